@@ -1,0 +1,34 @@
+# The compiler settings that every target of ours shares. None reaches a program that links the library.
+function(whilst_configure target)
+    target_compile_features(${target} PUBLIC cxx_std_20)
+    set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+    # Designated initialisers leave members out on purpose.
+    target_compile_options(${target} PRIVATE
+        -Wall -Wextra -Wpedantic -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+        # GCC reports these wrongly inside Asio's frame allocator and std::string, once they are inlined.
+        target_compile_options(${target} PRIVATE -Wno-mismatched-new-delete -Wno-restrict -Wno-maybe-uninitialized)
+    endif()
+    if(WHILST_WARNINGS_AS_ERRORS)
+        target_compile_options(${target} PRIVATE -Werror)
+    endif()
+    if(WHILST_SANITIZE)
+        target_compile_options(${target} PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+        target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+        target_link_options(${target} PUBLIC -fsanitize=address,undefined)
+    endif()
+endfunction()
+
+# Sets `variable` to the source files in the given folders.
+function(whilst_sources variable)
+    list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+    set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Parses Asio and Boost.JSON once for a target. A unity build already shares that work.
+function(whilst_precompile target)
+    if(NOT CMAKE_UNITY_BUILD)
+        target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
+    endif()
+endfunction()

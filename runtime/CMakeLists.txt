@@ -1,0 +1,9 @@
+whilst_sources(sources agent async jobs model policy process)
+add_library(whilst_runtime STATIC ${sources})
+whilst_configure(whilst_runtime)
+whilst_precompile(whilst_runtime)
+target_include_directories(whilst_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
+target_compile_definitions(whilst_runtime PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
+target_link_libraries(whilst_runtime
+    PUBLIC whilst_store
+    PRIVATE Boost::url $<TARGET_NAME_IF_EXISTS:Boost::process> OpenSSL::SSL fmt::fmt)

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <whilst/hook.hpp>
+#include <whilst/model.hpp>
+#include <whilst/observer.hpp>
+#include <whilst/policy.hpp>
+#include <whilst/process_executor.hpp>
+#include <whilst/supervisor.hpp>
+#include <whilst/tool.hpp>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+enum class event_format { json, xml };
+
+/// How soon a message that is sent to a running agent reaches the model.
+enum class urgency {
+    immediate,  ///< With the next request. It wakes a waiting loop.
+    deferred,   ///< After the next batch of events, or at once if no job is pending.
+    interrupt,  ///< Now: the request, the running call and every job are stopped first.
+};
+
+/// Something that happened in the host, for the model to read as a `runtime_event`.
+struct host_event {
+    std::string kind;
+    json::object fields;
+    /// An event with an id that the conversation has seen is dropped. Empty makes a new id.
+    std::string id;
+};
+
+/// The value of `agent_options::conversation` that goes on with the workspace's newest conversation.
+inline constexpr const char* newest_conversation = "newest";
+
+struct agent_options {
+    std::shared_ptr<whilst::model> model;
+    std::vector<tool> tools;
+    whilst::storage storage;
+    /// The id of a conversation to go on with. Empty starts a new one.
+    std::string conversation;
+    /// The paragraphs of the system prompt, asked for when a conversation starts. Each is given the workspace.
+    std::vector<std::function<std::string(const std::filesystem::path&)>> prompt;
+
+    whilst::policy policy = default_policy;
+    /// Empty refuses whatever needs approval.
+    whilst::approver approver;
+    std::vector<hook> hooks;
+    std::shared_ptr<whilst::observer> observer;
+    /// Kept out of commands' environments, stored state and all that the model is sent.
+    std::vector<std::string> secrets;
+
+    job_limits limits;
+    process_options processes;
+    /// Null runs local processes, as `processes` says.
+    std::shared_ptr<job_executor> executor;
+    std::shared_ptr<whilst::clock> clock = real_clock();
+
+    std::size_t max_turns = 200;  ///< Model requests for one user message.
+    whilst::event_format event_format = event_format::json;
+    /// False ends a run when the model stops, whatever is still running.
+    bool wait_for_jobs = true;
+};
+
+struct run_result {
+    std::string text;  ///< The model's last answer in this run. Empty if there was nothing to do.
+    token_usage usage;
+};
+
+class agent_core;
+
+/// One conversation with a model, and the jobs that it starts.
+///
+/// Use it from its executor's thread or strand only, and destroy it before the execution context. Operations take a
+/// completion token, by default `use_awaitable`, complete with a `std::exception_ptr` and their value, and keep the
+/// agent's state alive.
+class agent {
+public:
+    /// Opens the conversation; a new one is first written with its first message. Throws `whilst::error`:
+    /// `invalid_configuration`, `conversation_not_found`, `conversation_busy` or `storage_error`.
+    agent(const asio::any_io_executor& executor, agent_options options);
+
+    const asio::any_io_executor& get_executor() const noexcept { return executor_; }
+
+    /// Adds `prompt`, unless it is empty, and works until the model has stopped and no job is pending. Gives a
+    /// `run_result`. One run at a time.
+    ///
+    /// Terminal cancellation stops the request or call in flight and leaves the jobs running. So does a failure, which
+    /// is a `whilst::error`: `model_failed`, `turn_limit`, `storage_error`, `hook_blocked`, `agent_busy` or
+    /// `agent_closed`. Another run may follow either.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_run(std::string prompt, Token&& token = {}) {
+        return asio::co_spawn(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
+    }
+
+    /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
+    /// agent has no work on the executor. It cannot be cancelled, and may be called again.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
+        return asio::co_spawn(executor_, close(core_, mode), std::forward<Token>(token));
+    }
+
+    /// Queue a message or an event for the run in flight, or else for the next one.
+    /// They throw `inbox_full` when 1,024 are waiting.
+    void send(std::string text, urgency when = urgency::immediate);
+    void post(host_event event);
+
+    const std::string& conversation_id() const;
+    /// What all of this agent's requests have used, in failed runs too.
+    token_usage usage() const;
+    supervisor& jobs();
+
+private:
+    static awaitable<run_result> run(std::shared_ptr<agent_core> core, std::string prompt);
+    static awaitable<void> close(std::shared_ptr<agent_core> core, close_mode mode);
+
+    asio::any_io_executor executor_;
+    std::shared_ptr<agent_core> core_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/this_coro.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <exception>
+#include <memory>
+
+/// The few structured-concurrency pieces that the runtime is built from. Tools and hosts may use them too.
+/// Like everything in whilst, they belong to one thread or strand.
+namespace whilst {
+
+namespace asio = boost::asio;
+using asio::awaitable;
+
+/// True if `failure` is Asio's `operation_aborted`.
+bool is_cancellation(const std::exception_ptr& failure);
+
+/// Lets other work on the executor run. Throws if the calling coroutine has been cancelled.
+awaitable<void> yield();
+
+/// Await this to let a cancelled coroutine await its clean-up. It holds for the coroutine's callers too, up to the
+/// nearest `co_spawn`, so rethrow the cancellation afterwards.
+inline auto ignore_cancellation() {
+    return asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
+}
+
+/// Runs both until one finishes, then cancels the other and waits for it. Returns 0 or 1 for the one that finished
+/// first, or throws what it threw. Unlike Asio's `||`, a failure counts as finishing.
+awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second);
+
+/// The source of delays, which tests replace with one that they move by hand.
+class clock {
+public:
+    virtual ~clock() = default;
+    /// Cancellable.
+    virtual awaitable<void> sleep(std::chrono::milliseconds delay) = 0;
+};
+
+std::shared_ptr<clock> real_clock();
+
+/// Wakes the coroutines that wait on it. As with a condition variable, a waiter checks its own state in a loop.
+class condition {
+public:
+    explicit condition(const asio::any_io_executor& executor);
+    ~condition();
+
+    /// Cancellable.
+    awaitable<void> wait();
+    void notify_all();
+
+private:
+    struct state;
+    std::shared_ptr<state> state_;
+};
+
+/// Owns coroutines that run side by side. Its owner must `join()` before what they refer to goes away.
+class task_group {
+public:
+    explicit task_group(const asio::any_io_executor& executor);
+    ~task_group();
+
+    /// Tasks start in the order given, and may start inside this call.
+    void spawn(awaitable<void> task);
+    /// Cancels the tasks that are running now.
+    void cancel();
+    /// Waits for every task, then throws the first failure other than a cancellation.
+    /// Cancelling the join cancels the tasks, and still waits for them.
+    awaitable<void> join();
+    std::size_t size() const;
+
+private:
+    struct state;
+    std::shared_ptr<state> state_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <whilst/model.hpp>
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+namespace whilst {
+
+struct http_model_options {
+    std::string base_url;  ///< Such as `https://api.deepseek.com`. It may end in `/`.
+    std::string api_key;   ///< Empty sends none.
+    std::string model;
+    std::string ca_file;  ///< Certificates to trust. Empty takes the system's store.
+    /// How long the server may send nothing at all.
+    std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);
+};
+
+/// A model behind a provider's streaming HTTP API. It connects on first use and keeps the connection.
+/// Throws `whilst::error` with the code `invalid_configuration` for an option that cannot be used.
+std::shared_ptr<model> make_http_model(const asio::any_io_executor& executor, http_model_options options);
+
+/// The parts of a base URL that decide which key it may be sent. Throws as `make_http_model` does.
+struct url_origin {
+    std::string host;
+    bool is_loopback = false;
+};
+url_origin origin_of(std::string_view base_url);
+
+}  // namespace whilst

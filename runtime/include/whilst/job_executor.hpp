@@ -1,0 +1,76 @@
+#pragma once
+
+#include <whilst/async.hpp>
+#include <whilst/job.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace whilst {
+
+/// News of a running job.
+struct job_notice {
+    enum class kind {
+        matched,  ///< `text` is an output line that contains one of `notify_on`.
+        prompt,   ///< `text`, the latest output, has ended in a question for some time.
+        silent,   ///< The job has printed nothing for a long time. `text` is its latest output.
+        active,   ///< A silent job has printed again.
+    };
+    kind what = kind::matched;
+    std::string text;
+    int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
+};
+
+using notice_handler = std::function<void(job_notice)>;
+
+/// One command that an executor has started. Only `wait` is required.
+class execution {
+public:
+    virtual ~execution() = default;
+
+    /// Waits for the end; called once. When cancelled it stops the work, and then either throws `operation_aborted` or
+    /// returns how the work really ended. Any other exception fails the job.
+    virtual awaitable<job_end> wait(notice_handler on_notice) = 0;
+
+    /// Waits, after the end, for whatever the command left running. When cancelled it stops that first.
+    virtual awaitable<void> wait_for_leftovers() { co_return; }
+
+    /// Turns a foreground command into `job`. False if it has ended meanwhile.
+    virtual awaitable<bool> promote(const job_record& /*job*/) { co_return true; }
+
+    /// Up to `limit` bytes of output from `offset`, or the latest ones.
+    virtual awaitable<output_slice> read(std::optional<std::uint64_t> /*offset*/, std::size_t /*limit*/) {
+        co_return output_slice{};
+    }
+
+    /// Types into an interactive job.
+    virtual awaitable<void> type(std::string text);
+
+    /// Lets the work outlive its owner, so that the cancellation which follows only stops waiting. With `leftovers`,
+    /// a service and whatever the command leaves behind run on too. False if the work cannot outlive its owner.
+    virtual bool release(bool /*leftovers*/) { return false; }
+};
+
+/// Runs commands somewhere: in local processes, on a cluster or, in tests, nowhere.
+class job_executor {
+public:
+    virtual ~job_executor() = default;
+
+    /// Starts `job`, which is a foreground command if it has no handle. If this throws, nothing runs.
+    virtual awaitable<std::unique_ptr<execution>> start(const job_record& job) = 0;
+
+    /// Finds the work that an earlier process started. Null if it cannot be reached.
+    virtual awaitable<std::unique_ptr<execution>> attach(const job_record& /*job*/) { co_return nullptr; }
+
+    /// True if the executor writes its jobs' records and enforces their deadlines, as it must if they are to outlive
+    /// the process. Otherwise the supervisor does both.
+    virtual bool is_durable() const { return false; }
+
+    /// Called once, when no execution is left.
+    virtual awaitable<void> close() { co_return; }
+};
+
+}  // namespace whilst

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <whilst/async.hpp>
+#include <whilst/error.hpp>
+#include <whilst/message.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace whilst {
+
+/// A tool as a model sees it.
+struct tool_spec {
+    std::string name;
+    std::string description;
+    json::object parameters;  ///< A JSON Schema for an object.
+};
+
+struct token_usage {
+    std::uint64_t input = 0;  ///< The whole prompt, cached parts included.
+    std::uint64_t output = 0;
+    std::uint64_t cache_read = 0;
+    std::uint64_t cache_write = 0;
+
+    token_usage& operator+=(const token_usage& more) {
+        input += more.input;
+        output += more.output;
+        cache_read += more.cache_read;
+        cache_write += more.cache_write;
+        return *this;
+    }
+};
+
+/// What it views stays valid and unchanged until the reply is complete.
+struct model_request {
+    std::string_view system;
+    std::span<const tool_spec> tools;
+    std::span<const message_ptr> messages;
+    /// Given each piece of the answer's text as it arrives.
+    std::function<void(std::string_view)> on_text = [](std::string_view) {};
+    /// Told, in a line for the user, that the attempt failed and will be made again. Its text so far is void.
+    std::function<void(std::string_view)> on_retry = [](std::string_view) {};
+};
+
+struct model_reply {
+    whilst::message message{.role = role::assistant};
+    bool cut_short = false;  ///< The reply reached its length limit, so its calls must not run.
+    token_usage usage;
+};
+
+class model {
+public:
+    virtual ~model() = default;
+
+    /// Asks for one reply. Cancellable at any point. A failure is a `whilst::error` with the provider's words, whose
+    /// code is `context_overflow` if the request was too long and `model_failed` otherwise.
+    virtual awaitable<model_reply> complete(const model_request& request) = 0;
+};
+
+}  // namespace whilst

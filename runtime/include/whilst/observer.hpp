@@ -1,0 +1,34 @@
+#pragma once
+
+#include <whilst/job.hpp>
+#include <whilst/model.hpp>
+
+#include <string_view>
+
+namespace whilst {
+
+/// Watches an agent. It is called on the agent's executor, and must neither throw nor block.
+/// The text that it is given comes from models and commands: pass it through `text::printable` for a terminal.
+class observer {
+public:
+    virtual ~observer() = default;
+
+    virtual void on_request() {}
+    /// A piece of the reply that is arriving.
+    virtual void on_text(std::string_view /*piece*/) {}
+    /// The reply is complete, and in the history.
+    virtual void on_reply(const message& /*reply*/, const token_usage& /*usage*/) {}
+    virtual void on_tool_call(const tool_call& /*call*/) {}
+    virtual void on_tool_result(const tool_call& /*call*/, const message& /*result*/) {}
+    virtual void on_job_started(const job_record& /*job*/) {}
+    /// The job has ended. The model hears of it with its next request.
+    virtual void on_job_ended(const job_record& /*job*/) {}
+    /// A batch of events has entered the history. Each is the object that the model reads under `runtime_event`.
+    virtual void on_events(const json::array& /*events*/) {}
+    /// The model has stopped, and the loop sleeps until one of `jobs` jobs has news.
+    virtual void on_waiting(std::size_t /*jobs*/) {}
+    /// A line for the user, such as a retry or a damaged file.
+    virtual void on_notice(std::string_view /*line*/) {}
+};
+
+}  // namespace whilst

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <whilst/tool.hpp>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace whilst {
+
+/// In order of strictness.
+enum class permission { allow, ask, deny };
+
+struct ruling {
+    whilst::permission permission = permission::ask;
+    std::string reason;  ///< For a denial, what the model is told.
+};
+
+/// Judges an action. Must not throw.
+using policy = std::function<ruling(const action&)>;
+
+/// Writing and executing ask, and so does reading a `.env` file. The rest is allowed.
+ruling default_policy(const action& attempt);
+
+struct approval_request {
+    whilst::action action;
+    std::string preview;  ///< The exact command, or the change to a file. It may hold control characters.
+};
+
+struct approval {
+    bool granted = false;
+    std::string reason;  ///< For a refusal, what the model is told.
+};
+
+/// Answers for the user when the policy says `ask`. One question is open at a time. It should end promptly when
+/// cancelled. If it throws, the answer is no.
+using approver = std::function<awaitable<approval>(const approval_request&)>;
+
+}  // namespace whilst

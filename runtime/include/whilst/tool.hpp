@@ -1,0 +1,95 @@
+#pragma once
+
+#include <whilst/async.hpp>
+#include <whilst/job.hpp>
+#include <whilst/model.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+class supervisor;
+
+/// What a tool can do to the workspace. It decides whether a call needs approval, and which calls may overlap.
+enum class effect { none, reads, writes, executes };
+
+/// What one call would do, for rules and people to judge.
+struct action {
+    std::string tool_name;
+    whilst::effect effect = effect::none;
+    /// The command, or the path relative to the workspace with its links resolved. May be empty.
+    std::string subject;
+};
+
+struct tool_result {
+    std::string content;
+    std::string error_code;  ///< If set, the model reads `Error [code]: content`.
+    /// The job that this result is the placeholder of.
+    std::optional<job_record> started;
+    /// The events that this result tells the model of, and that therefore do not follow.
+    std::vector<std::string> delivers;
+    /// The content is JSON that the tool has kept within `text::result_limit`, and must not be cut.
+    bool is_json = false;
+};
+
+/// The agent as one running call sees it. Valid until the call has its result.
+class tool_context {
+public:
+    virtual ~tool_context() = default;
+
+    /// Absolute, with links resolved.
+    virtual const std::filesystem::path& workspace() const = 0;
+    virtual const std::string& conversation_id() const = 0;
+    /// Whether the rules let a search show this file without asking. `path` is relative to the workspace.
+    virtual bool may_read(std::string_view path) const = 0;
+    /// For `text::mask`. Results are masked anyway, but a tool that cuts text should mask it first.
+    virtual std::span<const std::string> secrets() const = 0;
+
+    /// Notes that last as long as the conversation, through restarts and compaction. Null if there is none.
+    virtual const json::value* recall(std::string_view key) const = 0;
+    virtual void remember(std::string key, json::value value) = 0;
+    /// Tells the running jobs' `stale_files` of a write. `path` is relative to the workspace.
+    virtual void report_write(std::string path) = 0;
+
+    /// Makes this call a job and returns its placeholder. Only for a tool with `can_become_job`.
+    virtual awaitable<tool_result> submit(job_spec spec) = 0;
+    /// Runs a command in the foreground and returns its result, or its placeholder if it is still running after
+    /// `promote_after` and the tool `can_become_job`.
+    virtual awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) = 0;
+    /// Whether a later call of the same reply writes or executes, and so may depend on this one.
+    virtual bool has_dependent_calls() const = 0;
+
+    virtual supervisor& jobs() = 0;
+    /// The ids of this conversation's jobs, oldest first.
+    virtual std::vector<std::string> job_ids() const = 0;
+    /// This conversation's job with the given id or handle. Throws `background_job_not_found`.
+    virtual job_record find_job(std::string_view id_or_handle) = 0;
+    /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
+    virtual awaitable<std::string> screen(const job_record& job, std::string output) = 0;
+    /// The files that the file tools changed whilst `job` ran.
+    virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
+};
+
+/// Each function is given arguments that fit `spec.parameters`, with null ones removed, and may throw.
+struct tool {
+    tool_spec spec;
+    whilst::effect effect = effect::none;
+    /// Should end promptly when cancelled.
+    std::function<awaitable<tool_result>(tool_context&, const json::object&)> run;
+
+    /// Optional: the `subject` of the call's action.
+    std::function<std::string(tool_context&, const json::object&)> subject;
+    /// Optional: what a person should see before approving, such as a diff. The default is the subject.
+    std::function<std::string(tool_context&, const json::object&)> preview;
+
+    bool can_become_job = false;
+    /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
+    std::function<bool(const json::object&)> only_submits;
+};
+
+}  // namespace whilst

@@ -1,0 +1,7 @@
+whilst_sources(sources src)
+add_library(whilst_store STATIC ${sources})
+whilst_configure(whilst_store)
+target_include_directories(whilst_store PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(whilst_store SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
+target_link_libraries(whilst_store PUBLIC Boost::headers)
+set_source_files_properties(src/boost_json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <boost/json/object.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace whilst {
+
+namespace json = boost::json;
+
+using duration = std::chrono::milliseconds;
+
+/// A job starts `running` and moves once, to any of the others.
+enum class job_status { running, completed, failed, timed_out, cancelled, interrupted };
+
+std::string_view to_string(job_status status);
+
+/// What to run, and for whom.
+struct job_spec {
+    std::string command;
+    std::optional<duration> timeout;     ///< Counted from the start. Empty takes the supervisor's default.
+    bool service = false;                ///< Holds no run open, has no default deadline and stops with its owner.
+    bool interactive = false;            ///< Gets a pseudo-terminal.
+    std::vector<std::string> notify_on;  ///< An output line that contains one of these is reported.
+    int notify_limit = 1;
+
+    std::string id;  ///< A UUID. Empty makes a new one.
+    std::string tool_name = "shell";
+    std::string source_tool_call_id;
+    std::string conversation_id;
+};
+
+/// Where a capped log leaves out the middle of the output.
+struct log_gap {
+    std::uint64_t at = 0;       ///< The offset of the first byte left out.
+    std::uint64_t dropped = 0;  ///< How many bytes are left out. 0 means that the log is whole.
+};
+
+/// How a job ended.
+struct job_end {
+    job_status status = job_status::completed;
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::string content;  ///< The output as plain text, or its two ends.
+    std::string error_code;  ///< Empty takes the status's own code.
+    std::uint64_t output_bytes = 0;
+    log_gap gap;
+    std::int64_t ended_at = 0;  ///< Milliseconds since the Unix epoch.
+};
+
+struct job_record {
+    job_spec spec;
+    std::string handle;  ///< `bg_0001`. Empty for a foreground command, which is never stored.
+    std::int64_t started_at = 0;
+    std::optional<job_end> end;
+
+    const std::string& id() const { return spec.id; }
+    job_status status() const { return end ? end->status : job_status::running; }
+    /// The id under which this job's end is delivered, fixed from submission.
+    std::string event_id() const;
+    /// Relative to the workspace.
+    std::string output_file() const;
+    /// How long the job ran, or has run so far.
+    duration elapsed() const;
+};
+
+/// A piece of a job's output, as the job wrote it.
+struct output_slice {
+    std::string bytes;
+    std::uint64_t offset = 0;  ///< Past the offset asked for, if the log no longer has that part.
+    std::uint64_t total = 0;   ///< All the bytes that the job has written.
+
+    std::uint64_t next_offset() const { return offset + bytes.size(); }
+};
+
+/// Milliseconds since the Unix epoch.
+std::int64_t unix_time();
+
+/// `{content, error_code, is_error}`.
+json::object result_json(const job_end& end);
+
+/// The stored form, which docs/durability.md describes.
+json::object to_json(const job_record& record);
+json::object to_json(const job_end& end);
+
+/// These check the schema and the state invariants, and throw `whilst::error` with the cause.
+job_record parse_job_record(const json::value& stored);
+job_end parse_job_end(const json::value& stored);
+
+}  // namespace whilst

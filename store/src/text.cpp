@@ -1,0 +1,100 @@
+#include <whilst/text.hpp>
+
+#include <utf8.h>
+
+#include <algorithm>
+#include <iterator>
+
+namespace whilst::text {
+namespace {
+
+constexpr std::size_t shortest_secret = 16;
+constexpr std::size_t longest_continuation = 3;
+
+bool is_continuation(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+}
+
+bool is_unprintable(char32_t c) {
+    const bool control = (c < 0x20 && c != '\n' && c != '\t') || (c >= 0x7F && c <= 0x9F);
+    const bool reorders_text = (c >= 0x202A && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+    return control || reorders_text;
+}
+
+void append_escape(std::string& out, char32_t c) {
+    const bool narrow = c <= 0xFF;
+    out += narrow ? "\\x" : "\\u";
+    for (int shift = narrow ? 4 : 12; shift >= 0; shift -= 4) out += "0123456789abcdef"[(c >> shift) & 0xFU];
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) {
+    if (utf8::is_valid(bytes.begin(), bytes.end())) return std::string(bytes);
+    std::string out;
+    utf8::unchecked::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(out));
+    return out;
+}
+
+std::string_view head(std::string_view text, std::size_t limit) {
+    return text.size() <= limit ? text : whole_characters(text.substr(0, limit));
+}
+
+std::string_view tail(std::string_view text, std::size_t limit) {
+    if (text.size() <= limit) return text;
+    text.remove_prefix(text.size() - limit);
+    for (std::size_t i = 0; i < longest_continuation && !text.empty() && is_continuation(text.front()); ++i) {
+        text.remove_prefix(1);
+    }
+    return text;
+}
+
+std::string_view whole_characters(std::string_view bytes) {
+    for (std::size_t have = 1; have <= std::min(longest_continuation, bytes.size()); ++have) {
+        const char byte = bytes[bytes.size() - have];
+        if (is_continuation(byte)) continue;
+        const auto lead = static_cast<unsigned char>(byte);
+        const std::size_t need = lead >= 0xF8 ? 1 : lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : lead >= 0xC2 ? 2 : 1;
+        return have < need ? bytes.substr(0, bytes.size() - have) : bytes;
+    }
+    return bytes;
+}
+
+std::string keep_ends(std::string_view text, std::size_t limit, std::string_view file) {
+    if (text.size() <= limit) return std::string(text);
+    const std::string marker = file.empty() ? "\n[...]\n" : "\n[... the rest is in " + std::string(file) + " ...]\n";
+    if (marker.size() > limit) return std::string(head("[...]", limit));
+    const std::size_t half = (limit - marker.size()) / 2;
+    return std::string(head(text, half)).append(marker).append(tail(text, half));
+}
+
+std::string mask(std::string text, std::span<const std::string> secrets) {
+    constexpr std::string_view replacement = "[masked]";
+    for (const auto& secret : secrets) {
+        if (secret.size() < shortest_secret || text.find(secret) == std::string::npos) continue;
+        std::string masked;
+        std::size_t from = 0;
+        for (std::size_t at = 0; (at = text.find(secret, from)) != std::string::npos; from = at + secret.size()) {
+            masked.append(text, from, at - from).append(replacement);
+        }
+        text = masked.append(text, from);
+    }
+    return text;
+}
+
+std::string printable(std::string_view text) {
+    const std::string valid = valid_utf8(text);
+    std::string out;
+    for (auto at = valid.begin(); at != valid.end();) {
+        const auto start = at;
+        const char32_t c = utf8::unchecked::next(at);
+        if (is_unprintable(c)) {
+            append_escape(out, c);
+        } else {
+            out.append(start, at);
+        }
+    }
+    return out;
+}
+
+}  // namespace whilst::text

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <whilst/async.hpp>
+
+namespace whilst::test {
+
+/// A clock that moves only when told to.
+class manual_clock : public clock {
+public:
+    explicit manual_clock(const asio::any_io_executor& executor) : moved_(executor) {}
+
+    awaitable<void> sleep(std::chrono::milliseconds delay) override {
+        last_delay = delay;
+        const auto due = now_ + delay;
+        while (now_ < due) co_await moved_.wait();
+    }
+
+    void advance(std::chrono::milliseconds by) {
+        now_ += by;
+        moved_.notify_all();
+    }
+
+    std::chrono::milliseconds last_delay{};
+
+private:
+    condition moved_;
+    std::chrono::milliseconds now_{};
+};
+
+}  // namespace whilst::test

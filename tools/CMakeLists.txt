@@ -1,0 +1,7 @@
+whilst_sources(sources src)
+add_library(whilst STATIC ${sources})
+add_library(whilst::whilst ALIAS whilst)
+whilst_configure(whilst)
+whilst_precompile(whilst)
+target_include_directories(whilst PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(whilst PUBLIC whilst_runtime PRIVATE fmt::fmt PkgConfig::RE2)

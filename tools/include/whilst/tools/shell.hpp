@@ -1,0 +1,20 @@
+#pragma once
+
+#include <whilst/tool.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace whilst::tools {
+
+struct shell_options {
+    /// When a command that the model did not place in either foreground or background becomes a job.
+    duration promote_after = std::chrono::seconds(30);
+};
+
+tool shell(shell_options options = {});
+
+/// The tools with which a model looks at and controls its jobs.
+std::vector<tool> job_tools();
+
+}  // namespace whilst::tools

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <whilst/agent.hpp>
+#include <whilst/tools/shell.hpp>
+
+namespace whilst::tools {
+
+struct standard_options {
+    shell_options shell;
+};
+
+/// Adds the tools and the system prompt of the `whilst` program. This is the one place where they are put together:
+/// a host that wants fewer adds them one by one.
+void add_standard(agent_options& agent, const standard_options& options = {});
+
+}  // namespace whilst::tools
