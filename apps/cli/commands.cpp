@@ -1,1 +1,49 @@
+#include "commands.hpp"
 
+#include "command_line.hpp"
+#include "demo.hpp"
+#include "host.hpp"
+#include "run.hpp"
+
+#include <whilst/text.hpp>
+
+#include <csignal>
+#include <iostream>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace whilst::cli {
+namespace {
+
+void prepare_standard_streams() {
+    // A reader that goes away must not end a run and strand its jobs.
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
+    // If a stream were left closed, a state file could take its number and be written over with progress.
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    }
+}
+
+int dispatch(const invocation& asked) {
+    switch (asked.command) {
+        case command::run: return run_task(asked);
+        case command::demo: return play_demo();
+        case command::print: std::cout << asked.text; break;
+    }
+    return exit_status::done;
+}
+
+}  // namespace
+
+int run_program(int argc, const char* const* argv) {
+    prepare_standard_streams();
+    try {
+        return dispatch(parse_command_line(argc, argv));
+    } catch (const std::exception& failure) {
+        std::cerr << "whilst: " << text::printable(failure.what()) << '\n';
+        return exit_status::of(failure);
+    }
+}
+
+}  // namespace whilst::cli

@@ -1,1 +1,5 @@
-int main() { return 2; }
+#include "commands.hpp"
+
+int main(int argc, char** argv) {
+    return whilst::cli::run_program(argc, argv);
+}

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "dotenv.hpp"
+
+#include <filesystem>
+#include <string>
+
+namespace whilst::cli {
+
+enum class command { print, run, demo };
+
+/// What the user typed.
+struct invocation {
+    cli::command command = command::print;
+    std::string text;  ///< The prompt of `run`, or the help or version to `print`.
+    std::filesystem::path workspace = ".";
+    bool yes = false;
+    /// The options that are settings, unchecked, under names such as `--model`.
+    named_values flags;
+};
+
+/// Throws `usage_error`.
+invocation parse_command_line(int argc, const char* const* argv);
+
+}  // namespace whilst::cli

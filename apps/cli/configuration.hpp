@@ -1,0 +1,51 @@
+#pragma once
+
+#include "dotenv.hpp"
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace whilst::cli {
+
+/// One source of settings.
+struct layer {
+    std::string place;            ///< For messages, such as `the environment`. Empty for flags, whose names say enough.
+    bool from_workspace = false;  ///< A cloned repository may have written it.
+    named_values values;
+};
+
+/// A value, and where it came from.
+struct setting {
+    std::string value;
+    std::string source;  ///< Such as `--model` or `OPENAI_MODEL in .env`.
+    bool from_workspace = false;
+
+    /// These throw a `usage_error` that names the source.
+    std::uint64_t whole_number(std::uint64_t least, std::uint64_t most) const;
+    std::chrono::milliseconds seconds() const;
+    [[noreturn]] void reject(std::string_view expected) const;
+};
+
+class configuration {
+public:
+    /// The strongest layer comes first.
+    explicit configuration(std::vector<layer> layers) : layers_(std::move(layers)) {}
+
+    /// Flags, then the environment, then the workspace's `.env`. It writes nothing and leaves the environment as it is.
+    static configuration load(named_values flags, const std::filesystem::path& workspace);
+
+    /// The setting from the strongest layer that has it under any of `names`.
+    std::optional<setting> find(std::initializer_list<std::string_view> names) const;
+    /// Every model key in any layer, in use or not.
+    std::vector<std::string> secrets() const;
+
+private:
+    std::vector<layer> layers_;
+};
+
+}  // namespace whilst::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <whilst/error.hpp>
+
+#include <string>
+
+namespace whilst::cli {
+
+/// A mistake in what the user typed or configured.
+inline error usage_error(const std::string& message) {
+    return {"invalid_configuration", message};
+}
+
+namespace exit_status {
+
+inline constexpr int done = 0;
+inline constexpr int failed = 1;
+inline constexpr int usage = 2;
+inline constexpr int unapproved = 3;
+
+inline int after_signal(int number) {
+    return 128 + number;
+}
+
+inline int of(const std::exception& failure) {
+    const auto* known = dynamic_cast<const error*>(&failure);
+    if (known == nullptr) return failed;
+    const auto& code = known->code();
+    const bool is_usage =
+        code == "invalid_configuration" || code == "conversation_not_found" || code == "conversation_busy";
+    return is_usage ? usage : failed;
+}
+
+}  // namespace exit_status
+}  // namespace whilst::cli

@@ -1,0 +1,126 @@
+#include "host.hpp"
+
+#include "timeline.hpp"
+
+#include <whilst/text.hpp>
+
+#include <csignal>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+namespace whilst::cli {
+namespace {
+
+// Each running job holds descriptors, and the usual limit is 1,024. Gives the old limit, for commands to get back.
+std::optional<std::uint64_t> raise_descriptor_limit() {
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return std::nullopt;
+    const auto before = std::exchange(limit.rlim_cur, limit.rlim_max);
+    if (::setrlimit(RLIMIT_NOFILE, &limit) != 0) return std::nullopt;
+    return before;
+}
+
+}  // namespace
+
+host::host()
+    : signals_(context_, SIGINT, SIGTERM),
+      signalled_(executor()),
+      descriptor_limit_(raise_descriptor_limit()),
+      out_(executor(), STDOUT_FILENO),
+      err_(executor(), STDERR_FILENO),
+      screen_(err_) {}
+
+int host::run(awaitable<int> command) {
+    int status = exit_status::failed;
+    asio::co_spawn(context_, supervise(std::move(command)), [&status](const std::exception_ptr& failure, int given) {
+        if (failure) std::rethrow_exception(failure);
+        status = given;
+    });
+    context_.run();
+    return signal_ == 0 ? status : exit_status::after_signal(signal_);
+}
+
+awaitable<int> host::perform(agent_options options, std::string prompt) {
+    const auto secrets = options.secrets;
+    options.observer = std::make_shared<timeline>(screen_);
+    options.processes.descriptor_limit = descriptor_limit_;
+    agent worker(executor(), std::move(options));
+    task_group closer(executor());
+    closer.spawn(close_when_signalled(worker));
+
+    int status = exit_status::done;
+    try {
+        const auto result = co_await worker.async_run(std::move(prompt));
+        print_answer(result.text);
+    } catch (const std::exception& failure) {
+        status = report(failure, secrets);
+    }
+    closer.cancel();
+    co_await closer.join();
+    co_await worker.async_close(close_mode::cancel);
+    co_return status;
+}
+
+awaitable<int> host::supervise(awaitable<int> command) {
+    task_group watcher(executor());
+    watcher.spawn(watch_signals());
+
+    int status = exit_status::failed;
+    try {
+        status = co_await std::move(command);
+    } catch (const std::exception& failure) {
+        status = report(failure);
+    }
+    screen_.end_line();
+    // A reader that has stalled is waited for, but only until a signal.
+    if (signal_ == 0 && !(out_.is_drained() && err_.is_drained()))
+        co_await first_of(until_signalled(), drain_streams());
+    // A reader that has left, like `head`, wanted no more. Any other failure has lost the answer.
+    if (const auto lost = out_.failure(); lost && lost != std::errc::broken_pipe) {
+        status = report(std::system_error(lost, "cannot write the answer"));
+    }
+    co_await out_.close();
+    co_await err_.close();
+    watcher.cancel();
+    co_await watcher.join();
+    co_return status;
+}
+
+// Later signals are still caught, so an impatient second Ctrl-C cannot cut the clean-up short.
+awaitable<void> host::watch_signals() {
+    signal_ = co_await signals_.async_wait(asio::use_awaitable);
+    screen_.close_question(false);
+    screen_.entry(tone::urgent, "whilst:", "stopping");
+    signalled_.notify_all();
+}
+
+awaitable<void> host::until_signalled() {
+    while (signal_ == 0) co_await signalled_.wait();
+}
+
+awaitable<void> host::close_when_signalled(agent& worker) {
+    co_await until_signalled();
+    co_await worker.async_close(close_mode::cancel);
+}
+
+awaitable<void> host::drain_streams() {
+    co_await out_.drain();
+    co_await err_.drain();
+}
+
+void host::print_answer(std::string_view answer) {
+    // On a shared terminal the answer has just been streamed.
+    if (answer.empty() || out_.is_same_terminal(err_)) return;
+    auto shown = out_.is_terminal() ? text::printable(answer) : std::string(answer);
+    if (!shown.ends_with('\n')) shown += '\n';
+    out_.write(shown);
+}
+
+int host::report(const std::exception& failure, std::span<const std::string> secrets) {
+    // After a signal, the failure is only that the run was stopped.
+    if (signal_ == 0) screen_.entry(tone::bad, "whilst:", text::mask(failure.what(), secrets));
+    return exit_status::of(failure);
+}
+
+}  // namespace whilst::cli

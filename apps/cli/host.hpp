@@ -1,0 +1,48 @@
+#pragma once
+
+#include "console.hpp"
+#include "exit_status.hpp"
+#include "output.hpp"
+
+#include <whilst/agent.hpp>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
+
+namespace whilst::cli {
+
+/// What the library leaves to a program: the event loop, signals and the standard streams.
+class host {
+public:
+    host();
+
+    /// Runs `command`, and the loop until it has no work left. Gives the command's exit status, or a signal's.
+    int run(awaitable<int> command);
+
+    /// Has an agent do one task, shows its progress, prints its answer or its failure, and closes it. SIGINT and
+    /// SIGTERM close it early. Gives an exit status.
+    awaitable<int> perform(agent_options options, std::string prompt);
+
+    asio::any_io_executor executor() { return context_.get_executor(); }
+    console& screen() { return screen_; }
+
+private:
+    awaitable<int> supervise(awaitable<int> command);
+    awaitable<void> watch_signals();
+    awaitable<void> until_signalled();
+    awaitable<void> close_when_signalled(agent& worker);
+    awaitable<void> drain_streams();
+    void print_answer(std::string_view answer);
+    int report(const std::exception& failure, std::span<const std::string> secrets = {});
+
+    asio::io_context context_{1};
+    asio::signal_set signals_;
+    condition signalled_;
+    int signal_ = 0;
+    std::optional<std::uint64_t> descriptor_limit_;
+    output out_;
+    output err_;
+    console screen_;
+};
+
+}  // namespace whilst::cli

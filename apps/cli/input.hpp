@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace whilst::cli {
+
+/// Reads UTF-8 text to its end, without its byte order mark. It blocks, so call it before the loop runs.
+/// Throws `usage_error`, which speaks of `name`, if the text is unreadable, binary or over `limit_mib`.
+std::string read_text(int descriptor, std::string_view name, std::size_t limit_mib);
+
+/// Without the white space at either end, no-break spaces included.
+std::string_view trimmed(std::string_view text);
+
+}  // namespace whilst::cli
