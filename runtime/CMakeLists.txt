@@ -7,3 +7,5 @@ target_compile_definitions(whilst_runtime PRIVATE WHILST_VERSION="${PROJECT_VERS
 target_link_libraries(whilst_runtime
     PUBLIC whilst_store
     PRIVATE Boost::url $<TARGET_NAME_IF_EXISTS:Boost::process> OpenSSL::SSL fmt::fmt)
+# Beast and Asio's TLS are slow to compile, so they stay out of the files that change often.
+set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace whilst {
 
@@ -13,11 +14,13 @@ struct http_model_options {
     std::string api_key;   ///< Empty sends none.
     std::string model;
     std::string ca_file;  ///< Certificates to trust. Empty takes the system's store.
-    /// How long the server may send nothing at all.
+    /// How long connecting, sending or receiving may make no progress at all.
     std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);
+    std::shared_ptr<whilst::clock> clock = real_clock();
 };
 
-/// A model behind a provider's streaming HTTP API. It connects on first use and keeps the connection.
+/// A model behind a provider's streaming HTTP API. It connects on first use and keeps the connection, which
+/// holds no pending operation between requests. Requests may overlap, each on a connection of its own.
 /// Throws `whilst::error` with the code `invalid_configuration` for an option that cannot be used.
 std::shared_ptr<model> make_http_model(const asio::any_io_executor& executor, http_model_options options);
 

@@ -1,0 +1,70 @@
+#include "model/endpoint.hpp"
+
+#include <whilst/http_model.hpp>
+
+#include <boost/asio/ip/address.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/url.hpp>
+
+#include <algorithm>
+
+namespace whilst {
+namespace {
+
+[[noreturn]] void refuse_url(const std::string& fault) {
+    throw error("invalid_configuration", "the base URL " + fault);
+}
+
+bool is_control_byte(unsigned char byte) {
+    return byte < 0x20 || byte == 0x7F;
+}
+
+boost::urls::url checked_url(std::string_view base_url) {
+    if (std::ranges::any_of(base_url, is_control_byte)) refuse_url("contains a control character");
+    const auto parsed = boost::urls::parse_uri(base_url);
+    const auto scheme = parsed ? parsed->scheme_id() : boost::urls::scheme::none;
+    if (scheme != boost::urls::scheme::http && scheme != boost::urls::scheme::https) {
+        refuse_url("is not a valid http:// or https:// URL");
+    }
+    boost::urls::url url(*parsed);
+    url.normalize_authority();
+    if (url.has_userinfo()) refuse_url("contains a user name or password; give the API key separately");
+    if (url.encoded_host().empty()) refuse_url("has no host");
+    if (std::ranges::count(url.encoded_host(), '%') > 0) refuse_url("has an escape in its host");
+    if (url.has_port() && url.port_number() == 0) refuse_url("has a port that is not between 1 and 65535");
+    return url;
+}
+
+}  // namespace
+
+std::string endpoint::target(std::string_view route) const {
+    return path + std::string(path.ends_with(route) ? "" : route) + query;
+}
+
+endpoint parse_endpoint(std::string_view base_url) {
+    const auto url = checked_url(base_url);
+    endpoint parts;
+    parts.uses_tls = url.scheme_id() == boost::urls::scheme::https;
+    parts.host = url.host_address();
+    const std::uint16_t usual_port = parts.uses_tls ? 443 : 80;
+    parts.port = url.has_port() ? url.port_number() : usual_port;
+    parts.authority = std::string(url.encoded_host());
+    if (parts.port != usual_port) parts.authority += ":" + std::to_string(parts.port);
+    parts.path = std::string(url.encoded_path());
+    while (parts.path.ends_with('/')) parts.path.pop_back();
+    if (url.has_query()) parts.query = "?" + std::string(url.encoded_query());
+    return parts;
+}
+
+bool is_localhost(std::string_view host) {
+    return host == "localhost" || host.ends_with(".localhost");
+}
+
+url_origin origin_of(std::string_view base_url) {
+    const std::string host = parse_endpoint(base_url).host;
+    boost::system::error_code is_name;
+    const auto address = asio::ip::make_address(host, is_name);
+    return {.host = host, .is_loopback = is_name ? is_localhost(host) : address.is_loopback()};
+}
+
+}  // namespace whilst

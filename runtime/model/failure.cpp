@@ -1,0 +1,120 @@
+#include "model/failure.hpp"
+
+#include "model/payload.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace whilst {
+namespace {
+
+constexpr std::size_t longest_failure_message = 2000;
+// Anything shorter is a stand-in for a local server, such as "ollama", and would match the provider's own words.
+constexpr std::size_t shortest_real_key = 8;
+
+bool is_overflow(const failure_details& details) {
+    constexpr std::array<std::string_view, 8> signs = {"context_length_exceeded",
+                                                       "exceed_context_size_error",
+                                                       "exceeds the context window",
+                                                       "maximum context length is",
+                                                       "prompt is too long",
+                                                       "exceeded max context length",
+                                                       "context size has been exceeded",
+                                                       "exceeds the available context size"};
+    const auto& cause = details.cause;
+    const std::string said = boost::to_lower_copy(cause.code + ' ' + cause.type + ' ' + cause.message);
+    const auto says = [&](std::string_view sign) { return said.find(sign) != std::string::npos; };
+    return std::ranges::any_of(signs, says) || (says("input token count") && says("exceeds the maximum"));
+}
+
+std::string scalar_text(const json::value& value) {
+    return value.is_number() ? json::serialize(value) : std::string(string_of(value));
+}
+
+/// The text of a page on one line, without its tags, styles and scripts.
+std::string words_of_page(std::string_view page) {
+    const std::string lower = boost::to_lower_copy(std::string(page));
+    const auto start = lower.find_first_not_of(" \t\r\n");
+    const bool is_markup = start != std::string::npos && lower[start] == '<';
+    std::string words;
+    for (std::size_t at = 0; at < page.size(); ++at) {
+        const bool is_tag = is_markup && page[at] == '<';
+        if (is_tag) {
+            const auto tag = std::string_view(lower).substr(at);
+            if (tag.starts_with("<style")) at = lower.find("</style", at);
+            if (tag.starts_with("<script")) at = lower.find("</script", at);
+            at = std::min(lower.find('>', at), page.size());
+        }
+        if (!is_tag && static_cast<unsigned char>(page[at]) > ' ') {
+            words += page[at];
+        } else if (!words.empty() && words.back() != ' ') {
+            words += ' ';
+        }
+    }
+    if (words.ends_with(' ')) words.pop_back();
+    return words;
+}
+
+}  // namespace
+
+model_failure::model_failure(failure_kind kind, const std::string& message)
+    : model_failure(failure_details{.kind = kind}, message) {}
+
+model_failure::model_failure(failure_details details, const std::string& message)
+    : error(is_overflow(details) ? "context_overflow" : "model_failed", message), details_(std::move(details)) {}
+
+model_failure model_failure::presentable(std::string_view key) const {
+    std::string message = what();
+    // Masking comes first, since a cut could leave half of the key.
+    if (key.size() >= shortest_real_key) boost::replace_all(message, key, "[masked]");
+    return {details_, text::printable(text::keep_ends(message, longest_failure_message))};
+}
+
+provider_error read_provider_error(const json::value& payload) {
+    // Gemini wraps its error in an array.
+    const auto& outer = items_of(payload).empty() ? payload : items_of(payload).front();
+    const auto& inner = field(outer, "error");
+    const auto& source = inner.is_object() ? inner : outer;
+    provider_error cause{.message = std::string(string_of(field(source, "message"))),
+                         .type = scalar_text(field(source, "type")),
+                         .code = scalar_text(field(source, "code")),
+                         .param = scalar_text(field(source, "param"))};
+    if (cause.message.empty()) cause.message = string_of(inner);
+    if (cause.message.empty()) cause.message = string_of(field(outer, "detail"));
+    if (cause.message.empty()) cause.message = json::serialize(source);
+    // OpenRouter's own message says only that the provider behind it failed.
+    const auto upstream = string_of(field(field(source, "metadata"), "raw"));
+    if (!upstream.empty()) cause.message.append(": ").append(upstream);
+    return cause;
+}
+
+provider_error read_error_body(std::string_view body) {
+    boost::system::error_code not_json;
+    const auto payload = parse_payload(body, not_json);
+    return not_json ? provider_error{.message = words_of_page(body)} : read_provider_error(payload);
+}
+
+model_failure status_failure(unsigned status, http_headers headers, std::string_view body) {
+    auto cause = read_error_body(body);
+    std::string message = fmt::format("the provider answered HTTP {}", status);
+    if (const auto location = headers.find("location"); status / 100 == 3 && location != headers.end()) {
+        message += fmt::format(", a redirect to {}, which is not followed; check the base URL", location->second);
+    } else if (!cause.message.empty()) {
+        message += ": " + cause.message;
+    }
+    return {{failure_kind::refused, status, std::move(headers), std::move(cause)}, message};
+}
+
+model_failure stream_failure(provider_error cause) {
+    const std::string message = "the provider reported an error: " + cause.message;
+    return {{.kind = failure_kind::refused, .cause = std::move(cause)}, message};
+}
+
+}  // namespace whilst

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <whilst/error.hpp>
+
+#include <boost/json/value.hpp>
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace whilst {
+
+/// Names are in lower case.
+using http_headers = std::map<std::string, std::string, std::less<>>;
+
+enum class failure_kind {
+    connection,   ///< It could not be made, or ended before the reply did.
+    timeout,      ///< Nothing moved for the idle timeout.
+    certificate,  ///< The server, or the file of certificates, cannot be trusted.
+    refused,      ///< The provider said no, by an HTTP status or inside the stream.
+    malformed,    ///< The reply is not what the API describes, or is past a limit.
+};
+
+/// The fields of a provider's error object. Those that it lacks are empty.
+struct provider_error {
+    std::string message;
+    std::string type;
+    std::string code;  ///< A numeric one is in decimal.
+    std::string param;
+};
+
+struct failure_details {
+    failure_kind kind = failure_kind::connection;
+    unsigned status = 0;  ///< Of a response that was not a success.
+    http_headers headers;
+    provider_error cause;
+};
+
+/// A failed request, with what it takes to decide whether to make it again.
+class model_failure : public error {
+public:
+    model_failure(failure_kind kind, const std::string& message);
+    /// The code is `context_overflow` if the details say so.
+    model_failure(failure_details details, const std::string& message);
+
+    const failure_details& details() const noexcept { return details_; }
+    /// This failure with a message that is fit to show: without `key`, short, and unable to drive a terminal.
+    model_failure presentable(std::string_view key) const;
+
+private:
+    failure_details details_;
+};
+
+/// Reads an error from a payload that has one, in any of the shapes that providers use.
+provider_error read_provider_error(const boost::json::value& payload);
+/// The same for a body that may also be HTML or plain text.
+provider_error read_error_body(std::string_view body);
+
+/// The failure for a response whose status is not a success.
+model_failure status_failure(unsigned status, http_headers headers, std::string_view body);
+/// The failure for an error that came under a successful status.
+model_failure stream_failure(provider_error cause);
+
+}  // namespace whilst

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/wire.hpp"
+
+namespace whilst {
+
+/// Turns the body of a successful response into a reply, within limits. It does no I/O, and throws `model_failure`.
+class reply_stream {
+public:
+    reply_stream(std::unique_ptr<reply_decoder> decoder, const reply_limits& limits);
+
+    void feed(std::string_view bytes);
+    /// The API's last event has come, and anything after it is ignored.
+    bool done() const { return done_; }
+    /// Called once, when done or at the end of the body.
+    model_reply finish();
+
+private:
+    void take(const sse_event& event);
+    void take_unclosed(const sse_event& event);
+    model_failure not_a_stream() const;
+
+    std::unique_ptr<reply_decoder> decoder_;
+    reply_limits limits_;
+    sse_parser parser_;
+    std::size_t received_ = 0;
+    bool has_events_ = false;
+    bool done_ = false;
+};
+
+/// Throws the failure for a reply that is past a limit, if `amount` is.
+void check_reply_limit(std::size_t amount, std::size_t limit, std::string_view unit);
+
+}  // namespace whilst

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "model/failure.hpp"
+#include "model/reply_limits.hpp"
+#include "model/sse_parser.hpp"
+
+#include <whilst/model.hpp>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace whilst {
+
+/// Builds one reply from its events. Both steps throw `model_failure`.
+class reply_decoder {
+public:
+    virtual ~reply_decoder() = default;
+
+    /// Returns true if the API says that no event follows this one.
+    virtual bool take(const sse_event& event) = 0;
+    /// Called once, when there are no more events.
+    virtual model_reply finish() = 0;
+};
+
+/// One provider API's format. It does no I/O.
+class wire {
+public:
+    virtual ~wire() = default;
+
+    /// What follows the base URL.
+    virtual std::string_view route() const = 0;
+    /// The headers that the API needs, such as the one that carries `key`.
+    virtual http_headers headers(std::string_view key) const = 0;
+    virtual std::string encode(const model_request& request) = 0;
+    /// The decoder calls the request's `on_text`, and must not outlive it.
+    virtual std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const = 0;
+};
+
+}  // namespace whilst
