@@ -64,7 +64,7 @@ model_reply finish_reply(reply_stream& stream, const std::exception_ptr& interru
     try {
         return stream.finish();
     } catch (const model_failure& failure) {
-        if (interruption && failure.details().kind == failure_kind::connection) std::rethrow_exception(interruption);
+        if (interruption && failure.details().kind != failure_kind::refused) std::rethrow_exception(interruption);
         throw;
     }
 }
