@@ -8,6 +8,10 @@ function(whilst_configure target)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
         # GCC reports these wrongly inside Asio's frame allocator and std::string, once they are inlined.
         target_compile_options(${target} PRIVATE -Wno-mismatched-new-delete -Wno-restrict -Wno-maybe-uninitialized)
+        if(CMAKE_UNITY_BUILD)
+            # A unity build includes each source, so GCC takes its private types for ones declared in a header.
+            target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+        endif()
     endif()
     if(WHILST_WARNINGS_AS_ERRORS)
         target_compile_options(${target} PRIVATE -Werror)
