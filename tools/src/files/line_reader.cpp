@@ -1,0 +1,63 @@
+#include "files/line_reader.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include <algorithm>
+
+namespace whilst::tools::files {
+
+line_reader::line_reader(const input_file& file, std::span<const std::string> secrets)
+    : file_(file), secrets_(secrets) {
+    for (const auto& secret : secrets) held_back_ = std::max(held_back_, secret.size());
+    refill();
+    if (buffer_.starts_with(byte_order_mark)) taken_ = byte_order_mark.size();
+}
+
+std::optional<line_piece> line_reader::next() {
+    for (;; refill()) {
+        auto ready = std::string_view(buffer_).substr(taken_);
+        if (!at_end_) ready.remove_suffix(std::min(held_back_, ready.size()));
+
+        line_piece piece{ready};
+        if (const auto newline = ready.find('\n'); newline != std::string_view::npos) {
+            piece.text = ready.substr(0, newline + 1);
+        } else if (!at_end_) {
+            if (ready.size() <= chunk_size) continue;
+            piece = {text::head(ready, chunk_size), false};
+        }
+        if (piece.text.empty()) return std::nullopt;
+        taken_ += piece.text.size();
+        return piece;
+    }
+}
+
+void line_reader::refill() {
+    const auto more = file_.read(offset_, chunk_size);
+    offset_ += more.size();
+    at_end_ = more.size() < chunk_size;
+    buffer_.erase(0, std::exchange(taken_, 0)).append(more);
+    buffer_ = text::mask(std::move(buffer_), secrets_);
+}
+
+std::string_view without_ending(std::string_view line) {
+    if (line.ends_with('\n')) line.remove_suffix(line.ends_with("\r\n") ? 2 : 1);
+    return line;
+}
+
+std::string displayable(std::string_view bytes) {
+    return boost::replace_all_copy(text::valid_utf8(bytes), std::string_view("\0", 1), "\u2400");
+}
+
+bool is_mostly_binary(std::string_view sample) {
+    if (sample.find('\0') == std::string_view::npos) return false;
+    const auto is_odd = [](char byte) {
+        return static_cast<unsigned char>(byte) < ' ' && (byte < '\a' || byte > '\r') && byte != '\x1b';
+    };
+    // An invalid byte grows by two when it is replaced.
+    const std::size_t invalid = (text::valid_utf8(sample).size() - sample.size()) / 2;
+    return (static_cast<std::size_t>(std::ranges::count_if(sample, is_odd)) + invalid) * 10 > sample.size();
+}
+
+}  // namespace whilst::tools::files

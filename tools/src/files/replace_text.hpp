@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace whilst::tools::files {
+
+struct text_edit {
+    std::string_view old_text;
+    std::string_view new_text;
+    bool replace_all = false;
+};
+
+struct edited_text {
+    std::string content;
+    std::size_t replacements = 0;
+};
+
+/// Applies `edit` to the bytes of a file. LF and CRLF match each other; a line keeps the ending that it had, and a new
+/// line takes that of its neighbour. Throws `text_not_found`, `text_not_unique` or `invalid_arguments`.
+edited_text replace_text(std::string_view content, const text_edit& edit);
+
+}  // namespace whilst::tools::files
