@@ -63,7 +63,10 @@ public:
     virtual awaitable<std::unique_ptr<execution>> start(const job_record& job) = 0;
 
     /// Finds the work that an earlier process started. Null if it cannot be reached.
-    virtual awaitable<std::unique_ptr<execution>> attach(const job_record& /*job*/) { co_return nullptr; }
+    /// Only an owner is sent notices, and only an owner's going stops a service.
+    virtual awaitable<std::unique_ptr<execution>> attach(const job_record& /*job*/, bool /*as_owner*/) {
+        co_return nullptr;
+    }
 
     /// True if the executor writes its jobs' records and enforces their deadlines, as it must if they are to outlive
     /// the process. Otherwise the supervisor does both.

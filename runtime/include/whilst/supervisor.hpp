@@ -41,14 +41,23 @@ enum class close_mode {
     detach,     ///< Everything runs on.
 };
 
+struct foreground_options {
+    /// Whether the command may become a job: after `promote_after`, or when `supervisor::promote` asks.
+    bool may_promote = false;
+    std::optional<duration> promote_after;
+};
+
 struct supervisor_options {
     whilst::storage storage;
     job_limits limits;
     /// Null runs local processes. The supervisor closes it.
     std::shared_ptr<job_executor> executor;
     std::shared_ptr<whilst::clock> clock = real_clock();
+    /// Kept out of commands' environments and records.
+    std::vector<std::string> secrets;
 
     /// These must not throw. `on_end` is called once for each job, in the step in which it stops being running.
+    std::function<void(const job_record&)> on_start;
     std::function<void(const job_record&)> on_end;
     std::function<void(const job_record&, const job_notice&)> on_notice;
     /// Told of a stored file that cannot be used.
@@ -73,12 +82,12 @@ public:
         return asio::co_spawn(executor_, submit(state_, std::move(spec)), std::forward<Token>(token));
     }
 
-    /// Runs a command in the foreground and gives its ended record, which is not stored. If it outlasts
-    /// `promote_after`, or `promote()` is called, it becomes a job if there is room, and the `running` record is given.
+    /// Runs a command in the foreground and gives its ended record, which is not stored. If it is promoted,
+    /// which needs room for a job, the `running` record is given instead. Its default deadline is two minutes.
     /// Cancelling stops the command and waits until it is gone.
     template <typename Token = asio::use_awaitable_t<>>
-    auto async_run(job_spec spec, std::optional<duration> promote_after, Token&& token = {}) {
-        return asio::co_spawn(executor_, run(state_, std::move(spec), promote_after), std::forward<Token>(token));
+    auto async_run(job_spec spec, foreground_options how, Token&& token = {}) {
+        return asio::co_spawn(executor_, run(state_, std::move(spec), how), std::forward<Token>(token));
     }
 
     /// Gives the job's record once it has ended. Cancelling stops only the waiting.
@@ -132,7 +141,7 @@ private:
     using state = std::shared_ptr<impl>;
 
     static awaitable<job_record> submit(state self, job_spec spec);
-    static awaitable<job_record> run(state self, job_spec spec, std::optional<duration> promote_after);
+    static awaitable<job_record> run(state self, job_spec spec, foreground_options how);
     static awaitable<job_record> wait(state self, std::string id);
     static awaitable<job_record> cancel(state self, std::string id);
     static awaitable<output_slice> read(state self, std::string id, std::optional<std::uint64_t> offset,

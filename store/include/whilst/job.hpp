@@ -89,7 +89,7 @@ json::object to_json(const job_record& record);
 json::object to_json(const job_end& end);
 
 /// These check the schema and the state invariants, and throw `whilst::error` with the cause.
-job_record parse_job_record(const json::value& stored);
-job_end parse_job_end(const json::value& stored);
+job_record parse_job_record(const json::object& stored);
+job_end parse_job_end(const json::object& stored);
 
 }  // namespace whilst

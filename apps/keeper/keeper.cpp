@@ -1,0 +1,248 @@
+#include "keeper.hpp"
+
+#include "peers.hpp"
+#include "process_tree.hpp"
+#include "recorder.hpp"
+#include "shell.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+namespace whilst::keeper {
+namespace {
+
+using store::field;
+using store::optional_field;
+
+// Time for what the shell left behind to finish writing, as in `> >(tee log)`, or to become the program it will be.
+constexpr auto straggler_grace = std::chrono::milliseconds(50);
+constexpr std::size_t largest_read = std::size_t{256} * 1024;
+constexpr std::size_t most_untyped = std::size_t{1} << 20;
+
+instant right_now() {
+    return std::chrono::steady_clock::now();
+}
+
+class keeper {
+public:
+    keeper(peer owner, const json::object& order, const signal_reader& signals)
+        : signals_(signals),
+          peers_(std::move(owner)),
+          workspace_(field<std::string>(order, "workspace")),
+          recorder_(parse_job_record(order.at("job").as_object()), workspace_,
+                    field<std::uint64_t>(order, "max_log_bytes"), field<std::vector<std::string>>(order, "secrets")) {}
+
+    /// False if the command was refused.
+    bool start() {
+        peer& owner = *peers_.owner();
+        try {
+            if (!job().handle.empty()) become_job(job(), owner);
+            started_ = right_now();
+            shell_ = start_shell(job().spec, workspace_);
+        } catch (const error& failure) {
+            recorder_.discard();
+            owner.send(refusal(failure.code(), failure.what()));
+            return false;
+        }
+        tree_ = process_tree(shell_.pid);
+        session_ = ::getsid(shell_.pid);
+        greet(owner);
+        return true;
+    }
+
+    void run() {
+        while (!(job().end && tree_.is_gone() && recorder_.next_wake() == never && peers_.is_flushed())) {
+            wait_for_input();
+            advance(right_now());
+        }
+    }
+
+private:
+    const job_record& job() const { return recorder_.record(); }
+    instant deadline() const { return job().spec.timeout ? started_ + *job().spec.timeout : never; }
+
+    // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
+    // agent can only look once its predecessor is dead, and the keeper looks for a dead owner after claiming.
+    void become_job(const job_record& record, const peer& owner) {
+        peers_.listen(record.id());
+        recorder_.begin(record, [&] { return !owner.has_hung_up(); });
+    }
+
+    void wait_for_input() {
+        const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
+        watched_.assign({{signals_.number(), POLLIN}, {shell_.output.get(), output_events}});
+        peers_.watch(watched_);
+        ::poll(watched_.data(), watched_.size(), timeout_ms());
+
+        if (watched_[1].revents != 0) pump();
+        if (watched_[0].revents != 0) {
+            if (signals_.drain()) stop(job_status::interrupted);
+            tree_.reap();
+        }
+        peers_.serve(
+            &watched_[2], [this](peer& caller) { greet(caller); },
+            [this](peer& sender, const frame& request) { obey(sender, request); });
+    }
+
+    int timeout_ms() const {
+        const instant now = right_now();
+        instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
+        if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
+        if (wake == never) return -1;
+        if (wake <= now) return 0;
+        const auto delay = std::chrono::ceil<std::chrono::milliseconds>(wake - now).count();
+        return static_cast<int>(std::min<std::int64_t>(delay, std::numeric_limits<int>::max()));
+    }
+
+    /// False when there was nothing to read.
+    bool pump() {
+        if (!untyped_.empty()) {
+            const auto typed = ::write(shell_.output.get(), untyped_.data(), untyped_.size());
+            if (typed > 0) untyped_.erase(0, static_cast<std::size_t>(typed));
+        }
+        // Static, so that a quiet job never touches its pages.
+        static std::array<char, std::size_t{64} * 1024> buffer;
+        const auto got = ::read(shell_.output.get(), buffer.data(), buffer.size());
+        if (got == 0 || (got < 0 && errno != EAGAIN)) shell_.output = {};
+        if (got <= 0) return false;
+        // What leftovers write after the end is read and dropped, so that they neither block nor get SIGPIPE.
+        if (!job().end) recorder_.log().append({buffer.data(), static_cast<std::size_t>(got)});
+        return true;
+    }
+
+    void stop(job_status verdict) {
+        tree_.reap();
+        if (!tree_.shell_status() && !verdict_) verdict_ = verdict;
+        tree_.stop(right_now());
+    }
+
+    void advance(instant now) {
+        if (!tree_.shell_status() && now >= deadline()) stop(job_status::timed_out);
+        if (tree_.shell_status() && grace_ends_ == never) grace_ends_ = now + straggler_grace;
+        tree_.advance(now);
+        if (!job().end && (tree_.is_gone() || (!tree_.is_stopping() && now >= grace_ends_))) conclude();
+
+        const bool is_running_job = recorder_.is_job() && !job().end && !job().spec.service;
+        if (peers_.owner() == nullptr && !is_running_job && !released_) stop(job_status::interrupted);
+
+        recorder_.advance(now);
+        if (job().end && tree_.is_gone()) peers_.dismiss_owner();
+    }
+
+    void conclude() {
+        // Bounded, since a leftover may write for ever. It is more than a pipe holds.
+        for (int round = 0; round < 32 && shell_.output && pump(); ++round) {
+        }
+        job_end end;
+        const auto status = tree_.shell_status();
+        if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
+        if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
+        end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
+        recorder_.finish(std::move(end), leftovers_note());
+        peers_.broadcast(ending());
+    }
+
+    std::string leftovers_note() const {
+        if (tree_.is_gone() && !tree_.is_stopping()) return "";
+        const std::string names = process_tree::describe();
+        if (names.empty()) return "";
+        if (tree_.is_stopping()) return "[could not be stopped: " + names + "]\n";
+        return "[left running until this run ends, with its output discarded: " + names + "]\n";
+    }
+
+    json::object ending() const { return {{"type", "ended"}, {"end", to_json(job().end.value())}}; }
+
+    void greet(peer& caller) {
+        caller.send({{"type", "hello"},
+                     {"format", format},
+                     {"pid", tree_.shell()},
+                     {"session", session_},
+                     {"stopping", tree_.is_stopping() || job().end.has_value()}});
+        if (job().end) caller.send(ending());
+    }
+
+    void obey(peer& sender, const frame& request) {
+        const std::string type = request.type();
+        if (type == "cancel") {
+            stop(job_status::cancelled);
+        } else if (type == "own") {
+            peers_.make_owner(sender);
+            released_ = false;
+        } else if (type == "release") {
+            released_ = released_ || sender.is_owner;
+        } else {
+            try {
+                answer(sender, type, request);
+            } catch (const error& failure) {
+                sender.send(refusal(failure.code(), failure.what()));
+            }
+        }
+    }
+
+    void answer(peer& sender, const std::string& type, const frame& request) {
+        if (type == "read") {
+            const auto limit = std::min(field<std::size_t>(request.fields, "limit"), largest_read);
+            const auto slice = recorder_.log().read(optional_field<std::uint64_t>(request.fields, "offset"), limit);
+            sender.send({{"type", "reply"}, {"offset", slice.offset}, {"total", slice.total}}, slice.bytes);
+            return;
+        }
+        if (job().end || tree_.is_stopping()) throw error("background_job_state", "the command has ended");
+        if (type == "promote" && !recorder_.is_job()) {
+            become_job(parse_job_record(request.fields.at("job").as_object()), sender);
+        } else if (type == "type" && job().spec.interactive) {
+            if (untyped_.size() + request.payload.size() > most_untyped) {
+                throw error("background_job_state", "the job is not reading its input; at most 1 MiB can wait");
+            }
+            untyped_ += request.payload;
+        } else {
+            throw error("background_job_state", "this job cannot take the request \"" + type + "\"");
+        }
+        sender.send({{"type", "reply"}});
+    }
+
+    const signal_reader& signals_;
+    peers peers_;
+    std::string workspace_;
+    recorder recorder_;
+    shell shell_;
+    process_tree tree_{0};
+    pid_t session_ = 0;
+    std::vector<pollfd> watched_;
+    std::string untyped_;
+    instant started_;
+    instant grace_ends_ = never;
+    std::optional<job_status> verdict_;
+    bool released_ = false;  ///< The owner has asked that everything outlive it.
+};
+
+void limit_descriptors(std::optional<std::uint64_t> most) {
+    rlimit limit{};
+    if (!most || ::getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+    limit.rlim_cur = std::min<rlim_t>(*most, limit.rlim_max);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int run_keeper(store::descriptor owner, const signal_reader& signals) noexcept {
+    try {
+        ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+        peer first{std::move(owner)};
+        auto order = first.await_frame();
+        if (!order) return 0;
+        limit_descriptors(optional_field<std::uint64_t>(order->fields, "descriptor_limit"));
+        keeper one(std::move(first), order->fields, signals);
+        order.reset();
+        if (one.start()) one.run();
+        return 0;
+    } catch (...) {
+        // The launcher takes any other status to mean that there are processes to clear up.
+        return 1;
+    }
+}
+
+}  // namespace whilst::keeper

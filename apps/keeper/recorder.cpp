@@ -1,0 +1,92 @@
+#include "recorder.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <algorithm>
+
+namespace whilst::keeper {
+namespace {
+
+constexpr std::chrono::milliseconds longest_retry_delay = std::chrono::seconds(10);
+constexpr duration longest_retrying = std::chrono::hours(24 * 7);
+
+}  // namespace
+
+recorder::recorder(job_record command, const std::string& workspace, std::uint64_t max_log_bytes,
+                   std::vector<std::string> secrets)
+    : workspace_(workspace),
+      store_(files_, workspace_),
+      secrets_(std::move(secrets)),
+      record_(std::move(command)),
+      log_(max_log_bytes, [this] { return store_.open_log(record_.id()); }) {}
+
+void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted) {
+    try {
+        auto claim = store_.try_claim(job.id());
+        if (!claim) throw error("storage_error", "another process holds job " + job.id());
+        if (!is_wanted()) {
+            store_.remove_log(job.id());
+            throw error("storage_error", "the agent has gone");
+        }
+        store_.create(*claim, job);
+        claim_ = std::move(claim);
+    } catch (const error& failure) {
+        throw error("background_storage_error", failure.what());
+    }
+    record_ = job;
+    log_.move_to(claim_->log);
+}
+
+void recorder::discard() {
+    if (claim_) store_.remove(record_.id());
+}
+
+void recorder::finish(job_end end, const std::string& footnote) {
+    end.ended_at = unix_time();
+    log_.summarise(end, record_.output_file(), secrets_);
+    if (!footnote.empty()) {
+        if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
+        end.content = text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit,
+                                      record_.output_file());
+    }
+    record_.end = std::move(end);
+    if (!claim_) return;
+    retry_at_ = instant::min();
+    try {
+        store_end();
+    } catch (const error&) {
+        // The owner is told regardless, and `advance` tries again.
+    }
+}
+
+void recorder::store_end() {
+    // `git clean` may have taken the folder. Our descriptor still has the output.
+    if (!files_->status(store_.log_path(record_.id()))) {
+        if (auto claim = store_.try_claim(record_.id())) {
+            log_.move_to(claim->log);
+            claim_ = std::move(claim);
+        }
+    }
+    record_ = store_.finish(claim_.value(), record_);
+    stored_ = true;
+}
+
+void recorder::advance(instant now) {
+    if (now < retry_at_) return;
+    retry_at_ = never;
+    try {
+        if (!stored_) store_end();
+        store_.sync();
+    } catch (const error& failure) {
+        // Until the disk takes it, this process is the only place where the true end is known.
+        std::error_code unknown;
+        const bool hopeless = stored_ || failure.code() != "storage_error" || !exists(workspace_, unknown) ||
+                              duration(unix_time() - record_.end.value().ended_at) > longest_retrying;
+        if (hopeless) return;
+        retry_at_ = now + retry_delay_;
+        retry_delay_ = std::min(retry_delay_ * 2, longest_retry_delay);
+    }
+}
+
+}  // namespace whilst::keeper

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "process_tree.hpp"
+
+#include <whilst/store/job_store.hpp>
+#include <whilst/store/output_log.hpp>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace whilst::keeper {
+
+/// The keeper's side of the disk: one command's output and, if it is a job, its record.
+class recorder {
+public:
+    recorder(job_record command, const std::string& workspace, std::uint64_t max_log_bytes,
+             std::vector<std::string> secrets);
+    recorder(const recorder&) = delete;
+    recorder& operator=(const recorder&) = delete;
+
+    const job_record& record() const { return record_; }
+    bool is_job() const { return claim_.has_value(); }
+    store::output_log& log() { return log_; }
+    const std::vector<std::string>& secrets() const { return secrets_; }
+
+    /// Makes `job` durable as `running`, unless `is_wanted`, which is asked once the claim is held, says no.
+    /// Throws `background_storage_error`.
+    void begin(const job_record& job, const std::function<bool()>& is_wanted);
+    /// Takes back the record of a job that could not start.
+    void discard();
+
+    /// Completes `end` with the output and `footnote`, and tries to store it.
+    void finish(job_end end, const std::string& footnote);
+    /// Makes the end durable, or tries again if the disk has been refusing it.
+    void advance(instant now);
+    /// When there is next something to do. `never` once the end is safe.
+    instant next_wake() const { return retry_at_; }
+
+private:
+    void store_end();
+
+    std::shared_ptr<store::file_system> files_ = store::native_file_system();
+    store::path workspace_;
+    store::job_store store_;
+    std::vector<std::string> secrets_;
+    job_record record_;
+    std::optional<store::job_claim> claim_;
+    store::output_log log_;
+    bool stored_ = false;
+    instant retry_at_ = never;
+    std::chrono::milliseconds retry_delay_{100};
+};
+
+}  // namespace whilst::keeper

@@ -1,0 +1,263 @@
+#include "agent/agent_core.hpp"
+
+#include <whilst/conversations.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <fmt/format.h>
+
+namespace whilst {
+namespace {
+
+constexpr std::size_t most_queued_messages = 1024;
+constexpr std::size_t adoptions_between_yields = 16;
+constexpr const char* continue_cut_reply =
+    "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
+    "stopped; if you were making a call, make it again in smaller parts.";
+
+agent_options checked_options(agent_options options) {
+    if (!options.model) throw error("invalid_configuration", "an agent needs a model");
+    options.storage = options.storage.resolved();
+    if (!options.observer) options.observer = std::make_shared<observer>();
+    if (!options.policy) options.policy = default_policy;
+    return options;
+}
+
+history open_history(const agent_options& options) {
+    const bool is_new = options.conversation.empty();
+    const std::string id = is_new ? store::random_uuid() : find_conversation(options.storage, options.conversation);
+    history opened(id, store::conversation_log(options.storage.files, options.storage.state_folder(), id),
+                   options.secrets);
+    if (!is_new) opened.resume();
+    return opened;
+}
+
+history_entry runtime_message(std::string text) {
+    return {.message = {.text = std::move(text)}, .origin = origin::runtime};
+}
+
+}  // namespace
+
+agent_core::agent_core(asio::any_io_executor executor, agent_options options)
+    : executor_(std::move(executor)),
+      options_(checked_options(std::move(options))),
+      history_(open_history(options_)),
+      hooks_(options_.hooks, options_.clock),
+      jobs_(executor_, supervisor_settings()),
+      services_{executor_, options_, history_, jobs_, *jobs_.state_, hooks_, *options_.observer},
+      pipeline_(services_),
+      delivery_(services_),
+      changed_(executor_) {}
+
+// Jobs keep the supervisor alive, but not the agent.
+agent_core::~agent_core() {
+    jobs_.state_->mute();
+}
+
+supervisor_options agent_core::supervisor_settings() {
+    auto executor = options_.executor ? options_.executor
+                                      : make_process_executor(executor_, options_.storage.workspace, options_.processes,
+                                                              options_.secrets);
+    return {.storage = options_.storage,
+            .limits = options_.limits,
+            .executor = std::move(executor),
+            .clock = options_.clock,
+            .secrets = options_.secrets,
+            .on_start =
+                [this](const job_record& job) {
+                    delivery_.expect(job);
+                    services_.observer.on_job_started(job);
+                },
+            .on_end = [this](const job_record& job) { delivery_.on_end(job); },
+            .on_notice = [this](const job_record& job, const job_notice& news) { delivery_.on_notice(job, news); },
+            .on_problem = [this](std::string_view problem) { services_.observer.on_notice(problem); }};
+}
+
+awaitable<run_result> agent_core::run(std::string prompt) {
+    if (closing_) throw error("agent_closed", "the agent is closed");
+    if (running_) throw error("agent_busy", "the agent is already running");
+    running_ = true;
+    run_state state{.prompt = std::move(prompt)};
+    std::exception_ptr failure;
+    try {
+        co_await work_until_done(state);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    running_ = false;
+    changed_.notify_all();
+    if (failure) std::rethrow_exception(failure);
+    co_return std::move(state.result);
+}
+
+awaitable<void> agent_core::work_until_done(run_state& run) {
+    do {
+        if (!interrupting_.empty()) {
+            co_await resume();
+            co_await services_.job_control.cancel_all();
+            for (auto& text : std::exchange(interrupting_, {})) immediate_.push_back(std::move(text));
+        }
+        if (!closing_) co_await first_of(work(run), until_disturbed());
+        if (closing_) throw error("agent_closed", "the agent was closed");
+    } while (!interrupting_.empty() || has_user_input());
+}
+
+awaitable<void> agent_core::until_disturbed() {
+    while (interrupting_.empty() && !closing_) co_await changed_.wait();
+}
+
+awaitable<void> agent_core::work(run_state& run) {
+    co_await resume();
+    for (;;) {
+        co_await take_input(run);
+        if (history_.awaits_reply()) {
+            co_await take_turn(run);
+            const bool model_stopped = !history_.awaits_reply();
+            if (!model_stopped || options_.wait_for_jobs || has_user_input()) continue;
+        }
+        history_.sync();
+        if (options_.wait_for_jobs && (delivery_.has_news() || has_user_input())) continue;
+        if (options_.wait_for_jobs && delivery_.pending_jobs() > 0) {
+            if (!std::exchange(run.waiting, true)) services_.observer.on_waiting(delivery_.pending_jobs());
+            co_await delivery_.sleep();
+            continue;
+        }
+        const bool done = co_await may_stop(run);
+        if (done) co_return;
+    }
+}
+
+/// Picks up from wherever the last run, in this process or another, was stopped.
+awaitable<void> agent_core::resume() {
+    co_await pipeline_.repair_open_calls();
+    if (resumed_) co_return;
+    delivery_.catching_up = true;
+    std::size_t count = 0;
+    for (auto& job : history_.undelivered_jobs()) {
+        if (++count % adoptions_between_yields == 0) co_await yield();
+        if (delivery_.knows(job)) continue;
+        delivery_.expect(job);
+        jobs_.adopt(std::move(job));
+    }
+    co_await services_.job_control.settle();
+    delivery_.catching_up = false;
+    resumed_ = true;
+}
+
+bool agent_core::has_user_input() const {
+    return !immediate_.empty() || (!deferred_.empty() && (delivery_.pending_jobs() == 0 || !options_.wait_for_jobs));
+}
+
+awaitable<void> agent_core::take_input(run_state& run) {
+    if (run.prompt.empty() && !has_user_input() && !history_.awaits_reply() && !delivery_.has_news()) co_return;
+    if (!history_.system_prompt()) write_system_prompt();
+    const bool had_events = co_await delivery_.deliver();
+    if (!run.prompt.empty()) {
+        co_await add_user_message(run.prompt, run);
+        run.prompt.clear();
+    }
+    if (had_events || delivery_.pending_jobs() == 0 || !options_.wait_for_jobs) {
+        // They were sent before any that is waiting now, or those would have been taken already.
+        immediate_.insert(immediate_.begin(), deferred_.begin(), deferred_.end());
+        deferred_.clear();
+    }
+    for (; !immediate_.empty(); immediate_.pop_front()) {
+        try {
+            co_await add_user_message(immediate_.front(), run);
+        } catch (const error& failure) {
+            if (failure.code() != "hook_blocked") throw;
+            services_.observer.on_notice(failure.what());
+        }
+    }
+}
+
+awaitable<void> agent_core::add_user_message(std::string text, run_state& run) {
+    hook_input input{.event = hook_event::user_prompt_submit, .text = text};
+    const hook_output verdict = co_await hooks_.run(std::move(input));
+    if (verdict.block) throw error("hook_blocked", "a hook refused the message: " + *verdict.block);
+    std::vector<history_entry> entries(1);
+    entries.front().message.text = std::move(text);
+    if (!verdict.additional_context.empty()) entries.push_back(runtime_message(verdict.additional_context));
+    history_.append(std::move(entries));
+    run.turns = 0;
+    run.stop_hook_spent = false;
+}
+
+void agent_core::write_system_prompt() {
+    std::string prompt;
+    for (const auto& section : options_.prompt) {
+        const std::string text = section(options_.storage.workspace);
+        if (!text.empty()) prompt += (prompt.empty() ? "" : "\n\n") + text;
+    }
+    history_.set_system_prompt(prompt);
+}
+
+awaitable<void> agent_core::take_turn(run_state& run) {
+    if (run.turns++ >= options_.max_turns) {
+        throw error("turn_limit", fmt::format("the model has not finished after {} requests", options_.max_turns));
+    }
+    run.waiting = false;
+    observer& watcher = services_.observer;
+    const model_request request{.system = history_.system_prompt().value(),
+                                .tools = pipeline_.specs(),
+                                .messages = history_.messages(),
+                                .on_text = [&watcher](std::string_view piece) { watcher.on_text(piece); },
+                                .on_retry = [&watcher](std::string_view line) { watcher.on_notice(line); }};
+    watcher.on_request();
+    model_reply reply = co_await options_.model->complete(request);
+    usage_ += reply.usage;
+    run.result.usage += reply.usage;
+
+    std::vector<history_entry> entries(1);
+    message& answer = entries.front().message = std::move(reply.message);
+    answer.role = role::assistant;
+    if (reply.cut_short) {
+        answer.calls.clear();
+        entries.push_back(runtime_message(continue_cut_reply));
+    }
+    const std::size_t place = history_.messages().size();
+    history_.append(std::move(entries));
+    const message_ptr stored = history_.messages()[place];
+    if (!std::exchange(run.continues_cut_reply, reply.cut_short)) run.result.text.clear();
+    run.result.text += stored->text;
+    watcher.on_reply(*stored, reply.usage);
+    if (!stored->calls.empty()) co_await pipeline_.run_open_calls();
+}
+
+/// Asks the Stop hooks, which may send the model back to work once for each user message.
+awaitable<bool> agent_core::may_stop(run_state& run) {
+    if (run.turns == 0 || std::exchange(run.stop_hook_spent, true)) co_return true;
+    hook_input input{.event = hook_event::stop, .text = run.result.text};
+    const hook_output verdict = co_await hooks_.run(std::move(input));
+    if (verdict.block) history_.append(runtime_message("A Stop hook says to go on: " + *verdict.block));
+    co_return !verdict.block && !(options_.wait_for_jobs && delivery_.has_news());
+}
+
+void agent_core::send(std::string text, urgency when) {
+    if (immediate_.size() + deferred_.size() + interrupting_.size() >= most_queued_messages) {
+        throw error("inbox_full", fmt::format("{} messages are already waiting", most_queued_messages));
+    }
+    if (text.empty()) throw error("invalid_arguments", "a message cannot be empty");
+    auto& queue = when == urgency::interrupt ? interrupting_ : when == urgency::deferred ? deferred_ : immediate_;
+    queue.push_back(std::move(text));
+    delivery_.wake();
+    changed_.notify_all();
+}
+
+void agent_core::post(host_event event) {
+    delivery_.post(std::move(event));
+}
+
+awaitable<void> agent_core::close(close_mode mode) {
+    closing_ = true;
+    changed_.notify_all();
+    while (running_) co_await changed_.wait();
+    co_await services_.job_control.close(mode);
+    try {
+        if (!std::exchange(closed_, true)) history_.sync();
+    } catch (const error& failure) {
+        services_.observer.on_notice(failure.what());
+    }
+    history_.close();
+}
+
+}  // namespace whilst

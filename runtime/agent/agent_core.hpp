@@ -1,0 +1,67 @@
+#pragma once
+
+#include "agent/delivery.hpp"
+#include "agent/pipeline.hpp"
+
+#include <deque>
+
+namespace whilst {
+
+/// The loop: take what has arrived, ask the model, run its calls, and sleep when it has stopped with jobs pending.
+class agent_core {
+public:
+    agent_core(asio::any_io_executor executor, agent_options options);
+    ~agent_core();
+
+    awaitable<run_result> run(std::string prompt);
+    awaitable<void> close(close_mode mode);
+    void send(std::string text, urgency when);
+    void post(host_event event);
+
+    const std::string& conversation_id() const { return history_.id(); }
+    token_usage usage() const { return usage_; }
+    supervisor& jobs() { return jobs_; }
+
+private:
+    struct run_state {
+        std::string prompt;
+        run_result result;
+        std::size_t turns = 0;
+        bool continues_cut_reply = false;
+        bool stop_hook_spent = false;
+        bool waiting = false;
+    };
+
+    supervisor_options supervisor_settings();
+    awaitable<void> work_until_done(run_state& run);
+    awaitable<void> until_disturbed();
+    awaitable<void> work(run_state& run);
+    awaitable<void> resume();
+    awaitable<void> take_input(run_state& run);
+    awaitable<void> add_user_message(std::string text, run_state& run);
+    awaitable<void> take_turn(run_state& run);
+    awaitable<bool> may_stop(run_state& run);
+    bool has_user_input() const;
+    void write_system_prompt();
+
+    asio::any_io_executor executor_;
+    agent_options options_;
+    history history_;
+    hook_runner hooks_;
+    supervisor jobs_;
+    agent_services services_;
+    pipeline pipeline_;
+    delivery delivery_;
+
+    std::deque<std::string> immediate_;
+    std::deque<std::string> deferred_;
+    std::deque<std::string> interrupting_;
+    token_usage usage_;
+    condition changed_;
+    bool resumed_ = false;
+    bool running_ = false;
+    bool closing_ = false;
+    bool closed_ = false;
+};
+
+}  // namespace whilst

@@ -1,0 +1,138 @@
+#include "agent/delivery.hpp"
+
+#include "agent/event_text.hpp"
+
+#include <whilst/store/ids.hpp>
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace whilst {
+namespace {
+
+constexpr std::size_t batch_budget = 200'000;
+constexpr std::size_t most_host_events = 1024;
+constexpr std::size_t events_between_yields = 32;
+
+const job_record* job_of(const runtime_event& event) {
+    if (const auto* ended = std::get_if<job_ended>(&event.what)) return &ended->job;
+    if (const auto* news = std::get_if<job_news>(&event.what)) return &news->job;
+    return nullptr;
+}
+
+std::string raw_output(const runtime_event& event) {
+    if (const auto* ended = std::get_if<job_ended>(&event.what)) return ended->job.end.value().content;
+    return std::get<job_news>(event.what).notice.text;
+}
+
+std::string notice_event_id(const job_record& job, const job_notice& notice) {
+    const int number = notice.what == job_notice::kind::silent ? 0 : notice.number;
+    return store::derived_uuid(fmt::format("{}/{}/{}", job.id(), static_cast<int>(notice.what), number));
+}
+
+}  // namespace
+
+void delivery::expect(const job_record& job) {
+    if (!job.spec.service || !job.spec.notify_on.empty()) pending_.insert(job.id());
+}
+
+void delivery::on_end(const job_record& job) {
+    pending_.erase(job.id());
+    silent_.erase(job.id());
+    const bool stopped_with_its_run = catching_up && job.spec.service && job.status() == job_status::cancelled;
+    inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
+    services_.observer.on_job_ended(job);
+}
+
+void delivery::on_notice(const job_record& job, const job_notice& notice) {
+    if (notice.what == job_notice::kind::active) {
+        silent_.erase(job.id());
+    } else if (notice.what == job_notice::kind::silent) {
+        silent_.insert_or_assign(job.id(), job_news{job, notice});
+        wake();
+    } else {
+        push_news(job, notice);
+    }
+}
+
+void delivery::push_news(const job_record& job, const job_notice& notice) {
+    if (job.spec.service) pending_.erase(job.id());
+    inbox_.push({notice_event_id(job, notice), job_news{job, notice}});
+}
+
+void delivery::post(host_event event) {
+    if (event.kind.empty() || event.kind == "background_job" || event.kind.starts_with("job_")) {
+        throw error("invalid_arguments", "an event needs a kind, and one that is not a job's");
+    }
+    if (json::serialize(event.fields).size() > text::result_limit) {
+        throw error("invalid_arguments", fmt::format("an event's fields may take {} bytes", text::result_limit));
+    }
+    const auto is_posted = [](const runtime_event& one) { return job_of(one) == nullptr; };
+    if (static_cast<std::size_t>(std::ranges::count_if(inbox_.events(), is_posted)) >= most_host_events) {
+        throw error("inbox_full", fmt::format("{} events are already waiting", most_host_events));
+    }
+    std::string id = event.id.empty() ? store::random_uuid() : text::valid_utf8(event.id);
+    inbox_.push({std::move(id), std::move(event)});
+}
+
+void delivery::drop_delivered() {
+    inbox_.discard_if([this](const runtime_event& event) {
+        // News of a running job is out of date once the model knows how it ended.
+        const auto* news = std::get_if<job_news>(&event.what);
+        return services_.history.has_delivered(event.id) ||
+               (news != nullptr && services_.history.has_delivered(news->job.event_id()));
+    });
+}
+
+bool delivery::has_news() {
+    drop_delivered();
+    return !std::ranges::all_of(inbox_.events(), &runtime_event::quiet);
+}
+
+awaitable<bool> delivery::deliver() {
+    drop_delivered();
+    // More may arrive whilst hooks run. They join the end of the queue, and the next batch.
+    const std::size_t total = inbox_.events().size();
+    if (total == 0) co_return false;
+
+    std::vector<std::string> outputs(total);
+    std::vector<std::size_t> sizes(total);
+    for (std::size_t i = 0; i < total; ++i) {
+        const runtime_event& event = inbox_.events()[i];
+        if (const job_record* job = job_of(event)) outputs[i] = co_await services_.screen(*job, raw_output(event));
+        sizes[i] = std::min(outputs[i].size(), text::result_limit);
+    }
+
+    const auto shares = share_budget(sizes, batch_budget);
+    std::vector<history_entry> entries(total);
+    json::array delivered;
+    for (std::size_t i = 0; i < total; ++i) {
+        if (i % events_between_yields == events_between_yields - 1) co_await yield();
+        const runtime_event& event = inbox_.events()[i];
+        const job_record* job = job_of(event);
+        auto fields = job == nullptr ? event_fields(event, {}, {})
+                                     : event_fields(event, text::keep_ends(outputs[i], shares[i], job->output_file()),
+                                                    services_.history.stale_files(*job));
+        entries[i].message.text = event_text(fields, i, total, services_.options.event_format);
+        entries[i].origin = origin::event;
+        entries[i].delivers = {event.id};
+        delivered.push_back(std::move(fields));
+    }
+    services_.history.append(std::move(entries));
+    inbox_.pop(total);
+    services_.observer.on_events(delivered);
+    co_return true;
+}
+
+awaitable<void> delivery::sleep() {
+    std::erase_if(silent_, [this](const auto& entry) {
+        if (!pending_.contains(entry.first)) return false;
+        push_news(entry.second.job, entry.second.notice);
+        return true;
+    });
+    return inbox_.sleep();
+}
+
+}  // namespace whilst

@@ -1,0 +1,128 @@
+#include "agent/event_text.hpp"
+
+#include <whilst/store/fields.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace whilst {
+namespace {
+
+// The model wrote the command, and has it whole in its own call.
+constexpr std::size_t longest_quoted_command = 4000;
+
+json::object job_event_fields(const std::string& event_id, std::string_view kind, const job_record& job) {
+    return {{"event_id", event_id},
+            {"kind", kind},
+            {"job_id", job.id()},
+            {"handle", job.handle},
+            {"source_tool_call_id", job.spec.source_tool_call_id},
+            {"tool_name", job.spec.tool_name},
+            {"command", text::keep_ends(job.spec.command, longest_quoted_command)}};
+}
+
+std::string xml_escaped(std::string_view raw) {
+    const std::string text = text::printable(raw);
+    std::string escaped;
+    for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(1)) {
+        // XML has no way to write U+FFFE or U+FFFF.
+        if (rest.starts_with("\xEF\xBF\xBE") || rest.starts_with("\xEF\xBF\xBF")) {
+            escaped += "\uFFFD";
+            rest.remove_prefix(2);
+            continue;
+        }
+        switch (rest.front()) {
+            case '&': escaped += "&amp;"; break;
+            case '<': escaped += "&lt;"; break;
+            case '>': escaped += "&gt;"; break;
+            default: escaped += rest.front();
+        }
+    }
+    return escaped;
+}
+
+std::string task_notification(const json::object& fields) {
+    std::string xml = "<task_notification>\n";
+    const auto element = [&](std::string_view name, const json::value& value) {
+        const std::string text = value.is_string() ? xml_escaped(value.get_string())
+                                 : value.is_null() ? ""
+                                                   : json::serialize(value);
+        xml += fmt::format("<{0}>{1}</{0}>\n", name, text);
+    };
+    element("task_id", fields.at("handle"));
+    element("status", fields.at("status"));
+    element("command", fields.at("command"));
+    element("exit_code", fields.at("exit_code"));
+    if (!fields.at("signal").is_null()) element("signal", fields.at("signal"));
+    element("output_chars", fields.at("output_bytes"));
+    element("output_file", fields.at("output_file"));
+    for (const auto& path : fields.at("stale_files").as_array()) element("stale_file", path);
+    element("summary", fields.at("result").at("content"));
+    return xml + "</task_notification>";
+}
+
+}  // namespace
+
+std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget) {
+    std::vector<std::size_t> shortest_first(sizes.size());
+    std::iota(shortest_first.begin(), shortest_first.end(), 0);
+    std::ranges::sort(shortest_first, {}, [&](std::size_t i) { return sizes[i]; });
+    std::vector<std::size_t> shares(sizes.size());
+    std::size_t left = sizes.size();
+    for (const std::size_t i : shortest_first) {
+        shares[i] = std::min(sizes[i], budget / left--);
+        budget -= shares[i];
+    }
+    return shares;
+}
+
+json::object event_fields(const runtime_event& event, std::string_view output, const std::vector<std::string>& stale) {
+    if (const auto* posted = std::get_if<host_event>(&event.what)) {
+        json::object fields{{"event_id", event.id}, {"kind", posted->kind}};
+        fields.insert(posted->fields.begin(), posted->fields.end());
+        return fields;
+    }
+    if (const auto* news = std::get_if<job_news>(&event.what)) {
+        const bool matched = news->notice.what == job_notice::kind::matched;
+        auto fields = job_event_fields(event.id, matched ? "job_output" : "job_stalled", news->job);
+        fields["status"] = "running";
+        if (!matched) fields["reason"] = news->notice.what == job_notice::kind::prompt ? "prompt" : "silent";
+        fields[matched ? "line" : "output"] = output;
+        return fields;
+    }
+    const job_record& job = std::get<job_ended>(event.what).job;
+    const job_end& end = job.end.value();
+    auto fields = job_event_fields(event.id, "background_job", job);
+    fields["status"] = to_string(end.status);
+    fields["exit_code"] = store::or_null(end.exit_code);
+    fields["signal"] = store::or_null(end.signal);
+    fields["duration_ms"] = job.elapsed().count();
+    fields["output_bytes"] = end.output_bytes;
+    fields["output_file"] = job.output_file();
+    fields["stale_files"] = json::array(stale.begin(), stale.end());
+    fields["result"].emplace_object() = result_json(end);
+    fields["result"].get_object()["content"] = output;
+    return fields;
+}
+
+std::string event_text(const json::object& fields, std::size_t index, std::size_t total, event_format format) {
+    if (format == event_format::xml && fields.at("kind") == "background_job") return task_notification(fields);
+    return fmt::format(R"({{"runtime_event":{},"batch":{{"index":{},"total":{}}}}})", json::serialize(fields), index,
+                       total);
+}
+
+std::string placeholder_text(const job_record& job, const std::optional<std::string>& output) {
+    json::object placeholder{{"job_id", job.id()},
+                             {"handle", job.handle},
+                             {"status", "running"},
+                             {"tool_name", job.spec.tool_name},
+                             {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
+    if (output) placeholder["output"] = *output;
+    return json::serialize(placeholder);
+}
+
+}  // namespace whilst

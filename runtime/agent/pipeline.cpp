@@ -1,0 +1,254 @@
+#include "agent/pipeline.hpp"
+
+#include "agent/event_text.hpp"
+#include "agent/schema.hpp"
+
+#include <whilst/store/job_store.hpp>
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+namespace whilst {
+namespace {
+
+// Enough to keep the disk and the processors busy, without a burst of descriptors.
+constexpr std::size_t most_submitted_together = 64;
+
+/// The exception in flight as a call's result. A cancellation of the pipeline itself is not one, and is rethrown.
+tool_result result_of_failure(bool cancelled) {
+    try {
+        throw;
+    } catch (const error& failure) {
+        if (cancelled) throw boost::system::system_error(asio::error::operation_aborted);
+        return {failure.what(), failure.code()};
+    } catch (const std::exception& failure) {
+        if (cancelled) throw boost::system::system_error(asio::error::operation_aborted);
+        return {failure.what(), "tool_failed"};
+    }
+}
+
+bool is_cancelled(const asio::cancellation_state& state) {
+    return state.cancelled() != asio::cancellation_type::none;
+}
+
+}  // namespace
+
+pipeline::pipeline(const agent_services& services) : services_(services) {
+    for (const tool& one : services.options.tools) {
+        if (!one.run || !tools_.emplace(one.spec.name, &one).second) {
+            throw error("invalid_configuration", "the tool " + one.spec.name + " is given twice, or has no `run`");
+        }
+        specs_.push_back(one.spec);
+        if (one.spec.parameters.empty()) specs_.back().parameters = {{"type", "object"}, {"properties", json::object()}};
+    }
+    for (const hook& one : services.options.hooks) {
+        for (const auto& name : one.tools) {
+            if (!tools_.contains(name)) throw error("invalid_configuration", "a hook names an unknown tool, " + name);
+        }
+    }
+}
+
+const tool* pipeline::find_tool(const std::string& name) const {
+    const auto found = tools_.find(name);
+    return found == tools_.end() ? nullptr : found->second;
+}
+
+bool pipeline::has_effects(const tool_call& call) const {
+    const tool* called = find_tool(call.name);
+    return called != nullptr && (called->effect == effect::writes || called->effect == effect::executes);
+}
+
+awaitable<void> pipeline::run_open_calls() {
+    // These outlive the coroutine that uses them, so that submissions can be joined however it ends.
+    calls_in_flight calls;
+    task_group submissions(services_.executor);
+    std::exception_ptr failure;
+    try {
+        co_await run_in_order(calls, submissions);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    if (!failure) co_return;
+    co_await ignore_cancellation();
+    submissions.cancel();
+    co_await submissions.join();
+    std::rethrow_exception(failure);
+}
+
+awaitable<void> pipeline::run_in_order(calls_in_flight& calls, task_group& submissions) {
+    const auto open = services_.history.open_calls();
+    std::size_t effects_end = open.size();
+    while (effects_end > 0 && !has_effects(open[effects_end - 1].call)) --effects_end;
+
+    std::string promoted_handle;
+    for (std::size_t i = 0; i < open.size(); ++i) {
+        const tool* called = find_tool(open[i].call.name);
+        const bool may_submit = called != nullptr && called->only_submits;
+        if (!may_submit || calls.size() >= most_submitted_together) {
+            co_await submissions.join();
+            conclude(calls);
+        }
+        call_in_flight& call = calls.emplace_back();
+        call.open = open[i];
+        call.called = called;
+        services_.observer.on_tool_call(call.open.call);
+        co_await admit(call, i + 1 < effects_end, promoted_handle);
+        if (call.result) continue;
+
+        // After a power cut, a call that the log had forgotten could be made again.
+        if (called->effect != effect::reads) services_.history.sync();
+        if (may_submit && called->only_submits(call.arguments)) {
+            submissions.spawn(execute(call));
+            continue;
+        }
+        co_await submissions.join();
+        conclude(calls);
+        co_await execute(call);
+        if (call.context->was_promoted() && call.result->started) promoted_handle = call.result->started->handle;
+        conclude(calls);
+    }
+    co_await submissions.join();
+    conclude(calls);
+}
+
+/// Leaves the call with a result if it is refused.
+awaitable<void> pipeline::admit(call_in_flight& call, bool has_dependents, const std::string& promoted_handle) {
+    const auto cancellation = co_await asio::this_coro::cancellation_state;
+    const std::string& name = call.open.call.name;
+    try {
+        if (call.called == nullptr) throw error("unknown_tool", fmt::format("there is no tool {}", text::head(name, 200)));
+        call.context.emplace(services_, *call.called, call.open, has_dependents);
+        call.arguments = parse_arguments(call.open.call.arguments);
+        validate_arguments(call.arguments, call.called->spec.parameters);
+        if (!promoted_handle.empty() && has_effects(call.open.call)) {
+            throw error("not_started", fmt::format("an earlier call is still running, as job {}. Make this call again "
+                                                   "when that ends, or now if it does not depend on it.",
+                                                   promoted_handle));
+        }
+
+        hook_output verdict;
+        if (services_.hooks.has_any(hook_event::pre_tool_use, name)) {
+            hook_input input{hook_event::pre_tool_use, name, call.arguments};
+            verdict = co_await services_.hooks.run(std::move(input));
+        }
+        if (verdict.block) throw error("hook_blocked", *verdict.block);
+        if (verdict.updated_input) {
+            call.arguments = std::move(*verdict.updated_input);
+            validate_arguments(call.arguments, call.called->spec.parameters);
+        }
+        call.hook_context = std::move(verdict.additional_context);
+        co_await authorise(call, verdict.decision);
+    } catch (const std::exception&) {
+        call.result = result_of_failure(is_cancelled(cancellation));
+    }
+}
+
+awaitable<void> pipeline::authorise(call_in_flight& call, const std::optional<ruling>& hook_ruling) {
+    const tool& called = *call.called;
+    approval_request request;
+    request.action = {called.spec.name, called.effect, called.subject ? called.subject(*call.context, call.arguments) : ""};
+    ruling decided = services_.options.policy(request.action);
+    if (hook_ruling && decided.permission != permission::deny) decided = *hook_ruling;
+    if (decided.permission == permission::allow) co_return;
+    if (decided.permission == permission::deny) {
+        throw error("permission_denied", decided.reason.empty() ? "this call is not allowed" : decided.reason);
+    }
+    if (!services_.options.approver) throw error("permission_denied", "this call needs approval, and nobody can be asked");
+
+    request.preview = called.preview ? called.preview(*call.context, call.arguments) : request.action.subject;
+    approval answer;
+    try {
+        answer = co_await services_.options.approver(request);
+    } catch (const std::exception& failure) {
+        answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
+    }
+    if (!answer.granted) throw error("permission_denied", answer.reason.empty() ? "the user said no" : answer.reason);
+}
+
+awaitable<void> pipeline::execute(call_in_flight& call) {
+    const auto cancellation = co_await asio::this_coro::cancellation_state;
+    tool_result result;
+    try {
+        result = co_await call.called->run(*call.context, call.arguments);
+    } catch (const std::exception&) {
+        result = result_of_failure(is_cancelled(cancellation));
+    }
+    result.content = text::mask(text::valid_utf8(result.content), services_.options.secrets);
+    // A placeholder is not the call's output. The hooks get that when the job has some.
+    if (!result.started && services_.hooks.has_any(hook_event::post_tool_use, call.open.call.name)) {
+        auto screened = co_await services_.hooks.screen(call.open.call.name, call.arguments, result.content);
+        result.is_json = result.is_json && screened == result.content;
+        result.content = std::move(screened);
+    }
+    call.result = std::move(result);
+}
+
+/// Puts the results that are ready, up to the first that is not, into the history.
+void pipeline::conclude(calls_in_flight& calls) {
+    std::vector<history_entry> entries;
+    while (entries.size() < calls.size() && calls[entries.size()].result) {
+        entries.push_back(entry_for(calls[entries.size()]));
+    }
+    if (entries.empty()) return;
+    const std::size_t first = services_.history.messages().size();
+    services_.history.append(std::move(entries));
+    for (std::size_t i = first; i < services_.history.messages().size(); ++i) {
+        services_.observer.on_tool_result(calls.front().open.call, *services_.history.messages()[i]);
+        calls.pop_front();
+    }
+}
+
+history_entry pipeline::entry_for(call_in_flight& call) const {
+    tool_result& result = call.result.value();
+    const bool is_error = !result.error_code.empty();
+    std::string text = is_error ? fmt::format("Error [{}]: {}", result.error_code, result.content) : result.content;
+    if (!call.hook_context.empty()) {
+        json::object reply = result.is_json ? parse_arguments(text) : json::object();
+        reply["hook_context"] = text::valid_utf8(text::head(call.hook_context, text::result_limit));
+        text = result.is_json ? json::serialize(reply) : text + "\n\n" + call.hook_context;
+    }
+    if (!result.is_json) text = within_limit(text, call);
+    return {.message = {.role = role::tool, .text = std::move(text), .call_id = call.open.call.id, .is_error = is_error},
+            .delivers = std::move(result.delivers),
+            .started = std::move(result.started)};
+}
+
+std::string pipeline::within_limit(const std::string& text, const call_in_flight& call) const {
+    if (text.size() <= text::result_limit) return text;
+    const storage& place = services_.options.storage;
+    store::job_store logs(place.files, place.workspace);
+    const std::string name = job_record{.spec = {.id = call.open.job_id}}.output_file();
+    try {
+        // A command's own log is there already.
+        const auto log = logs.open_log(call.open.job_id);
+        const std::size_t cap = services_.options.processes.max_log_bytes;
+        if (log->size() == 0) log->write(0, text::keep_ends(text::mask(text, services_.options.secrets), cap));
+    } catch (const error& failure) {
+        services_.observer.on_notice(failure.what());
+        return text::keep_ends(text, text::result_limit);
+    }
+    return text::keep_ends(text, text::result_limit, name);
+}
+
+awaitable<void> pipeline::repair_open_calls() {
+    for (const open_call& open : services_.history.open_calls()) {
+        std::optional<job_record> job;
+        try {
+            job = co_await services_.job_control.recover(open.job_id);
+        } catch (const error& failure) {
+            // Calling it interrupted whilst the disk merely hides its job would lose that job's end.
+            if (failure.code() == "storage_error") throw;
+            services_.observer.on_notice(failure.what());
+        }
+        calls_in_flight one(1);
+        one.front().open = open;
+        one.front().result =
+            job ? tool_result{.content = placeholder_text(*job), .started = job, .is_json = true}
+                : tool_result{"the agent was stopped before this call had its result. It is not running now, and may "
+                              "have done all, part or none of its work.",
+                              "interrupted"};
+        conclude(one);
+    }
+}
+
+}  // namespace whilst

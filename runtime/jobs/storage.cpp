@@ -1,0 +1,53 @@
+#include <whilst/error.hpp>
+#include <whilst/store/ids.hpp>
+#include <whilst/supervisor.hpp>
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+namespace whilst {
+namespace {
+
+std::filesystem::path default_state_home() {
+    const auto absolute_setting = [](const char* name) {
+        const char* value = std::getenv(name);
+        return std::filesystem::path(value != nullptr && value[0] == '/' ? value : "");
+    };
+    if (const auto state = absolute_setting("XDG_STATE_HOME"); !state.empty()) return state / "whilst";
+    if (const auto home = absolute_setting("HOME"); !home.empty()) return home / ".local/state/whilst";
+    throw error("invalid_configuration", "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
+}
+
+}  // namespace
+
+storage storage::resolved() const {
+    storage result = *this;
+    std::error_code failure;
+    result.workspace = std::filesystem::canonical(workspace, failure);
+    if (!failure && !is_directory(result.workspace, failure)) failure = make_error_code(std::errc::not_a_directory);
+    if (failure) {
+        throw error("invalid_configuration",
+                    fmt::format("cannot use the workspace {}: {}", workspace.native(), failure.message()));
+    }
+    if (text::valid_utf8(result.workspace.native()) != result.workspace.native()) {
+        throw error("invalid_configuration", "the workspace's path is not valid UTF-8");
+    }
+
+    const auto home = state_home.empty() ? default_state_home() : absolute(state_home);
+    result.state_home = weakly_canonical(home, failure);
+    if (failure) {
+        throw error("storage_error", fmt::format("cannot use the state folder {}: {}", home.native(), failure.message()));
+    }
+    if (!result.state_home.has_filename()) result.state_home = result.state_home.parent_path();
+    return result;
+}
+
+std::filesystem::path storage::state_folder() const {
+    // The name is for people; the id tells workspaces apart.
+    const std::string name = workspace.filename();
+    return state_home / fmt::format("{}-{}", text::head(name, 40), store::derived_uuid(workspace.native()));
+}
+
+}  // namespace whilst

@@ -1,0 +1,323 @@
+#include "jobs/supervisor_impl.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/process_executor.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace whilst {
+namespace {
+
+constexpr duration foreground_timeout = std::chrono::seconds(120);
+
+supervisor_options completed_options(const asio::any_io_executor& executor, supervisor_options options) {
+    options.storage = options.storage.resolved();
+    if (!options.executor) {
+        options.executor = make_process_executor(executor, options.storage.workspace, {}, options.secrets);
+    }
+    return options;
+}
+
+awaitable<void> until_started(job_entry& job) {
+    while (job.starting) co_await job.changed.wait();
+    if (job.start_failure) std::rethrow_exception(job.start_failure);
+}
+
+awaitable<void> until_finished(job_entry& job) {
+    while (!job.finished) co_await job.changed.wait();
+}
+
+awaitable<void> until_promotion_wanted(job_entry& job) {
+    while (!job.finished && !job.promotion_wanted) co_await job.changed.wait();
+}
+
+void request_stop(job_entry& job) {
+    if (!job.stop_reason) job.stop_reason = job_status::cancelled;
+    job.changed.notify_all();
+}
+
+const job_record& ended_record(const job_entry& job) {
+    if (job.start_failure) std::rethrow_exception(job.start_failure);
+    if (!job.record.end) throw error("background_closed", job.record.handle + " was left running");
+    return job.record;
+}
+
+[[noreturn]] void throw_already_ended(const job_record& job) {
+    throw error("background_job_state", fmt::format("{} has already ended: {}", job.handle, to_string(job.status())));
+}
+
+}  // namespace
+
+supervisor::impl::impl(const asio::any_io_executor& executor, supervisor_options options)
+    : executor_(executor),
+      options_(completed_options(executor, std::move(options))),
+      store_(options_.storage.files, options_.storage.workspace),
+      handles_(options_.storage.files, options_.storage.state_folder(), store_,
+               [this](std::string_view problem) { report(problem); }),
+      tasks_(executor),
+      close_changed_(executor) {}
+
+bool supervisor::impl::has_room() const {
+    return options_.limits.max_jobs == 0 || slots_taken_ < options_.limits.max_jobs;
+}
+
+std::optional<duration> supervisor::impl::job_timeout(const job_spec& spec) const {
+    return spec.timeout || spec.service ? spec.timeout : options_.limits.job_timeout;
+}
+
+supervisor::impl::entry supervisor::impl::admit(job_spec spec, bool as_job) {
+    if (closing_) throw error("background_closed", "the runtime is shutting down, so nothing can start");
+    if (as_job && !has_room()) {
+        throw error("background_capacity", fmt::format("{} jobs are running, which is the limit. Wait for one to end, "
+                                                       "or cancel one.", slots_taken_));
+    }
+    if (spec.id.empty()) spec.id = store::random_uuid();
+    if (!store::is_uuid(spec.id) || entries_.contains(spec.id)) {
+        throw error("invalid_arguments", "a job's id must be a new UUID");
+    }
+    auto job = track({.spec = std::move(spec), .started_at = unix_time()}, job_entry::relation::started);
+    job->holds_slot = as_job;
+    slots_taken_ += as_job ? 1 : 0;
+    return job;
+}
+
+supervisor::impl::entry supervisor::impl::track(job_record record, job_entry::relation ours) {
+    auto job = std::make_shared<job_entry>(executor_, std::move(record), ours);
+    entries_[job->record.id()] = job;
+    return job;
+}
+
+awaitable<job_record> supervisor::impl::submit(job_spec spec) {
+    spec.timeout = job_timeout(spec);
+    const entry job = admit(std::move(spec), true);
+    tasks_.spawn(supervise(shared_from_this(), job));
+    co_await until_started(*job);
+    co_return job_record{job->record.spec, job->record.handle, job->record.started_at};
+}
+
+awaitable<job_record> supervisor::impl::run(job_spec spec, foreground_options how) {
+    const auto promote_after = how.may_promote ? how.promote_after : std::nullopt;
+    const auto promoted_timeout = job_timeout(spec);
+    // The default must not end a command that was about to be promoted.
+    const duration until_promotion = promote_after.value_or(duration{}) + std::chrono::seconds(1);
+    spec.timeout = spec.timeout.value_or(std::max(foreground_timeout, until_promotion));
+    const entry job = admit(std::move(spec), false);
+    job->promoted_timeout = promoted_timeout;
+    job->may_promote = how.may_promote;
+    tasks_.spawn(supervise(shared_from_this(), job));
+
+    std::exception_ptr cancellation;
+    try {
+        co_await until_started(*job);
+        co_await await_promotion(job, promote_after);
+    } catch (const boost::system::system_error&) {
+        cancellation = std::current_exception();
+    }
+    if (cancellation) {
+        co_await ignore_cancellation();
+        request_stop(*job);
+        co_await until_finished(*job);
+        std::rethrow_exception(cancellation);
+    }
+    if (job->is_job()) co_return job_record{job->record.spec, job->record.handle, job->record.started_at};
+    co_return ended_record(*job);
+}
+
+awaitable<void> supervisor::impl::await_promotion(entry job, std::optional<duration> after) {
+    if (after) {
+        const auto first = co_await first_of(until_promotion_wanted(*job), options_.clock->sleep(*after));
+        job->promotion_wanted = job->promotion_wanted || first == 1;
+    }
+    while (!job->is_job()) {
+        co_await until_promotion_wanted(*job);
+        if (job->finished) co_return;
+        job->promotion_wanted = false;
+        if (!has_room() || job->stop_reason || closing_) continue;
+        // A task of its own, because a promotion that is half done cannot be cancelled.
+        job->promoting = true;
+        tasks_.spawn(try_promotion(job));
+        while (job->promoting) co_await job->changed.wait();
+    }
+}
+
+awaitable<void> supervisor::impl::try_promotion(entry job) {
+    const auto keep_alive = shared_from_this();
+    job_record promoted = job->record;
+    promoted.spec.timeout = job->promoted_timeout;
+    ++slots_taken_;
+    try {
+        co_await assign_handle(promoted);
+        job->holds_slot = co_await job->work->promote(promoted);
+        if (job->holds_slot) record_start(*job, promoted);
+    } catch (const std::exception& failure) {
+        job->holds_slot = false;
+        report(fmt::format("a command stays in the foreground: {}", failure.what()));
+    }
+    if (job->holds_slot) {
+        job->record = std::move(promoted);
+        if (options_.on_start) options_.on_start(job->record);
+    } else {
+        --slots_taken_;
+    }
+    job->promoting = false;
+    job->changed.notify_all();
+}
+
+bool supervisor::impl::promote() {
+    const auto is_foreground = [](const auto& one) { return one.second->may_promote && !one.second->is_job(); };
+    const auto found = std::ranges::find_if(entries_, is_foreground);
+    if (found == entries_.end() || !has_room()) return false;
+    found->second->promotion_wanted = true;
+    found->second->changed.notify_all();
+    return true;
+}
+
+void supervisor::impl::adopt(job_record known) {
+    if (closing_ || entries_.contains(known.id())) return;
+    const entry job = track(std::move(known), job_entry::relation::adopted);
+    job->holds_slot = true;
+    ++slots_taken_;
+    tasks_.spawn(supervise(shared_from_this(), job));
+}
+
+std::optional<job_record> supervisor::impl::find(const std::string& id) const {
+    if (const auto live = entries_.find(id); live != entries_.end() && live->second->is_job()) {
+        return live->second->record;
+    }
+    if (const auto ended = std::ranges::find(recent_, id, &job_record::id); ended != recent_.end()) return *ended;
+    return store_.load(id);
+}
+
+supervisor::impl::entry supervisor::impl::look_up(const std::string& id) {
+    if (const auto live = entries_.find(id); live != entries_.end()) return live->second;
+    auto record = find(id);
+    if (!record) throw error("background_job_not_found", "there is no job " + id);
+    if (record->end || closing_) {
+        auto job = std::make_shared<job_entry>(executor_, std::move(*record), job_entry::relation::visited);
+        job->starting = false;
+        job->finished = true;
+        return job;
+    }
+    entry job = track(std::move(*record), job_entry::relation::visited);
+    tasks_.spawn(supervise(shared_from_this(), job));
+    return job;
+}
+
+awaitable<job_record> supervisor::impl::wait(std::string id) {
+    const entry job = look_up(id);
+    co_await until_finished(*job);
+    co_return ended_record(*job);
+}
+
+awaitable<job_record> supervisor::impl::cancel(std::string id) {
+    const entry job = look_up(id);
+    co_await until_started(*job);
+    if (job->record.end) throw_already_ended(job->record);
+    if (!job->work && !job->finished) {
+        throw error("background_job_state",
+                    job->record.handle + " is run by a process that cannot be reached from here");
+    }
+    request_stop(*job);
+    co_await until_finished(*job);
+    co_return ended_record(*job);
+}
+
+awaitable<output_slice> supervisor::impl::read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit) {
+    const entry job = look_up(id);
+    co_await until_started(*job);
+    if (!job->finished) {
+        const auto work = job->work;
+        if (!work) co_return output_slice{{}, offset.value_or(0), offset.value_or(0)};
+        try {
+            co_return co_await work->read(offset, limit);
+        } catch (const error& failure) {
+            if (failure.code() != "background_job_state") throw;
+        }
+        co_await until_finished(*job);
+    }
+    co_return store_.read_output(ended_record(*job), offset, limit);
+}
+
+awaitable<void> supervisor::impl::type(std::string id, std::string text) {
+    const entry job = look_up(id);
+    co_await until_started(*job);
+    if (job->record.end) throw_already_ended(job->record);
+    const auto work = job->work;
+    if (!job->record.spec.interactive || !work) {
+        throw error("background_job_state", job->record.handle + " takes no input: it was not started as interactive");
+    }
+    co_await work->type(std::move(text));
+}
+
+std::vector<supervisor::impl::entry> supervisor::impl::entries() const {
+    std::vector<entry> all;
+    all.reserve(entries_.size());
+    for (const auto& [id, job] : entries_) all.push_back(job);
+    return all;
+}
+
+std::vector<job_record> supervisor::impl::running() const {
+    std::vector<job_record> jobs;
+    for (const auto& [id, job] : entries_) {
+        if (job->is_job() && job->ours != job_entry::relation::visited) jobs.push_back(job->record);
+    }
+    std::ranges::sort(jobs, {}, [](const job_record& job) { return store::parse_handle(job.handle); });
+    return jobs;
+}
+
+void supervisor::impl::mute() {
+    options_.on_start = options_.on_end = nullptr;
+    options_.on_notice = nullptr;
+    options_.on_problem = nullptr;
+}
+
+awaitable<void> supervisor::impl::settle() {
+    for (const entry& job : entries()) {
+        while (job->starting || job->promoting) co_await job->changed.wait();
+    }
+}
+
+awaitable<void> supervisor::impl::cancel_all() {
+    co_await settle();
+    auto jobs = entries();
+    std::erase_if(jobs, [](const entry& job) { return job->ours == job_entry::relation::visited || !job->work; });
+    for (const entry& job : jobs) request_stop(*job);
+    for (const entry& job : jobs) co_await until_finished(*job);
+}
+
+awaitable<std::optional<job_record>> supervisor::impl::recover(std::string id) {
+    co_await settle();
+    for (;;) {
+        // In this order: a keeper that lets go between the two has written its record, or never will.
+        const bool claimed = store_.is_claimed(id);
+        if (auto record = find(id); record || !claimed) co_return record;
+        co_await options_.clock->sleep(duration(2));
+    }
+}
+
+awaitable<void> supervisor::impl::close(close_mode mode) {
+    if (closing_) {
+        while (!closed_) co_await close_changed_.wait();
+        co_return;
+    }
+    closing_ = mode;
+    close_changed_.notify_all();
+    for (const entry& job : entries()) job->changed.notify_all();
+    try {
+        co_await tasks_.join();
+    } catch (const std::exception& failure) {
+        report(failure.what());
+    }
+    try {
+        co_await options_.executor->close();
+    } catch (const std::exception& failure) {
+        report(failure.what());
+    }
+    closed_ = true;
+    close_changed_.notify_all();
+}
+
+}  // namespace whilst

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <whilst/hook.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace whilst {
+
+/// Runs the hooks for an event in order, each seeing what the one before rewrote, and merges what they say.
+class hook_runner {
+public:
+    hook_runner(std::vector<hook> hooks, std::shared_ptr<clock> timer)
+        : hooks_(std::move(hooks)), clock_(std::move(timer)) {}
+
+    bool has_any(hook_event event, const std::string& tool_name = {}) const;
+
+    /// Stops at the first hook that blocks. One that fails or runs out of time blocks.
+    awaitable<hook_output> run(hook_input input) const;
+
+    /// What the model may see of a tool's `output`, after the PostToolUse hooks.
+    awaitable<std::string> screen(std::string tool_name, json::object tool_input, std::string output) const;
+
+private:
+    awaitable<hook_output> run_one(const hook& one, const hook_input& input) const;
+
+    std::vector<hook> hooks_;
+    std::shared_ptr<clock> clock_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <whilst/job_executor.hpp>
+#include <whilst/keeper/protocol.hpp>
+#include <whilst/store/descriptor.hpp>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+namespace whilst {
+
+/// One connection to one keeper: the only descriptor that a running command costs the host.
+/// `wait` reads it, and hands replies to the requests that are made beside it.
+class keeper_execution : public execution {
+public:
+    /// `on_release` is called if the keeper is left running.
+    keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, std::function<void()> on_release);
+
+    /// Sends `opening` if there is one, which makes us the owner, and waits for the keeper's greeting.
+    /// Throws its refusal, or `keeper_lost`.
+    awaitable<void> open(std::optional<json::object> opening);
+
+    awaitable<job_end> wait(notice_handler on_notice) override;
+    awaitable<void> wait_for_leftovers() override;
+    awaitable<bool> promote(const job_record& job) override;
+    awaitable<output_slice> read(std::optional<std::uint64_t> offset, std::size_t limit) override;
+    awaitable<void> type(std::string text) override;
+    bool release(bool leftovers) override;
+
+private:
+    using reply_slot = std::shared_ptr<std::optional<keeper::frame>>;
+
+    awaitable<void> send(std::string bytes);
+    awaitable<std::optional<keeper::frame>> next_frame();
+    awaitable<keeper::frame> request(std::string bytes);
+    /// Handles frames until the command has ended or, with `to_the_last`, until the keeper hangs up.
+    awaitable<void> listen(bool to_the_last);
+    /// As `listen`, but a cancellation is passed on to the keeper, which is then heard out.
+    awaitable<void> listen_or_stop(bool to_the_last);
+    void dispatch(keeper::frame frame);
+    void end_process_group() const;
+
+    asio::posix::stream_descriptor socket_;
+    keeper::stream stream_;
+    condition replied_;
+    std::deque<reply_slot> awaiting_;
+    notice_handler on_notice_;
+    std::function<void()> on_release_;
+    std::optional<job_end> end_;
+    pid_t shell_ = 0;
+    pid_t session_ = 0;
+    bool is_owner_ = false;
+    bool released_ = false;
+    bool hung_up_ = false;
+    bool deaf_ = false;  ///< No more replies will be read.
+};
+
+}  // namespace whilst

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <whilst/async.hpp>
+#include <whilst/store/descriptor.hpp>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+/// The host's side of the launcher, the one child that the host ever starts. It is started when first needed, and
+/// again if it has died.
+class launcher_client {
+public:
+    /// An empty `program` runs the keeper that is inside the library.
+    launcher_client(asio::any_io_executor executor, std::filesystem::path program,
+                    std::vector<std::string> environment);
+    ~launcher_client();
+
+    /// Returns a socket with a new keeper at its other end. Throws `shell_start_failed`.
+    awaitable<store::descriptor> launch();
+
+    /// Waits for our child to exit. Unless `keepers_remain`, that means that the launcher and its keepers have gone.
+    awaitable<void> close(bool keepers_remain);
+
+private:
+    struct child;
+    std::shared_ptr<child> start() const;
+
+    asio::any_io_executor executor_;
+    std::filesystem::path program_;
+    std::vector<std::string> environment_;
+    std::shared_ptr<child> child_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <whilst/store/file_system.hpp>
+
+#include <boost/json/object.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// What the stored formats share.
+namespace whilst::store {
+
+/// The whole file, or nothing if it is missing. Throws `damaged_file` if it is larger than `limit`.
+std::optional<std::string> read_file(file_system& files, const path& name, std::size_t limit);
+
+/// Replaces a file, all or nothing. The new name is durable once the folder has been synced.
+/// Only one process may write a given name at a time. False if the folder does not exist.
+[[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes);
+
+/// Makes a folder and its parents. Returns the highest folder that gained an entry, or else `folder`.
+path make_folders(file_system& files, const path& folder);
+
+/// Syncs `folder` and its parents up to `top`.
+void sync_folders(file_system& files, path folder, const path& top);
+
+/// Parses a stored JSON object. Throws `damaged_file` if it is not one.
+boost::json::object parse_object(std::string_view text);
+
+/// Throws `newer_format` if `stored` is of a later version than `known`, and `damaged_file` if it has no version.
+void check_format(const boost::json::object& stored, int known);
+
+/// Rethrows the exception in flight with the name of the file that caused it. Call it in a catch block.
+[[noreturn]] void blame(const std::string& name);
+
+}  // namespace whilst::store

@@ -1,0 +1,144 @@
+#include <whilst/error.hpp>
+#include <whilst/store/conversation_log.hpp>
+#include <whilst/store/files.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <tuple>
+
+namespace whilst::store {
+namespace {
+
+constexpr int conversation_format = 1;
+constexpr std::string_view conversation_header = R"({"format":1,"type":"conversation"})"
+                                                 "\n";
+constexpr std::size_t replay_chunk = std::size_t{256} * 1024;
+constexpr std::size_t longest_entry = std::size_t{512} << 20;
+
+path conversations_folder(const path& state_folder) {
+    return state_folder / "conversations";
+}
+
+}  // namespace
+
+conversation_log::conversation_log(std::shared_ptr<file_system> files, const path& state_folder, const std::string& id)
+    : files_(std::move(files)),
+      name_(conversations_folder(state_folder) / (id + ".jsonl")),
+      unsynced_folders_(state_folder.parent_path()) {
+    if (!is_uuid(id)) throw error("conversation_not_found", "there is no conversation " + id);
+}
+
+std::unique_ptr<file> conversation_log::open_existing(open_mode mode) {
+    auto opened = files_->open(name_, mode);
+    if (!opened) throw error("conversation_not_found", "there is no conversation " + name_.stem().native());
+    return opened;
+}
+
+void conversation_log::resume(const entry_handler& on_entry) {
+    auto opened = open_existing(open_mode::update);
+    if (!opened->try_lock()) {
+        throw error("conversation_busy", "conversation " + name_.stem().native() + " is in use by a running agent");
+    }
+    replay(*opened, on_entry);
+    torn_ = size_ < opened->size();
+    // The last writer may have died before its sync.
+    unsynced_ = true;
+    file_ = std::move(opened);
+}
+
+void conversation_log::read(const entry_handler& on_entry) {
+    replay(*open_existing(open_mode::read), on_entry);
+}
+
+bool conversation_log::is_held() {
+    return !open_existing(open_mode::read)->try_lock();
+}
+
+void conversation_log::replay(file& source, const entry_handler& on_entry) {
+    size_ = 0;
+    std::size_t number = 1;
+    std::string line;
+    try {
+        for (std::string chunk; !(chunk = source.read(size_ + line.size(), replay_chunk)).empty();) {
+            const std::size_t hole = chunk.find('\0');
+            std::string_view rest = std::string_view(chunk).substr(0, hole);
+            for (std::size_t end = 0; (end = rest.find('\n')) != std::string::npos; rest.remove_prefix(end + 1)) {
+                const auto entry = parse_object(line.append(rest.substr(0, end)));
+                number == 1 ? check_format(entry, conversation_format) : on_entry(entry);
+                size_ += line.size() + 1;
+                line.clear();
+                ++number;
+            }
+            if (line.append(rest).size() > longest_entry) throw error("damaged_file", "the line is too long");
+            if (hole != std::string::npos) break;
+        }
+        if (number == 1 && !conversation_header.starts_with(line)) throw error("damaged_file", "it has no header");
+    } catch (const std::exception&) {
+        blame(name_.native() + ", line " + std::to_string(number));
+    }
+}
+
+void conversation_log::create() {
+    unsynced_folders_ = std::min(unsynced_folders_, make_folders(*files_, name_.parent_path()));
+    auto opened = files_->open(name_, open_mode::create);
+    if (!opened || !opened->try_lock()) throw error("storage_error", "cannot create " + name_.native());
+    file_ = std::move(opened);
+}
+
+// Whole lines past a hole were never acknowledged, but they are someone's words: keep a copy.
+void conversation_log::drop_torn_end() {
+    const std::string end = file_->read(size_, std::min<std::uint64_t>(file_->size() - size_, longest_entry));
+    if (end.find('\0') != std::string::npos && end.find('\n') != std::string::npos) {
+        if (!replace_file(*files_, name_.native() + ".torn", end)) throw error("storage_error", "cannot keep a copy");
+    }
+    file_->truncate(size_);
+    torn_ = false;
+}
+
+void conversation_log::append(std::span<const boost::json::object> entries) {
+    if (!unusable_.empty()) throw error("storage_error", unusable_);
+    if (!file_) create();
+    if (torn_) drop_torn_end();
+
+    std::string lines(size_ == 0 ? conversation_header : "");
+    for (const auto& entry : entries) lines.append(boost::json::serialize(entry)) += '\n';
+    torn_ = unsynced_ = true;
+    file_->write(size_, lines);
+    torn_ = false;
+    size_ += lines.size();
+}
+
+void conversation_log::sync() {
+    if (!unusable_.empty()) throw error("storage_error", unusable_);
+    if (!unsynced_) return;
+    try {
+        file_->sync();
+    } catch (const error& failure) {
+        // Linux may drop the pages of a failed sync, so a later one that succeeds would prove nothing.
+        unusable_ = failure.what();
+        throw;
+    }
+    if (!unsynced_folders_.empty()) sync_folders(*files_, name_.parent_path(), unsynced_folders_);
+    unsynced_folders_.clear();
+    unsynced_ = false;
+}
+
+void conversation_log::close() {
+    file_.reset();
+    unusable_ = "the conversation is closed";
+}
+
+std::vector<conversation_file> conversation_log::list(file_system& files, const path& state_folder) {
+    const path folder = conversations_folder(state_folder);
+    std::vector<conversation_file> found;
+    for (const path name : files.list(folder)) {
+        if (name.extension() != ".jsonl" || !is_uuid(name.stem().native())) continue;
+        if (const auto status = files.status(folder / name)) found.push_back({name.stem(), status->modified_ns});
+    }
+    std::ranges::sort(found, std::greater{}, [](const auto& one) { return std::tie(one.modified_ns, one.id); });
+    return found;
+}
+
+}  // namespace whilst::store

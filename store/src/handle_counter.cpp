@@ -1,0 +1,91 @@
+#include <whilst/store/fields.hpp>
+#include <whilst/store/files.hpp>
+#include <whilst/store/handle_counter.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <algorithm>
+
+namespace whilst::store {
+namespace {
+
+constexpr int counter_format = 1;
+constexpr std::size_t counter_digits = 20;
+constexpr std::size_t largest_counter_file = 4096;
+
+std::string counter_line(std::uint64_t last) {
+    const std::string digits = std::to_string(last);
+    return R"({"format":)" + std::to_string(counter_format) + R"(,"last":)" +
+           std::string(counter_digits - digits.size(), ' ') + digits + "}\n";
+}
+
+}  // namespace
+
+handle_counter::handle_counter(std::shared_ptr<file_system> files, path state_folder, job_store jobs,
+                               std::function<void(std::string_view)> on_problem)
+    : files_(std::move(files)),
+      name_(std::move(state_folder) / "handles.json"),
+      jobs_(std::move(jobs)),
+      on_problem_(std::move(on_problem)) {}
+
+void handle_counter::open() {
+    const path folder = name_.parent_path();
+    const path highest = make_folders(*files_, folder);
+    auto opened = files_->open(name_, open_mode::create);
+    if (!opened) throw error("storage_error", folder.native() + " was removed");
+    if (opened->size() == 0) sync_folders(*files_, folder, std::min(highest, folder.parent_path()));
+    file_ = std::move(opened);
+}
+
+std::optional<std::string> handle_counter::try_next() {
+    if (!file_) open();
+    if (!file_->try_lock()) return std::nullopt;
+    const auto unlock = [](file* locked) { locked->unlock(); };
+    const std::unique_ptr<file, decltype(unlock)> guard(file_.get());
+
+    const std::uint64_t next = read_last() + 1;
+    unsynced_ = true;
+    file_->write(0, counter_line(next));
+    return format_handle(next);
+}
+
+std::uint64_t handle_counter::read_last() {
+    const std::string text = file_->read(0, largest_counter_file);
+    if (text.empty()) return highest_stored();
+    try {
+        const auto stored = parse_object(text);
+        check_format(stored, counter_format);
+        const auto last = field<std::uint64_t>(stored, "last");
+        if (text.size() > counter_line(last).size()) file_->truncate(counter_line(last).size());
+        return last;
+    } catch (const error& failure) {
+        if (failure.code() != "damaged_file") blame(name_);
+        const path aside = name_.native() + ".damaged";
+        if (!replace_file(*files_, aside, text)) throw;
+        on_problem_("cannot use " + name_.native() + ": " + failure.what() + "; it is set aside as " + aside.native());
+    }
+    file_->truncate(0);
+    return highest_stored();
+}
+
+std::uint64_t handle_counter::highest_stored() const {
+    std::uint64_t highest = 0;
+    for (const path name : files_->list(jobs_.records_folder())) {
+        if (name.extension() != ".json" || !is_uuid(name.stem().native())) continue;
+        try {
+            if (const auto record = jobs_.load(name.stem())) {
+                highest = std::max(highest, parse_handle(record->handle).value_or(0));
+            }
+        } catch (const error& failure) {
+            on_problem_(failure.what());
+        }
+    }
+    return highest;
+}
+
+void handle_counter::sync() {
+    if (!unsynced_) return;
+    file_->sync();
+    unsynced_ = false;
+}
+
+}  // namespace whilst::store

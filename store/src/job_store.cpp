@@ -1,0 +1,155 @@
+#include <whilst/error.hpp>
+#include <whilst/store/files.hpp>
+#include <whilst/store/ids.hpp>
+#include <whilst/store/job_store.hpp>
+#include <whilst/store/output_log.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace whilst::store {
+namespace {
+
+constexpr std::size_t largest_record = std::size_t{256} << 20;
+
+const std::string& checked_id(const std::string& id) {
+    if (!is_uuid(id)) throw error("invalid_arguments", "a job id must be a UUID in lower case");
+    return id;
+}
+
+[[noreturn]] void fail_for_missing(const path& folder) {
+    throw error("storage_error", folder.native() + " was removed whilst it was being written to");
+}
+
+}  // namespace
+
+job_store::job_store(std::shared_ptr<file_system> files, path workspace)
+    : files_(std::move(files)), root_(std::move(workspace) / ".whilst") {}
+
+path job_store::record_path(const std::string& id) const {
+    return records_folder() / (checked_id(id) + ".json");
+}
+
+path job_store::log_path(const std::string& id) const {
+    return logs_folder() / (checked_id(id) + ".log");
+}
+
+// The subfolders come last, so that finding one proves that the steps before it were completed.
+void job_store::make_layout() {
+    files_->make_folder(root_);
+    const auto ignore = files_->open(root_ / ".gitignore", open_mode::create);
+    if (!ignore) fail_for_missing(root_);
+    if (ignore->size() < 2) {
+        ignore->write(0, "*\n");
+        ignore->sync();
+    }
+    files_->sync_folder(root_.parent_path());
+    files_->make_folder(records_folder());
+    files_->sync_folder(root_);
+    files_->make_folder(logs_folder());
+}
+
+std::shared_ptr<file> job_store::open_log(const std::string& id) {
+    const path name = log_path(id);
+    auto log = files_->open(name, open_mode::create);
+    if (!log) {
+        make_layout();
+        log = files_->open(name, open_mode::create);
+    }
+    if (!log) fail_for_missing(logs_folder());
+    return log;
+}
+
+std::optional<job_claim> job_store::try_claim(const std::string& id) {
+    job_claim claim{open_log(id)};
+    if (!claim.log->try_lock()) return std::nullopt;
+    return claim;
+}
+
+bool job_store::is_claimed(const std::string& id) {
+    const auto log = files_->open(log_path(id), open_mode::read);
+    return log && !log->try_lock();
+}
+
+void job_store::write(const job_record& record) {
+    const std::string text = json::serialize(to_json(record)) + '\n';
+    if (replace_file(*files_, record_path(record.id()), text)) return;
+    make_layout();
+    if (!replace_file(*files_, record_path(record.id()), text)) fail_for_missing(records_folder());
+}
+
+void job_store::create(const job_claim& /*claim*/, const job_record& record) {
+    if (files_->status(record_path(record.id()))) {
+        throw error("storage_error", "there is already a job with the id " + record.id());
+    }
+    try {
+        write(record);
+        sync();
+    } catch (const error&) {
+        remove(record.id());
+        throw;
+    }
+}
+
+job_record job_store::finish(const job_claim& /*claim*/, job_record record) {
+    try {
+        if (auto stored = load(record.id()); stored && stored->end) return std::move(*stored);
+    } catch (const error& failure) {
+        if (failure.code() != "damaged_file") throw;
+        files_->rename(record_path(record.id()), record_path(record.id()).native() + ".damaged");
+    }
+    write(record);
+    return record;
+}
+
+void job_store::sync() {
+    files_->sync_folder(records_folder());
+}
+
+void job_store::remove(const std::string& id) {
+    files_->remove(record_path(id));
+    files_->remove(record_path(id).native() + ".tmp");
+    remove_log(id);
+}
+
+void job_store::remove_log(const std::string& id) {
+    files_->remove(log_path(id));
+}
+
+std::optional<job_record> job_store::load(const std::string& id) const {
+    const path name = record_path(id);
+    try {
+        const auto text = read_file(*files_, name, largest_record);
+        if (!text) return std::nullopt;
+        job_record record = parse_job_record(parse_object(*text));
+        if (record.id() != id) throw error("damaged_file", "it holds another job, " + record.id());
+        if (!parse_handle(record.handle)) throw error("damaged_file", "its handle is malformed");
+        return record;
+    } catch (const std::exception&) {
+        blame(name);
+    }
+}
+
+job_record job_store::settle(const job_record& known, std::span<const std::string> secrets) {
+    job_record record = load(known.id()).value_or(known);
+    if (record.end) return record;
+    const auto claim = try_claim(record.id());
+    if (!claim) return record;
+
+    job_end& end = record.end.emplace(job_end{.status = job_status::interrupted, .ended_at = unix_time()});
+    end.output_bytes = claim->log->size();
+    const auto read = [&](auto offset, auto limit) { return read_log(*claim->log, {}, end.output_bytes, offset, limit); };
+    end.content = summarise_output(read, record.output_file(), secrets);
+    record = finish(*claim, record);
+    sync();
+    return record;
+}
+
+output_slice job_store::read_output(const job_record& record, std::optional<std::uint64_t> offset,
+                                    std::size_t limit) const {
+    const job_end& end = record.end.value();
+    const auto log = files_->open(log_path(record.id()), open_mode::read);
+    if (!log) return {{}, end.output_bytes, end.output_bytes};
+    return read_log(*log, end.gap, end.output_bytes, offset, limit);
+}
+
+}  // namespace whilst::store

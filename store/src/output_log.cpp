@@ -1,0 +1,170 @@
+#include <whilst/error.hpp>
+#include <whilst/store/output_log.hpp>
+#include <whilst/text.hpp>
+
+#include <algorithm>
+
+namespace whilst::store {
+namespace {
+
+constexpr std::size_t kept_in_memory = std::size_t{32} * 1024;
+constexpr std::size_t copy_chunk = std::size_t{64} * 1024;
+// Far more than a result holds, because colour codes and progress bars shrink to little.
+constexpr std::size_t summary_window = std::size_t{256} * 1024;
+// A result this long may be cut when a heading is put before it, and must then have a file to name.
+constexpr std::size_t near_result_limit = text::result_limit - 4000;
+
+std::string gap_line(log_gap gap) {
+    return gap.dropped == 0 ? "" : "\n[... " + std::to_string(gap.dropped) + " bytes left out ...]\n";
+}
+
+void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size) {
+    for (std::uint64_t done = 0; done < size; done += copy_chunk) {
+        to.write(target + done, from.read(source + done, std::min<std::uint64_t>(copy_chunk, size - done)));
+    }
+}
+
+}  // namespace
+
+output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional<std::uint64_t> offset,
+                      std::size_t limit) {
+    const std::uint64_t tail_start = gap.dropped == 0 ? 0 : gap.at + gap.dropped;
+    std::uint64_t from = offset ? std::min(*offset, total)
+                                : std::max(total - std::min<std::uint64_t>(limit, total), tail_start);
+    if (gap.dropped > 0 && from < gap.at) {
+        return {log.read(from, std::min<std::uint64_t>(limit, gap.at - from)), from, total};
+    }
+    from = std::max(from, tail_start);
+    const std::uint64_t place = from - gap.dropped + gap_line(gap).size();
+    return {log.read(place, std::min<std::uint64_t>(limit, total - from)), from, total};
+}
+
+std::string summarise_output(const slice_reader& read, std::string_view name, std::span<const std::string> secrets) {
+    const auto readable = [&](std::string_view bytes) { return text::mask(text::plain(bytes), secrets); };
+    const output_slice first = read(0, 2 * summary_window);
+    if (first.bytes.size() == first.total) return text::keep_ends(readable(first.bytes), text::result_limit, name);
+
+    const std::string start = first.offset == 0 ? readable(text::whole_characters(first.bytes)) : "";
+    const output_slice last = read(std::nullopt, summary_window);
+    const std::string finish = readable(text::tail(last.bytes, std::max<std::size_t>(last.bytes.size(), 1) - 1));
+    const std::string marker =
+        "\n[... " + std::to_string(first.total) + " bytes in all; more is in " + std::string(name) + " ...]\n";
+    const std::size_t half = (text::result_limit - marker.size()) / 2;
+    return std::string(text::head(start, half)).append(marker).append(text::tail(finish, half));
+}
+
+output_log::output_log(std::uint64_t cap, std::function<std::shared_ptr<file>()> open)
+    : cap_(std::max(cap, smallest_cap)), open_(std::move(open)) {}
+
+void output_log::move_to(std::shared_ptr<file> target) {
+    const auto previous = std::exchange(file_, std::move(target));
+    if (abandoned_ && !previous) return;
+    try {
+        if (previous) {
+            copy_bytes(*previous, 0, *file_, 0, file_size_);
+        } else {
+            store(recent_);
+        }
+    } catch (const error&) {
+        if (previous) file_ = previous;
+        abandon_file();
+    }
+}
+
+void output_log::spill() {
+    if (file_ || abandoned_) return;
+    try {
+        move_to(open_());
+    } catch (const error&) {
+        abandon_file();
+    }
+}
+
+void output_log::append(std::string_view bytes) {
+    if (total_ + bytes.size() > kept_in_memory) spill();
+    total_ += bytes.size();
+    if (abandoned_) {
+        gap_.dropped = total_ - gap_.at;
+    } else if (file_) {
+        try {
+            store(bytes);
+        } catch (const error&) {
+            abandon_file();
+        }
+    }
+
+    if (bytes.size() >= kept_in_memory) {
+        recent_.assign(bytes.substr(bytes.size() - kept_in_memory));
+        return;
+    }
+    // Trimming only at twice the size keeps many small appends linear.
+    if (recent_.size() + bytes.size() > 2 * kept_in_memory) recent_.erase(0, recent_.size() - kept_in_memory);
+    recent_ += bytes;
+}
+
+void output_log::store(std::string_view bytes) {
+    while (!bytes.empty()) {
+        if (file_size_ == cap_) make_room();
+        const auto piece = bytes.substr(0, cap_ - file_size_);
+        file_->write(file_size_, piece);
+        file_size_ += piece.size();
+        bytes.remove_prefix(piece.size());
+    }
+}
+
+// Keeps the first quarter and the last eighth, so each byte of a flood is copied about a fifth of a time.
+void output_log::make_room() {
+    const std::uint64_t kept = cap_ / 8;
+    const std::uint64_t stored_output = file_size_ - gap_line(gap_).size();
+    gap_.at = cap_ / 4;
+    gap_.dropped += stored_output - gap_.at - kept;
+    const std::string line = gap_line(gap_);
+    file_->write(gap_.at, line);
+    copy_bytes(*file_, file_size_ - kept, *file_, gap_.at + line.size(), kept);
+    file_size_ = gap_.at + line.size() + kept;
+    file_->truncate(file_size_);
+}
+
+void output_log::abandon_file() {
+    if (gap_.dropped == 0) gap_.at = file_size_;
+    gap_.dropped = total_ - gap_.at;
+    abandoned_ = true;
+}
+
+// The disk may have recovered since it failed, and the end of the output matters most.
+void output_log::retry_tail() {
+    const std::uint64_t room = cap_ - std::min(cap_, gap_.at + gap_line(gap_).size());
+    const std::size_t size = std::min({std::uint64_t{recent_.size()}, gap_.dropped, room});
+    const log_gap narrower{gap_.at, gap_.dropped - size};
+    try {
+        file_->truncate(gap_.at);
+        file_->write(gap_.at, gap_line(narrower) + recent_.substr(recent_.size() - size));
+        gap_ = narrower;
+    } catch (const error&) {
+        // The gap as it stands says that the file has no tail.
+    }
+}
+
+output_slice output_log::read(std::optional<std::uint64_t> offset, std::size_t limit) const {
+    const std::uint64_t from = std::min(offset.value_or(total_ - std::min<std::uint64_t>(limit, total_)), total_);
+    if (file_ && from < recent_offset()) {
+        try {
+            auto slice = read_log(*file_, gap_, total_, offset, limit);
+            if (slice.offset < recent_offset()) return slice;
+        } catch (const error&) {
+            // What is in memory still serves.
+        }
+    }
+    const std::uint64_t start = std::max(from, recent_offset());
+    return {recent_.substr(start - recent_offset(), limit), start, total_};
+}
+
+void output_log::summarise(job_end& end, std::string_view name, std::span<const std::string> secrets) {
+    if (abandoned_ && file_) retry_tail();
+    end.content = summarise_output([this](auto offset, auto limit) { return read(offset, limit); }, name, secrets);
+    if (end.content.size() > near_result_limit) spill();
+    end.output_bytes = total_;
+    end.gap = gap_;
+}
+
+}  // namespace whilst::store

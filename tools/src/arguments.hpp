@@ -1,0 +1,40 @@
+#pragma once
+
+#include <whilst/job.hpp>
+
+#include <boost/json/parse.hpp>
+
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// Reading arguments that the pipeline has already checked against the tool's schema.
+namespace whilst::tools {
+
+/// A schema for an object with only these properties. Both parameters are JSON text.
+inline json::object strict_schema(std::string_view properties, std::string_view required = "[]") {
+    return {{"type", "object"},
+            {"properties", json::parse(properties)},
+            {"required", json::parse(required)},
+            {"additionalProperties", false}};
+}
+
+inline std::string text_argument(const json::object& arguments, std::string_view name, std::string_view absent = {}) {
+    const auto* found = arguments.if_contains(name);
+    return std::string(found != nullptr ? std::string_view(found->as_string()) : absent);
+}
+
+inline std::optional<bool> flag_argument(const json::object& arguments, std::string_view name) {
+    const auto* found = arguments.if_contains(name);
+    return found != nullptr ? std::optional(found->as_bool()) : std::nullopt;
+}
+
+inline std::optional<duration> seconds_argument(const json::object& arguments, std::string_view name) {
+    constexpr double ten_years = 10 * 365 * 86400.0;  // As good as never, and no clock overflows on it.
+    const auto* found = arguments.if_contains(name);
+    if (found == nullptr) return std::nullopt;
+    return std::chrono::ceil<duration>(std::chrono::duration<double>(std::fmin(found->to_number<double>(), ten_years)));
+}
+
+}  // namespace whilst::tools

@@ -1,0 +1,67 @@
+#include "arguments.hpp"
+
+#include <whilst/tools/shell.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::array<std::string_view, 7> slow_words{"cargo build", "compile",     "deploy", "docker build",
+                                                     "npm install", "pip install", "pytest"};
+// A guess that turns out this quick gives its result in place.
+constexpr duration guess_patience{200};
+
+bool looks_slow(const std::string& command) {
+    const std::string lower = boost::to_lower_copy(command, std::locale::classic());
+    return std::ranges::any_of(slow_words, [&](auto word) { return lower.find(word) != std::string::npos; });
+}
+
+bool asks_for_job(const json::object& arguments) {
+    return flag_argument(arguments, "run_in_background") == true;
+}
+
+job_spec shell_job(const json::object& arguments) {
+    job_spec spec{.command = text_argument(arguments, "command"), .timeout = seconds_argument(arguments, "timeout_s")};
+    if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
+        throw error("invalid_arguments", "command is empty");
+    }
+    return spec;
+}
+
+awaitable<tool_result> run_shell(tool_context& context, const json::object& arguments, const shell_options& options) {
+    job_spec spec = shell_job(arguments);
+    if (asks_for_job(arguments)) return context.submit(std::move(spec));
+    if (arguments.contains("run_in_background")) return context.run_command(std::move(spec), std::nullopt);
+    const bool guess = looks_slow(spec.command) && !context.has_dependent_calls();
+    return context.run_command(std::move(spec), guess ? guess_patience : options.promote_after);
+}
+
+}  // namespace
+
+tool shell(shell_options options) {
+    tool_spec spec{"shell",
+                   "Run a bash command in the workspace; stdin is closed and no state carries over between calls. Set "
+                   "run_in_background for anything slow (tests, builds, installs) in place of `&`: you get a job "
+                   "handle at once and the result later, as an event.",
+                   strict_schema(R"json({
+        "command": {"type": "string"},
+        "run_in_background": {"type": "boolean",
+            "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
+        "timeout_s": {"type": "number", "exclusiveMinimum": 0,
+            "description": "Stop it after this long. Default: 120 when waiting; jobs need none."}
+    })json",
+                                 R"(["command"])")};
+    return {.spec = std::move(spec),
+            .effect = effect::executes,
+            .run = [options](tool_context& context,
+                             const json::object& arguments) { return run_shell(context, arguments, options); },
+            .subject = [](tool_context&, const json::object& arguments) { return shell_job(arguments).command; },
+            .can_become_job = true,
+            .only_submits = asks_for_job};
+}
+
+}  // namespace whilst::tools
