@@ -9,3 +9,14 @@ target_link_libraries(whilst_runtime
     PRIVATE Boost::url $<TARGET_NAME_IF_EXISTS:Boost::process> OpenSSL::SSL fmt::fmt)
 # Beast and Asio's TLS are slow to compile, so they stay out of the files that change often.
 set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Process v2 defines functions in its headers, so it too has a file to itself.
+set_source_files_properties(process/launcher_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+set(keeper_image ${CMAKE_CURRENT_BINARY_DIR}/keeper_image.cpp)
+add_custom_command(OUTPUT ${keeper_image}
+    COMMAND ${CMAKE_COMMAND} -DKEEPER=$<TARGET_FILE:whilst_keeper> -DOUTPUT=${keeper_image}
+        -DTEMPLATE=${CMAKE_CURRENT_SOURCE_DIR}/process/keeper_image.cpp.in
+        -P ${PROJECT_SOURCE_DIR}/cmake/embed_keeper.cmake
+    DEPENDS whilst_keeper process/keeper_image.cpp.in)
+target_sources(whilst_runtime PRIVATE ${keeper_image})
+set_source_files_properties(${keeper_image} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)

@@ -47,8 +47,8 @@ void recorder::finish(job_end end, const std::string& footnote) {
     log_.summarise(end, record_.output_file(), secrets_);
     if (!footnote.empty()) {
         if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
-        end.content = text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit,
-                                      record_.output_file());
+        end.content =
+            text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
     record_.end = std::move(end);
     if (!claim_) return;

@@ -96,7 +96,7 @@ shell start_shell(const job_spec& spec, const std::string& workspace) {
 
     const std::array<const char*, 4> arguments{"bash", "-c", bootstrap, nullptr};
     errno = ::posix_spawnp(&started.pid, arguments[0], &plan.actions, &plan.attributes,
-                                       const_cast<char* const*>(arguments.data()), environ);
+                           const_cast<char* const*>(arguments.data()), environ);
     check_start(errno == 0, "start bash");
     ::fcntl(started.output.get(), F_SETFL, O_NONBLOCK);
     return started;

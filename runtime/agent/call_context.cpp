@@ -23,7 +23,8 @@ tool_result foreground_result(const job_record& command) {
         case job_status::timed_out: {
             const std::chrono::duration<double> limit = command.spec.timeout.value_or(duration{});
             return failure("shell_timeout", fmt::format("stopped after {} s. For longer, set timeout_s or "
-                                                        "run_in_background.", limit.count()));
+                                                        "run_in_background.",
+                                                        limit.count()));
         }
         case job_status::failed:
             if (end.signal) return failure("shell_failed", fmt::format("killed by signal {}", *end.signal));
@@ -36,7 +37,8 @@ tool_result foreground_result(const job_record& command) {
 }  // namespace
 
 bool call_context::may_read(std::string_view path) const {
-    return services_.options.policy({tool_.spec.name, effect::reads, std::string(path)}).permission == permission::allow;
+    return services_.options.policy({tool_.spec.name, effect::reads, std::string(path)}).permission ==
+           permission::allow;
 }
 
 job_spec call_context::as_this_call(job_spec spec) const {

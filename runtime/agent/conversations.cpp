@@ -16,8 +16,9 @@ std::string find_conversation(const storage& place, std::string_view name) {
     }
     std::erase_if(found, [&](const auto& one) { return !one.id.starts_with(name); });
     if (found.size() == 1) return found.front().id;
-    throw error("conversation_not_found", found.empty() ? fmt::format("there is no conversation {}", name)
-                                                        : fmt::format("{} conversations start with {}", found.size(), name));
+    throw error("conversation_not_found", found.empty()
+                                              ? fmt::format("there is no conversation {}", name)
+                                              : fmt::format("{} conversations start with {}", found.size(), name));
 }
 
 }  // namespace whilst

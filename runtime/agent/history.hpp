@@ -90,7 +90,7 @@ private:
     json::object notes_;
     std::unordered_set<std::string> delivered_;
     std::vector<std::string> job_ids_;
-    std::unordered_map<std::string, std::size_t> job_places_;      ///< By id and by handle.
+    std::unordered_map<std::string, std::size_t> job_places_;       ///< By id and by handle.
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
 };
 

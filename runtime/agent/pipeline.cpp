@@ -39,7 +39,8 @@ pipeline::pipeline(const agent_services& services) : services_(services) {
             throw error("invalid_configuration", "the tool " + one.spec.name + " is given twice, or has no `run`");
         }
         specs_.push_back(one.spec);
-        if (one.spec.parameters.empty()) specs_.back().parameters = {{"type", "object"}, {"properties", json::object()}};
+        if (one.spec.parameters.empty())
+            specs_.back().parameters = {{"type", "object"}, {"properties", json::object()}};
     }
     for (const hook& one : services.options.hooks) {
         for (const auto& name : one.tools) {
@@ -116,7 +117,8 @@ awaitable<void> pipeline::admit(call_in_flight& call, bool has_dependents, const
     const auto cancellation = co_await asio::this_coro::cancellation_state;
     const std::string& name = call.open.call.name;
     try {
-        if (call.called == nullptr) throw error("unknown_tool", fmt::format("there is no tool {}", text::head(name, 200)));
+        if (call.called == nullptr)
+            throw error("unknown_tool", fmt::format("there is no tool {}", text::head(name, 200)));
         call.context.emplace(services_, *call.called, call.open, has_dependents);
         call.arguments = parse_arguments(call.open.call.arguments);
         validate_arguments(call.arguments, call.called->spec.parameters);
@@ -146,14 +148,16 @@ awaitable<void> pipeline::admit(call_in_flight& call, bool has_dependents, const
 awaitable<void> pipeline::authorise(call_in_flight& call, const std::optional<ruling>& hook_ruling) {
     const tool& called = *call.called;
     approval_request request;
-    request.action = {called.spec.name, called.effect, called.subject ? called.subject(*call.context, call.arguments) : ""};
+    request.action = {called.spec.name, called.effect,
+                      called.subject ? called.subject(*call.context, call.arguments) : ""};
     ruling decided = services_.options.policy(request.action);
     if (hook_ruling && decided.permission != permission::deny) decided = *hook_ruling;
     if (decided.permission == permission::allow) co_return;
     if (decided.permission == permission::deny) {
         throw error("permission_denied", decided.reason.empty() ? "this call is not allowed" : decided.reason);
     }
-    if (!services_.options.approver) throw error("permission_denied", "this call needs approval, and nobody can be asked");
+    if (!services_.options.approver)
+        throw error("permission_denied", "this call needs approval, and nobody can be asked");
 
     request.preview = called.preview ? called.preview(*call.context, call.arguments) : request.action.subject;
     approval answer;
@@ -208,9 +212,10 @@ history_entry pipeline::entry_for(call_in_flight& call) const {
         text = result.is_json ? json::serialize(reply) : text + "\n\n" + call.hook_context;
     }
     if (!result.is_json) text = within_limit(text, call);
-    return {.message = {.role = role::tool, .text = std::move(text), .call_id = call.open.call.id, .is_error = is_error},
-            .delivers = std::move(result.delivers),
-            .started = std::move(result.started)};
+    return {
+        .message = {.role = role::tool, .text = std::move(text), .call_id = call.open.call.id, .is_error = is_error},
+        .delivers = std::move(result.delivers),
+        .started = std::move(result.started)};
 }
 
 std::string pipeline::within_limit(const std::string& text, const call_in_flight& call) const {
@@ -244,9 +249,10 @@ awaitable<void> pipeline::repair_open_calls() {
         one.front().open = open;
         one.front().result =
             job ? tool_result{.content = placeholder_text(*job), .started = job, .is_json = true}
-                : tool_result{"the agent was stopped before this call had its result. It is not running now, and may "
-                              "have done all, part or none of its work.",
-                              "interrupted"};
+                : tool_result{
+                      "the agent was stopped before this call had its result. It is not running now, and may "
+                      "have done all, part or none of its work.",
+                      "interrupted"};
         conclude(one);
     }
 }

@@ -52,7 +52,8 @@ void validate_value(json::value& value, const json::object& schema, const std::s
         if (!has_type(value, *type)) reject_argument(name, "must be of type " + json::serialize(*type));
         if (value.is_double() && !has_type(json::value(0.5), *type)) value = value.to_number<std::int64_t>();
     }
-    if (const auto* choices = schema.if_contains("enum"); choices && std::ranges::count(choices->as_array(), value) == 0) {
+    if (const auto* choices = schema.if_contains("enum");
+        choices && std::ranges::count(choices->as_array(), value) == 0) {
         reject_argument(name, "must be one of " + json::serialize(*choices));
     }
     if (value.is_number()) {

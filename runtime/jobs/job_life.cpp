@@ -145,7 +145,8 @@ awaitable<std::optional<job_end>> supervisor::impl::reconnect(job_entry& job) {
         report(failure.what());
         // The disk may recover, and a guess would be delivered in place of the truth for good.
         if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) co_return std::nullopt;
-        co_return end_without_output(job_status::interrupted, fmt::format("how it ended is unknown: {}", failure.what()));
+        co_return end_without_output(job_status::interrupted,
+                                     fmt::format("how it ended is unknown: {}", failure.what()));
     }
 }
 

@@ -38,7 +38,8 @@ storage storage::resolved() const {
     const auto home = state_home.empty() ? default_state_home() : absolute(state_home);
     result.state_home = weakly_canonical(home, failure);
     if (failure) {
-        throw error("storage_error", fmt::format("cannot use the state folder {}: {}", home.native(), failure.message()));
+        throw error("storage_error",
+                    fmt::format("cannot use the state folder {}: {}", home.native(), failure.message()));
     }
     if (!result.state_home.has_filename()) result.state_home = result.state_home.parent_path();
     return result;

@@ -72,7 +72,8 @@ supervisor::impl::entry supervisor::impl::admit(job_spec spec, bool as_job) {
     if (closing_) throw error("background_closed", "the runtime is shutting down, so nothing can start");
     if (as_job && !has_room()) {
         throw error("background_capacity", fmt::format("{} jobs are running, which is the limit. Wait for one to end, "
-                                                       "or cancel one.", slots_taken_));
+                                                       "or cancel one.",
+                                                       slots_taken_));
     }
     if (spec.id.empty()) spec.id = store::random_uuid();
     if (!store::is_uuid(spec.id) || entries_.contains(spec.id)) {

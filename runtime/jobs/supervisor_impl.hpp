@@ -29,7 +29,7 @@ struct job_entry {
     std::shared_ptr<execution> work;
     std::optional<store::job_claim> claim;  ///< Held for an executor that keeps no records.
 
-    std::optional<job_status> stop_reason;      ///< The first request to stop wins.
+    std::optional<job_status> stop_reason;     ///< The first request to stop wins.
     std::optional<duration> promoted_timeout;  ///< A foreground command's deadline, should it become a job.
     bool may_promote = false;
     bool promotion_wanted = false;

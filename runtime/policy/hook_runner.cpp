@@ -10,7 +10,8 @@ namespace whilst {
 namespace {
 
 bool applies_to(const hook& one, hook_event event, const std::string& tool_name) {
-    return one.event == event && (one.tools.empty() || tool_name.empty() || std::ranges::count(one.tools, tool_name) > 0);
+    return one.event == event &&
+           (one.tools.empty() || tool_name.empty() || std::ranges::count(one.tools, tool_name) > 0);
 }
 
 awaitable<void> call_hook(const hook& one, const hook_input& input, hook_output& output) {

@@ -8,6 +8,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
+// Boost 1.81's other headers need this one first.
+#include <boost/process/v2/error.hpp>
 #include <boost/process/v2/process_handle.hpp>
 
 #include <array>
@@ -82,9 +84,9 @@ pid_t spawn_launcher(const std::string& program, const store::descriptor& socket
 
     pid_t pid = 0;
     const std::array<const char*, 2> arguments{"whilst-keeper", nullptr};
-    const int failure = ::posix_spawn(&pid, program.c_str(), &actions, &attributes,
-                                      const_cast<char* const*>(arguments.data()),
-                                      const_cast<char* const*>(variables.data()));
+    const int failure =
+        ::posix_spawn(&pid, program.c_str(), &actions, &attributes, const_cast<char* const*>(arguments.data()),
+                      const_cast<char* const*>(variables.data()));
     ::posix_spawnattr_destroy(&attributes);
     ::posix_spawn_file_actions_destroy(&actions);
     errno = failure;

@@ -137,7 +137,9 @@ job_record job_store::settle(const job_record& known, std::span<const std::strin
 
     job_end& end = record.end.emplace(job_end{.status = job_status::interrupted, .ended_at = unix_time()});
     end.output_bytes = claim->log->size();
-    const auto read = [&](auto offset, auto limit) { return read_log(*claim->log, {}, end.output_bytes, offset, limit); };
+    const auto read = [&](auto offset, auto limit) {
+        return read_log(*claim->log, {}, end.output_bytes, offset, limit);
+    };
     end.content = summarise_output(read, record.output_file(), secrets);
     record = finish(*claim, record);
     sync();

@@ -29,8 +29,8 @@ void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target
 output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional<std::uint64_t> offset,
                       std::size_t limit) {
     const std::uint64_t tail_start = gap.dropped == 0 ? 0 : gap.at + gap.dropped;
-    std::uint64_t from = offset ? std::min(*offset, total)
-                                : std::max(total - std::min<std::uint64_t>(limit, total), tail_start);
+    std::uint64_t from =
+        offset ? std::min(*offset, total) : std::max(total - std::min<std::uint64_t>(limit, total), tail_start);
     if (gap.dropped > 0 && from < gap.at) {
         return {log.read(from, std::min<std::uint64_t>(limit, gap.at - from)), from, total};
     }

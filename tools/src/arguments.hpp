@@ -12,17 +12,18 @@
 /// Reading arguments that the pipeline has already checked against the tool's schema.
 namespace whilst::tools {
 
-/// A schema for an object with only these properties. Both parameters are JSON text.
-inline json::object strict_schema(std::string_view properties, std::string_view required = "[]") {
+/// A schema for an object with only these properties, which are given as JSON text.
+inline json::object object_schema(std::string_view properties, std::initializer_list<std::string_view> required) {
     return {{"type", "object"},
             {"properties", json::parse(properties)},
-            {"required", json::parse(required)},
+            {"required", json::array(required.begin(), required.end())},
             {"additionalProperties", false}};
 }
 
-inline std::string text_argument(const json::object& arguments, std::string_view name, std::string_view absent = {}) {
+/// Empty if the argument is absent.
+inline std::string_view string_argument(const json::object& arguments, std::string_view name) {
     const auto* found = arguments.if_contains(name);
-    return std::string(found != nullptr ? std::string_view(found->as_string()) : absent);
+    return found != nullptr ? std::string_view(found->as_string()) : std::string_view();
 }
 
 inline std::optional<bool> flag_argument(const json::object& arguments, std::string_view name) {

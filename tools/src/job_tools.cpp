@@ -20,7 +20,7 @@ tool_result json_reply(tool_result reply, const json::object& content) {
 }
 
 awaitable<tool_result> query_job(tool_context& context, const json::object& arguments) {
-    const job_record job = context.find_job(text_argument(arguments, "job_id"));
+    const job_record job = context.find_job(string_argument(arguments, "job_id"));
     std::optional<std::uint64_t> offset;
     if (const auto* given = arguments.if_contains("offset")) offset = given->to_number<std::uint64_t>();
 
@@ -34,7 +34,7 @@ awaitable<tool_result> query_job(tool_context& context, const json::object& argu
 }
 
 awaitable<tool_result> cancel_job(tool_context& context, const json::object& arguments) {
-    const std::string id = context.find_job(text_argument(arguments, "job_id")).id();
+    const std::string id = context.find_job(string_argument(arguments, "job_id")).id();
     const job_record job = co_await context.jobs().async_cancel(id);
     tool_result reply;
     json::object described = co_await job_with_result(context, job, reply);
@@ -49,12 +49,12 @@ std::vector<tool> job_tools() {
     tools.push_back({.spec = {"query_background_job",
                               "Look at a job's status and latest output, or its output from a byte offset. Not for "
                               "waiting: its end comes by itself.",
-                              strict_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
+                              object_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
                                                 "offset": {"type": "integer", "minimum": 0}})",
-                                            R"(["job_id"])")},
+                                            {"job_id"})},
                      .run = query_job});
     tools.push_back({.spec = {"cancel_background_job", "Stop a job and all its processes.",
-                              strict_schema(R"({"job_id": {"type": "string"}})", R"(["job_id"])")},
+                              object_schema(R"({"job_id": {"type": "string"}})", {"job_id"})},
                      .run = cancel_job});
     return tools;
 }

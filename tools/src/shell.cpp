@@ -25,7 +25,8 @@ bool asks_for_job(const json::object& arguments) {
 }
 
 job_spec shell_job(const json::object& arguments) {
-    job_spec spec{.command = text_argument(arguments, "command"), .timeout = seconds_argument(arguments, "timeout_s")};
+    job_spec spec{.command = std::string(string_argument(arguments, "command")),
+                  .timeout = seconds_argument(arguments, "timeout_s")};
     if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
         throw error("invalid_arguments", "command is empty");
     }
@@ -47,14 +48,14 @@ tool shell(shell_options options) {
                    "Run a bash command in the workspace; stdin is closed and no state carries over between calls. Set "
                    "run_in_background for anything slow (tests, builds, installs) in place of `&`: you get a job "
                    "handle at once and the result later, as an event.",
-                   strict_schema(R"json({
+                   object_schema(R"json({
         "command": {"type": "string"},
         "run_in_background": {"type": "boolean",
             "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
         "timeout_s": {"type": "number", "exclusiveMinimum": 0,
             "description": "Stop it after this long. Default: 120 when waiting; jobs need none."}
     })json",
-                                 R"(["command"])")};
+                                 {"command"})};
     return {.spec = std::move(spec),
             .effect = effect::executes,
             .run = [options](tool_context& context,

@@ -68,7 +68,8 @@ struct supervisor_options {
 ///
 /// Each operation takes a completion token, by default `use_awaitable`, and completes with a `std::exception_ptr` and
 /// its value. A failure is a `whilst::error`, or `operation_aborted` after terminal cancellation. Operations keep the
-/// supervisor's state alive. Call `async_close` before destroying it, or its jobs keep the executor busy until they end.
+/// supervisor's state alive. Call `async_close` before destroying it, or its jobs keep the executor busy until they
+/// end.
 class supervisor {
 public:
     supervisor(const asio::any_io_executor& executor, supervisor_options options);

@@ -46,7 +46,7 @@ struct job_end {
     job_status status = job_status::completed;
     std::optional<int> exit_code;
     std::optional<int> signal;
-    std::string content;  ///< The output as plain text, or its two ends.
+    std::string content;     ///< The output as plain text, or its two ends.
     std::string error_code;  ///< Empty takes the status's own code.
     std::uint64_t output_bytes = 0;
     log_gap gap;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "arguments.hpp"
+
 #include <whilst/tool.hpp>
 
-#include <string_view>
+#include <string>
 
 namespace whilst::tools::files {
 
@@ -11,12 +13,6 @@ tool write_file_tool();
 tool edit_file_tool();
 tool glob_tool();
 tool grep_tool();
-
-/// A strict schema. `properties` is the JSON of that member.
-json::object object_schema(std::string_view properties, std::initializer_list<std::string_view> required);
-
-/// Empty if the argument is absent.
-std::string_view string_argument(const json::object& arguments, std::string_view name);
 
 /// The subject of a call that reads its `path`, or the workspace if it has none.
 std::string path_to_read(const tool_context& context, const json::object& arguments);
