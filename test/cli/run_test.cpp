@@ -1,0 +1,159 @@
+#include "served_program.hpp"
+
+#include <doctest/doctest.h>
+
+#include <csignal>
+
+namespace whilst::test {
+namespace {
+
+TEST_CASE_FIXTURE(served_program, "a job overlaps other work, and only the answer reaches stdout") {
+    will_run("until [ -e go ]; do sleep 0.01; done; echo slow $((6 * 7))", true);
+    will_run("echo quick");
+    will_say("waiting");
+    will_say("all done");
+    start({"run", "--yes", "the task"});
+    until_shown("[BACKGROUND] waiting for 1 job\n");
+    CHECK(contains(err(), "[BACKGROUND] started bg_0001: until"));
+    CHECK(contains(err(), "[RESULT] shell: quick\n"));
+    workspace.write("go");
+
+    CHECK(finish() == 0);
+    CHECK(out() == "all done\n");
+    CHECK(contains(err(), "[BACKGROUND] completed bg_0001: until"));
+    CHECK(contains(err(), "[BACKGROUND] injected notifications=1\n"));
+    REQUIRE(server.requests.size() == 4);
+    CHECK(contains(server.requests.back().body, "slow 42"));
+}
+
+TEST_CASE_FIXTURE(served_program, "a .env in the workspace is enough, and commands get none of it") {
+    std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with("OPENAI_"); });
+    workspace.write("project/.env", "\uFEFFexport OPENAI_BASE_URL = \"" + server.url() + "/\"\r\nOPENAI_API_KEY='" +
+                                        key + "'\r\nOPENAI_MODEL=saved # ours\r\nOTHER=theirs\r\n");
+    input = "from a pipe\n";
+    will_run("env >seen");
+    will_say("done");
+
+    REQUIRE(run({"run", "-C", "project", "--yes", "-"}) == 0);
+    CHECK(server.requests.at(0).headers.at("authorization") == std::string("Bearer ") + key);
+    CHECK(contains(server.requests.at(0).body, R"("model":"saved")"));
+    CHECK(contains(server.requests.at(0).body, "from a pipe"));
+    const auto seen = workspace.read("project/seen");
+    CHECK(contains(seen, "PATH="));
+    CHECK_FALSE(contains(seen, "OPENAI_"));
+    CHECK_FALSE(contains(seen, "OTHER="));
+}
+
+TEST_CASE_FIXTURE(served_program, "a mistake exits 2 before anything is sent or stored") {
+    std::vector<std::string> arguments{"run", "task"};
+    std::string cause;
+    SUBCASE("no model") {
+        environment["OPENAI_MODEL"] = "";
+        cause = "OPENAI_MODEL";
+    }
+    SUBCASE("the workspace's URL with the user's key") {
+        workspace.write(".env", "OPENAI_BASE_URL=" + server.url());
+        environment.erase("OPENAI_BASE_URL");
+        cause = "comes from the workspace";
+    }
+    SUBCASE("no workspace") {
+        arguments = {"run", "task", "-C", "no\x1bwhere"};
+        cause = "no\\x1bwhere";
+    }
+    SUBCASE("an empty stdin") {
+        arguments = {"run", "-"};
+        cause = "no prompt";
+    }
+    CHECK(run(arguments) == 2);
+    CHECK(contains(err(), cause));
+    CHECK(out().empty());
+    CHECK(server.accepted() == 0);
+    CHECK(wrote_no_state());
+}
+
+TEST_CASE_FIXTURE(served_program, "a refusal by the provider exits 1 with its words, less the key") {
+    server.responses.push_back({http_reply(401, std::string(R"({"error":{"message":"wrong key )") + key + "\"}}")});
+    CHECK(run({"run", "task"}) == 1);
+    CHECK(contains(err(), "wrong key"));
+    CHECK_FALSE(contains(err(), key));
+    CHECK(out().empty());
+}
+
+TEST_CASE_FIXTURE(served_program, "a signal stops the jobs and records them before the exit") {
+    int number = SIGTERM;
+    SUBCASE("SIGTERM") {}
+    SUBCASE("SIGINT") {
+        number = SIGINT;
+    }
+    will_run("echo $$ >pid; exec sleep 300", true);
+    start({"run", "--yes", "task"});
+    events.until([&] { return server.requests.size() == 2 && workspace.read("pid").ends_with('\n'); });
+    const auto process = "/proc/" + std::to_string(std::stoi(workspace.read("pid")));
+    REQUIRE(std::filesystem::exists(process));
+
+    signal(number);
+    CHECK(finish() == 128 + number);
+    CHECK_FALSE(std::filesystem::exists(process));
+    std::string records;
+    for (const auto& file : std::filesystem::directory_iterator(workspace.path() / ".whilst/jobs")) {
+        if (file.path().extension() == ".json") records += workspace.read(file.path());
+    }
+    CHECK(contains(records, "background_cancelled"));
+    CHECK(out().empty());
+}
+
+TEST_CASE_FIXTURE(served_program, "a run outlives its readers") {
+    SUBCASE("broken pipes") {
+        stdout_to = stderr_to = wiring::broken_pipe;
+    }
+    SUBCASE("closed streams") {
+        stdin_from = stdout_to = stderr_to = wiring::closed;
+    }
+    will_run("touch ran");
+    will_say("done");
+    CHECK(run({"run", "--yes", "task"}) == 0);
+    CHECK(workspace.has("ran"));
+}
+
+TEST_CASE_FIXTURE(served_program, "a stalled stderr holds up neither the answer nor a signal") {
+    stderr_to = wiring::stalled_pipe;
+    const std::string answer(300'000, 'x');
+    will_say(answer);
+    start({"run", "task"});
+    events.until([&] { return out().size() > answer.size(); });
+    CHECK_FALSE(has_exited());
+    signal(SIGTERM);
+    CHECK(finish() == 143);
+}
+
+TEST_CASE_FIXTURE(served_program, "an answer that cannot be written is a failure") {
+    stdout_to = wiring::full_disk;
+    will_say("done");
+    CHECK(run({"run", "task"}) == 1);
+    CHECK(contains(err(), "cannot write the answer"));
+}
+
+TEST_CASE_FIXTURE(served_program, "the demo runs real jobs and leaves nothing behind") {
+    start({"demo"});
+    SUBCASE("to its end") {
+        CHECK(finish() == 0);
+        CHECK(contains(err(), "scripted"));
+        CHECK(contains(out(), "4 tests passed"));
+    }
+    SUBCASE("interrupted") {
+        until_shown("started bg_0001");
+        signal(SIGINT);
+        CHECK(finish() == 130);
+    }
+    CHECK(std::filesystem::is_empty(home.path() / "tmp"));
+    CHECK(wrote_no_state());
+    CHECK(server.accepted() == 0);
+}
+
+TEST_CASE_FIXTURE(served_program, "--version goes to stdout") {
+    CHECK(run({"--version"}) == 0);
+    CHECK(out().starts_with("whilst "));
+}
+
+}  // namespace
+}  // namespace whilst::test
