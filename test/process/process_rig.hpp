@@ -1,0 +1,28 @@
+#pragma once
+
+#include "support/agent_rig.hpp"
+#include "support/processes.hpp"
+
+namespace whilst::test {
+
+/// An agent whose commands are real. The guard is the first base, so that it is destroyed last.
+struct process_rig : process_guard, agent_rig {
+    process_rig() { use_processes(); }
+
+    static std::size_t sleepers() { return descendants_running("sleep 300").size(); }
+    void until_sleepers(std::size_t count) {
+        until([&] { return sleepers() == count; });
+    }
+
+    job_record submit(std::string command) { return submit({.command = std::move(command)}); }
+    job_record submit(job_spec spec) { return run(worker().jobs().async_submit(std::move(spec))); }
+    job_end end_of(const job_record& job) { return run(worker().jobs().async_wait(job.id())).end.value(); }
+    job_end foreground(std::string command) {
+        return run(worker().jobs().async_run({.command = std::move(command)}, {})).end.value();
+    }
+};
+
+/// Three `sleep 300`: one in a session of its own with no parent, one that ignores SIGTERM, and a plain one.
+inline constexpr const char* stubborn_tree = "(setsid sleep 300 &); (trap '' TERM; sleep 300) & sleep 300";
+
+}  // namespace whilst::test
