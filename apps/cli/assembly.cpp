@@ -2,6 +2,7 @@
 
 #include "exit_status.hpp"
 
+#include <whilst/store/output_log.hpp>
 #include <whilst/tools/standard.hpp>
 
 #include <fmt/format.h>
@@ -83,7 +84,7 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     if (const auto jobs = settings.find({"--max-jobs"})) options.limits.max_jobs = jobs->whole_number(0, million);
     if (const auto timeout = settings.find({"--job-timeout"})) options.limits.job_timeout = timeout->seconds();
     if (const auto bytes = settings.find({"--max-log-bytes"})) {
-        options.processes.max_log_bytes = bytes->whole_number(1, tebibyte);
+        options.processes.max_log_bytes = bytes->whole_number(store::output_log::smallest_cap, tebibyte);
     }
     if (const auto turns = settings.find({"--max-turns"})) options.max_turns = turns->whole_number(1, million);
     if (const auto format = settings.find({"--event-format"})) options.event_format = event_format_of(*format);

@@ -5,6 +5,8 @@
 #include "recorder.hpp"
 #include "shell.hpp"
 
+#include <whilst/keeper/proc.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -20,6 +22,8 @@ using store::optional_field;
 
 // Time for what the shell left behind to finish writing, as in `> >(tee log)`, or to become the program it will be.
 constexpr auto straggler_grace = std::chrono::milliseconds(50);
+// Between reads of a leftover's output, which nobody wants enough to spend a processor on.
+constexpr auto leftover_rest = std::chrono::milliseconds(5);
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
@@ -49,7 +53,7 @@ public:
             return false;
         }
         tree_ = process_tree(shell_.pid);
-        session_ = ::getsid(shell_.pid);
+        birth_ = facts_of(shell_.pid).birth;
         greet(owner);
         return true;
     }
@@ -74,7 +78,8 @@ private:
 
     void wait_for_input() {
         const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
-        watched_.assign({{signals_.number(), POLLIN}, {shell_.output.get(), output_events}});
+        watched_.assign(
+            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_.output.get(), output_events}});
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout_ms());
 
@@ -92,6 +97,7 @@ private:
         const instant now = right_now();
         instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
+        if (watched_[1].fd < 0 && shell_.output) wake = std::min(wake, rest_until_);
         if (wake == never) return -1;
         if (wake <= now) return 0;
         const auto delay = std::chrono::ceil<std::chrono::milliseconds>(wake - now).count();
@@ -110,6 +116,7 @@ private:
         if (got == 0 || (got < 0 && errno != EAGAIN)) shell_.output = {};
         if (got <= 0) return false;
         // What leftovers write after the end is read and dropped, so that they neither block nor get SIGPIPE.
+        if (job().end) rest_until_ = right_now() + leftover_rest;
         if (!job().end) recorder_.log().append({buffer.data(), static_cast<std::size_t>(got)});
         return true;
     }
@@ -154,13 +161,16 @@ private:
         return "[left running until this run ends, with its output discarded: " + names + "]\n";
     }
 
-    json::object ending() const { return {{"type", "ended"}, {"end", to_json(job().end.value())}}; }
+    json::object ending() const {
+        const job_end& end = job().end.value();
+        return {{"type", "ended"}, {"end", to_json(end)}, {"storage_problem", end.storage_problem}};
+    }
 
     void greet(peer& caller) {
         caller.send({{"type", "hello"},
                      {"format", format},
                      {"pid", tree_.shell()},
-                     {"session", session_},
+                     {"birth", birth_},
                      {"stopping", tree_.is_stopping() || job().end.has_value()}});
         if (job().end) caller.send(ending());
     }
@@ -169,6 +179,8 @@ private:
         const std::string type = request.type();
         if (type == "cancel") {
             stop(job_status::cancelled);
+        } else if (type == "forget") {
+            recorder_.forget();
         } else if (type == "own") {
             peers_.make_owner(sender);
             released_ = false;
@@ -210,10 +222,11 @@ private:
     recorder recorder_;
     shell shell_;
     process_tree tree_{0};
-    pid_t session_ = 0;
+    std::uint64_t birth_ = 0;
     std::vector<pollfd> watched_;
     std::string untyped_;
     instant started_;
+    instant rest_until_;
     instant grace_ends_ = never;
     std::optional<job_status> verdict_;
     bool released_ = false;  ///< The owner has asked that everything outlive it.

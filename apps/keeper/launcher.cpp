@@ -71,8 +71,13 @@ private:
     void reap() {
         signals_.drain();
         int status = 0;
-        for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-            if (keepers_.erase(child) > 0 && status != 0) has_orphans_ = true;
+        for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+            if (WIFSTOPPED(status)) {
+                // A stopped keeper would enforce no deadline.
+                if (keepers_.contains(child)) ::kill(child, SIGCONT);
+            } else if (keepers_.erase(child) > 0 && status != 0) {
+                has_orphans_ = true;
+            }
         }
         if (!has_orphans_) return;
         // Each orphan's death hands us its children and brings us back here.

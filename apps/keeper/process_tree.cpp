@@ -1,15 +1,13 @@
 #include "process_tree.hpp"
 
-#include <whilst/store/descriptor.hpp>
+#include <whilst/keeper/proc.hpp>
 #include <whilst/store/file_system.hpp>
 #include <whilst/text.hpp>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <csignal>
 
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -20,34 +18,6 @@ constexpr auto term_grace = std::chrono::seconds(2);
 // Past this, what is left belongs to another user or is stuck in the kernel.
 constexpr auto kill_patience = std::chrono::seconds(5);
 
-/// Empty if the process has gone.
-std::string read_proc(pid_t process, const std::string& name) {
-    const store::descriptor file(::open(("/proc/" + std::to_string(process) + "/" + name).c_str(), O_RDONLY));
-    std::string text;
-    std::array<char, 1024> buffer{};
-    for (ssize_t got = 0; file && (got = ::read(file.get(), buffer.data(), buffer.size())) > 0;) {
-        text.append(buffer.data(), static_cast<std::size_t>(got));
-    }
-    return text;
-}
-
-struct lineage {
-    pid_t parent = 0;
-    pid_t group = 0;
-};
-
-lineage lineage_of(pid_t process) {
-    // "pid (name) S parent group ...", where the name may itself hold brackets.
-    const std::string stat = read_proc(process, "stat");
-    const char* const end = stat.data() + stat.size();
-    const std::size_t name_end = stat.rfind(") ");
-    lineage found;
-    if (name_end == std::string::npos || stat.size() - name_end < 8) return found;
-    const char* const after_parent = std::from_chars(&stat[name_end + 4], end, found.parent).ptr;
-    if (after_parent != end) std::from_chars(after_parent + 1, end, found.group);
-    return found;
-}
-
 /// Sends SIGTERM to every descendant outside `spared_group`.
 void terminate_descendants(pid_t spared_group) {
     const pid_t self = ::getpid();
@@ -56,7 +26,7 @@ void terminate_descendants(pid_t spared_group) {
     for (std::size_t i = 0; i < found.size(); ++i) {
         const auto [process, parent] = found[i];
         const store::descriptor pinned(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
-        const lineage now = lineage_of(process);
+        const process_facts now = facts_of(process);
         if (!pinned || (now.parent != parent && now.parent != self)) continue;
         for (const pid_t child : children_of(process)) found.emplace_back(child, process);
         if (now.group == spared_group) continue;

@@ -44,6 +44,7 @@ void recorder::discard() {
 
 void recorder::finish(job_end end, const std::string& footnote) {
     end.ended_at = unix_time();
+    restore_log();
     log_.summarise(end, record_.output_file(), secrets_);
     if (!footnote.empty()) {
         if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
@@ -55,33 +56,48 @@ void recorder::finish(job_end end, const std::string& footnote) {
     retry_at_ = instant::min();
     try {
         store_end();
+    } catch (const error& failure) {
+        record_.end->storage_problem = failure.what();
+    }
+}
+
+// `git clean` may have taken the folder. Our descriptor still has the output.
+void recorder::restore_log() {
+    try {
+        if (!log_.has_file() || files_->status(store_.log_path(record_.id()))) return;
+        if (auto claim = store_.try_claim(record_.id())) {
+            log_.move_to(claim->log);
+            if (claim_) claim_ = std::move(claim);
+        }
     } catch (const error&) {
-        // The owner is told regardless, and `advance` tries again.
+        // The result still has both ends of the output.
     }
 }
 
 void recorder::store_end() {
-    // `git clean` may have taken the folder. Our descriptor still has the output.
-    if (!files_->status(store_.log_path(record_.id()))) {
-        if (auto claim = store_.try_claim(record_.id())) {
-            log_.move_to(claim->log);
-            claim_ = std::move(claim);
-        }
-    }
     record_ = store_.finish(claim_.value(), record_);
     stored_ = true;
+}
+
+void recorder::forget() {
+    forgotten_ = true;
+    if (retry_at_ != never) retry_at_ = instant::min();
 }
 
 void recorder::advance(instant now) {
     if (now < retry_at_) return;
     retry_at_ = never;
     try {
-        if (!stored_) store_end();
+        if (!stored_) {
+            restore_log();
+            store_end();
+        }
         store_.sync();
     } catch (const error& failure) {
         // Until the disk takes it, this process is the only place where the true end is known.
         std::error_code unknown;
-        const bool hopeless = stored_ || failure.code() != "storage_error" || !exists(workspace_, unknown) ||
+        const bool hopeless = stored_ || forgotten_ || failure.code() != "storage_error" ||
+                              !exists(workspace_, unknown) ||
                               duration(unix_time() - record_.end.value().ended_at) > longest_retrying;
         if (hopeless) return;
         retry_at_ = now + retry_delay_;

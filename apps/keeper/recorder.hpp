@@ -35,10 +35,13 @@ public:
     void finish(job_end end, const std::string& footnote);
     /// Makes the end durable, or tries again if the disk has been refusing it.
     void advance(instant now);
+    /// The end is safe in a conversation, so one more try at storing it is enough.
+    void forget();
     /// When there is next something to do. `never` once the end is safe.
     instant next_wake() const { return retry_at_; }
 
 private:
+    void restore_log();
     void store_end();
 
     std::shared_ptr<store::file_system> files_ = store::native_file_system();
@@ -49,6 +52,7 @@ private:
     std::optional<store::job_claim> claim_;
     store::output_log log_;
     bool stored_ = false;
+    bool forgotten_ = false;
     instant retry_at_ = never;
     std::chrono::milliseconds retry_delay_{100};
 };

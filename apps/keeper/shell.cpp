@@ -1,5 +1,7 @@
 #include "shell.hpp"
 
+#include "script.hpp"
+
 #include <whilst/error.hpp>
 
 #include <array>
@@ -17,7 +19,7 @@ namespace {
 
 // The command comes on a descriptor. As an argument it would be limited to 128 KiB, and `pgrep -f` would match it.
 constexpr int command_descriptor = 3;
-constexpr const char* bootstrap = R"(IFS= read -rd '' -u3 __whilst; exec 3<&-; eval "$__whilst")";
+constexpr const char* bootstrap = R"(IFS= read -rd '' -u3 __whilst || :; exec 3<&-; eval -- "$__whilst")";
 
 void check_start(bool succeeded, std::string_view action) {
     if (succeeded) return;
@@ -81,7 +83,7 @@ public:
 
 shell start_shell(const job_spec& spec, const std::string& workspace) {
     check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
-    const store::descriptor command = command_file(spec.command);
+    const store::descriptor command = command_file(script_for(spec.command));
 
     shell started;
     spawn_plan plan;

@@ -217,7 +217,7 @@ awaitable<void> agent_core::take_turn(run_state& run) {
     const std::size_t place = history_.messages().size();
     history_.append(std::move(entries));
     const message_ptr stored = history_.messages()[place];
-    if (!std::exchange(run.continues_cut_reply, reply.cut_short)) run.result.text.clear();
+    if (!std::exchange(run.continues_cut_reply, reply.cut_short) && !stored->text.empty()) run.result.text.clear();
     run.result.text += stored->text;
     watcher.on_reply(*stored, reply.usage);
     if (!stored->calls.empty()) co_await pipeline_.run_open_calls();
@@ -251,12 +251,15 @@ awaitable<void> agent_core::close(close_mode mode) {
     closing_ = true;
     changed_.notify_all();
     while (running_) co_await changed_.wait();
-    co_await services_.job_control.close(mode);
     try {
-        if (!std::exchange(closed_, true)) history_.sync();
+        if (!std::exchange(closed_, true)) {
+            history_.sync();
+            delivery_.release_unstored();
+        }
     } catch (const error& failure) {
         services_.observer.on_notice(failure.what());
     }
+    co_await services_.job_control.close(mode);
     history_.close();
 }
 

@@ -41,6 +41,7 @@ void delivery::expect(const job_record& job) {
 void delivery::on_end(const job_record& job) {
     pending_.erase(job.id());
     silent_.erase(job.id());
+    if (!job.end.value().storage_problem.empty()) unstored_.emplace(job.event_id(), job.id());
     const bool stopped_with_its_run = catching_up && job.spec.service && job.status() == job_status::cancelled;
     inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
     services_.observer.on_job_ended(job);
@@ -124,6 +125,12 @@ awaitable<bool> delivery::deliver() {
     inbox_.pop(total);
     services_.observer.on_events(delivered);
     co_return true;
+}
+
+void delivery::release_unstored() {
+    for (const auto& [event_id, job_id] : std::exchange(unstored_, {})) {
+        if (services_.history.has_delivered(event_id)) services_.job_control.forget(job_id);
+    }
 }
 
 awaitable<void> delivery::sleep() {

@@ -35,6 +35,9 @@ public:
     awaitable<void> sleep();
     void wake() { inbox_.wake(); }
 
+    /// Lets go of the keepers that hold an end only because the disk refused it. Call it once the history is synced.
+    void release_unstored();
+
     /// Whilst set, ends are of jobs that ended before this process started.
     bool catching_up = false;
 
@@ -46,6 +49,7 @@ private:
     inbox inbox_;
     std::unordered_set<std::string> pending_;
     std::map<std::string, job_news> silent_;
+    std::map<std::string, std::string> unstored_;  ///< Job ids, by the id of the end's event.
 };
 
 }  // namespace whilst

@@ -221,8 +221,13 @@ awaitable<void> supervisor::impl::await_close(execution& work) {
 void supervisor::impl::record_end(job_entry& job) {
     job_end& end = job.record.end.value();
     if (end.ended_at == 0) end.ended_at = unix_time();
-    if (options_.executor->is_durable() || job.ours != job_entry::relation::started) return;
+    if (!options_.executor->is_durable() && job.ours == job_entry::relation::started) store_end(job);
+    const std::string& problem = job.record.end->storage_problem;
+    if (!problem.empty()) report(fmt::format("the end of {} is not stored: {}", job.record.handle, problem));
+}
 
+void supervisor::impl::store_end(job_entry& job) {
+    job_end& end = job.record.end.value();
     if (end.status == job_status::running) {
         end = end_without_output(job_status::failed, "the executor gave no end", "background_execution_error");
     }
@@ -236,7 +241,7 @@ void supervisor::impl::record_end(job_entry& job) {
         job.record = store_.finish(*claim, job.record);
         store_.sync();
     } catch (const error& failure) {
-        report(fmt::format("the end of {} is not stored: {}", job.record.handle, failure.what()));
+        job.record.end->storage_problem = failure.what();
     }
 }
 

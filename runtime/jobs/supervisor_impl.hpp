@@ -62,6 +62,7 @@ public:
 
     /// Drops the callbacks, for when what they refer to goes away.
     void mute();
+    void forget(const std::string& id) { options_.executor->forget(id); }
     /// Stops every job of ours, and waits until they have ended.
     awaitable<void> cancel_all();
     /// Waits until every job has been started or found.
@@ -94,6 +95,7 @@ private:
     awaitable<void> await_deadline(job_entry& job);
     awaitable<void> await_close(execution& work);
     void record_end(job_entry& job);
+    void store_end(job_entry& job);
     void retire(job_entry& job);
     void report(std::string_view problem);
 

@@ -1,5 +1,7 @@
 #include "process/keeper_execution.hpp"
 
+#include <whilst/keeper/proc.hpp>
+
 #include <boost/asio/use_awaitable.hpp>
 
 #include <csignal>
@@ -50,7 +52,7 @@ awaitable<void> keeper_execution::open(std::optional<json::object> opening) {
     throw_if_refused(*hello);
     store::check_format(hello->fields, keeper::format);
     shell_ = store::field<pid_t>(hello->fields, "pid");
-    session_ = store::field<pid_t>(hello->fields, "session");
+    birth_ = store::field<std::uint64_t>(hello->fields, "birth");
     // An end that is on its way belongs with the news that a resumed agent starts from.
     if (store::field<bool>(hello->fields, "stopping")) co_await listen(false);
 }
@@ -59,6 +61,7 @@ void keeper_execution::dispatch(keeper::frame frame) {
     const std::string type = frame.type();
     if (type == "ended") {
         end_ = parse_job_end(frame.fields.at("end").as_object());
+        end_->storage_problem = store::field<std::string>(frame.fields, "storage_problem");
     } else if (type == "notice" && on_notice_) {
         on_notice_({static_cast<job_notice::kind>(store::field<int>(frame.fields, "what")),
                     store::field<std::string>(frame.fields, "text"), store::field<int>(frame.fields, "number")});
@@ -108,9 +111,10 @@ awaitable<job_end> keeper_execution::wait(notice_handler on_notice) {
 }
 
 // The launcher ends a dead keeper's whole tree; this is for when it was killed too. The ids come from the keeper
-// itself, which was alive a moment ago, and a process that matches in id, group and session is still that shell.
+// itself, never from a file, and a process that matches in id, group and time of birth is still that shell.
 void keeper_execution::end_process_group() const {
-    if (shell_ > 1 && ::getpgid(shell_) == shell_ && ::getsid(shell_) == session_) ::kill(-shell_, SIGKILL);
+    const auto facts = keeper::facts_of(shell_);
+    if (shell_ > 1 && facts.group == shell_ && facts.birth == birth_) ::kill(-shell_, SIGKILL);
 }
 
 awaitable<void> keeper_execution::wait_for_leftovers() {

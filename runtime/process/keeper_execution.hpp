@@ -51,7 +51,7 @@ private:
     std::function<void()> on_release_;
     std::optional<job_end> end_;
     pid_t shell_ = 0;
-    pid_t session_ = 0;
+    std::uint64_t birth_ = 0;
     bool is_owner_ = false;
     bool released_ = false;
     bool hung_up_ = false;

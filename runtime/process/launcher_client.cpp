@@ -50,6 +50,7 @@ store::descriptor out_of_the_way(const store::descriptor& original) {
 
 store::descriptor keeper_in_memory() {
     const std::string_view image = keeper_image();
+    errno = EFBIG;  // What a short write means, though it sets no errno.
     const store::descriptor file(::memfd_create("whilst-keeper", MFD_CLOEXEC));
     check_launch(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image), "load the keeper");
     return out_of_the_way(file);

@@ -32,6 +32,15 @@ std::vector<std::string> command_environment(const process_options& options, std
     return kept;
 }
 
+/// Empty if the job has no keeper that can be reached.
+store::descriptor connect_to_keeper(const std::string& job_id) {
+    const keeper::address place(job_id);
+    store::descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!socket || ::connect(socket.get(), place.get(), place.size) < 0 || !keeper::is_same_user(socket.get()))
+        return {};
+    return socket;
+}
+
 class process_executor : public job_executor {
 public:
     process_executor(const asio::any_io_executor& executor, std::filesystem::path workspace, process_options options,
@@ -62,11 +71,8 @@ public:
     }
 
     awaitable<std::unique_ptr<execution>> attach(const job_record& job, bool as_owner) override {
-        const keeper::address place(job.id());
-        store::descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-        if (!socket || ::connect(socket.get(), place.get(), place.size) < 0 || !keeper::is_same_user(socket.get())) {
-            co_return nullptr;
-        }
+        auto socket = connect_to_keeper(job.id());
+        if (!socket) co_return nullptr;
         std::optional<json::object> opening;
         if (as_owner) opening = json::object{{"type", "own"}};
         auto found = connection(std::move(socket));
@@ -76,6 +82,12 @@ public:
             co_return nullptr;
         }
         co_return found;
+    }
+
+    void forget(const std::string& job_id) override {
+        if (const auto socket = connect_to_keeper(job_id)) {
+            keeper::stream{.unsent = keeper::encode({{"type", "forget"}})}.flush(socket.get());
+        }
     }
 
     awaitable<void> close() override { return launcher_.close(keepers_remain_); }

@@ -87,6 +87,19 @@ void conversation_log::create() {
     file_ = std::move(opened);
 }
 
+// Somebody has deleted the file. Our descriptor still has it.
+void conversation_log::restore() {
+    auto deleted = std::move(file_);
+    try {
+        unsynced_folders_ = name_.parent_path().parent_path().parent_path();
+        create();
+        copy_bytes(*deleted, 0, *file_, 0, size_);
+    } catch (const error& failure) {
+        unusable_ = failure.what();
+        throw;
+    }
+}
+
 // Whole lines past a hole were never acknowledged, but they are someone's words: keep a copy.
 void conversation_log::drop_torn_end() {
     const std::string end = file_->read(size_, std::min<std::uint64_t>(file_->size() - size_, longest_entry));
@@ -113,6 +126,7 @@ void conversation_log::append(std::span<const boost::json::object> entries) {
 void conversation_log::sync() {
     if (!unusable_.empty()) throw error("storage_error", unusable_);
     if (!unsynced_) return;
+    if (!files_->status(name_)) restore();
     try {
         file_->sync();
     } catch (const error& failure) {

@@ -24,6 +24,13 @@ bool replace_file(file_system& files, const path& name, std::string_view bytes) 
     return true;
 }
 
+void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size) {
+    constexpr std::uint64_t copy_chunk = std::uint64_t{64} * 1024;
+    for (std::uint64_t done = 0; done < size; done += copy_chunk) {
+        to.write(target + done, from.read(source + done, std::min(copy_chunk, size - done)));
+    }
+}
+
 path make_folders(file_system& files, const path& folder) {
     if (files.status(folder)) return folder;
     path highest = make_folders(files, folder.parent_path());

@@ -37,15 +37,15 @@ void handle_counter::open() {
 }
 
 std::optional<std::string> handle_counter::try_next() {
-    if (!file_) open();
+    if (!file_ || !files_->status(name_)) open();
     if (!file_->try_lock()) return std::nullopt;
     const auto unlock = [](file* locked) { locked->unlock(); };
     const std::unique_ptr<file, decltype(unlock)> guard(file_.get());
 
-    const std::uint64_t next = read_last() + 1;
+    last_given_ = std::max(last_given_, read_last()) + 1;
     unsynced_ = true;
-    file_->write(0, counter_line(next));
-    return format_handle(next);
+    file_->write(0, counter_line(last_given_));
+    return format_handle(last_given_);
 }
 
 std::uint64_t handle_counter::read_last() {

@@ -1,4 +1,5 @@
 #include <whilst/error.hpp>
+#include <whilst/store/files.hpp>
 #include <whilst/store/output_log.hpp>
 #include <whilst/text.hpp>
 
@@ -8,7 +9,6 @@ namespace whilst::store {
 namespace {
 
 constexpr std::size_t kept_in_memory = std::size_t{32} * 1024;
-constexpr std::size_t copy_chunk = std::size_t{64} * 1024;
 // Far more than a result holds, because colour codes and progress bars shrink to little.
 constexpr std::size_t summary_window = std::size_t{256} * 1024;
 // A result this long may be cut when a heading is put before it, and must then have a file to name.
@@ -16,12 +16,6 @@ constexpr std::size_t near_result_limit = text::result_limit - 4000;
 
 std::string gap_line(log_gap gap) {
     return gap.dropped == 0 ? "" : "\n[... " + std::to_string(gap.dropped) + " bytes left out ...]\n";
-}
-
-void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size) {
-    for (std::uint64_t done = 0; done < size; done += copy_chunk) {
-        to.write(target + done, from.read(source + done, std::min<std::uint64_t>(copy_chunk, size - done)));
-    }
 }
 
 }  // namespace
@@ -47,8 +41,8 @@ std::string summarise_output(const slice_reader& read, std::string_view name, st
     const std::string start = first.offset == 0 ? readable(text::whole_characters(first.bytes)) : "";
     const output_slice last = read(std::nullopt, summary_window);
     const std::string finish = readable(text::tail(last.bytes, std::max<std::size_t>(last.bytes.size(), 1) - 1));
-    const std::string marker =
-        "\n[... " + std::to_string(first.total) + " bytes in all; more is in " + std::string(name) + " ...]\n";
+    const std::string rest = name.empty() ? "the rest could not be saved" : "more is in " + std::string(name);
+    const std::string marker = "\n[... " + std::to_string(first.total) + " bytes in all; " + rest + " ...]\n";
     const std::size_t half = (text::result_limit - marker.size()) / 2;
     return std::string(text::head(start, half)).append(marker).append(text::tail(finish, half));
 }
@@ -82,6 +76,8 @@ void output_log::spill() {
 
 void output_log::append(std::string_view bytes) {
     if (total_ + bytes.size() > kept_in_memory) spill();
+    if (abandoned_ && gap_.at == 0 && recent_offset() == 0)
+        unsaved_start_ = (recent_ + std::string(bytes)).substr(0, kept_in_memory);
     total_ += bytes.size();
     if (abandoned_) {
         gap_.dropped = total_ - gap_.at;
@@ -147,6 +143,8 @@ void output_log::retry_tail() {
 
 output_slice output_log::read(std::optional<std::uint64_t> offset, std::size_t limit) const {
     const std::uint64_t from = std::min(offset.value_or(total_ - std::min<std::uint64_t>(limit, total_)), total_);
+    if (offset && from < recent_offset() && from < unsaved_start_.size())
+        return {unsaved_start_.substr(from, limit), from, total_};
     if (file_ && from < recent_offset()) {
         try {
             auto slice = read_log(*file_, gap_, total_, offset, limit);
@@ -161,8 +159,12 @@ output_slice output_log::read(std::optional<std::uint64_t> offset, std::size_t l
 
 void output_log::summarise(job_end& end, std::string_view name, std::span<const std::string> secrets) {
     if (abandoned_ && file_) retry_tail();
-    end.content = summarise_output([this](auto offset, auto limit) { return read(offset, limit); }, name, secrets);
-    if (end.content.size() > near_result_limit) spill();
+    const auto reader = [this](auto offset, auto limit) { return read(offset, limit); };
+    end.content = summarise_output(reader, name, secrets);
+    if (end.content.size() > near_result_limit) {
+        spill();
+        if (!file_) end.content = summarise_output(reader, {}, secrets);
+    }
     end.output_bytes = total_;
     end.gap = gap_;
 }

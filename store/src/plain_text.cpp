@@ -47,6 +47,7 @@ public:
                 break;
             default: break;
         }
+        move_to(column_);
     }
 
     std::string text() const {
@@ -59,6 +60,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t widest_terminal = 512;
+
     // The bound keeps a few bytes of input from making a great deal of padding.
     void move_to(std::size_t column) { column_ = std::min(column, lines_[row_].size() + 8); }
 
@@ -66,9 +69,9 @@ private:
         auto& line = lines_[row_];
         const std::size_t cursor = std::min(column_, line.size());
         if (mode == 0) line.resize(cursor);
-        if (mode == 1) std::fill_n(line.begin(), cursor, U' ');
+        const std::size_t width = std::min(cursor, widest_terminal);
+        if (mode == 1) line.replace(cursor - width, width, width, U' ');
         if (mode == 2) line.clear();
-        if (line.empty()) move_to(column_);
     }
 
     std::vector<std::u32string> lines_{1};

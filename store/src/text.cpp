@@ -68,7 +68,7 @@ std::string keep_ends(std::string_view text, std::size_t limit, std::string_view
     return std::string(head(text, half)).append(marker).append(tail(text, half));
 }
 
-std::string mask(std::string text, std::span<const std::string> secrets) {
+std::string mask(std::string text, std::span<const std::string> secrets, masking how) {
     constexpr std::string_view replacement = "[masked]";
     for (const auto& secret : secrets) {
         if (secret.size() < shortest_secret || text.find(secret) == std::string::npos) continue;
@@ -76,6 +76,7 @@ std::string mask(std::string text, std::span<const std::string> secrets) {
         std::size_t from = 0;
         for (std::size_t at = 0; (at = text.find(secret, from)) != std::string::npos; from = at + secret.size()) {
             masked.append(text, from, at - from).append(replacement);
+            if (how == masking::keep_length) masked.append(secret.size() - replacement.size(), '\x7f');
         }
         text = masked.append(text, from);
     }

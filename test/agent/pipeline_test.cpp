@@ -54,9 +54,9 @@ TEST_CASE_FIXTURE(agent_rig, "no guess is made before a call that may depend on 
 }
 
 TEST_CASE_FIXTURE(agent_rig, "each bad call gets one result, and the good ones run") {
-    options.tools.push_back({.spec = {"thrower"}, .run = [](tool_context&, const json::object&) -> awaitable<tool_result> {
-                                 throw std::logic_error("a bug");
-                             }});
+    options.tools.push_back(
+        {.spec = {"thrower"},
+         .run = [](tool_context&, const json::object&) -> awaitable<tool_result> { throw std::logic_error("a bug"); }});
     model->call({call("a", "no_such_tool"),
                  {"b", "shell", R"({"command": )"},
                  {"c", "shell", "[]"},
@@ -78,7 +78,9 @@ TEST_CASE_FIXTURE(agent_rig, "each bad call gets one result, and the good ones r
 
 TEST_CASE_FIXTURE(agent_rig, "a refused call makes no job and starts nothing") {
     std::string code = "permission_denied";
-    SUBCASE("nobody to ask") { options.approver = nullptr; }
+    SUBCASE("nobody to ask") {
+        options.approver = nullptr;
+    }
     SUBCASE("the user says no") {
         options.approver = [](const approval_request&) -> awaitable<approval> { co_return approval{}; };
     }
@@ -90,8 +92,11 @@ TEST_CASE_FIXTURE(agent_rig, "a refused call makes no job and starts nothing") {
         options.hooks.push_back(fixed_hook(hook_event::pre_tool_use, {.decision = ruling{permission::allow}}));
     }
     SUBCASE("the policy judges the rewritten call") {
-        options.policy = [](const action& one) { return ruling{one.subject == "rm" ? permission::deny : permission::allow}; };
-        options.hooks.push_back(fixed_hook(hook_event::pre_tool_use, {.updated_input = json::object{{"command", "rm"}}}));
+        options.policy = [](const action& one) {
+            return ruling{one.subject == "rm" ? permission::deny : permission::allow};
+        };
+        options.hooks.push_back(
+            fixed_hook(hook_event::pre_tool_use, {.updated_input = json::object{{"command", "rm"}}}));
     }
     SUBCASE("a hook's rewrite is invalid") {
         code = "invalid_arguments";
@@ -138,7 +143,8 @@ TEST_CASE_FIXTURE(agent_rig, "only an eligible tool can become a job") {
     CHECK(jobs->jobs.empty());
 }
 
-TEST_CASE_FIXTURE(agent_rig, "a long result keeps its ends and names a file with the rest, and no secret is in either") {
+TEST_CASE_FIXTURE(agent_rig,
+                  "a long result keeps its ends and names a file with the rest, and no secret is in either") {
     options.secrets = {"sk-0123456789abcdef"};
     options.tools.push_back(tool_giving("FIRST \xff sk-0123456789abcdef" + std::string(50'000, 'x') + "LAST"));
     model->call({call("c", "custom")});

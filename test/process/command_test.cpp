@@ -50,6 +50,51 @@ TEST_CASE_FIXTURE(process_rig, "exit 9 and SIGKILL are told apart") {
     CHECK(killed.status == job_status::failed);
 }
 
+TEST_CASE_FIXTURE(process_rig, "a lone program's death by signal is the command's, and other commands are unchanged") {
+    CHECK(foreground("sh -c 'echo \"it'\\''s\"; kill -KILL $$' 2>&1\n").signal == 9);
+    CHECK(foreground("/bin/sh -c 'kill -KILL $$'").signal == 9);
+    CHECK(foreground("env true # it's\necho 'second'").content == "second\n");
+    CHECK(foreground("env echo one && echo two").content == "one\ntwo\n");
+    CHECK(foreground("exit 3").exit_code == 3);
+    CHECK(contains(foreground("time true").content, "real"));
+    CHECK(contains(foreground("-x").content, "command not found"));
+}
+
+TEST_CASE_FIXTURE(process_rig, "a command that stops its keeper still meets its deadline") {
+    const job_spec spec{.command = "kill -STOP $PPID; sleep 300", .timeout = duration(200)};
+    CHECK(end_of(submit(spec)).status == job_status::timed_out);
+}
+
+TEST_CASE_FIXTURE(process_rig, "long output names its file only if there is one") {
+    const job_record command = run(worker().jobs().async_run({.command = "seq 100000; rm -r .whilst"}, {}));
+    CHECK(contains(command.end->content, command.output_file()));
+    CHECK(workspace.read(command.output_file()).ends_with("\n100000\n"));
+
+    const std::string unsaved = foreground("rm -r .whilst; touch .whilst; seq 100000").content;
+    CHECK(unsaved.starts_with("1\n2\n"));
+    CHECK(unsaved.ends_with("\n100000\n"));
+    CHECK(contains(unsaved, "could not be saved"));
+}
+
+TEST_CASE_FIXTURE(process_rig, "an end that cannot be stored is delivered, and leaves no keeper behind") {
+    model->call({job_call("j", "rm -r .whilst; touch .whilst; exit 5")});
+    play();
+    CHECK(events().at(0).at("exit_code") == 5);
+    run(worker().async_close());
+    until([] { return descendants().empty(); });
+}
+
+TEST_CASE_FIXTURE(process_rig, "no page of output shows part of a secret") {
+    options.secrets = {"sk-0123456789abcdef"};
+    workspace.write("key", "a sk-0123456789abcdef z");
+    model->call({job_call("j", "cat key")});
+    play();
+    model->call({call("q", "query_background_job", {{"job_id", "bg_0001"}, {"offset", 12}})});
+    play();
+    CHECK(result_json("q").at("output") == " z");
+    CHECK(result_json("q").at("next_offset") == 23);
+}
+
 TEST_CASE_FIXTURE(process_rig, "cancel returns when the whole tree is gone") {
     const job_record job = submit(stubborn_tree);
     until_sleepers(3);
@@ -69,7 +114,7 @@ TEST_CASE_FIXTURE(process_rig, "a deadline stops a command and keeps its output"
 
 TEST_CASE_FIXTURE(process_rig, "exit, cancel and deadline racing give one end, the stored one") {
     for (int round = 0; round < 30; ++round) {
-        const job_record job = submit({.command = "true", .timeout = duration(1 + round % 5)});
+        const job_record job = submit(job_spec{.command = "true", .timeout = duration(1 + round % 5)});
         const auto cancelling = start(worker().jobs().async_cancel(job.id()));
         const job_end end = end_of(job);
         until([&] { return cancelling.done(); });
@@ -126,7 +171,9 @@ TEST_CASE_FIXTURE(process_rig, "a job reports its exit and output after .whilst 
 
 TEST_CASE_FIXTURE(process_rig, "a job that cannot be recorded, or has no keeper, does not start") {
     std::string code = "background_storage_error";
-    SUBCASE("a link") { std::filesystem::create_directory_symlink(state.path(), workspace.path() / ".whilst"); }
+    SUBCASE("a link") {
+        std::filesystem::create_directory_symlink(state.path(), workspace.path() / ".whilst");
+    }
     SUBCASE("no keeper") {
         options.processes.keeper = workspace.path() / "missing";
         code = "shell_start_failed";

@@ -14,7 +14,7 @@ struct process_rig : process_guard, agent_rig {
         until([&] { return sleepers() == count; });
     }
 
-    job_record submit(std::string command) { return submit({.command = std::move(command)}); }
+    job_record submit(std::string command) { return submit(job_spec{.command = std::move(command)}); }
     job_record submit(job_spec spec) { return run(worker().jobs().async_submit(std::move(spec))); }
     job_end end_of(const job_record& job) { return run(worker().jobs().async_wait(job.id())).end.value(); }
     job_end foreground(std::string command) {

@@ -137,7 +137,8 @@ TEST_CASE_FIXTURE(stored_job, "handles count up across counters, and past stored
 
 TEST_CASE("ids and handles have one spelling each") {
     CHECK(store::parse_handle("bg_12345") == 12345);
-    for (const char* wrong : {"bg_1", "bg_00001", "bg_0001 ", "BG_0001", "bg_-001"}) CHECK_FALSE(store::parse_handle(wrong));
+    for (const char* wrong : {"bg_1", "bg_00001", "bg_0001 ", "BG_0001", "bg_-001"})
+        CHECK_FALSE(store::parse_handle(wrong));
     CHECK(store::is_uuid(store::derived_uuid("x")));
     CHECK_FALSE(store::is_uuid("0123456789abcdef0123456789abcdef"));
     // Stored conversations depend on this value.

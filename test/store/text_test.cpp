@@ -40,14 +40,24 @@ TEST_CASE("plain text is what a terminal would have shown") {
     CHECK(text::plain("-\b\\\b|\bok") == "ok");
 }
 
+TEST_CASE("moving the cursor cannot make much text from little") {
+    std::string bytes = std::string(2000, '\n') + std::string(2000, 'x');
+    for (int i = 0; i < 2000; ++i) bytes += "\x1b[Ay\x1b[9999C";
+    CHECK(text::plain(bytes).size() < 3 * bytes.size());
+}
+
 TEST_CASE("printable text cannot drive a terminal") {
     CHECK(text::printable("a\x1b[2J\r\u202Eb\n\t") == "a\\x1b[2J\\x0d\\u202eb\n\t");
 }
 
 TEST_CASE("any bytes become valid UTF-8 with no escape left, and any cut of it is valid") {
     std::mt19937 chance(1);
-    const std::vector<std::string> pieces{"\x1b", "[", "]", "2", "A", "K", "G", "C", "\r", "\n", "\b", "汉",
-                                          "😀",   "\xF0", "\xED\xA0\xBD", "\x80", "x", std::string(1, '\0')};
+    const std::vector<std::string> pieces{"\x1b", "[",    "]",
+                                          "2",    "A",    "K",
+                                          "G",    "C",    "\r",
+                                          "\n",   "\b",   "汉",
+                                          "😀",   "\xF0", "\xED\xA0\xBD",
+                                          "\x80", "x",    std::string(1, '\0')};
     for (int round = 0; round < 2000; ++round) {
         std::string bytes;
         for (auto count = chance() % 30; count > 0; --count) bytes += pieces[chance() % pieces.size()];

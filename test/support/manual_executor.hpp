@@ -15,7 +15,8 @@ namespace whilst::test {
 class manual_executor : public job_executor {
 public:
     struct job {
-        job(const asio::any_io_executor& executor, job_record started) : record(std::move(started)), changed(executor) {}
+        job(const asio::any_io_executor& executor, job_record started)
+            : record(std::move(started)), changed(executor) {}
 
         void finish(std::string output = {}, int exit_code = 0) {
             end = job_end{.status = exit_code == 0 ? job_status::completed : job_status::failed,

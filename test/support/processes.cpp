@@ -43,7 +43,8 @@ std::vector<pid_t> descendants() {
         std::error_code gone;
         std::filesystem::directory_iterator thread("/proc/" + std::to_string(found[i]) + "/task", gone);
         for (; thread != std::filesystem::directory_iterator(); thread.increment(gone)) {
-            std::istringstream children(proc_file(found[i], "task/" + thread->path().filename().native() + "/children"));
+            std::istringstream children(
+                proc_file(found[i], "task/" + thread->path().filename().native() + "/children"));
             for (pid_t child = 0; children >> child;) found.push_back(child);
         }
     }

@@ -6,6 +6,8 @@
 
 #include <boost/json/serialize.hpp>
 
+#include <algorithm>
+
 namespace whilst::tools {
 namespace {
 
@@ -13,6 +15,23 @@ constexpr std::size_t longest_listed_command = 200;
 
 std::size_t json_size(std::string_view text) {
     return json::serialize(json::string_view(text)).size();
+}
+
+/// Reads a little more on both sides, so that a secret which crosses an edge is masked too.
+awaitable<output_slice> read_masked(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,
+                                    std::size_t limit) {
+    std::uint64_t margin = 0;
+    for (const auto& secret : context.secrets()) margin = std::max<std::uint64_t>(margin, secret.size());
+    const auto wider = offset ? std::optional(*offset - std::min(*offset, margin)) : std::nullopt;
+    output_slice slice = co_await context.jobs().async_read(job.id(), wider, limit + 2 * margin);
+    // The margin lay before the log's gap.
+    if (wider != offset && slice.next_offset() <= *offset && *offset < slice.total) {
+        slice = co_await context.jobs().async_read(job.id(), offset, limit + margin);
+    }
+    slice.bytes = text::mask(std::move(slice.bytes), context.secrets(), text::masking::keep_length);
+    const std::uint64_t start = offset.value_or(slice.total - std::min<std::uint64_t>(slice.total, limit));
+    const std::uint64_t skipped = std::clamp(start, slice.offset, slice.next_offset()) - slice.offset;
+    co_return output_slice{slice.bytes.substr(skipped, limit), slice.offset + skipped, slice.total};
 }
 
 }  // namespace
@@ -65,7 +84,7 @@ void fit_result(json::object& job, std::size_t limit) {
 
 awaitable<void> add_output(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,
                            std::size_t limit, json::object& described) {
-    const output_slice slice = co_await context.jobs().async_read(job.id(), offset, limit);
+    const output_slice slice = co_await read_masked(context, job, offset, limit);
     const bool is_all_there = job.end && slice.next_offset() == slice.total;
     std::string_view bytes = slice.bytes;
     // Stopping short of a split character leaves it whole for the next read. Before a gap its rest is gone.

@@ -72,6 +72,9 @@ public:
     /// the process. Otherwise the supervisor does both.
     virtual bool is_durable() const { return false; }
 
+    /// An end that had a `storage_problem` is now safe in a conversation, and need be held no longer.
+    virtual void forget(const std::string& /*job_id*/) {}
+
     /// Called once, when no execution is left.
     virtual awaitable<void> close() { co_return; }
 };

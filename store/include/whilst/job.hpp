@@ -50,7 +50,8 @@ struct job_end {
     std::string error_code;  ///< Empty takes the status's own code.
     std::uint64_t output_bytes = 0;
     log_gap gap;
-    std::int64_t ended_at = 0;  ///< Milliseconds since the Unix epoch.
+    std::int64_t ended_at = 0;    ///< Milliseconds since the Unix epoch.
+    std::string storage_problem;  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
 struct job_record {

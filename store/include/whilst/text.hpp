@@ -24,8 +24,13 @@ std::string_view whole_characters(std::string_view bytes);
 /// `text` if it is within `limit` bytes. Otherwise its two ends, round a line which says that the rest is in `file`.
 std::string keep_ends(std::string_view text, std::size_t limit, std::string_view file = {});
 
+enum class masking {
+    shorten,
+    keep_length,  ///< Pads with a character that `plain` drops, so that offsets still hold.
+};
+
 /// Replaces each secret of 16 characters or more. Shorter ones would match ordinary words.
-std::string mask(std::string text, std::span<const std::string> secrets);
+std::string mask(std::string text, std::span<const std::string> secrets, masking how = masking::shorten);
 
 /// The lines that a terminal would show for `bytes`, as valid UTF-8: escape sequences are dropped, and a line that was
 /// redrawn keeps its last state.

@@ -22,13 +22,14 @@
 /// on that socket. A job's keeper also listens on an address of its own, for later agents and other terminals.
 ///
 ///     to the keeper                              from the keeper
-///     start    job, workspace, limits, secrets   hello    format, pid, session, stopping; first on each connection
+///     start    job, workspace, limits, secrets   hello    format, pid, birth, stopping; first on each connection
 ///     own      this peer is now the agent        refused  code, message; in place of hello or reply
 ///     cancel                                     reply    answers promote, read and type, in order
 ///     release  let everything outlive the owner  notice   what, text, number
 ///     promote  job                               ended    the job's end
 ///     read     offset, limit
 ///     type     the payload
+///     forget   stop trying to store the end
 ///
 /// A keeper can outlive an upgrade, so `format` rises with any change that an older one would misread.
 namespace whilst::keeper {

@@ -52,6 +52,7 @@ private:
     std::unique_ptr<file> open_existing(open_mode mode);
     void replay(file& source, const entry_handler& on_entry);
     void create();
+    void restore();
     void drop_torn_end();
 
     std::shared_ptr<file_system> files_;

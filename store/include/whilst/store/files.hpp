@@ -18,6 +18,9 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
 /// Only one process may write a given name at a time. False if the folder does not exist.
 [[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes);
 
+/// Copies in small pieces, from the start. The two may be one file if the bytes move towards its start.
+void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size);
+
 /// Makes a folder and its parents. Returns the highest folder that gained an entry, or else `folder`.
 path make_folders(file_system& files, const path& folder);
 

@@ -33,6 +33,7 @@ private:
     job_store jobs_;
     std::function<void(std::string_view)> on_problem_;
     std::unique_ptr<file> file_;
+    std::uint64_t last_given_ = 0;
     bool unsynced_ = false;
 };
 

@@ -25,13 +25,14 @@ public:
 
     /// Keeps the output in `target` from now on, with what there is so far.
     void move_to(std::shared_ptr<file> target);
+    bool has_file() const { return file_ != nullptr; }
     void append(std::string_view bytes);
 
     /// Up to `limit` bytes from `offset`, or the latest ones.
     output_slice read(std::optional<std::uint64_t> offset, std::size_t limit) const;
     std::string_view latest() const { return recent_; }
 
-    /// Fills in `end`'s content and sizes. `name` is where the content says that the rest is.
+    /// Fills in `end`'s content and sizes. `name` is the file's, for the content to point to.
     void summarise(job_end& end, std::string_view name, std::span<const std::string> secrets);
 
 private:
@@ -50,6 +51,7 @@ private:
     log_gap gap_;
     std::uint64_t total_ = 0;
     std::string recent_;
+    std::string unsaved_start_;  ///< Kept only if there is no file to hold it.
 };
 
 /// Reads from a log file that holds `total` bytes of output, less `gap`. A slice never spans the gap.
@@ -57,6 +59,7 @@ output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional
                       std::size_t limit);
 
 /// Plain, masked text within `text::result_limit`, from the slices that `read` gives of `total` bytes of output.
+/// `name` is the file that has more, or empty if there is none.
 using slice_reader = std::function<output_slice(std::optional<std::uint64_t> offset, std::size_t limit)>;
 std::string summarise_output(const slice_reader& read, std::string_view name, std::span<const std::string> secrets);
 
