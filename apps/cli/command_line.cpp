@@ -1,6 +1,9 @@
 #include "command_line.hpp"
 
 #include "exit_status.hpp"
+#include "input.hpp"
+
+#include <whilst/agent.hpp>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -36,8 +39,22 @@ void add_workspace_option(CLI::App& app, invocation& asked) {
     app.add_option_function<std::string>("-C", store, "The workspace [.]")->type_name("DIR");
 }
 
+void add_conversation_options(CLI::App& app, invocation& asked) {
+    const auto take_newest = [&asked] { asked.conversation = newest_conversation; };
+    const auto take_named = [&asked](const std::string& id) {
+        asked.conversation = typed_id(id);
+        if (asked.conversation.empty()) throw usage_error("--conversation needs an id; see whilst conversations");
+    };
+    auto* newest = app.add_flag_callback("--continue", take_newest, "Go on with the newest conversation");
+    app.add_option_function<std::string>("--conversation", take_named, "Go on with the one whose id starts like this")
+        ->type_name("ID")
+        ->excludes(newest);
+    app.add_flag("--detach", asked.detach, "Exit when the model stops, and leave the jobs running");
+}
+
 void add_agent_options(CLI::App& app, invocation& asked) {
     add_workspace_option(app, asked);
+    add_conversation_options(app, asked);
     app.add_flag("-y,--yes", asked.yes, "Allow every command and write without asking");
     for (const auto& flag : setting_flags) {
         const auto store = [&asked, name = flag.name](const std::string& value) { asked.flags[name] = value; };

@@ -15,6 +15,8 @@ struct invocation {
     std::string text;  ///< The prompt of `run`, or the help or version to `print`.
     std::filesystem::path workspace = ".";
     bool yes = false;
+    bool detach = false;
+    std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
     /// The options that are settings, unchecked, under names such as `--model`.
     named_values flags;
 };

@@ -55,7 +55,7 @@ awaitable<int> play_scenes(host& program) {
         const temporary_folder folder;
         auto options = set_stage(played, folder.path());
         program.screen().entry(tone::urgent, "[USER]", played.prompt);
-        const int status = co_await program.perform(std::move(options), played.prompt);
+        const int status = co_await program.perform(std::move(options), played.prompt, workspace_life::temporary);
         if (status != exit_status::done) co_return status;
     }
     co_return exit_status::done;

@@ -41,13 +41,16 @@ int host::run(awaitable<int> command) {
     return signal_ == 0 ? status : exit_status::after_signal(signal_);
 }
 
-awaitable<int> host::perform(agent_options options, std::string prompt) {
+awaitable<int> host::perform(agent_options options, std::string prompt, workspace_life life) {
     const auto secrets = options.secrets;
+    const storage place = options.storage;
+    const bool detaches = !options.wait_for_jobs;
     options.observer = std::make_shared<timeline>(screen_);
     options.processes.descriptor_limit = descriptor_limit_;
     agent worker(executor(), std::move(options));
+    farewell ending(worker, place);
     task_group closer(executor());
-    closer.spawn(close_when_signalled(worker));
+    closer.spawn(close_when_signalled(ending));
 
     int status = exit_status::done;
     try {
@@ -58,7 +61,12 @@ awaitable<int> host::perform(agent_options options, std::string prompt) {
     }
     closer.cancel();
     co_await closer.join();
-    co_await worker.async_close(close_mode::cancel);
+
+    const bool may_go_on = signal_ == 0 && life == workspace_life::lasting;
+    const bool failed = may_go_on && status != exit_status::done;
+    const auto after_success = may_go_on && detaches ? close_mode::detach : close_mode::cancel;
+    co_await ending.close(failed ? close_mode::keep_jobs : after_success);
+    ending.say(screen_, failed, secrets);
     co_return status;
 }
 
@@ -99,9 +107,9 @@ awaitable<void> host::until_signalled() {
     while (signal_ == 0) co_await signalled_.wait();
 }
 
-awaitable<void> host::close_when_signalled(agent& worker) {
+awaitable<void> host::close_when_signalled(farewell& ending) {
     co_await until_signalled();
-    co_await worker.async_close(close_mode::cancel);
+    co_await ending.close(close_mode::cancel);
 }
 
 awaitable<void> host::drain_streams() {

@@ -2,6 +2,7 @@
 
 #include "console.hpp"
 #include "exit_status.hpp"
+#include "farewell.hpp"
 #include "output.hpp"
 
 #include <whilst/agent.hpp>
@@ -10,6 +11,9 @@
 #include <boost/asio/signal_set.hpp>
 
 namespace whilst::cli {
+
+/// Jobs are left running only in a workspace that will still be there.
+enum class workspace_life { lasting, temporary };
 
 /// What the library leaves to a program: the event loop, signals and the standard streams.
 class host {
@@ -20,8 +24,9 @@ public:
     int run(awaitable<int> command);
 
     /// Has an agent do one task, shows its progress, prints its answer or its failure, and closes it. SIGINT and
-    /// SIGTERM close it early. Gives an exit status.
-    awaitable<int> perform(agent_options options, std::string prompt);
+    /// SIGTERM close it early. Jobs run on after a failure, or if the agent does not wait for them. Gives an exit
+    /// status.
+    awaitable<int> perform(agent_options options, std::string prompt, workspace_life life = workspace_life::lasting);
 
     asio::any_io_executor executor() { return context_.get_executor(); }
     console& screen() { return screen_; }
@@ -30,7 +35,7 @@ private:
     awaitable<int> supervise(awaitable<int> command);
     awaitable<void> watch_signals();
     awaitable<void> until_signalled();
-    awaitable<void> close_when_signalled(agent& worker);
+    awaitable<void> close_when_signalled(farewell& ending);
     awaitable<void> drain_streams();
     void print_answer(std::string_view answer);
     int report(const std::exception& failure, std::span<const std::string> secrets = {});

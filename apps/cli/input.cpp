@@ -2,6 +2,7 @@
 
 #include "exit_status.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
 #include <array>
@@ -45,6 +46,10 @@ std::string_view trimmed(std::string_view text) {
         }
     }
     return text;
+}
+
+std::string typed_id(std::string_view text) {
+    return boost::algorithm::to_lower_copy(std::string(trimmed(text)), std::locale::classic());
 }
 
 }  // namespace whilst::cli

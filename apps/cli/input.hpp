@@ -13,4 +13,7 @@ std::string read_text(int descriptor, std::string_view name, std::size_t limit_m
 /// Without the white space at either end, no-break spaces included.
 std::string_view trimmed(std::string_view text);
 
+/// An id or a handle as it is stored, from one that was typed or pasted.
+std::string typed_id(std::string_view text);
+
 }  // namespace whilst::cli

@@ -14,10 +14,11 @@
 namespace whilst::cli {
 namespace {
 
-std::string read_prompt(const std::string& argument) {
+std::string read_prompt(const invocation& asked) {
     constexpr std::size_t limit_mib = 8;
-    const auto prompt = argument == "-" ? read_text(STDIN_FILENO, "the prompt", limit_mib) : argument;
+    const auto prompt = asked.text == "-" ? read_text(STDIN_FILENO, "the prompt", limit_mib) : asked.text;
     if (trimmed(prompt).empty()) {
+        if (!asked.conversation.empty()) return {};
         throw usage_error("there is no prompt: give one in quotes, or give - and send it to stdin");
     }
     return text::valid_utf8(prompt);
@@ -42,7 +43,9 @@ int run_task(const invocation& asked) {
     auto options = assemble_agent(settings, asked.workspace);
     auto model = choose_model(settings);
     // Before the host takes over signals, so that Ctrl-C ends a wait for stdin.
-    auto prompt = read_prompt(asked.text);
+    auto prompt = read_prompt(asked);
+    options.conversation = asked.conversation;
+    options.wait_for_jobs = !asked.detach;
     if (asked.yes) options.approver = approve_everything;
 
     host program;

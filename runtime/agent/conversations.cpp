@@ -21,4 +21,9 @@ std::string find_conversation(const storage& place, std::string_view name) {
                                               : fmt::format("{} conversations start with {}", found.size(), name));
 }
 
+bool has_conversation(const storage& place, std::string_view id) {
+    const auto found = store::conversation_log::list(*place.files, place.resolved().state_folder());
+    return std::ranges::find(found, id, &store::conversation_file::id) != found.end();
+}
+
 }  // namespace whilst

@@ -11,4 +11,7 @@ namespace whilst {
 /// Throws `conversation_not_found`.
 std::string find_conversation(const storage& place, std::string_view name);
 
+/// False for a conversation whose first message has yet to be stored.
+bool has_conversation(const storage& place, std::string_view id);
+
 }  // namespace whilst

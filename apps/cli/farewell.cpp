@@ -1,0 +1,60 @@
+#include "farewell.hpp"
+
+#include <whilst/conversations.hpp>
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
+
+namespace whilst::cli {
+namespace {
+
+// Ready to paste into a shell.
+std::string workspace_option(const std::filesystem::path& workspace) {
+    if (workspace == ".") return "";
+    return fmt::format(" -C '{}'", boost::algorithm::replace_all_copy(workspace.string(), "'", R"('\'')"));
+}
+
+}  // namespace
+
+awaitable<void> farewell::close(close_mode mode) {
+    if (!running_before_) running_before_ = worker_.jobs().running();
+    co_await worker_.async_close(mode);
+}
+
+void farewell::say(console& screen, bool failed, std::span<const std::string> secrets) {
+    const auto& jobs = running_before_.value();
+    bool left_jobs = false;
+    for (const job_record& job : jobs) {
+        if (!runs_on(job)) continue;
+        left_jobs = true;
+        screen.entry(tone::busy, "[BACKGROUND]",
+                     fmt::format("still running {}: {}", job.handle, excerpt(text::mask(job.spec.command, secrets))));
+    }
+    if (!left_jobs && !(failed && can_go_on())) return;
+    const std::string where = workspace_option(place_.workspace);
+    if (left_jobs) screen.entry(tone::urgent, "whilst:", fmt::format("to see the jobs: whilst jobs list{}", where));
+    screen.entry(
+        tone::urgent, "whilst:",
+        fmt::format("to go on: whilst run{} --continue (or --conversation {})", where, worker_.conversation_id()));
+}
+
+bool farewell::runs_on(const job_record& job) {
+    try {
+        return !worker_.jobs().find(job.id()).value_or(job).end;
+    } catch (const error&) {
+        // An end would have been remembered, so only the record is lost.
+        return true;
+    }
+}
+
+bool farewell::can_go_on() const {
+    try {
+        return has_conversation(place_, worker_.conversation_id());
+    } catch (const error&) {
+        return false;
+    }
+}
+
+}  // namespace whilst::cli
