@@ -1,0 +1,7 @@
+whilst_sources(sources .)
+add_executable(whilst_bench EXCLUDE_FROM_ALL ${sources})
+whilst_configure(whilst_bench)
+whilst_precompile(whilst_bench)
+target_link_libraries(whilst_bench PRIVATE whilst::whilst fmt::fmt)
+target_compile_definitions(whilst_bench PRIVATE WHILST_PROGRAM="$<TARGET_FILE:whilst_program>")
+add_dependencies(whilst_bench whilst_program)

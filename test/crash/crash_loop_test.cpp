@@ -1,0 +1,187 @@
+#include "cli/served_program.hpp"
+#include "support/processes.hpp"
+
+#include <whilst/store/ids.hpp>
+#include <whilst/store/job_store.hpp>
+
+#include <boost/json.hpp>
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+#include <random>
+#include <set>
+#include <sstream>
+
+// Kills the real program at random moments whilst jobs start, end and are cancelled, then lets it finish and compares
+// what the model was told with what really ran. WHILST_KILLS and WHILST_SEED set the length and the seed.
+namespace whilst::test {
+namespace {
+
+constexpr int kills_per_conversation = 4;
+
+unsigned long setting_or(const char* name, unsigned long otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? std::stoul(value) : otherwise;
+}
+
+struct tally {
+    unsigned long kills = 0;
+    std::map<job_status, unsigned long> ends;
+    unsigned long interrupted_calls = 0;
+};
+
+class crashing_conversation {
+public:
+    crashing_conversation(std::mt19937& chance, tally& totals) : chance_(chance), totals_(totals) {}
+
+    void live_until_killed() {
+        script(true);
+        program agent;
+        start(agent);
+        // From 2 to 120 ms, as often among the first steps as among the last.
+        const double milliseconds = 2 * std::pow(60.0, std::uniform_real_distribution(0.0, 1.0)(chance_));
+        events_.context.restart();
+        events_.context.run_for(std::chrono::microseconds(std::lround(milliseconds * 1000)));
+        agent.signal(SIGKILL);
+        events_.until([&] { return agent.has_exited(); });
+        REQUIRE_MESSAGE((agent.status() == -SIGKILL || agent.status() == 0), agent.err());
+        totals_.kills += agent.status() == -SIGKILL ? 1 : 0;
+    }
+
+    void live_to_the_end() {
+        script(false);
+        program agent;
+        start(agent);
+        events_.until([&] { return agent.has_exited(); });
+        REQUIRE_MESSAGE(agent.status() == 0, agent.err());
+        started_ = true;
+    }
+
+    void check() {
+        events_.until([] { return descendants().empty(); });
+        std::multiset<std::string> ran;
+        std::istringstream runs(place_.read("work/runs"));
+        for (std::string id; runs >> id;) ran.insert(id);
+        for (const auto& id : ran) REQUIRE_MESSAGE(ran.count(id) == 1, id, " ran twice");
+
+        auto told = ends_told();
+        const store::job_store jobs(store::native_file_system(), place_.path() / "work");
+        for (const std::filesystem::path name : store::native_file_system()->list(jobs.records_folder())) {
+            const job_record job = jobs.load(name.stem()).value();
+            const std::string& call_id = job.spec.source_tool_call_id;
+            INFO("job ", call_id);
+            REQUIRE(told.count(job.id()) == 1);
+            const json::object end = told.extract(job.id()).mapped();
+            REQUIRE(end.at("status") == json::string_view(to_string(job.status())));
+            ++totals_.ends[job.status()];
+            const bool did_run = ran.erase(call_id) == 1;
+            if (job.status() == job_status::cancelled) continue;
+            REQUIRE(did_run);
+            REQUIRE(end.at("exit_code") == std::stoi(call_id.substr(1)) % 3);
+            REQUIRE(end.at("result").at("content") == json::string_view(call_id + "\n"));
+        }
+        REQUIRE(told.empty());
+        for (const auto& id : ran) REQUIRE_MESSAGE(id.starts_with('f'), id, " ran with no record");
+    }
+
+private:
+    void start(program& agent) {
+        place_.write("work/.keep");
+        agent.environment["OPENAI_BASE_URL"] = server_.url();
+        agent.environment["OPENAI_MODEL"] = "scripted";
+        agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
+        std::vector<std::string> arguments{"run", "Go on.", "--yes", "-C", place_.path() / "work"};
+        if (started_) arguments.emplace_back("--continue");
+        agent.start(std::move(arguments));
+    }
+
+    void add_call(json::array& calls, char kind, const char* tool,
+                  const std::function<json::object(std::string)>& make) {
+        const std::string id = kind + std::to_string(++calls_made_);
+        const json::object function{{"name", tool}, {"arguments", json::serialize(make(id))}};
+        calls.push_back({{"index", calls.size()}, {"id", id}, {"type", "function"}, {"function", function}});
+    }
+
+    void add_command(json::array& calls, bool in_background) {
+        add_call(calls, in_background ? 'j' : 'f', "shell", [&](const std::string& id) {
+            const auto command = fmt::format("echo {0} >>runs; sleep 0.0{1:02}; echo {0}; exit {2}", id,
+                                             chance_() % (in_background ? 80 : 10), calls_made_ % 3);
+            return json::object{{"command", command}, {"run_in_background", in_background}};
+        });
+    }
+
+    void will_call(const json::array& calls) {
+        const std::string event = R"(data: {"choices":[{"finish_reason":"tool_calls","delta":{"tool_calls":)" +
+                                  json::serialize(calls) + "}}]}\n\ndata: [DONE]\n\n";
+        server_.responses.push_back({stream_head() + http_chunk(event) + http_chunk("")});
+    }
+
+    void script(bool with_work) {
+        server_.responses.clear();
+        for (int reply = 0; with_work && reply < 2; ++reply) {
+            json::array calls;
+            for (int i = 0; i < 4; ++i) add_command(calls, true);
+            const std::size_t highest =
+                store::native_file_system()->list(place_.path() / "work/.whilst/jobs").size() + 4;
+            const auto any_job = [&](auto) {
+                return json::object{{"job_id", store::format_handle(highest - chance_() % 4)}};
+            };
+            add_call(calls, 'c', "cancel_background_job", any_job);
+            if (chance_() % 2 == 0) add_command(calls, false);
+            will_call(calls);
+        }
+        for (int i = 0; i < 60; ++i) server_.responses.push_back({chat_reply("waiting")});
+    }
+
+    /// Each job's end in the last request, by event or by a cancel's reply.
+    std::multimap<std::string, json::object> ends_told() {
+        std::multimap<std::string, json::object> told;
+        const json::value request = json::parse(server_.requests.back().body);
+        for (const auto& entry : request.at("messages").as_array()) {
+            const auto* content = entry.at("content").if_string();
+            if (content == nullptr) continue;
+            totals_.interrupted_calls += content->starts_with("Error [interrupted]") ? 1 : 0;
+            // Adjacent user messages may have been merged, a line each.
+            std::istringstream lines{std::string(*content)};
+            for (std::string line; std::getline(lines, line);) {
+                if (!line.starts_with('{')) continue;
+                json::object fields = json::parse(line).as_object();
+                if (fields.contains("runtime_event")) fields = json::object(fields.at("runtime_event").as_object());
+                if (fields.at("status") != "running") told.emplace(fields.at("job_id").as_string(), fields);
+            }
+        }
+        return told;
+    }
+
+    std::mt19937& chance_;
+    tally& totals_;
+    scratch place_;
+    loop events_;
+    http_server server_{events_};
+    int calls_made_ = 0;
+    bool started_ = false;
+};
+
+TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twice and no process is left") {
+    const unsigned long seed = setting_or("WHILST_SEED", 1);
+    std::mt19937 chance(seed);
+    tally totals;
+    while (totals.kills < setting_or("WHILST_KILLS", 60)) {
+        INFO("seed ", seed, ", after ", totals.kills, " kills");
+        const process_guard guard;
+        crashing_conversation conversation(chance, totals);
+        conversation.live_to_the_end();
+        for (int i = 0; i < kills_per_conversation; ++i) conversation.live_until_killed();
+        conversation.live_to_the_end();
+        conversation.check();
+    }
+    MESSAGE(totals.kills, " kills; jobs: ", totals.ends[job_status::completed], " completed, ",
+            totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled; ",
+            totals.interrupted_calls, " calls interrupted");
+}
+
+}  // namespace
+}  // namespace whilst::test
