@@ -5,6 +5,7 @@
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -6,6 +6,7 @@
 #include <whilst/store/job_store.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 namespace whilst {

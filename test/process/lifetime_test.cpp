@@ -129,6 +129,7 @@ TEST_CASE_FIXTURE(lifetime_rig, "a damaged record is left as it is, and its job 
 }
 
 TEST_CASE_FIXTURE(lifetime_rig, "only a detach lets leftovers and services run on") {
+    play();
     foreground("setsid sleep 300 &");
     submit(job_spec{.command = "sleep 300", .service = true});
     until_sleepers(2);
