@@ -2,6 +2,8 @@
 
 #include <whilst/text.hpp>
 
+#include <boost/json.hpp>
+
 #include <cstdio>
 
 #include <sys/stat.h>

@@ -2,6 +2,8 @@
 #include "files/diff.hpp"
 #include "tools/file_fixture.hpp"
 
+#include <boost/json.hpp>
+
 #include <random>
 #include <sstream>
 
