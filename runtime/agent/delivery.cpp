@@ -42,6 +42,7 @@ void delivery::expect(const job_record& job) {
 void delivery::on_end(const job_record& job) {
     pending_.erase(job.id());
     silent_.erase(job.id());
+    unreadable_.erase(job.id());
     if (!job.end.value().storage_problem.empty()) unstored_.emplace(job.event_id(), job.id());
     const bool stopped_with_its_run = catching_up && job.spec.service && job.status() == job_status::cancelled;
     inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
@@ -53,6 +54,9 @@ void delivery::on_notice(const job_record& job, const job_notice& notice) {
         silent_.erase(job.id());
     } else if (notice.what == job_notice::kind::silent) {
         silent_.insert_or_assign(job.id(), job_news{job, notice});
+        wake();
+    } else if (notice.what == job_notice::kind::unreadable) {
+        unreadable_.insert_or_assign(job.id(), fmt::format("cannot tell how {} stands: {}", job.handle, notice.text));
         wake();
     } else {
         push_news(job, notice);
@@ -135,6 +139,11 @@ void delivery::release_unstored() {
 }
 
 awaitable<void> delivery::sleep() {
+    // Waiting could last for ever and a guess could be wrong. A later run loses nothing.
+    if (!pending_.empty() &&
+        std::ranges::all_of(pending_, [this](const auto& id) { return unreadable_.contains(id); })) {
+        throw error("storage_error", std::exchange(unreadable_, {}).begin()->second);
+    }
     std::erase_if(silent_, [this](const auto& entry) {
         if (!pending_.contains(entry.first)) return false;
         push_news(entry.second.job, entry.second.notice);

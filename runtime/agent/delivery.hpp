@@ -32,6 +32,7 @@ public:
     awaitable<bool> deliver();
 
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.
+    /// Throws `storage_error` if the disk hides the state of every pending job.
     awaitable<void> sleep();
     void wake() { inbox_.wake(); }
 
@@ -49,7 +50,8 @@ private:
     inbox inbox_;
     std::unordered_set<std::string> pending_;
     std::map<std::string, job_news> silent_;
-    std::map<std::string, std::string> unstored_;  ///< Job ids, by the id of the end's event.
+    std::map<std::string, std::string> unreadable_;  ///< Why, by job id.
+    std::map<std::string, std::string> unstored_;    ///< Job ids, by the id of the end's event.
 };
 
 }  // namespace whilst

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t recent_jobs_kept = 128;
 constexpr duration counter_patience = std::chrono::seconds(10);
+constexpr duration disk_patience = std::chrono::seconds(10);
 constexpr duration longest_reconnect_delay = std::chrono::seconds(1);
 
 job_end end_without_output(job_status status, std::string content = {}, std::string error_code = {}) {
@@ -107,6 +108,7 @@ void supervisor::impl::record_start(job_entry& job, const job_record& record) {
 
 /// Nothing if the job is left running.
 awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
+    duration unreadable_for{};
     for (duration delay(1);; delay = std::min(delay * 2, longest_reconnect_delay)) {
         if (!job.work) {
             if (auto end = co_await reconnect(job)) co_return end;
@@ -122,12 +124,19 @@ awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
         }
         // Somebody holds the job who cannot be reached: a keeper that is starting or dying, or another host.
         if (closing_ && delay == longest_reconnect_delay) co_return std::nullopt;
+        unreadable_for = job.disk_problem.empty() ? duration{} : unreadable_for + delay;
+        if (unreadable_for > disk_patience) notify(job, {job_notice::kind::unreadable, job.disk_problem});
         co_await options_.clock->sleep(delay);
     }
 }
 
+void supervisor::impl::notify(const job_entry& job, const job_notice& notice) const {
+    if (options_.on_notice && job.ours != job_entry::relation::visited) options_.on_notice(job.record, notice);
+}
+
 /// Finds the job's end, or else its keeper, or else that nobody runs it any more.
 awaitable<std::optional<job_end>> supervisor::impl::reconnect(job_entry& job) {
+    job.disk_problem.clear();
     try {
         if (auto stored = store_.load(job.record.id())) {
             job.record.spec = std::move(stored->spec);
@@ -144,7 +153,10 @@ awaitable<std::optional<job_end>> supervisor::impl::reconnect(job_entry& job) {
     } catch (const error& failure) {
         report(failure.what());
         // The disk may recover, and a guess would be delivered in place of the truth for good.
-        if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) co_return std::nullopt;
+        if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) {
+            job.disk_problem = failure.what();
+            co_return std::nullopt;
+        }
         co_return end_without_output(job_status::interrupted,
                                      fmt::format("how it ended is unknown: {}", failure.what()));
     }
@@ -175,9 +187,7 @@ awaitable<std::optional<job_end>> supervisor::impl::await_end(job_entry& job) {
 }
 
 awaitable<void> supervisor::impl::collect(job_entry& job, std::optional<job_end>& end) {
-    notice_handler on_notice = [this, &job](const job_notice& notice) {
-        if (options_.on_notice && job.ours != job_entry::relation::visited) options_.on_notice(job.record, notice);
-    };
+    notice_handler on_notice = [this, &job](const job_notice& notice) { notify(job, notice); };
     try {
         end = co_await job.work->wait(std::move(on_notice));
     } catch (const std::exception& failure) {
@@ -238,6 +248,12 @@ void supervisor::impl::store_end(job_entry& job) {
     if (!claim) return;
     try {
         claim->log->write(0, output);
+    } catch (const error& failure) {
+        // That costs the log, and must not cost the record.
+        report(failure.what());
+        end.gap = {0, end.output_bytes};
+    }
+    try {
         job.record = store_.finish(*claim, job.record);
         store_.sync();
     } catch (const error& failure) {

@@ -39,6 +39,7 @@ struct job_entry {
     bool released = false;  ///< It was left running when we closed.
     bool finished = false;
     std::exception_ptr start_failure;
+    std::string disk_problem;  ///< What hid its state at the last attempt to reconnect.
 };
 
 class supervisor::impl : public std::enable_shared_from_this<impl> {
@@ -98,6 +99,7 @@ private:
     void store_end(job_entry& job);
     void retire(job_entry& job);
     void report(std::string_view problem);
+    void notify(const job_entry& job, const job_notice& notice) const;
 
     asio::any_io_executor executor_;
     supervisor_options options_;

@@ -1,5 +1,6 @@
 #include <whilst/error.hpp>
 #include <whilst/store/conversation_log.hpp>
+#include <whilst/store/fields.hpp>
 #include <whilst/store/files.hpp>
 #include <whilst/store/ids.hpp>
 
@@ -16,9 +17,22 @@ constexpr std::string_view conversation_header = R"({"format":1,"type":"conversa
                                                  "\n";
 constexpr std::size_t replay_chunk = std::size_t{256} * 1024;
 constexpr std::size_t longest_entry = std::size_t{512} << 20;
+constexpr std::size_t smallest_sector = 512;
 
 path conversations_folder(const path& state_folder) {
     return state_folder / "conversations";
+}
+
+void check_header(const boost::json::object& header) {
+    check_format(header, conversation_format);
+    if (field<std::string>(header, "type") != "conversation") throw error("damaged_file", "it is not a conversation");
+}
+
+// A power cut loses whole sectors. A stray zero is damage, and what follows it may have been acted on.
+void check_hole(file& source, std::uint64_t start) {
+    if (source.read(start, smallest_sector - start % smallest_sector).find_first_not_of('\0') != std::string::npos) {
+        throw error("damaged_file", "it holds a zero byte");
+    }
 }
 
 }  // namespace
@@ -66,13 +80,15 @@ void conversation_log::replay(file& source, const entry_handler& on_entry) {
             std::string_view rest = std::string_view(chunk).substr(0, hole);
             for (std::size_t end = 0; (end = rest.find('\n')) != std::string::npos; rest.remove_prefix(end + 1)) {
                 const auto entry = parse_object(line.append(rest.substr(0, end)));
-                number == 1 ? check_format(entry, conversation_format) : on_entry(entry);
+                number == 1 ? check_header(entry) : on_entry(entry);
                 size_ += line.size() + 1;
                 line.clear();
                 ++number;
             }
             if (line.append(rest).size() > longest_entry) throw error("damaged_file", "the line is too long");
-            if (hole != std::string::npos) break;
+            if (hole == std::string::npos) continue;
+            check_hole(source, size_ + line.size());
+            break;
         }
         if (number == 1 && !conversation_header.starts_with(line)) throw error("damaged_file", "it has no header");
     } catch (const std::exception&) {
@@ -84,6 +100,7 @@ void conversation_log::create() {
     unsynced_folders_ = std::min(unsynced_folders_, make_folders(*files_, name_.parent_path()));
     auto opened = files_->open(name_, open_mode::create);
     if (!opened || !opened->try_lock()) throw error("storage_error", "cannot create " + name_.native());
+    if (opened->size() > 0) throw error("storage_error", name_.native() + " exists already");
     file_ = std::move(opened);
 }
 
@@ -93,6 +110,7 @@ void conversation_log::restore() {
     try {
         unsynced_folders_ = name_.parent_path().parent_path().parent_path();
         create();
+        synced_size_ = 0;
         copy_bytes(*deleted, 0, *file_, 0, size_);
     } catch (const error& failure) {
         unusable_ = failure.what();
@@ -105,8 +123,11 @@ void conversation_log::drop_torn_end() {
     const std::string end = file_->read(size_, std::min<std::uint64_t>(file_->size() - size_, longest_entry));
     if (end.find('\0') != std::string::npos && end.find('\n') != std::string::npos) {
         if (!replace_file(*files_, name_.native() + ".torn", end)) throw error("storage_error", "cannot keep a copy");
+        files_->sync_folder(name_.parent_path());
     }
     file_->truncate(size_);
+    // Or a power cut could splice the old end into the lines that replace it.
+    sync_file();
     torn_ = false;
 }
 
@@ -123,17 +144,24 @@ void conversation_log::append(std::span<const boost::json::object> entries) {
     size_ += lines.size();
 }
 
+void conversation_log::sync_file() {
+    try {
+        file_->sync();
+        synced_size_ = size_;
+    } catch (const error& failure) {
+        // Linux may give up on the pages of a failed sync, yet go on serving them. Writing them again lets the next
+        // writer's sync cover them. Ours would prove nothing if they have gone from memory too.
+        unusable_ = failure.what();
+        copy_bytes(*file_, synced_size_, *file_, synced_size_, size_ - synced_size_);
+        throw;
+    }
+}
+
 void conversation_log::sync() {
     if (!unusable_.empty()) throw error("storage_error", unusable_);
     if (!unsynced_) return;
     if (!files_->status(name_)) restore();
-    try {
-        file_->sync();
-    } catch (const error& failure) {
-        // Linux may drop the pages of a failed sync, so a later one that succeeds would prove nothing.
-        unusable_ = failure.what();
-        throw;
-    }
+    sync_file();
     if (!unsynced_folders_.empty()) sync_folders(*files_, name_.parent_path(), unsynced_folders_);
     unsynced_folders_.clear();
     unsynced_ = false;

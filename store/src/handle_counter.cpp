@@ -45,6 +45,7 @@ std::optional<std::string> handle_counter::try_next() {
     last_given_ = std::max(last_given_, read_last()) + 1;
     unsynced_ = true;
     file_->write(0, counter_line(last_given_));
+    sync_failure_.clear();
     return format_handle(last_given_);
 }
 
@@ -84,7 +85,14 @@ std::uint64_t handle_counter::highest_stored() const {
 
 void handle_counter::sync() {
     if (!unsynced_) return;
-    file_->sync();
+    // Linux gives up on the pages of a failed sync, so a second one would succeed without writing them.
+    if (!sync_failure_.empty()) throw error("storage_error", sync_failure_);
+    try {
+        file_->sync();
+    } catch (const error& failure) {
+        sync_failure_ = failure.what();
+        throw;
+    }
     unsynced_ = false;
 }
 

@@ -38,7 +38,8 @@ void job_store::make_layout() {
     files_->make_folder(root_);
     const auto ignore = files_->open(root_ / ".gitignore", open_mode::create);
     if (!ignore) fail_for_missing(root_);
-    if (ignore->size() < 2) {
+    // Even if it looks whole: whoever wrote it may not have lived to sync it.
+    if (ignore->size() <= 2) {
         ignore->write(0, "*\n");
         ignore->sync();
     }

@@ -14,10 +14,11 @@ namespace whilst {
 /// News of a running job.
 struct job_notice {
     enum class kind {
-        matched,  ///< `text` is an output line that contains one of `notify_on`.
-        prompt,   ///< `text`, the latest output, has ended in a question for some time.
-        silent,   ///< The job has printed nothing for a long time. `text` is its latest output.
-        active,   ///< A silent job has printed again.
+        matched,     ///< `text` is an output line that contains one of `notify_on`.
+        prompt,      ///< `text`, the latest output, has ended in a question for some time.
+        silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
+        active,      ///< A silent job has printed again.
+        unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
     };
     kind what = kind::matched;
     std::string text;

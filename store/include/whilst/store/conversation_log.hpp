@@ -20,7 +20,7 @@ struct conversation_file {
 /// A conversation on disk, `conversations/<id>.jsonl`: a header with the format, then one JSON object a line.
 ///
 /// The file is only appended to, so a crash can spoil only its end. A last line without its newline is dropped, and so
-/// is everything from a line with a zero byte, which is how a block that a power cut kept from the disk reads.
+/// is everything from a line with zeros up to a sector's end, which is how a write that a power cut lost reads.
 /// Any other flaw is damage: the file is refused and left as it is. A writer holds a lock that dies with it.
 class conversation_log {
 public:
@@ -54,11 +54,13 @@ private:
     void create();
     void restore();
     void drop_torn_end();
+    void sync_file();
 
     std::shared_ptr<file_system> files_;
     path name_;
     std::unique_ptr<file> file_;
     std::uint64_t size_ = 0;  ///< Up to the end of the last whole line.
+    std::uint64_t synced_size_ = 0;
     bool torn_ = false;
     bool unsynced_ = false;
     path unsynced_folders_;  ///< The highest folder that leads to the file and may not be durable yet.

@@ -35,6 +35,7 @@ private:
     std::unique_ptr<file> file_;
     std::uint64_t last_given_ = 0;
     bool unsynced_ = false;
+    std::string sync_failure_;  ///< Why the line may never reach the disk, until it is written again.
 };
 
 }  // namespace whilst::store
