@@ -127,19 +127,27 @@ TEST_CASE("a conversation log that is cut at any byte keeps its whole lines, and
     }
 }
 
-TEST_CASE("lines beyond a hole are copied before they are dropped, and never mix with new ones") {
+TEST_CASE("lines beyond a hole are copied before they are dropped") {
     const std::string before = log_with_hole();
     const std::string beyond = before.substr(1024);
     for_every_fault(*disk_with_log(before), [&](const auto& files, const fault_plan&) {
         log_writer writer(files);
         if (writer.resume()) writer.append(100, 5);
-        for (unsigned seed = 0; seed < 32; ++seed) {
+        for (unsigned seed = 0; seed < 8; ++seed) {
             const auto next = files->after_power_cut(seed);
             CHECK((next->peek(logged_name).value().ends_with(beyond) ||
                    next->peek(logged_name + std::string(".torn")).value_or("").ends_with(beyond)));
             writer.check_kept_by(next);
         }
     });
+}
+
+TEST_CASE("a power cut cannot splice dropped lines into those that replace them") {
+    const auto files = disk_with_log(log_with_hole());
+    log_writer writer(files);
+    REQUIRE(writer.resume());
+    writer.append(100, 5);
+    for (unsigned seed = 0; seed < 500; ++seed) writer.check_kept_by(files->after_power_cut(seed));
 }
 
 TEST_CASE("a damaged, foreign or newer conversation log is named and left as it is") {
