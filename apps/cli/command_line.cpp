@@ -39,6 +39,11 @@ void add_workspace_option(CLI::App& app, invocation& asked) {
     app.add_option_function<std::string>("-C", store, "The workspace [.]")->type_name("DIR");
 }
 
+void add_setting(CLI::App& app, const setting_flag& flag, invocation& asked) {
+    const auto store = [&asked, name = flag.name](const std::string& value) { asked.flags[name] = value; };
+    app.add_option_function<std::string>(flag.name, store, flag.help)->type_name(flag.value);
+}
+
 void add_conversation_options(CLI::App& app, invocation& asked) {
     const auto take_newest = [&asked] { asked.conversation = newest_conversation; };
     const auto take_named = [&asked](const std::string& id) {
@@ -56,10 +61,61 @@ void add_agent_options(CLI::App& app, invocation& asked) {
     add_workspace_option(app, asked);
     add_conversation_options(app, asked);
     app.add_flag("-y,--yes", asked.yes, "Allow every command and write without asking");
-    for (const auto& flag : setting_flags) {
-        const auto store = [&asked, name = flag.name](const std::string& value) { asked.flags[name] = value; };
-        app.add_option_function<std::string>(flag.name, store, flag.help)->type_name(flag.value);
-    }
+    for (const auto& flag : setting_flags) add_setting(app, flag, asked);
+}
+
+// The innermost command that was typed is the last to begin.
+CLI::App& add_command(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
+    auto* added = parent.add_subcommand(name, help);
+    added->preparse_callback([&asked, chosen](std::size_t) { asked.command = chosen; });
+    return *added;
+}
+
+CLI::App& add_view(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
+    CLI::App& view = add_command(parent, name, help, chosen, asked);
+    add_workspace_option(view, asked);
+    if (chosen != command::job_logs)
+        view.add_flag_callback(
+            "--json", [&asked] { asked.json = true; }, "Print JSON");
+    return view;
+}
+
+CLI::Option* add_id(CLI::App& app, const char* help, invocation& asked) {
+    const auto store = [&asked](const std::string& id) {
+        asked.id = typed_id(id);
+        if (asked.id.empty()) throw usage_error("the id is empty");
+    };
+    return app.add_option_function<std::string>("ID", store, help)->type_name("");
+}
+
+void add_job_commands(CLI::App& app, invocation& asked) {
+    CLI::App& jobs = add_view(app, "jobs", "See and control the workspace's jobs", command::list_jobs, asked);
+    const auto add_for_one = [&](const char* name, const char* help, command chosen) -> CLI::App& {
+        CLI::App& view = add_view(jobs, name, help, chosen, asked);
+        add_id(view, "A handle, such as bg_0001, or a UUID", asked)->required();
+        return view;
+    };
+    add_view(jobs, "list", "List the jobs", command::list_jobs, asked);
+    add_for_one("show", "Show one job and its result", command::show_job);
+    add_for_one("logs", "Print a job's output", command::job_logs)
+        .add_flag("-f,--follow", asked.follow, "Go on printing until the job ends");
+    add_for_one("wait", "Wait for a job, and exit with its exit code", command::wait_for_job);
+    add_for_one("cancel", "Stop a job and all its processes", command::cancel_job);
+
+    CLI::App& prune =
+        add_view(jobs, "prune", "Remove old logs of finished, delivered jobs", command::prune_jobs, asked);
+    add_setting(prune, {"--older-than", "AGE", "Remove logs of this age, such as 90m, 12h or 7d [14d]"}, asked);
+    add_setting(prune, {"--max-bytes", "N", "Remove the oldest until the rest fit [1073741824]"}, asked);
+    prune.add_flag("--all", asked.all, "Remove records too, of any age unless --older-than is given");
+}
+
+void add_conversation_commands(CLI::App& app, invocation& asked) {
+    constexpr const char* id_help = "A conversation's id, or the start of it";
+    constexpr auto chosen = command::conversations;
+    CLI::App& conversations = add_view(app, "conversations", "List the conversations, or show one", chosen, asked);
+    add_id(conversations, id_help, asked);
+    add_view(conversations, "list", "List the conversations", chosen, asked);
+    add_id(add_view(conversations, "show", "Print one conversation", chosen, asked), id_help, asked)->required();
 }
 
 }  // namespace
@@ -73,10 +129,13 @@ invocation parse_command_line(int argc, const char* const* argv) {
     app.set_version_flag("--version", "whilst " WHILST_VERSION, "Print the version and exit");
     add_workspace_option(app, asked);
 
-    auto* run = app.add_subcommand("run", "Do one task: the answer goes to stdout and progress to stderr");
+    auto* run =
+        &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
     run->add_option("PROMPT", asked.text, "The task, in quotes; - reads it from stdin")->type_name("");
     add_agent_options(*run, asked);
-    const auto* demo = app.add_subcommand("demo", "Watch a scripted model drive real jobs; needs no key");
+    add_job_commands(app, asked);
+    add_conversation_commands(app, asked);
+    add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked);
 
     try {
         app.parse(argc, argv);
@@ -90,10 +149,9 @@ invocation parse_command_line(int argc, const char* const* argv) {
         throw usage_error(std::string(failure.what()) + hint);
     }
 
-    if (!run->parsed() && !demo->parsed()) {
-        throw usage_error("name a command: whilst run \"PROMPT\" or whilst demo. See whilst --help.");
+    if (asked.command == command::print) {
+        throw usage_error("name a command: whilst run \"PROMPT\", jobs, conversations or demo. See whilst --help.");
     }
-    asked.command = run->parsed() ? command::run : command::demo;
     return asked;
 }
 

@@ -7,15 +7,30 @@
 
 namespace whilst::cli {
 
-enum class command { print, run, demo };
+enum class command {
+    print,
+    run,
+    demo,
+    list_jobs,
+    show_job,
+    job_logs,
+    wait_for_job,
+    cancel_job,
+    prune_jobs,
+    conversations,
+};
 
 /// What the user typed.
 struct invocation {
     cli::command command = command::print;
     std::string text;  ///< The prompt of `run`, or the help or version to `print`.
+    std::string id;    ///< The job or the conversation to look at.
     std::filesystem::path workspace = ".";
     bool yes = false;
     bool detach = false;
+    bool json = false;
+    bool follow = false;
+    bool all = false;
     std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
     /// The options that are settings, unchecked, under names such as `--model`.
     named_values flags;

@@ -1,8 +1,10 @@
 #include "commands.hpp"
 
 #include "command_line.hpp"
+#include "conversations_command.hpp"
 #include "demo.hpp"
 #include "host.hpp"
+#include "jobs_command.hpp"
 #include "run.hpp"
 
 #include <whilst/text.hpp>
@@ -29,9 +31,10 @@ int dispatch(const invocation& asked) {
     switch (asked.command) {
         case command::run: return run_task(asked);
         case command::demo: return play_demo();
-        case command::print: std::cout << asked.text; break;
+        case command::conversations: return run_conversations_command(asked);
+        case command::print: std::cout << asked.text; return exit_status::done;
+        default: return run_jobs_command(asked);
     }
-    return exit_status::done;
 }
 
 }  // namespace

@@ -74,6 +74,18 @@ std::chrono::milliseconds setting::seconds() const {
     return std::max(rounded, std::chrono::milliseconds(1));
 }
 
+std::chrono::milliseconds setting::age() const {
+    constexpr std::string_view units = "smhd";
+    constexpr std::array<double, 4> unit_seconds{1, 60, 60 * 60, 24 * 60 * 60};
+    constexpr double most = 1e9;
+    if (value == "0") return {};
+    const std::size_t unit = value.empty() ? std::string_view::npos : units.find(value.back());
+    const double number = parse_number<double>(std::string_view(value).substr(0, value.size() - 1)).value_or(-1);
+    const bool valid = unit != std::string_view::npos && number >= 0 && number <= most;
+    if (!valid) reject("a number and a unit, such as 30s, 90m, 12h or 7d");
+    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number * unit_seconds.at(unit)));
+}
+
 void setting::reject(std::string_view expected) const {
     throw usage_error(fmt::format("{} must be {}, not \"{}\"", source, expected, value));
 }
@@ -110,6 +122,14 @@ std::vector<std::string> configuration::secrets() const {
         }
     }
     return keys;
+}
+
+std::vector<std::string> configuration::secrets_of(const std::filesystem::path& workspace) {
+    try {
+        return load({}, workspace).secrets();
+    } catch (const error&) {
+        return configuration({{.values = without_blanks(read_environment())}}).secrets();
+    }
 }
 
 }  // namespace whilst::cli

@@ -28,6 +28,8 @@ struct setting {
     /// These throw a `usage_error` that names the source.
     std::uint64_t whole_number(std::uint64_t least, std::uint64_t most) const;
     std::chrono::milliseconds seconds() const;
+    /// A number and a unit, `s`, `m`, `h` or `d`. Only 0 needs none.
+    std::chrono::milliseconds age() const;
     [[noreturn]] void reject(std::string_view expected) const;
 };
 
@@ -43,6 +45,9 @@ public:
     std::optional<setting> find(std::initializer_list<std::string_view> names) const;
     /// Every model key in any layer, in use or not.
     std::vector<std::string> secrets() const;
+
+    /// The same, for a command that needs no model, and so is not stopped by a `.env` that cannot be read.
+    static std::vector<std::string> secrets_of(const std::filesystem::path& workspace);
 
 private:
     std::vector<layer> layers_;

@@ -26,8 +26,9 @@ inline int of(const std::exception& failure) {
     const auto* known = dynamic_cast<const error*>(&failure);
     if (known == nullptr) return failed;
     const auto& code = known->code();
-    const bool is_usage =
-        code == "invalid_configuration" || code == "conversation_not_found" || code == "conversation_busy";
+    const bool is_usage = code == "invalid_configuration" || code == "conversation_not_found" ||
+                          code == "conversation_busy" || code == "invalid_arguments" ||
+                          code == "background_job_not_found";
     return is_usage ? usage : failed;
 }
 

@@ -21,6 +21,10 @@ std::optional<std::uint64_t> raise_descriptor_limit() {
     return before;
 }
 
+awaitable<void> keep_status(awaitable<int> work, int& status) {
+    status = co_await std::move(work);
+}
+
 }  // namespace
 
 host::host()
@@ -70,6 +74,22 @@ awaitable<int> host::perform(agent_options options, std::string prompt, workspac
     co_return status;
 }
 
+awaitable<int> host::interruptibly(awaitable<int> work) {
+    int status = exit_status::failed;
+    try {
+        co_await first_of(keep_status(std::move(work), status), until_signalled());
+    } catch (const std::exception& failure) {
+        status = report(failure);
+    }
+    co_return status;
+}
+
+awaitable<bool> host::print(std::string bytes) {
+    out_.write(bytes);
+    co_await out_.drain();
+    co_return !out_.failure();
+}
+
 awaitable<int> host::supervise(awaitable<int> command) {
     task_group watcher(executor());
     watcher.spawn(watch_signals());
@@ -99,7 +119,6 @@ awaitable<int> host::supervise(awaitable<int> command) {
 awaitable<void> host::watch_signals() {
     signal_ = co_await signals_.async_wait(asio::use_awaitable);
     screen_.close_question(false);
-    screen_.entry(tone::urgent, "whilst:", "stopping");
     signalled_.notify_all();
 }
 
@@ -109,6 +128,7 @@ awaitable<void> host::until_signalled() {
 
 awaitable<void> host::close_when_signalled(farewell& ending) {
     co_await until_signalled();
+    screen_.entry(tone::urgent, "whilst:", "stopping");
     co_await ending.close(close_mode::cancel);
 }
 

@@ -28,6 +28,12 @@ public:
     /// status.
     awaitable<int> perform(agent_options options, std::string prompt, workspace_life life = workspace_life::lasting);
 
+    /// Runs `work` until it finishes or a signal comes, and reports its failure. Gives an exit status.
+    awaitable<int> interruptibly(awaitable<int> work);
+    /// Writes to stdout and waits for the reader. False once nothing more can be written.
+    awaitable<bool> print(std::string bytes);
+    const output& out() const { return out_; }
+
     asio::any_io_executor executor() { return context_.get_executor(); }
     console& screen() { return screen_; }
 

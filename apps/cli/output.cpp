@@ -9,6 +9,7 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,6 +71,11 @@ bool output::is_same_terminal(const output& other) const {
     struct stat theirs {};
     return is_terminal_ && ::fstat(descriptor_, &ours) == 0 && ::fstat(other.descriptor_, &theirs) == 0 &&
            ours.st_rdev == theirs.st_rdev;
+}
+
+std::size_t output::columns() const {
+    winsize size{};
+    return ::ioctl(descriptor_, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 void output::write_what_fits() {

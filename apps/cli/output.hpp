@@ -26,6 +26,8 @@ public:
 
     bool is_terminal() const { return is_terminal_; }
     bool is_same_terminal(const output& other) const;
+    /// The terminal's width, or 0 if there is none.
+    std::size_t columns() const;
     bool is_drained() const { return backlog_.empty(); }
     /// After a failure nothing more is written.
     std::error_code failure() const { return failure_; }

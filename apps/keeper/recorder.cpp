@@ -19,11 +19,18 @@ recorder::recorder(job_record command, const std::string& workspace, std::uint64
       store_(files_, workspace_),
       secrets_(std::move(secrets)),
       record_(std::move(command)),
-      log_(max_log_bytes, [this] { return store_.open_log(record_.id()); }) {}
+      log_(max_log_bytes, [this] { return open_spill(); }) {}
+
+// The lock tells expiry that a foreground command, which has no record, is still writing.
+std::shared_ptr<store::file> recorder::open_spill() {
+    spill_claim_ = store_.try_claim(record_.id());
+    return spill_claim_ ? spill_claim_->log : store_.open_log(record_.id());
+}
 
 void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted) {
     try {
         auto claim = store_.try_claim(job.id());
+        if (!claim) claim = spill_claim_;
         if (!claim) throw error("storage_error", "another process holds job " + job.id());
         if (!is_wanted()) {
             store_.remove_log(job.id());
@@ -52,6 +59,7 @@ void recorder::finish(job_end end, const std::string& footnote) {
             text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
     record_.end = std::move(end);
+    if (!claim_ && spill_claim_) spill_claim_->log->unlock();
     if (!claim_) return;
     retry_at_ = instant::min();
     try {

@@ -41,6 +41,7 @@ public:
     instant next_wake() const { return retry_at_; }
 
 private:
+    std::shared_ptr<store::file> open_spill();
     void restore_log();
     void store_end();
 
@@ -50,6 +51,7 @@ private:
     std::vector<std::string> secrets_;
     job_record record_;
     std::optional<store::job_claim> claim_;
+    std::optional<store::job_claim> spill_claim_;
     store::output_log log_;
     bool stored_ = false;
     bool forgotten_ = false;

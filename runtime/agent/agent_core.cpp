@@ -1,5 +1,7 @@
 #include "agent/agent_core.hpp"
 
+#include "jobs/expiry_schedule.hpp"
+
 #include <whilst/conversations.hpp>
 #include <whilst/store/ids.hpp>
 
@@ -77,12 +79,17 @@ awaitable<run_result> agent_core::run(std::string prompt) {
     if (running_) throw error("agent_busy", "the agent is already running");
     running_ = true;
     run_state state{.prompt = std::move(prompt)};
+    task_group expiry(executor_);
+    expiry.spawn(expire_logs_when_due(options_));
     std::exception_ptr failure;
     try {
         co_await work_until_done(state);
     } catch (...) {
         failure = std::current_exception();
     }
+    co_await ignore_cancellation();
+    expiry.cancel();
+    co_await expiry.join();
     running_ = false;
     changed_.notify_all();
     if (failure) std::rethrow_exception(failure);

@@ -48,6 +48,10 @@ void history::read() {
     log_.value().read([this](const json::object& entry) { apply(entry); });
 }
 
+bool history::read_more() {
+    return log_.value().read_more([this](const json::object& entry) { apply(entry); });
+}
+
 void history::sync() {
     if (log_) log_->sync();
 }

@@ -42,6 +42,8 @@ public:
     void resume();
     /// Replays the existing log without locking it, for looking only.
     void read();
+    /// As `read`, a piece at a time. False once there is no more.
+    bool read_more();
     void sync();
     void close();
 

@@ -7,6 +7,7 @@
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
+#include <limits>
 #include <tuple>
 
 namespace whilst::store {
@@ -67,12 +68,21 @@ void conversation_log::read(const entry_handler& on_entry) {
 }
 
 bool conversation_log::is_held() {
-    return !open_existing(open_mode::read)->try_lock();
+    return open_existing(open_mode::read)->is_locked();
+}
+
+bool conversation_log::read_more(const entry_handler& on_entry) {
+    return replay_from_here(*open_existing(open_mode::read), on_entry, size_);
 }
 
 void conversation_log::replay(file& source, const entry_handler& on_entry) {
     size_ = 0;
-    std::size_t number = 1;
+    next_line_ = 1;
+    replay_from_here(source, on_entry, std::numeric_limits<std::uint64_t>::max());
+}
+
+bool conversation_log::replay_from_here(file& source, const entry_handler& on_entry, std::uint64_t pause_after) {
+    std::size_t& number = next_line_;
     std::string line;
     try {
         for (std::string chunk; !(chunk = source.read(size_ + line.size(), replay_chunk)).empty();) {
@@ -86,14 +96,17 @@ void conversation_log::replay(file& source, const entry_handler& on_entry) {
                 ++number;
             }
             if (line.append(rest).size() > longest_entry) throw error("damaged_file", "the line is too long");
-            if (hole == std::string::npos) continue;
-            check_hole(source, size_ + line.size());
-            break;
+            if (hole != std::string::npos) {
+                check_hole(source, size_ + line.size());
+                break;
+            }
+            if (size_ > pause_after) return true;
         }
         if (number == 1 && !conversation_header.starts_with(line)) throw error("damaged_file", "it has no header");
     } catch (const std::exception&) {
         blame(name_.native() + ", line " + std::to_string(number));
     }
+    return false;
 }
 
 void conversation_log::create() {

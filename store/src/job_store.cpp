@@ -68,7 +68,7 @@ std::optional<job_claim> job_store::try_claim(const std::string& id) {
 
 bool job_store::is_claimed(const std::string& id) {
     const auto log = files_->open(log_path(id), open_mode::read);
-    return log && !log->try_lock();
+    return log && log->is_locked();
 }
 
 void job_store::write(const job_record& record) {

@@ -72,15 +72,33 @@ public:
         if (::fdatasync(descriptor_.get()) < 0) fail_on("sync", name_);
     }
 
+    // An flock cannot be seen without being taken, so its holder also shows a record lock, which can.
     bool try_lock() override {
-        if (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) == 0) return true;
-        if (errno != EWOULDBLOCK) fail_on("lock", name_);
-        return false;
+        if (::flock(descriptor_.get(), LOCK_EX | LOCK_NB) < 0) {
+            if (errno != EWOULDBLOCK) fail_on("lock", name_);
+            return false;
+        }
+        if (!set_record_lock(F_RDLCK)) fail_on("lock", name_);
+        return true;
     }
 
-    void unlock() override { ::flock(descriptor_.get(), LOCK_UN); }
+    void unlock() override {
+        set_record_lock(F_UNLCK);
+        ::flock(descriptor_.get(), LOCK_UN);
+    }
+
+    bool is_locked() override {
+        struct flock wanted = {.l_type = F_WRLCK};
+        if (::fcntl(descriptor_.get(), F_OFD_GETLK, &wanted) < 0) fail_on("examine", name_);
+        return wanted.l_type != F_UNLCK;
+    }
 
 private:
+    bool set_record_lock(short type) {
+        struct flock whole_file = {.l_type = type};
+        return ::fcntl(descriptor_.get(), F_OFD_SETLK, &whole_file) == 0;
+    }
+
     descriptor descriptor_;
     path name_;
 };

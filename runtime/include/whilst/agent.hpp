@@ -1,6 +1,7 @@
 #pragma once
 
 #include <whilst/hook.hpp>
+#include <whilst/job_table.hpp>
 #include <whilst/model.hpp>
 #include <whilst/observer.hpp>
 #include <whilst/policy.hpp>
@@ -53,6 +54,8 @@ struct agent_options {
     std::vector<std::string> secrets;
 
     job_limits limits;
+    /// Applied to the workspace at most once an hour, by a run that has lasted a second. Empty never expires a log.
+    std::optional<whilst::log_budget> log_budget = whilst::log_budget{};
     process_options processes;
     /// Null runs local processes, as `processes` says.
     std::shared_ptr<job_executor> executor;

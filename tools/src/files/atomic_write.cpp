@@ -1,8 +1,7 @@
 #include "files/atomic_write.hpp"
 
-#include "files/pacer.hpp"
-
 #include <whilst/error.hpp>
+#include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
 
 #include <cstdio>

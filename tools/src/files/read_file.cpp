@@ -1,8 +1,8 @@
 #include "files/definitions.hpp"
 #include "files/line_reader.hpp"
-#include "files/pacer.hpp"
 #include "files/versions.hpp"
 
+#include <whilst/pacer.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

@@ -1,7 +1,6 @@
 #include "files/versions.hpp"
 
-#include "files/pacer.hpp"
-
+#include <whilst/pacer.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/crc.hpp>

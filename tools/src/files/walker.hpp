@@ -2,8 +2,8 @@
 
 #include "files/ignore_rules.hpp"
 #include "files/location.hpp"
-#include "files/pacer.hpp"
 
+#include <whilst/pacer.hpp>
 #include <whilst/tool.hpp>
 
 #include <functional>

@@ -35,6 +35,9 @@ public:
     void resume(const entry_handler& on_entry);
     /// Replays the file without locking it.
     void read(const entry_handler& on_entry);
+    /// As `read`, but only the next piece, so that the caller can yield. False once there is no more.
+    bool read_more(const entry_handler& on_entry);
+    const path& name() const { return name_; }
     /// Whether another writer has the file open.
     bool is_held();
 
@@ -51,6 +54,7 @@ public:
 private:
     std::unique_ptr<file> open_existing(open_mode mode);
     void replay(file& source, const entry_handler& on_entry);
+    bool replay_from_here(file& source, const entry_handler& on_entry, std::uint64_t pause_after);
     void create();
     void restore();
     void drop_torn_end();
@@ -61,6 +65,7 @@ private:
     std::unique_ptr<file> file_;
     std::uint64_t size_ = 0;  ///< Up to the end of the last whole line.
     std::uint64_t synced_size_ = 0;
+    std::size_t next_line_ = 1;
     bool torn_ = false;
     bool unsynced_ = false;
     path unsynced_folders_;  ///< The highest folder that leads to the file and may not be durable yet.

@@ -32,6 +32,12 @@ public:
     /// Takes an exclusive lock that dies with its holder. Never waits.
     virtual bool try_lock() = 0;
     virtual void unlock() = 0;
+    /// Whether another holds the lock. Override it with a look that cannot make somebody's `try_lock` fail.
+    virtual bool is_locked() {
+        if (!try_lock()) return true;
+        unlock();
+        return false;
+    }
 };
 
 enum class open_mode {

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-namespace whilst::tools::files {
+namespace whilst {
 
 /// Cuts long work into slices, between which the loop runs and cancellation is heard.
 /// Write `if (pace.due()) co_await pace.rest();`, which costs no coroutine frame until a slice is over.
@@ -21,4 +21,4 @@ private:
     std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
-}  // namespace whilst::tools::files
+}  // namespace whilst

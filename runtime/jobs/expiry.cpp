@@ -1,0 +1,202 @@
+#include "agent/history.hpp"
+#include "jobs/file_names.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/job_table.hpp>
+#include <whilst/pacer.hpp>
+
+#include <algorithm>
+#include <map>
+
+namespace whilst {
+namespace {
+
+// A log is made a moment before it is locked or written to.
+constexpr duration empty_log_grace = std::chrono::minutes(1);
+// No lock covers the drafts in the state folder, but none is in use for long.
+constexpr duration state_draft_grace = std::chrono::hours(1);
+
+std::int64_t modified_at(const store::file_status& file) {
+    return std::chrono::duration_cast<duration>(std::chrono::nanoseconds(file.modified_ns)).count();
+}
+
+/// A log, a record, or both.
+struct expirable {
+    std::string id;
+    std::optional<std::uint64_t> log_bytes;
+    std::int64_t last_active = 0;
+    std::string event_id;  ///< Empty if there is no record.
+};
+
+/// One application of a budget. Whatever it finds may expire stays so, since an end and its delivery are final.
+class expiry_pass {
+public:
+    expiry_pass(const storage& place, prune_options options)
+        : place_(place.resolved()), options_(std::move(options)), store_(place_.files, place_.workspace) {}
+
+    awaitable<prune_report> run() {
+        co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
+        co_await each_name(store_.records_folder(), &expiry_pass::note_record);
+        co_await each_name(place_.state_folder(), &expiry_pass::note_state_file);
+        co_await each_name(place_.state_folder() / "conversations", &expiry_pass::note_state_file);
+
+        // Within the budget of size, only the old ones need a closer look.
+        const bool may_be_over = all_bytes_ > options_.budget.max_bytes;
+        for (auto& entry : found_) {
+            if (pace_.due()) co_await pace_.rest();
+            if (may_be_over || is_old(entry.second)) sort_out(std::move(entry.second));
+        }
+        for (auto& entry : by_conversation_) co_await admit_delivered(entry.first, std::move(entry.second));
+        co_await remove_oldest();
+        co_return report_;
+    }
+
+private:
+    using name_handler = void (expiry_pass::*)(const store::path& folder, const std::string& name);
+
+    awaitable<void> each_name(store::path folder, name_handler handle) {
+        const auto names = place_.files->list(folder);
+        for (const std::string& name : names) {
+            if (pace_.due()) co_await pace_.rest();
+            try {
+                (this->*handle)(folder, name);
+            } catch (const error& failure) {
+                tell(failure.what());
+            }
+        }
+    }
+
+    void note_log(const store::path& folder, const std::string& name) {
+        const auto id = id_in_name(name, ".log");
+        if (!id) {
+            tell(stray_file_problem(folder / name));
+        } else if (const auto file = place_.files->status(folder / name)) {
+            found_[*id] = {.id = *id, .log_bytes = file->size, .last_active = modified_at(*file)};
+            all_bytes_ += file->size;
+        }
+    }
+
+    void note_record(const store::path& folder, const std::string& name) {
+        if (const auto id = id_in_name(name, ".json")) {
+            if (options_.records_too) found_[*id].id = *id;
+        } else if (const auto drafted = id_in_name(name, ".json.tmp")) {
+            // Only a claim's holder writes a draft, and a running record may yet be claimed.
+            if (store_.is_claimed(*drafted)) return;
+            if (const auto record = store_.load(*drafted); !record || record->end) remove_draft(folder / name);
+        } else {
+            tell(stray_file_problem(folder / name));
+        }
+    }
+
+    void note_state_file(const store::path& folder, const std::string& name) {
+        if (!name.ends_with(".torn.tmp") && !name.ends_with(".damaged.tmp")) return;
+        const auto file = place_.files->status(folder / name);
+        if (file && duration(now_ - modified_at(*file)) > state_draft_grace) remove_draft(folder / name);
+    }
+
+    void remove_draft(const store::path& name) {
+        place_.files->remove(name);
+        ++report_.drafts;
+    }
+
+    void sort_out(expirable one) {
+        try {
+            // In this order: a keeper that lets go between the two has written its record.
+            const bool claimed = store_.is_claimed(one.id);
+            const auto record = store_.load(one.id);
+            const bool just_made = one.log_bytes == 0U && duration(now_ - one.last_active) < empty_log_grace;
+            if (record ? !record->end : claimed || just_made) {
+                ++report_.running;
+            } else if (record) {
+                one.last_active = record->end.value().ended_at;
+                one.event_id = record->event_id();
+                const std::string& conversation = record->spec.conversation_id;
+                (conversation.empty() ? may_expire_ : by_conversation_[conversation]).push_back(std::move(one));
+            } else {
+                may_expire_.push_back(std::move(one));
+            }
+        } catch (const error& failure) {
+            ++report_.unreadable;
+            tell(failure.what());
+        }
+    }
+
+    awaitable<void> admit_delivered(std::string conversation, std::vector<expirable> jobs) {
+        try {
+            store::conversation_log log(place_.files, place_.state_folder(), conversation);
+            const store::path name = log.name();
+            history told(conversation, std::move(log), {});
+            while (told.read_more()) co_await pace_.rest();
+            // A power cut must not undo a delivery whose record has gone.
+            if (const auto file = options_.records_too ? place_.files->open(name, store::open_mode::read) : nullptr) {
+                file->sync();
+            }
+            for (expirable& job : jobs) {
+                if (told.has_delivered(job.event_id)) {
+                    may_expire_.push_back(std::move(job));
+                } else {
+                    ++report_.undelivered;
+                }
+            }
+        } catch (const error& failure) {
+            report_.unreadable += jobs.size();
+            tell(std::string(failure.what()) + "; its jobs are kept");
+        }
+        if (pace_.due()) co_await pace_.rest();
+    }
+
+    awaitable<void> remove_oldest() {
+        std::ranges::sort(may_expire_, {}, &expirable::last_active);
+        std::uint64_t bytes = 0;
+        for (const expirable& one : may_expire_) bytes += one.log_bytes.value_or(0);
+        for (const expirable& one : may_expire_) {
+            if (!is_old(one) && bytes <= options_.budget.max_bytes) break;
+            if (pace_.due()) co_await pace_.rest();
+            bytes -= one.log_bytes.value_or(0);
+            remove(one);
+        }
+    }
+
+    void remove(const expirable& one) {
+        try {
+            if (options_.records_too && !one.event_id.empty()) {
+                store_.remove(one.id);
+                ++report_.records;
+            } else {
+                store_.remove_log(one.id);
+            }
+            report_.logs += one.log_bytes ? 1 : 0;
+            report_.log_bytes += one.log_bytes.value_or(0);
+        } catch (const error& failure) {
+            tell(failure.what());
+        }
+    }
+
+    bool is_old(const expirable& one) const {
+        return duration(std::max<std::int64_t>(now_ - one.last_active, 0)) >= options_.budget.max_age;
+    }
+
+    void tell(std::string_view problem) const {
+        if (options_.on_problem) options_.on_problem(problem);
+    }
+
+    storage place_;
+    prune_options options_;
+    store::job_store store_;
+    std::int64_t now_ = unix_time();
+    pacer pace_;
+    std::map<std::string, expirable> found_;
+    std::uint64_t all_bytes_ = 0;
+    std::map<std::string, std::vector<expirable>> by_conversation_;
+    std::vector<expirable> may_expire_;
+    prune_report report_;
+};
+
+}  // namespace
+
+awaitable<prune_report> prune_jobs(storage place, prune_options options) {
+    expiry_pass pass(place, std::move(options));
+    co_return co_await pass.run();
+}
+
+}  // namespace whilst
