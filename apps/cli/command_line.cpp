@@ -144,8 +144,9 @@ invocation parse_command_line(int argc, const char* const* argv) {
     } catch (const CLI::CallForVersion& version) {
         return {.text = std::string(version.what()) + '\n'};
     } catch (const CLI::ParseError& failure) {
-        const char* hint =
-            run->parsed() ? "\nThe prompt is one argument, in quotes. See whilst run --help." : "\nSee whilst --help.";
+        const bool split_prompt = run->parsed() && dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr;
+        const char* hint = split_prompt ? "\nThe prompt is one argument, in quotes. See whilst run --help."
+                                        : "\nAdd --help to see the usage.";
         throw usage_error(std::string(failure.what()) + hint);
     }
 

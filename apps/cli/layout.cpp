@@ -50,9 +50,11 @@ std::string layout_quote(std::string_view text) {
 
 // JSON may hold some control characters as they are. `printable` spells them \xNN, which JSON spells \u00NN.
 std::string layout_json(const json::value& value) {
+    std::string serialized = json::serialize(value);
+    if (std::ranges::all_of(serialized, [](unsigned char byte) { return byte <= '~'; })) return serialized;
     std::string spelled;
     bool escaped = false;
-    for (const char byte : text::printable(json::serialize(value))) {
+    for (const char byte : text::printable(serialized)) {
         spelled += escaped && byte == 'x' ? std::string_view("u00") : std::string_view(&byte, 1);
         escaped = !escaped && byte == '\\';
     }
