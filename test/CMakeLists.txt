@@ -23,9 +23,11 @@ function(whilst_test folder)
     set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
 endfunction()
 
-foreach(folder store jobs process model agent tools)
+foreach(folder store keeper jobs process model agent tools)
     whilst_test(${folder})
 endforeach()
+target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/apps/keeper/output_watch.cpp)
+target_include_directories(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/apps/keeper)
 
 if(WHILST_BUILD_CLI)
     whilst_test(cli)

@@ -1,5 +1,6 @@
 #include "keeper.hpp"
 
+#include "output_watch.hpp"
 #include "peers.hpp"
 #include "process_tree.hpp"
 #include "recorder.hpp"
@@ -38,7 +39,9 @@ public:
           peers_(std::move(owner)),
           workspace_(field<std::string>(order, "workspace")),
           recorder_(parse_job_record(order.at("job").as_object()), workspace_,
-                    field<std::uint64_t>(order, "max_log_bytes"), field<std::vector<std::string>>(order, "secrets")) {}
+                    field<std::uint64_t>(order, "max_log_bytes"), field<std::vector<std::string>>(order, "secrets")),
+          watch_(job().spec, duration(field<std::int64_t>(order, "stall_after_ms")), recorder_.log(),
+                 recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }) {}
 
     /// False if the command was refused.
     bool start() {
@@ -67,6 +70,7 @@ public:
 
 private:
     const job_record& job() const { return recorder_.record(); }
+    bool is_live_job() const { return recorder_.is_job() && !job().end && !tree_.is_stopping(); }
     instant deadline() const { return job().spec.timeout ? started_ + *job().spec.timeout : never; }
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
@@ -98,6 +102,7 @@ private:
         instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
         if (watched_[1].fd < 0 && shell_.output) wake = std::min(wake, rest_until_);
+        if (is_live_job()) wake = std::min(wake, watch_.next_wake());
         if (wake == never) return -1;
         if (wake <= now) return 0;
         const auto delay = std::chrono::ceil<std::chrono::milliseconds>(wake - now).count();
@@ -116,8 +121,13 @@ private:
         if (got == 0 || (got < 0 && errno != EAGAIN)) shell_.output = {};
         if (got <= 0) return false;
         // What leftovers write after the end is read and dropped, so that they neither block nor get SIGPIPE.
-        if (job().end) rest_until_ = right_now() + leftover_rest;
-        if (!job().end) recorder_.log().append({buffer.data(), static_cast<std::size_t>(got)});
+        if (job().end) {
+            rest_until_ = right_now() + leftover_rest;
+            return true;
+        }
+        const std::string_view bytes(buffer.data(), static_cast<std::size_t>(got));
+        recorder_.log().append(bytes);
+        watch_.on_output(bytes, right_now());
         return true;
     }
 
@@ -136,6 +146,7 @@ private:
         const bool is_running_job = recorder_.is_job() && !job().end && !job().spec.service;
         if (peers_.owner() == nullptr && !is_running_job && !released_) stop(job_status::interrupted);
 
+        if (is_live_job()) watch_.advance(now);
         recorder_.advance(now);
         if (job().end && tree_.is_gone()) peers_.dismiss_owner();
     }
@@ -166,6 +177,15 @@ private:
         return {{"type", "ended"}, {"end", to_json(end)}, {"storage_problem", end.storage_problem}};
     }
 
+    void tell_owner(const job_notice& notice) {
+        peer* owner = peers_.owner();
+        if (owner == nullptr || owner->is_backed_up()) return;
+        owner->send({{"type", "notice"},
+                     {"what", static_cast<int>(notice.what)},
+                     {"text", notice.text},
+                     {"number", notice.number}});
+    }
+
     void greet(peer& caller) {
         caller.send({{"type", "hello"},
                      {"format", format},
@@ -184,6 +204,7 @@ private:
         } else if (type == "own") {
             peers_.make_owner(sender);
             released_ = false;
+            watch_.replay();
         } else if (type == "release") {
             released_ = released_ || sender.is_owner;
         } else {
@@ -210,6 +231,7 @@ private:
                 throw error("background_job_state", "the job is not reading its input; at most 1 MiB can wait");
             }
             untyped_ += request.payload;
+            watch_.on_input();
         } else {
             throw error("background_job_state", "this job cannot take the request \"" + type + "\"");
         }
@@ -220,6 +242,7 @@ private:
     peers peers_;
     std::string workspace_;
     recorder recorder_;
+    output_watch watch_;
     shell shell_;
     process_tree tree_{0};
     std::uint64_t birth_ = 0;

@@ -10,6 +10,10 @@ awaitable<run_result> agent::run(std::shared_ptr<agent_core> core, std::string p
     co_return co_await core->run(std::move(prompt));
 }
 
+awaitable<void> agent::await_work(std::shared_ptr<agent_core> core) {
+    co_await core->await_work();
+}
+
 awaitable<void> agent::close(std::shared_ptr<agent_core> core, close_mode mode) {
     co_await ignore_cancellation();
     co_await core->close(mode);

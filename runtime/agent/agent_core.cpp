@@ -10,7 +10,6 @@
 namespace whilst {
 namespace {
 
-constexpr std::size_t most_queued_messages = 1024;
 constexpr std::size_t adoptions_between_yields = 16;
 constexpr const char* continue_cut_reply =
     "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
@@ -43,9 +42,10 @@ agent_core::agent_core(asio::any_io_executor executor, agent_options options)
     : executor_(std::move(executor)),
       options_(checked_options(std::move(options))),
       history_(open_history(options_)),
+      messages_(executor_),
       hooks_(options_.hooks, options_.clock),
       jobs_(executor_, supervisor_settings()),
-      services_{executor_, options_, history_, jobs_, *jobs_.state_, hooks_, *options_.observer},
+      services_{executor_, options_, history_, messages_, jobs_, *jobs_.state_, hooks_, *options_.observer},
       pipeline_(services_),
       delivery_(services_),
       changed_(executor_) {}
@@ -78,6 +78,7 @@ awaitable<run_result> agent_core::run(std::string prompt) {
     if (closing_) throw error("agent_closed", "the agent is closed");
     if (running_) throw error("agent_busy", "the agent is already running");
     running_ = true;
+    delivery_.wake();
     run_state state{.prompt = std::move(prompt)};
     task_group expiry(executor_);
     expiry.spawn(expire_logs_when_due(options_));
@@ -98,18 +99,18 @@ awaitable<run_result> agent_core::run(std::string prompt) {
 
 awaitable<void> agent_core::work_until_done(run_state& run) {
     do {
-        if (!interrupting_.empty()) {
+        if (messages_.has_interrupt()) {
             co_await resume();
             co_await services_.job_control.cancel_all();
-            for (auto& text : std::exchange(interrupting_, {})) immediate_.push_back(std::move(text));
+            messages_.release_interrupts();
         }
         if (!closing_) co_await first_of(work(run), until_disturbed());
         if (closing_) throw error("agent_closed", "the agent was closed");
-    } while (!interrupting_.empty() || has_user_input());
+    } while (messages_.has_interrupt() || has_user_input());
 }
 
 awaitable<void> agent_core::until_disturbed() {
-    while (interrupting_.empty() && !closing_) co_await changed_.wait();
+    while (!messages_.has_interrupt() && !closing_) co_await changed_.wait();
 }
 
 awaitable<void> agent_core::work(run_state& run) {
@@ -150,8 +151,20 @@ awaitable<void> agent_core::resume() {
     resumed_ = true;
 }
 
+bool agent_core::holds_deferred() const {
+    return options_.wait_for_jobs && delivery_.pending_jobs() > 0;
+}
+
 bool agent_core::has_user_input() const {
-    return !immediate_.empty() || (!deferred_.empty() && (delivery_.pending_jobs() == 0 || !options_.wait_for_jobs));
+    return messages_.has_ready() || (messages_.has_deferred() && !holds_deferred());
+}
+
+awaitable<void> agent_core::await_work() {
+    while (!has_user_input() && !messages_.has_interrupt() && !delivery_.has_news()) {
+        if (closing_) throw error("agent_closed", "the agent was closed");
+        if (running_) throw error("agent_busy", "the agent is running");
+        co_await delivery_.sleep();
+    }
 }
 
 awaitable<void> agent_core::take_input(run_state& run) {
@@ -162,14 +175,10 @@ awaitable<void> agent_core::take_input(run_state& run) {
         co_await add_user_message(run.prompt, run);
         run.prompt.clear();
     }
-    if (had_events || delivery_.pending_jobs() == 0 || !options_.wait_for_jobs) {
-        // They were sent before any that is waiting now, or those would have been taken already.
-        immediate_.insert(immediate_.begin(), deferred_.begin(), deferred_.end());
-        deferred_.clear();
-    }
-    for (; !immediate_.empty(); immediate_.pop_front()) {
+    if (had_events || !holds_deferred()) messages_.release_deferred();
+    for (; messages_.has_ready(); messages_.pop()) {
         try {
-            co_await add_user_message(immediate_.front(), run);
+            co_await add_user_message(messages_.front(), run);
         } catch (const error& failure) {
             if (failure.code() != "hook_blocked") throw;
             services_.observer.on_notice(failure.what());
@@ -240,12 +249,7 @@ awaitable<bool> agent_core::may_stop(run_state& run) {
 }
 
 void agent_core::send(std::string text, urgency when) {
-    if (immediate_.size() + deferred_.size() + interrupting_.size() >= most_queued_messages) {
-        throw error("inbox_full", fmt::format("{} messages are already waiting", most_queued_messages));
-    }
-    if (text.empty()) throw error("invalid_arguments", "a message cannot be empty");
-    auto& queue = when == urgency::interrupt ? interrupting_ : when == urgency::deferred ? deferred_ : immediate_;
-    queue.push_back(std::move(text));
+    messages_.push(std::move(text), when);
     delivery_.wake();
     changed_.notify_all();
 }
@@ -256,6 +260,7 @@ void agent_core::post(host_event event) {
 
 awaitable<void> agent_core::close(close_mode mode) {
     closing_ = true;
+    delivery_.wake();
     changed_.notify_all();
     while (running_) co_await changed_.wait();
     try {

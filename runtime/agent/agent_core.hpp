@@ -3,8 +3,6 @@
 #include "agent/delivery.hpp"
 #include "agent/pipeline.hpp"
 
-#include <deque>
-
 namespace whilst {
 
 /// The loop: take what has arrived, ask the model, run its calls, and sleep when it has stopped with jobs pending.
@@ -14,6 +12,7 @@ public:
     ~agent_core();
 
     awaitable<run_result> run(std::string prompt);
+    awaitable<void> await_work();
     awaitable<void> close(close_mode mode);
     void send(std::string text, urgency when);
     void post(host_event event);
@@ -41,21 +40,20 @@ private:
     awaitable<void> add_user_message(std::string text, run_state& run);
     awaitable<void> take_turn(run_state& run);
     awaitable<bool> may_stop(run_state& run);
+    bool holds_deferred() const;
     bool has_user_input() const;
     void write_system_prompt();
 
     asio::any_io_executor executor_;
     agent_options options_;
     history history_;
+    message_queue messages_;
     hook_runner hooks_;
     supervisor jobs_;
     agent_services services_;
     pipeline pipeline_;
     delivery delivery_;
 
-    std::deque<std::string> immediate_;
-    std::deque<std::string> deferred_;
-    std::deque<std::string> interrupting_;
     token_usage usage_;
     condition changed_;
     bool resumed_ = false;

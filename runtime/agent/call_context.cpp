@@ -73,6 +73,10 @@ awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<du
     co_return tool_result{.content = placeholder, .started = std::move(job), .is_json = true};
 }
 
+awaitable<void> call_context::pause(duration longest) {
+    co_await first_of(services_.options.clock->sleep(longest), services_.messages.until_urgent());
+}
+
 job_record call_context::find_job(std::string_view id_or_handle) {
     if (!store::is_uuid(id_or_handle) && !store::parse_handle(id_or_handle)) {
         throw error("invalid_arguments", "job_id must be a job's UUID, or its handle such as bg_0001");

@@ -23,6 +23,8 @@ public:
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }
 
+    awaitable<void> pause(duration longest) override;
+
     supervisor& jobs() override { return services_.jobs; }
     std::vector<std::string> job_ids() const override { return services_.history.job_ids(); }
     job_record find_job(std::string_view id_or_handle) override;

@@ -111,7 +111,7 @@ awaitable<bool> delivery::deliver() {
         sizes[i] = std::min(outputs[i].size(), text::result_limit);
     }
 
-    const auto shares = share_budget(sizes, batch_budget);
+    const auto shares = text::share_budget(sizes, batch_budget);
     std::vector<history_entry> entries(total);
     json::array delivered;
     for (std::size_t i = 0; i < total; ++i) {

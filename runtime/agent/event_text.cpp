@@ -6,9 +6,6 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <numeric>
-
 namespace whilst {
 namespace {
 
@@ -66,19 +63,6 @@ std::string task_notification(const json::object& fields) {
 }
 
 }  // namespace
-
-std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget) {
-    std::vector<std::size_t> shortest_first(sizes.size());
-    std::iota(shortest_first.begin(), shortest_first.end(), 0);
-    std::ranges::sort(shortest_first, {}, [&](std::size_t i) { return sizes[i]; });
-    std::vector<std::size_t> shares(sizes.size());
-    std::size_t left = sizes.size();
-    for (const std::size_t i : shortest_first) {
-        shares[i] = std::min(sizes[i], budget / left--);
-        budget -= shares[i];
-    }
-    return shares;
-}
 
 json::object event_fields(const runtime_event& event, std::string_view output, const std::vector<std::string>& stale) {
     if (const auto* posted = std::get_if<host_event>(&event.what)) {

@@ -2,15 +2,11 @@
 
 #include "agent/inbox.hpp"
 
-#include <span>
 #include <string>
 #include <vector>
 
 /// How events and placeholders read to a model.
 namespace whilst {
-
-/// Shares `budget` bytes among texts of the given sizes: short ones stay whole, and long ones split the rest evenly.
-std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget);
 
 /// The object under `runtime_event`. `output` stands in for the job's own text, which has been through the hooks.
 json::object event_fields(const runtime_event& event, std::string_view output, const std::vector<std::string>& stale);

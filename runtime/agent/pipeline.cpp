@@ -3,6 +3,7 @@
 #include "agent/event_text.hpp"
 #include "agent/schema.hpp"
 
+#include <whilst/store/ids.hpp>
 #include <whilst/store/job_store.hpp>
 #include <whilst/text.hpp>
 
@@ -157,6 +158,10 @@ awaitable<void> pipeline::authorise(call_in_flight& call, const std::optional<ru
     if (decided.permission == permission::deny) {
         throw error("permission_denied", decided.reason.empty() ? "this call is not allowed" : decided.reason);
     }
+    const std::string tool_note = "approved:" + called.spec.name;
+    const std::string subject_note = tool_note + ":" + store::derived_uuid(request.action.subject);
+    const bool hook_insists = hook_ruling.has_value();
+    if (!hook_insists && (services_.history.recall(tool_note) || services_.history.recall(subject_note))) co_return;
     if (!services_.options.approver)
         throw error("permission_denied", "this call needs approval, and nobody can be asked");
 
@@ -168,6 +173,8 @@ awaitable<void> pipeline::authorise(call_in_flight& call, const std::optional<ru
         answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
     }
     if (!answer.granted) throw error("permission_denied", answer.reason.empty() ? "the user said no" : answer.reason);
+    if (answer.covers == approval::scope::same_tool) services_.history.remember(tool_note, true);
+    if (answer.covers == approval::scope::same_subject) services_.history.remember(subject_note, true);
 }
 
 awaitable<void> pipeline::execute(call_in_flight& call) {

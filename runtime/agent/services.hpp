@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/history.hpp"
+#include "agent/message_queue.hpp"
 #include "jobs/supervisor_impl.hpp"
 #include "policy/hook_runner.hpp"
 
@@ -13,6 +14,7 @@ struct agent_services {
     const asio::any_io_executor& executor;
     const agent_options& options;
     whilst::history& history;
+    message_queue& messages;
     supervisor& jobs;
     supervisor::impl& job_control;
     const hook_runner& hooks;

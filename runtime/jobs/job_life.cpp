@@ -130,8 +130,10 @@ awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
     }
 }
 
-void supervisor::impl::notify(const job_entry& job, const job_notice& notice) const {
-    if (options_.on_notice && job.ours != job_entry::relation::visited) options_.on_notice(job.record, notice);
+void supervisor::impl::notify(job_entry& job, const job_notice& notice) const {
+    if (job.promoting) job.held_notices.push_back(notice);
+    if (options_.on_notice && job.is_job() && job.ours != job_entry::relation::visited)
+        options_.on_notice(job.record, notice);
 }
 
 /// Finds the job's end, or else its keeper, or else that nobody runs it any more.

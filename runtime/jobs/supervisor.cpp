@@ -160,6 +160,9 @@ awaitable<void> supervisor::impl::try_promotion(entry job) {
     if (job->holds_slot) {
         job->record = std::move(promoted);
         if (options_.on_start) options_.on_start(job->record);
+        for (const auto& notice : std::exchange(job->held_notices, {})) {
+            if (options_.on_notice) options_.on_notice(job->record, notice);
+        }
     } else {
         --slots_taken_;
     }

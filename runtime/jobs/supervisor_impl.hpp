@@ -34,6 +34,7 @@ struct job_entry {
     bool may_promote = false;
     bool promotion_wanted = false;
     bool promoting = false;
+    std::vector<job_notice> held_notices;  ///< Those that came before the promotion was complete.
     bool holds_slot = false;
     bool starting = true;
     bool released = false;  ///< It was left running when we closed.
@@ -99,7 +100,7 @@ private:
     void store_end(job_entry& job);
     void retire(job_entry& job);
     void report(std::string_view problem);
-    void notify(const job_entry& job, const job_notice& notice) const;
+    void notify(job_entry& job, const job_notice& notice) const;
 
     asio::any_io_executor executor_;
     supervisor_options options_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 
 namespace whilst::text {
 namespace {
@@ -66,6 +67,19 @@ std::string keep_ends(std::string_view text, std::size_t limit, std::string_view
     if (marker.size() > limit) return std::string(head("[...]", limit));
     const std::size_t half = (limit - marker.size()) / 2;
     return std::string(head(text, half)).append(marker).append(tail(text, half));
+}
+
+std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget) {
+    std::vector<std::size_t> shortest_first(sizes.size());
+    std::iota(shortest_first.begin(), shortest_first.end(), 0);
+    std::ranges::sort(shortest_first, {}, [&](std::size_t i) { return sizes[i]; });
+    std::vector<std::size_t> shares(sizes.size());
+    std::size_t left = sizes.size();
+    for (const std::size_t i : shortest_first) {
+        shares[i] = std::min(sizes[i], budget / left--);
+        budget -= shares[i];
+    }
+    return shares;
 }
 
 std::string mask(std::string text, std::span<const std::string> secrets, masking how) {

@@ -29,6 +29,7 @@ public:
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return false; }
 
+    awaitable<void> pause(duration /*longest*/) override { return yield(); }
     supervisor& jobs() override;
     std::vector<std::string> job_ids() const override { return {}; }
     job_record find_job(std::string_view id_or_handle) override;

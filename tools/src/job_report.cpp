@@ -12,6 +12,8 @@ namespace whilst::tools {
 namespace {
 
 constexpr std::size_t longest_listed_command = 200;
+// Enough for the line that names the file with the rest.
+constexpr std::size_t shortest_content = 120;
 
 std::size_t json_size(std::string_view text) {
     return json::serialize(json::string_view(text)).size();
@@ -73,11 +75,11 @@ void fit_result(json::object& job, std::size_t limit) {
     const std::string whole(content.as_string());
     const std::string file(job.at("output_file").as_string());
     std::size_t allowed = whole.size();
-    for (std::size_t size = 0; allowed > 0 && (size = json::serialize(job).size()) > limit;) {
+    for (std::size_t size = 0; allowed > shortest_content && (size = json::serialize(job).size()) > limit;) {
         // Escapes make JSON longer than its text, by a ratio that only trying can find.
         const std::size_t escaped = json_size(content.as_string());
         const std::size_t wanted = escaped - std::min(escaped, size - limit);
-        allowed = std::min(allowed - 1, allowed * wanted / escaped);
+        allowed = std::clamp(allowed * wanted / escaped, shortest_content, allowed - 1);
         content = text::keep_ends(whole, allowed, file);
     }
 }
@@ -95,7 +97,7 @@ awaitable<void> add_output(tool_context& context, const job_record& job, std::op
     if (!offset && slice.offset > 0 && !bytes.empty()) bytes = text::tail(bytes, bytes.size() - 1);
 
     const auto readable = [&] { return text::mask(text::plain(bytes), context.secrets()); };
-    while (json_size(readable()) > limit + limit / 4) {
+    while (!bytes.empty() && json_size(readable()) > limit + limit / 4) {
         bytes = offset ? text::head(bytes, bytes.size() / 2) : text::tail(bytes, bytes.size() / 2);
         if (offset) next_offset = slice.offset + bytes.size();
     }

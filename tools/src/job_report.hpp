@@ -14,7 +14,7 @@ json::object job_heading(const job_record& job);
 /// The heading and the result. It notes in `reply` that the job's end is delivered, if it has ended.
 awaitable<json::object> job_with_result(tool_context& context, const job_record& job, tool_result& reply);
 
-/// Shortens the result's content until `job` is within `limit` bytes of JSON, or there is no content left.
+/// Shortens the result's content until `job` is within `limit` bytes of JSON, or there is next to no content left.
 void fit_result(json::object& job, std::size_t limit);
 
 /// Adds `output` and `next_offset`: from `offset`, or else the latest, in about `limit` bytes of JSON.

@@ -3,6 +3,7 @@
 #include <whilst/tools/shell.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/json/value_to.hpp>
 
 #include <algorithm>
 #include <array>
@@ -21,7 +22,9 @@ bool looks_slow(const std::string& command) {
 }
 
 bool asks_for_job(const json::object& arguments) {
-    return flag_argument(arguments, "run_in_background") == true;
+    const auto* notify_on = arguments.if_contains("notify_on");
+    return flag_argument(arguments, "run_in_background") == true || flag_argument(arguments, "service") == true ||
+           flag_argument(arguments, "interactive") == true || (notify_on != nullptr && !notify_on->as_array().empty());
 }
 
 job_spec shell_job(const json::object& arguments) {
@@ -30,6 +33,11 @@ job_spec shell_job(const json::object& arguments) {
     if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
         throw error("invalid_arguments", "command is empty");
     }
+    spec.service = flag_argument(arguments, "service") == true;
+    spec.interactive = flag_argument(arguments, "interactive") == true;
+    if (const auto* wanted = arguments.if_contains("notify_on"))
+        spec.notify_on = value_to<std::vector<std::string>>(*wanted);
+    if (const auto* limit = arguments.if_contains("notify_limit")) spec.notify_limit = limit->to_number<int>();
     return spec;
 }
 
@@ -53,7 +61,12 @@ tool shell(shell_options options) {
         "run_in_background": {"type": "boolean",
             "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
         "timeout_s": {"type": "number", "exclusiveMinimum": 0,
-            "description": "Stop it after this long. Default: 120 when waiting; jobs need none."}
+            "description": "Stop it after this long. Default: 120 when waiting; jobs need none."},
+        "service": {"type": "boolean", "description": "A server or watcher: never waited for, stopped when you finish."},
+        "notify_on": {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 1000}, "maxItems": 32,
+            "description": "Get an event when an output line contains one of these, such as a server's ready line."},
+        "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
+        "interactive": {"type": "boolean", "description": "Give it a terminal, to answer with send_job_input."}
     })json",
                                  {"command"})};
     return {.spec = std::move(spec),

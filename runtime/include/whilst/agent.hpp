@@ -98,6 +98,13 @@ public:
         return asio::co_spawn(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
     }
 
+    /// Between runs, waits until a message or an event is queued that a run would act on. Cancellable. Fails with
+    /// `agent_closed`, or `agent_busy` if a run starts first.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_wait_for_work(Token&& token = {}) {
+        return asio::co_spawn(executor_, await_work(core_), std::forward<Token>(token));
+    }
+
     /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
     /// agent has no work on the executor. It cannot be cancelled, and may be called again.
     template <typename Token = asio::use_awaitable_t<>>
@@ -117,6 +124,7 @@ public:
 
 private:
     static awaitable<run_result> run(std::shared_ptr<agent_core> core, std::string prompt);
+    static awaitable<void> await_work(std::shared_ptr<agent_core> core);
     static awaitable<void> close(std::shared_ptr<agent_core> core, close_mode mode);
 
     asio::any_io_executor executor_;

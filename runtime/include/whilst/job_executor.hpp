@@ -11,20 +11,6 @@
 
 namespace whilst {
 
-/// News of a running job.
-struct job_notice {
-    enum class kind {
-        matched,     ///< `text` is an output line that contains one of `notify_on`.
-        prompt,      ///< `text`, the latest output, has ended in a question for some time.
-        silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
-        active,      ///< A silent job has printed again.
-        unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
-    };
-    kind what = kind::matched;
-    std::string text;
-    int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
-};
-
 using notice_handler = std::function<void(job_notice)>;
 
 /// One command that an executor has started. Only `wait` is required.

@@ -30,6 +30,8 @@ struct approval_request {
 struct approval {
     bool granted = false;
     std::string reason;  ///< For a refusal, what the model is told.
+    /// What else a yes covers, for the rest of the conversation. It never lifts a denial.
+    enum class scope { this_call, same_subject, same_tool } covers = scope::this_call;
 };
 
 /// Answers for the user when the policy says `ask`. One question is open at a time. It should end promptly when

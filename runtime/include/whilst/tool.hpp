@@ -64,6 +64,9 @@ public:
     /// Whether a later call of the same reply writes or executes, and so may depend on this one.
     virtual bool has_dependent_calls() const = 0;
 
+    /// Sleeps for `longest`, or until the user has a message for the model.
+    virtual awaitable<void> pause(duration longest) = 0;
+
     virtual supervisor& jobs() = 0;
     /// The ids of this conversation's jobs, oldest first.
     virtual std::vector<std::string> job_ids() const = 0;

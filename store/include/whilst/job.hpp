@@ -28,6 +28,7 @@ struct job_spec {
     bool interactive = false;            ///< Gets a pseudo-terminal.
     std::vector<std::string> notify_on;  ///< An output line that contains one of these is reported.
     int notify_limit = 1;
+    static constexpr int highest_notify_limit = 100;
 
     std::string id;  ///< A UUID. Empty makes a new one.
     std::string tool_name = "shell";
@@ -77,6 +78,20 @@ struct output_slice {
     std::uint64_t total = 0;   ///< All the bytes that the job has written.
 
     std::uint64_t next_offset() const { return offset + bytes.size(); }
+};
+
+/// News of a running job.
+struct job_notice {
+    enum class kind {
+        matched,     ///< `text` is an output line that contains one of `notify_on`.
+        prompt,      ///< `text`, the latest output, has ended in a question for some time.
+        silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
+        active,      ///< A silent job has printed again.
+        unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
+    };
+    kind what = kind::matched;
+    std::string text;
+    int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
 };
 
 /// Milliseconds since the Unix epoch.

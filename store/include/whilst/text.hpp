@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 /// Makes other programs' bytes fit to send to a model or to show to a person.
 namespace whilst::text {
@@ -23,6 +24,9 @@ std::string_view whole_characters(std::string_view bytes);
 
 /// `text` if it is within `limit` bytes. Otherwise its two ends, round a line which says that the rest is in `file`.
 std::string keep_ends(std::string_view text, std::size_t limit, std::string_view file = {});
+
+/// Shares `budget` bytes among texts of the given sizes: short ones stay whole, and long ones split the rest evenly.
+std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget);
 
 enum class masking {
     shorten,
