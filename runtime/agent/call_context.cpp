@@ -51,8 +51,8 @@ job_spec call_context::as_this_call(job_spec spec) const {
 
 awaitable<tool_result> call_context::submit(job_spec spec) {
     if (!tool_.can_become_job) throw error("invalid_arguments", tool_.spec.name + " cannot run in the background");
-    job_record job = co_await services_.jobs.async_submit(as_this_call(std::move(spec)));
-    co_return tool_result{.content = placeholder_text(job), .started = std::move(job), .is_json = true};
+    const job_record job = co_await services_.jobs.async_submit(as_this_call(std::move(spec)));
+    co_return tool_result{.content = placeholder_text(job), .started = job, .is_json = true};
 }
 
 awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<duration> promote_after) {

@@ -45,6 +45,12 @@ void check_bounds(double measure, const json::object& schema, const std::string&
     }
 }
 
+std::string property_names(const json::object& properties) {
+    std::string names;
+    for (const auto& one : properties) names.append(names.empty() ? "" : ", ").append(one.key());
+    return names.empty() ? "none" : names;
+}
+
 void validate_object(json::object& object, const json::object& schema, const std::string& prefix);
 
 void validate_value(json::value& value, const json::object& schema, const std::string& name) {
@@ -88,9 +94,7 @@ void validate_object(json::object& object, const json::object& schema, const std
         if (const auto* property = properties.if_contains(key)) {
             if (!value.is_null()) validate_value(value, property->as_object(), name);
         } else if (additional != nullptr && *additional == false) {
-            std::string known;
-            for (const auto& one : properties) known.append(known.empty() ? "" : ", ").append(one.key());
-            reject_argument(name, "is not an argument; the arguments are: " + (known.empty() ? "none" : known));
+            reject_argument(name, "is not an argument; the arguments are: " + property_names(properties));
         }
     }
     for (const auto& property : properties) {

@@ -20,10 +20,10 @@ std::string counter_line(std::uint64_t last) {
 
 }  // namespace
 
-handle_counter::handle_counter(std::shared_ptr<file_system> files, path state_folder, job_store jobs,
+handle_counter::handle_counter(std::shared_ptr<file_system> files, const path& state_folder, job_store jobs,
                                std::function<void(std::string_view)> on_problem)
     : files_(std::move(files)),
-      name_(std::move(state_folder) / "handles.json"),
+      name_(state_folder / "handles.json"),
       jobs_(std::move(jobs)),
       on_problem_(std::move(on_problem)) {}
 

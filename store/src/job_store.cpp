@@ -22,8 +22,8 @@ const std::string& checked_id(const std::string& id) {
 
 }  // namespace
 
-job_store::job_store(std::shared_ptr<file_system> files, path workspace)
-    : files_(std::move(files)), root_(std::move(workspace) / ".whilst") {}
+job_store::job_store(std::shared_ptr<file_system> files, const path& workspace)
+    : files_(std::move(files)), root_(workspace / ".whilst") {}
 
 path job_store::record_path(const std::string& id) const {
     return records_folder() / (checked_id(id) + ".json");

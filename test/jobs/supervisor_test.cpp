@@ -52,8 +52,8 @@ TEST_CASE_FIXTURE(supervised, "a job is on disk as running, then ends once") {
 }
 
 TEST_CASE_FIXTURE(supervised, "capacity counts jobs that are submitted together, and is freed by an end") {
-    std::vector<pending<job_record>> submissions;
-    for (int i = 0; i < 3; ++i) submissions.push_back(start(jobs.async_submit({.command = "work"})));
+    std::vector<pending<job_record>> submissions(3);
+    for (auto& one : submissions) one = start(jobs.async_submit({.command = "work"}));
     CHECK(error_from([&] { finish(submissions[2]); }).code() == "background_capacity");
     CHECK(runner->jobs.size() == 2);
     runner->jobs[0]->finish();

@@ -26,7 +26,7 @@ struct stored_job {
         return claim;
     }
 
-    error load_after(const std::function<void(json::object&)>& change) {
+    error load_after(const std::function<void(json::object&)>& change) const {
         json::object stored = to_json(ended(job_status::completed));
         change(stored);
         folder.write(jobs.record_path(record.id()), json::serialize(stored));

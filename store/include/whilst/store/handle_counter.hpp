@@ -15,7 +15,7 @@ namespace whilst::store {
 /// part way can only raise the number. If the file is lost, counting goes on from the highest stored handle.
 class handle_counter {
 public:
-    handle_counter(std::shared_ptr<file_system> files, path state_folder, job_store jobs,
+    handle_counter(std::shared_ptr<file_system> files, const path& state_folder, job_store jobs,
                    std::function<void(std::string_view)> on_problem);
 
     /// The next handle, or nothing if another process has the counter for the moment.

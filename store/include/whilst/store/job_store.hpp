@@ -22,7 +22,7 @@ struct job_claim {
 class job_store {
 public:
     /// `workspace` is absolute and free of links. Nothing is made until something is written.
-    job_store(std::shared_ptr<file_system> files, path workspace);
+    job_store(std::shared_ptr<file_system> files, const path& workspace);
 
     /// Opens a log for writing, without claiming its job.
     std::shared_ptr<file> open_log(const std::string& id);
