@@ -88,7 +88,11 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     }
     if (const auto turns = settings.find({"--max-turns"})) options.max_turns = turns->whole_number(1, million);
     if (const auto format = settings.find({"--event-format"})) options.event_format = event_format_of(*format);
-    tools::add_standard(options);
+    if (const auto stall = settings.find({"--stall-after"})) options.processes.stall_after = stall->seconds();
+
+    tools::standard_options standard;
+    if (const auto promote = settings.find({"--promote-after"})) standard.shell.promote_after = promote->seconds();
+    tools::add_standard(options, standard);
     return options;
 }
 

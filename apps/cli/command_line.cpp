@@ -25,6 +25,8 @@ constexpr std::array setting_flags{
     setting_flag{"--model", "NAME", "The model [OPENAI_MODEL]"},
     setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
     setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
+    setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
+    setting_flag{"--stall-after", "SECONDS", "When a job that seems to wait for an answer is reported [45]"},
     setting_flag{"--max-log-bytes", "N", "Most output kept on disk for one command [67108864]"},
     setting_flag{"--max-turns", "N", "Model requests for one prompt [200]"},
     setting_flag{"--event-format", "json|xml", "How the model is told of a job's end [json]"},
