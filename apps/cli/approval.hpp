@@ -3,8 +3,21 @@
 #include "console.hpp"
 
 #include <whilst/policy.hpp>
+#include <whilst/store/descriptor.hpp>
 
 namespace whilst::cli {
+
+/// The terminal that a standard stream is on, opened afresh so that it is non-blocking for us alone. Empty if it
+/// cannot be.
+store::descriptor open_terminal(int stream);
+
+/// The exact command, or the change to a file as a diff.
+void show_preview(console& screen, const approval_request& request);
+/// If the preview could have scrolled out of sight, this repeats its start and gives its length.
+std::string question_about(const approval_request& request);
+std::string meaning_of_always(const approval_request& request);
+/// Anything but yes or always, or their first letters, is a no.
+approval decision_from(std::string_view answer, const approval_request& request);
 
 /// The approver of `--yes`.
 awaitable<approval> approve_everything(const approval_request& request);

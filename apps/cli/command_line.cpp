@@ -124,12 +124,13 @@ void add_conversation_commands(CLI::App& app, invocation& asked) {
 
 invocation parse_command_line(int argc, const char* const* argv) {
     invocation asked;
-    CLI::App app("An agent that keeps working whilst its commands run.", "whilst");
+    CLI::App app("An agent that keeps working whilst its commands run.\nWith no subcommand, it holds a conversation.",
+                 "whilst");
     app.option_defaults()->take_last();
     app.footer(help_footer);
     app.require_subcommand(0, 1);
     app.set_version_flag("--version", "whilst " WHILST_VERSION, "Print the version and exit");
-    add_workspace_option(app, asked);
+    add_agent_options(app, asked);
 
     auto* run =
         &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
@@ -152,9 +153,7 @@ invocation parse_command_line(int argc, const char* const* argv) {
         throw usage_error(std::string(failure.what()) + hint);
     }
 
-    if (asked.command == command::print) {
-        throw usage_error("name a command: whilst run \"PROMPT\", jobs, conversations or demo. See whilst --help.");
-    }
+    if (asked.command == command::print) asked.command = command::interactive;
     return asked;
 }
 

@@ -9,6 +9,7 @@ namespace whilst::cli {
 
 enum class command {
     print,
+    interactive,
     run,
     demo,
     list_jobs,

@@ -4,6 +4,7 @@
 #include "conversations_command.hpp"
 #include "demo.hpp"
 #include "host.hpp"
+#include "interactive/interactive.hpp"
 #include "jobs_command.hpp"
 #include "run.hpp"
 
@@ -29,6 +30,7 @@ void prepare_standard_streams() {
 
 int dispatch(const invocation& asked) {
     switch (asked.command) {
+        case command::interactive: return run_interactively(asked);
         case command::run: return run_task(asked);
         case command::demo: return play_demo();
         case command::conversations: return run_conversations_command(asked);

@@ -25,6 +25,7 @@ std::string_view graphic_rendition(tone colour) {
         case tone::good: return "32";
         case tone::bad: return "31";
         case tone::urgent: return "1;33";
+        case tone::strong: return "1";
         case tone::plain: break;
     }
     return "0";
@@ -36,6 +37,12 @@ std::string replace_newlines(std::string_view text, std::string_view replacement
     return replaced;
 }
 
+tone tone_of_diff_line(std::string_view line) {
+    if (line.starts_with('+')) return tone::good;
+    if (line.starts_with('-')) return tone::bad;
+    return line.starts_with("@@") ? tone::busy : tone::plain;
+}
+
 }  // namespace
 
 std::string excerpt(std::string_view text) {
@@ -44,7 +51,8 @@ std::string excerpt(std::string_view text) {
     return replace_newlines(text::head(text, limit), "\\n") + (text.size() > limit ? "..." : "");
 }
 
-console::console(output& to) : to_(to), coloured_(to.is_terminal() && user_wants_colour()) {}
+console::console(output& to, std::function<void(std::string_view)> writer)
+    : to_(to), writer_(std::move(writer)), coloured_(to.is_terminal() && user_wants_colour()) {}
 
 void console::entry(tone colour, std::string_view label, std::string_view text) {
     end_line();
@@ -58,11 +66,23 @@ void console::stream(std::string_view piece) {
     unfinished_character_.erase(0, whole.size());
 }
 
-void console::quote(std::string_view text) {
+void console::quote(std::string_view text, bool is_diff) {
     if (text.ends_with('\n')) text.remove_suffix(1);
     const std::string margin = paint(tone::quiet, "  | ");
     end_line();
-    put(margin + replace_newlines(text::printable(text), '\n' + margin) + '\n');
+    std::string quoted;
+    for (std::size_t start = 0; start <= text.size();) {
+        const auto line = text.substr(start, text.find('\n', start) - start);
+        quoted += margin + paint(is_diff ? tone_of_diff_line(line) : tone::plain, line) + '\n';
+        start += line.size() + 1;
+    }
+    put(quoted);
+}
+
+void console::lines(std::string_view text, tone colour) {
+    if (text.ends_with('\n')) text.remove_suffix(1);
+    end_line();
+    put(paint(colour, text) + '\n');
 }
 
 void console::end_line() {
@@ -90,7 +110,11 @@ std::string console::paint(tone colour, std::string_view text) const {
 
 void console::put(std::string_view bytes) {
     if (bytes.empty()) return;
-    to_.write(bytes);
+    if (writer_) {
+        writer_(bytes);
+    } else {
+        to_.write(bytes);
+    }
     mid_line_ = bytes.back() != '\n';
 }
 

@@ -35,6 +35,8 @@ public:
     const output& out() const { return out_; }
 
     asio::any_io_executor executor() { return context_.get_executor(); }
+    /// The limit on open files that this process was started with, if it has been raised.
+    std::optional<std::uint64_t> descriptor_limit() const { return descriptor_limit_; }
     console& screen() { return screen_; }
 
 private:

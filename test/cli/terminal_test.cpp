@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <csignal>
+
 namespace whilst::test {
 namespace {
 
@@ -80,6 +82,22 @@ TEST_CASE_FIXTURE(program_at_terminal, "jobs are served whilst a question is ope
     type("y\n");
     CHECK(finish() == 0);
     CHECK(workspace.has("ran"));
+}
+
+TEST_CASE_FIXTURE(program_at_terminal, "a question repeats a long command's start, returns after fg and takes always") {
+    const auto command = "touch danger;" + std::string(3000, ' ') + "echo harmless";
+    will_run(command);
+    will_run(command);
+    will_say("done");
+    start({"run", "task"});
+    until_asked();
+    CHECK(contains(screen(), "Allow shell: touch danger; echo harmless (1 line, 3026 bytes above)?"));
+    signal(SIGCONT);
+    until_asked(2);
+    type("a\n");
+    CHECK(finish() == 0);
+    CHECK(workspace.has("danger"));
+    CHECK(times_shown("[y/N]") == 2);
 }
 
 TEST_CASE_FIXTURE(program_at_terminal, "Ctrl-C ends an open question") {
