@@ -3,6 +3,7 @@
 #include <whilst/agent.hpp>
 
 #include <boost/asio/experimental/channel.hpp>
+#include <boost/asio/redirect_error.hpp>
 
 #include <deque>
 #include <string>
@@ -63,7 +64,12 @@ public:
 
     /// Ends the current or the next `sleep`.
     void wake() { bell_.try_send(boost::system::error_code{}, true); }
-    awaitable<void> sleep() { co_await bell_.async_receive(asio::use_awaitable); }
+    awaitable<void> sleep() {
+        boost::system::error_code cancelled;
+        co_await bell_.async_receive(asio::redirect_error(asio::use_awaitable, cancelled));
+        // A channel has a code of its own for this, which callers would take for a failure.
+        if (cancelled) throw boost::system::system_error(asio::error::operation_aborted);
+    }
 
 private:
     std::deque<runtime_event> events_;
