@@ -26,6 +26,7 @@ constexpr auto straggler_grace = std::chrono::milliseconds(50);
 // Between reads of a leftover's output, which nobody wants enough to spend a processor on.
 constexpr auto leftover_rest = std::chrono::milliseconds(5);
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
+constexpr std::size_t longest_answer = std::size_t{4} << 20;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
 instant right_now() {
@@ -44,12 +45,14 @@ public:
                  recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }) {}
 
     /// False if the command was refused.
-    bool start() {
+    bool start(std::optional<std::string> input) {
         peer& owner = *peers_.owner();
         try {
             if (!job().handle.empty()) become_job(job(), owner);
             started_ = right_now();
-            shell_ = start_shell(job().spec, workspace_);
+            job_spec spec = job().spec;
+            spec.input = std::move(input);
+            shell_ = start_shell(spec, workspace_);
         } catch (const error& failure) {
             recorder_.discard();
             owner.send(refusal(failure.code(), failure.what()));
@@ -84,16 +87,18 @@ private:
         const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
         watched_.assign(
             {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_.output.get(), output_events}});
+        watched_.push_back({shell_.answer.get(), POLLIN});
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout_ms());
 
         if (watched_[1].revents != 0) pump();
+        if (watched_[2].revents != 0) collect_answer();
         if (watched_[0].revents != 0) {
             if (signals_.drain()) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
-            &watched_[2], [this](peer& caller) { greet(caller); },
+            &watched_[3], [this](peer& caller) { greet(caller); },
             [this](peer& sender, const frame& request) { obey(sender, request); });
     }
 
@@ -131,6 +136,16 @@ private:
         return true;
     }
 
+    void collect_answer() {
+        std::array<char, 4096> piece{};
+        while (shell_.answer) {
+            const auto got = ::read(shell_.answer.get(), piece.data(), piece.size());
+            if (got < 0 && errno == EAGAIN) return;
+            if (got <= 0 || answer_.size() >= longest_answer) shell_.answer = {};
+            if (shell_.answer) answer_.append(piece.data(), static_cast<std::size_t>(got));
+        }
+    }
+
     void stop(job_status verdict) {
         tree_.reap();
         if (!tree_.shell_status() && !verdict_) verdict_ = verdict;
@@ -155,13 +170,14 @@ private:
         // Bounded, since a leftover may write for ever. It is more than a pipe holds.
         for (int round = 0; round < 32 && shell_.output && pump(); ++round) {
         }
+        collect_answer();
         job_end end;
         const auto status = tree_.shell_status();
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
         recorder_.finish(std::move(end), leftovers_note());
-        peers_.broadcast(ending());
+        peers_.broadcast(ending(), answer_);
     }
 
     std::string leftovers_note() const {
@@ -248,6 +264,7 @@ private:
     std::uint64_t birth_ = 0;
     std::vector<pollfd> watched_;
     std::string untyped_;
+    std::string answer_;
     instant started_;
     instant rest_until_;
     instant grace_ends_ = never;
@@ -272,8 +289,10 @@ int run_keeper(store::descriptor owner, const signal_reader& signals) noexcept {
         if (!order) return 0;
         limit_descriptors(optional_field<std::uint64_t>(order->fields, "descriptor_limit"));
         keeper one(std::move(first), order->fields, signals);
+        std::optional<std::string> input;
+        if (field<bool>(order->fields, "is_filter")) input = std::move(order->payload);
         order.reset();
-        if (one.start()) one.run();
+        if (one.start(std::move(input))) one.run();
         return 0;
     } catch (...) {
         // The launcher takes any other status to mean that there are processes to clear up.

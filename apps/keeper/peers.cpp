@@ -87,8 +87,8 @@ void peers::make_owner(peer& chosen) {
     for (peer& one : peers_) one.is_owner = &one == &chosen;
 }
 
-void peers::broadcast(const boost::json::object& fields) {
-    for (peer& one : peers_) one.send(fields);
+void peers::broadcast(const boost::json::object& fields, std::string_view payload) {
+    for (peer& one : peers_) one.send(fields, payload);
 }
 
 bool peers::is_flushed() const {

@@ -39,7 +39,7 @@ public:
 
     peer* owner();
     void make_owner(peer& chosen);
-    void broadcast(const boost::json::object& fields);
+    void broadcast(const boost::json::object& fields, std::string_view payload);
     bool is_flushed() const;
     /// Hangs up on the owner, once it has been sent everything.
     void dismiss_owner();

@@ -27,9 +27,9 @@ void check_start(bool succeeded, std::string_view action) {
     throw error("shell_start_failed", "cannot " + std::string(action) + ": " + cause);
 }
 
-store::descriptor command_file(const std::string& command) {
+store::descriptor file_in_memory(const std::string& content) {
     store::descriptor file(::memfd_create("command", MFD_CLOEXEC));
-    check_start(file && ::pwrite(file.get(), command.data(), command.size(), 0) == std::ssize(command),
+    check_start(file && ::pwrite(file.get(), content.data(), content.size(), 0) == std::ssize(content),
                 "pass the command to bash");
     return file;
 }
@@ -50,18 +50,19 @@ public:
         ::posix_spawn_file_actions_destroy(&actions);
     }
 
-    /// Returns the command's end, to be closed once it has started. Its stdin is ours, which is /dev/null.
-    store::descriptor use_pipe(shell& started) {
+    /// Returns the command's end, to be closed once it has started.
+    store::descriptor use_pipe(store::descriptor& ours, int stream) {
         std::array<int, 2> ends{};
         check_start(::pipe2(ends.data(), O_CLOEXEC) == 0, "make a pipe");
-        started.output = store::descriptor(ends[0]);
-        ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+        ours = store::descriptor(ends[0]);
+        ::fcntl(ours.get(), F_SETFL, O_NONBLOCK);
+        ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
         ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
         return store::descriptor(ends[1]);
     }
 
     void use_terminal(shell& started) {
-        started.output = store::descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+        started.output = store::descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
         const int master = started.output.get();
         std::array<char, 64> name{};
         check_start(started.output && ::unlockpt(master) == 0 && ::ptsname_r(master, name.data(), name.size()) == 0,
@@ -83,7 +84,7 @@ public:
 
 shell start_shell(const job_spec& spec, const std::string& workspace) {
     check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
-    const store::descriptor command = command_file(script_for(spec.command));
+    const store::descriptor command = file_in_memory(script_for(spec.command));
 
     shell started;
     spawn_plan plan;
@@ -91,16 +92,19 @@ shell start_shell(const job_spec& spec, const std::string& workspace) {
     if (spec.interactive) {
         plan.use_terminal(started);
     } else {
-        write_end = plan.use_pipe(started);
+        write_end = plan.use_pipe(started.output, STDOUT_FILENO);
     }
     ::posix_spawn_file_actions_adddup2(&plan.actions, STDOUT_FILENO, STDERR_FILENO);
+    // Otherwise its stdin is ours, which is /dev/null.
+    const auto input = spec.input ? file_in_memory(*spec.input) : store::descriptor();
+    const auto answer_end = spec.input ? plan.use_pipe(started.answer, STDOUT_FILENO) : store::descriptor();
+    if (input) ::posix_spawn_file_actions_adddup2(&plan.actions, input.get(), STDIN_FILENO);
     ::posix_spawn_file_actions_adddup2(&plan.actions, command.get(), command_descriptor);
 
     const std::array<const char*, 4> arguments{"bash", "-c", bootstrap, nullptr};
     errno = ::posix_spawnp(&started.pid, arguments[0], &plan.actions, &plan.attributes,
                            const_cast<char* const*>(arguments.data()), environ);
     check_start(errno == 0, "start bash");
-    ::fcntl(started.output.get(), F_SETFL, O_NONBLOCK);
     return started;
 }
 

@@ -15,6 +15,8 @@ struct shell {
     store::descriptor output;
     /// The command's side of a pseudo-terminal, held so that ours never reports a hang-up.
     store::descriptor terminal;
+    /// A filter's stdout, which is then not in `output`. It does not block.
+    store::descriptor answer;
 };
 
 /// Starts bash in `workspace`, in a process group of its own. Throws `shell_start_failed`.

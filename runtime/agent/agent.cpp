@@ -10,6 +10,10 @@ awaitable<run_result> agent::run(std::shared_ptr<agent_core> core, std::string p
     co_return co_await core->run(std::move(prompt));
 }
 
+awaitable<bool> agent::compact(std::shared_ptr<agent_core> core, std::string focus) {
+    co_return co_await core->compact(std::move(focus));
+}
+
 awaitable<void> agent::await_work(std::shared_ptr<agent_core> core) {
     co_await core->await_work();
 }

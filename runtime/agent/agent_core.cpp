@@ -11,6 +11,7 @@ namespace whilst {
 namespace {
 
 constexpr std::size_t adoptions_between_yields = 16;
+constexpr int most_overflows = 4;
 constexpr const char* continue_cut_reply =
     "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
     "stopped; if you were making a call, make it again in smaller parts.";
@@ -45,14 +46,30 @@ agent_core::agent_core(asio::any_io_executor executor, agent_options options)
       messages_(executor_),
       hooks_(options_.hooks, options_.clock),
       jobs_(executor_, supervisor_settings()),
-      services_{executor_, options_, history_, messages_, jobs_, *jobs_.state_, hooks_, *options_.observer},
+      services_{executor_, options_,      history_, history_,           messages_,
+                jobs_,     *jobs_.state_, hooks_,   *options_.observer, usage_},
       pipeline_(services_),
       delivery_(services_),
+      compactor_(services_, pipeline_.specs()),
+      changed_(executor_) {}
+
+agent_core::agent_core(const agent_services& parent, agent_options options)
+    : executor_(parent.executor),
+      options_(std::move(options)),
+      history_(parent.root.id(), std::nullopt, options_.secrets),
+      messages_(executor_),
+      hooks_(options_.hooks, options_.clock),
+      jobs_(parent.jobs),
+      services_{executor_, options_,      history_, parent.root,        messages_,
+                jobs_,     *jobs_.state_, hooks_,   *options_.observer, parent.usage},
+      pipeline_(services_),
+      delivery_(services_),
+      compactor_(services_, pipeline_.specs()),
       changed_(executor_) {}
 
 // Jobs keep the supervisor alive, but not the agent.
 agent_core::~agent_core() {
-    jobs_.state_->mute();
+    if (&services_.root == &history_) jobs_.state_->mute();
 }
 
 supervisor_options agent_core::supervisor_settings() {
@@ -75,16 +92,42 @@ supervisor_options agent_core::supervisor_settings() {
 }
 
 awaitable<run_result> agent_core::run(std::string prompt) {
+    run_state state{.prompt = std::move(prompt)};
+    const token_usage before = services_.usage;
+    co_await alone(work_until_done(state));
+    const token_usage& after = services_.usage;
+    state.result.usage = {after.input - before.input, after.output - before.output,
+                          after.cache_read - before.cache_read, after.cache_write - before.cache_write};
+    co_return std::move(state.result);
+}
+
+awaitable<bool> agent_core::compact(std::string focus) {
+    bool compacted = false;
+    co_await alone(compact_now(std::move(focus), compacted));
+    co_return compacted;
+}
+
+awaitable<void> agent_core::compact_now(std::string focus, bool& compacted) {
+    auto halve = [&]() -> awaitable<void> {
+        co_await resume();
+        if (!history_.messages().empty()) compacted = co_await compactor_.compact(compactor::reason::must_halve, focus);
+        history_.sync();
+    };
+    co_await first_of(halve(), until_disturbed());
+    if (closing_) throw error("agent_closed", "the agent was closed");
+}
+
+/// Runs a task that has the history to itself, and that `close` waits for.
+awaitable<void> agent_core::alone(awaitable<void> task) {
     if (closing_) throw error("agent_closed", "the agent is closed");
     if (running_) throw error("agent_busy", "the agent is already running");
     running_ = true;
     delivery_.wake();
-    run_state state{.prompt = std::move(prompt)};
     task_group expiry(executor_);
     expiry.spawn(expire_logs_when_due(options_));
     std::exception_ptr failure;
     try {
-        co_await work_until_done(state);
+        co_await std::move(task);
     } catch (...) {
         failure = std::current_exception();
     }
@@ -94,7 +137,6 @@ awaitable<run_result> agent_core::run(std::string prompt) {
     running_ = false;
     changed_.notify_all();
     if (failure) std::rethrow_exception(failure);
-    co_return std::move(state.result);
 }
 
 awaitable<void> agent_core::work_until_done(run_state& run) {
@@ -169,8 +211,9 @@ awaitable<void> agent_core::await_work() {
 
 awaitable<void> agent_core::take_input(run_state& run) {
     if (run.prompt.empty() && !has_user_input() && !history_.awaits_reply() && !delivery_.has_news()) co_return;
-    if (!history_.system_prompt()) write_system_prompt();
-    const bool had_events = co_await delivery_.deliver();
+    if (!history_.system_prompt()) history_.set_system_prompt(build_system_prompt(options_));
+    add_reminders();
+    const bool had_events = co_await delivery_.deliver(compactor_.room() / 2);
     if (!run.prompt.empty()) {
         co_await add_user_message(run.prompt, run);
         run.prompt.clear();
@@ -187,7 +230,8 @@ awaitable<void> agent_core::take_input(run_state& run) {
 }
 
 awaitable<void> agent_core::add_user_message(std::string text, run_state& run) {
-    hook_input input{.event = hook_event::user_prompt_submit, .text = text};
+    hook_input input = services_.hook_input_for(hook_event::user_prompt_submit);
+    input.text = text;
     const hook_output verdict = co_await hooks_.run(std::move(input));
     if (verdict.block) throw error("hook_blocked", "a hook refused the message: " + *verdict.block);
     std::vector<history_entry> entries(1);
@@ -198,13 +242,35 @@ awaitable<void> agent_core::add_user_message(std::string text, run_state& run) {
     run.stop_hook_spent = false;
 }
 
-void agent_core::write_system_prompt() {
-    std::string prompt;
-    for (const auto& section : options_.prompt) {
-        const std::string text = section(options_.storage.workspace);
-        if (!text.empty()) prompt += (prompt.empty() ? "" : "\n\n") + text;
+void agent_core::add_reminders() {
+    for (const auto& [key, pinned] : history_.pins()) {
+        if (pinned.remind_after == 0 || pinned.rounds_unseen < pinned.remind_after) continue;
+        history_entry reminder = runtime_message("<reminder>\n" + pinned.text + "\n</reminder>");
+        reminder.reminds_of = key;
+        history_.append(std::move(reminder));
     }
-    history_.set_system_prompt(prompt);
+}
+
+awaitable<model_reply> agent_core::ask_model() {
+    if (compactor_.is_due()) co_await compactor_.compact(compactor::reason::window_is_full);
+    observer& watcher = services_.observer;
+    for (int overflows = 0;; ++overflows) {
+        const model_request request{.system = history_.system_prompt().value(),
+                                    .tools = pipeline_.specs(),
+                                    .messages = history_.messages(),
+                                    .on_text = [&watcher](std::string_view piece) { watcher.on_text(piece); },
+                                    .on_retry = [&watcher](std::string_view line) { watcher.on_notice(line); }};
+        watcher.on_request();
+        std::exception_ptr overflow;
+        try {
+            co_return co_await options_.model->complete(request);
+        } catch (const error& failure) {
+            if (failure.code() != "context_overflow" || overflows == most_overflows) throw;
+            overflow = std::current_exception();
+        }
+        const bool compacted = co_await compactor_.compact(compactor::reason::must_halve);
+        if (!compacted) std::rethrow_exception(overflow);
+    }
 }
 
 awaitable<void> agent_core::take_turn(run_state& run) {
@@ -212,16 +278,9 @@ awaitable<void> agent_core::take_turn(run_state& run) {
         throw error("turn_limit", fmt::format("the model has not finished after {} requests", options_.max_turns));
     }
     run.waiting = false;
-    observer& watcher = services_.observer;
-    const model_request request{.system = history_.system_prompt().value(),
-                                .tools = pipeline_.specs(),
-                                .messages = history_.messages(),
-                                .on_text = [&watcher](std::string_view piece) { watcher.on_text(piece); },
-                                .on_retry = [&watcher](std::string_view line) { watcher.on_notice(line); }};
-    watcher.on_request();
-    model_reply reply = co_await options_.model->complete(request);
-    usage_ += reply.usage;
-    run.result.usage += reply.usage;
+    model_reply reply = co_await ask_model();
+    services_.usage += reply.usage;
+    compactor_.calibrate(reply.usage);
 
     std::vector<history_entry> entries(1);
     message& answer = entries.front().message = std::move(reply.message);
@@ -235,14 +294,15 @@ awaitable<void> agent_core::take_turn(run_state& run) {
     const message_ptr stored = history_.messages()[place];
     if (!std::exchange(run.continues_cut_reply, reply.cut_short) && !stored->text.empty()) run.result.text.clear();
     run.result.text += stored->text;
-    watcher.on_reply(*stored, reply.usage);
+    services_.observer.on_reply(*stored, reply.usage);
     if (!stored->calls.empty()) co_await pipeline_.run_open_calls();
 }
 
 /// Asks the Stop hooks, which may send the model back to work once for each user message.
 awaitable<bool> agent_core::may_stop(run_state& run) {
     if (run.turns == 0 || std::exchange(run.stop_hook_spent, true)) co_return true;
-    hook_input input{.event = hook_event::stop, .text = run.result.text};
+    hook_input input = services_.hook_input_for(hook_event::stop);
+    input.text = run.result.text;
     const hook_output verdict = co_await hooks_.run(std::move(input));
     if (verdict.block) history_.append(runtime_message("A Stop hook says to go on: " + *verdict.block));
     co_return !verdict.block && !(options_.wait_for_jobs && delivery_.has_news());

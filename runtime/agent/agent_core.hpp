@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/compactor.hpp"
 #include "agent/delivery.hpp"
 #include "agent/pipeline.hpp"
 
@@ -9,9 +10,12 @@ namespace whilst {
 class agent_core {
 public:
     agent_core(asio::any_io_executor executor, agent_options options);
+    /// A subagent. It keeps no log, and runs its commands through its parent's supervisor.
+    agent_core(const agent_services& parent, agent_options options);
     ~agent_core();
 
     awaitable<run_result> run(std::string prompt);
+    awaitable<bool> compact(std::string focus);
     awaitable<void> await_work();
     awaitable<void> close(close_mode mode);
     void send(std::string text, urgency when);
@@ -32,6 +36,8 @@ private:
     };
 
     supervisor_options supervisor_settings();
+    awaitable<void> alone(awaitable<void> task);
+    awaitable<void> compact_now(std::string focus, bool& compacted);
     awaitable<void> work_until_done(run_state& run);
     awaitable<void> until_disturbed();
     awaitable<void> work(run_state& run);
@@ -39,10 +45,11 @@ private:
     awaitable<void> take_input(run_state& run);
     awaitable<void> add_user_message(std::string text, run_state& run);
     awaitable<void> take_turn(run_state& run);
+    awaitable<model_reply> ask_model();
     awaitable<bool> may_stop(run_state& run);
     bool holds_deferred() const;
     bool has_user_input() const;
-    void write_system_prompt();
+    void add_reminders();
 
     asio::any_io_executor executor_;
     agent_options options_;
@@ -53,6 +60,7 @@ private:
     agent_services services_;
     pipeline pipeline_;
     delivery delivery_;
+    compactor compactor_;
 
     token_usage usage_;
     condition changed_;

@@ -11,18 +11,23 @@ public:
         : services_(services), tool_(called), call_(call), has_dependents_(has_dependents) {}
 
     const std::filesystem::path& workspace() const override { return services_.options.storage.workspace; }
-    const std::string& conversation_id() const override { return services_.history.id(); }
+    const std::string& conversation_id() const override { return services_.root.id(); }
+    const whilst::storage& storage() const override { return services_.options.storage; }
     bool may_read(std::string_view path) const override;
     std::span<const std::string> secrets() const override { return services_.options.secrets; }
 
     const json::value* recall(std::string_view key) const override { return services_.history.recall(key); }
     void remember(std::string key, json::value value) override { services_.history.remember(key, std::move(value)); }
-    void report_write(std::string path) override { services_.history.record_write(path); }
+    void report_write(std::string path) override { services_.root.record_write(path); }
+    void pin(std::string key, std::string text, unsigned remind_after) override {
+        services_.history.pin(key, text, remind_after);
+    }
 
     awaitable<tool_result> submit(job_spec spec) override;
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }
 
+    awaitable<std::string> delegate(subagent_spec spec) override { return run_subagent(services_, std::move(spec)); }
     awaitable<void> pause(duration longest) override;
 
     supervisor& jobs() override { return services_.jobs; }

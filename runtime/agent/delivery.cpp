@@ -14,6 +14,8 @@ namespace whilst {
 namespace {
 
 constexpr std::size_t batch_budget = 200'000;
+// What an event takes with its output cut to the least.
+constexpr std::size_t shortest_event = 1000;
 constexpr std::size_t most_host_events = 1024;
 constexpr std::size_t events_between_yields = 32;
 
@@ -97,10 +99,10 @@ bool delivery::has_news() {
     return !std::ranges::all_of(inbox_.events(), &runtime_event::quiet);
 }
 
-awaitable<bool> delivery::deliver() {
+awaitable<bool> delivery::deliver(std::size_t room) {
     drop_delivered();
     // More may arrive whilst hooks run. They join the end of the queue, and the next batch.
-    const std::size_t total = inbox_.events().size();
+    const std::size_t total = std::min(inbox_.events().size(), std::max<std::size_t>(room / shortest_event, 1));
     if (total == 0) co_return false;
 
     std::vector<std::string> outputs(total);

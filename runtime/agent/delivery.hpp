@@ -28,8 +28,8 @@ public:
     std::size_t pending_jobs() const { return pending_.size(); }
     /// Whether an event is waiting that the model should be woken for.
     bool has_news();
-    /// Appends the waiting events as one batch. False if there were none.
-    awaitable<bool> deliver();
+    /// Appends the waiting events as one batch, or as many as fit in `room` bytes. False if there were none.
+    awaitable<bool> deliver(std::size_t room);
 
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.
     /// Throws `storage_error` if the disk hides the state of every pending job.

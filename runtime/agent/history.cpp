@@ -5,35 +5,11 @@
 #include <whilst/text.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace whilst {
 namespace {
 
 constexpr std::size_t most_stale_files = 100;
-constexpr std::array<std::string_view, 3> role_names{"user", "assistant", "tool"};
-constexpr std::array<std::string_view, 3> origin_names{"person", "event", "runtime"};
-
-message decode_message(const json::object& entry) {
-    using store::field;
-    using store::optional_field;
-    const auto* name = std::ranges::find(role_names, field<std::string>(entry, "role"));
-    if (name == role_names.end()) throw error("damaged_file", "its role is unknown");
-    message decoded{.role = static_cast<role>(name - role_names.begin()), .text = field<std::string>(entry, "text")};
-    if (const auto* calls = entry.if_contains("calls")) {
-        for (const auto& call : calls->as_array()) {
-            const auto& fields = call.as_object();
-            decoded.calls.push_back({field<std::string>(fields, "id"), field<std::string>(fields, "name"),
-                                     field<std::string>(fields, "arguments")});
-        }
-    }
-    if (const auto provider = optional_field<std::string>(entry, "provider")) {
-        decoded.state = {*provider, entry.at("provider_state")};
-    }
-    decoded.call_id = optional_field<std::string>(entry, "call_id").value_or("");
-    decoded.is_error = optional_field<bool>(entry, "is_error").value_or(false);
-    return decoded;
-}
 
 }  // namespace
 
@@ -88,29 +64,28 @@ void history::record_write(std::string_view path) {
     commit({&entry, 1});
 }
 
+void history::pin(std::string_view key, std::string_view text, unsigned remind_after) {
+    const json::object entry{{"type", "pin"},
+                             {"key", text::valid_utf8(key)},
+                             {"text", text::mask(text::valid_utf8(text), secrets_)},
+                             {"remind_after", remind_after}};
+    commit({&entry, 1});
+}
+
+void history::compact(const compaction& replacement) {
+    json::object entry{{"type", "compaction"},
+                       {"at", unix_time()},
+                       {"prompt", text::mask(text::valid_utf8(replacement.system_prompt), secrets_)},
+                       {"requests", json::array(replacement.requests.begin(), replacement.requests.end())}};
+    auto& messages = entry["messages"].emplace_array();
+    for (const auto& one : replacement.messages) messages.push_back(encode_message(one.message, one.origin, secrets_));
+    commit({&entry, 1});
+}
+
 json::object history::encode(history_entry entry) const {
-    const auto clean = [this](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets_); };
-    message& content = entry.message;
-    json::object stored{{"type", "message"},
-                        {"role", role_names.at(static_cast<std::size_t>(content.role))},
-                        {"at", unix_time()},
-                        {"text", clean(content.text)}};
-    if (content.role == role::user) stored["from"] = origin_names.at(static_cast<std::size_t>(entry.origin));
-    if (content.role == role::tool) {
-        stored["call_id"] = content.call_id;
-        stored["is_error"] = content.is_error;
-    }
-    if (!content.calls.empty()) {
-        auto& calls = stored["calls"].emplace_array();
-        for (const auto& call : content.calls) {
-            calls.push_back({{"id", clean(call.id)}, {"name", clean(call.name)}, {"arguments", clean(call.arguments)}});
-        }
-        stored["seed"] = store::random_uuid();
-    }
-    if (!content.state.provider.empty()) {
-        stored["provider"] = content.state.provider;
-        stored["provider_state"] = std::move(content.state.data);
-    }
+    json::object stored = encode_message(entry.message, entry.origin, secrets_);
+    if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
+    if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
     if (!entry.delivers.empty()) stored["delivers"] = json::array(entry.delivers.begin(), entry.delivers.end());
     if (entry.started) {
         entry.started->end.reset();
@@ -130,6 +105,12 @@ void history::apply(const json::object& entry) {
         apply_message(entry);
     } else if (type == "prompt") {
         system_prompt_ = store::field<std::string>(entry, "text");
+    } else if (type == "compaction") {
+        apply_compaction(entry);
+    } else if (type == "pin") {
+        const auto key = store::field<std::string>(entry, "key");
+        pins_[key] = {store::field<std::string>(entry, "text"), store::field<unsigned>(entry, "remind_after")};
+        if (pins_[key].text.empty()) pins_.erase(key);
     } else if (type == "note") {
         notes_[store::field<std::string>(entry, "key")] = entry.at("value");
     } else if (type == "write") {
@@ -140,6 +121,25 @@ void history::apply(const json::object& entry) {
         }
     } else {
         throw error("damaged_file", "its type is unknown");
+    }
+}
+
+void history::add_message(message_ptr added, origin from) {
+    size_ += wire_size(*added);
+    origins_.push_back(from);
+    messages_.push_back(std::move(added));
+}
+
+void history::apply_compaction(const json::object& entry) {
+    system_prompt_ = store::field<std::string>(entry, "prompt");
+    earlier_requests_ = store::field<std::vector<std::string>>(entry, "requests");
+    messages_.clear();
+    origins_.clear();
+    size_ = 0;
+    for (const auto& stored : entry.at("messages").as_array()) {
+        message kept = decode_message(stored.as_object());
+        kept.state.prefix_changed = true;
+        add_message(std::make_shared<const message>(std::move(kept)), decode_origin(stored.as_object()));
     }
 }
 
@@ -155,8 +155,12 @@ void history::apply_message(const json::object& entry) {
         last_reply_ = added;
         last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
         calls_answered_ = 0;
+        for (auto& [key, pinned] : pins_) pinned.rounds_unseen += added->calls.empty() ? 0 : 1;
     }
-    messages_.push_back(std::move(added));
+    add_message(std::move(added), decode_origin(entry));
+    if (const auto key = store::optional_field<std::string>(entry, "reminds_of"); key && pins_.contains(*key)) {
+        pins_[*key].rounds_unseen = 0;
+    }
 
     if (const auto* started = entry.if_contains("job")) {
         job_record job = parse_job_record(started->as_object());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "agent/message_json.hpp"
+
 #include <whilst/job.hpp>
 #include <whilst/message.hpp>
 #include <whilst/store/conversation_log.hpp>
@@ -13,15 +15,26 @@
 
 namespace whilst {
 
-/// Who a user-role message is from.
-enum class origin { person, event, runtime };
-
 /// A message with what the log keeps beside its text, where no output can forge it.
 struct history_entry {
     whilst::message message;
     whilst::origin origin = origin::person;
     std::vector<std::string> delivers;  ///< The ids of the events that it tells the model of.
     std::optional<job_record> started;  ///< The job that it is the placeholder of.
+    std::string reminds_of;             ///< The key of the pin that it repeats.
+};
+
+/// What replaces the system prompt and the messages. All else in the history stays.
+struct compaction {
+    std::string system_prompt;
+    std::vector<history_entry> messages;
+    std::vector<std::string> requests;  ///< The user's messages that are quoted in the first of them.
+};
+
+struct pinned_text {
+    std::string text;
+    unsigned remind_after = 0;
+    unsigned rounds_unseen = 0;
 };
 
 /// A call of the last reply that has no result yet.
@@ -52,10 +65,17 @@ public:
     void append(history_entry entry);
     void remember(std::string_view key, json::value value);
     void record_write(std::string_view path);
+    void pin(std::string_view key, std::string_view text, unsigned remind_after);
+    void compact(const compaction& replacement);
 
     const std::string& id() const { return id_; }
     const std::optional<std::string>& system_prompt() const { return system_prompt_; }
     const std::vector<message_ptr>& messages() const { return messages_; }
+    origin origin_of(std::size_t index) const { return origins_[index]; }
+    /// The messages' bytes on the wire.
+    std::size_t size() const { return size_; }
+    const std::vector<std::string>& earlier_requests() const { return earlier_requests_; }
+    const std::map<std::string, pinned_text>& pins() const { return pins_; }
     bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant; }
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
@@ -78,6 +98,8 @@ private:
     void commit(std::span<const json::object> entries);
     void apply(const json::object& entry);
     void apply_message(const json::object& entry);
+    void apply_compaction(const json::object& entry);
+    void add_message(message_ptr added, origin from);
     json::object encode(history_entry entry) const;
 
     std::string id_;
@@ -86,6 +108,10 @@ private:
 
     std::optional<std::string> system_prompt_;
     std::vector<message_ptr> messages_;
+    std::vector<origin> origins_;
+    std::size_t size_ = 0;
+    std::vector<std::string> earlier_requests_;
+    std::map<std::string, pinned_text> pins_;
     message_ptr last_reply_;
     std::string last_reply_seed_;
     std::size_t calls_answered_ = 0;

@@ -1,10 +1,9 @@
 #include "agent/pipeline.hpp"
 
+#include "agent/authorise.hpp"
 #include "agent/event_text.hpp"
 #include "agent/schema.hpp"
 
-#include <whilst/store/ids.hpp>
-#include <whilst/store/job_store.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>
@@ -46,7 +45,8 @@ pipeline::pipeline(const agent_services& services) : services_(services) {
     }
     for (const hook& one : services.options.hooks) {
         for (const auto& name : one.tools) {
-            if (!tools_.contains(name)) throw error("invalid_configuration", "a hook names an unknown tool, " + name);
+            if (!tools_.contains(name) && &services.root == &services.history)
+                throw error("invalid_configuration", "a hook names an unknown tool, " + name);
         }
     }
 }
@@ -130,51 +130,11 @@ awaitable<void> pipeline::admit(call_in_flight& call, bool has_dependents, const
                                                    promoted_handle));
         }
 
-        hook_output verdict;
-        if (services_.hooks.has_any(hook_event::pre_tool_use, name)) {
-            hook_input input{hook_event::pre_tool_use, name, call.arguments};
-            verdict = co_await services_.hooks.run(std::move(input));
-        }
-        if (verdict.block) throw error("hook_blocked", *verdict.block);
-        if (verdict.updated_input) {
-            call.arguments = std::move(*verdict.updated_input);
-            validate_arguments(call.arguments, call.called->spec.parameters);
-        }
-        call.hook_context = std::move(verdict.additional_context);
-        co_await authorise(call, verdict.decision);
+        call.hook_context =
+            co_await authorise(services_, *call.called, *call.context, call.open.call.id, call.arguments);
     } catch (const std::exception&) {
         call.result = result_of_failure(is_cancelled(cancellation));
     }
-}
-
-awaitable<void> pipeline::authorise(call_in_flight& call, const std::optional<ruling>& hook_ruling) {
-    const tool& called = *call.called;
-    approval_request request;
-    request.action = {called.spec.name, called.effect,
-                      called.subject ? called.subject(*call.context, call.arguments) : ""};
-    ruling decided = services_.options.policy(request.action);
-    if (hook_ruling && decided.permission != permission::deny) decided = *hook_ruling;
-    if (decided.permission == permission::allow) co_return;
-    if (decided.permission == permission::deny) {
-        throw error("permission_denied", decided.reason.empty() ? "this call is not allowed" : decided.reason);
-    }
-    const std::string tool_note = "approved:" + called.spec.name;
-    const std::string subject_note = tool_note + ":" + store::derived_uuid(request.action.subject);
-    const bool hook_insists = hook_ruling.has_value();
-    if (!hook_insists && (services_.history.recall(tool_note) || services_.history.recall(subject_note))) co_return;
-    if (!services_.options.approver)
-        throw error("permission_denied", "this call needs approval, and nobody can be asked");
-
-    request.preview = called.preview ? called.preview(*call.context, call.arguments) : request.action.subject;
-    approval answer;
-    try {
-        answer = co_await services_.options.approver(request);
-    } catch (const std::exception& failure) {
-        answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
-    }
-    if (!answer.granted) throw error("permission_denied", answer.reason.empty() ? "the user said no" : answer.reason);
-    if (answer.covers == approval::scope::same_tool) services_.history.remember(tool_note, true);
-    if (answer.covers == approval::scope::same_subject) services_.history.remember(subject_note, true);
 }
 
 awaitable<void> pipeline::execute(call_in_flight& call) {
@@ -188,7 +148,7 @@ awaitable<void> pipeline::execute(call_in_flight& call) {
     result.content = text::mask(text::valid_utf8(result.content), services_.options.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
     if (!result.started && services_.hooks.has_any(hook_event::post_tool_use, call.open.call.name)) {
-        auto screened = co_await services_.hooks.screen(call.open.call.name, call.arguments, result.content);
+        auto screened = co_await services_.screen(call.open.call.name, call.arguments, result.content);
         result.is_json = result.is_json && screened == result.content;
         result.content = std::move(screened);
     }
@@ -219,28 +179,13 @@ history_entry pipeline::entry_for(call_in_flight& call) const {
         reply["hook_context"] = text::valid_utf8(text::head(call.hook_context, text::result_limit));
         text = result.is_json ? json::serialize(reply) : text + "\n\n" + call.hook_context;
     }
-    if (!result.is_json) text = within_limit(text, call);
+    if (!result.is_json && text.size() > text::result_limit) {
+        text = text::keep_ends(text, text::result_limit, services_.save_text(call.open.job_id, text));
+    }
     return {
         .message = {.role = role::tool, .text = std::move(text), .call_id = call.open.call.id, .is_error = is_error},
         .delivers = std::move(result.delivers),
         .started = std::move(result.started)};
-}
-
-std::string pipeline::within_limit(const std::string& text, const call_in_flight& call) const {
-    if (text.size() <= text::result_limit) return text;
-    const storage& place = services_.options.storage;
-    store::job_store logs(place.files, place.workspace);
-    const std::string name = job_record{.spec = {.id = call.open.job_id}}.output_file();
-    try {
-        // A command's own log is there already.
-        const auto log = logs.open_log(call.open.job_id);
-        const std::size_t cap = services_.options.processes.max_log_bytes;
-        if (log->size() == 0) log->write(0, text::keep_ends(text::mask(text, services_.options.secrets), cap));
-    } catch (const error& failure) {
-        services_.observer.on_notice(failure.what());
-        return text::keep_ends(text, text::result_limit);
-    }
-    return text::keep_ends(text, text::result_limit, name);
 }
 
 awaitable<void> pipeline::repair_open_calls() {

@@ -39,11 +39,9 @@ private:
     bool has_effects(const tool_call& call) const;
     awaitable<void> run_in_order(calls_in_flight& calls, task_group& submissions);
     awaitable<void> admit(call_in_flight& call, bool has_dependents, const std::string& promoted_handle);
-    awaitable<void> authorise(call_in_flight& call, const std::optional<ruling>& hook_ruling);
     awaitable<void> execute(call_in_flight& call);
     void conclude(calls_in_flight& calls);
     history_entry entry_for(call_in_flight& call) const;
-    std::string within_limit(const std::string& text, const call_in_flight& call) const;
 
     const agent_services& services_;
     std::vector<tool_spec> specs_;

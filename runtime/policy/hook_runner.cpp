@@ -58,9 +58,9 @@ awaitable<hook_output> hook_runner::run(hook_input input) const {
     co_return merged;
 }
 
-awaitable<std::string> hook_runner::screen(std::string tool_name, json::object tool_input, std::string output) const {
-    if (!has_any(hook_event::post_tool_use, tool_name)) co_return output;
-    hook_input input{hook_event::post_tool_use, std::move(tool_name), std::move(tool_input), output};
+awaitable<std::string> hook_runner::screen(hook_input input) const {
+    if (!has_any(hook_event::post_tool_use, input.tool_name)) co_return std::move(input.text);
+    std::string output = input.text;
     hook_output verdict = co_await run(std::move(input));
     if (verdict.block) co_return text::valid_utf8("Error [hook_blocked]: the output is withheld: " + *verdict.block);
     if (verdict.updated_output) output = std::move(*verdict.updated_output);

@@ -44,9 +44,9 @@ awaitable<std::optional<keeper::frame>> keeper_execution::next_frame() {
     }
 }
 
-awaitable<void> keeper_execution::open(std::optional<json::object> opening) {
-    is_owner_ = opening.has_value();
-    if (opening) co_await send(keeper::encode(*opening));
+awaitable<void> keeper_execution::open(std::string opening) {
+    is_owner_ = !opening.empty();
+    co_await send(std::move(opening));
     const auto hello = co_await next_frame();
     if (!hello) throw_keeper_lost();
     throw_if_refused(*hello);
@@ -61,6 +61,7 @@ void keeper_execution::dispatch(keeper::frame frame) {
     const std::string type = frame.type();
     if (type == "ended") {
         end_ = parse_job_end(frame.fields.at("end").as_object());
+        end_->answer = std::move(frame.payload);
         end_->storage_problem = store::field<std::string>(frame.fields, "storage_problem");
     } else if (type == "notice" && on_notice_) {
         on_notice_({static_cast<job_notice::kind>(store::field<int>(frame.fields, "what")),

@@ -19,9 +19,9 @@ public:
     /// `on_release` is called if the keeper is left running.
     keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, std::function<void()> on_release);
 
-    /// Sends `opening` if there is one, which makes us the owner, and waits for the keeper's greeting.
+    /// Sends the frame `opening` unless it is empty, which makes us the owner, and waits for the keeper's greeting.
     /// Throws its refusal, or `keeper_lost`.
-    awaitable<void> open(std::optional<json::object> opening);
+    awaitable<void> open(std::string opening);
 
     awaitable<job_end> wait(notice_handler on_notice) override;
     awaitable<void> wait_for_leftovers() override;

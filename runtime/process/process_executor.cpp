@@ -57,24 +57,25 @@ public:
         if (job.spec.command.find('\0') != std::string::npos) {
             throw error("invalid_arguments", "bash cannot run a command that holds a NUL character");
         }
-        json::object order{{"type", "start"},
-                           {"job", to_json(job)},
-                           {"workspace", workspace_.native()},
-                           {"max_log_bytes", options_.max_log_bytes},
-                           {"stall_after_ms", options_.stall_after.count()},
-                           {"descriptor_limit", store::or_null(options_.descriptor_limit)},
-                           {"secrets", json::array(secrets_.begin(), secrets_.end())}};
+        const json::object order{{"type", "start"},
+                                 {"job", to_json(job)},
+                                 {"is_filter", job.spec.input.has_value()},
+                                 {"workspace", workspace_.native()},
+                                 {"max_log_bytes", options_.max_log_bytes},
+                                 {"stall_after_ms", options_.stall_after.count()},
+                                 {"descriptor_limit", store::or_null(options_.descriptor_limit)},
+                                 {"secrets", json::array(secrets_.begin(), secrets_.end())}};
+        std::string opening = keeper::encode(order, job.spec.input.value_or(""));
         auto socket = co_await launcher_.launch();
         auto started = connection(std::move(socket));
-        co_await started->open(std::move(order));
+        co_await started->open(std::move(opening));
         co_return started;
     }
 
     awaitable<std::unique_ptr<execution>> attach(const job_record& job, bool as_owner) override {
         auto socket = connect_to_keeper(job.id());
         if (!socket) co_return nullptr;
-        std::optional<json::object> opening;
-        if (as_owner) opening = json::object{{"type", "own"}};
+        std::string opening = as_owner ? keeper::encode({{"type", "own"}}) : "";
         auto found = connection(std::move(socket));
         try {
             co_await found->open(std::move(opening));

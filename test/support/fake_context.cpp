@@ -19,6 +19,10 @@ awaitable<tool_result> fake_context::run_command(job_spec /*spec*/, std::optiona
     refuse_jobs();
 }
 
+awaitable<std::string> fake_context::delegate(subagent_spec /*spec*/) {
+    refuse_jobs();
+}
+
 supervisor& fake_context::jobs() {
     refuse_jobs();
 }

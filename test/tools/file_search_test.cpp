@@ -140,7 +140,7 @@ TEST_CASE_FIXTURE(file_fixture, "results are bounded, and say when they are cut"
 TEST_CASE_FIXTURE(file_fixture, "a folder larger than a batch is still walked in order") {
     const std::vector<std::string> names{"a", "b.c", "b/a", "b/b", "b/c", "c", "d", "e"};
     for (const auto& name : names) work.write(name);
-    tools::files::pacer pace;
+    pacer pace;
     const auto everything = [](std::string_view, bool) { return true; };
     tools::files::walker files(context, pace, tools::files::locate(work.path(), "."), everything, 2);
     std::vector<std::string> walked;

@@ -42,12 +42,14 @@ struct agent_options {
     whilst::storage storage;
     /// The id of a conversation to go on with. Empty starts a new one.
     std::string conversation;
-    /// The paragraphs of the system prompt, asked for when a conversation starts. Each is given the workspace.
-    std::vector<std::function<std::string(const std::filesystem::path&)>> prompt;
+    /// The paragraphs of the system prompt, asked for when a conversation starts and at each compaction.
+    std::vector<prompt_section> prompt;
 
     whilst::policy policy = default_policy;
     /// Empty refuses whatever needs approval.
     whilst::approver approver;
+    /// Optional: told of each decision on a call. If it throws, the call does not run.
+    std::function<void(const decision&)> audit;
     std::vector<hook> hooks;
     std::shared_ptr<whilst::observer> observer;
     /// Kept out of commands' environments, stored state and all that the model is sent.
@@ -61,7 +63,8 @@ struct agent_options {
     std::shared_ptr<job_executor> executor;
     std::shared_ptr<whilst::clock> clock = real_clock();
 
-    std::size_t max_turns = 200;  ///< Model requests for one user message.
+    std::size_t max_turns = 200;           ///< Model requests for one user message.
+    std::size_t context_tokens = 128'000;  ///< The window that compaction keeps within. 0 is no limit.
     whilst::event_format event_format = event_format::json;
     /// False ends a run when the model stops, whatever is still running.
     bool wait_for_jobs = true;
@@ -91,11 +94,18 @@ public:
     /// `run_result`. One run at a time.
     ///
     /// Terminal cancellation stops the request or call in flight and leaves the jobs running. So does a failure, which
-    /// is a `whilst::error`: `model_failed`, `turn_limit`, `storage_error`, `hook_blocked`, `agent_busy` or
-    /// `agent_closed`. Another run may follow either.
+    /// is a `whilst::error`: `model_failed`, `context_overflow`, `turn_limit`, `storage_error`, `hook_blocked`,
+    /// `agent_busy` or `agent_closed`. Another run may follow either.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(std::string prompt, Token&& token = {}) {
         return asio::co_spawn(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
+    }
+
+    /// Between runs, at least halves the history if it can, and gives whether it did. `focus` tells the model what its
+    /// summary must cover. It is cancelled, and fails, as a run does; the history is then unchanged.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_compact(std::string focus = {}, Token&& token = {}) {
+        return asio::co_spawn(executor_, compact(core_, std::move(focus)), std::forward<Token>(token));
     }
 
     /// Between runs, waits until a message or an event is queued that a run would act on. Cancellable. Fails with
@@ -124,6 +134,7 @@ public:
 
 private:
     static awaitable<run_result> run(std::shared_ptr<agent_core> core, std::string prompt);
+    static awaitable<bool> compact(std::shared_ptr<agent_core> core, std::string focus);
     static awaitable<void> await_work(std::shared_ptr<agent_core> core);
     static awaitable<void> close(std::shared_ptr<agent_core> core, close_mode mode);
 

@@ -17,6 +17,11 @@ struct hook_input {
     json::object tool_input;
     /// The user's prompt, the tool's output or the model's last words, by event.
     std::string text;
+
+    std::string conversation_id;
+    std::filesystem::path workspace;
+    /// The agent's supervisor, whose `async_run` runs a command for the hook. Valid until the hook returns.
+    supervisor* commands = nullptr;
 };
 
 struct hook_output {

@@ -22,6 +22,8 @@ struct tool_call {
 struct provider_state {
     std::string provider;
     json::value data;
+    /// Compaction has rewritten what came before, so state that is signed together with that is no longer valid.
+    bool prefix_changed = false;
 };
 
 struct message {

@@ -13,7 +13,8 @@ enum class permission { allow, ask, deny };
 
 struct ruling {
     whilst::permission permission = permission::ask;
-    std::string reason;  ///< For a denial, what the model is told.
+    std::string reason;    ///< For a denial, what the model is told.
+    bool by_rule = false;  ///< Somebody asked for it, so a hook's `allow` does not lift an `ask`.
 };
 
 /// Judges an action. Must not throw.
@@ -37,5 +38,15 @@ struct approval {
 /// Answers for the user when the policy says `ask`. One question is open at a time. It should end promptly when
 /// cancelled. If it throws, the answer is no.
 using approver = std::function<awaitable<approval>(const approval_request&)>;
+
+/// How one call was judged.
+struct decision {
+    whilst::action action;
+    bool allowed = false;
+    std::string by;  ///< `policy`, `hook`, `approver` or `earlier approval`.
+    std::string reason;
+    std::string conversation_id;
+    std::string call_id;
+};
 
 }  // namespace whilst

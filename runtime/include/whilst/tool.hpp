@@ -14,6 +14,7 @@
 namespace whilst {
 
 class supervisor;
+struct storage;
 
 /// What a tool can do to the workspace. It decides whether a call needs approval, and which calls may overlap.
 enum class effect { none, reads, writes, executes };
@@ -37,6 +38,19 @@ struct tool_result {
     bool is_json = false;
 };
 
+struct tool;
+
+/// A paragraph of a system prompt, given the workspace. It may be empty.
+using prompt_section = std::function<std::string(const std::filesystem::path&)>;
+
+/// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.
+struct subagent_spec {
+    std::string task;
+    std::vector<tool> tools;
+    std::vector<prompt_section> prompt;
+    std::size_t max_turns = 30;
+};
+
 /// The agent as one running call sees it. Valid until the call has its result.
 class tool_context {
 public:
@@ -44,6 +58,8 @@ public:
 
     /// Absolute, with links resolved.
     virtual const std::filesystem::path& workspace() const = 0;
+    /// Resolved. Its `state_folder()` is where a tool keeps what the workspace's conversations share.
+    virtual const whilst::storage& storage() const = 0;
     virtual const std::string& conversation_id() const = 0;
     /// Whether the rules let a search show this file without asking. `path` is relative to the workspace.
     virtual bool may_read(std::string_view path) const = 0;
@@ -53,6 +69,9 @@ public:
     /// Notes that last as long as the conversation, through restarts and compaction. Null if there is none.
     virtual const json::value* recall(std::string_view key) const = 0;
     virtual void remember(std::string key, json::value value) = 0;
+    /// Has `text` kept word for word through compaction, in place of the last under `key`; empty text removes it.
+    /// Unless `remind_after` is 0, the model is shown it again after that many rounds of calls without a new one.
+    virtual void pin(std::string key, std::string text, unsigned remind_after) = 0;
     /// Tells the running jobs' `stale_files` of a write. `path` is relative to the workspace.
     virtual void report_write(std::string path) = 0;
 
@@ -64,6 +83,8 @@ public:
     /// Whether a later call of the same reply writes or executes, and so may depend on this one.
     virtual bool has_dependent_calls() const = 0;
 
+    /// Runs a subagent to its end, or until this call is cancelled, and gives its last text.
+    virtual awaitable<std::string> delegate(subagent_spec spec) = 0;
     /// Sleeps for `longest`, or until the user has a message for the model.
     virtual awaitable<void> pause(duration longest) = 0;
 

@@ -29,6 +29,9 @@ struct job_spec {
     std::vector<std::string> notify_on;  ///< An output line that contains one of these is reported.
     int notify_limit = 1;
     static constexpr int highest_notify_limit = 100;
+    /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
+    /// output is its stderr alone.
+    std::optional<std::string> input;
 
     std::string id;  ///< A UUID. Empty makes a new one.
     std::string tool_name = "shell";
@@ -52,6 +55,7 @@ struct job_end {
     std::uint64_t output_bytes = 0;
     log_gap gap;
     std::int64_t ended_at = 0;    ///< Milliseconds since the Unix epoch.
+    std::string answer;           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
     std::string storage_problem;  ///< Why this end is not on disk yet, if it should be and is not.
 };
 

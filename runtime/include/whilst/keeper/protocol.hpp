@@ -23,6 +23,7 @@
 ///
 ///     to the keeper                              from the keeper
 ///     start    job, workspace, limits, secrets   hello    format, pid, birth, stopping; first on each connection
+///              (a filter's stdin is the payload)
 ///     own      this peer is now the agent        refused  code, message; in place of hello or reply
 ///     cancel                                     reply    answers promote, read and type, in order
 ///     release  let everything outlive the owner  notice   what, text, number
