@@ -40,7 +40,8 @@ public:
           peers_(std::move(owner)),
           workspace_(field<std::string>(order, "workspace")),
           recorder_(parse_job_record(order.at("job").as_object()), workspace_,
-                    field<std::uint64_t>(order, "max_log_bytes"), field<std::vector<std::string>>(order, "secrets")),
+                    field<std::string>(order, "state_folder"), field<std::uint64_t>(order, "max_log_bytes"),
+                    field<std::vector<std::string>>(order, "secrets")),
           watch_(job().spec, duration(field<std::int64_t>(order, "stall_after_ms")), recorder_.log(),
                  recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }) {}
 
@@ -98,7 +99,11 @@ private:
             tree_.reap();
         }
         peers_.serve(
-            &watched_[3], [this](peer& caller) { greet(caller); },
+            &watched_[3],
+            [this](peer& caller) {
+                recorder_.restore();
+                greet(caller);
+            },
             [this](peer& sender, const frame& request) { obey(sender, request); });
     }
 
@@ -176,7 +181,7 @@ private:
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
-        recorder_.finish(std::move(end), leftovers_note());
+        recorder_.finish(std::move(end), leftovers_note(), peers_.owner() != nullptr);
         peers_.broadcast(ending(), answer_);
     }
 
@@ -284,6 +289,7 @@ void limit_descriptors(std::optional<std::uint64_t> most) {
 int run_keeper(store::descriptor owner, const signal_reader& signals) noexcept {
     try {
         ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+        ::prctl(PR_SET_NAME, "whilst-keeper");
         peer first{std::move(owner)};
         auto order = first.await_frame();
         if (!order) return 0;

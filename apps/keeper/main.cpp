@@ -21,7 +21,7 @@ int main() {
         return 2;
     }
     ::close_range(keeper::launcher_socket + 1, ~0U, 0);
-    ::prctl(PR_SET_NAME, "whilst-keeper");
+    ::prctl(PR_SET_NAME, "whilst-launcher");
 
     std::array<int, 2> staying{};
     if (::chdir("/") < 0 || ::pipe2(staying.data(), O_CLOEXEC) < 0) return 1;

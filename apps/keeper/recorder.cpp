@@ -13,10 +13,11 @@ constexpr duration longest_retrying = std::chrono::hours(24 * 7);
 
 }  // namespace
 
-recorder::recorder(job_record command, const std::string& workspace, std::uint64_t max_log_bytes,
-                   std::vector<std::string> secrets)
+recorder::recorder(job_record command, const std::string& workspace, const std::string& state_folder,
+                   std::uint64_t max_log_bytes, std::vector<std::string> secrets)
     : workspace_(workspace),
-      store_(files_, workspace_),
+      state_folder_(state_folder),
+      store_(files_, workspace_, state_folder_),
       secrets_(std::move(secrets)),
       record_(std::move(command)),
       log_(max_log_bytes, [this] { return open_spill(); }) {}
@@ -49,9 +50,9 @@ void recorder::discard() {
     if (claim_) store_.remove(record_.id());
 }
 
-void recorder::finish(job_end end, const std::string& footnote) {
+void recorder::finish(job_end end, const std::string& footnote, bool has_agent) {
     end.ended_at = unix_time();
-    restore_log();
+    restore();
     log_.summarise(end, record_.output_file(), secrets_);
     if (!footnote.empty()) {
         if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
@@ -67,15 +68,26 @@ void recorder::finish(job_end end, const std::string& footnote) {
     } catch (const error& failure) {
         record_.end->storage_problem = failure.what();
     }
+    try {
+        if (!has_agent) store_.keep_spare(record_);
+    } catch (const error&) {
+        // It is only a second copy.
+    }
 }
 
-// `git clean` may have taken the folder. Our descriptor still has the output.
-void recorder::restore_log() {
+// `git clean` may have taken the folder, or the workspace, which is our own current folder, may have been moved.
+void recorder::restore() {
     try {
         if (!log_.has_file() || files_->status(store_.log_path(record_.id()))) return;
+        std::error_code deleted;
+        if (const auto here = std::filesystem::current_path(deleted); !deleted && here != workspace_) {
+            workspace_ = here;
+            store_ = store::job_store(files_, workspace_, state_folder_);
+        }
         if (auto claim = store_.try_claim(record_.id())) {
             log_.move_to(claim->log);
             if (claim_) claim_ = std::move(claim);
+            if (claim_ && !record_.end) store_.create(*claim_, record_);
         }
     } catch (const error&) {
         // The result still has both ends of the output.
@@ -97,7 +109,7 @@ void recorder::advance(instant now) {
     retry_at_ = never;
     try {
         if (!stored_) {
-            restore_log();
+            restore();
             store_end();
         }
         store_.sync();

@@ -15,8 +15,8 @@ namespace whilst::keeper {
 /// The keeper's side of the disk: one command's output and, if it is a job, its record.
 class recorder {
 public:
-    recorder(job_record command, const std::string& workspace, std::uint64_t max_log_bytes,
-             std::vector<std::string> secrets);
+    recorder(job_record command, const std::string& workspace, const std::string& state_folder,
+             std::uint64_t max_log_bytes, std::vector<std::string> secrets);
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
 
@@ -31,8 +31,10 @@ public:
     /// Takes back the record of a job that could not start.
     void discard();
 
-    /// Completes `end` with the output and `footnote`, and tries to store it.
-    void finish(job_end end, const std::string& footnote);
+    /// Completes `end` with the output and `footnote`, and tries to store it. With no agent to tell, it keeps a spare.
+    void finish(job_end end, const std::string& footnote, bool has_agent);
+    /// Writes the log and the running record again if they have been deleted.
+    void restore();
     /// Makes the end durable, or tries again if the disk has been refusing it.
     void advance(instant now);
     /// The end is safe in a conversation, so one more try at storing it is enough.
@@ -42,11 +44,11 @@ public:
 
 private:
     std::shared_ptr<store::file> open_spill();
-    void restore_log();
     void store_end();
 
     std::shared_ptr<store::file_system> files_ = store::native_file_system();
     store::path workspace_;
+    store::path state_folder_;
     store::job_store store_;
     std::vector<std::string> secrets_;
     job_record record_;

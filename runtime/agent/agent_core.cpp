@@ -73,9 +73,9 @@ agent_core::~agent_core() {
 }
 
 supervisor_options agent_core::supervisor_settings() {
-    auto executor = options_.executor ? options_.executor
-                                      : make_process_executor(executor_, options_.storage.workspace, options_.processes,
-                                                              options_.secrets);
+    auto executor = options_.executor
+                        ? options_.executor
+                        : make_process_executor(executor_, options_.storage, options_.processes, options_.secrets);
     return {.storage = options_.storage,
             .limits = options_.limits,
             .executor = std::move(executor),

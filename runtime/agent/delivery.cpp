@@ -45,7 +45,7 @@ void delivery::on_end(const job_record& job) {
     pending_.erase(job.id());
     silent_.erase(job.id());
     unreadable_.erase(job.id());
-    if (!job.end.value().storage_problem.empty()) unstored_.emplace(job.event_id(), job.id());
+    if (catching_up || !job.end.value().storage_problem.empty()) unstored_.emplace(job.event_id(), job.id());
     const bool stopped_with_its_run = catching_up && job.spec.service && job.status() == job_status::cancelled;
     inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
     services_.observer.on_job_ended(job);
@@ -56,6 +56,9 @@ void delivery::on_notice(const job_record& job, const job_notice& notice) {
         silent_.erase(job.id());
     } else if (notice.what == job_notice::kind::silent) {
         silent_.insert_or_assign(job.id(), job_news{job, notice});
+        wake();
+    } else if (notice.what == job_notice::kind::left_alone) {
+        pending_.erase(job.id());
         wake();
     } else if (notice.what == job_notice::kind::unreadable) {
         unreadable_.insert_or_assign(job.id(), fmt::format("cannot tell how {} stands: {}", job.handle, notice.text));

@@ -36,7 +36,7 @@ public:
     awaitable<void> sleep();
     void wake() { inbox_.wake(); }
 
-    /// Lets go of the keepers that hold an end only because the disk refused it. Call it once the history is synced.
+    /// Lets go of the delivered ends that a keeper or a spare record still holds. Call it once the history is synced.
     void release_unstored();
 
     /// Whilst set, ends are of jobs that ended before this process started.

@@ -155,6 +155,7 @@ void history::apply_message(const json::object& entry) {
         last_reply_ = added;
         last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
         calls_answered_ = 0;
+        unanswered_ = {};
         for (auto& [key, pinned] : pins_) pinned.rounds_unseen += added->calls.empty() ? 0 : 1;
     }
     add_message(std::move(added), decode_origin(entry));
@@ -172,6 +173,7 @@ void history::apply_message(const json::object& entry) {
     if (auto events = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
         for (auto& event_id : *events) {
             undelivered_.erase(event_id);
+            unanswered_.insert(event_id);
             delivered_.insert(std::move(event_id));
         }
     }

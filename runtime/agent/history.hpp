@@ -79,6 +79,10 @@ public:
     bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant; }
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
+    /// Delivered, and the model has replied since, so the request that carried it did not fail.
+    bool has_answered(const std::string& event_id) const {
+        return has_delivered(event_id) && !unanswered_.contains(event_id);
+    }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }
 
     /// Oldest first.
@@ -117,6 +121,7 @@ private:
     std::size_t calls_answered_ = 0;
     json::object notes_;
     std::unordered_set<std::string> delivered_;
+    std::unordered_set<std::string> unanswered_;
     std::vector<std::string> job_ids_;
     std::unordered_map<std::string, std::size_t> job_places_;       ///< By id and by handle.
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.

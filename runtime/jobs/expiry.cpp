@@ -32,7 +32,9 @@ struct expirable {
 class expiry_pass {
 public:
     expiry_pass(const storage& place, prune_options options)
-        : place_(place.resolved()), options_(std::move(options)), store_(place_.files, place_.workspace) {}
+        : place_(place.resolved()),
+          options_(std::move(options)),
+          store_(place_.files, place_.workspace, place_.state_folder()) {}
 
     awaitable<prune_report> run() {
         co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
@@ -132,7 +134,7 @@ private:
                 file->sync();
             }
             for (expirable& job : jobs) {
-                if (told.has_delivered(job.event_id)) {
+                if (told.has_answered(job.event_id)) {
                     may_expire_.push_back(std::move(job));
                 } else {
                     ++report_.undelivered;

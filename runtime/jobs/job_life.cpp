@@ -111,7 +111,8 @@ awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
     duration unreadable_for{};
     for (duration delay(1);; delay = std::min(delay * 2, longest_reconnect_delay)) {
         if (!job.work) {
-            if (auto end = co_await reconnect(job)) co_return end;
+            auto found = co_await reconnect(job);
+            if (found || job.released) co_return found;
             mark_started(job);
         }
         if (job.work) {
@@ -153,15 +154,29 @@ awaitable<std::optional<job_end>> supervisor::impl::reconnect(job_entry& job) {
     try {
         co_return store_.settle(job.record, options_.secrets).end;
     } catch (const error& failure) {
-        report(failure.what());
-        // The disk may recover, and a guess would be delivered in place of the truth for good.
-        if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) {
-            job.disk_problem = failure.what();
-            co_return std::nullopt;
-        }
-        co_return end_without_output(job_status::interrupted,
-                                     fmt::format("how it ended is unknown: {}", failure.what()));
+        co_return end_despite(job, failure);
     }
+}
+
+/// What can be said of a job with no keeper whose record cannot be used. A guess would be delivered in place of the
+/// truth for good, so there is none whilst the disk may recover or a newer whilst could read it.
+std::optional<job_end> supervisor::impl::end_despite(job_entry& job, const error& failure) {
+    report(failure.what());
+    try {
+        if (auto spare = store_.load_spare(job.record.id())) return std::move(spare->end);
+    } catch (const error& second) {
+        report(second.what());
+    }
+    if (failure.code() == "newer_format") {
+        job.released = true;
+        notify(job, {job_notice::kind::left_alone});
+        return std::nullopt;
+    }
+    if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) {
+        job.disk_problem = failure.what();
+        return std::nullopt;
+    }
+    return end_without_output(job_status::interrupted, fmt::format("how it ended is unknown: {}", failure.what()));
 }
 
 /// Whether it is certain that nobody runs the job and that no end is stored.

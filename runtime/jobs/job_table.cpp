@@ -37,7 +37,7 @@ std::optional<std::uint64_t> handle_at_start(store::file& record) {
 
 job_table::job_table(const asio::any_io_executor& executor, supervisor_options options)
     : options_(table_options(executor, std::move(options))),
-      store_(options_.storage.files, options_.storage.workspace) {}
+      store_(options_.storage.files, options_.storage.workspace, options_.storage.state_folder()) {}
 
 awaitable<std::vector<job_table::entry>> job_table::scan() {
     std::vector<entry> found;

@@ -31,9 +31,6 @@ storage storage::resolved() const {
         throw error("invalid_configuration",
                     fmt::format("cannot use the workspace {}: {}", workspace.native(), failure.message()));
     }
-    if (text::valid_utf8(result.workspace.native()) != result.workspace.native()) {
-        throw error("invalid_configuration", "the workspace's path is not valid UTF-8");
-    }
 
     const auto home = state_home.empty() ? default_state_home() : absolute(state_home);
     result.state_home = weakly_canonical(home, failure);
@@ -42,6 +39,10 @@ storage storage::resolved() const {
                     fmt::format("cannot use the state folder {}: {}", home.native(), failure.message()));
     }
     if (!result.state_home.has_filename()) result.state_home = result.state_home.parent_path();
+    for (const std::string& name : {result.workspace.native(), result.state_home.native()}) {
+        if (text::valid_utf8(name) != name)
+            throw error("invalid_configuration", text::printable(name) + " is not valid UTF-8");
+    }
     return result;
 }
 

@@ -16,7 +16,7 @@ constexpr duration foreground_timeout = std::chrono::seconds(120);
 supervisor_options completed_options(const asio::any_io_executor& executor, supervisor_options options) {
     options.storage = options.storage.resolved();
     if (!options.executor) {
-        options.executor = make_process_executor(executor, options.storage.workspace, {}, options.secrets);
+        options.executor = make_process_executor(executor, options.storage, {}, options.secrets);
     }
     return options;
 }
@@ -54,7 +54,7 @@ const job_record& ended_record(const job_entry& job) {
 supervisor::impl::impl(const asio::any_io_executor& executor, supervisor_options options)
     : executor_(executor),
       options_(completed_options(executor, std::move(options))),
-      store_(options_.storage.files, options_.storage.workspace),
+      store_(options_.storage.files, options_.storage.workspace, options_.storage.state_folder()),
       handles_(options_.storage.files, options_.storage.state_folder(), store_,
                [this](std::string_view problem) { report(problem); }),
       tasks_(executor),
@@ -272,6 +272,15 @@ std::vector<job_record> supervisor::impl::running() const {
     return jobs;
 }
 
+void supervisor::impl::forget(const std::string& id) {
+    options_.executor->forget(id);
+    try {
+        store_.retire_spare(id);
+    } catch (const error& failure) {
+        report(failure.what());
+    }
+}
+
 void supervisor::impl::mute() {
     options_.on_start = options_.on_end = nullptr;
     options_.on_notice = nullptr;
@@ -294,6 +303,9 @@ awaitable<void> supervisor::impl::cancel_all() {
 
 awaitable<std::optional<job_record>> supervisor::impl::recover(std::string id) {
     co_await settle();
+    // A keeper that is reached writes its record again if that has been deleted.
+    const job_record sought{.spec = {.id = id}};
+    if (!entries_.contains(id)) co_await options_.executor->attach(sought, false);
     for (;;) {
         // In this order: a keeper that lets go between the two has written its record, or never will.
         const bool claimed = store_.is_claimed(id);

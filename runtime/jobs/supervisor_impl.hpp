@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whilst/error.hpp>
 #include <whilst/store/handle_counter.hpp>
 #include <whilst/store/job_store.hpp>
 #include <whilst/supervisor.hpp>
@@ -64,7 +65,8 @@ public:
 
     /// Drops the callbacks, for when what they refer to goes away.
     void mute();
-    void forget(const std::string& id) { options_.executor->forget(id); }
+    /// The job's end is safe in a conversation, so neither its keeper nor its spare need hold it.
+    void forget(const std::string& id);
     /// Stops every job of ours, and waits until they have ended.
     awaitable<void> cancel_all();
     /// Waits until every job has been started or found.
@@ -89,6 +91,7 @@ private:
     void record_start(job_entry& job, const job_record& record);
     awaitable<std::optional<job_end>> follow(job_entry& job);
     awaitable<std::optional<job_end>> reconnect(job_entry& job);
+    std::optional<job_end> end_despite(job_entry& job, const error& failure);
     bool is_abandoned(const std::string& id);
     awaitable<std::optional<job_end>> await_end(job_entry& job);
     awaitable<void> collect(job_entry& job, std::optional<job_end>& end);

@@ -43,10 +43,11 @@ store::descriptor connect_to_keeper(const std::string& job_id) {
 
 class process_executor : public job_executor {
 public:
-    process_executor(const asio::any_io_executor& executor, std::filesystem::path workspace, process_options options,
+    process_executor(const asio::any_io_executor& executor, const storage& place, process_options options,
                      std::vector<std::string> secrets)
         : executor_(executor),
-          workspace_(std::move(workspace)),
+          workspace_(place.workspace),
+          state_folder_(place.state_folder()),
           options_(std::move(options)),
           secrets_(std::move(secrets)),
           launcher_(executor, options_.keeper, command_environment(options_, secrets_)) {}
@@ -61,6 +62,7 @@ public:
                                  {"job", to_json(job)},
                                  {"is_filter", job.spec.input.has_value()},
                                  {"workspace", workspace_.native()},
+                                 {"state_folder", state_folder_.native()},
                                  {"max_log_bytes", options_.max_log_bytes},
                                  {"stall_after_ms", options_.stall_after.count()},
                                  {"descriptor_limit", store::or_null(options_.descriptor_limit)},
@@ -100,6 +102,7 @@ private:
 
     asio::any_io_executor executor_;
     std::filesystem::path workspace_;
+    std::filesystem::path state_folder_;
     process_options options_;
     std::vector<std::string> secrets_;
     launcher_client launcher_;
@@ -108,10 +111,9 @@ private:
 
 }  // namespace
 
-std::shared_ptr<job_executor> make_process_executor(const asio::any_io_executor& executor,
-                                                    const std::filesystem::path& workspace, process_options options,
-                                                    std::vector<std::string> secrets) {
-    return std::make_shared<process_executor>(executor, canonical(workspace), std::move(options), std::move(secrets));
+std::shared_ptr<job_executor> make_process_executor(const asio::any_io_executor& executor, const storage& place,
+                                                    process_options options, std::vector<std::string> secrets) {
+    return std::make_shared<process_executor>(executor, place.resolved(), std::move(options), std::move(secrets));
 }
 
 }  // namespace whilst

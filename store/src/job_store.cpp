@@ -22,8 +22,8 @@ const std::string& checked_id(const std::string& id) {
 
 }  // namespace
 
-job_store::job_store(std::shared_ptr<file_system> files, const path& workspace)
-    : files_(std::move(files)), root_(workspace / ".whilst") {}
+job_store::job_store(std::shared_ptr<file_system> files, const path& workspace, path state_folder)
+    : files_(std::move(files)), root_(workspace / ".whilst"), state_folder_(std::move(state_folder)) {}
 
 path job_store::record_path(const std::string& id) const {
     return records_folder() / (checked_id(id) + ".json");
@@ -93,7 +93,8 @@ void job_store::create(const job_claim& /*claim*/, const job_record& record) {
 
 job_record job_store::finish(const job_claim& /*claim*/, job_record record) {
     try {
-        if (auto stored = load(record.id()); stored && stored->end) return std::move(*stored);
+        if (auto stored = load_file(record_path(record.id()), record.id()); stored && stored->end)
+            return std::move(*stored);
     } catch (const error& failure) {
         if (failure.code() != "damaged_file") throw;
         files_->rename(record_path(record.id()), record_path(record.id()).native() + ".damaged");
@@ -110,14 +111,49 @@ void job_store::remove(const std::string& id) {
     files_->remove(record_path(id));
     files_->remove(record_path(id).native() + ".tmp");
     remove_log(id);
+    if (!state_folder_.empty()) files_->remove(spare_path(id));
 }
 
 void job_store::remove_log(const std::string& id) {
     files_->remove(log_path(id));
 }
 
+path job_store::spare_path(const std::string& id) const {
+    return state_folder_ / "ends" / (checked_id(id) + ".json");
+}
+
+void job_store::keep_spare(const job_record& record) {
+    if (state_folder_.empty()) return;
+    const path name = spare_path(record.id());
+    files_->make_folder(name.parent_path());
+    if (!replace_file(*files_, name, json::serialize(to_json(record)) + '\n')) fail_for_missing(name.parent_path());
+    sync_folders(*files_, name.parent_path(), state_folder_);
+}
+
+std::optional<job_record> job_store::load_spare(const std::string& id) const {
+    return state_folder_.empty() ? std::nullopt : load_file(spare_path(id), id);
+}
+
+void job_store::retire_spare(const std::string& id) {
+    const auto spare = load_spare(id);
+    if (!spare) return;
+    if (const auto stored = load_file(record_path(id), id); !stored || !stored->end) {
+        const auto claim = try_claim(id);
+        if (!claim) return;
+        finish(*claim, *spare);
+        sync();
+    }
+    files_->remove(spare_path(id));
+}
+
 std::optional<job_record> job_store::load(const std::string& id) const {
-    const path name = record_path(id);
+    auto record = load_file(record_path(id), id);
+    if (record && record->end) return record;
+    auto spare = load_spare(id);
+    return spare ? spare : record;
+}
+
+std::optional<job_record> job_store::load_file(const path& name, const std::string& id) const {
     try {
         const auto text = read_file(*files_, name, largest_record);
         if (!text) return std::nullopt;
@@ -131,7 +167,8 @@ std::optional<job_record> job_store::load(const std::string& id) const {
 }
 
 job_record job_store::settle(const job_record& known, std::span<const std::string> secrets) {
-    job_record record = load(known.id()).value_or(known);
+    const auto stored = load(known.id());
+    job_record record = stored.value_or(known);
     if (record.end) return record;
     const auto claim = try_claim(record.id());
     if (!claim) return record;
@@ -142,6 +179,7 @@ job_record job_store::settle(const job_record& known, std::span<const std::strin
         return read_log(*claim->log, {}, end.output_bytes, offset, limit);
     };
     end.content = summarise_output(read, record.output_file(), secrets);
+    if (!stored) end.content += "[the job's record was deleted, so how it ended is unknown; it may have finished]\n";
     record = finish(*claim, record);
     sync();
     return record;

@@ -116,11 +116,53 @@ TEST_CASE_FIXTURE(lifetime_rig, "after a reboot a job is interrupted, once") {
     CHECK(model->request_count() == 0);
 }
 
-TEST_CASE_FIXTURE(lifetime_rig, "a damaged record is left as it is, and its job is not waited for in vain") {
-    const job_record job = start_job(gate());
+TEST_CASE_FIXTURE(lifetime_rig, "an end that no agent has heard outlasts the loss of its record") {
+    const job_record job = start_job(gate() + "; echo RESULT; exit 7");
     restart(close_mode::keep_jobs);
     workspace.write("go");
     until([] { return descendants().empty(); });
+    SUBCASE("git clean") {
+        std::filesystem::remove_all(workspace.path() / ".whilst");
+    }
+    SUBCASE("damage") {
+        workspace.write(records.record_path(job.id()), "{");
+    }
+    play("");
+    CHECK(events().at(0).at("exit_code") == 7);
+    CHECK(events().at(0).at("result").at("content") == "RESULT\n");
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "a job ends truly in a workspace that has been moved") {
+    const job_record job = start_job(gate() + "; exit 7");
+    restart(close_mode::keep_jobs);
+    until([&] { return workspace.has("runs"); });
+    std::filesystem::rename(workspace.path(), state.path() / "moved");
+    state.write("moved/go");
+    until([] { return descendants().empty(); });
+    CHECK(store::job_store(store::native_file_system(), state.path() / "moved").load(job.id())->end->exit_code == 7);
+    std::filesystem::create_directory(workspace.path());
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "a record from a newer whilst is not guessed at") {
+    const job_record job = start_job(gate() + "; exit 7");
+    workspace.write("go");
+    end_of(job);
+    restart(close_mode::cancel);
+    const std::string sound = workspace.read(records.record_path(job.id()));
+    workspace.write(records.record_path(job.id()), R"({"format":2})");
+    play("");
+    CHECK(model->request_count() == 0);
+    restart(close_mode::cancel);
+    workspace.write(records.record_path(job.id()), sound);
+    play("");
+    CHECK(events().at(0).at("exit_code") == 7);
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "a damaged record is left as it is, and its job is not waited for in vain") {
+    const job_record job = start_job(gate());
+    workspace.write("go");
+    end_of(job);
+    restart(close_mode::cancel);
     const auto record = workspace.write(records.record_path(job.id()), "{\"format\":1,\"id\"");
     play("");
     CHECK(events().at(0).at("status") == "interrupted");

@@ -42,7 +42,7 @@ void agent_rig::use_processes() {
 }
 
 agent& agent_rig::worker() {
-    options.model = model;
+    options.model = wrap_model ? wrap_model(model) : model;
     if (!agent_) agent_.emplace(executor(), options);
     return *agent_;
 }

@@ -48,6 +48,8 @@ struct agent_rig : loop {
     std::shared_ptr<manual_executor> jobs = std::make_shared<manual_executor>(executor());
     std::shared_ptr<manual_clock> time = std::make_shared<manual_clock>(executor());
     agent_options options;
+    /// Optional: puts something between the agent and the script.
+    std::function<std::shared_ptr<whilst::model>(std::shared_ptr<whilst::model>)> wrap_model;
 
 private:
     std::optional<agent> agent_;

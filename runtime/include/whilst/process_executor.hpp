@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whilst/job_executor.hpp>
+#include <whilst/supervisor.hpp>
 
 #include <cstdint>
 #include <filesystem>
@@ -25,9 +25,8 @@ struct process_options {
 };
 
 /// Runs each command in bash under a keeper process, which outlives the host if need be.
-/// `workspace` must exist. `secrets` are kept out of the commands' environment and records.
-std::shared_ptr<job_executor> make_process_executor(const asio::any_io_executor& executor,
-                                                    const std::filesystem::path& workspace,
+/// `secrets` are kept out of the commands' environment and records.
+std::shared_ptr<job_executor> make_process_executor(const asio::any_io_executor& executor, const storage& place,
                                                     process_options options = {},
                                                     std::vector<std::string> secrets = {});
 

@@ -92,6 +92,7 @@ struct job_notice {
         silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
         active,      ///< A silent job has printed again.
         unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
+        left_alone,  ///< Its record is from a newer whilst, so no end will be told.
     };
     kind what = kind::matched;
     std::string text;

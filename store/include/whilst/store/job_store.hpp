@@ -22,7 +22,8 @@ struct job_claim {
 class job_store {
 public:
     /// `workspace` is absolute and free of links. Nothing is made until something is written.
-    job_store(std::shared_ptr<file_system> files, const path& workspace);
+    /// Spare ends are kept under `state_folder`, if there is one.
+    job_store(std::shared_ptr<file_system> files, const path& workspace, path state_folder = {});
 
     /// Opens a log for writing, without claiming its job.
     std::shared_ptr<file> open_log(const std::string& id);
@@ -41,6 +42,13 @@ public:
     void remove(const std::string& id);
     void remove_log(const std::string& id);
 
+    /// Copies an ended record out of the workspace, where `git clean` cannot take the only news of it.
+    void keep_spare(const job_record& record);
+    std::optional<job_record> load_spare(const std::string& id) const;
+    /// Removes the spare, if there is one, once the record says the same.
+    void retire_spare(const std::string& id);
+
+    /// The record, or its spare if the record is missing or has not caught up.
     std::optional<job_record> load(const std::string& id) const;
     /// The stored record, first ended as `interrupted` if nobody runs the job any more. `known` stands in for a
     /// missing record.
@@ -54,11 +62,14 @@ public:
     path logs_folder() const { return root_ / "logs"; }
 
 private:
+    std::optional<job_record> load_file(const path& name, const std::string& id) const;
+    path spare_path(const std::string& id) const;
     void make_layout();
     void write(const job_record& record);
 
     std::shared_ptr<file_system> files_;
     path root_;
+    path state_folder_;
 };
 
 }  // namespace whilst::store
