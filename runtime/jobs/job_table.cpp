@@ -16,7 +16,7 @@ namespace {
 
 supervisor_options table_options(const asio::any_io_executor& executor, supervisor_options options) {
     options.storage = options.storage.resolved();
-    if (!options.executor) options.executor = make_process_executor(executor, options.storage.workspace);
+    if (!options.executor) options.executor = make_process_executor(executor, options.storage);
     if (!options.on_problem) options.on_problem = [](std::string_view) {};
     return options;
 }
