@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include "configuration.hpp"
+#include "demo_crash.hpp"
 #include "exit_status.hpp"
 #include "input.hpp"
 
@@ -64,6 +66,14 @@ void add_agent_options(CLI::App& app, invocation& asked) {
     add_conversation_options(app, asked);
     app.add_flag("-y,--yes", asked.yes, "Allow every command and write without asking");
     for (const auto& flag : setting_flags) add_setting(app, flag, asked);
+}
+
+void add_format_option(CLI::App& app, const std::string& name, const char* help, bool& is_json) {
+    const auto store = [name, &is_json](const std::string& format) {
+        if (format != "text" && format != "jsonl") setting{.value = format, .source = name}.reject("text or jsonl");
+        is_json = format == "jsonl";
+    };
+    app.add_option_function<std::string>(name, store, help)->type_name("text|jsonl");
 }
 
 // The innermost command that was typed is the last to begin.
@@ -136,9 +146,15 @@ invocation parse_command_line(int argc, const char* const* argv) {
         &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
     run->add_option("PROMPT", asked.text, "The task, in quotes; - reads it from stdin")->type_name("");
     add_agent_options(*run, asked);
+    add_format_option(*run, "--output-format", "jsonl prints all that happens, one object a line [text]",
+                      asked.json_output);
+    add_format_option(*run, "--input-format", "jsonl reads messages from stdin whilst the agent works [text]",
+                      asked.json_input);
     add_job_commands(app, asked);
     add_conversation_commands(app, asked);
-    add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked);
+    add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
+        .add_option(doomed_agent_option, asked.id)
+        ->group("");
 
     try {
         app.parse(argc, argv);
@@ -155,6 +171,16 @@ invocation parse_command_line(int argc, const char* const* argv) {
 
     if (asked.command == command::print) asked.command = command::interactive;
     return asked;
+}
+
+bool mentions_json_output(int argc, const char* const* argv) {
+    std::string_view previous;
+    for (const std::string_view word : std::span(argv, static_cast<std::size_t>(argc))) {
+        if (word == "--") break;
+        if (word == "--output-format=jsonl" || (previous == "--output-format" && word == "jsonl")) return true;
+        previous = word;
+    }
+    return false;
 }
 
 }  // namespace whilst::cli

@@ -25,11 +25,13 @@ enum class command {
 struct invocation {
     cli::command command = command::print;
     std::string text;  ///< The prompt of `run`, or the help or version to `print`.
-    std::string id;    ///< The job or the conversation to look at.
+    std::string id;    ///< The job or the conversation to look at, or the folder of the demo's doomed agent.
     std::filesystem::path workspace = ".";
     bool yes = false;
     bool detach = false;
     bool json = false;
+    bool json_input = false;
+    bool json_output = false;
     bool follow = false;
     bool all = false;
     std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
@@ -39,5 +41,8 @@ struct invocation {
 
 /// Throws `usage_error`.
 invocation parse_command_line(int argc, const char* const* argv);
+
+/// Whether `--output-format jsonl` is among the words, even if they cannot be parsed.
+bool mentions_json_output(int argc, const char* const* argv);
 
 }  // namespace whilst::cli

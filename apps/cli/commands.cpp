@@ -32,7 +32,7 @@ int dispatch(const invocation& asked) {
     switch (asked.command) {
         case command::interactive: return run_interactively(asked);
         case command::run: return run_task(asked);
-        case command::demo: return play_demo();
+        case command::demo: return asked.id.empty() ? play_demo() : play_doomed_agent(asked.id);
         case command::conversations: return run_conversations_command(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
@@ -47,7 +47,10 @@ int run_program(int argc, const char* const* argv) {
         return dispatch(parse_command_line(argc, argv));
     } catch (const std::exception& failure) {
         std::cerr << "whilst: " << text::printable(failure.what()) << '\n';
-        return exit_status::of(failure);
+        run_outcome outcome{.status = exit_status::of(failure)};
+        outcome.fail(failure);
+        if (mentions_json_output(argc, argv)) std::cout << json_line(outcome.to_line());
+        return outcome.status;
     }
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <whilst/model.hpp>
+#include "demo_script.hpp"
+
+#include <whilst/agent.hpp>
 
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,21 @@ namespace whilst::cli {
 
 /// One part of the demo, played in a temporary workspace of its own.
 struct scene {
+    std::string title;
     std::string prompt;
-    std::map<std::string, std::string> files;
-    /// Scripted. It fails the run if what it is told is not what the scene set out to show.
-    std::shared_ptr<whilst::model> model;
+    demo_script script;
+    /// What the user says, if anything, a moment after the model first stops.
+    std::string remark;
+    urgency remark_urgency = urgency::immediate;
+    /// The prompt goes to another process, which is killed. The conversation is then resumed.
+    bool crashes = false;
 };
 
-/// In the order of play. Each is made as it starts, so that it can time itself.
-std::vector<scene (*)()> demo_scenes();
+/// In the order of play.
+std::vector<scene> demo_scenes();
+scene crash_scene();
+
+/// What every scene's workspace holds, by name.
+std::map<std::string, std::string> demo_files();
 
 }  // namespace whilst::cli

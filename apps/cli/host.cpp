@@ -45,11 +45,15 @@ int host::run(awaitable<int> command) {
     return signal_ == 0 ? status : exit_status::after_signal(signal_);
 }
 
-awaitable<int> host::perform(agent_options options, std::string prompt, workspace_life life) {
+awaitable<int> host::perform(agent_options options, std::string prompt, workspace_life life, conductor* leader) {
     const auto secrets = options.secrets;
     const storage place = options.storage;
     const bool detaches = !options.wait_for_jobs;
     options.observer = std::make_shared<timeline>(screen_);
+    if (lines_) {
+        lines_->attach(options);
+        options.observer = lines_;
+    }
     options.processes.descriptor_limit = descriptor_limit_;
     agent worker(executor(), std::move(options));
     farewell ending(worker, place);
@@ -58,11 +62,16 @@ awaitable<int> host::perform(agent_options options, std::string prompt, workspac
 
     int status = exit_status::done;
     try {
-        const auto result = co_await worker.async_run(std::move(prompt));
-        print_answer(result.text);
+        auto work =
+            leader != nullptr ? leader->conduct(worker, std::move(prompt)) : worker.async_run(std::move(prompt));
+        auto result = co_await std::move(work);
+        if (!lines_) print_answer(result.text);
+        outcome_.text = std::move(result.text);
     } catch (const std::exception& failure) {
         status = report(failure, secrets);
     }
+    outcome_.conversation_id = worker.conversation_id();
+    outcome_.usage = worker.usage();
     closer.cancel();
     co_await closer.join();
 
@@ -70,7 +79,7 @@ awaitable<int> host::perform(agent_options options, std::string prompt, workspac
     const bool failed = may_go_on && status != exit_status::done;
     const auto after_success = may_go_on && detaches ? close_mode::detach : close_mode::cancel;
     co_await ending.close(failed ? close_mode::keep_jobs : after_success);
-    ending.say(screen_, failed, secrets);
+    if (life == workspace_life::lasting) ending.say(screen_, failed, secrets);
     co_return status;
 }
 
@@ -101,9 +110,11 @@ awaitable<int> host::supervise(awaitable<int> command) {
         status = report(failure);
     }
     screen_.end_line();
+    if (lines_) co_await write_result(status);
     // A reader that has stalled is waited for, but only until a signal.
     if (signal_ == 0 && !(out_.is_drained() && err_.is_drained()))
         co_await first_of(until_signalled(), drain_streams());
+    if (lines_) co_await drain_whilst_read();
     // A reader that has left, like `head`, wanted no more. Any other failure has lost the answer.
     if (const auto lost = out_.failure(); lost && lost != std::errc::broken_pipe) {
         status = report(std::system_error(lost, "cannot write the answer"));
@@ -137,6 +148,29 @@ awaitable<void> host::drain_streams() {
     co_await err_.drain();
 }
 
+awaitable<void> host::write_result(int status) {
+    // A signal during the wait for a slow reader changes the status, so the wait comes first.
+    if (signal_ == 0 && !out_.is_drained()) co_await first_of(until_signalled(), out_.drain());
+    outcome_.status = status;
+    if (signal_ != 0) {
+        outcome_.status = exit_status::after_signal(signal_);
+        outcome_.error = nullptr;
+        outcome_.fail(error("signal", signal_ == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM"));
+    }
+    lines_->finish(outcome_);
+}
+
+// After a signal, a slow reader still gets every line. Only one that has stopped reading is given up.
+awaitable<void> host::drain_whilst_read() {
+    constexpr auto patience = std::chrono::seconds(2);
+    const auto timer = real_clock();
+    while (!out_.is_drained()) {
+        const std::size_t before = out_.backlog();
+        co_await first_of(out_.drain(), timer->sleep(patience));
+        if (out_.backlog() == before) break;
+    }
+}
+
 void host::print_answer(std::string_view answer) {
     // On a shared terminal the answer has just been streamed.
     if (answer.empty() || out_.is_same_terminal(err_)) return;
@@ -148,6 +182,7 @@ void host::print_answer(std::string_view answer) {
 int host::report(const std::exception& failure, std::span<const std::string> secrets) {
     // After a signal, the failure is only that the run was stopped.
     if (signal_ == 0) screen_.entry(tone::bad, "whilst:", text::mask(failure.what(), secrets));
+    outcome_.fail(failure);
     return exit_status::of(failure);
 }
 

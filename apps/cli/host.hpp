@@ -1,8 +1,10 @@
 #pragma once
 
+#include "conductor.hpp"
 #include "console.hpp"
 #include "exit_status.hpp"
 #include "farewell.hpp"
+#include "json_lines_output.hpp"
 #include "output.hpp"
 
 #include <whilst/agent.hpp>
@@ -20,18 +22,27 @@ class host {
 public:
     host();
 
+    /// Makes stdout JSON lines, which take the place of the timeline and the answer, and end with a `result`.
+    void use_json_lines() { lines_ = std::make_shared<json_lines_output>(out_); }
+    /// Null unless they are in use.
+    json_lines_output* lines() { return lines_.get(); }
+
     /// Runs `command`, and the loop until it has no work left. Gives the command's exit status, or a signal's.
     int run(awaitable<int> command);
 
     /// Has an agent do one task, shows its progress, prints its answer or its failure, and closes it. SIGINT and
     /// SIGTERM close it early. Jobs run on after a failure, or if the agent does not wait for them. Gives an exit
     /// status.
-    awaitable<int> perform(agent_options options, std::string prompt, workspace_life life = workspace_life::lasting);
+    awaitable<int> perform(agent_options options, std::string prompt, workspace_life life = workspace_life::lasting,
+                           conductor* leader = nullptr);
 
     /// Runs `work` until it finishes or a signal comes, and reports its failure. Gives an exit status.
     awaitable<int> interruptibly(awaitable<int> work);
     /// Writes to stdout and waits for the reader. False once nothing more can be written.
     awaitable<bool> print(std::string bytes);
+    /// Tells the user of a failure, and gives its exit status.
+    int report(const std::exception& failure, std::span<const std::string> secrets = {});
+    bool is_signalled() const { return signal_ != 0; }
     const output& out() const { return out_; }
 
     asio::any_io_executor executor() { return context_.get_executor(); }
@@ -45,8 +56,9 @@ private:
     awaitable<void> until_signalled();
     awaitable<void> close_when_signalled(farewell& ending);
     awaitable<void> drain_streams();
+    awaitable<void> write_result(int status);
+    awaitable<void> drain_whilst_read();
     void print_answer(std::string_view answer);
-    int report(const std::exception& failure, std::span<const std::string> secrets = {});
 
     asio::io_context context_{1};
     asio::signal_set signals_;
@@ -56,6 +68,8 @@ private:
     output out_;
     output err_;
     console screen_;
+    std::shared_ptr<json_lines_output> lines_;
+    run_outcome outcome_;
 };
 
 }  // namespace whilst::cli

@@ -1,51 +1,31 @@
 #include "output.hpp"
 
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/use_awaitable.hpp>
+#include "readiness.hpp"
+
 #include <climits>
 #include <fmt/format.h>
 
 #include <utility>
 
-#include <poll.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace whilst::cli {
-namespace {
-
-bool has_room(int descriptor) {
-    pollfd writable{.fd = descriptor, .events = POLLOUT};
-    return ::poll(&writable, 1, 0) > 0;
-}
-
-// Asio sets O_NONBLOCK on what it waits for, so it is given an epoll set of our own that holds the descriptor.
-awaitable<void> wait_for_room(int descriptor) {
-    const auto executor = co_await asio::this_coro::executor;
-    asio::posix::stream_descriptor watcher(executor, ::epoll_create1(EPOLL_CLOEXEC));
-    epoll_event writable{};
-    writable.events = EPOLLOUT;
-    if (::epoll_ctl(watcher.native_handle(), EPOLL_CTL_ADD, descriptor, &writable) == 0) {
-        co_await watcher.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
-    } else {
-        // A regular file cannot be watched, and always has room.
-        co_await yield();
-    }
-}
-
-}  // namespace
 
 output::output(const asio::any_io_executor& executor, int descriptor)
     : descriptor_(descriptor), is_terminal_(::isatty(descriptor) != 0), writers_(executor) {}
 
 void output::write(std::string_view bytes) {
-    if (failure_) return;
-    if (backlog_.size() >= backlog_limit) {
+    if (backlog_.size() < backlog_limit) {
+        write_always(bytes);
+    } else {
         dropped_ += bytes.size();
-        return;
     }
+}
+
+void output::write_always(std::string_view bytes) {
+    if (failure_) return;
     const bool has_writer = !backlog_.empty();
     backlog_ += bytes;
     if (has_writer) return;
@@ -55,7 +35,7 @@ void output::write(std::string_view bytes) {
 
 awaitable<void> output::drain() {
     while (!backlog_.empty()) {
-        co_await wait_for_room(descriptor_);
+        co_await until_ready(descriptor_, ready_to::write);
         write_what_fits();
     }
 }
@@ -80,7 +60,7 @@ std::size_t output::columns() const {
 
 void output::write_what_fits() {
     std::string_view rest = backlog_;
-    while (!rest.empty() && !failure_ && has_room(descriptor_)) {
+    while (!rest.empty() && !failure_ && is_ready(descriptor_, ready_to::write)) {
         // A pipe that has room takes this much without blocking.
         const auto written = ::write(descriptor_, rest.data(), std::min<std::size_t>(rest.size(), PIPE_BUF));
         if (written >= 0) {

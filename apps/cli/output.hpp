@@ -19,6 +19,8 @@ public:
     output(const asio::any_io_executor& executor, int descriptor);
 
     void write(std::string_view bytes);
+    /// Drops nothing, so the caller must keep the backlog within bounds.
+    void write_always(std::string_view bytes);
     /// Waits until all has been written, or writing has failed. Cancellable.
     awaitable<void> drain();
     /// Gives up what the reader has no room for. Await it before destruction.
@@ -28,6 +30,7 @@ public:
     bool is_same_terminal(const output& other) const;
     /// The terminal's width, or 0 if there is none.
     std::size_t columns() const;
+    std::size_t backlog() const { return backlog_.size(); }
     bool is_drained() const { return backlog_.empty(); }
     /// After a failure nothing more is written.
     std::error_code failure() const { return failure_; }

@@ -4,7 +4,7 @@
 
 namespace whilst::cli {
 
-/// `whilst run`. Gives an exit status, or throws `usage_error` before any state is written.
+/// `whilst run`. Gives an exit status. A mistake in the configuration is found before any state is written.
 int run_task(const invocation& asked);
 
 }  // namespace whilst::cli

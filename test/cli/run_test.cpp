@@ -136,14 +136,25 @@ TEST_CASE_FIXTURE(served_program, "an answer that cannot be written is a failure
 TEST_CASE_FIXTURE(served_program, "the demo runs real jobs and leaves nothing behind") {
     start({"demo"});
     SUBCASE("to its end") {
+        for (const char* scene : {"2/5", "3/5", "4/5", "5/5"}) until_shown(scene);
         CHECK(finish() == 0);
-        CHECK(contains(err(), "scripted"));
-        CHECK(contains(out(), "4 tests passed"));
+        for (const char* shown :
+             {"scripted", "README.md says", "cancelled bg_0002: bash build.sh arm", "the agent is dead"}) {
+            CHECK(contains(err(), shown));
+        }
+        for (const char* answer : {"4 tests passed", "built x86", "669 primes", "on run 1 of"})
+            CHECK(contains(out(), answer));
     }
     SUBCASE("interrupted") {
         until_shown("started bg_0001");
         signal(SIGINT);
         CHECK(finish() == 130);
+    }
+    SUBCASE("interrupted when a job has outlived its agent") {
+        for (const char* shown : {"2/5", "3/5", "4/5", "5/5", "the agent is dead"}) until_shown(shown);
+        signal(SIGINT);
+        CHECK(finish() == 130);
+        CHECK_FALSE(contains(err(), "to go on"));
     }
     CHECK(std::filesystem::is_empty(home.path() / "tmp"));
     CHECK(wrote_no_state());

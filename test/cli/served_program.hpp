@@ -21,7 +21,10 @@ struct served_program : program {
     void will_say(std::string_view text) { server.responses.push_back({chat_reply(text)}); }
 
     void will_run(std::string_view command, bool in_background = false) {
-        const boost::json::object arguments{{"command", command}, {"run_in_background", in_background}};
+        will_call_shell({{"command", command}, {"run_in_background", in_background}});
+    }
+
+    void will_call_shell(const boost::json::object& arguments) {
         const boost::json::object function{{"name", "shell"}, {"arguments", boost::json::serialize(arguments)}};
         const boost::json::object call{
             {"index", 0}, {"id", "call_" + std::to_string(++calls)}, {"type", "function"}, {"function", function}};
