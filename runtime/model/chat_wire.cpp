@@ -100,6 +100,8 @@ public:
         return make_chat_decoder(provider_, request.on_text, limits);
     }
 
+    bool adapt(const model_failure& /*refusal*/) override { return false; }
+
 private:
     bool is_ours(const message& item) const { return item.state.provider == provider_; }
 

@@ -1,4 +1,3 @@
-#include "model/chat_wire.hpp"
 #include "model/connection_pool.hpp"
 #include "model/dial.hpp"
 #include "model/reply_stream.hpp"
@@ -73,7 +72,7 @@ class http_model final : public model, public std::enable_shared_from_this<http_
 public:
     http_model(const asio::any_io_executor& executor, http_model_options options, const endpoint& where)
         : options_(std::move(options)),
-          wire_(make_chat_wire(where, options_.model)),
+          wire_(make_wire(options_, where, options_.model)),
           target_(where.target(wire_->route())),
           headers_(wire_->headers(options_.api_key)),
           pool_(make_connector(executor, {where, options_.ca_file, options_.idle_timeout, options_.clock})) {

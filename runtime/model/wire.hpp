@@ -1,10 +1,11 @@
 #pragma once
 
+#include "model/endpoint.hpp"
 #include "model/failure.hpp"
 #include "model/reply_limits.hpp"
 #include "model/sse_parser.hpp"
 
-#include <whilst/model.hpp>
+#include <whilst/http_model.hpp>
 
 #include <memory>
 #include <string>
@@ -35,6 +36,12 @@ public:
     virtual std::string encode(const model_request& request) = 0;
     /// The decoder calls the request's `on_text`, and must not outlive it.
     virtual std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const = 0;
+    /// Returns true if `refusal` has changed how requests are encoded, so that the same one is worth making again at
+    /// once. That happens only a bounded number of times.
+    virtual bool adapt(const model_failure& refusal) = 0;
 };
+
+/// The format of `options.api`. Throws `invalid_configuration` for an extra field that would break the protocol.
+std::unique_ptr<wire> make_wire(const http_model_options& options, const endpoint& where, std::string_view model_name);
 
 }  // namespace whilst
