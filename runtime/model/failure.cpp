@@ -70,10 +70,12 @@ model_failure::model_failure(failure_kind kind, const std::string& message)
 model_failure::model_failure(failure_details details, const std::string& message)
     : error(is_overflow(details) ? "context_overflow" : "model_failed", message), details_(std::move(details)) {}
 
-model_failure model_failure::presentable(std::string_view key) const {
+model_failure model_failure::presentable(std::span<const std::string> secrets) const {
     std::string message = what();
     // Masking comes first, since a cut could leave half of the key.
-    if (key.size() >= shortest_real_key) boost::replace_all(message, key, "[masked]");
+    for (const auto& secret : secrets) {
+        if (secret.size() >= shortest_real_key) boost::replace_all(message, secret, "[masked]");
+    }
     return {details_, text::printable(text::keep_ends(message, longest_failure_message))};
 }
 

@@ -5,6 +5,7 @@
 #include <boost/json/value.hpp>
 
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -44,8 +45,8 @@ public:
     model_failure(failure_details details, const std::string& message);
 
     const failure_details& details() const noexcept { return details_; }
-    /// This failure with a message that is fit to show: without `key`, short, and unable to drive a terminal.
-    model_failure presentable(std::string_view key) const;
+    /// This failure with a message that is fit to show: without `secrets`, short, and unable to drive a terminal.
+    model_failure presentable(std::span<const std::string> secrets) const;
 
 private:
     failure_details details_;

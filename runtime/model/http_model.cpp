@@ -1,10 +1,14 @@
 #include "model/connection_pool.hpp"
 #include "model/dial.hpp"
+#include "model/extra_headers.hpp"
 #include "model/reply_stream.hpp"
+#include "model/retry_policy.hpp"
 
 #include <whilst/http_model.hpp>
+#include <whilst/text.hpp>
 
 #include <boost/algorithm/string/trim.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -68,14 +72,35 @@ model_reply finish_reply(reply_stream& stream, const std::exception_ptr& interru
     }
 }
 
+/// What a provider's error might repeat and nobody should see. Any extra header may hold a credential.
+std::vector<std::string> request_secrets(const std::string& key, const http_headers& extra) {
+    constexpr std::size_t shortest_token = 16;
+    std::vector<std::string> secrets{key};
+    for (const auto& [name, value] : extra) {
+        auto last_word = value.substr(value.rfind(' ') + 1);
+        if (last_word.size() >= shortest_token) secrets.push_back(std::move(last_word));
+    }
+    return secrets;
+}
+
+std::string brief_cause(const model_failure& failure) {
+    constexpr std::size_t longest_cause = 300;
+    const std::string_view whole = failure.what();
+    std::string cause(text::head(whole, longest_cause));
+    std::ranges::replace(cause, '\n', ' ');
+    return cause.size() < whole.size() ? cause + "..." : cause;
+}
+
 class http_model final : public model, public std::enable_shared_from_this<http_model> {
 public:
     http_model(const asio::any_io_executor& executor, http_model_options options, const endpoint& where)
         : options_(std::move(options)),
+          where_(where),
+          headers_(checked_extra_headers(options_.extra_headers)),
+          secrets_(request_secrets(options_.api_key, headers_)),
           wire_(make_wire(options_, where, options_.model)),
-          target_(where.target(wire_->route())),
-          headers_(wire_->headers(options_.api_key)),
-          pool_(make_connector(executor, {where, options_.ca_file, options_.idle_timeout, options_.clock})) {
+          pool_(make_connector(executor, {where, options_.ca_file, options_.idle_timeout, options_.clock,
+                                          choose_proxy(where, options_.proxy_url, options_.no_proxy)})) {
         headers_.insert({{"host", where.authority},
                          {"user-agent", "whilst/" WHILST_VERSION},
                          {"content-type", "application/json"},
@@ -85,16 +110,64 @@ public:
 
     awaitable<model_reply> complete(const model_request& request) override {
         const auto keep_alive = shared_from_this();
-        try {
-            co_return co_await attempt(request);
-        } catch (const model_failure& failure) {
-            throw failure.presentable(options_.api_key);
+        // The seed only has to differ between clients that fail together.
+        const auto seed = std::chrono::steady_clock::now().time_since_epoch().count();
+        retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed));
+        while (true) {
+            // Held, since another request may switch to the fallback meanwhile.
+            const auto format = wire_;
+            std::chrono::milliseconds delay{};
+            try {
+                co_return co_await attempt_adapting(*format, request);
+            } catch (const model_failure& failure) {
+                delay = recover(failure.presentable(secrets_), policy, request);
+            }
+            co_await options_.clock->sleep(delay);
         }
     }
 
 private:
-    awaitable<model_reply> attempt(const model_request& request) {
-        auto response = co_await send(request);
+    /// Says what happens next and gives the wait before it, or throws the final failure.
+    std::chrono::milliseconds recover(const model_failure& failure, retry_policy& policy,
+                                      const model_request& request) {
+        const bool can_fall_back = !options_.fallback_model.empty() && options_.fallback_model != options_.model;
+        const auto step = policy.after(failure, can_fall_back, std::chrono::system_clock::now());
+        if (step.next == retry_step::action::give_up) {
+            const auto remark = step.remark.empty() ? "" : " (" + step.remark + ")";
+            throw model_failure(failure.details(), failure.what() + remark);
+        }
+        std::string plan = fmt::format("in {:.1f} s", std::chrono::duration<double>(step.delay).count());
+        if (step.next == retry_step::action::fall_back) {
+            options_.model = options_.fallback_model;
+            wire_ = make_wire(options_, where_, options_.model);
+            plan = "with the fallback model " + text::printable(options_.model);
+        }
+        request.on_retry(
+            fmt::format("{}; retry {} of {} {}", brief_cause(failure), policy.failures(), options_.max_retries, plan));
+        return step.delay;
+    }
+
+    /// A refusal that the wire can learn from is no failure: the request is made again in the form that it asks for.
+    awaitable<model_reply> attempt_adapting(wire& format, const model_request& request) {
+        constexpr int most_adaptations = 8;
+        for (int round = 0;; ++round) {
+            const auto known = adaptations_;
+            try {
+                co_return co_await attempt(format, request);
+            } catch (const model_failure& failure) {
+                if (failure.details().kind != failure_kind::refused || round == most_adaptations) throw;
+                if (format.adapt(failure)) {
+                    ++adaptations_;
+                    continue;
+                }
+                // An overlapping request may have met the same refusal first, and taught the wire.
+                if (adaptations_ == known || is_transient(failure)) throw;
+            }
+        }
+    }
+
+    awaitable<model_reply> attempt(wire& format, const model_request& request) {
+        auto response = co_await send(format, request);
         auto& connection = *response.connection;
         std::string rest;
         if (response.head.status / 100 != 2) {
@@ -103,7 +176,7 @@ private:
             throw status_failure(response.head.status, std::move(response.head.headers), rest);
         }
 
-        reply_stream stream(wire_->decoder(request, limits_), limits_);
+        reply_stream stream(format.decoder(request, limits_), limits_);
         const auto interruption = co_await pump_reply(connection, stream);
         auto reply = finish_reply(stream, interruption);
         if (interruption) co_return reply;
@@ -115,19 +188,22 @@ private:
         co_return reply;
     }
 
-    awaitable<http_response> send(const model_request& request) {
+    awaitable<http_response> send(wire& format, const model_request& request) {
         http_post post;
-        post.target = target_;
+        post.target = where_.target(format.route());
         post.headers = headers_;
-        post.body = wire_->encode(request);
+        post.headers.merge(format.headers(options_.api_key));
+        post.body = format.encode(request);
         co_return co_await pool_.send(post);
     }
 
     http_model_options options_;
+    endpoint where_;
     reply_limits limits_;
-    std::unique_ptr<wire> wire_;
-    std::string target_;
     http_headers headers_;
+    std::vector<std::string> secrets_;
+    std::shared_ptr<wire> wire_;
+    std::size_t adaptations_ = 0;
     connection_pool pool_;
 };
 

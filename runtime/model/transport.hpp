@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/endpoint.hpp"
+#include "model/proxy.hpp"
 
 #include <whilst/async.hpp>
 
@@ -31,6 +32,7 @@ struct connector_options {
     std::string ca_file;  ///< Empty takes the system's store.
     std::chrono::milliseconds idle_timeout{};
     std::shared_ptr<whilst::clock> clock;
+    std::optional<http_proxy> proxy;
 };
 
 /// Opens transports to one endpoint, and must outlive them. It touches OpenSSL only when it first needs to.

@@ -28,7 +28,7 @@ struct client_rig {
 
     /// With `identity` the server speaks TLS, and the model trusts it.
     explicit client_rig(const certificate* identity = nullptr) : server(events, identity) {
-        options = {.base_url = server.url(), .api_key = key, .model = "scripted", .clock = time};
+        options = {.base_url = server.url(), .api_key = key, .model = "scripted", .max_retries = 0, .clock = time};
         if (identity != nullptr) options.ca_file = files.write("trusted.pem", identity->pem);
         request.on_text = [this](std::string_view piece) { streamed += piece; };
     }

@@ -75,7 +75,13 @@ TEST_CASE_FIXTURE(client_rig, "an error is short, inert in a terminal and free o
 TEST_CASE_FIXTURE(client_rig, "a redirect is reported and not followed") {
     const http_server elsewhere(events);
     CHECK(contains(failure_of(http_reply(307, "", "Location: " + elsewhere.url() + "\r\n")).what(), elsewhere.url()));
+    client.reset();
+    options.max_retries = 10;
+    for (const int status : {301, 302, 303, 307, 308}) {
+        CHECK(contains(failure_of(http_reply(status, "", "Location: " + elsewhere.url() + "\r\n")).what(), "redirect"));
+    }
     events.settle();
+    CHECK(server.requests.size() == 6);
     CHECK(elsewhere.accepted() == 0);
 }
 
