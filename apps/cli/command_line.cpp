@@ -23,8 +23,14 @@ struct setting_flag {
 };
 
 constexpr std::array setting_flags{
-    setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL]"},
-    setting_flag{"--model", "NAME", "The model [OPENAI_MODEL]"},
+    setting_flag{"--api", "chat|anthropic|responses", "The provider's format [by the key and the address]"},
+    setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
+    setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
+    setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
+    setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
+    setting_flag{"--max-retries", "N", "Retries of one model request [10]"},
+    setting_flag{"--idle-timeout", "SECONDS", "How long a model request may make no progress [300]"},
+    setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [128000]"},
     setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
     setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
     setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
@@ -35,7 +41,7 @@ constexpr std::array setting_flags{
 };
 
 constexpr const char* help_footer =
-    "The key comes from OPENAI_API_KEY or DEEPSEEK_API_KEY, in the environment or the workspace's .env.\n"
+    "The key comes from OPENAI_API_KEY, ANTHROPIC_API_KEY or DEEPSEEK_API_KEY, in the environment or .env.\n"
     "Exit status: 0 done, 1 failed, 2 usage or configuration, 3 approval needed, 130 or 143 after a signal.";
 
 void add_workspace_option(CLI::App& app, invocation& asked) {

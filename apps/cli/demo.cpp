@@ -87,7 +87,7 @@ void set_stage(const storage& stage) {
 }
 
 agent_options cast_agent(const scene& played, const storage& stage, std::function<void()> on_model_stop) {
-    auto options = assemble_agent(configuration::load({}, stage.workspace), stage.workspace);
+    auto options = assemble_agent(configuration::of_environment(), stage.workspace);
     options.storage = stage;
     options.model = make_demo_model(played.script, std::move(on_model_stop));
     options.approver = approve_everything;

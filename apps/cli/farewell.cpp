@@ -16,6 +16,14 @@ std::string workspace_option(const std::filesystem::path& workspace) {
     return fmt::format(" -C '{}'", boost::algorithm::replace_all_copy(workspace.string(), "'", R"('\'')"));
 }
 
+void show_token_usage(console& screen, const token_usage& used) {
+    // Some servers report none.
+    if (used.input == 0 && used.output == 0) return;
+    screen.entry(tone::quiet, "[USAGE]",
+                 fmt::format("{} tokens in ({} read from cache, {} written to it), {} out", used.input, used.cache_read,
+                             used.cache_write, used.output));
+}
+
 }  // namespace
 
 awaitable<void> farewell::close(close_mode mode) {
@@ -24,6 +32,7 @@ awaitable<void> farewell::close(close_mode mode) {
 }
 
 void farewell::say(console& screen, bool failed, std::span<const std::string> secrets) {
+    show_token_usage(screen, worker_.usage());
     const auto& jobs = running_before_.value();
     bool left_jobs = false;
     for (const job_record& job : jobs) {

@@ -10,14 +10,14 @@
 
 namespace whilst::cli {
 
-/// Closes an agent, then tells the user what runs on and how to pick it up.
+/// Closes an agent, then tells the user what it used, what runs on and how to pick it up.
 class farewell {
 public:
     farewell(agent& worker, storage place) : worker_(worker), place_(std::move(place)) {}
 
     /// May be called again; the first mode holds.
     awaitable<void> close(close_mode mode);
-    /// Call it after `close`. It says nothing if the run did not fail and left no job.
+    /// Call it after `close`. It gives only the usage if the run did not fail and left no job.
     void say(console& screen, bool failed, std::span<const std::string> secrets);
 
 private:
