@@ -82,6 +82,8 @@ void guard_api(const configuration& settings, const setting& api, const setting&
 /// The strongest file wins each header and each field.
 void add_extras(http_model_options& options, const configuration& settings, const setting& url) {
     for (const auto& file : settings.files()) {
+        const auto api = api_named_in(file);
+        if (!api.empty() && (api == "anthropic") != (options.api == model_api::anthropic)) continue;
         const bool is_its_address = url.place == file.name;
         if (file.from_workspace && !is_its_address) continue;
         if (is_its_address || !url.from_workspace) {

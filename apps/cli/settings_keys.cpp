@@ -94,8 +94,7 @@ layer layer_of(const settings_file& file) {
     check_settings_headers(file);
     object_at(file, "body");
     // A file that names an API describes that provider, so its address and models are not used with another's key.
-    const auto* named = file.root.if_contains("api");
-    const std::string api = named != nullptr ? typed_form(file, plain_keys.front(), *named) : "";
+    const std::string api = api_named_in(file);
     const std::string provider = api == "anthropic" ? "ANTHROPIC" : "OPENAI";
 
     layer made{.place = file.name, .from_workspace = file.from_workspace, .links_outside = file.links_outside};
@@ -112,6 +111,11 @@ layer layer_of(const settings_file& file) {
         made.sources[name] = fmt::format("{} in {}", key, file.locate(key));
     }
     return made;
+}
+
+std::string api_named_in(const settings_file& file) {
+    const auto* named = file.root.if_contains("api");
+    return named != nullptr ? typed_form(file, plain_keys.front(), *named) : "";
 }
 
 named_values headers_of(const settings_file& file) {

@@ -9,6 +9,9 @@ namespace whilst::cli {
 /// key that is unknown or has a value of the wrong type.
 layer layer_of(const settings_file& file);
 
+/// Empty if it names none.
+std::string api_named_in(const settings_file& file);
+
 /// The file's `headers`, with names in lower case.
 named_values headers_of(const settings_file& file);
 

@@ -53,11 +53,13 @@ TEST_CASE_FIXTURE(settings_rig, "the API follows the key and the address unless 
 }
 
 TEST_CASE_FIXTURE(settings_rig, "a file's address is for the API that it names") {
-    mine = R"({"api": "anthropic", "base_url": "https://gateway.test"})";
+    mine = R"({"api": "anthropic", "base_url": "https://gateway.test", "headers": {"a": "b"}})";
     environment["ANTHROPIC_API_KEY"] = "ant";
     CHECK(model().base_url == "https://gateway.test");
+    CHECK(model().extra_headers.size() == 1);
     flags["--api"] = "chat";
     CHECK(model().base_url == "https://api.openai.com/v1");
+    CHECK(model().extra_headers.empty());
 }
 
 TEST_CASE_FIXTURE(settings_rig, "settings files are read as people save them") {
