@@ -3,6 +3,7 @@ project(whilst VERSION 0.1.0 DESCRIPTION "An agent runtime that keeps working wh
 
 option(WHILST_BUILD_CLI "Build the whilst program" ${PROJECT_IS_TOP_LEVEL})
 option(WHILST_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WHILST_BUILD_FUZZERS "Build the stream parsers' fuzzers, which need Clang" OFF)
 option(WHILST_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(WHILST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -20,6 +21,9 @@ endif()
 if(WHILST_BUILD_TESTS)
     enable_testing()
     add_subdirectory(test)
+endif()
+if(WHILST_BUILD_FUZZERS)
+    add_subdirectory(test/fuzz)
 endif()
 if(WHILST_BUILD_TESTS AND WHILST_BUILD_CLI)
     add_subdirectory(bench)

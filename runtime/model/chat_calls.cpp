@@ -1,21 +1,11 @@
 #include "model/chat_calls.hpp"
 
 #include "model/payload.hpp"
-
-#include <whilst/store/ids.hpp>
+#include "model/wire_parts.hpp"
 
 #include <boost/json/serialize.hpp>
 
 namespace whilst {
-namespace {
-
-std::string made_up_call_id() {
-    std::string digits = store::random_uuid();
-    std::erase(digits, '-');
-    return "call_" + digits;
-}
-
-}  // namespace
 
 std::size_t call_accumulator::add(const json::value& fragment) {
     const std::string id(string_of(field(fragment, "id")));

@@ -5,7 +5,6 @@
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -22,19 +21,6 @@ token_usage read_chat_usage(const json::value& usage) {
             .cache_write = count_of(field(details, "cache_write_tokens"))};
 }
 
-json::value parse_chat_chunk(std::string_view data, json::storage_ptr storage) {
-    boost::system::error_code unreadable;
-    auto chunk = parse_payload(data, unreadable, std::move(storage));
-    if (unreadable == json::error::too_deep) {
-        check_reply_limit(payload_depth_limit + 1, payload_depth_limit, "levels of nesting");
-    }
-    if (!chunk.is_object()) {
-        throw model_failure(failure_kind::malformed,
-                            fmt::format("an event of the reply is not a JSON object: {}", data));
-    }
-    return chunk;
-}
-
 class chat_decoder final : public reply_decoder {
 public:
     chat_decoder(std::string provider, const std::function<void(std::string_view)>& on_text, const reply_limits& limits)
@@ -49,7 +35,7 @@ public:
         // An ordinary chunk fits, so that a token costs no allocation.
         std::array<unsigned char, 4096> arena;
         json::monotonic_resource storage(arena.data(), arena.size());
-        take_chunk(parse_chat_chunk(data, &storage));
+        take_chunk(parse_event_object(data, &storage));
         return false;
     }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "model/endpoint.hpp"
-#include "model/wire.hpp"
+#include "model/wire_parts.hpp"
 
 /// OpenAI's Chat Completions, and the many servers that imitate it.
 ///
@@ -9,7 +8,7 @@
 /// fields of the assistant message, and `calls` holds each call's `extra_content`, or null, by position.
 namespace whilst {
 
-std::unique_ptr<wire> make_chat_wire(const endpoint& where, std::string_view model_name);
+std::unique_ptr<wire> make_chat_wire(wire_setup setup);
 
 /// `provider` labels the state of the reply. `on_text` must outlive the decoder.
 std::unique_ptr<reply_decoder> make_chat_decoder(std::string provider,

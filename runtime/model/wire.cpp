@@ -1,12 +1,41 @@
 #include "model/wire.hpp"
 
+#include "model/anthropic_wire.hpp"
 #include "model/chat_wire.hpp"
+#include "model/responses_wire.hpp"
+
+#include <fmt/format.h>
+
+#include <initializer_list>
 
 namespace whilst {
+namespace {
 
-std::unique_ptr<wire> make_wire(const http_model_options& /*options*/, const endpoint& where,
-                                std::string_view model_name) {
-    return make_chat_wire(where, model_name);
+void refuse_extra_fields(const json::object& extra_body, std::initializer_list<std::string_view> names) {
+    for (const auto name : names) {
+        if (!extra_body.contains(name)) continue;
+        throw error("invalid_configuration",
+                    fmt::format("the extra body field \"{}\" cannot be set, since the protocol depends on it", name));
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<wire> make_wire(const http_model_options& options, const endpoint& where, std::string_view model_name) {
+    // The port is no part of a provider's label, since a local server may come back on another.
+    const auto setup = [&](const char* api) {
+        return wire_setup{api + (' ' + where.host), where.host, where.path, std::string(model_name),
+                          options.extra_body};
+    };
+    refuse_extra_fields(options.extra_body,
+                        {"model", "messages", "input", "system", "instructions", "tools", "stream"});
+    if (options.api == model_api::anthropic) return make_anthropic_wire(setup("anthropic"));
+    if (options.api == model_api::responses) {
+        refuse_extra_fields(options.extra_body, {"previous_response_id", "conversation", "background"});
+        return make_responses_wire(setup("responses"));
+    }
+    refuse_extra_fields(options.extra_body, {"n", "functions"});
+    return make_chat_wire(setup("chat"));
 }
 
 }  // namespace whilst

@@ -23,7 +23,7 @@ struct encoding_rig {
         return json::parse(sender.encode({.messages = history})).at("messages").as_array();
     }
 
-    std::unique_ptr<wire> format = make_chat_wire(parse_endpoint("https://one.test/v1"), "m");
+    std::unique_ptr<wire> format = make_wire({}, parse_endpoint("https://one.test/v1"), "m");
     std::vector<message_ptr> history;
 };
 
@@ -55,13 +55,13 @@ TEST_CASE_FIXTURE(encoding_rig, "a malformed call goes back in a form that provi
 TEST_CASE_FIXTURE(encoding_rig, "reasoning goes back only to the provider that sent it") {
     add_reply(R"({"reasoning_content":"secret 1","reasoning_details":[{"data":"secret 2"}],
                   "tool_calls":[{"id":"a","extra_content":{"signature":"secret 3"}},{"id":"b"}]})");
-    const auto sent = sent_by(*make_chat_wire(parse_endpoint("https://ONE.test:443/v1/"), "spare")).at(0);
+    const auto sent = sent_by(*make_wire({}, parse_endpoint("https://ONE.test:8443/v1/"), "spare")).at(0);
     CHECK(sent.at("reasoning_content") == "secret 1");
     CHECK(sent.at("reasoning_details") == json::parse(R"([{"data":"secret 2"}])"));
     CHECK(sent.at("tool_calls").at(0).at("extra_content") == json::parse(R"({"signature":"secret 3"})"));
     CHECK_FALSE(sent.at("tool_calls").at(1).as_object().contains("extra_content"));
 
-    const auto other = make_chat_wire(parse_endpoint("https://two.test/v1"), "m")->encode({.messages = history});
+    const auto other = make_wire({}, parse_endpoint("https://two.test/v1"), "m")->encode({.messages = history});
     CHECK_FALSE(contains(other, "secret"));
     CHECK_FALSE(contains(other, "reasoning"));
 }
@@ -76,8 +76,7 @@ TEST_CASE_FIXTURE(encoding_rig,
     CHECK(format->encode({.messages = history}).starts_with(before.substr(0, before.size() - 2)));
     CHECK(sent_by(*format).at(2).as_object().size() == 2);
     CHECK(sent_by(*format).at(3).at("reasoning_content") == "");
-    CHECK(sent_by(*make_chat_wire(parse_endpoint("https://api.deepseek.com"), "m")).at(0).at("reasoning_content") ==
-          "");
+    CHECK(sent_by(*make_wire({}, parse_endpoint("https://api.deepseek.com"), "m")).at(0).at("reasoning_content") == "");
 }
 
 TEST_CASE("a message is encoded once, and forgotten after it is gone") {

@@ -1,0 +1,70 @@
+#include "model/reply_parts.hpp"
+
+#include "model/payload.hpp"
+#include "model/reply_stream.hpp"
+#include "model/wire_parts.hpp"
+
+#include <whilst/text.hpp>
+
+namespace whilst {
+
+void reply_builder::add_opaque(json::value part) {
+    has_state_ = true;
+    layout_.emplace_back(json::object_kind).get_object()["opaque"] = std::move(part);
+}
+
+void reply_builder::add_text(std::string_view text, json::object fields) {
+    has_state_ = has_state_ || !fields.empty();
+    message_.text += text;
+    layout_.push_back(json::object{{"text", text.size()}, {"fields", std::move(fields)}});
+}
+
+void reply_builder::add_call(tool_call call, json::object fields) {
+    has_state_ = has_state_ || !fields.empty();
+    if (call.id.empty() || !call_ids_.emplace(call.id, nullptr).second) call.id = made_up_call_id();
+    if (is_blank_text(call.arguments)) call.arguments = "{}";
+    message_.calls.push_back(std::move(call));
+    layout_.push_back(json::object{{"call", true}, {"fields", std::move(fields)}});
+}
+
+message reply_builder::take(const std::string& provider) {
+    if (has_state_) message_.state = {provider, std::move(layout_)};
+    return std::move(message_);
+}
+
+void reply_meter::count(std::size_t bytes) {
+    bytes_ += bytes;
+    check_reply_limit(bytes_, limits_.content_bytes, "bytes of text, reasoning and calls");
+}
+
+void reply_meter::count_part(bool is_call) {
+    constexpr std::size_t overhead = 64;
+    count(overhead);
+    if (is_call) check_reply_limit(++calls_, limits_.calls, "tool calls");
+}
+
+std::vector<reply_part> parts_of(const message& reply, bool use_state) {
+    std::vector<reply_part> parts;
+    std::string_view rest = reply.text;
+    std::size_t calls = 0;
+    // The layout can name more than the message has: a reply that was cut short has lost its calls.
+    for (const auto& place : use_state ? items_of(reply.state.data) : std::span<const json::value>()) {
+        reply_part part;
+        if (const auto* fields = field(place, "fields").if_object()) part.fields = *fields;
+        if (const auto& opaque = field(place, "opaque"); opaque.is_object()) {
+            part.opaque = &opaque;
+        } else if (field(place, "call").is_null()) {
+            part.text = text::head(rest, count_of(field(place, "text")));
+            rest.remove_prefix(part.text.size());
+        } else if (calls < reply.calls.size()) {
+            part.call = &reply.calls[calls++];
+        }
+        if (part.opaque != nullptr || part.call != nullptr || !is_blank_text(part.text))
+            parts.push_back(std::move(part));
+    }
+    if (!is_blank_text(rest)) parts.push_back({.text = rest});
+    for (; calls < reply.calls.size(); ++calls) parts.push_back({.call = &reply.calls[calls]});
+    return parts;
+}
+
+}  // namespace whilst

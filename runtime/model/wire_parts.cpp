@@ -1,0 +1,91 @@
+#include "model/wire_parts.hpp"
+
+#include "model/payload.hpp"
+#include "model/reply_stream.hpp"
+
+#include <whilst/store/ids.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace whilst {
+
+std::string open_request(const wire_setup& setup, json::object fields) {
+    fields["model"] = text::valid_utf8(setup.model);
+    fields["stream"] = true;
+    for (const auto& extra : setup.extra_body) fields[extra.key()] = extra.value();
+    std::string body = json::serialize(fields);
+    body.pop_back();
+    return body;
+}
+
+void close_list(std::string& body, char bracket) {
+    if (body.ends_with(',')) body.pop_back();
+    body += bracket;
+}
+
+http_headers bearer_headers(std::string_view key) {
+    if (key.empty()) return {};
+    return {{"authorization", "Bearer " + std::string(key)}};
+}
+
+std::string json_string(std::string_view bytes) {
+    return json::serialize(json::string_view(text::valid_utf8(bytes)));
+}
+
+bool is_blank_text(std::string_view text) {
+    return text.find_first_not_of(" \t\r\n\f\v") == std::string_view::npos;
+}
+
+bool is_name_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || c == '-';
+}
+
+std::string acceptable_arguments(std::string_view written) {
+    if (written.empty()) return "{}";
+    std::string arguments = text::valid_utf8(written);
+    boost::system::error_code malformed;
+    if (json::parse(arguments, malformed).is_object()) return arguments;
+    return json::serialize(json::object{{"malformed_arguments", arguments}});
+}
+
+std::string acceptable_name(std::string_view written) {
+    constexpr std::size_t longest = 64;
+    std::string name(written.empty() ? "unnamed" : written.substr(0, longest));
+    std::ranges::replace_if(name, std::not_fn(is_name_character), '_');
+    return name;
+}
+
+std::string made_up_call_id() {
+    std::string digits = store::random_uuid();
+    std::erase(digits, '-');
+    return "call_" + digits;
+}
+
+complaint::complaint(const model_failure& failure) {
+    constexpr std::array<unsigned, 10> other_causes = {401, 402, 403, 408, 413, 429, 502, 503, 504, 529};
+    const auto& details = failure.details();
+    words_ = boost::to_lower_copy(details.cause.message + ' ' + details.cause.code + ' ' + details.cause.param);
+    may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != "context_overflow" &&
+                            std::ranges::find(other_causes, details.status) == other_causes.end();
+}
+
+json::value parse_event_object(std::string_view data, json::storage_ptr storage) {
+    boost::system::error_code unreadable;
+    auto payload = parse_payload(data, unreadable, std::move(storage));
+    if (unreadable == json::error::too_deep) {
+        check_reply_limit(payload_depth_limit + 1, payload_depth_limit, "levels of nesting");
+    }
+    if (!payload.is_object()) {
+        throw model_failure(failure_kind::malformed,
+                            "an event of the reply is not a JSON object: " + std::string(data));
+    }
+    return payload;
+}
+
+}  // namespace whilst

@@ -1,0 +1,26 @@
+# Only the formats are instrumented, which keeps the build short.
+set(formats chat anthropic responses)
+set(sources call_ids chat_calls failure message_cache payload reply_parts reply_stream sse_parser wire_parts)
+foreach(format IN LISTS formats)
+    list(APPEND sources ${format}_decoder ${format}_wire)
+endforeach()
+list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/model/\\0.cpp")
+
+add_library(whilst_fuzzed STATIC ${sources} check_stream.cpp)
+whilst_configure(whilst_fuzzed)
+set_target_properties(whilst_fuzzed PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(whilst_fuzzed PRIVATE .. ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/runtime/include)
+target_compile_definitions(whilst_fuzzed PRIVATE _GLIBCXX_ASSERTIONS)
+target_compile_options(whilst_fuzzed PRIVATE
+    -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+target_link_options(whilst_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
+target_link_libraries(whilst_fuzzed PRIVATE whilst_store fmt::fmt)
+
+add_custom_target(whilst_fuzzers)
+foreach(format IN LISTS formats)
+    add_executable(${format}_fuzzer fuzzer.cpp)
+    whilst_configure(${format}_fuzzer)
+    target_compile_definitions(${format}_fuzzer PRIVATE WHILST_FUZZED_FORMAT="${format}")
+    target_link_libraries(${format}_fuzzer PRIVATE whilst_fuzzed)
+    add_dependencies(whilst_fuzzers ${format}_fuzzer)
+endforeach()
