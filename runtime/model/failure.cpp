@@ -20,11 +20,12 @@ constexpr std::size_t longest_failure_message = 2000;
 constexpr std::size_t shortest_real_key = 8;
 
 bool is_overflow(const failure_details& details) {
-    constexpr std::array<std::string_view, 8> signs = {"context_length_exceeded",
+    constexpr std::array<std::string_view, 9> signs = {"context_length_exceeded",
                                                        "exceed_context_size_error",
                                                        "exceeds the context window",
                                                        "maximum context length is",
                                                        "prompt is too long",
+                                                       "exceed context limit",
                                                        "exceeded max context length",
                                                        "context size has been exceeded",
                                                        "exceeds the available context size"};
