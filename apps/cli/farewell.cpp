@@ -31,7 +31,7 @@ awaitable<void> farewell::close(close_mode mode) {
     co_await worker_.async_close(mode);
 }
 
-void farewell::say(console& screen, bool failed, std::span<const std::string> secrets) {
+void farewell::say(console& screen, std::string_view command, bool failed, std::span<const std::string> secrets) {
     show_token_usage(screen, worker_.usage());
     const auto& jobs = running_before_.value();
     bool left_jobs = false;
@@ -46,7 +46,7 @@ void farewell::say(console& screen, bool failed, std::span<const std::string> se
     if (left_jobs) screen.entry(tone::urgent, "whilst:", fmt::format("to see the jobs: whilst jobs list{}", where));
     screen.entry(
         tone::urgent, "whilst:",
-        fmt::format("to go on: whilst run{} --continue (or --conversation {})", where, worker_.conversation_id()));
+        fmt::format("to go on: {}{} --continue (or --conversation {})", command, where, worker_.conversation_id()));
 }
 
 bool farewell::runs_on(const job_record& job) {

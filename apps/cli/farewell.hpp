@@ -18,7 +18,7 @@ public:
     /// May be called again; the first mode holds.
     awaitable<void> close(close_mode mode);
     /// Call it after `close`. It gives only the usage if the run did not fail and left no job.
-    void say(console& screen, bool failed, std::span<const std::string> secrets);
+    void say(console& screen, std::string_view command, bool failed, std::span<const std::string> secrets);
 
 private:
     bool runs_on(const job_record& job);

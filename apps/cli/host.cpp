@@ -2,6 +2,7 @@
 
 #include "timeline.hpp"
 
+#include <whilst/conversations.hpp>
 #include <whilst/text.hpp>
 
 #include <csignal>
@@ -55,6 +56,7 @@ awaitable<int> host::perform(agent_options options, std::string prompt, workspac
         options.observer = lines_;
     }
     options.processes.descriptor_limit = descriptor_limit_;
+    co_await await_conversation_release(place, options.conversation);
     agent worker(executor(), std::move(options));
     farewell ending(worker, place);
     task_group closer(executor());
@@ -79,7 +81,7 @@ awaitable<int> host::perform(agent_options options, std::string prompt, workspac
     const bool failed = may_go_on && status != exit_status::done;
     const auto after_success = may_go_on && detaches ? close_mode::detach : close_mode::cancel;
     co_await ending.close(failed ? close_mode::keep_jobs : after_success);
-    if (life == workspace_life::lasting) ending.say(screen_, failed, secrets);
+    if (life == workspace_life::lasting) ending.say(screen_, "whilst run", failed, secrets);
     co_return status;
 }
 

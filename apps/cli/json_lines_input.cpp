@@ -59,11 +59,12 @@ awaitable<run_result> json_lines_input::conduct(agent& worker, std::string promp
 
 awaitable<run_result> json_lines_input::work_until_end(agent& worker, std::string prompt) {
     run_result whole;
+    std::string since_idle;
     for (bool has_work = true; has_work || sent_;) {
         sent_ = false;
         auto latest = co_await worker.async_run(std::move(prompt));
         prompt = {};
-        if (!latest.text.empty()) whole.text = std::move(latest.text);
+        if (!latest.text.empty()) since_idle = whole.text = std::move(latest.text);
         whole.usage += latest.usage;
         changed_.notify_all();
         has_work = false;
@@ -71,8 +72,9 @@ awaitable<run_result> json_lines_input::work_until_end(agent& worker, std::strin
         if (sent_ || ended_) continue;
 
         if (std::exchange(requested_, false) && program_.lines() != nullptr) {
-            program_.lines()->write(
-                {{"type", "idle"}, {"text", whole.text}, {"conversation_id", worker.conversation_id()}});
+            program_.lines()->write({{"type", "idle"},
+                                     {"text", std::exchange(since_idle, {})},
+                                     {"conversation_id", worker.conversation_id()}});
         }
         const std::size_t first = co_await first_of(worker.async_wait_for_work(), until_end());
         has_work = first == 0;

@@ -17,7 +17,7 @@ std::string gist_of(const tool_call& call) {
     boost::system::error_code malformed;
     const auto arguments = json::parse(call.arguments, malformed);
     if (const auto* fields = arguments.if_object()) {
-        for (const char* name : {"command", "pattern", "path", "job_id"}) {
+        for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
             const auto* field = fields->if_contains(name);
             if (field != nullptr && field->is_string()) return excerpt(field->get_string());
         }
@@ -31,6 +31,27 @@ std::string first_line_and_count(std::string_view text) {
     const auto more = std::ranges::count(text, '\n');
     const auto first = excerpt(text.substr(0, text.find('\n')));
     return more == 0 ? first : fmt::format("{} (+{} line{})", first, more, more == 1 ? "" : "s");
+}
+
+// The job tools reply in JSON, of which a person wants each job's handle and status.
+std::string gist_of_result(const std::string& text) {
+    boost::system::error_code not_json;
+    const auto reply = text.starts_with(R"({"job)") ? json::parse(text, not_json) : json::value();
+    if (!reply.is_object()) return first_line_and_count(text);
+    const auto* listed = reply.get_object().if_contains("jobs");
+    std::string gist;
+    for (const auto& job : listed != nullptr && listed->is_array() ? listed->get_array() : json::array(1, reply)) {
+        const auto* fields = job.if_object();
+        if (fields == nullptr) continue;
+        const auto piece = [&](const char* name) {
+            const auto* found = fields->if_contains(name);
+            return found != nullptr && found->is_string() ? trimmed(found->get_string()) : std::string_view();
+        };
+        const auto output = piece("output");
+        gist += fmt::format("{}{} {}{}{}", gist.empty() ? "" : "; ", piece("handle"), piece("status"),
+                            output.empty() ? "" : ": ", output.substr(output.rfind('\n') + 1));
+    }
+    return gist.empty() ? "no jobs" : excerpt(gist);
 }
 
 std::string how_it_ended(const job_end& end, duration elapsed) {
@@ -64,7 +85,7 @@ void timeline::on_tool_call(const tool_call& call) {
 void timeline::on_tool_result(const tool_call& call, const message& result) {
     if (job_calls_.erase(call.id) > 0 && !result.is_error) return;
     screen_.entry(result.is_error ? tone::bad : tone::quiet, "[RESULT]",
-                  fmt::format("{}: {}", excerpt(call.name), first_line_and_count(result.text)));
+                  fmt::format("{}: {}", excerpt(call.name), gist_of_result(result.text)));
 }
 
 void timeline::on_job_started(const job_record& job) {
@@ -80,6 +101,15 @@ void timeline::on_job_ended(const job_record& job) {
 }
 
 void timeline::on_events(const json::array& events) {
+    for (const auto& event : events) {
+        const bool stalled = event.at("kind") == "job_stalled";
+        if (!stalled && event.at("kind") != "job_output") continue;
+        const auto shown = trimmed(event.at(stalled ? "output" : "line").as_string());
+        const char* verb = !stalled ? "says" : event.at("reason") == "prompt" ? "asks" : "is silent after";
+        screen_.entry(tone::urgent, background_label,
+                      fmt::format("{} {}: {}", event.at("handle").as_string().c_str(), verb,
+                                  shown.empty() ? "(no output)" : excerpt(shown.substr(shown.rfind('\n') + 1))));
+    }
     screen_.entry(tone::quiet, background_label, fmt::format("injected notifications={}", events.size()));
 }
 

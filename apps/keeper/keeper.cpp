@@ -252,7 +252,7 @@ private:
                 throw error("background_job_state", "the job is not reading its input; at most 1 MiB can wait");
             }
             untyped_ += request.payload;
-            watch_.on_input();
+            watch_.on_input(right_now());
         } else {
             throw error("background_job_state", "this job cannot take the request \"" + type + "\"");
         }

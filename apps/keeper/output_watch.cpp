@@ -63,8 +63,7 @@ bool output_watch::wants_lines() const {
 void output_watch::on_output(std::string_view bytes, instant now) {
     last_output_ = now;
     prompt_checked_ = false;
-    prompt_.reset();
-    if (std::exchange(silence_, std::nullopt)) tell_({job_notice::kind::active});
+    end_stall();
     if (lines_since_input_ && *lines_since_input_ < 2) {
         *lines_since_input_ += static_cast<std::size_t>(std::ranges::count(bytes, '\n'));
     }
@@ -88,18 +87,27 @@ void output_watch::on_output(std::string_view bytes, instant now) {
     }
 }
 
-void output_watch::on_input() {
+void output_watch::on_input(instant now) {
     lines_since_input_ = 0;
+    last_output_ = now;
+    end_stall();
+}
+
+void output_watch::end_stall() {
+    if (prompt_ || silence_) tell_({job_notice::kind::active});
     prompt_.reset();
+    silence_.reset();
 }
 
 void output_watch::match_line() {
     line_checked_ = true;
-    if (line_matched_ || held_match_ || line_.empty()) return;
+    if (line_matched_ || line_.empty()) return;
     const std::string line = text::mask(text::plain(line_), secrets_);
     const auto is_in_line = [&](const std::string& word) { return line.find(word) != std::string::npos; };
     line_matched_ = std::ranges::any_of(wanted_, is_in_line);
-    if (line_matched_) held_match_ = text::keep_ends(line, longest_notice);
+    if (!line_matched_) return;
+    matches_.push_back(
+        {job_notice::kind::matched, text::keep_ends(line, longest_notice), static_cast<int>(matches_.size())});
 }
 
 std::string output_watch::latest_text() const {
@@ -109,9 +117,8 @@ std::string output_watch::latest_text() const {
 
 void output_watch::advance(instant now) {
     if (wants_lines() && !line_checked_ && now >= last_output_ + unfinished_line_patience) match_line();
-    if (held_match_ && now >= next_match_at_) {
-        const int number = static_cast<int>(matches_.size());
-        tell_(matches_.emplace_back(job_notice{job_notice::kind::matched, *std::exchange(held_match_, {}), number}));
+    if (matches_told_ < matches_.size() && now >= next_match_at_) {
+        tell_(matches_[matches_told_++]);
         next_match_at_ = now + match_interval;
     }
     if (!prompt_checked_ && now >= last_output_ + stall_after_) {
@@ -132,11 +139,11 @@ instant output_watch::next_wake() const {
     instant wake = silence_ ? never : last_output_ + silence_factor * stall_after_;
     if (!prompt_checked_) wake = std::min(wake, last_output_ + stall_after_);
     if (wants_lines() && !line_checked_) wake = std::min(wake, last_output_ + unfinished_line_patience);
-    return held_match_ ? std::min(wake, next_match_at_) : wake;
+    return matches_told_ < matches_.size() ? std::min(wake, next_match_at_) : wake;
 }
 
 void output_watch::replay() const {
-    for (const auto& match : matches_) tell_(match);
+    for (std::size_t i = 0; i < matches_told_; ++i) tell_(matches_[i]);
     if (prompt_) tell_(*prompt_);
     if (silence_) tell_(*silence_);
 }

@@ -24,7 +24,7 @@ public:
                  std::span<const std::string> secrets, instant now, sink tell);
 
     void on_output(std::string_view bytes, instant now);
-    void on_input();
+    void on_input(instant now);
     void advance(instant now);
     instant next_wake() const;
 
@@ -33,6 +33,7 @@ public:
 
 private:
     bool wants_lines() const;
+    void end_stall();
     void match_line();
     std::string latest_text() const;
 
@@ -46,8 +47,8 @@ private:
     std::string line_;
     bool line_checked_ = true;  ///< As it stands, unfinished.
     bool line_matched_ = false;
-    std::optional<std::string> held_match_;  ///< Waiting for the rate limit.
     std::vector<job_notice> matches_;
+    std::size_t matches_told_ = 0;  ///< The rest wait for the rate limit.
     instant next_match_at_;
 
     instant last_output_;

@@ -31,6 +31,10 @@ void agent::post(host_event event) {
     core_->post(std::move(event));
 }
 
+std::vector<std::string> agent::withdraw() {
+    return core_->withdraw();
+}
+
 const std::string& agent::conversation_id() const {
     return core_->conversation_id();
 }

@@ -11,6 +11,8 @@ namespace whilst {
 namespace {
 
 constexpr std::size_t adoptions_between_yields = 16;
+// A model that has fallen into repeating itself would otherwise be asked to go on until the turn limit.
+constexpr int most_cuts_in_a_row = 8;
 constexpr int most_overflows = 4;
 constexpr const char* continue_cut_reply =
     "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
@@ -46,7 +48,7 @@ agent_core::agent_core(asio::any_io_executor executor, agent_options options)
       messages_(executor_),
       hooks_(options_.hooks, options_.clock),
       jobs_(executor_, supervisor_settings()),
-      services_{executor_, options_,      history_, history_,           messages_,
+      services_{executor_, options_,      history_, history_,           messages_, delivery_,
                 jobs_,     *jobs_.state_, hooks_,   *options_.observer, usage_},
       pipeline_(services_),
       delivery_(services_),
@@ -60,7 +62,7 @@ agent_core::agent_core(const agent_services& parent, agent_options options)
       messages_(executor_),
       hooks_(options_.hooks, options_.clock),
       jobs_(parent.jobs),
-      services_{executor_, options_,      history_, parent.root,        messages_,
+      services_{executor_, options_,      history_, parent.root,        messages_,   delivery_,
                 jobs_,     *jobs_.state_, hooks_,   *options_.observer, parent.usage},
       pipeline_(services_),
       delivery_(services_),
@@ -277,6 +279,9 @@ awaitable<void> agent_core::take_turn(run_state& run) {
     if (run.turns++ >= options_.max_turns) {
         throw error("turn_limit", fmt::format("the model has not finished after {} requests", options_.max_turns));
     }
+    if (run.cuts_in_a_row >= most_cuts_in_a_row) {
+        throw error("model_failed", fmt::format("{} replies in a row ran to the length limit", most_cuts_in_a_row));
+    }
     run.waiting = false;
     model_reply reply = co_await ask_model();
     services_.usage += reply.usage;
@@ -292,7 +297,8 @@ awaitable<void> agent_core::take_turn(run_state& run) {
     const std::size_t place = history_.messages().size();
     history_.append(std::move(entries));
     const message_ptr stored = history_.messages()[place];
-    if (!std::exchange(run.continues_cut_reply, reply.cut_short) && !stored->text.empty()) run.result.text.clear();
+    if (run.cuts_in_a_row == 0 && !stored->text.empty()) run.result.text.clear();
+    run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
     run.result.text += stored->text;
     services_.observer.on_reply(*stored, reply.usage);
     if (!stored->calls.empty()) co_await pipeline_.run_open_calls();
@@ -312,6 +318,11 @@ void agent_core::send(std::string text, urgency when) {
     messages_.push(std::move(text), when);
     delivery_.wake();
     changed_.notify_all();
+}
+
+std::vector<std::string> agent_core::withdraw() {
+    if (running_) throw error("agent_busy", "the agent is running");
+    return messages_.take_all();
 }
 
 void agent_core::post(host_event event) {

@@ -20,6 +20,7 @@ public:
     awaitable<void> close(close_mode mode);
     void send(std::string text, urgency when);
     void post(host_event event);
+    std::vector<std::string> withdraw();
 
     const std::string& conversation_id() const { return history_.id(); }
     token_usage usage() const { return usage_; }
@@ -30,7 +31,7 @@ private:
         std::string prompt;
         run_result result;
         std::size_t turns = 0;
-        bool continues_cut_reply = false;
+        int cuts_in_a_row = 0;
         bool stop_hook_spent = false;
         bool waiting = false;
     };

@@ -1,5 +1,6 @@
 #include "agent/call_context.hpp"
 
+#include "agent/delivery.hpp"
 #include "agent/event_text.hpp"
 
 #include <whilst/store/ids.hpp>
@@ -32,6 +33,10 @@ tool_result foreground_result(const job_record& command) {
             return {end.content, end.error_code.empty() ? "shell_failed" : end.error_code};
         default: return failure("interrupted", "the command was stopped before it finished");
     }
+}
+
+awaitable<void> until_needed(const agent_services& services, std::span<const std::string> watched) {
+    co_await first_of(services.messages.until_urgent(), services.news.until_attention_needed(watched));
 }
 
 }  // namespace
@@ -73,8 +78,8 @@ awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<du
     co_return tool_result{.content = placeholder, .started = std::move(job), .is_json = true};
 }
 
-awaitable<void> call_context::pause(duration longest) {
-    co_await first_of(services_.options.clock->sleep(longest), services_.messages.until_urgent());
+awaitable<void> call_context::pause(duration longest, std::span<const std::string> watched) {
+    co_await first_of(services_.options.clock->sleep(longest), until_needed(services_, watched));
 }
 
 job_record call_context::find_job(std::string_view id_or_handle) {

@@ -28,7 +28,7 @@ public:
     bool has_dependent_calls() const override { return has_dependents_; }
 
     awaitable<std::string> delegate(subagent_spec spec) override { return run_subagent(services_, std::move(spec)); }
-    awaitable<void> pause(duration longest) override;
+    awaitable<void> pause(duration longest, std::span<const std::string> watched) override;
 
     supervisor& jobs() override { return services_.jobs; }
     std::vector<std::string> job_ids() const override { return services_.history.job_ids(); }

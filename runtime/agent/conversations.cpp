@@ -83,4 +83,11 @@ transcript read_conversation(const storage& place, std::string_view name) {
     return read;
 }
 
+awaitable<void> await_conversation_release(storage place, std::string name) {
+    if (name.empty()) co_return;
+    store::conversation_log log(place.files, place.resolved().state_folder(), find_conversation(place, name));
+    const auto timer = real_clock();
+    for (duration delay(1); delay < std::chrono::seconds(1) && log.is_held(); delay *= 2) co_await timer->sleep(delay);
+}
+
 }  // namespace whilst

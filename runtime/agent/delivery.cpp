@@ -52,8 +52,15 @@ void delivery::on_end(const job_record& job) {
 }
 
 void delivery::on_notice(const job_record& job, const job_notice& notice) {
+    noticed_.notify_all();
     if (notice.what == job_notice::kind::active) {
         silent_.erase(job.id());
+        // Told now, a question that has been answered would invite a second answer.
+        for (const auto& event : inbox_.events()) {
+            const auto* news = std::get_if<job_news>(&event.what);
+            const bool is_stall = news != nullptr && news->notice.what != job_notice::kind::matched;
+            if (is_stall && news->job.id() == job.id()) outdated_.insert(event.id);
+        }
     } else if (notice.what == job_notice::kind::silent) {
         silent_.insert_or_assign(job.id(), job_news{job, notice});
         wake();
@@ -85,16 +92,18 @@ void delivery::post(host_event event) {
         throw error("inbox_full", fmt::format("{} events are already waiting", most_host_events));
     }
     std::string id = event.id.empty() ? store::random_uuid() : text::valid_utf8(event.id);
-    inbox_.push({std::move(id), std::move(event)});
+    const bool quiet = event.quiet;
+    inbox_.push({std::move(id), std::move(event), quiet});
 }
 
 void delivery::drop_delivered() {
     inbox_.discard_if([this](const runtime_event& event) {
         // News of a running job is out of date once the model knows how it ended.
         const auto* news = std::get_if<job_news>(&event.what);
-        return services_.history.has_delivered(event.id) ||
+        return outdated_.contains(event.id) || services_.history.has_delivered(event.id) ||
                (news != nullptr && services_.history.has_delivered(news->job.event_id()));
     });
+    outdated_.clear();
 }
 
 bool delivery::has_news() {
@@ -149,12 +158,31 @@ awaitable<void> delivery::sleep() {
         std::ranges::all_of(pending_, [this](const auto& id) { return unreadable_.contains(id); })) {
         throw error("storage_error", std::exchange(unreadable_, {}).begin()->second);
     }
-    std::erase_if(silent_, [this](const auto& entry) {
-        if (!pending_.contains(entry.first)) return false;
+    mention_silence([this](const std::string& id) { return pending_.contains(id); });
+    return inbox_.sleep();
+}
+
+void delivery::mention_silence(const std::function<bool(const std::string&)>& is_awaited) {
+    std::erase_if(silent_, [&](const auto& entry) {
+        if (!is_awaited(entry.first)) return false;
         push_news(entry.second.job, entry.second.notice);
         return true;
     });
-    return inbox_.sleep();
+}
+
+awaitable<void> delivery::until_attention_needed(std::span<const std::string> job_ids) {
+    const auto is_watched = [&](const std::string& id) { return std::ranges::count(job_ids, id) > 0; };
+    const auto needs_attention = [&](const runtime_event& event) {
+        const auto* news = std::get_if<job_news>(&event.what);
+        return news != nullptr && is_watched(news->job.id()) &&
+               (news->job.spec.service || news->notice.what != job_notice::kind::matched);
+    };
+    for (;;) {
+        mention_silence(is_watched);
+        drop_delivered();
+        if (std::ranges::any_of(inbox_.events(), needs_attention)) co_return;
+        co_await noticed_.wait();
+    }
 }
 
 }  // namespace whilst

@@ -14,7 +14,8 @@ namespace whilst {
 /// delivers, and an event whose id is listed is dropped.
 class delivery {
 public:
-    explicit delivery(const agent_services& services) : services_(services), inbox_(services.executor) {}
+    explicit delivery(const agent_services& services)
+        : services_(services), inbox_(services.executor), noticed_(services.executor) {}
 
     /// Counts a job as pending, unless it is a service with nothing to announce.
     void expect(const job_record& job);
@@ -36,6 +37,9 @@ public:
     awaitable<void> sleep();
     void wake() { inbox_.wake(); }
 
+    /// Waits until one of these jobs has stalled, or is a service with a line to tell.
+    awaitable<void> until_attention_needed(std::span<const std::string> job_ids);
+
     /// Lets go of the delivered ends that a keeper or a spare record still holds. Call it once the history is synced.
     void release_unstored();
 
@@ -44,11 +48,14 @@ public:
 
 private:
     void push_news(const job_record& job, const job_notice& notice);
+    void mention_silence(const std::function<bool(const std::string&)>& is_awaited);
     void drop_delivered();
 
     const agent_services& services_;
     inbox inbox_;
+    condition noticed_;
     std::unordered_set<std::string> pending_;
+    std::unordered_set<std::string> outdated_;  ///< The ids of queued stalls that are over.
     std::map<std::string, job_news> silent_;
     std::map<std::string, std::string> unreadable_;  ///< Why, by job id.
     std::map<std::string, std::string> unstored_;    ///< Job ids, by the id of the end's event.

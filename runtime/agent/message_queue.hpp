@@ -38,6 +38,14 @@ public:
     const std::string& front() const { return ready_.front().text; }
     void pop() { ready_.pop_front(); }
 
+    std::vector<std::string> take_all() {
+        release_deferred();
+        release_interrupts();
+        std::vector<std::string> texts;
+        for (; has_ready(); pop()) texts.push_back(front());
+        return texts;
+    }
+
     awaitable<void> until_urgent() {
         while (!has_ready() && !has_interrupt()) co_await changed_.wait();
     }

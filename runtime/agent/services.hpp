@@ -9,6 +9,8 @@
 
 namespace whilst {
 
+class delivery;
+
 /// What the parts of one agent share. The agent owns it all and outlives them.
 struct agent_services {
     const asio::any_io_executor& executor;
@@ -17,6 +19,7 @@ struct agent_services {
     /// The same, except in a subagent, where it is the parent's. It holds approvals and the jobs' stale files.
     whilst::history& root;
     message_queue& messages;
+    delivery& news;
     supervisor& jobs;
     supervisor::impl& job_control;
     const hook_runner& hooks;

@@ -132,6 +132,14 @@ TEST_CASE_FIXTURE(agent_rig, "a reply cut by length runs no call and is continue
     CHECK(jobs->jobs.empty());
 }
 
+TEST_CASE_FIXTURE(agent_rig, "a model that never stops is not continued for ever") {
+    for (int i = 0; i < 20; ++i) {
+        model->then([](const model_request&) -> awaitable<model_reply> { co_return model_reply{.cut_short = true}; });
+    }
+    CHECK(error_from([&] { play(); }).code() == "model_failed");
+    CHECK(model->request_count() == 8);
+}
+
 TEST_CASE_FIXTURE(agent_rig, "a cancelled run stops its call, keeps its jobs, and pairs every call in the next") {
     model->call({job_call("j", "work"), shell_call("s", "slow"), shell_call("t", "never")});
     auto running = begin();

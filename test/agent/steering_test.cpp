@@ -116,6 +116,20 @@ TEST_CASE("a service holds the run only until it has announced itself") {
     CHECK_FALSE(rig.jobs->jobs[0]->stopped);
 }
 
+TEST_CASE_FIXTURE(waiting_agent, "a question ends a wait, and is not told if it was answered first") {
+    model->call({call("w", "wait_background_jobs", {{"job_ids", {"bg_0001"}}})});
+    worker().send("Wait for it.");
+    until_requests(3);
+    jobs->jobs[0]->tell({job_notice::kind::prompt, "First?", 0});
+    jobs->jobs[0]->tell({job_notice::kind::active});
+    settle();
+    CHECK(model->request_count() == 3);
+    jobs->jobs[0]->tell({job_notice::kind::prompt, "Second?", 1});
+    until_requests(4);
+    REQUIRE(events("job_stalled").size() == 1);
+    CHECK(events("job_stalled")[0].at("output") == "Second?");
+}
+
 TEST_CASE_FIXTURE(waiting_agent, "silence is mentioned once a job") {
     for (int i = 0; i < 2; ++i) {
         jobs->jobs[0]->tell({job_notice::kind::silent, "so far"});

@@ -62,6 +62,7 @@ TEST_CASE("lines are told at most once a second, up to the limit") {
         job.print("tick\n");
     }
     CHECK(job.told.size() == 3);
+    CHECK(job.told.at(2).text == "tick 3");
     job.watch.replay();
     CHECK(job.told.at(5).number == job.told.at(2).number);
 }
@@ -74,13 +75,13 @@ TEST_CASE("a question is told once, and the echo of its answer is not another") 
     job.pass(seconds(20));
     REQUIRE(job.told.size() == 1);
     CHECK(job.told[0].what == kind::prompt);
-    job.watch.on_input();
+    job.watch.on_input(job.now);
     job.print("\r\n");
     job.pass(seconds(20));
-    CHECK(job.told.size() == 1);
+    CHECK(job.told.back().what == kind::active);
     job.print("Password: ");
     job.pass(seconds(10));
-    CHECK(job.told.at(1).number == 1);
+    CHECK(job.told.at(2).number == 1);
 }
 
 TEST_CASE("a quiet job is told silent, and then wakes nobody") {

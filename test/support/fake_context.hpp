@@ -37,7 +37,7 @@ public:
     bool has_dependent_calls() const override { return false; }
 
     awaitable<std::string> delegate(subagent_spec spec) override;
-    awaitable<void> pause(duration /*longest*/) override { return yield(); }
+    awaitable<void> pause(duration /*longest*/, std::span<const std::string> /*watched*/) override { return yield(); }
     supervisor& jobs() override;
     std::vector<std::string> job_ids() const override { return {}; }
     job_record find_job(std::string_view id_or_handle) override;

@@ -112,7 +112,7 @@ awaitable<tool_result> wait_for_jobs(tool_context& context, const json::object& 
     }
     const std::size_t wanted = string_argument(arguments, "mode") == "any" ? 1 : ids.size();
     const duration timeout = seconds_argument(arguments, "timeout_s").value_or(default_wait);
-    co_await first_of(await_jobs(context.jobs(), ids, wanted), context.pause(timeout));
+    co_await first_of(await_jobs(context.jobs(), ids, wanted), context.pause(timeout, ids));
 
     tool_result reply;
     json::array jobs;
@@ -136,7 +136,7 @@ awaitable<tool_result> send_input(tool_context& context, const json::object& arg
     const job_record job = context.find_job(string_argument(arguments, "job_id"));
     const output_slice before = co_await context.jobs().async_read(job.id(), std::nullopt, 0);
     co_await context.jobs().async_type(job.id(), std::string(string_argument(arguments, "text")));
-    co_await context.pause(answer_patience);
+    co_await context.pause(answer_patience, {});
     // The status is as it was when typing: an end is left for its event to tell.
     json::object described = job_heading(job);
     co_await add_output(context, job, before.total, latest_output_limit, described);

@@ -100,6 +100,7 @@ awaitable<int> drain_screen(live_screen& screen, int status) {
 awaitable<int> hold_session(host& program, int terminal, agent_options options, bool keeps_jobs) {
     const auto secrets = options.secrets;
     const storage place = options.storage;
+    co_await await_conversation_release(place, options.conversation);
     live_screen screen(program.executor(), terminal);
     session current(program.executor(), screen, std::move(options), keeps_jobs);
     attendant keys(program.executor(), terminal, screen, current);
@@ -108,7 +109,7 @@ awaitable<int> hold_session(host& program, int terminal, agent_options options, 
     keys.give_back();
     farewell ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
-    ending.say(screen.log(), false, secrets);
+    ending.say(screen.log(), "whilst", false, secrets);
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();
     co_return status;

@@ -31,6 +31,7 @@ struct host_event {
     json::object fields;
     /// An event with an id that the conversation has seen is dropped. Empty makes a new id.
     std::string id;
+    bool quiet = false;  ///< It goes with the next request, but is no reason to make one.
 };
 
 /// The value of `agent_options::conversation` that goes on with the workspace's newest conversation.
@@ -98,34 +99,36 @@ public:
     /// `agent_busy` or `agent_closed`. Another run may follow either.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(std::string prompt, Token&& token = {}) {
-        return asio::co_spawn(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
+        return detail::launch(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
     }
 
     /// Between runs, at least halves the history if it can, and gives whether it did. `focus` tells the model what its
     /// summary must cover. It is cancelled, and fails, as a run does; the history is then unchanged.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_compact(std::string focus = {}, Token&& token = {}) {
-        return asio::co_spawn(executor_, compact(core_, std::move(focus)), std::forward<Token>(token));
+        return detail::launch(executor_, compact(core_, std::move(focus)), std::forward<Token>(token));
     }
 
     /// Between runs, waits until a message or an event is queued that a run would act on. Cancellable. Fails with
     /// `agent_closed`, or `agent_busy` if a run starts first.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_wait_for_work(Token&& token = {}) {
-        return asio::co_spawn(executor_, await_work(core_), std::forward<Token>(token));
+        return detail::launch(executor_, await_work(core_), std::forward<Token>(token));
     }
 
     /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
     /// agent has no work on the executor. It cannot be cancelled, and may be called again.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
-        return asio::co_spawn(executor_, close(core_, mode), std::forward<Token>(token));
+        return detail::launch(executor_, close(core_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 
     /// Queue a message or an event for the run in flight, or else for the next one.
     /// They throw `inbox_full` when 1,024 are waiting.
     void send(std::string text, urgency when = urgency::immediate);
     void post(host_event event);
+    /// Between runs, takes back the messages that are still queued, oldest first.
+    std::vector<std::string> withdraw();
 
     const std::string& conversation_id() const;
     /// What all of this agent's requests have used, in failed runs too.

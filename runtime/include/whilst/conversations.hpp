@@ -42,4 +42,8 @@ struct transcript {
 /// `name` is as for `find_conversation`. Also throws `damaged_file`, `newer_format` or `storage_error`.
 transcript read_conversation(const storage& place, std::string_view name);
 
+/// Waits, for a second at most, until no process holds that conversation. An agent that was killed whilst starting a
+/// child leaves its lock with that child for an instant, so call this before going on after a crash.
+awaitable<void> await_conversation_release(storage place, std::string name);
+
 }  // namespace whilst

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <whilst/job_executor.hpp>
+#include <whilst/launch.hpp>
 #include <whilst/store/file_system.hpp>
-
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/use_awaitable.hpp>
 
 #include <filesystem>
 #include <functional>
@@ -80,7 +78,7 @@ public:
     /// Fails with `background_capacity`, `background_closed`, `background_storage_error` or the executor's error.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_submit(job_spec spec, Token&& token = {}) {
-        return asio::co_spawn(executor_, submit(state_, std::move(spec)), std::forward<Token>(token));
+        return detail::launch(executor_, submit(state_, std::move(spec)), std::forward<Token>(token));
     }
 
     /// Runs a command in the foreground and gives its ended record, which is not stored. If it is promoted,
@@ -88,40 +86,40 @@ public:
     /// Cancelling stops the command and waits until it is gone.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(job_spec spec, foreground_options how, Token&& token = {}) {
-        return asio::co_spawn(executor_, run(state_, std::move(spec), how), std::forward<Token>(token));
+        return detail::launch(executor_, run(state_, std::move(spec), how), std::forward<Token>(token));
     }
 
     /// Gives the job's record once it has ended. Cancelling stops only the waiting.
     /// Fails with `background_job_not_found`, or `background_closed` if the job was left running.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_wait(std::string id, Token&& token = {}) {
-        return asio::co_spawn(executor_, wait(state_, std::move(id)), std::forward<Token>(token));
+        return detail::launch(executor_, wait(state_, std::move(id)), std::forward<Token>(token));
     }
 
     /// Stops a job and gives its record once it is gone. The record says `cancelled` unless another end came first.
     /// Fails with `background_job_state` if the job had ended already.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_cancel(std::string id, Token&& token = {}) {
-        return asio::co_spawn(executor_, cancel(state_, std::move(id)), std::forward<Token>(token));
+        return detail::launch(executor_, cancel(state_, std::move(id)), std::forward<Token>(token));
     }
 
     /// Gives up to `limit` bytes of a job's output from `offset`, or the latest ones.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit, Token&& token = {}) {
-        return asio::co_spawn(executor_, read(state_, std::move(id), offset, limit), std::forward<Token>(token));
+        return detail::launch(executor_, read(state_, std::move(id), offset, limit), std::forward<Token>(token));
     }
 
     /// Types into a running interactive job. Fails with `background_job_state` for any other.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_type(std::string id, std::string text, Token&& token = {}) {
-        return asio::co_spawn(executor_, type(state_, std::move(id), std::move(text)), std::forward<Token>(token));
+        return detail::launch(executor_, type(state_, std::move(id), std::move(text)), std::forward<Token>(token));
     }
 
     /// Deals with running work as `mode` says, and completes when every coroutine of the supervisor has.
     /// It cannot be cancelled, and may be called again.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_close(close_mode mode, Token&& token = {}) {
-        return asio::co_spawn(executor_, close(state_, mode), std::forward<Token>(token));
+        return detail::launch(executor_, close(state_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 
     /// Takes over a job that an earlier process started. `on_end` follows, whether it has ended already or not.

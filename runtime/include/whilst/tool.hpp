@@ -85,8 +85,9 @@ public:
 
     /// Runs a subagent to its end, or until this call is cancelled, and gives its last text.
     virtual awaitable<std::string> delegate(subagent_spec spec) = 0;
-    /// Sleeps for `longest`, or until the user has a message for the model.
-    virtual awaitable<void> pause(duration longest) = 0;
+    /// Sleeps for `longest`, or until the user has a message for the model, or one of the `watched` jobs stalls or,
+    /// being a service, announces itself.
+    virtual awaitable<void> pause(duration longest, std::span<const std::string> watched) = 0;
 
     virtual supervisor& jobs() = 0;
     /// The ids of this conversation's jobs, oldest first.

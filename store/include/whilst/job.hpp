@@ -90,7 +90,7 @@ struct job_notice {
         matched,     ///< `text` is an output line that contains one of `notify_on`.
         prompt,      ///< `text`, the latest output, has ended in a question for some time.
         silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
-        active,      ///< A silent job has printed again.
+        active,      ///< A stalled job has printed again, or been typed into.
         unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
         left_alone,  ///< Its record is from a newer whilst, so no end will be told.
     };
