@@ -6,6 +6,8 @@
 #include "interactive/raw_mode.hpp"
 #include "interactive/session.hpp"
 
+#include <whilst/conversations.hpp>
+
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 
