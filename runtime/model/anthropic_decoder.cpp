@@ -3,7 +3,6 @@
 #include "model/reply_parts.hpp"
 
 #include <boost/json/monotonic_resource.hpp>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
 #include <array>
@@ -81,7 +80,8 @@ private:
             builder.add_call({member("id"), member("name"), std::move(block.content)});
         } else if (block.type != "thinking" || !cut_short || !member("signature").empty()) {
             // Thinking that was cut off before its signature would be refused, and is left out.
-            if (!block.content.empty()) block.fields["input"] = json::parse(acceptable_arguments(block.content));
+            if (!block.content.empty())
+                block.fields["input"] = parse_event_object(acceptable_arguments(block.content), {});
             builder.add_opaque(std::move(block.fields));
         }
     }

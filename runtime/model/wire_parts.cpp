@@ -12,8 +12,23 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace whilst {
+namespace {
+
+/// A number such as 1e999 parses as infinity, which would not be JSON once saved or sent back.
+void null_infinities(json::value& value) {  // NOLINT(misc-no-recursion): the parser bounds the depth.
+    if (auto* members = value.if_object()) {
+        for (auto& member : *members) null_infinities(member.value());
+    } else if (auto* items = value.if_array()) {
+        for (auto& item : *items) null_infinities(item);
+    } else if (value.is_double() && !std::isfinite(value.get_double())) {
+        value = nullptr;
+    }
+}
+
+}  // namespace
 
 std::string open_request(const wire_setup& setup, json::object fields) {
     fields["model"] = text::valid_utf8(setup.model);
@@ -85,6 +100,7 @@ json::value parse_event_object(std::string_view data, json::storage_ptr storage)
         throw model_failure(failure_kind::malformed,
                             "an event of the reply is not a JSON object: " + std::string(data));
     }
+    null_infinities(payload);
     return payload;
 }
 

@@ -28,6 +28,11 @@ TEST_CASE("however a stream is split, whole or damaged, it parses the same") {
     }
 }
 
+TEST_CASE("a number past the range of a double leaves the state valid JSON") {
+    const auto bytes = stream_of({R"({"choices":[{"delta":{"reasoning_details":[{"n":1e999}]}}]})", "[DONE]"});
+    CHECK(contains(stream_outcome("chat", bytes, [&] { return bytes.size(); }), R"([{"n":null}])"));
+}
+
 TEST_CASE("every format yields the same reply, within the same limits") {
     for (const auto& format : every_format) {
         CAPTURE(format.second);
