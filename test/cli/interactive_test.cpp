@@ -1,5 +1,6 @@
 #include "served_program.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <doctest/doctest.h>
 
 #include <csignal>
@@ -32,8 +33,18 @@ struct conversing_program : served_program {
         until_shown("s  ready-2");
     }
 
+    void until_requests(std::size_t count) {
+        events.until([&] { return server.requests.size() >= count; });
+    }
+
+    /// Answers the request that is waiting.
+    void say_now(std::string_view text) { server.send(server.requests.back().connection, chat_reply(text)); }
+
+    /// User messages in a row travel as one, with a blank line between them.
     bool was_sent(std::string_view message) const {
-        return contains(server.requests.back().body, boost::json::serialize(boost::json::string(message)));
+        auto body = server.requests.back().body;
+        boost::algorithm::replace_all(body, R"(\n\n)", R"("")");
+        return contains(body, boost::json::serialize(boost::json::string(message)));
     }
 };
 
@@ -131,6 +142,125 @@ TEST_CASE_FIXTURE(conversing_program, "neither earlier typing nor a paste answer
     CHECK(workspace.read("ran") == "x\nx\n");
     type_until("z\r", "heard");
     CHECK(was_sent("yy\nz"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-C takes back what is queued, and a job's end comes with word of the stop") {
+    will_run(gated_job, true);
+    open({"--yes"});
+    type("work\r");
+    until_requests(2);
+    type_until("also this\r\x03", "not sent: also this");
+    will_say("reported");
+    workspace.write("go");
+    until_shown("reported");
+    REQUIRE(server.requests.size() == 3);
+    CHECK(contains(server.requests.back().body, "The user stopped your turn"));
+    CHECK(contains(server.requests.back().body, R"(\"completed\")"));
+    CHECK_FALSE(was_sent("also this"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a message that follows Ctrl-C at once is sent") {
+    open();
+    type_until("work\r", "thinking");
+    until_requests(1);
+    will_say("changed");
+    type_until("old\r\x03instead\r", "changed");
+    CHECK(was_sent("instead"));
+    CHECK_FALSE(was_sent("old"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a deferred message is listed when it is dropped") {
+    open_with_job();
+    type_until("/later deploy it\r", "queued until");
+    SUBCASE("by /stop") {
+        type("/stop\r");
+        until_shown("cancelled bg_0001");
+        will_say("four");
+        type_until("add up\r", "four");
+    }
+    SUBCASE("by /quit") {
+        type_until("/quit\r", "[y/n]");
+        type("n\r");
+        CHECK(finish() == 0);
+    }
+    until_shown("not sent: deploy it");
+    CHECK_FALSE(was_sent("deploy it"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a question obeys commands, and keeps other lines for the message") {
+    will_run("touch ran");
+    will_say("heard");
+    open();
+    type_until("work\rplease", "[y/n/a]");
+    type_until("use make\r", "answer y, n or a");
+    type_until("/jobs\r", "no job is running");
+    type_until("/stop\r", "> please use make");
+    type_until("\r", "heard");
+    CHECK(was_sent("please use make"));
+    CHECK_FALSE(workspace.has("ran"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a row says what the agent is doing, and goes when it is idle") {
+    will_run("until [ -e go ]; do sleep 0.02; done");
+    open({"--yes"});
+    type_until("work\r", "running: until [ -e go ]; do sleep 0.02; done (Ctrl-B to background)");
+    workspace.write("go");
+    until_requests(2);
+    const auto last_frame = [this] { return screen().substr(screen().rfind("\x1b[J")); };
+    events.until([&] { return contains(last_frame(), "thinking"); });
+    say_now("finished");
+    until_shown("finished");
+    events.until([&] { return contains(last_frame(), "> ") && !contains(last_frame(), "thinking"); });
+    CHECK_FALSE(contains(last_frame(), "running"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-U erases up to the cursor, and Up and Down move within a message") {
+    will_say("first");
+    will_say("second");
+    will_say("third");
+    open();
+    type_until("drop keep\033b\x15\r", "first");
+    CHECK(was_sent("keep"));
+    type_until("ab\x1b\rcdef\x1b[A1\x1b[B2\r", "second");
+    CHECK(was_sent("ab1\ncde2f"));
+    type_until("\x1b[A\x1b[A\x1b[A\x05!\r", "third");
+    CHECK(was_sent("keep!"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "/compact pauses a turn that waits, which then hears of its job") {
+    open_with_job();
+    type_until("/compact the ports\r", "compacting (Ctrl-C");
+    until_requests(3);
+    CHECK(contains(server.requests.back().body, "the ports"));
+    bool summarised = false;
+    SUBCASE("finished") {
+        say_now("a digest");
+        until_shown("compacted the conversation");
+        summarised = true;
+    }
+    SUBCASE("cancelled") {
+        type_until("\x03", "cancelled the compaction");
+    }
+    will_say("noted");
+    workspace.write("go");
+    until_shown("noted");
+    CHECK(workspace.has("ended"));
+    CHECK(contains(server.requests.back().body, "a digest") == summarised);
+    CHECK_FALSE(contains(server.requests.back().body, "user_stopped"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "/compact waits for a model that is at work") {
+    will_run("true");
+    open({"--yes"});
+    type_until("/compact\r", "nothing to compact");
+    type("work\r");
+    until_requests(2);
+    type_until("/compact\r", "will compact when");
+    will_say("a digest");
+    say_now("finished");
+    until_shown("compacted the conversation");
+    CHECK(contains(screen(), "finished"));
+    CHECK(server.requests.size() == 3);
 }
 
 TEST_CASE_FIXTURE(conversing_program, "the terminal is restored however the program ends") {

@@ -1,6 +1,7 @@
 #include "interactive/input_area.hpp"
 
 #include "input.hpp"
+#include "interactive/slash_commands.hpp"
 
 #include <whilst/text.hpp>
 
@@ -19,6 +20,16 @@ constexpr std::string_view alt_enter = "\x1b\r";
 
 bool is_enter(std::string_view key) {
     return key == "\r" || key == "\n";
+}
+
+// Such as "y, n or a".
+std::string initials_of(const std::vector<std::string>& answers) {
+    std::string list;
+    for (const auto& answer : answers) {
+        if (!list.empty()) list += &answer == &answers.back() ? " or " : ", ";
+        list += answer.front();
+    }
+    return list;
 }
 
 }  // namespace
@@ -56,6 +67,7 @@ awaitable<std::string> input_area::ask(question asked) {
     } catch (...) {
         failure = std::current_exception();
     }
+    keep_typed_answer();
     stage_ = stage::none;
     changed_.notify_all();
     refresh();
@@ -72,7 +84,7 @@ awaitable<void> input_area::hold() {
     // With nothing waiting to be written, no part of the introduction can be dropped.
     co_await screen_.log().drain();
     if (question_.introduce) question_.introduce();
-    typed_answer_.clear();
+    keep_typed_answer();
     stage_ = stage::appearing;
     refresh();
     co_await screen_.log().drain();
@@ -96,15 +108,16 @@ void input_area::accept(const keystroke& key) {
         answer_with(key);
     } else if (!is_control) {
         insert(key.bytes);
-    } else if (!is_asking()) {
+    } else if (!is_asking() || (is_enter(key.bytes) && is_slash_command(editor_.text()))) {
         edit_with(key);
     }
 }
 
 void input_area::answer_with(const keystroke& key) {
-    constexpr std::size_t longest_answer = 200;
+    constexpr std::size_t longest_answer = 4096;
     if (key.what == keystroke::kind::text) {
-        typed_answer_ += text::head(key.bytes, longest_answer - typed_answer_.size());
+        if (typed_answer_.size() > longest_answer) keep_typed_answer();
+        typed_answer_ += key.bytes;
     } else if (key.bytes == "\x7f" || key.bytes == "\b") {
         if (!typed_answer_.empty()) typed_answer_.resize(text::head(typed_answer_, typed_answer_.size() - 1).size());
     } else if (key.bytes == "\x15") {
@@ -112,12 +125,29 @@ void input_area::answer_with(const keystroke& key) {
     } else if (key.bytes == ctrl_d) {
         answer_ = "";
     } else if (is_enter(key.bytes)) {
-        const auto typed = typed_id(std::exchange(typed_answer_, {}));
-        for (const auto& answer : question_.answers) {
-            if (typed == answer || typed == answer.substr(0, 1)) answer_ = answer;
-        }
+        submit_answer();
     }
     if (answer_) changed_.notify_all();
+}
+
+void input_area::submit_answer() {
+    if (is_slash_command(typed_answer_)) return handle_.on_line(std::exchange(typed_answer_, {}));
+    const auto typed = typed_id(typed_answer_);
+    for (const auto& answer : question_.answers) {
+        if (typed == answer || typed == answer.substr(0, 1)) answer_ = answer;
+    }
+    if (answer_) return typed_answer_.clear();
+    keep_typed_answer();
+    const char* kept = typed.empty() ? "" : "; what you typed is kept for your next message";
+    screen_.log().entry(tone::urgent, "whilst:", fmt::format("answer {}{}", initials_of(question_.answers), kept));
+}
+
+void input_area::keep_typed_answer() {
+    const auto typed = std::exchange(typed_answer_, {});
+    if (trimmed(typed).empty()) return;
+    const auto before = editor_.before_cursor();
+    const bool is_apart = before.empty() || before.ends_with(' ') || before.ends_with('\n') || typed.starts_with(' ');
+    insert(is_apart ? typed : ' ' + typed);
 }
 
 void input_area::edit_with(const keystroke& key) {

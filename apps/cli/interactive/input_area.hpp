@@ -38,6 +38,7 @@ public:
     /// Gives one of the answers, or "" for Ctrl-D. Cancellable. Questions take turns.
     ///
     /// It waits for a pause in the typing. Pastes, and keys in the instant after it appears, go to the message.
+    /// So does a line that is no answer, unless it is a command, which goes to `on_line`.
     awaitable<std::string> ask(question asked);
 
 private:
@@ -46,6 +47,9 @@ private:
     awaitable<void> hold();
     void accept(const keystroke& key);
     void answer_with(const keystroke& key);
+    void submit_answer();
+    /// Moves what was typed at the question to the message.
+    void keep_typed_answer();
     void edit_with(const keystroke& key);
     void interrupt();
     void insert(std::string_view text);

@@ -111,6 +111,7 @@ awaitable<int> hold_session(host& program, int terminal, agent_options options, 
     keys.give_back();
     farewell ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
+    current.list_unsent();
     ending.say(screen.log(), "whilst", false, secrets);
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();

@@ -37,7 +37,7 @@ constexpr std::array key_bindings{
     key_binding{"ed-delete-prev-word", {"\x17", "\x1b\x7f"}},
     key_binding{"em-delete-next-word", {"\033d"}},
     key_binding{"ed-kill-line", {"\x0b"}},
-    key_binding{"em-kill-line", {"\x15"}},
+    key_binding{"vi-kill-line-prev", {"\x15"}},
     key_binding{"em-yank", {"\x19"}},
     key_binding{"ed-transpose-chars", {"\x14"}},
     key_binding{"ed-prev-history", {"\x1b[A", "\x1bOA", "\x10"}},
@@ -100,6 +100,8 @@ void line_editor::press(std::string_view key) {
     if (bound == key_bindings.end()) return;
     const std::string_view command = bound->command;
     if (command == "em-yank" && length() > message_limit) return;
+    if (command == "ed-prev-history" && change_line(true)) return;
+    if (command == "ed-next-history" && change_line(false)) return;
     if (command.ends_with("history")) {
         if (!browsing_ && length() > longest_line_set_aside) return;
         browsing_ = true;
@@ -107,9 +109,26 @@ void line_editor::press(std::string_view key) {
     perform(static_cast<std::size_t>(bound - key_bindings.begin()));
 }
 
-std::string line_editor::take() {
+bool line_editor::change_line(bool upwards) {
     const auto* line = ::el_wline(editor_.get());
-    auto taken = utf_to_utf<char>(line->buffer, line->lastchar);
+    const std::wstring_view all(line->buffer, length());
+    const auto start_of = [all](std::size_t place) { return all.substr(0, place).rfind(L'\n') + 1; };
+    const auto end_of = [all](std::size_t place) { return std::min(all.find(L'\n', place), all.size()); };
+    const auto cursor = std::min(static_cast<std::size_t>(line->cursor - line->buffer), all.size());
+    if (upwards ? start_of(cursor) == 0 : end_of(cursor) == all.size()) return false;
+    const auto start = upwards ? start_of(start_of(cursor) - 1) : end_of(cursor) + 1;
+    const auto target = std::min(start + (cursor - start_of(cursor)), end_of(start));
+    ::el_cursor(editor_.get(), static_cast<int>(target) - static_cast<int>(cursor));
+    return true;
+}
+
+std::string line_editor::text() const {
+    const auto* line = ::el_wline(editor_.get());
+    return utf_to_utf<char>(line->buffer, line->lastchar);
+}
+
+std::string line_editor::take() {
+    auto taken = text();
     // Entering this mode is what starts a line.
     ::el_wset(editor_.get(), EL_UNBUFFERED, 0);
     ::el_wset(editor_.get(), EL_UNBUFFERED, 1);

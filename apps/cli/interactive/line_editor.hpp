@@ -32,12 +32,15 @@ public:
     void remember(std::string_view line);
 
     bool empty() const { return length() == 0; }
+    std::string text() const;
     /// As much of the line on each side of the cursor as a screen could show.
     std::string before_cursor() const;
     std::string after_cursor() const;
 
 private:
     static int give_command(editline* editor, wchar_t* command);
+    /// To the same place in the line above or below. False if there is none.
+    bool change_line(bool upwards);
     void perform(std::size_t binding);
     std::size_t length() const;
 

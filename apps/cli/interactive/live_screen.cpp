@@ -71,6 +71,12 @@ void live_screen::set_status(std::vector<std::string> lines) {
     if (shown_) draw({});
 }
 
+void live_screen::set_activity(std::string line) {
+    if (line == activity_) return;
+    activity_ = std::move(line);
+    if (shown_) draw({});
+}
+
 void live_screen::set_input(tone colour, std::string before_cursor, std::string after_cursor) {
     input_colour_ = colour;
     before_cursor_ = std::move(before_cursor);
@@ -114,6 +120,7 @@ void live_screen::draw(std::string_view finished_lines) {
     }
     // The last column is left for the cursor. A row that scrolled off the top could not be erased.
     const std::size_t width = size.ws_col - 1U;
+    if (!activity_.empty() && size.ws_row >= 4) add_row(next, activity_, width);
     add_status(next, width, size.ws_row / 4U);
     add_input(next, width, std::max(1U, size.ws_row / 2U));
     stream_.write(next.bytes);
@@ -135,11 +142,14 @@ void live_screen::add_status(frame& next, std::size_t width, std::size_t most_ro
     const auto count = std::min(status_.size(), most_rows);
     for (std::size_t i = 0; i < count; ++i) {
         const bool sums_up = i + 1 == count && count < status_.size();
-        const auto line = sums_up ? fmt::format("and {} more: see /jobs", status_.size() - i) : status_[i];
-        const auto row = wrap_rows(text::printable(line), width).front();
-        next.bytes += log_.paint(tone::busy, row) + '\n';
-        next.widths.push_back(columns_of(row));
+        add_row(next, sums_up ? fmt::format("and {} more: see /jobs", status_.size() - i) : status_[i], width);
     }
+}
+
+void live_screen::add_row(frame& next, std::string_view line, std::size_t width) const {
+    const auto row = wrap_rows(text::printable(line), width).front();
+    next.bytes += log_.paint(tone::busy, row) + '\n';
+    next.widths.push_back(columns_of(row));
 }
 
 void live_screen::add_input(frame& next, std::size_t width, std::size_t most_rows) {

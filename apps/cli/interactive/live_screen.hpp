@@ -20,6 +20,8 @@ public:
 
     /// Each line is cut to one row.
     void set_status(std::vector<std::string> lines);
+    /// A row above the status. Empty removes it.
+    void set_activity(std::string line);
     void set_input(tone colour, std::string before_cursor, std::string after_cursor);
 
     /// Draws the live rows, in place of those that are there.
@@ -39,6 +41,7 @@ private:
     void draw(std::string_view finished_lines);
     std::string erasure();
     void add_status(frame& next, std::size_t width, std::size_t most_rows) const;
+    void add_row(frame& next, std::string_view line, std::size_t width) const;
     void add_input(frame& next, std::size_t width, std::size_t most_rows);
 
     int terminal_;
@@ -46,6 +49,7 @@ private:
     console log_;
     bool shown_ = false;
     std::string open_line_;  ///< The last row of streamed text whose line has not ended.
+    std::string activity_;
     std::vector<std::string> status_;
     tone input_colour_ = tone::plain;
     std::string before_cursor_;

@@ -6,7 +6,6 @@
 #include "interactive/history_file.hpp"
 #include "interactive/slash_commands.hpp"
 #include "layout.hpp"
-#include "timeline.hpp"
 
 #include <whilst/text.hpp>
 
@@ -14,30 +13,6 @@
 
 namespace whilst::cli {
 namespace {
-
-// The status rows already say what is being waited for.
-class session_timeline : public timeline {
-public:
-    session_timeline(console& screen, std::function<void()> on_jobs) : timeline(screen), on_jobs_(std::move(on_jobs)) {}
-
-    void on_request() override {
-        timeline::on_request();
-        // Jobs that are taken over from an earlier process have no start.
-        on_jobs_();
-    }
-    void on_job_started(const job_record& job) override {
-        timeline::on_job_started(job);
-        on_jobs_();
-    }
-    void on_job_ended(const job_record& job) override {
-        timeline::on_job_ended(job);
-        on_jobs_();
-    }
-    void on_waiting(std::size_t /*jobs*/) override { on_jobs_(); }
-
-private:
-    std::function<void()> on_jobs_;
-};
 
 awaitable<void> keep_answer(awaitable<std::string> asking, std::string& answer) {
     answer = co_await std::move(asking);
@@ -50,6 +25,7 @@ session::session(const asio::any_io_executor& executor, live_screen& screen, age
       place_(options.storage.resolved()),
       secrets_(options.secrets),
       keeps_jobs_(keeps_jobs),
+      activity_(std::make_shared<activity>(screen, std::bind_front(&session::notice_change, this))),
       input_(executor, screen, key_handlers()),
       worker_(executor, connect(std::move(options))),
       jobs_(worker_, screen, place_, secrets_),
@@ -57,9 +33,14 @@ session::session(const asio::any_io_executor& executor, live_screen& screen, age
       changed_(executor) {}
 
 agent_options session::connect(agent_options options) {
-    options.observer = std::make_shared<session_timeline>(log(), [this] { jobs_.wake(); });
+    options.observer = activity_;
     if (!options.approver) options.approver = std::bind_front(&session::approve, this);
     return options;
+}
+
+void session::notice_change() {
+    jobs_.wake();
+    changed_.notify_all();
 }
 
 input_area::handlers session::key_handlers() {
@@ -76,7 +57,9 @@ awaitable<approval> session::approve(const approval_request& request) {
     question asked{.text = question_about(request), .hint = fmt::format("[y/n/a] (a: {})", meaning_of_always(request))};
     asked.answers = {"yes", "no", "always"};
     asked.introduce = [this, &request] { show_preview(log(), request); };
+    activity_->set_asking(true);
     const auto answer = co_await input_.ask(std::move(asked));
+    activity_->set_asking(false);
     co_return decision_from(answer, request);
 }
 
@@ -97,34 +80,6 @@ awaitable<void> session::run() {
     errands_.cancel();
     co_await errands_.join();
     if (failure) std::rethrow_exception(failure);
-}
-
-// The first turn has work only in a conversation that goes on.
-awaitable<void> session::converse() {
-    for (;;) {
-        in_turn_ = true;
-        stop_turn_ = false;
-        co_await first_of(take_turn(), until_set(stop_turn_));
-        in_turn_ = false;
-        log().end_line();
-        jobs_.wake();
-        do {
-            while (held_) co_await changed_.wait();
-            co_await worker_.async_wait_for_work();
-        } while (held_);
-    }
-}
-
-awaitable<void> session::take_turn() {
-    try {
-        co_await worker_.async_run("");
-    } catch (const std::exception& failure) {
-        if (is_cancellation(std::current_exception())) throw;
-        report(failure);
-        // Other failures may leave their input queued, and would recur at once.
-        const auto* known = dynamic_cast<const error*>(&failure);
-        held_ = held_ || known == nullptr || (known->code() != "model_failed" && known->code() != "turn_limit");
-    }
 }
 
 awaitable<void> session::until_set(const bool& flag) {
@@ -167,39 +122,11 @@ void session::take_line(const std::string& line) {
     }
 }
 
-void session::send(const std::string& text, urgency when) {
-    worker_.send(text, when);
-    held_ = false;
-    changed_.notify_all();
-}
-
-bool session::interrupt() {
-    if (quitting_) {
-        stays_ = true;
-    } else if (in_turn_ && !stop_turn_) {
-        stop_turn_ = true;
-        const bool has_jobs = !worker_.jobs().running().empty();
-        log().entry(tone::urgent, "whilst:", has_jobs ? "stopped the turn; the jobs run on" : "stopped the turn");
-    } else {
-        return false;
-    }
-    changed_.notify_all();
-    return true;
-}
-
-void session::hold_model() {
-    held_ = stop_turn_ = true;
-    changed_.notify_all();
-}
-
-void session::stop_everything() {
-    hold_model();
-    log().entry(tone::urgent, "whilst:", "stopping the turn and every job");
-    start(jobs_.cancel_all());
-}
-
 void session::quit() {
-    if (!ending_ && !std::exchange(quitting_, true)) errands_.spawn(settle_jobs());
+    if (ending_ || std::exchange(quitting_, true)) return;
+    // The question about the jobs would have to wait for this one.
+    if (activity_->is_asking() && !stop_task_) stop_turn();
+    errands_.spawn(settle_jobs());
 }
 
 awaitable<void> session::settle_jobs() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "interactive/activity.hpp"
 #include "interactive/input_area.hpp"
 #include "interactive/job_panel.hpp"
 
@@ -17,7 +18,11 @@ public:
     close_mode ending() const { return ending_.value_or(close_mode::cancel); }
 
     void send(const std::string& text, urgency when);
-    /// Stops the turn and every job. The model hears of it with the next message.
+    /// Compacts the history as soon as the model is not at work.
+    void ask_to_compact(const std::string& focus);
+    /// Between turns, takes back the messages that are still queued, and shows them.
+    void list_unsent();
+    /// Stops the turn and every job, and drops queued messages. The model hears of it with the next message.
     void stop_everything();
     void quit();
     /// Runs `errand` beside the conversation, and shows its failure.
@@ -29,12 +34,19 @@ public:
     console& log() { return screen_.log(); }
 
 private:
+    enum class task { none, turn, compaction };
+
     agent_options connect(agent_options options);
     input_area::handlers key_handlers();
     awaitable<approval> approve(const approval_request& request);
 
     awaitable<void> converse();
+    awaitable<bool> attend(task kind, awaitable<void> work);
     awaitable<void> take_turn();
+    awaitable<void> compact(std::string focus);
+    awaitable<void> until_work();
+    awaitable<void> until_compaction_is_asked();
+    awaitable<void> until_task_must_end();
     awaitable<void> until_set(const bool& flag);
     awaitable<void> until_ended();
     awaitable<void> reporting_failure(awaitable<void> work);
@@ -42,22 +54,32 @@ private:
 
     void take_line(const std::string& line);
     bool interrupt();
+    void stop_turn();
     void hold_model();
+    void take_back();
+    void settle_stop(task stopped);
+    void say_unsent(const std::string& line);
+    void notice_change();
     void report(const std::exception& failure);
 
     live_screen& screen_;
     storage place_;
     std::vector<std::string> secrets_;
     bool keeps_jobs_;
+    std::shared_ptr<activity> activity_;
     input_area input_;
     agent worker_;
     job_panel jobs_;
     task_group errands_;
 
     condition changed_;
-    bool in_turn_ = false;
-    bool stop_turn_ = false;
-    bool held_ = false;  ///< No turn starts until the user sends something.
+    task task_ = task::none;
+    bool stop_task_ = false;
+    bool taking_back_ = false;  ///< The agent's queue is to be emptied once the task has stopped.
+    /// Kept out of that queue until then.
+    std::vector<std::pair<std::string, urgency>> sent_since_stop_;
+    std::optional<std::string> focus_;  ///< Of a compaction that is yet to start.
+    bool held_ = false;                 ///< No turn starts until the user sends something.
     bool quitting_ = false;
     bool stays_ = false;  ///< The user has thought better of quitting.
     std::optional<close_mode> ending_;

@@ -26,9 +26,17 @@ void stop_or_interrupt(session& current, const std::string& text) {
     current.send(text, urgency::interrupt);
 }
 
+void send_later(session& current, const std::string& text) {
+    current.send(text, urgency::deferred);
+    current.log().entry(tone::quiet, "whilst:", "queued until a job has news, or none is pending");
+}
+
+std::string slash_name_in(std::string_view line) {
+    return typed_id(line.substr(0, line.find_first_of(" \t\n")));
+}
+
 constexpr std::array slash_commands{
-    slash_command{"/later", "TEXT", "Send TEXT when a job next has news",
-                  [](session& current, const std::string& text) { current.send(text, urgency::deferred); }},
+    slash_command{"/later", "TEXT", "Send TEXT when a job next has news", send_later},
     slash_command{"/stop", "[TEXT]", "Stop the turn and every job, then send TEXT", stop_or_interrupt},
     slash_command{"/jobs", "", "List the running jobs",
                   [](session& current, const std::string& /*none*/) { current.jobs().list(); }},
@@ -36,6 +44,8 @@ constexpr std::array slash_commands{
                   [](session& current, const std::string& job) { current.start(current.jobs().show_log(job)); }},
     slash_command{"/cancel", "[JOB]", "Stop a job",
                   [](session& current, const std::string& job) { current.start(current.jobs().cancel(job)); }},
+    slash_command{"/compact", "[FOCUS]", "Summarise the conversation so far, taking care over FOCUS",
+                  [](session& current, const std::string& focus) { current.ask_to_compact(focus); }},
     slash_command{"/help", "", "Show this", show_slash_help},
     slash_command{"/quit", "", "Leave, as does Ctrl-D",
                   [](session& current, const std::string& /*none*/) { current.quit(); }},
@@ -44,7 +54,7 @@ constexpr std::array slash_commands{
 void show_slash_help(session& current, const std::string& /*argument*/) {
     std::string help;
     const auto add = [&help](std::string_view what, std::string_view meaning) {
-        help += fmt::format("{:15}{}\n", what, meaning);
+        help += fmt::format("{:18}{}\n", what, meaning);
     };
     for (const auto& command : slash_commands) add(fmt::format("{} {}", command.name, command.argument), command.help);
     add("Enter", "Send the message now; Alt-Enter starts a new line");
@@ -55,9 +65,14 @@ void show_slash_help(session& current, const std::string& /*argument*/) {
 
 }  // namespace
 
+bool is_slash_command(std::string_view line) {
+    const auto name = slash_name_in(line);
+    return name.starts_with('/') && name.find_first_of("/.*", 1) == std::string::npos;
+}
+
 bool obey_slash_command(session& current, std::string_view line) {
-    const auto name = typed_id(line.substr(0, line.find_first_of(" \t\n")));
-    if (!name.starts_with('/') || name.find_first_of("/.*", 1) != std::string::npos) return false;
+    if (!is_slash_command(line)) return false;
+    const auto name = slash_name_in(line);
     const auto* command = std::ranges::find(slash_commands, name, &slash_command::name);
     if (command == slash_commands.end()) {
         throw usage_error(fmt::format("there is no {}: see /help, or start with a space to send it", excerpt(name)));

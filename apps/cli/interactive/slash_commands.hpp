@@ -6,7 +6,10 @@ namespace whilst::cli {
 
 class session;
 
-/// Carries out `line` if it is a command, and says whether it was. A path such as `/etc/hosts` is not one.
+/// Whether `line` has the form of a command, known or not. A path such as `/etc/hosts` does not.
+bool is_slash_command(std::string_view line);
+
+/// Carries out `line` if it is a command, and says whether it was.
 /// Throws `whilst::error` for a command that is unknown or misused.
 bool obey_slash_command(session& current, std::string_view line);
 
