@@ -7,6 +7,9 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
+# The static library, where there is one, spares every start the loading of a shared one.
+pkg_check_modules(YAML_CPP REQUIRED yaml-cpp>=0.7)
+find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp HINTS ${YAML_CPP_LIBRARY_DIRS} REQUIRED)
 find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 find_program(CCACHE_PROGRAM ccache)

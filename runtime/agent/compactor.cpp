@@ -2,6 +2,7 @@
 
 #include "agent/shorten.hpp"
 
+#include <whilst/prompt.hpp>
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
@@ -48,7 +49,9 @@ std::string cut_to_wire_size(const std::string& whole, std::size_t limit) {
 std::string build_system_prompt(const agent_options& options) {
     std::string prompt;
     for (const auto& section : options.prompt) {
-        const std::string paragraph = section(options.storage.workspace);
+        const auto* informed = section.target<informed_section>();
+        const std::string paragraph =
+            informed != nullptr ? informed->write(options) : section(options.storage.workspace);
         if (!paragraph.empty()) prompt += (prompt.empty() ? "" : "\n\n") + paragraph;
     }
     return prompt;

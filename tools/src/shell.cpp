@@ -49,6 +49,21 @@ awaitable<tool_result> run_shell(tool_context& context, const json::object& argu
     return context.run_command(std::move(spec), guess ? guess_patience : options.promote_after);
 }
 
+awaitable<tool_result> run_in_foreground(tool_context& context, const json::object& arguments, duration timeout) {
+    job_spec spec = shell_job(arguments);
+    spec.timeout = timeout;
+    tool_result result = co_await context.run_command(std::move(spec), std::nullopt);
+    // The usual first line advises arguments that this tool does not have.
+    if (result.error_code == "shell_timeout") {
+        result.content.replace(0, result.content.find('\n'), "stopped at the time limit. Run it in smaller parts.");
+    }
+    co_return result;
+}
+
+std::string shell_subject(tool_context& /*context*/, const json::object& arguments) {
+    return shell_job(arguments).command;
+}
+
 }  // namespace
 
 tool shell(shell_options options) {
@@ -73,9 +88,20 @@ tool shell(shell_options options) {
             .effect = effect::executes,
             .run = [options](tool_context& context,
                              const json::object& arguments) { return run_shell(context, arguments, options); },
-            .subject = [](tool_context&, const json::object& arguments) { return shell_job(arguments).command; },
+            .subject = shell_subject,
             .can_become_job = true,
             .only_submits = asks_for_job};
+}
+
+tool foreground_shell(duration timeout) {
+    return {.spec = {"shell",
+                     "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
+                     "between calls.",
+                     object_schema(R"({"command": {"type": "string"}})", {"command"})},
+            .effect = effect::executes,
+            .run = [timeout](tool_context& context,
+                             const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
+            .subject = shell_subject};
 }
 
 }  // namespace whilst::tools
