@@ -80,16 +80,21 @@ void guard_api(const configuration& settings, const setting& api, const setting&
 }
 
 /// The strongest file wins each header and each field.
+// A file's headers may hold the credentials for its own address, which no other may be sent.
+bool names_another_url(const settings_file& file, const setting& url) {
+    const auto* own = file.root.if_contains("base_url");
+    const auto bare = [](std::string_view text) { return text.substr(0, text.find_last_not_of('/') + 1); };
+    return own != nullptr && own->is_string() && bare(own->get_string()) != bare(url.value);
+}
+
 void add_extras(http_model_options& options, const configuration& settings, const setting& url) {
     for (const auto& file : settings.files()) {
         const auto api = api_named_in(file);
         if (!api.empty() && (api == "anthropic") != (options.api == model_api::anthropic)) continue;
         const bool is_its_address = url.place == file.name;
-        if (file.from_workspace && !is_its_address) continue;
-        if (is_its_address || !url.from_workspace) {
-            const auto headers = headers_of(file);
-            options.extra_headers.insert(headers.begin(), headers.end());
-        }
+        if (!is_its_address && (file.from_workspace || url.from_workspace || names_another_url(file, url))) continue;
+        const auto headers = headers_of(file);
+        options.extra_headers.insert(headers.begin(), headers.end());
         if (const auto* body = file.root.if_contains("body"); body != nullptr && body->is_object()) {
             for (const auto& field : body->get_object()) options.extra_body.emplace(field.key(), field.value());
         }

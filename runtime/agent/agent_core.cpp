@@ -297,7 +297,7 @@ awaitable<void> agent_core::take_turn(run_state& run) {
     const std::size_t place = history_.messages().size();
     history_.append(std::move(entries));
     const message_ptr stored = history_.messages()[place];
-    if (run.cuts_in_a_row == 0 && !stored->text.empty()) run.result.text.clear();
+    if (run.cuts_in_a_row == 0 && (reply.cut_short || !stored->text.empty())) run.result.text.clear();
     run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
     run.result.text += stored->text;
     services_.observer.on_reply(*stored, reply.usage);

@@ -18,6 +18,7 @@ namespace {
 constexpr double usable_share = 0.85;
 constexpr std::size_t smallest_room = 2000;
 constexpr std::size_t longest_summary = 16'000;
+constexpr int most_summary_parts = 4;
 constexpr std::size_t request_framing = 300;
 
 constexpr const char* summary_prompt =
@@ -144,7 +145,8 @@ awaitable<std::string> compactor::summarise(std::size_t count, std::size_t reque
     std::string summary;
     for (std::size_t next = 0; next < count;) {
         std::string transcript = summary.empty() ? "" : "[earlier summary]\n" + summary + "\n\n";
-        std::size_t size = wire_size(transcript) + wire_size(focus);
+        // The summary's own room is counted, in case it is cut off and has to be shown back.
+        std::size_t size = wire_size(transcript) + wire_size(focus) + summary_limit;
         std::size_t end = next;
         for (; end < count; ++end) {
             const auto entry =
@@ -171,14 +173,23 @@ awaitable<std::string> compactor::ask_for_summary(std::string transcript, std::s
     std::vector<message_ptr> messages;
     messages.push_back(
         std::make_shared<const message>(message{.text = text::mask(std::move(transcript), services_.options.secrets)}));
-    model_request request{.system = summary_prompt, .messages = messages};
+    model_request request{.system = summary_prompt};
     request.on_retry = [this](std::string_view line) { services_.observer.on_notice(line); };
-    const model_reply reply = co_await services_.options.model->complete(request);
-    services_.usage += reply.usage;
-    if (reply.message.text.find_first_not_of(" \n") == std::string::npos) {
+    std::string summary;
+    for (int part = 0; part < most_summary_parts; ++part) {
+        request.messages = messages;
+        const model_reply reply = co_await services_.options.model->complete(request);
+        services_.usage += reply.usage;
+        summary += reply.message.text;
+        if (!reply.cut_short || summary.size() >= limit) break;
+        messages.push_back(
+            std::make_shared<const message>(message{.role = role::assistant, .text = reply.message.text}));
+        messages.push_back(std::make_shared<const message>(message{.text = "Go on from where you were cut off."}));
+    }
+    if (summary.find_first_not_of(" \n") == std::string::npos) {
         throw error("model_failed", "the model gave an empty summary, so the conversation was not compacted");
     }
-    co_return cut_to_wire_size(text::valid_utf8(reply.message.text), limit);
+    co_return cut_to_wire_size(text::valid_utf8(summary), limit);
 }
 
 /// The first and the latest of the user's messages, and then as many more as fit, newest first.

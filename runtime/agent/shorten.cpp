@@ -55,11 +55,21 @@ bool shorten(std::vector<history_entry>& entries, std::size_t budget, const text
     }
     if (total <= budget) return false;
 
+    // Reasoning cannot be cut, only dropped. Providers may want it back, so it goes only if it crowds the rest out.
+    bool changed = false;
+    for (auto& entry : entries) {
+        const std::size_t size =
+            entry.message.state.provider.empty() ? 0 : json::serialize(entry.message.state.data).size();
+        if (size <= budget / 2) continue;
+        entry.message.state = {};
+        total -= size;
+        changed = true;
+    }
+
     std::vector<std::size_t> sizes;
     std::size_t framing = total;
     for (const auto* content : texts) framing -= sizes.emplace_back(wire_size(*content));
     const auto shares = text::share_budget(sizes, budget - std::min(budget, framing));
-    bool changed = false;
     for (std::size_t i = 0; i < texts.size(); ++i) changed = shorten_text(*texts[i], shares[i], save) || changed;
     return changed;
 }

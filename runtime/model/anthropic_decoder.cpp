@@ -49,7 +49,7 @@ public:
     }
 
     model_reply finish() override {
-        if (!saw_stop_ && stop_reason_.empty()) {
+        if (stop_reason_.empty() && (!saw_stop_ || blocks_.empty())) {
             throw model_failure(failure_kind::connection, "the reply ended before it was complete");
         }
         if (stop_reason_ == "refusal") {

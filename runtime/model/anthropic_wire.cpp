@@ -103,6 +103,10 @@ public:
 
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
+        // A server with a small window can find the room that we ask for the reply too much by itself.
+        if (refusal.code() == "context_overflow" && said.mentions("max_tokens") && said.mentions("too large")) {
+            return lower_max_tokens({});
+        }
         if (!said.may_concern_encoding()) return false;
         if (said.mentions("max_tokens")) {
             return !said.mentions("context") && lower_max_tokens(refusal.details().cause.message);

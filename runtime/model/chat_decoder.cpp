@@ -50,6 +50,10 @@ public:
         }
         reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length";
         reply_.message.calls = calls_.take_calls();
+        if (finish_reason_.empty() && reply_.message.text.empty() && returned_.empty() &&
+            reply_.message.calls.empty()) {
+            throw model_failure(failure_kind::connection, "the reply ended with nothing in it");
+        }
 
         json::object state;
         if (!returned_.empty()) state["message"] = std::move(returned_);

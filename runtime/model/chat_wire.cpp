@@ -119,7 +119,12 @@ public:
         const complaint said(refusal);
         // Templates word this in any way, or not at all, and a needless bridge costs only a few tokens.
         const bool names_roles = said.mentions("role") || said.mentions("alternat");
-        const bool may_need_bridge = has_sent_user_after_tool_ && (names_roles || said.may_concern_encoding());
+        // A template's exception can also come as a bare 500, but one of those is more likely a passing fault.
+        const bool is_bare_fault =
+            refusal.details().status == 500 && !refusal.details().headers.contains("retry-after");
+        const bool keeps_failing = has_sent_user_after_tool_ && is_bare_fault && ++bare_faults_ > 1;
+        const bool may_need_bridge =
+            has_sent_user_after_tool_ && (names_roles || keeps_failing || said.may_concern_encoding());
         return (said.may_concern_encoding() && adapt_fields(said)) || (may_need_bridge && learn(quirks_.needs_bridge));
     }
 
@@ -138,14 +143,18 @@ private:
         if (said.mentions("reasoning_content") && (said.mentions("passed back") || said.mentions("missing"))) {
             return learn(quirks_.needs_reasoning_content);
         }
-        if (said.mentions("call id") && (said.mentions("length") || said.mentions("a-z"))) {
+        const bool names_id = said.mentions("call id") || said.mentions("tool_call_id") || said.mentions("].id");
+        if (names_id && (said.mentions("length") || said.mentions("a-z"))) {
             return learn(quirks_.needs_short_ids);
         }
         if (said.mentions("thought_signature") && said.mentions("missing")) {
             cache_.encode_afresh();
             return learn(quirks_.needs_signatures);
         }
-        return (said.mentions("signature") || said.mentions("encrypted")) && cache_.drop_state_so_far(setup_.provider);
+        const bool names_state = said.mentions("signature") || said.mentions("encrypted") ||
+                                 said.mentions("extra_content") ||
+                                 (said.mentions("reasoning") && !said.mentions("reasoning_effort"));
+        return names_state && cache_.drop_state_so_far(setup_.provider);
     }
 
     bool is_ours(const message& item) const { return item.state.provider == setup_.provider; }
@@ -203,6 +212,7 @@ private:
     wire_setup setup_;
     chat_quirks quirks_;
     message_cache cache_;
+    unsigned bare_faults_ = 0;
     bool has_sent_user_after_tool_ = false;
 };
 

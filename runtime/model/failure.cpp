@@ -20,19 +20,24 @@ constexpr std::size_t longest_failure_message = 2000;
 constexpr std::size_t shortest_real_key = 8;
 
 bool is_overflow(const failure_details& details) {
-    constexpr std::array<std::string_view, 9> signs = {"context_length_exceeded",
-                                                       "exceed_context_size_error",
-                                                       "exceeds the context window",
-                                                       "maximum context length is",
-                                                       "prompt is too long",
-                                                       "exceed context limit",
-                                                       "exceeded max context length",
-                                                       "context size has been exceeded",
-                                                       "exceeds the available context size"};
+    constexpr std::array<std::string_view, 13> signs = {"context_length_exceeded",
+                                                        "exceed_context_size_error",
+                                                        "exceeds the context window",
+                                                        "maximum context length",
+                                                        "maximum prompt length",
+                                                        "maximum model length",
+                                                        "input is too long",
+                                                        "request_too_large",
+                                                        "prompt is too long",
+                                                        "exceed context limit",
+                                                        "exceeded max context length",
+                                                        "context size has been exceeded",
+                                                        "exceeds the available context size"};
     const auto& cause = details.cause;
     const std::string said = boost::to_lower_copy(cause.code + ' ' + cause.type + ' ' + cause.message);
     const auto says = [&](std::string_view sign) { return said.find(sign) != std::string::npos; };
-    return std::ranges::any_of(signs, says) || (says("input token count") && says("exceeds the maximum"));
+    return details.status == 413 || std::ranges::any_of(signs, says) ||
+           (says("input token count") && says("exceeds the maximum"));
 }
 
 std::string scalar_text(const json::value& value) {

@@ -2,6 +2,7 @@
 
 #include "model/payload.hpp"
 #include "model/reply_stream.hpp"
+#include "model/retry_policy.hpp"
 
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
@@ -83,10 +84,11 @@ std::string made_up_call_id() {
 }
 
 complaint::complaint(const model_failure& failure) {
-    constexpr std::array<unsigned, 10> other_causes = {401, 402, 403, 408, 413, 429, 502, 503, 504, 529};
+    constexpr std::array<unsigned, 4> other_causes = {401, 402, 403, 429};
     const auto& details = failure.details();
     words_ = boost::to_lower_copy(details.cause.message + ' ' + details.cause.code + ' ' + details.cause.param);
     may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != "context_overflow" &&
+                            !is_transient(failure) &&
                             std::ranges::find(other_causes, details.status) == other_causes.end();
 }
 

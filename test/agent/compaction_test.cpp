@@ -117,6 +117,19 @@ TEST_CASE_FIXTURE(small_window, "a burst of long events arrives whole in number,
     CHECK(checker->largest <= window_bytes);
 }
 
+TEST_CASE_FIXTURE(small_window, "reasoning that fills the window is dropped") {
+    model->then([](const model_request&) -> awaitable<model_reply> {
+        model_reply reply;
+        reply.message.calls.push_back(fill(1, 10));
+        reply.message.state.provider = "some provider";
+        reply.message.state.data = std::string(90'000, 'r');
+        co_return reply;
+    });
+    play();
+    CHECK(checker->largest <= window_bytes);
+    CHECK(result("fill1") == "<1xxxxxxxxxx>");
+}
+
 TEST_CASE_FIXTURE(small_window, "an overflow halves the history and goes on") {
     options.context_tokens = 1'000'000;
     checker->real_window = window_bytes;

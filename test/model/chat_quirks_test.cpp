@@ -39,6 +39,7 @@ TEST_CASE_FIXTURE(quirks_rig, "a refused user message after a result gets a brid
         CHECK(roles() == "atu");
         CHECK_FALSE(adapts(429, "slow down"));
         CHECK_FALSE(adapts(400, "prompt is too long"));
+        if (status == 500) CHECK_FALSE(adapts(status, "no"));
         CHECK(adapts(status, "no"));
         CHECK(roles() == "atau");
         CHECK_FALSE(adapts(status, "no"));
