@@ -9,7 +9,7 @@ whilst_configure(whilst_cli)
 whilst_precompile(whilst_cli)
 target_include_directories(whilst_cli PUBLIC .)
 target_compile_definitions(whilst_cli PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
-target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::LIBEDIT)
+target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::LIBEDIT)
 
 add_executable(whilst_program main.cpp)
 whilst_configure(whilst_program)

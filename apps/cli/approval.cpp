@@ -3,8 +3,10 @@
 #include "input.hpp"
 #include "layout.hpp"
 
+#include <whilst/rules.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -65,6 +67,16 @@ bool changes_file(const approval_request& request) {
     return request.action.effect == effect::writes;
 }
 
+std::string flags_allowing(const action& attempt, const ruling& ruled) {
+    // No allow rule lifts the question of another rule, or of a hook.
+    if (ruled.by_rule || ruled.permission != permission::ask) return "--yes";
+    std::string flags;
+    for (const auto& text : rules_allowing(attempt)) {
+        flags += fmt::format("--allow '{}' ", boost::replace_all_copy(text, "'", R"('\'')"));
+    }
+    return flags + "or --yes";
+}
+
 }  // namespace
 
 store::descriptor open_terminal(int stream) {
@@ -110,7 +122,12 @@ awaitable<approval> terminal_approver::ask(const approval_request& request) {
     auto opened = open_keyboard();
     if (!opened) {
         ++unasked_;
-        decision.reason = "this needs approval, and there is no terminal to ask on. The user can allow it with --yes.";
+        const ruling ruled = rules_(request.action);
+        remedy_ = flags_allowing(request.action, ruled);
+        const bool has_cause = ruled.permission == permission::ask && !ruled.reason.empty();
+        decision.reason =
+            fmt::format("this needs approval{}, and there is no terminal to ask on. The user can allow it with {}.",
+                        has_cause ? ": " + ruled.reason : "", remedy_);
         co_return decision;
     }
     const auto executor = co_await asio::this_coro::executor;

@@ -25,17 +25,22 @@ awaitable<approval> approve_everything(const approval_request& request);
 /// Asks the person at the terminal that stderr is on. With no such terminal, it refuses and keeps count.
 class terminal_approver {
 public:
-    explicit terminal_approver(console& screen) : screen_(screen) {}
+    /// `rules` tell which flag a refusal should name.
+    terminal_approver(console& screen, policy rules) : screen_(screen), rules_(std::move(rules)) {}
 
     /// Cancellable. Only what is typed after the question appears can answer it.
     awaitable<approval> ask(const approval_request& request);
 
     /// How many calls were refused because nobody could be asked.
     std::size_t unasked() const { return unasked_; }
+    /// The flags that would have allowed the last of them.
+    const std::string& remedy() const { return remedy_; }
 
 private:
     console& screen_;
+    policy rules_;
     std::size_t unasked_ = 0;
+    std::string remedy_;
 };
 
 }  // namespace whilst::cli

@@ -67,10 +67,18 @@ void add_conversation_options(CLI::App& app, invocation& asked) {
     app.add_flag("--detach", asked.detach, "Exit when the model stops, and leave the jobs running");
 }
 
+void add_rule_option(CLI::App& app, const char* name, const char* help, permission kind, invocation& asked) {
+    const auto store = [&asked, name, kind](const std::string& text) { asked.rules.push_back({kind, text, name}); };
+    app.add_option_function<std::string>(name, store, help)->type_name("RULE")->trigger_on_parse();
+}
+
 void add_agent_options(CLI::App& app, invocation& asked) {
     add_workspace_option(app, asked);
     add_conversation_options(app, asked);
-    app.add_flag("-y,--yes", asked.yes, "Allow every command and write without asking");
+    app.add_flag("-y,--yes", asked.yes, "Answer every question with yes; denials still hold");
+    add_rule_option(app, "--allow", "Allow without asking, such as 'shell(npm test *)'", permission::allow, asked);
+    add_rule_option(app, "--ask", "Ask first, whatever is allowed", permission::ask, asked);
+    add_rule_option(app, "--deny", "Refuse, such as 'write_file(vendor/**)'", permission::deny, asked);
     for (const auto& flag : setting_flags) add_setting(app, flag, asked);
 }
 
@@ -158,6 +166,9 @@ invocation parse_command_line(int argc, const char* const* argv) {
                       asked.json_input);
     add_job_commands(app, asked);
     add_conversation_commands(app, asked);
+    add_workspace_option(
+        add_command(app, "trust", "Trust the hooks and allow rules in whilst.json as it is now", command::trust, asked),
+        asked);
     add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
         .add_option(doomed_agent_option, asked.id)
         ->group("");

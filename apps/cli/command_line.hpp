@@ -2,6 +2,8 @@
 
 #include "dotenv.hpp"
 
+#include <whilst/rules.hpp>
+
 #include <filesystem>
 #include <string>
 
@@ -19,6 +21,7 @@ enum class command {
     cancel_job,
     prune_jobs,
     conversations,
+    trust,
 };
 
 /// What the user typed.
@@ -37,6 +40,7 @@ struct invocation {
     std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
     /// The options that are settings, unchecked, under names such as `--model`.
     named_values flags;
+    std::vector<rule> rules;  ///< From `--allow`, `--ask` and `--deny`, unchecked.
 };
 
 /// Throws `usage_error`.

@@ -7,6 +7,7 @@
 #include "interactive/interactive.hpp"
 #include "jobs_command.hpp"
 #include "run.hpp"
+#include "trust.hpp"
 
 #include <whilst/text.hpp>
 
@@ -34,6 +35,7 @@ int dispatch(const invocation& asked) {
         case command::run: return run_task(asked);
         case command::demo: return asked.id.empty() ? play_demo() : play_doomed_agent(asked.id);
         case command::conversations: return run_conversations_command(asked);
+        case command::trust: return run_trust_command(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
     }

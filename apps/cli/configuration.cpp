@@ -75,17 +75,6 @@ layer dotenv_layer(const std::filesystem::path& workspace) {
             .values = without_blanks(parse_dotenv(read_configuration_file(file), model_variables))};
 }
 
-// The XDG specification has a relative path ignored.
-std::filesystem::path user_settings_path() {
-    const auto absolute = [](const char* name) {
-        const char* value = std::getenv(name);
-        return std::filesystem::path(value != nullptr && *value == '/' ? value : "");
-    };
-    if (const auto folder = absolute("XDG_CONFIG_HOME"); !folder.empty()) return folder / "whilst/settings.json";
-    const auto home = absolute("HOME");
-    return home.empty() ? home : home / ".config/whilst/settings.json";
-}
-
 /// The files to read, the strongest first. One that is reached in two ways is read once.
 std::vector<settings_file> find_settings_files(const std::optional<setting>& named,
                                                const std::filesystem::path& workspace) {
@@ -124,6 +113,17 @@ std::optional<Number> parse_number(std::string_view text) {
 }
 
 }  // namespace
+
+// The XDG specification has a relative path ignored.
+std::filesystem::path user_settings_path() {
+    const auto absolute = [](const char* name) {
+        const char* value = std::getenv(name);
+        return std::filesystem::path(value != nullptr && *value == '/' ? value : "");
+    };
+    if (const auto folder = absolute("XDG_CONFIG_HOME"); !folder.empty()) return folder / "whilst/settings.json";
+    const auto home = absolute("HOME");
+    return home.empty() ? home : home / ".config/whilst/settings.json";
+}
 
 std::uint64_t setting::whole_number(std::uint64_t least, std::uint64_t most) const {
     const auto number = parse_number<std::uint64_t>(value);

@@ -38,6 +38,9 @@ struct setting {
     [[noreturn]] void reject(std::string_view expected) const;
 };
 
+/// Where the user's own settings file is, if it exists. Empty if there is no home folder.
+std::filesystem::path user_settings_path();
+
 class configuration {
 public:
     /// The strongest layer comes first.

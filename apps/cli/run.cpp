@@ -2,6 +2,7 @@
 
 #include "approval.hpp"
 #include "assembly.hpp"
+#include "governance.hpp"
 #include "host.hpp"
 #include "input.hpp"
 #include "json_lines_input.hpp"
@@ -29,23 +30,26 @@ awaitable<int> read_prompt(const invocation& asked, std::string& prompt) {
     co_return exit_status::done;
 }
 
-awaitable<int> perform_with_approval(host& program, agent_options options, std::string prompt, bool json_input) {
-    terminal_approver person(program.screen());
+awaitable<int> perform_with_approval(host& program, agent_options options, std::string prompt, bool json_input,
+                                     bool allows_something) {
+    terminal_approver person(program.screen(), options.policy);
     if (!options.approver) options.approver = std::bind_front(&terminal_approver::ask, &person);
     const auto input = json_input ? std::make_unique<json_lines_input>(program, options) : nullptr;
     const int status =
         co_await program.perform(std::move(options), std::move(prompt), workspace_life::lasting, input.get());
-    if (status != exit_status::done || person.unasked() == 0) co_return status;
-    program.report(error("approval_needed",
-                         fmt::format("{} call{} needed approval, with no terminal to ask on. Pass --yes to allow them.",
-                                     person.unasked(), person.unasked() == 1 ? "" : "s")));
+    if (status != exit_status::done || person.unasked() == 0 || allows_something) co_return status;
+    program.report(
+        error("approval_needed", fmt::format("{} call{} needed approval, with no terminal to ask on. Pass {}.",
+                                             person.unasked(), person.unasked() == 1 ? "" : "s", person.remedy())));
     co_return exit_status::unapproved;
 }
 
 awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
+    const auto governed = govern(options, settings, asked);
     auto model = choose_model(settings);
+    if (!governed.warning.empty()) program.screen().entry(tone::urgent, "whilst:", governed.warning);
     std::string prompt;
     const int status = co_await program.interruptibly(read_prompt(asked, prompt));
     if (status != exit_status::done) co_return status;
@@ -54,7 +58,8 @@ awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
     options.wait_for_jobs = !asked.detach;
     if (asked.yes) options.approver = approve_everything;
     options.model = make_http_model(program.executor(), std::move(model));
-    co_return co_await perform_with_approval(program, std::move(options), std::move(prompt), asked.json_input);
+    co_return co_await perform_with_approval(program, std::move(options), std::move(prompt), asked.json_input,
+                                             governed.allows_something);
 }
 
 }  // namespace

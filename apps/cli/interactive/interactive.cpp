@@ -2,11 +2,13 @@
 
 #include "approval.hpp"
 #include "assembly.hpp"
+#include "governance.hpp"
 #include "host.hpp"
 #include "interactive/raw_mode.hpp"
 #include "interactive/session.hpp"
 
 #include <whilst/conversations.hpp>
+#include <whilst/text.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -15,6 +17,7 @@
 #include <clocale>
 #include <csignal>
 #include <cstdlib>
+#include <iostream>
 
 #include <fcntl.h>
 
@@ -134,7 +137,9 @@ int run_interactively(const invocation& asked) {
     const auto terminal = open_interactive_terminal();
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
+    const auto governed = govern(options, settings, asked);
     auto model = choose_model(settings);
+    if (!governed.warning.empty()) std::cerr << "whilst: " << text::printable(governed.warning) << '\n';
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
     // All our text is UTF-8, whatever LANG says. This gives libedit and wcwidth its characters.

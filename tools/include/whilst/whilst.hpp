@@ -4,6 +4,8 @@
 
 #include <whilst/agent.hpp>
 #include <whilst/async.hpp>
+#include <whilst/audit_log.hpp>
+#include <whilst/command_hook.hpp>
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
 #include <whilst/glob.hpp>
@@ -19,6 +21,7 @@
 #include <whilst/policy.hpp>
 #include <whilst/process_executor.hpp>
 #include <whilst/prompt.hpp>
+#include <whilst/rules.hpp>
 #include <whilst/scripted_model.hpp>
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>

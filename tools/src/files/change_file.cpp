@@ -86,6 +86,11 @@ std::string describe_change(const tool_context& context, std::string_view title,
     return fmt::format("{}\n{}", title, hunks.empty() ? "[no lines differ]\n" : hunks);
 }
 
+std::string read_for_preview(const tool_context& context, const location& place) {
+    if (!context.may_read(place.relative)) throw error("permission_denied", "the rules keep it from being read");
+    return input_file(place).read_whole();
+}
+
 // Previews do not fail on what a file holds: the model would learn of it from a call that nobody had approved.
 
 std::string preview_write(const tool_context& context, const json::object& arguments) {
@@ -93,7 +98,7 @@ std::string preview_write(const tool_context& context, const json::object& argum
     const std::string content(string_argument(arguments, "content"));
     try {
         if (!examine(place)) return describe_change(context, place.name() + " (new file)", "", content);
-        return describe_change(context, place.name(), input_file(place).read_whole(), content);
+        return describe_change(context, place.name(), read_for_preview(context, place), content);
     } catch (const error& failure) {
         return describe_change(context, fmt::format("{} (not compared: {})", place.name(), failure.what()), "",
                                content);
@@ -104,11 +109,12 @@ std::string preview_edit(const tool_context& context, const json::object& argume
     const auto place = target_of(context, arguments);
     const auto edit = edit_of(arguments);
     try {
-        auto before = input_file(place).read_whole();
+        auto before = read_for_preview(context, place);
         auto after = replace_text(before, edit).content;
         return describe_change(context, place.name(), std::move(before), std::move(after));
     } catch (const error& failure) {
-        return describe_change(context, fmt::format("{} (would fail now: {})", place.name(), failure.what()),
+        const char* caveat = failure.code() == "permission_denied" ? "not compared" : "would fail now";
+        return describe_change(context, fmt::format("{} ({}: {})", place.name(), caveat, failure.what()),
                                fmt::format("{}\n", edit.old_text), fmt::format("{}\n", edit.new_text));
     }
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <whilst/policy.hpp>
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+struct rule {
+    whilst::permission permission = permission::deny;
+    std::string text;    ///< Such as `shell`, `shell(npm test *)` or `write_file(src/**)`. See docs/permissions.md.
+    std::string source;  ///< Where it came from, for messages.
+};
+
+/// Deny beats ask, ask beats allow, and `default_policy` judges what no rule covers. Rules are not a sandbox.
+/// Throws `invalid_configuration`, naming the source, for a rule that is malformed or names none of `tools`.
+policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools,
+                        const std::filesystem::path& workspace);
+
+/// Allow rules that together cover `attempt`, and calls much like it.
+std::vector<std::string> rules_allowing(const action& attempt);
+
+/// The pattern that matches this path, whatever characters it holds.
+std::string literal_path_pattern(std::string_view path);
+
+}  // namespace whilst
