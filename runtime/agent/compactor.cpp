@@ -2,7 +2,6 @@
 
 #include "agent/shorten.hpp"
 
-#include <whilst/prompt.hpp>
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
@@ -50,9 +49,7 @@ std::string cut_to_wire_size(const std::string& whole, std::size_t limit) {
 std::string build_system_prompt(const agent_options& options) {
     std::string prompt;
     for (const auto& section : options.prompt) {
-        const auto* informed = section.target<informed_section>();
-        const std::string paragraph =
-            informed != nullptr ? informed->write(options) : section(options.storage.workspace);
+        const std::string paragraph = section(options);
         if (!paragraph.empty()) prompt += (prompt.empty() ? "" : "\n\n") + paragraph;
     }
     return prompt;

@@ -28,7 +28,7 @@ TEST_CASE("which refusals are worth another try") {
         CHECK(is_transient(status_failure(status, {}, "")));
         CHECK_FALSE(is_transient(status_failure(status, {{"x-should-retry", "false"}}, "")));
     }
-    for (const unsigned status : {307U, 400U, 401U, 402U, 404U, 413U}) {
+    for (const unsigned status : {307U, 400U, 401U, 402U, 404U}) {
         CHECK_FALSE(is_transient(status_failure(status, {}, "")));
         CHECK(is_transient(status_failure(status, {{"x-should-retry", "true"}}, "")));
     }

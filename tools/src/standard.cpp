@@ -36,7 +36,8 @@ void add_tools(std::vector<tool>& tools, std::vector<tool> more) {
 
 /// What an agent and its subagents have alike.
 void add_workspace(std::vector<tool>& tools, std::vector<prompt_section>& prompt, const standard_options& options) {
-    prompt.emplace_back([](const auto& workspace) { return "The workspace is " + workspace.native() + "."; });
+    prompt.emplace_back(
+        [](const agent_options& agent) { return "The workspace is " + agent.storage.workspace.native() + "."; });
     add_tools(tools, file_tools());
     if (options.instructions) prompt.push_back(instructions_section());
     if (options.skills) {

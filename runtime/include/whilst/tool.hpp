@@ -38,10 +38,11 @@ struct tool_result {
     bool is_json = false;
 };
 
+struct agent_options;
 struct tool;
 
-/// A paragraph of a system prompt, given the workspace. It may be empty.
-using prompt_section = std::function<std::string(const std::filesystem::path&)>;
+/// A paragraph of a system prompt, given the agent's options with their storage resolved. It may be empty.
+using prompt_section = std::function<std::string(const agent_options&)>;
 
 /// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.
 struct subagent_spec {

@@ -1,6 +1,6 @@
 #include "context/prompt_text.hpp"
 
-#include <whilst/prompt.hpp>
+#include <whilst/agent.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>
 
@@ -36,7 +36,7 @@ std::string instructions_for(const agent_options& agent) {
 }  // namespace
 
 prompt_section instructions_section() {
-    return informed_section{instructions_for};
+    return instructions_for;
 }
 
 }  // namespace whilst::tools

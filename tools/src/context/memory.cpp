@@ -2,7 +2,7 @@
 #include "context/prompt_text.hpp"
 #include "locking.hpp"
 
-#include <whilst/prompt.hpp>
+#include <whilst/agent.hpp>
 #include <whilst/store/memory_store.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>
@@ -57,7 +57,7 @@ awaitable<tool_result> read_memory(tool_context& context, const json::object& ar
 }  // namespace
 
 prompt_section memory_section() {
-    return informed_section{memories_for};
+    return memories_for;
 }
 
 std::vector<tool> memory_tools() {

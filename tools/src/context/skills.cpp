@@ -3,7 +3,7 @@
 #include "context/prompt_text.hpp"
 #include "files/input_file.hpp"
 
-#include <whilst/prompt.hpp>
+#include <whilst/agent.hpp>
 #include <whilst/store/memory_store.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>
@@ -77,7 +77,7 @@ awaitable<tool_result> load_skill(tool_context& context, const json::object& arg
 }  // namespace
 
 prompt_section skills_section() {
-    return informed_section{skills_for};
+    return skills_for;
 }
 
 tool skill_tool() {
