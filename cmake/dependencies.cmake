@@ -1,20 +1,39 @@
+# The cache entries and pkg-config targets made here carry our name, because a parent project shares them.
+set(WHILST_BOOST_COMPONENTS url)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 # Process v2 is header-only before Boost 1.86.
 if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
-    find_package(Boost CONFIG REQUIRED COMPONENTS process)
+    list(APPEND WHILST_BOOST_COMPONENTS process)
+    find_package(Boost CONFIG REQUIRED COMPONENTS ${WHILST_BOOST_COMPONENTS})
 endif()
 find_package(OpenSSL 3 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET GLOBAL re2)
-# The static library, where there is one, spares every start the loading of a shared one.
-pkg_check_modules(YAML_CPP REQUIRED yaml-cpp>=0.7)
-find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp HINTS ${YAML_CPP_LIBRARY_DIRS} REQUIRED)
-find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+pkg_check_modules(WHILST_RE2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(WHILST_YAML REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
+find_path(WHILST_UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
-find_program(CCACHE_PROGRAM ccache)
-if(PROJECT_IS_TOP_LEVEL AND CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER
-        env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-        ${CCACHE_PROGRAM})
+list(TRANSFORM WHILST_BOOST_COMPONENTS PREPEND Boost:: OUTPUT_VARIABLE WHILST_BOOST_LIBRARIES)
+set(WHILST_YAML_LIBRARIES PkgConfig::WHILST_YAML)
+
+# Puts the static library that lies beside `shared`, if one does, first in `libraries`. With --as-needed, that spares
+# every start the loading of the shared one. Hosts do not get it, as it is seldom position independent.
+function(whilst_prefer_static libraries shared)
+    string(REGEX REPLACE "\\.so[.0-9]*$" ".a" static "${shared}")
+    if(EXISTS "${static}")
+        set(${libraries} $<BUILD_INTERFACE:${static}> ${${libraries}} PARENT_SCOPE)
+    endif()
+endfunction()
+
+if(PROJECT_IS_TOP_LEVEL)
+    get_target_property(boost_url Boost::url LOCATION)
+    whilst_prefer_static(WHILST_BOOST_LIBRARIES "${boost_url}")
+    whilst_prefer_static(WHILST_YAML_LIBRARIES "${WHILST_YAML_LINK_LIBRARIES}")
+
+    find_program(CCACHE_PROGRAM ccache)
+    if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+        set(CMAKE_CXX_COMPILER_LAUNCHER
+            env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+            ${CCACHE_PROGRAM})
+    endif()
 endif()

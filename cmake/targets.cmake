@@ -23,6 +23,33 @@ function(whilst_configure target)
     endif()
 endfunction()
 
+# A library that hosts link, perhaps into a shared library of their own.
+function(whilst_configure_library target)
+    whilst_configure(${target})
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    # Without this, GCC inlines far less in position-independent code.
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+endfunction()
+
+# Sets `variable` to whether a sanitizer is on in this folder, by our option or by a parent project's flags.
+function(whilst_sanitized variable)
+    set(flags ${CMAKE_CXX_FLAGS} ${CMAKE_EXE_LINKER_FLAGS})
+    foreach(configuration IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+        string(TOUPPER ${configuration} configuration)
+        list(APPEND flags ${CMAKE_CXX_FLAGS_${configuration}} ${CMAKE_EXE_LINKER_FLAGS_${configuration}})
+    endforeach()
+    foreach(property COMPILE_OPTIONS LINK_OPTIONS)
+        get_directory_property(options ${property})
+        list(APPEND flags ${options})
+    endforeach()
+    if(WHILST_SANITIZE OR flags MATCHES "-fsanitize=")
+        set(${variable} ON PARENT_SCOPE)
+    else()
+        set(${variable} OFF PARENT_SCOPE)
+    endif()
+endfunction()
+
 # Sets `variable` to the source files in the given folders.
 function(whilst_sources variable)
     list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)

@@ -1,12 +1,12 @@
 whilst_sources(sources agent async jobs model policy process)
 add_library(whilst_runtime STATIC ${sources})
-whilst_configure(whilst_runtime)
+whilst_configure_library(whilst_runtime)
 whilst_precompile(whilst_runtime)
-target_include_directories(whilst_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
+target_include_directories(whilst_runtime PRIVATE .)
 target_compile_definitions(whilst_runtime PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst_runtime
     PUBLIC whilst_store
-    PRIVATE Boost::url $<TARGET_NAME_IF_EXISTS:Boost::process> OpenSSL::SSL fmt::fmt PkgConfig::RE2)
+    PRIVATE ${WHILST_BOOST_LIBRARIES} OpenSSL::SSL fmt::fmt PkgConfig::WHILST_RE2)
 # Beast and Asio's TLS are slow to compile, so they stay out of the files that change often.
 set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Process v2 defines functions in its headers, so it too has a file to itself.
@@ -17,6 +17,9 @@ add_custom_command(OUTPUT ${keeper_image}
     COMMAND ${CMAKE_COMMAND} -DKEEPER=$<TARGET_FILE:whilst_keeper> -DOUTPUT=${keeper_image}
         -DTEMPLATE=${CMAKE_CURRENT_SOURCE_DIR}/process/keeper_image.cpp.in
         -P ${PROJECT_SOURCE_DIR}/cmake/embed_keeper.cmake
-    DEPENDS whilst_keeper process/keeper_image.cpp.in)
+    DEPENDS whilst_keeper process/keeper_image.cpp.in
+    VERBATIM)
 target_sources(whilst_runtime PRIVATE ${keeper_image})
-set_source_files_properties(${keeper_image} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+# Link-time optimisation cannot see the symbols that its assembly defines.
+set_source_files_properties(${keeper_image} PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-lto)

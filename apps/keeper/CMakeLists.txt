@@ -5,6 +5,7 @@ set_target_properties(whilst_keeper PROPERTIES OUTPUT_NAME whilst-keeper)
 target_include_directories(whilst_keeper PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(whilst_keeper PRIVATE whilst_store)
 # A static program has few mappings, which makes each fork quick and each keeper small. ASan cannot link statically.
-if(NOT WHILST_SANITIZE)
+whilst_sanitized(sanitized)
+if(WHILST_STATIC_KEEPER AND NOT sanitized)
     target_link_options(whilst_keeper PRIVATE -static -s -Wl,--gc-sections)
 endif()

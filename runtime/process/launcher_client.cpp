@@ -108,6 +108,18 @@ bool send_descriptor(int socket, int passed) {
     return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
+// Newer Boost has the caller keep the exit status, and older Boost gives it to the handler.
+template <typename Handle>
+awaitable<void> reap(Handle& process) {
+    boost::system::error_code ignored;  // A host that ignores SIGCHLD leaves no status to collect.
+    [[maybe_unused]] boost::process::v2::native_exit_code_type status = boost::process::v2::detail::still_active;
+    if constexpr (requires { process.async_wait(status, asio::use_awaitable); }) {
+        co_await process.async_wait(status, asio::redirect_error(asio::use_awaitable, ignored));
+    } else {
+        co_await process.async_wait(asio::redirect_error(asio::use_awaitable, ignored));
+    }
+}
+
 }  // namespace
 
 struct launcher_client::child {
@@ -115,14 +127,9 @@ struct launcher_client::child {
     boost::process::v2::process_handle process;
 
     awaitable<void> join() {
-        boost::system::error_code ignored;  // A host that ignores SIGCHLD leaves no status to collect.
+        boost::system::error_code ignored;
         socket.close(ignored);
-#if BOOST_VERSION < 108900
-        co_await process.async_wait(asio::redirect_error(asio::use_awaitable, ignored));
-#else
-        boost::process::v2::native_exit_code_type status = boost::process::v2::detail::still_active;
-        co_await process.async_wait(status, asio::redirect_error(asio::use_awaitable, ignored));
-#endif
+        co_await reap(process);
     }
 };
 

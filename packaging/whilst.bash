@@ -1,0 +1,55 @@
+# Completion of whilst for bash. It does not need the bash-completion package.
+
+_whilst() {
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    local agent='-C --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
+        --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
+        --max-log-bytes --max-turns --event-format --allow --ask --deny'
+    local command='' word options='' words=''
+    COMPREPLY=()
+
+    # Bash splits --api=chat into three words.
+    if [[ $current == = ]]; then
+        current=''
+    elif [[ $previous == = ]]; then
+        previous=${COMP_WORDS[COMP_CWORD - 2]}
+    fi
+
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+        case $command/$word in
+        /run | /jobs | /conversations | /trust | /demo) command=$word ;;
+        jobs/list | jobs/show | jobs/logs | jobs/wait | jobs/cancel | jobs/prune) command+=/$word ;;
+        conversations/list | conversations/show) command+=/$word ;;
+        esac
+    done
+
+    case $command in
+    '') options="$agent --version" words='run jobs conversations trust demo' ;;
+    run) options="$agent --output-format --input-format" ;;
+    trust) options='-C' ;;
+    jobs) options='-C --json' words='list show logs wait cancel prune' ;;
+    jobs/logs) options='-C -f --follow' ;;
+    jobs/prune) options='-C --json --older-than --max-bytes --all' ;;
+    conversations) options='-C --json' words='list show' ;;
+    jobs/* | conversations/*) options='-C --json' ;;
+    esac
+    if [[ $current == -* ]]; then words="$options -h --help"; fi
+
+    case $previous in
+    -C | --settings)
+        local kind=file
+        if [[ $previous == -C ]]; then kind=directory; fi
+        compopt -o filenames
+        mapfile -t COMPREPLY < <(compgen -A "$kind" -- "$current")
+        return
+        ;;
+    --api) words='chat anthropic responses' ;;
+    --event-format) words='json xml' ;;
+    --output-format | --input-format) words='text jsonl' ;;
+    --allow | --ask | --deny) return ;;
+    --conversation | --base-url | --*model | --max-* | --*-timeout | --*-after | --context-tokens | --older-than) return ;;
+    esac
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -F _whilst whilst

@@ -1,0 +1,57 @@
+# Completion of whilst for fish.
+
+set -l seen __fish_seen_subcommand_from
+set -l top "not $seen run jobs conversations trust demo"
+set -l agent "not $seen jobs conversations trust demo"
+set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune"
+set -l conversations "$seen conversations; and not $seen list show"
+
+complete -c whilst -f
+complete -c whilst -s h -l help -d 'Print the usage'
+complete -c whilst -n $top -l version -d 'Print the version'
+complete -c whilst -n "not $seen demo" -s C -xa '(__fish_complete_directories)' -d 'The workspace'
+
+complete -c whilst -n $top -a run -d 'Do one task'
+complete -c whilst -n $top -a jobs -d 'See and control jobs'
+complete -c whilst -n $top -a conversations -d 'List conversations, or show one'
+complete -c whilst -n $top -a trust -d 'Trust the hooks and allow rules in whilst.json'
+complete -c whilst -n $top -a demo -d 'Watch a scripted model drive real jobs'
+complete -c whilst -n $jobs -a list -d 'List the jobs'
+complete -c whilst -n $jobs -a show -d 'Show one job and its result'
+complete -c whilst -n $jobs -a logs -d 'Print the output of a job'
+complete -c whilst -n $jobs -a wait -d 'Wait for a job'
+complete -c whilst -n $jobs -a cancel -d 'Stop a job'
+complete -c whilst -n $jobs -a prune -d 'Remove old logs'
+complete -c whilst -n $conversations -a list -d 'List the conversations'
+complete -c whilst -n $conversations -a show -d 'Print one conversation'
+
+complete -c whilst -n $agent -l continue -d 'Go on with the newest conversation'
+complete -c whilst -n $agent -l conversation -x -d 'Go on with the conversation of this id'
+complete -c whilst -n $agent -l detach -d 'Leave the jobs running on exit'
+complete -c whilst -n $agent -s y -l yes -d 'Allow every call that would ask'
+complete -c whilst -n $agent -l allow -x -d 'Allow without asking'
+complete -c whilst -n $agent -l ask -x -d 'Ask first'
+complete -c whilst -n $agent -l deny -x -d 'Refuse'
+complete -c whilst -n $agent -l api -xa 'chat anthropic responses' -d 'The format of the API'
+complete -c whilst -n $agent -l base-url -x -d 'The address of the API'
+complete -c whilst -n $agent -l model -x -d 'The model'
+complete -c whilst -n $agent -l fallback-model -x -d 'The model that takes over after overloads'
+complete -c whilst -n $agent -l settings -rF -d 'One more settings file'
+complete -c whilst -n $agent -l max-retries -x -d 'Retries of one model request'
+complete -c whilst -n $agent -l idle-timeout -x -d 'How long a request may make no progress'
+complete -c whilst -n $agent -l context-tokens -x -d 'The window that compaction keeps within'
+complete -c whilst -n $agent -l max-jobs -x -d 'Jobs running at once'
+complete -c whilst -n $agent -l job-timeout -x -d 'The default deadline of a job'
+complete -c whilst -n $agent -l promote-after -x -d 'When a slow command becomes a job'
+complete -c whilst -n $agent -l stall-after -x -d 'When a stalled job is reported'
+complete -c whilst -n $agent -l max-log-bytes -x -d 'Most output kept for one command'
+complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
+complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
+complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'
+complete -c whilst -n "$seen run" -l input-format -xa 'text jsonl' -d 'What stdin carries'
+
+complete -c whilst -n "$seen jobs conversations; and not $seen logs" -l json -d 'Print JSON'
+complete -c whilst -n "$seen logs" -s f -l follow -d 'Go on until the job ends'
+complete -c whilst -n "$seen prune" -l older-than -x -d 'Remove logs of this age'
+complete -c whilst -n "$seen prune" -l max-bytes -x -d 'Remove the oldest until the rest fit'
+complete -c whilst -n "$seen prune" -l all -d 'Remove records too'
