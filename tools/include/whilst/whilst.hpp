@@ -20,7 +20,6 @@
 #include <whilst/pacer.hpp>
 #include <whilst/policy.hpp>
 #include <whilst/process_executor.hpp>
-#include <whilst/prompt.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/scripted_model.hpp>
 #include <whilst/supervisor.hpp>
