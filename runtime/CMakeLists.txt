@@ -11,6 +11,8 @@ target_link_libraries(whilst_runtime
 set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Process v2 defines functions in its headers, so it too has a file to itself.
 set_source_files_properties(process/launcher_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Only a host that uses the bridge links it.
+set_source_files_properties(async/bridge.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(keeper_image ${CMAKE_CURRENT_BINARY_DIR}/keeper_image.cpp)
 add_custom_command(OUTPUT ${keeper_image}

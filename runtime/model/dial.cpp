@@ -1,5 +1,6 @@
 #include "model/dial.hpp"
 
+#include "async/lookup_thread.hpp"
 #include "model/failure.hpp"
 
 #include <boost/asio/redirect_error.hpp>
@@ -30,6 +31,24 @@ struct name_lookup {
     std::vector<asio::ip::tcp::endpoint> addresses;
 };
 
+template <typename Handler>
+void start_lookup(asio::ip::tcp::resolver& resolver, const endpoint& where, Handler on_answer) {
+    constexpr auto flags = asio::ip::resolver_base::numeric_service;
+    const auto executor = resolver.get_executor();
+    auto& context = asio::query(executor, asio::execution::context);
+    if (!asio::has_service<lookup_thread>(context)) {
+        resolver.async_resolve(where.host, std::to_string(where.port), flags, std::move(on_answer));
+        return;
+    }
+    // The handler owns the resolver.
+    asio::use_service<lookup_thread>(context).run(
+        [&resolver, executor, where, on_answer = std::move(on_answer)]() mutable {
+            boost::system::error_code failure;
+            auto found = resolver.resolve(where.host, std::to_string(where.port), flags, failure);
+            asio::post(executor, std::bind_front(std::move(on_answer), failure, std::move(found)));
+        });
+}
+
 // A lookup cannot be interrupted, so it is the wait for it that is cancellable.
 awaitable<void> look_up(std::shared_ptr<name_lookup> lookup, const endpoint& where) {
     auto on_answer = [lookup](boost::system::error_code failure, const asio::ip::tcp::resolver::results_type& found) {
@@ -38,8 +57,7 @@ awaitable<void> look_up(std::shared_ptr<name_lookup> lookup, const endpoint& whe
         for (const auto& entry : found) lookup->addresses.push_back(entry.endpoint());
         lookup->answered.notify_all();
     };
-    lookup->resolver.async_resolve(where.host, std::to_string(where.port), asio::ip::resolver_base::numeric_service,
-                                   std::move(on_answer));
+    start_lookup(lookup->resolver, where, std::move(on_answer));
     while (!lookup->done) co_await lookup->answered.wait();
 }
 
