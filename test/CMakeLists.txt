@@ -23,7 +23,7 @@ function(whilst_test folder)
     set_tests_properties(${folder} PROPERTIES TIMEOUT 600)
 endfunction()
 
-foreach(folder store keeper jobs process model agent policy tools)
+foreach(folder guest store keeper jobs process model agent policy tools)
     whilst_test(${folder})
 endforeach()
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
