@@ -4,6 +4,17 @@
 
 namespace whilst::bench {
 
+inline constexpr int rounds = 5;
+
+report short_jobs();
+report foreground_turn();
+report output_flood();
+/// The cost of a job with 100, 1,000 and 10,000 running at once.
+report live_jobs();
+report sleeping_jobs();
+report timer_lateness();
+/// 100,000 jobs through one supervisor, looking for leaks.
+report soak();
 /// The program's start-up with 10,000 finished jobs in the workspace, against none.
 report finished_jobs();
 

@@ -1,10 +1,13 @@
 #include "benchmarks.hpp"
+#include "rig.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <string_view>
+
+#include <sys/resource.h>
 
 namespace whilst::bench {
 namespace {
@@ -14,7 +17,10 @@ struct benchmark {
     report (*run)();
 };
 
-constexpr std::array benchmarks{benchmark{"finished", finished_jobs}};
+constexpr std::array benchmarks{benchmark{"short", short_jobs},       benchmark{"turn", foreground_turn},
+                                benchmark{"output", output_flood},    benchmark{"lateness", timer_lateness},
+                                benchmark{"sleeping", sleeping_jobs}, benchmark{"live", live_jobs},
+                                benchmark{"finished", finished_jobs}, benchmark{"soak", soak}};
 
 int run_benchmarks(const std::vector<std::string_view>& names) {
     for (const auto name : names) {
@@ -23,11 +29,20 @@ int run_benchmarks(const std::vector<std::string_view>& names) {
         for (const auto& known : benchmarks) fmt::print(stderr, "  {}\n", known.name);
         return 2;
     }
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    report all;
     print_heading();
     for (const auto& one : benchmarks) {
         if (!names.empty() && std::ranges::count(names, one.name) == 0) continue;
-        for (const auto& figure : one.run()) print_row(figure);
+        for (const auto& measured : one.run()) print_row(all.emplace_back(measured));
     }
+    write_json(all, "bench.json");
+    write_chart(all, "bench.svg");
+    fmt::print(stderr, "Wrote bench.json and bench.svg in {}\n", std::filesystem::current_path().native());
     return 0;
 }
 
@@ -35,10 +50,13 @@ int run_benchmarks(const std::vector<std::string_view>& names) {
 }  // namespace whilst::bench
 
 int main(int argc, char** argv) {
+    int status = 1;
     try {
-        return whilst::bench::run_benchmarks({argv + 1, argv + argc});
+        status = whilst::bench::run_benchmarks({argv + 1, argv + argc});
     } catch (const std::exception& failure) {
         fmt::print(stderr, "bench: {}\n", failure.what());
-        return 1;
     }
+    std::error_code ignored;
+    remove_all(whilst::bench::sites_folder(), ignored);
+    return status;
 }

@@ -8,10 +8,6 @@
 namespace whilst::bench {
 namespace {
 
-std::string figure(double value) {
-    return std::abs(value) >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
-}
-
 std::string with_spread(const samples& taken) {
     if (taken.values.size() == 1) return figure(taken.median());
     return fmt::format("{} ({} to {})", figure(taken.median()), figure(taken.quantile(0.25)),
@@ -19,6 +15,10 @@ std::string with_spread(const samples& taken) {
 }
 
 }  // namespace
+
+std::string figure(double value) {
+    return std::abs(value) >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
+}
 
 double samples::quantile(double fraction) const {
     auto sorted = values;

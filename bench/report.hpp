@@ -35,6 +35,11 @@ struct row {
 
 using report = std::vector<row>;
 
+/// Three significant digits.
+std::string figure(double value);
+
+void write_json(const report& rows, const std::string& name);
+void write_chart(const report& rows, const std::string& name);
 void print_heading();
 void print_row(const row& one);
 

@@ -23,19 +23,19 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 }  // namespace
 
-site::site() : root_(std::filesystem::current_path() / ("bench-" + store::random_uuid())) {
-    create_directories(place().workspace);
+std::filesystem::path sites_folder() {
+    return std::filesystem::current_path() / ("bench-sites-" + std::to_string(::getpid()));
 }
 
-site::~site() {
-    std::error_code ignored;
-    remove_all(root_, ignored);
+site::site(const std::filesystem::path& parent) : root_(parent / ("whilst-bench-" + store::random_uuid())) {
+    create_directories(place().workspace);
 }
 
 agent_options site::agent_settings(std::shared_ptr<model> script) const {
     agent_options options{.model = std::move(script), .storage = place()};
     options.policy = [](const action&) { return ruling{permission::allow}; };
     options.limits.max_jobs = 0;
+    options.context_tokens = 0;
     options.max_turns = std::numeric_limits<std::size_t>::max();
     tools::add_standard(options);
     return options;

@@ -15,17 +15,17 @@
 
 namespace whilst::bench {
 
-/// A workspace and a state folder under the current folder, so that they are on a real disk. Removed afterwards.
+std::filesystem::path sites_folder();
+
+/// A workspace and a state folder under the current folder, so that they are on a real disk. Sites are removed
+/// together at the end, because a disk is slow for a while after many deletions.
 class site {
 public:
-    site();
-    site(const site&) = delete;
-    site& operator=(const site&) = delete;
-    ~site();
+    explicit site(const std::filesystem::path& parent = sites_folder());
 
     std::filesystem::path root() const { return root_; }
     storage place() const { return {root_ / "work", root_ / "state/whilst"}; }
-    /// The standard agent, with everything allowed and no limit on jobs or turns.
+    /// The standard agent, with everything allowed and no limit on jobs, turns or context.
     agent_options agent_settings(std::shared_ptr<model> script) const;
 
 private:

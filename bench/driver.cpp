@@ -1,0 +1,89 @@
+#include "driver.hpp"
+
+#include "report.hpp"
+
+#include <boost/json/serialize.hpp>
+
+#include <set>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace whilst::bench {
+
+class driver::tally : public observer {
+public:
+    explicit tally(std::string& last_output) : last_output_(last_output) {}
+
+    void on_job_started(const job_record& /*job*/) override { ++started; }
+    void on_job_ended(const job_record& /*job*/) override { ++ended; }
+    void on_tool_result(const tool_call& /*call*/, const message& result) override {
+        if (result.is_error) problem = result.text;
+    }
+    void on_events(const json::array& events) override {
+        for (const auto& event : events) {
+            if (event.at("kind") != "background_job") continue;
+            if (event.at("status") != "completed") problem = json::serialize(event);
+            if (!delivered.emplace(event.at("handle").as_string()).second) problem = "an end was delivered twice";
+            last_output_ = event.at("result").at("content").as_string();
+        }
+    }
+
+    std::size_t started = 0;
+    std::size_t ended = 0;
+    std::set<std::string> delivered;
+    std::string problem;
+
+private:
+    std::string& last_output_;
+};
+
+driver::driver(const std::function<void(agent_options&)>& adjust) : tally_(std::make_shared<tally>(last_output)) {
+    agent_options options = where.agent_settings(script);
+    options.observer = tally_;
+    if (adjust) adjust(options);
+    agent_.emplace(context.get_executor(), std::move(options));
+}
+
+driver::~driver() {
+    run_to_end(context, agent_->async_close());
+}
+
+void driver::check_delivery(std::size_t still_held) const {
+    if (!tally_->problem.empty()) throw std::runtime_error(tally_->problem);
+    if (tally_->delivered.size() + still_held != tally_->started) throw std::runtime_error("an end was not delivered");
+}
+
+double driver::play() {
+    const stopwatch watch;
+    run_to_end(context, agent_->async_run("Go."));
+    const double taken = watch.milliseconds();
+    check_delivery(held_);
+    return taken;
+}
+
+double driver::run_jobs(std::size_t count, const std::string& command) {
+    script->call(job_calls(count, command));
+    return play();
+}
+
+double driver::hold_jobs(std::size_t count) {
+    ::mkfifo((where.place().workspace / "gate").c_str(), 0600);
+    script->call({count, {"", "shell", R"({"command":"cat gate","service":true})"}});
+    held_ += count;
+    return play();
+}
+
+double driver::release() {
+    const stopwatch watch;
+    // Opening a FIFO frees those who are waiting on it at that moment, so a slow starter needs it done again.
+    for (context.restart(); tally_->ended < tally_->started; context.restart()) {
+        ::close(::open((where.place().workspace / "gate").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+        context.run_for(std::chrono::milliseconds(2));
+    }
+    held_ = 0;
+    play();
+    return watch.milliseconds();
+}
+
+}  // namespace whilst::bench

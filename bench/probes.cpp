@@ -1,0 +1,68 @@
+#include "probes.hpp"
+
+#include "report.hpp"
+#include "rig.hpp"
+
+#include <whilst/keeper/proc.hpp>
+
+#include <sstream>
+
+#include <malloc.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+namespace whilst::bench {
+
+double proc_number(pid_t process, const std::string& file, const std::string& label) {
+    const std::string text = keeper::read_proc(process, file);
+    const std::size_t at = text.find("\n" + label);
+    return at == std::string::npos ? 0 : std::stod(text.substr(at + 1 + label.size()));
+}
+
+std::vector<pid_t> all_descendants() {
+    std::vector<pid_t> found{::getpid()};
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        std::istringstream children(keeper::read_proc(found[i], "task/" + std::to_string(found[i]) + "/children"));
+        for (pid_t child = 0; children >> child;) found.push_back(child);
+    }
+    found.erase(found.begin());
+    return found;
+}
+
+std::vector<pid_t> keeper_processes() {
+    auto found = all_descendants();
+    std::erase_if(found, [](pid_t process) { return !keeper::read_proc(process, "comm").starts_with("whilst-"); });
+    return found;
+}
+
+std::size_t open_descriptors() {
+    return static_cast<std::size_t>(std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}));
+}
+
+double own_pss() {
+    ::malloc_trim(0);
+    return proc_number(::getpid(), "smaps_rollup", "Pss:");
+}
+
+double bare_spawns(std::size_t count, std::size_t at_once, const std::string& command) {
+    const stopwatch watch;
+    std::vector<pollfd> running;
+    std::vector<pid_t> children;
+    for (std::size_t started = 0; started < count || !running.empty();) {
+        for (; started < count && running.size() < at_once; ++started) {
+            children.push_back(spawn({"bash", "-c", command}));
+            running.push_back({static_cast<int>(::syscall(SYS_pidfd_open, children.back(), 0)), POLLIN});
+        }
+        ::poll(running.data(), running.size(), -1);
+        for (std::size_t i = running.size(); i-- > 0;) {
+            if (running[i].revents == 0) continue;
+            reap(children[i]);
+            ::close(running[i].fd);
+            running.erase(running.begin() + static_cast<std::ptrdiff_t>(i));
+            children.erase(children.begin() + static_cast<std::ptrdiff_t>(i));
+        }
+    }
+    return watch.milliseconds();
+}
+
+}  // namespace whilst::bench

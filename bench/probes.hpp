@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+/// What the kernel says of our own processes, and the floors that process work is measured against.
+namespace whilst::bench {
+
+/// A number from a file of /proc/PID, such as `Pss:` in `smaps_rollup`. 0 if the process has gone.
+double proc_number(pid_t process, const std::string& file, const std::string& label);
+std::vector<pid_t> all_descendants();
+/// The launcher and the keepers.
+std::vector<pid_t> keeper_processes();
+std::size_t open_descriptors();
+/// Our own, in KiB, after giving free memory back.
+double own_pss();
+
+/// Runs `bash -c command` `count` times with bare `posix_spawn` and pidfds, `at_once` at a time. Gives milliseconds.
+double bare_spawns(std::size_t count, std::size_t at_once, const std::string& command = "true");
+
+}  // namespace whilst::bench
