@@ -20,8 +20,9 @@ std::string approval_note(const action& attempt, approval::scope covers) {
     return covers == approval::scope::same_tool ? note : note + ":" + store::derived_uuid(attempt.subject);
 }
 
-bool was_approved_before(const history& notes, const action& attempt) {
-    return notes.recall(approval_note(attempt, approval::scope::same_tool)) != nullptr ||
+// A yes to a whole tool does not answer a rule that asks about this very subject.
+bool was_approved_before(const history& notes, const action& attempt, const ruling& asked) {
+    return (!asked.by_rule && notes.recall(approval_note(attempt, approval::scope::same_tool)) != nullptr) ||
            notes.recall(approval_note(attempt, approval::scope::same_subject)) != nullptr;
 }
 
@@ -35,7 +36,8 @@ std::optional<verdict_on_call> settle_without_asking(const agent_services& servi
     if (decided.permission != permission::ask) {
         return verdict_on_call{decided.permission == permission::allow, hook_wins ? "hook" : "policy", decided.reason};
     }
-    if (!hook_wins && was_approved_before(services.root, attempt)) return verdict_on_call{true, "earlier approval"};
+    if (!hook_wins && was_approved_before(services.root, attempt, decided))
+        return verdict_on_call{true, "earlier approval"};
     if (!services.options.approver)
         return verdict_on_call{false, "policy", "this call needs approval, and nobody can be asked"};
     return std::nullopt;
@@ -49,6 +51,9 @@ awaitable<verdict_on_call> ask_approver(const agent_services& services, approval
         answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
     }
     if (answer.granted && answer.covers != approval::scope::this_call) {
+        services.root.remember(approval_note(request.action, approval::scope::same_subject), true);
+    }
+    if (answer.granted && answer.covers == approval::scope::same_tool) {
         services.root.remember(approval_note(request.action, answer.covers), true);
     }
     if (!answer.granted && answer.reason.empty()) answer.reason = "the user said no";

@@ -166,5 +166,19 @@ TEST_CASE_FIXTURE(agent_rig, "a yes for always covers that subject for the rest 
     CHECK(asked == std::vector<std::string>{"serve", "serve; more"});
 }
 
+TEST_CASE_FIXTURE(agent_rig, "a yes for any file does not answer a rule about one") {
+    std::vector<std::string> asked;
+    options.policy = [](const action& one) { return ruling{permission::ask, "", one.subject == "guarded"}; };
+    options.approver = [&](const approval_request& request) -> awaitable<approval> {
+        asked.push_back(request.action.subject);
+        co_return approval{.granted = true, .covers = approval::scope::same_tool};
+    };
+    for (const char* path : {"a", "b", "guarded", "guarded"}) {
+        model->call({call("", "write_file", {{"path", path}, {"content", ""}})});
+    }
+    play();
+    CHECK(asked == std::vector<std::string>{"a", "guarded"});
+}
+
 }  // namespace
 }  // namespace whilst::test
