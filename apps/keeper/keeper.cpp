@@ -29,10 +29,6 @@ constexpr std::size_t largest_read = std::size_t{256} * 1024;
 constexpr std::size_t longest_answer = std::size_t{4} << 20;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
-instant right_now() {
-    return std::chrono::steady_clock::now();
-}
-
 class keeper {
 public:
     keeper(peer owner, const json::object& order, const signal_reader& signals)
@@ -113,10 +109,7 @@ private:
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
         if (watched_[1].fd < 0 && shell_.output) wake = std::min(wake, rest_until_);
         if (is_live_job()) wake = std::min(wake, watch_.next_wake());
-        if (wake == never) return -1;
-        if (wake <= now) return 0;
-        const auto delay = std::chrono::ceil<std::chrono::milliseconds>(wake - now).count();
-        return static_cast<int>(std::min<std::int64_t>(delay, std::numeric_limits<int>::max()));
+        return milliseconds_until(wake);
     }
 
     /// False when there was nothing to read.

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <unordered_set>
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -18,20 +19,28 @@ namespace whilst::keeper {
 namespace {
 
 // How long keepers that should be exiting may keep a closing host waiting.
-constexpr int quit_patience_ms = 1000;
+constexpr auto quit_patience = std::chrono::seconds(1);
+// Waiting for any child looks at every one, which is too slow to do for each exit among thousands.
+constexpr std::size_t few_keepers = 256;
+constexpr auto search_delay = std::chrono::milliseconds(100);
 
 class launcher {
 public:
-    launcher(store::descriptor host, store::descriptor staying)
-        : host_(std::move(host)), staying_(std::move(staying)) {}
+    launcher(store::descriptor host, store::descriptor staying) : host_(std::move(host)), staying_(std::move(staying)) {
+        std::array<int, 2> ends{-1, -1};
+        if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) return;
+        farewells_in_ = store::descriptor(ends[0]);
+        farewells_out_ = store::descriptor(ends[1]);
+    }
 
     void run() {
         while (host_ || !keepers_.empty() || has_orphans_) {
             std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {signals_.number(), POLLIN}}};
-            const bool awaited = !host_ && staying_;
-            if (::poll(watched.data(), watched.size(), awaited ? patience_ms_ : -1) == 0) announce_staying();
-            if (watched[1].revents != 0) reap();
+            ::poll(watched.data(), watched.size(), milliseconds_until(std::min(search_at_, stay_at_)));
+            if (watched[1].revents != 0) reap_leavers();
+            if (right_now() >= search_at_) search();
             if (watched[0].revents != 0) serve();
+            if (right_now() >= stay_at_ && (!keepers_.empty() || has_orphans_)) announce_staying();
         }
     }
 
@@ -44,7 +53,7 @@ private:
         const auto got = ::recvmsg(host_.get(), &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
         if (got < 0 && errno == EAGAIN) return;
         if (got <= 0 || request == quit_request) {
-            patience_ms_ = request == quit_request ? quit_patience_ms : 0;
+            stay_at_ = request == quit_request ? right_now() + quit_patience : right_now();
             host_ = {};
         } else if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) {
             int socket = -1;
@@ -58,7 +67,10 @@ private:
         if (child == 0) {
             host_ = {};
             staying_ = {};
-            ::_exit(run_keeper(std::move(owner), signals_));
+            const int status = run_keeper(std::move(owner), signals_);
+            const pid_t self = ::getpid();
+            [[maybe_unused]] const auto written = ::write(farewells_out_.get(), &self, sizeof self);
+            ::_exit(status);
         }
         if (child > 0) {
             keepers_.insert(child);
@@ -68,15 +80,36 @@ private:
         stream{.unsent = encode(refusal("shell_start_failed", cause))}.flush(owner.get());
     }
 
-    void reap() {
+    void note_exit(pid_t child, int status) {
+        if (keepers_.erase(child) > 0 && status != 0) has_orphans_ = true;
+    }
+
+    // A keeper writes its id as it leaves, and can then be waited for by that. The search finds any other.
+    void reap_leavers() {
         signals_.drain();
+        std::array<pid_t, 256> ids{};
+        for (ssize_t got = 0; (got = ::read(farewells_in_.get(), ids.data(), sizeof ids)) > 0;) {
+            leaving_.insert(leaving_.end(), ids.begin(), ids.begin() + got / static_cast<ssize_t>(sizeof(pid_t)));
+        }
+        std::erase_if(leaving_, [this](pid_t child) {
+            int status = 0;
+            const pid_t reaped = ::waitpid(child, &status, WNOHANG);
+            if (reaped > 0) note_exit(child, status);
+            return reaped != 0;
+        });
+        const bool may_wait = keepers_.size() > few_keepers && !has_orphans_;
+        search_at_ = std::min(search_at_, may_wait ? right_now() + search_delay : right_now());
+    }
+
+    void search() {
+        search_at_ = never;
         int status = 0;
         for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
             if (WIFSTOPPED(status)) {
                 // A stopped keeper would enforce no deadline.
                 if (keepers_.contains(child)) ::kill(child, SIGCONT);
-            } else if (keepers_.erase(child) > 0 && status != 0) {
-                has_orphans_ = true;
+            } else {
+                note_exit(child, status);
             }
         }
         if (!has_orphans_) return;
@@ -90,6 +123,7 @@ private:
     void announce_staying() {
         [[maybe_unused]] const auto written = ::write(staying_.get(), "s", 1);
         staying_ = {};
+        stay_at_ = never;
     }
 
     store::descriptor host_;
@@ -97,7 +131,11 @@ private:
     signal_reader signals_;
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
-    int patience_ms_ = 0;
+    store::descriptor farewells_in_;
+    store::descriptor farewells_out_;
+    std::vector<pid_t> leaving_;
+    instant search_at_ = never;
+    instant stay_at_ = never;
 };
 
 }  // namespace

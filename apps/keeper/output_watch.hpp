@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process_tree.hpp"
+#include "instant.hpp"
 
 #include <whilst/job.hpp>
 #include <whilst/store/output_log.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <chrono>
+#include "instant.hpp"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,9 +9,6 @@
 #include <sys/types.h>
 
 namespace whilst::keeper {
-
-using instant = std::chrono::steady_clock::time_point;
-inline constexpr instant never = instant::max();
 
 std::vector<pid_t> children_of(pid_t parent);
 
