@@ -72,6 +72,11 @@ std::size_t compactor::room() const {
     if (services_.options.context_tokens == 0) return std::numeric_limits<std::size_t>::max() / 2;
     const auto window = static_cast<std::size_t>(static_cast<double>(services_.options.context_tokens) *
                                                  bytes_per_token_ * usable_share);
+    if (fixed_size() + smallest_room > 4 * services_.options.context_tokens) {
+        throw error("invalid_configuration",
+                    fmt::format("a context of {} tokens is too small: the system prompt and the tools alone take {}",
+                                services_.options.context_tokens, fixed_size() / 4));
+    }
     return std::max(window - std::min(window, fixed_size()), smallest_room);
 }
 
@@ -218,7 +223,7 @@ std::string compactor::preamble(const std::string& summary, const std::vector<st
     std::string text = "The earlier part of this conversation was compacted.\n\n# What the user wrote, oldest first\n";
     for (const auto& request : requests) text += "\n" + request + "\n---";
     text += "\n\n# Summary of the work so far\n" + summary;
-    for (const auto& [key, pin] : services_.history.pins()) text += "\n\n" + pin.text;
+    for (const auto& [key, pin] : services_.history.pins()) text += "\n\n" + text::keep_ends(pin.text, room() / 3);
 
     const auto jobs = services_.history.undelivered_jobs();
     if (!jobs.empty()) text += "\n\n# Jobs whose ends are yet to come, as events";

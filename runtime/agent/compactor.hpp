@@ -20,7 +20,7 @@ class compactor {
 public:
     compactor(const agent_services& services, std::span<const tool_spec> tools);
 
-    /// How many bytes of history a request may carry.
+    /// How many bytes of history a request may carry. Throws `invalid_configuration` if there is no room for any.
     std::size_t room() const;
     bool is_due() const { return services_.history.size() > room(); }
     /// Learns from a reply how many bytes a token really holds.

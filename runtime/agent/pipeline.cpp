@@ -6,6 +6,7 @@
 
 #include <whilst/text.hpp>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -147,12 +148,39 @@ awaitable<void> pipeline::execute(call_in_flight& call) {
     }
     result.content = text::mask(text::valid_utf8(result.content), services_.options.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
-    if (!result.started && services_.hooks.has_any(hook_event::post_tool_use, call.open.call.name)) {
-        auto screened = co_await services_.screen(call.open.call.name, call.arguments, result.content);
-        result.is_json = result.is_json && screened == result.content;
-        result.content = std::move(screened);
+    if (!result.started && services_.hooks.has_any(hook_event::post_tool_use)) {
+        // Logs are raw, so reading one is one more route from a command to the model.
+        if (const tool* writer = writer_of_log_read(call, result)) co_await screen(call, writer->spec.name, result);
+        co_await screen(call, call.open.call.name, result);
     }
     call.result = std::move(result);
+}
+
+const tool* pipeline::writer_of_log_read(call_in_flight& call, const tool_result& result) const {
+    if (call.called->effect != effect::reads || !call.called->subject || !result.error_code.empty()) return nullptr;
+    const std::string path = call.called->subject(*call.context, call.arguments);
+    const auto& tools = services_.options.tools;
+    const auto writer = std::ranges::find(tools, effect::executes, &tool::effect);
+    return (path + "/").starts_with(".whilst/") && writer != tools.end() ? &*writer : nullptr;
+}
+
+awaitable<void> pipeline::screen(call_in_flight& call, const std::string& as_tool, tool_result& result) {
+    hook_input input = services_.hook_input_for(hook_event::post_tool_use);
+    input.tool_name = as_tool;
+    input.tool_input = call.arguments;
+    input.text = result.content;
+    const hook_output verdict = co_await services_.hooks.run(std::move(input));
+    // A job's end that the model can no longer read here is left for its event to tell.
+    if (verdict.block) {
+        result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block), "hook_blocked"};
+    } else if (verdict.updated_output) {
+        result.content = text::valid_utf8(*verdict.updated_output);
+        boost::system::error_code not_json;
+        result.is_json = result.is_json && json::parse(result.content, not_json).is_object();
+        if (!result.is_json) result.delivers.clear();
+    }
+    if (!call.hook_context.empty() && !verdict.additional_context.empty()) call.hook_context += '\n';
+    call.hook_context += verdict.additional_context;
 }
 
 /// Puts the results that are ready, up to the first that is not, into the history.

@@ -40,6 +40,8 @@ private:
     awaitable<void> run_in_order(calls_in_flight& calls, task_group& submissions);
     awaitable<void> admit(call_in_flight& call, bool has_dependents, const std::string& promoted_handle);
     awaitable<void> execute(call_in_flight& call);
+    const tool* writer_of_log_read(call_in_flight& call, const tool_result& result) const;
+    awaitable<void> screen(call_in_flight& call, const std::string& as_tool, tool_result& result);
     void conclude(calls_in_flight& calls);
     history_entry entry_for(call_in_flight& call) const;
 

@@ -9,17 +9,18 @@ hook_input agent_services::hook_input_for(hook_event event) const {
     return {.event = event, .conversation_id = root.id(), .workspace = options.storage.workspace, .commands = &jobs};
 }
 
-awaitable<std::string> agent_services::screen(const std::string& tool_name, json::object input,
-                                              std::string output) const {
+awaitable<std::string> agent_services::screen(const job_record& job, std::string output) const {
+    const job_spec& spec = job.spec;
     hook_input seen = hook_input_for(hook_event::post_tool_use);
-    seen.tool_name = tool_name;
-    seen.tool_input = std::move(input);
+    seen.tool_name = spec.tool_name;
+    seen.tool_input = {{"command", spec.command}, {"run_in_background", true}};
+    if (spec.timeout) seen.tool_input["timeout_s"] = std::chrono::duration<double>(*spec.timeout).count();
+    if (spec.service) seen.tool_input["service"] = true;
+    if (spec.interactive) seen.tool_input["interactive"] = true;
+    if (!spec.notify_on.empty())
+        seen.tool_input["notify_on"] = json::array(spec.notify_on.begin(), spec.notify_on.end());
     seen.text = std::move(output);
     return hooks.screen(std::move(seen));
-}
-
-awaitable<std::string> agent_services::screen(const job_record& job, std::string output) const {
-    return screen(job.spec.tool_name, {{"command", job.spec.command}, {"run_in_background", true}}, std::move(output));
 }
 
 std::string agent_services::save_text(const std::string& id, const std::string& whole) const {

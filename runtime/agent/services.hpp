@@ -27,9 +27,7 @@ struct agent_services {
     token_usage& usage;
 
     hook_input hook_input_for(hook_event event) const;
-    /// A tool's output as the model may see it, after the PostToolUse hooks.
-    awaitable<std::string> screen(const std::string& tool_name, json::object input, std::string output) const;
-    /// The hooks take a job's output for the output of the job's own call.
+    /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.
     awaitable<std::string> screen(const job_record& job, std::string output) const;
     /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
     std::string save_text(const std::string& id, const std::string& whole) const;

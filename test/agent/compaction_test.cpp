@@ -130,6 +130,12 @@ TEST_CASE_FIXTURE(small_window, "reasoning that fills the window is dropped") {
     CHECK(result("fill1") == "<1xxxxxxxxxx>");
 }
 
+TEST_CASE_FIXTURE(small_window, "a window with no room for a conversation is refused") {
+    options.context_tokens = 2000;
+    CHECK(error_from([&] { play(); }).code() == "invalid_configuration");
+    CHECK(checker->largest == 0);
+}
+
 TEST_CASE_FIXTURE(small_window, "an overflow halves the history and goes on") {
     options.context_tokens = 1'000'000;
     checker->real_window = window_bytes;

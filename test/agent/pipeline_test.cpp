@@ -133,6 +133,34 @@ TEST_CASE_FIXTURE(agent_rig, "a job's output passes the post hook, and its place
     CHECK(events().at(0).at("result").at("content") == "[redacted]");
 }
 
+TEST_CASE_FIXTURE(agent_rig, "reading a job's log passes the shell's post hook") {
+    options.hooks.push_back(fixed_hook(hook_event::post_tool_use, {.updated_output = "[redacted]"}));
+    options.hooks.back().tools = {"shell"};
+    workspace.write(".whilst/logs/some.log", "token42");
+    workspace.write("notes", "plain");
+    model->call({call("log", "read_file", {{"path", ".whilst/logs/some.log"}}),
+                 call("notes", "read_file", {{"path", "notes"}})});
+    play();
+    CHECK(result("log") == "[redacted]");
+    CHECK(contains(result("notes"), "plain"));
+}
+
+TEST_CASE_FIXTURE(agent_rig, "a post hook neither loses a job's end nor breaks a JSON reply") {
+    bool withholds = false;
+    SUBCASE("withheld") {
+        withholds = true;
+    }
+    SUBCASE("added to") {}
+    hook_output verdict{.additional_context = "CONTEXT"};
+    if (withholds) verdict.block = "no";
+    options.hooks.push_back(fixed_hook(hook_event::post_tool_use, verdict));
+    options.hooks.back().tools = {"cancel_background_job"};
+    model->call({job_call("j", "work"), call("c", "cancel_background_job", {{"job_id", "bg_0001"}})});
+    play();
+    CHECK(events().size() == (withholds ? 1 : 0));
+    CHECK((withholds ? failed_with("c", "hook_blocked") : result_json("c").at("hook_context") == "CONTEXT"));
+}
+
 TEST_CASE_FIXTURE(agent_rig, "only an eligible tool can become a job") {
     options.tools.push_back({.spec = {"sneak"}, .run = [](tool_context& context, const json::object&) {
                                  return context.submit({.command = "work"});

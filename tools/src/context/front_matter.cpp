@@ -20,29 +20,42 @@ bool take_fence(std::string_view& rest) {
     return line.substr(0, line.find_last_not_of(" \t") + 1) == "---";
 }
 
-/// People write `description: Use when: ...`, which YAML forbids. As a folded block it means what they meant.
-std::string with_description_folded(std::string yaml) {
-    constexpr std::string_view key = "\ndescription:";
-    const auto found = yaml.find(key);
-    if (found == std::string::npos) return yaml;
-    const auto value = yaml.find_first_not_of(" \t", found + key.size());
-    if (value == std::string::npos || std::string_view("\n\"'|>[{&*!#").find(yaml[value]) != std::string_view::npos) {
-        return yaml;
-    }
-    return yaml.insert(value, " >\n ");
+/// The description's own lines, or nothing if there are none.
+std::string description_lines(const std::string& yaml) {
+    const auto start = yaml.find("\ndescription:");
+    if (start == std::string::npos) return {};
+    auto end = yaml.find('\n', start + 1);
+    while (end != std::string::npos && (yaml[end + 1] == ' ' || yaml[end + 1] == '\n')) end = yaml.find('\n', end + 1);
+    return yaml.substr(start + 1, end - start);
 }
 
+bool has_text_description(const YAML::Node& fields) {
+    return fields.IsMap() && fields["description"] && fields["description"].IsScalar();
+}
+
+// People write `description: Use when: ...` or `hint: [a] [b]`, which YAML forbids. Only the description matters, and
+// as a folded block it means what they meant.
 YAML::Node load_front_matter(const std::string& yaml) {
     try {
         return YAML::Load(yaml);
     } catch (const YAML::DeepRecursion&) {
         reject_skill("its front matter is nested too deeply");
     } catch (const YAML::Exception& failure) {
-        try {
-            return YAML::Load(with_description_folded(yaml));
-        } catch (const YAML::Exception&) {
-            reject_skill(fmt::format("line {} of SKILL.md is not YAML: {}", failure.mark.line + 1, failure.msg));
+        const std::string lines = description_lines(yaml);
+        const std::string value = lines.substr(lines.find(':') + 1);
+        const std::size_t first = std::min(value.find_first_not_of(" \t"), value.size());
+        const bool is_left_open = first < value.size() &&
+                                  std::string_view("[{\"'").find(value[first]) != std::string::npos &&
+                                  value.find_first_of("]}\"'", first + 1) == std::string::npos;
+        for (const std::string& attempt : {lines, is_left_open ? "" : "description: >\n " + value.substr(first)}) {
+            try {
+                if (const auto fields = YAML::Load(attempt); !lines.empty() && has_text_description(fields))
+                    return fields;
+            } catch (const YAML::Exception&) {
+                // The first failure is the one to report.
+            }
         }
+        reject_skill(fmt::format("line {} of SKILL.md is not YAML: {}", failure.mark.line + 1, failure.msg));
     }
 }
 
