@@ -14,9 +14,11 @@ namespace {
 awaitable<void> tick(samples& lateness) {
     asio::steady_timer timer(co_await asio::this_coro::executor);
     for (auto due = std::chrono::steady_clock::now();;) {
-        timer.expires_at(due += std::chrono::milliseconds(1));
+        timer.expires_at(due);
         co_await timer.async_wait(asio::use_awaitable);
-        lateness.add(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - due).count());
+        for (const auto now = std::chrono::steady_clock::now(); due <= now; due += std::chrono::milliseconds(1)) {
+            lateness.add(std::chrono::duration<double, std::milli>(now - due).count());
+        }
     }
 }
 

@@ -121,27 +121,34 @@ awaitable<bool> delivery::deliver(std::size_t room) {
     std::vector<std::size_t> sizes(total);
     for (std::size_t i = 0; i < total; ++i) {
         const runtime_event& event = inbox_.events()[i];
+        if ((i + 1) % (8 * events_between_yields) == 0) co_await yield();
         if (const job_record* job = job_of(event)) outputs[i] = co_await services_.screen(*job, raw_output(event));
         sizes[i] = std::min(outputs[i].size(), text::result_limit);
     }
 
     const auto shares = text::share_budget(sizes, batch_budget);
-    std::vector<history_entry> entries(total);
     json::array delivered;
-    for (std::size_t i = 0; i < total; ++i) {
-        if (i % events_between_yields == events_between_yields - 1) co_await yield();
-        const runtime_event& event = inbox_.events()[i];
-        const job_record* job = job_of(event);
-        auto fields = job == nullptr ? event_fields(event, {}, {})
-                                     : event_fields(event, text::keep_ends(outputs[i], shares[i], job->output_file()),
-                                                    services_.history.stale_files(*job));
-        entries[i].message.text = event_text(fields, i, total, services_.options.event_format);
-        entries[i].origin = origin::event;
-        entries[i].delivers = {event.id};
-        delivered.push_back(std::move(fields));
+    // In pieces, each of which leaves the queue as the history takes it, so that the loop can run between them.
+    for (std::size_t first = 0; first < total; first += events_between_yields) {
+        if (first > 0) co_await yield();
+        std::vector<history_entry> entries(std::min(events_between_yields, total - first));
+        for (std::size_t i = 0; i < entries.size(); ++i) {
+            const runtime_event& event = inbox_.events()[i];
+            const job_record* job = job_of(event);
+            auto fields =
+                job == nullptr
+                    ? event_fields(event, {}, {})
+                    : event_fields(event, text::keep_ends(outputs[first + i], shares[first + i], job->output_file()),
+                                   services_.history.stale_files(*job));
+            entries[i].message.text = event_text(fields, first + i, total, services_.options.event_format);
+            entries[i].origin = origin::event;
+            entries[i].delivers = {event.id};
+            delivered.push_back(std::move(fields));
+        }
+        const std::size_t count = entries.size();
+        services_.history.append(std::move(entries));
+        inbox_.pop(count);
     }
-    services_.history.append(std::move(entries));
-    inbox_.pop(total);
     services_.observer.on_events(delivered);
     co_return true;
 }

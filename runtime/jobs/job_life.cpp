@@ -108,7 +108,6 @@ void supervisor::impl::record_start(job_entry& job, const job_record& record) {
 
 /// Nothing if the job is left running.
 awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
-    duration unreadable_for{};
     for (duration delay(1);; delay = std::min(delay * 2, longest_reconnect_delay)) {
         if (!job.work) {
             auto found = co_await reconnect(job);
@@ -125,10 +124,14 @@ awaitable<std::optional<job_end>> supervisor::impl::follow(job_entry& job) {
         }
         // Somebody holds the job who cannot be reached: a keeper that is starting or dying, or another host.
         if (closing_ && delay == longest_reconnect_delay) co_return std::nullopt;
-        unreadable_for = job.disk_problem.empty() ? duration{} : unreadable_for + delay;
-        if (unreadable_for > disk_patience) notify(job, {job_notice::kind::unreadable, job.disk_problem});
+        count_unreadable_time(job, delay);
         co_await options_.clock->sleep(delay);
     }
+}
+
+void supervisor::impl::count_unreadable_time(job_entry& job, duration more) const {
+    job.unreadable_for = job.disk_problem.empty() ? duration{} : job.unreadable_for + more;
+    if (job.unreadable_for > disk_patience) notify(job, {job_notice::kind::unreadable, job.disk_problem});
 }
 
 void supervisor::impl::notify(job_entry& job, const job_notice& notice) const {

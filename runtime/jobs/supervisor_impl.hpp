@@ -40,6 +40,7 @@ struct job_entry {
     bool starting = true;
     bool released = false;  ///< It was left running when we closed.
     bool finished = false;
+    duration unreadable_for{};
     std::exception_ptr start_failure;
     std::string disk_problem;  ///< What hid its state at the last attempt to reconnect.
 };
@@ -103,6 +104,7 @@ private:
     void store_end(job_entry& job);
     void retire(job_entry& job);
     void report(std::string_view problem);
+    void count_unreadable_time(job_entry& job, duration more) const;
     void notify(job_entry& job, const job_notice& notice) const;
 
     asio::any_io_executor executor_;

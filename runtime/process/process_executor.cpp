@@ -1,3 +1,4 @@
+#include "async/turnstile.hpp"
 #include "process/keeper_execution.hpp"
 #include "process/launcher_client.hpp"
 
@@ -14,6 +15,9 @@ namespace {
 constexpr std::array<std::string_view, 10> unattended_settings{
     "PAGER=cat",    "GIT_PAGER=cat", "MANPAGER=cat",     "SYSTEMD_PAGER=cat",         "GH_PAGER=cat",
     "EDITOR=false", "VISUAL=false",  "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false", "GIT_MERGE_AUTOEDIT=no"};
+
+// Enough to overlap their waits for the disk. More would only crowd the host off the processors.
+constexpr std::size_t most_starting = 8;
 
 std::string_view variable_name(std::string_view variable) {
     return variable.substr(0, variable.find('='));
@@ -68,6 +72,8 @@ public:
                                  {"descriptor_limit", store::or_null(options_.descriptor_limit)},
                                  {"secrets", json::array(secrets_.begin(), secrets_.end())}};
         std::string opening = keeper::encode(order, job.spec.input.value_or(""));
+        auto turn = starts_.join();
+        co_await turn.come();
         auto socket = co_await launcher_.launch();
         auto started = connection(std::move(socket));
         co_await started->open(std::move(opening));
@@ -106,6 +112,7 @@ private:
     process_options options_;
     std::vector<std::string> secrets_;
     launcher_client launcher_;
+    turnstile starts_{executor_, most_starting};
     bool keepers_remain_ = false;
 };
 

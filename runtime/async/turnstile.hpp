@@ -1,0 +1,71 @@
+#pragma once
+
+#include <whilst/async.hpp>
+
+#include <deque>
+#include <memory>
+
+namespace whilst {
+
+/// Lets a fixed number of coroutines in at a time, in the order in which they came, and wakes only the next.
+class turnstile {
+    struct place {
+        explicit place(const asio::any_io_executor& executor) : called(executor) {}
+        condition called;
+        bool admitted = false;
+    };
+
+    struct queue {
+        std::size_t free = 0;
+        std::deque<place*> waiting;
+    };
+
+public:
+    /// Held whilst inside, or whilst waiting.
+    class turn {
+    public:
+        turn(std::shared_ptr<queue> line, const asio::any_io_executor& executor)
+            : line_(std::move(line)), place_(executor) {
+            line_->waiting.push_back(&place_);
+            admit();
+        }
+        turn(const turn&) = delete;
+        turn& operator=(const turn&) = delete;
+        ~turn() {
+            if (place_.admitted) {
+                ++line_->free;
+            } else {
+                std::erase(line_->waiting, &place_);
+            }
+            admit();
+        }
+
+        /// Cancellable.
+        awaitable<void> come() {
+            while (!place_.admitted) co_await place_.called.wait();
+        }
+
+    private:
+        void admit() {
+            for (; line_->free > 0 && !line_->waiting.empty(); line_->waiting.pop_front()) {
+                --line_->free;
+                line_->waiting.front()->admitted = true;
+                line_->waiting.front()->called.notify_all();
+            }
+        }
+
+        std::shared_ptr<queue> line_;
+        place place_;
+    };
+
+    turnstile(asio::any_io_executor executor, std::size_t capacity)
+        : executor_(std::move(executor)), line_(std::make_shared<queue>(queue{capacity})) {}
+
+    turn join() { return {line_, executor_}; }
+
+private:
+    asio::any_io_executor executor_;
+    std::shared_ptr<queue> line_;
+};
+
+}  // namespace whilst
