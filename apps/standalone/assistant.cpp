@@ -40,6 +40,7 @@ struct assistant::state : whilst::agent {
         } catch (...) {
             failure = std::current_exception();
         }
+        co_await whilst::ignore_cancellation();
         co_await self->async_close();
         if (failure) std::rethrow_exception(failure);
     }

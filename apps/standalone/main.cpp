@@ -28,8 +28,9 @@ private:
     void watch() {
         ready_.async_wait(asio::posix::descriptor_base::wait_read, [this](std::error_code stopped) {
             if (stopped || !ready_.is_open()) return;
+            // First, so that a handler which throws does not end the watch.
+            watch();
             bridge_.poll();
-            if (ready_.is_open()) watch();
         });
     }
 

@@ -116,12 +116,12 @@ awaitable<void> agent_core::compact_now(std::string focus, bool& compacted) {
         history_.sync();
     };
     co_await first_of(halve(), until_disturbed());
-    if (closing_) throw error("agent_closed", "the agent was closed");
+    refuse_if_closed();
 }
 
 /// Runs a task that has the history to itself, and that `close` waits for.
 awaitable<void> agent_core::alone(awaitable<void> task) {
-    if (closing_) throw error("agent_closed", "the agent is closed");
+    refuse_if_closed();
     if (running_) throw error("agent_busy", "the agent is already running");
     running_ = true;
     delivery_.wake();
@@ -149,7 +149,7 @@ awaitable<void> agent_core::work_until_done(run_state& run) {
             messages_.release_interrupts();
         }
         if (!closing_) co_await first_of(work(run), until_disturbed());
-        if (closing_) throw error("agent_closed", "the agent was closed");
+        refuse_if_closed();
     } while (messages_.has_interrupt() || has_user_input());
 }
 
@@ -158,6 +158,8 @@ awaitable<void> agent_core::until_disturbed() {
 }
 
 awaitable<void> agent_core::work(run_state& run) {
+    // Until its first suspension, `first_of` could not pass on a cancellation made by one of the host's callbacks.
+    co_await yield();
     co_await resume();
     for (;;) {
         co_await take_input(run);
@@ -195,6 +197,10 @@ awaitable<void> agent_core::resume() {
     resumed_ = true;
 }
 
+void agent_core::refuse_if_closed() const {
+    if (closing_) throw error("agent_closed", "the agent is closed");
+}
+
 bool agent_core::holds_deferred() const {
     return options_.wait_for_jobs && delivery_.pending_jobs() > 0;
 }
@@ -204,8 +210,9 @@ bool agent_core::has_user_input() const {
 }
 
 awaitable<void> agent_core::await_work() {
-    while (!has_user_input() && !messages_.has_interrupt() && !delivery_.has_news()) {
-        if (closing_) throw error("agent_closed", "the agent was closed");
+    for (;;) {
+        refuse_if_closed();
+        if (has_user_input() || messages_.has_interrupt() || delivery_.has_news()) co_return;
         if (running_) throw error("agent_busy", "the agent is running");
         co_await delivery_.sleep();
     }
@@ -315,6 +322,7 @@ awaitable<bool> agent_core::may_stop(run_state& run) {
 }
 
 void agent_core::send(std::string text, urgency when) {
+    refuse_if_closed();
     messages_.push(std::move(text), when);
     delivery_.wake();
     changed_.notify_all();
@@ -326,6 +334,7 @@ std::vector<std::string> agent_core::withdraw() {
 }
 
 void agent_core::post(host_event event) {
+    refuse_if_closed();
     delivery_.post(std::move(event));
 }
 

@@ -48,6 +48,7 @@ private:
     awaitable<void> take_turn(run_state& run);
     awaitable<model_reply> ask_model();
     awaitable<bool> may_stop(run_state& run);
+    void refuse_if_closed() const;
     bool holds_deferred() const;
     bool has_user_input() const;
     void add_reminders();

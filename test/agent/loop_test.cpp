@@ -159,6 +159,30 @@ TEST_CASE_FIXTURE(agent_rig, "a cancelled run stops its call, keeps its jobs, an
     CHECK(jobs->jobs.size() == 2);
 }
 
+TEST_CASE_FIXTURE(agent_rig, "an observer can cancel the very first request") {
+    struct budget_guard : observer {
+        void on_request() override { stop.emit(asio::cancellation_type::terminal); }
+        asio::cancellation_signal stop;
+    };
+    const auto guard = std::make_shared<budget_guard>();
+    options.observer = guard;
+    std::exception_ptr outcome;
+    const auto on_done = [&](const std::exception_ptr& failure, const run_result&) { outcome = failure; };
+    worker().async_run("Go.", asio::bind_cancellation_slot(guard->stop.slot(), on_done));
+    settle();
+    CHECK(is_cancellation(outcome));
+    CHECK(model->request_count() == 0);
+}
+
+TEST_CASE_FIXTURE(agent_rig, "a closed agent takes nothing more") {
+    worker().send("Queued.");
+    bool closed = false;
+    worker().async_close([&](const std::exception_ptr&) { closed = true; });
+    until([&] { return closed; });
+    CHECK(error_from([&] { worker().send("Late."); }).code() == "agent_closed");
+    CHECK(error_from([&] { run(worker().async_wait_for_work()); }).code() == "agent_closed");
+}
+
 TEST_CASE_FIXTURE(agent_rig, "close ends a waiting run, may be repeated, and leaves no work") {
     model->call({job_call("j", "work")});
     const auto running = begin();

@@ -12,6 +12,8 @@ endwhile()
 file(CONFIGURE OUTPUT embedding_snippets.cpp CONTENT "@snippets@" @ONLY)
 add_executable(embedding_snippets ${CMAKE_CURRENT_BINARY_DIR}/embedding_snippets.cpp)
 whilst_configure(embedding_snippets)
+# A host may have this warning on, so the public aggregates give every member an initialiser.
+target_compile_options(embedding_snippets PRIVATE -Wmissing-field-initializers)
 target_link_libraries(embedding_snippets PRIVATE whilst::whilst)
 
 function(whilst_example_test name target)

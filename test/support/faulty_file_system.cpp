@@ -122,7 +122,8 @@ faulty_file_system::faulty_file_system(const std::vector<store::path>& folders) 
     for (const auto& folder : folders) {
         store::path so_far;
         for (const auto& part : folder) {
-            if (!find((so_far /= part).native())) put(so_far, {});
+            so_far /= part;
+            if (!find(so_far.native())) put(so_far, {});
         }
     }
 }
@@ -265,7 +266,7 @@ std::size_t for_every_fault(const faulty_file_system& start,
                             const std::function<void(const faulty_file_system::pointer&, const fault_plan&)>& trial) {
     const auto play = [&](const fault_plan& plan) {
         INFO("fault ", static_cast<int>(plan.kind), ", lasting ", plan.lasting, ", at operation ", plan.at);
-        const auto files = start.after_kill();
+        auto files = start.after_kill();
         files->arm(plan);
         trial(files, plan);
         return files;

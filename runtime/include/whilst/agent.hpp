@@ -27,10 +27,10 @@ enum class urgency {
 
 /// Something that happened in the host, for the model to read as a `runtime_event`.
 struct host_event {
-    std::string kind;
-    json::object fields;
+    std::string kind{};
+    json::object fields{};
     /// An event with an id that the conversation has seen is dropped. Empty makes a new id.
-    std::string id;
+    std::string id{};
     bool quiet = false;  ///< It goes with the next request, but is no reason to make one.
 };
 
@@ -38,30 +38,30 @@ struct host_event {
 inline constexpr const char* newest_conversation = "newest";
 
 struct agent_options {
-    std::shared_ptr<whilst::model> model;
-    std::vector<tool> tools;
-    whilst::storage storage;
+    std::shared_ptr<whilst::model> model{};
+    std::vector<tool> tools{};
+    whilst::storage storage{};
     /// The id of a conversation to go on with. Empty starts a new one.
-    std::string conversation;
+    std::string conversation{};
     /// The paragraphs of the system prompt, asked for when a conversation starts and at each compaction.
-    std::vector<prompt_section> prompt;
+    std::vector<prompt_section> prompt{};
 
     whilst::policy policy = default_policy;
     /// Empty refuses whatever needs approval.
-    whilst::approver approver;
+    whilst::approver approver{};
     /// Optional: told of each decision on a call. If it throws, the call does not run.
-    std::function<void(const decision&)> audit;
-    std::vector<hook> hooks;
-    std::shared_ptr<whilst::observer> observer;
+    std::function<void(const decision&)> audit{};
+    std::vector<hook> hooks{};
+    std::shared_ptr<whilst::observer> observer{};
     /// Kept out of commands' environments, stored state and all that the model is sent.
-    std::vector<std::string> secrets;
+    std::vector<std::string> secrets{};
 
-    job_limits limits;
+    job_limits limits{};
     /// Applied to the workspace at most once an hour, by a run that has lasted a second. Empty never expires a log.
     std::optional<whilst::log_budget> log_budget = whilst::log_budget{};
-    process_options processes;
-    /// Null runs local processes, as `processes` says.
-    std::shared_ptr<job_executor> executor;
+    process_options processes{};
+    /// Null runs local processes, as `processes` says. The agent closes it, so each agent needs its own.
+    std::shared_ptr<job_executor> executor{};
     std::shared_ptr<whilst::clock> clock = real_clock();
 
     std::size_t max_turns = 200;           ///< Model requests for one user message.
@@ -72,8 +72,8 @@ struct agent_options {
 };
 
 struct run_result {
-    std::string text;  ///< The model's last answer in this run. Empty if there was nothing to do.
-    token_usage usage;
+    std::string text{};  ///< The model's last answer in this run. Empty if there was nothing to do.
+    token_usage usage{};
 };
 
 class agent_core;
@@ -96,7 +96,8 @@ public:
     ///
     /// Terminal cancellation stops the request or call in flight and leaves the jobs running. So does a failure, which
     /// is a `whilst::error`: `model_failed`, `context_overflow`, `turn_limit`, `storage_error`, `hook_blocked`,
-    /// `agent_busy` or `agent_closed`. Another run may follow either.
+    /// `agent_busy` or `agent_closed`. Another run may follow either. A run that ends before `observer::on_request` may
+    /// not have stored its prompt.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(std::string prompt, Token&& token = {}) {
         return detail::launch(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
@@ -118,13 +119,19 @@ public:
 
     /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
     /// agent has no work on the executor. It cannot be cancelled, and may be called again.
+    /// A coroutine that has itself been cancelled must await `ignore_cancellation()` before it can await this.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
         return detail::launch(executor_, close(core_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 
+    template <asio::completion_token_for<void(std::exception_ptr)> Token>
+    auto async_close(Token&& token) {
+        return async_close(close_mode::cancel, std::forward<Token>(token));
+    }
+
     /// Queue a message or an event for the run in flight, or else for the next one.
-    /// They throw `inbox_full` when 1,024 are waiting.
+    /// They throw `inbox_full` when 1,024 are waiting, and `agent_closed` after a close.
     void send(std::string text, urgency when = urgency::immediate);
     void post(host_event event);
     /// Between runs, takes back the messages that are still queued, oldest first.

@@ -13,31 +13,31 @@ enum class hook_event { user_prompt_submit, pre_tool_use, post_tool_use, stop };
 
 struct hook_input {
     hook_event event = hook_event::pre_tool_use;
-    std::string tool_name;
-    json::object tool_input;
+    std::string tool_name{};
+    json::object tool_input{};
     /// The user's prompt, the tool's output or the model's last words, by event.
-    std::string text;
+    std::string text{};
 
-    std::string conversation_id;
-    std::filesystem::path workspace;
+    std::string conversation_id{};
+    std::filesystem::path workspace{};
     /// The agent's supervisor, whose `async_run` runs a command for the hook. Valid until the hook returns.
     supervisor* commands = nullptr;
 };
 
 struct hook_output {
     /// Why the prompt or call is refused, the output withheld, or the model must go on.
-    std::optional<std::string> block;
-    std::optional<json::object> updated_input;  ///< PreToolUse. It is validated again, then judged.
-    std::optional<ruling> decision;             ///< PreToolUse. It cannot lift the policy's denial.
-    std::optional<std::string> updated_output;  ///< PostToolUse.
-    std::string additional_context;             ///< Added to the prompt or the result.
+    std::optional<std::string> block{};
+    std::optional<json::object> updated_input{};  ///< PreToolUse. It is validated again, then judged.
+    std::optional<ruling> decision{};             ///< PreToolUse. It cannot lift the policy's denial.
+    std::optional<std::string> updated_output{};  ///< PostToolUse.
+    std::string additional_context{};             ///< Added to the prompt or the result.
 };
 
 struct hook {
     hook_event event = hook_event::pre_tool_use;
-    std::vector<std::string> tools;  ///< The tools that it applies to. Empty means all.
+    std::vector<std::string> tools{};  ///< The tools that it applies to. Empty means all.
     /// Should end promptly when cancelled. If it throws or runs out of time, it blocks.
-    std::function<awaitable<hook_output>(const hook_input&)> run;
+    std::function<awaitable<hook_output>(const hook_input&)> run{};
     duration timeout = std::chrono::seconds(60);
 };
 

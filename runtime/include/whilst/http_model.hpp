@@ -14,16 +14,17 @@ enum class model_api { chat, anthropic, responses };
 
 struct http_model_options {
     model_api api = model_api::chat;
-    std::string base_url;  ///< Such as `https://api.deepseek.com`. It may end in `/`.
-    std::string api_key;   ///< Empty sends none.
-    std::string model;
-    std::string fallback_model;  ///< Takes over after three overloads in a row. Empty means none.
-    std::map<std::string, std::string> extra_headers;
-    json::object extra_body;  ///< Added to each request's top level, in place of any field of ours with the same name.
-    std::string proxy_url;    ///< An HTTP proxy for HTTPS requests, as in `HTTPS_PROXY`. Empty means none.
-    std::string no_proxy;     ///< Hosts to reach directly, as in `NO_PROXY`.
+    std::string base_url{};  ///< Such as `https://api.deepseek.com`. It may end in `/`.
+    std::string api_key{};   ///< Empty sends none.
+    std::string model{};
+    std::string fallback_model{};  ///< Takes over after three overloads in a row. Empty means none.
+    std::map<std::string, std::string> extra_headers{};
+    json::object
+        extra_body{};         ///< Added to each request's top level, in place of any field of ours with the same name.
+    std::string proxy_url{};  ///< An HTTP proxy for HTTPS requests, as in `HTTPS_PROXY`. Empty means none.
+    std::string no_proxy{};   ///< Hosts to reach directly, as in `NO_PROXY`.
     unsigned max_retries = 10;
-    std::string ca_file;  ///< Certificates to trust. Empty takes the system's store.
+    std::string ca_file{};  ///< Certificates to trust. Empty takes the system's store.
     /// How long connecting, sending or receiving may make no progress at all.
     std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);
     std::shared_ptr<whilst::clock> clock = real_clock();

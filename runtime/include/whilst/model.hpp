@@ -14,9 +14,9 @@ namespace whilst {
 
 /// A tool as a model sees it.
 struct tool_spec {
-    std::string name;
-    std::string description;
-    json::object parameters;  ///< A JSON Schema for an object.
+    std::string name{};
+    std::string description{};
+    json::object parameters{};  ///< A JSON Schema for an object.
 };
 
 struct token_usage {
@@ -36,9 +36,9 @@ struct token_usage {
 
 /// What it views stays valid and unchanged until the reply is complete.
 struct model_request {
-    std::string_view system;
-    std::span<const tool_spec> tools;
-    std::span<const message_ptr> messages;
+    std::string_view system{};
+    std::span<const tool_spec> tools{};
+    std::span<const message_ptr> messages{};
     /// Given each piece of the answer's text as it arrives.
     std::function<void(std::string_view)> on_text = [](std::string_view) {};
     /// Told, in a line for the user, that the attempt failed and will be made again. Its text so far is void.
@@ -48,7 +48,7 @@ struct model_request {
 struct model_reply {
     whilst::message message{.role = role::assistant};
     bool cut_short = false;  ///< The reply reached its length limit, so its calls must not run.
-    token_usage usage;
+    token_usage usage{};
 };
 
 class model {

@@ -13,7 +13,7 @@ enum class permission { allow, ask, deny };
 
 struct ruling {
     whilst::permission permission = permission::ask;
-    std::string reason;    ///< For a denial, what the model is told.
+    std::string reason{};  ///< For a denial, what the model is told.
     bool by_rule = false;  ///< Somebody asked for it, so a hook's `allow` does not lift an `ask`.
 };
 
@@ -30,7 +30,7 @@ struct approval_request {
 
 struct approval {
     bool granted = false;
-    std::string reason;  ///< For a refusal, what the model is told.
+    std::string reason{};  ///< For a refusal, what the model is told.
     /// What else a yes covers, for the rest of the conversation. It never lifts a denial.
     enum class scope { this_call, same_subject, same_tool } covers = scope::this_call;
 };

@@ -19,9 +19,9 @@ struct process_options {
     /// Commands inherit the host's environment, less these variables and any that holds a secret.
     std::vector<std::string> hidden_variables = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "DEEPSEEK_API_KEY"};
     /// The limit on open descriptors that commands get, for a host that has raised its own.
-    std::optional<std::uint64_t> descriptor_limit;
+    std::optional<std::uint64_t> descriptor_limit{};
     /// A keeper program to run in place of the one inside the library, where running from memory is forbidden.
-    std::filesystem::path keeper;
+    std::filesystem::path keeper{};
 };
 
 /// Runs each command in bash under a keeper process, which outlives the host if need be.

@@ -18,7 +18,7 @@ struct storage {
     /// Commands run here, and job records and logs go in its `.whilst/`.
     std::filesystem::path workspace = ".";
     /// The rest goes in a folder for the workspace under this one. Empty takes `whilst` in the XDG state folder.
-    std::filesystem::path state_home;
+    std::filesystem::path state_home{};
     std::shared_ptr<store::file_system> files = store::native_file_system();
 
     /// A copy with both paths absolute and free of links. Throws `invalid_configuration` if there is no such workspace.
@@ -42,24 +42,24 @@ enum class close_mode {
 struct foreground_options {
     /// Whether the command may become a job: after `promote_after`, or when `supervisor::promote` asks.
     bool may_promote = false;
-    std::optional<duration> promote_after;
+    std::optional<duration> promote_after{};
 };
 
 struct supervisor_options {
-    whilst::storage storage;
-    job_limits limits;
+    whilst::storage storage{};
+    job_limits limits{};
     /// Null runs local processes. The supervisor closes it.
-    std::shared_ptr<job_executor> executor;
+    std::shared_ptr<job_executor> executor{};
     std::shared_ptr<whilst::clock> clock = real_clock();
     /// Kept out of commands' environments and records.
-    std::vector<std::string> secrets;
+    std::vector<std::string> secrets{};
 
     /// These must not throw. `on_end` is called once for each job, in the step in which it stops being running.
-    std::function<void(const job_record&)> on_start;
-    std::function<void(const job_record&)> on_end;
-    std::function<void(const job_record&, const job_notice&)> on_notice;
+    std::function<void(const job_record&)> on_start{};
+    std::function<void(const job_record&)> on_end{};
+    std::function<void(const job_record&, const job_notice&)> on_notice{};
     /// Told of a stored file that cannot be used.
-    std::function<void(std::string_view)> on_problem;
+    std::function<void(std::string_view)> on_problem{};
 };
 
 /// Owns running jobs: their capacity, deadlines, cancellation and records. It needs no agent.
@@ -118,7 +118,7 @@ public:
     /// Deals with running work as `mode` says, and completes when every coroutine of the supervisor has.
     /// It cannot be cancelled, and may be called again.
     template <typename Token = asio::use_awaitable_t<>>
-    auto async_close(close_mode mode, Token&& token = {}) {
+    auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
         return detail::launch(executor_, close(state_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 

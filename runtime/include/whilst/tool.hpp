@@ -21,36 +21,28 @@ enum class effect { none, reads, writes, executes };
 
 /// What one call would do, for rules and people to judge.
 struct action {
-    std::string tool_name;
+    std::string tool_name{};
     whilst::effect effect = effect::none;
     /// The command, or the path relative to the workspace with its links resolved. May be empty.
-    std::string subject;
+    std::string subject{};
 };
 
 struct tool_result {
-    std::string content;
-    std::string error_code;  ///< If set, the model reads `Error [code]: content`.
+    std::string content{};
+    std::string error_code{};  ///< If set, the model reads `Error [code]: content`.
     /// The job that this result is the placeholder of.
-    std::optional<job_record> started;
+    std::optional<job_record> started{};
     /// The events that this result tells the model of, and that therefore do not follow.
-    std::vector<std::string> delivers;
+    std::vector<std::string> delivers{};
     /// The content is JSON that the tool has kept within `text::result_limit`, and must not be cut.
     bool is_json = false;
 };
 
 struct agent_options;
-struct tool;
+struct subagent_spec;
 
 /// A paragraph of a system prompt, given the agent's options with their storage resolved. It may be empty.
 using prompt_section = std::function<std::string(const agent_options&)>;
-
-/// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.
-struct subagent_spec {
-    std::string task;
-    std::vector<tool> tools;
-    std::vector<prompt_section> prompt;
-    std::size_t max_turns = 30;
-};
 
 /// The agent as one running call sees it. Valid until the call has its result.
 class tool_context {
@@ -103,19 +95,27 @@ public:
 
 /// Each function is given arguments that fit `spec.parameters`, with null ones removed, and may throw.
 struct tool {
-    tool_spec spec;
+    tool_spec spec{};
     whilst::effect effect = effect::none;
     /// Should end promptly when cancelled.
-    std::function<awaitable<tool_result>(tool_context&, const json::object&)> run;
+    std::function<awaitable<tool_result>(tool_context&, const json::object&)> run{};
 
     /// Optional: the `subject` of the call's action.
-    std::function<std::string(tool_context&, const json::object&)> subject;
+    std::function<std::string(tool_context&, const json::object&)> subject{};
     /// Optional: what a person should see before approving, such as a diff. The default is the subject.
-    std::function<std::string(tool_context&, const json::object&)> preview;
+    std::function<std::string(tool_context&, const json::object&)> preview{};
 
     bool can_become_job = false;
     /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
-    std::function<bool(const json::object&)> only_submits;
+    std::function<bool(const json::object&)> only_submits{};
+};
+
+/// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.
+struct subagent_spec {
+    std::string task{};
+    std::vector<tool> tools{};
+    std::vector<prompt_section> prompt{};
+    std::size_t max_turns = 30;
 };
 
 }  // namespace whilst

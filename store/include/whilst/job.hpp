@@ -22,21 +22,21 @@ std::string_view to_string(job_status status);
 
 /// What to run, and for whom.
 struct job_spec {
-    std::string command;
-    std::optional<duration> timeout;     ///< Counted from the start. Empty takes the supervisor's default.
-    bool service = false;                ///< Holds no run open, has no default deadline and stops with its owner.
-    bool interactive = false;            ///< Gets a pseudo-terminal.
-    std::vector<std::string> notify_on;  ///< An output line that contains one of these is reported.
+    std::string command{};
+    std::optional<duration> timeout{};     ///< Counted from the start. Empty takes the supervisor's default.
+    bool service = false;                  ///< Holds no run open, has no default deadline and stops with its owner.
+    bool interactive = false;              ///< Gets a pseudo-terminal.
+    std::vector<std::string> notify_on{};  ///< An output line that contains one of these is reported.
     int notify_limit = 1;
     static constexpr int highest_notify_limit = 100;
     /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
     /// output is its stderr alone.
-    std::optional<std::string> input;
+    std::optional<std::string> input{};
 
-    std::string id;  ///< A UUID. Empty makes a new one.
+    std::string id{};  ///< A UUID. Empty makes a new one.
     std::string tool_name = "shell";
-    std::string source_tool_call_id;
-    std::string conversation_id;
+    std::string source_tool_call_id{};
+    std::string conversation_id{};
 };
 
 /// Where a capped log leaves out the middle of the output.
@@ -48,22 +48,22 @@ struct log_gap {
 /// How a job ended.
 struct job_end {
     job_status status = job_status::completed;
-    std::optional<int> exit_code;
-    std::optional<int> signal;
-    std::string content;     ///< The output as plain text, or its two ends.
-    std::string error_code;  ///< Empty takes the status's own code.
+    std::optional<int> exit_code{};
+    std::optional<int> signal{};
+    std::string content{};     ///< The output as plain text, or its two ends.
+    std::string error_code{};  ///< Empty takes the status's own code.
     std::uint64_t output_bytes = 0;
-    log_gap gap;
-    std::int64_t ended_at = 0;    ///< Milliseconds since the Unix epoch.
-    std::string answer;           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
-    std::string storage_problem;  ///< Why this end is not on disk yet, if it should be and is not.
+    log_gap gap{};
+    std::int64_t ended_at = 0;      ///< Milliseconds since the Unix epoch.
+    std::string answer{};           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
+    std::string storage_problem{};  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
 struct job_record {
-    job_spec spec;
-    std::string handle;  ///< `bg_0001`. Empty for a foreground command, which is never stored.
+    job_spec spec{};
+    std::string handle{};  ///< `bg_0001`. Empty for a foreground command, which is never stored.
     std::int64_t started_at = 0;
-    std::optional<job_end> end;
+    std::optional<job_end> end{};
 
     const std::string& id() const { return spec.id; }
     job_status status() const { return end ? end->status : job_status::running; }
@@ -77,7 +77,7 @@ struct job_record {
 
 /// A piece of a job's output, as the job wrote it.
 struct output_slice {
-    std::string bytes;
+    std::string bytes{};
     std::uint64_t offset = 0;  ///< Past the offset asked for, if the log no longer has that part.
     std::uint64_t total = 0;   ///< All the bytes that the job has written.
 
@@ -95,7 +95,7 @@ struct job_notice {
         left_alone,  ///< Its record is from a newer whilst, so no end will be told.
     };
     kind what = kind::matched;
-    std::string text;
+    std::string text{};
     int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
 };
 

@@ -6,7 +6,7 @@
 namespace whilst::tools {
 
 struct standard_options {
-    shell_options shell;
+    shell_options shell{};
     bool todos = true;
     bool tasks = true;
     bool subagents = true;
