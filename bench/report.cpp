@@ -23,7 +23,9 @@ std::string figure(double value) {
 double samples::quantile(double fraction) const {
     auto sorted = values;
     std::ranges::sort(sorted);
-    return sorted.at(static_cast<std::size_t>(std::lround(fraction * static_cast<double>(sorted.size() - 1))));
+    const double place = fraction * static_cast<double>(sorted.size() - 1);
+    const auto at = [&](double whole) { return sorted.at(static_cast<std::size_t>(whole)); };
+    return std::lerp(at(std::floor(place)), at(std::ceil(place)), place - std::floor(place));
 }
 
 double row::score() const {

@@ -204,8 +204,12 @@ TEST_CASE_FIXTURE(served_program, "bad input lines are reported by number, and t
         CHECK(contains(err(), std::string("input line ") + report));
     }
     CHECK(std::ranges::count_if(parse_lines(out()), [](auto& line) { return line.at("type") == "input_error"; }) == 8);
+    // Messages that arrive together are merged, so only their order is certain.
+    const std::string& body = server.requests.back().body;
+    std::size_t at = body.find(R"("role":"user")");
     for (const char* said : {"prompt", "first", "last"}) {
-        CHECK(contains(server.requests.back().body, std::string(R"("content":")") + said));
+        at = body.find(said, at);
+        CHECK(at != std::string::npos);
     }
 }
 
