@@ -41,6 +41,10 @@ public:
         script(true);
         program agent;
         start(agent);
+        // Half count from the first request, so that a slow build is not always killed before it has done anything.
+        if (const std::size_t seen = server_.requests.size(); chance_() % 2 == 0) {
+            events_.until([&] { return server_.requests.size() > seen || agent.has_exited(); });
+        }
         // From 2 to 120 ms, as often among the first steps as among the last.
         const double milliseconds = 2 * std::pow(60.0, std::uniform_real_distribution(0.0, 1.0)(chance_));
         events_.context.restart();
@@ -178,6 +182,7 @@ TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twic
         conversation.live_to_the_end();
         conversation.check();
     }
+    CHECK(totals.ends[job_status::completed] + totals.ends[job_status::failed] > 0);
     MESSAGE(totals.kills, " kills; jobs: ", totals.ends[job_status::completed], " completed, ",
             totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled; ",
             totals.interrupted_calls, " calls interrupted");
