@@ -3,6 +3,7 @@
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/co_spawn.hpp>
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -83,7 +84,9 @@ void task_group::cancel() {
     const std::vector members(state_->running.begin(), state_->running.end());
     for (const auto& member : members) {
         member->cancelled = true;
-        if (member->started) member->signal.emit(asio::cancellation_type::terminal);
+        if (!member->started) continue;
+        // From outside the event loop, co_spawn would post a bare pointer into a signal that may be gone by then.
+        asio::dispatch(state_->executor, [member] { member->signal.emit(asio::cancellation_type::terminal); });
     }
 }
 
