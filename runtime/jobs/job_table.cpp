@@ -22,12 +22,12 @@ supervisor_options table_options(const asio::any_io_executor& executor, supervis
 }
 
 // A record as whilst writes it has its handle near the start, so finding a job parses no other's record.
-std::optional<std::uint64_t> handle_at_start(store::file& record) {
+std::optional<std::uint64_t> handle_at_start(store::file& record, const std::string& id) {
     constexpr std::size_t start_size = 128;
     constexpr std::string_view key = R"("handle":")";
     const std::string start = record.read(0, start_size);
     const std::size_t found = start.find(key);
-    if (found == std::string::npos) return std::nullopt;
+    if (found == std::string::npos || start.find(id) == std::string::npos) return std::nullopt;
     const std::size_t from = found + key.size();
     const std::size_t to = start.find('"', from);
     return to == std::string::npos ? std::nullopt : store::parse_handle(start.substr(from, to - from));
@@ -58,7 +58,7 @@ std::optional<std::uint64_t> job_table::handle_number(const std::string& id) con
     try {
         const auto file = options_.storage.files->open(store_.record_path(id), store::open_mode::read);
         if (!file) return std::nullopt;
-        if (const auto number = handle_at_start(*file)) return number;
+        if (const auto number = handle_at_start(*file, id)) return number;
         if (const auto record = store_.load(id)) return store::parse_handle(record->handle);
     } catch (const error& failure) {
         options_.on_problem(failure.what());

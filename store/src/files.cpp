@@ -13,14 +13,22 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
     return opened->read(0, size);
 }
 
-bool replace_file(file_system& files, const path& name, std::string_view bytes) {
-    const path draft = name.native() + ".tmp";
-    const auto opened = files.open(draft, open_mode::create);
+path draft_of(const path& name) {
+    return name.native() + ".tmp";
+}
+
+bool write_draft(file_system& files, const path& name, std::string_view bytes) {
+    const auto opened = files.open(draft_of(name), open_mode::create);
     if (!opened) return false;
     if (opened->size() > 0) opened->truncate(0);
     opened->write(0, bytes);
     opened->sync();
-    files.rename(draft, name);
+    return true;
+}
+
+bool replace_file(file_system& files, const path& name, std::string_view bytes) {
+    if (!write_draft(files, name, bytes)) return false;
+    files.rename(draft_of(name), name);
     return true;
 }
 

@@ -20,6 +20,10 @@ const std::string& checked_id(const std::string& id) {
     throw error("storage_error", folder.native() + " was removed whilst it was being written to");
 }
 
+std::string stored_text(const job_record& record) {
+    return json::serialize(to_json(record)) + '\n';
+}
+
 }  // namespace
 
 job_store::job_store(std::shared_ptr<file_system> files, const path& workspace, path state_folder)
@@ -71,19 +75,19 @@ bool job_store::is_claimed(const std::string& id) {
     return log && log->is_locked();
 }
 
-void job_store::write(const job_record& record) {
-    const std::string text = json::serialize(to_json(record)) + '\n';
-    if (replace_file(*files_, record_path(record.id()), text)) return;
+void job_store::draft(const path& name, std::string_view text) {
+    if (write_draft(*files_, name, text)) return;
     make_layout();
-    if (!replace_file(*files_, record_path(record.id()), text)) fail_for_missing(records_folder());
+    if (!write_draft(*files_, name, text)) fail_for_missing(records_folder());
 }
 
-void job_store::create(const job_claim& /*claim*/, const job_record& record) {
-    if (files_->status(record_path(record.id()))) {
-        throw error("storage_error", "there is already a job with the id " + record.id());
-    }
+void job_store::create(const job_claim& /*claim*/, const job_record& record, spent_file reused) {
+    const path name = record_path(record.id());
+    if (files_->status(name)) throw error("storage_error", "there is already a job with the id " + record.id());
     try {
-        write(record);
+        const std::string text = stored_text(record);
+        if (!reused.rewrite_as(draft_of(name), text)) draft(name, text);
+        files_->rename(draft_of(name), name);
         sync();
     } catch (const error&) {
         remove(record.id());
@@ -91,15 +95,20 @@ void job_store::create(const job_claim& /*claim*/, const job_record& record) {
     }
 }
 
-job_record job_store::finish(const job_claim& /*claim*/, job_record record) {
+job_record job_store::finish(const job_claim& /*claim*/, job_record record, spent_file* replaced) {
+    const path name = record_path(record.id());
     try {
-        if (auto stored = load_file(record_path(record.id()), record.id()); stored && stored->end)
-            return std::move(*stored);
+        if (auto stored = load_file(name, record.id()); stored && stored->end) return std::move(*stored);
     } catch (const error& failure) {
         if (failure.code() != "damaged_file") throw;
-        files_->rename(record_path(record.id()), record_path(record.id()).native() + ".damaged");
+        files_->rename(name, name.native() + ".damaged");
     }
-    write(record);
+    draft(name, stored_text(record));
+    if (replaced != nullptr && files_->exchange(draft_of(name), name)) {
+        *replaced = spent_file(files_, draft_of(name));
+    } else {
+        files_->rename(draft_of(name), name);
+    }
     return record;
 }
 
@@ -109,7 +118,7 @@ void job_store::sync() {
 
 void job_store::remove(const std::string& id) {
     files_->remove(record_path(id));
-    files_->remove(record_path(id).native() + ".tmp");
+    files_->remove(draft_of(record_path(id)));
     remove_log(id);
     if (!state_folder_.empty()) files_->remove(spare_path(id));
 }
@@ -126,7 +135,7 @@ void job_store::keep_spare(const job_record& record) {
     if (state_folder_.empty()) return;
     const path name = spare_path(record.id());
     files_->make_folder(name.parent_path());
-    if (!replace_file(*files_, name, json::serialize(to_json(record)) + '\n')) fail_for_missing(name.parent_path());
+    if (!replace_file(*files_, name, stored_text(record))) fail_for_missing(name.parent_path());
     sync_folders(*files_, name.parent_path(), state_folder_);
 }
 
@@ -137,7 +146,7 @@ std::optional<job_record> job_store::load_spare(const std::string& id) const {
 void job_store::retire_spare(const std::string& id) {
     const auto spare = load_spare(id);
     if (!spare) return;
-    if (const auto stored = load_file(record_path(id), id); !stored || !stored->end) {
+    if (const auto stored = load_current(id); !stored || !stored->end) {
         const auto claim = try_claim(id);
         if (!claim) return;
         finish(*claim, *spare);
@@ -147,10 +156,20 @@ void job_store::retire_spare(const std::string& id) {
 }
 
 std::optional<job_record> job_store::load(const std::string& id) const {
-    auto record = load_file(record_path(id), id);
+    auto record = load_current(id);
     if (record && record->end) return record;
     auto spare = load_spare(id);
     return spare ? spare : record;
+}
+
+// Whilst we were held up inside `open`, the file may have been replaced and reused for another job. Its replacement is
+// terminal, and never is, so a second look settles it.
+std::optional<job_record> job_store::load_current(const std::string& id) const {
+    try {
+        return load_file(record_path(id), id);
+    } catch (const error&) {
+        return load_file(record_path(id), id);
+    }
 }
 
 std::optional<job_record> job_store::load_file(const path& name, const std::string& id) const {

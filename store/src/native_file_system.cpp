@@ -2,6 +2,8 @@
 #include <whilst/store/descriptor.hpp>
 #include <whilst/store/file_system.hpp>
 
+#include <csignal>
+#include <cstdio>
 #include <system_error>
 
 #include <dirent.h>
@@ -93,6 +95,15 @@ public:
         return wanted.l_type != F_UNLCK;
     }
 
+    // Linux grants a write lease only to a file's sole opener. It tells us of a later one by a signal, so that is set
+    // to one which is ignored by default.
+    bool try_monopolise() override {
+        struct stat found {};
+        return ::fstat(descriptor_.get(), &found) == 0 && found.st_nlink == 1 &&
+               ::fcntl(descriptor_.get(), F_SETSIG, SIGURG) == 0 &&
+               ::fcntl(descriptor_.get(), F_SETLEASE, F_WRLCK) == 0;
+    }
+
 private:
     bool set_record_lock(short type) {
         struct flock whole_file = {.l_type = type};
@@ -123,6 +134,10 @@ public:
 
     void rename(const path& from, const path& to) override {
         if (::rename(from.c_str(), to.c_str()) < 0) fail_on("replace", to);
+    }
+
+    bool exchange(const path& first, const path& second) override {
+        return ::renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0;
     }
 
     void remove(const path& name) override {

@@ -34,10 +34,14 @@ struct kept_job {
     explicit kept_job(const std::string& name)
         : record{.spec = {.command = name, .id = store::derived_uuid(name)}, .handle = "bg_0001"} {}
 
-    void play(const disk_pointer& files) {
+    /// With `recycled`, it takes its record's file from there, and leaves one for the next job.
+    void play(const disk_pointer& files, store::spent_file* recycled = nullptr) {
         store::job_store jobs(files, "/project");
         std::optional<store::job_claim> claim;
-        started = works([&] { jobs.create(claim.emplace(jobs.try_claim(record.id()).value()), record); });
+        started = works([&] {
+            jobs.create(claim.emplace(jobs.try_claim(record.id()).value()), record,
+                        recycled == nullptr ? store::spent_file() : std::move(*recycled));
+        });
         if (!started) return;
 
         store::output_log log(store::output_log::smallest_cap, nullptr);
@@ -50,10 +54,11 @@ struct kept_job {
         CHECK(ended.end->content == output);
 
         const auto store_end = [&] {
-            jobs.finish(claim.value(), ended);
+            jobs.finish(claim.value(), ended, recycled);
             jobs.sync();
         };
         acknowledged = works(store_end) || works(store_end);
+        if (!acknowledged && recycled != nullptr) *recycled = {};
     }
 
     void check(const disk_pointer& files) const {
@@ -119,6 +124,20 @@ TEST_CASE("a job's record holds through a fault at any operation") {
         second.check(next->after_power_cut());
     };
     CHECK(for_every_fault(faulty_file_system({"/project"}), trial) > 30);
+}
+
+TEST_CASE("records hold through a fault at any operation when one's file is reused for the next") {
+    const auto start = std::make_shared<faulty_file_system>(std::vector<store::path>{"/project"});
+    kept_job("the one that made the folders").play(start);
+    for_every_fault(*start, [](const disk_pointer& files, const fault_plan& plan) {
+        std::array jobs{kept_job("a command that is longer than the next"), kept_job("next")};
+        store::spent_file recycled;
+        for (kept_job& job : jobs) job.play(files, &recycled);
+        if (!files->has_struck()) CHECK(files->peek("/project/.whilst/jobs/" + jobs[1].record.id() + ".json.tmp"));
+        for (const auto& next : aftermaths(*files, plan)) {
+            for (const kept_job& job : jobs) job.check(next);
+        }
+    });
 }
 
 TEST_CASE("a fault whilst settling never replaces a stored end") {

@@ -90,6 +90,8 @@ public:
         if (std::exchange(holds_lock_, false)) self().locked = false;
     }
 
+    bool try_monopolise() override { return !files_.strikes(need::nothing); }
+
 private:
     node& self() { return files_.nodes_[place_]; }
     const std::string& bytes() { return self().versions.back(); }
@@ -115,6 +117,7 @@ private:
 
 void faulty_file_system::entry_change::apply(entries& to) const {
     to.erase(removed);
+    if (exchanged) to[removed] = *exchanged;
     if (!added.empty()) to[added] = target;
 }
 
@@ -231,6 +234,14 @@ void faulty_file_system::rename(const store::path& from, const store::path& to) 
     attempt("replace", to, need::room);
     if (from.parent_path() != to.parent_path()) throw std::logic_error("renaming between folders is not modelled");
     change(to.parent_path(), {from.filename(), to.filename(), find(from.native()).value()});
+}
+
+bool faulty_file_system::exchange(const store::path& first, const store::path& second) {
+    const auto one = find(first.native());
+    const auto other = find(second.native());
+    if (strikes(need::nothing) || !one || !other) return false;
+    change(second.parent_path(), {first.filename(), second.filename(), *one, other});
+    return true;
 }
 
 void faulty_file_system::remove(const store::path& name) {

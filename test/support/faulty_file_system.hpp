@@ -55,6 +55,7 @@ public:
     std::unique_ptr<store::file> open(const store::path& name, store::open_mode mode) override;
     std::optional<store::file_status> status(const store::path& name) override;
     void rename(const store::path& from, const store::path& to) override;
+    bool exchange(const store::path& first, const store::path& second) override;
     void remove(const store::path& name) override;
     bool make_folder(const store::path& name) override;
     void sync_folder(const store::path& name) override;
@@ -64,11 +65,12 @@ private:
     class open_file;
     using entries = std::map<std::string, std::size_t, std::less<>>;
 
-    /// A creation, a removal or, with both names, a rename.
+    /// A creation, a removal or, with both names, a rename or an exchange.
     struct entry_change {
         std::string removed;
         std::string added;
         std::size_t target = 0;
+        std::optional<std::size_t> exchanged;  ///< What the `removed` name is given instead.
         void apply(entries& to) const;
     };
 

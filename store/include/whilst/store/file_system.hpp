@@ -38,6 +38,8 @@ public:
         unlock();
         return false;
     }
+    /// True if the file has no other name and nobody else has it open. Nobody can then open it until it is closed.
+    virtual bool try_monopolise() { return false; }
 };
 
 enum class open_mode {
@@ -58,6 +60,8 @@ public:
     virtual std::unique_ptr<file> open(const path& name, open_mode mode) = 0;
     virtual std::optional<file_status> status(const path& name) = 0;
     virtual void rename(const path& from, const path& to) = 0;
+    /// Swaps two files in one step. False, with nothing changed, if one is missing or the disk has no such step.
+    virtual bool exchange(const path& /*first*/, const path& /*second*/) { return false; }
     /// A missing file is no failure.
     virtual void remove(const path& name) = 0;
     /// Makes one folder, private to the user. False if it was there already.

@@ -14,6 +14,12 @@ namespace whilst::store {
 /// The whole file, or nothing if it is missing. Throws `damaged_file` if it is larger than `limit`.
 std::optional<std::string> read_file(file_system& files, const path& name, std::size_t limit);
 
+/// Where the next version of a file is written.
+path draft_of(const path& name);
+
+/// Makes `bytes` durable as the draft of `name`. False if the folder does not exist.
+[[nodiscard]] bool write_draft(file_system& files, const path& name, std::string_view bytes);
+
 /// Replaces a file, all or nothing. The new name is durable once the folder has been synced.
 /// Only one process may write a given name at a time. False if the folder does not exist.
 [[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes);

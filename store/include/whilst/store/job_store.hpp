@@ -2,6 +2,7 @@
 
 #include <whilst/job.hpp>
 #include <whilst/store/file_system.hpp>
+#include <whilst/store/spent_file.hpp>
 
 #include <memory>
 #include <optional>
@@ -32,11 +33,12 @@ public:
     /// Whether somebody holds the claim. It creates nothing.
     bool is_claimed(const std::string& id);
 
-    /// Makes a new `running` record durable. If it throws, no record is left.
-    void create(const job_claim& claim, const job_record& record);
+    /// Makes a new `running` record durable, in `reused` if it can. If it throws, no record is left.
+    void create(const job_claim& claim, const job_record& record, spent_file reused = {});
     /// The conditional terminal write: stores `record` unless the job has ended already, and returns the winner.
     /// A damaged record is set aside first. The write survives a power cut once `sync` has returned.
-    job_record finish(const job_claim& claim, job_record record);
+    /// Only then may `replaced`, which is given the file of the `running` record, be reused.
+    job_record finish(const job_claim& claim, job_record record, spent_file* replaced = nullptr);
     void sync();
     /// Removes a job's log and record.
     void remove(const std::string& id);
@@ -62,10 +64,11 @@ public:
     path logs_folder() const { return root_ / "logs"; }
 
 private:
+    std::optional<job_record> load_current(const std::string& id) const;
     std::optional<job_record> load_file(const path& name, const std::string& id) const;
     path spare_path(const std::string& id) const;
     void make_layout();
-    void write(const job_record& record);
+    void draft(const path& name, std::string_view text);
 
     std::shared_ptr<file_system> files_;
     path root_;
