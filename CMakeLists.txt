@@ -10,8 +10,8 @@ option(WHILST_STATIC_KEEPER "Link the keeper statically, unless a sanitizer is i
 option(WHILST_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(WHILST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
-include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
 
 add_subdirectory(store)
 add_subdirectory(apps/keeper)

@@ -6,7 +6,7 @@ target_include_directories(whilst_runtime PRIVATE .)
 target_compile_definitions(whilst_runtime PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst_runtime
     PUBLIC whilst_store
-    PRIVATE ${WHILST_BOOST_LIBRARIES} OpenSSL::SSL fmt::fmt PkgConfig::WHILST_RE2)
+    PRIVATE ${WHILST_BOOST_LIBRARIES} OpenSSL::SSL fmt::fmt ${WHILST_REGEX_LIBRARIES})
 # Beast and Asio's TLS are slow to compile, so they stay out of the files that change often.
 set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Process v2 defines functions in its headers, so it too has a file to itself.

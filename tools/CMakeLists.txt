@@ -4,4 +4,6 @@ add_library(whilst::whilst ALIAS whilst)
 whilst_configure_library(whilst)
 whilst_precompile(whilst)
 target_include_directories(whilst PRIVATE src)
-target_link_libraries(whilst PUBLIC whilst_runtime PRIVATE fmt::fmt PkgConfig::WHILST_RE2 ${WHILST_YAML_LIBRARIES})
+target_link_libraries(whilst
+    PUBLIC whilst_runtime
+    PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES})
