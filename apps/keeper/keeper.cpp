@@ -1,18 +1,12 @@
 #include "keeper.hpp"
 
 #include "output_watch.hpp"
-#include "peers.hpp"
 #include "process_tree.hpp"
 #include "recorder.hpp"
-#include "shell.hpp"
-
-#include <whilst/keeper/proc.hpp>
 
 #include <algorithm>
 #include <array>
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 namespace whilst::keeper {
@@ -25,38 +19,47 @@ using store::optional_field;
 constexpr auto straggler_grace = std::chrono::milliseconds(50);
 // Between reads of a leftover's output, which nobody wants enough to spend a processor on.
 constexpr auto leftover_rest = std::chrono::milliseconds(5);
+// For the agent to send its placeholders before the commands that were held take the processors.
+constexpr auto head_start = std::chrono::milliseconds(10);
+// More would stay in memory, and count against a later job that may run for days.
+constexpr std::uint64_t most_output_before_reuse = 8192;
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
 constexpr std::size_t longest_answer = std::size_t{4} << 20;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
 class keeper {
 public:
-    keeper(peer owner, const json::object& order, const signal_reader& signals)
+    keeper(peer employer, const json::object& order, const signal_reader& signals)
         : signals_(signals),
-          peers_(std::move(owner)),
+          peers_(std::move(employer)),
           workspace_(field<std::string>(order, "workspace")),
           recorder_(parse_job_record(order.at("job").as_object()), workspace_,
                     field<std::string>(order, "state_folder"), field<std::uint64_t>(order, "max_log_bytes"),
-                    field<std::vector<std::string>>(order, "secrets")),
+                    field<std::vector<std::string>>(order, "secrets"), field<bool>(order, "in_burst")),
           watch_(job().spec, duration(field<std::int64_t>(order, "stall_after_ms")), recorder_.log(),
                  recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }) {}
 
     /// False if the command was refused.
-    bool start(std::optional<std::string> input) {
+    bool start(frame order, supplies at_hand) {
         peer& owner = *peers_.owner();
+        const duration hold(field<std::int64_t>(order.fields, "hold_ms"));
+        job_spec spec = job().spec;
+        if (field<bool>(order.fields, "is_filter")) spec.input = std::move(order.payload);
+        if (at_hand.shell && !at_hand.shell->can_run(spec, workspace_)) at_hand.shell.reset();
         try {
-            if (!job().handle.empty()) become_job(job(), owner);
-            started_ = right_now();
-            job_spec spec = job().spec;
-            spec.input = std::move(input);
-            shell_ = start_shell(spec, workspace_);
+            // Bash loads whilst the record is synced, and runs nothing until it is told to go.
+            shell_ =
+                at_hand.shell ? std::move(at_hand.shell) : std::make_unique<shell>(spec, workspace_, hold > duration{});
+            shell_->give(spec.command);
+            if (!job().handle.empty()) become_job(job(), owner, std::move(at_hand.file));
         } catch (const error& failure) {
-            recorder_.discard();
+            shell_.reset();
             owner.send(refusal(failure.code(), failure.what()));
             return false;
         }
-        tree_ = process_tree(shell_.pid);
-        birth_ = facts_of(shell_.pid).birth;
+        tree_ = process_tree(shell_->hand_over());
+        started_ = right_now() + hold;
+        if (hold == duration{}) shell_->go();
         greet(owner);
         return true;
     }
@@ -68,30 +71,45 @@ public:
         }
     }
 
+    /// The employer, unless something that the command did could show in the next one.
+    std::optional<peer> hand_back(supplies& at_hand) {
+        peer* owner = peers_.owner();
+        const bool has_grown = job().end.value().output_bytes > most_output_before_reuse;
+        if (owner == nullptr || !owner->is_employer || released_ || asked_to_exit_ || tree_.is_stopping() ||
+            has_grown) {
+            return std::nullopt;
+        }
+        at_hand.file = recorder_.take_spent_file();
+        return std::move(*owner);
+    }
+
 private:
     const job_record& job() const { return recorder_.record(); }
     bool is_live_job() const { return recorder_.is_job() && !job().end && !tree_.is_stopping(); }
+    bool is_held() const { return shell_->is_waiting() && !tree_.is_stopping() && !tree_.shell_status(); }
     instant deadline() const { return job().spec.timeout ? started_ + *job().spec.timeout : never; }
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
     // agent can only look once its predecessor is dead, and the keeper looks for a dead owner after claiming.
-    void become_job(const job_record& record, const peer& owner) {
+    void become_job(const job_record& record, const peer& owner, store::spent_file reused = {}) {
         peers_.listen(record.id());
-        recorder_.begin(record, [&] { return !owner.has_hung_up(); });
+        recorder_.begin(
+            record, [&] { return !owner.has_hung_up(); }, std::move(reused));
     }
 
     void wait_for_input() {
         const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
         watched_.assign(
-            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_.output.get(), output_events}});
-        watched_.push_back({shell_.answer.get(), POLLIN});
+            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
+        watched_.push_back({shell_->answer.get(), POLLIN});
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout_ms());
 
         if (watched_[1].revents != 0) pump();
         if (watched_[2].revents != 0) collect_answer();
         if (watched_[0].revents != 0) {
-            if (signals_.drain()) stop(job_status::interrupted);
+            asked_to_exit_ = signals_.drain() || asked_to_exit_;
+            if (asked_to_exit_) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
@@ -107,7 +125,8 @@ private:
         const instant now = right_now();
         instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
-        if (watched_[1].fd < 0 && shell_.output) wake = std::min(wake, rest_until_);
+        if (watched_[1].fd < 0 && shell_->output) wake = std::min(wake, rest_until_);
+        if (is_held()) wake = std::min(wake, started_);
         if (is_live_job()) wake = std::min(wake, watch_.next_wake());
         return milliseconds_until(wake);
     }
@@ -115,13 +134,13 @@ private:
     /// False when there was nothing to read.
     bool pump() {
         if (!untyped_.empty()) {
-            const auto typed = ::write(shell_.output.get(), untyped_.data(), untyped_.size());
+            const auto typed = ::write(shell_->output.get(), untyped_.data(), untyped_.size());
             if (typed > 0) untyped_.erase(0, static_cast<std::size_t>(typed));
         }
         // Static, so that a quiet job never touches its pages.
         static std::array<char, std::size_t{64} * 1024> buffer;
-        const auto got = ::read(shell_.output.get(), buffer.data(), buffer.size());
-        if (got == 0 || (got < 0 && errno != EAGAIN)) shell_.output = {};
+        const auto got = ::read(shell_->output.get(), buffer.data(), buffer.size());
+        if (got == 0 || (got < 0 && errno != EAGAIN)) shell_->output = {};
         if (got <= 0) return false;
         // What leftovers write after the end is read and dropped, so that they neither block nor get SIGPIPE.
         if (job().end) {
@@ -136,11 +155,11 @@ private:
 
     void collect_answer() {
         std::array<char, 4096> piece{};
-        while (shell_.answer) {
-            const auto got = ::read(shell_.answer.get(), piece.data(), piece.size());
+        while (shell_->answer) {
+            const auto got = ::read(shell_->answer.get(), piece.data(), piece.size());
             if (got < 0 && errno == EAGAIN) return;
-            if (got <= 0 || answer_.size() >= longest_answer) shell_.answer = {};
-            if (shell_.answer) answer_.append(piece.data(), static_cast<std::size_t>(got));
+            if (got <= 0 || answer_.size() >= longest_answer) shell_->answer = {};
+            if (shell_->answer) answer_.append(piece.data(), static_cast<std::size_t>(got));
         }
     }
 
@@ -151,6 +170,7 @@ private:
     }
 
     void advance(instant now) {
+        if (is_held() && now >= started_) shell_->go();
         if (!tree_.shell_status() && now >= deadline()) stop(job_status::timed_out);
         if (tree_.shell_status() && grace_ends_ == never) grace_ends_ = now + straggler_grace;
         tree_.advance(now);
@@ -161,12 +181,13 @@ private:
 
         if (is_live_job()) watch_.advance(now);
         recorder_.advance(now);
-        if (job().end && tree_.is_gone()) peers_.dismiss_owner();
+        // It has no reason to wait whilst the disk is tried again.
+        if (job().end && tree_.is_gone() && recorder_.next_wake() != never) peers_.dismiss_owner();
     }
 
     void conclude() {
         // Bounded, since a leftover may write for ever. It is more than a pipe holds.
-        for (int round = 0; round < 32 && shell_.output && pump(); ++round) {
+        for (int round = 0; round < 32 && shell_->output && pump(); ++round) {
         }
         collect_answer();
         job_end end;
@@ -204,7 +225,7 @@ private:
         caller.send({{"type", "hello"},
                      {"format", format},
                      {"pid", tree_.shell()},
-                     {"birth", birth_},
+                     {"born_by", shell_->born_by()},
                      {"stopping", tree_.is_stopping() || job().end.has_value()}});
         if (job().end) caller.send(ending());
     }
@@ -213,6 +234,8 @@ private:
         const std::string type = request.type();
         if (type == "cancel") {
             stop(job_status::cancelled);
+        } else if (type == "go") {
+            started_ = std::min(started_, right_now() + head_start);
         } else if (type == "forget") {
             recorder_.forget();
         } else if (type == "own") {
@@ -257,46 +280,26 @@ private:
     std::string workspace_;
     recorder recorder_;
     output_watch watch_;
-    shell shell_;
+    std::unique_ptr<shell> shell_;
     process_tree tree_{0};
-    std::uint64_t birth_ = 0;
     std::vector<pollfd> watched_;
     std::string untyped_;
     std::string answer_;
-    instant started_;
+    instant started_;  ///< In the future whilst the command is held.
     instant rest_until_;
     instant grace_ends_ = never;
     std::optional<job_status> verdict_;
+    bool asked_to_exit_ = false;
     bool released_ = false;  ///< The owner has asked that everything outlive it.
 };
 
-void limit_descriptors(std::optional<std::uint64_t> most) {
-    rlimit limit{};
-    if (!most || ::getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
-    limit.rlim_cur = std::min<rlim_t>(*most, limit.rlim_max);
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
-int run_keeper(store::descriptor owner, const signal_reader& signals) noexcept {
-    try {
-        ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-        ::prctl(PR_SET_NAME, "whilst-keeper");
-        peer first{std::move(owner)};
-        auto order = first.await_frame();
-        if (!order) return 0;
-        limit_descriptors(optional_field<std::uint64_t>(order->fields, "descriptor_limit"));
-        keeper one(std::move(first), order->fields, signals);
-        std::optional<std::string> input;
-        if (field<bool>(order->fields, "is_filter")) input = std::move(order->payload);
-        order.reset();
-        if (one.start(std::move(input))) one.run();
-        return 0;
-    } catch (...) {
-        // The launcher takes any other status to mean that there are processes to clear up.
-        return 1;
-    }
+std::optional<peer> keep(peer employer, frame order, supplies& at_hand, const signal_reader& signals) {
+    keeper one(std::move(employer), order.fields, signals);
+    if (!one.start(std::move(order), std::exchange(at_hand, {}))) return std::nullopt;
+    one.run();
+    return one.hand_back(at_hand);
 }
 
 }  // namespace whilst::keeper

@@ -1,13 +1,12 @@
 #include "launcher.hpp"
 
-#include "keeper.hpp"
+#include "orders.hpp"
 #include "process_tree.hpp"
 #include "signals.hpp"
 
 #include <whilst/keeper/protocol.hpp>
 
 #include <array>
-#include <system_error>
 #include <unordered_set>
 
 #include <fcntl.h>
@@ -22,7 +21,7 @@ namespace {
 constexpr auto quit_patience = std::chrono::seconds(1);
 // Waiting for any child looks at every one, which is too slow to do for each exit among thousands.
 constexpr std::size_t few_keepers = 256;
-constexpr auto search_delay = std::chrono::milliseconds(100);
+constexpr auto search_delay_per_keeper = std::chrono::microseconds(100);
 
 class launcher {
 public:
@@ -67,7 +66,7 @@ private:
         if (child == 0) {
             host_ = {};
             staying_ = {};
-            const int status = run_keeper(std::move(owner), signals_);
+            const int status = take_orders(std::move(owner), signals_);
             const pid_t self = ::getpid();
             [[maybe_unused]] const auto written = ::write(farewells_out_.get(), &self, sizeof self);
             ::_exit(status);
@@ -76,7 +75,7 @@ private:
             keepers_.insert(child);
             return;
         }
-        const std::string cause = "cannot start a process: " + std::generic_category().message(errno);
+        const std::string cause = start_failure("start a keeper");
         stream{.unsent = encode(refusal("shell_start_failed", cause))}.flush(owner.get());
     }
 
@@ -98,7 +97,8 @@ private:
             return reaped != 0;
         });
         const bool may_wait = keepers_.size() > few_keepers && !has_orphans_;
-        search_at_ = std::min(search_at_, may_wait ? right_now() + search_delay : right_now());
+        const auto delay = search_delay_per_keeper * static_cast<std::int64_t>(may_wait ? keepers_.size() : 0);
+        search_at_ = std::min(search_at_, right_now() + delay);
     }
 
     void search() {

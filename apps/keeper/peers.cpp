@@ -1,7 +1,6 @@
 #include "peers.hpp"
 
 #include <algorithm>
-#include <system_error>
 
 namespace whilst::keeper {
 namespace {
@@ -28,13 +27,6 @@ void peer::send(const boost::json::object& fields, std::string_view payload) {
     stream.flush(socket.get());
 }
 
-std::optional<frame> peer::await_frame() {
-    for (pollfd readable{socket.get(), POLLIN};; ::poll(&readable, 1, -1)) {
-        if (!stream.receive(socket.get())) return std::nullopt;
-        if (auto next = decode(stream.received)) return next;
-    }
-}
-
 bool peer::has_hung_up() const {
     pollfd state{socket.get(), POLLRDHUP};
     return ::poll(&state, 1, 0) > 0;
@@ -44,17 +36,17 @@ bool peer::is_backed_up() const {
     return stream.unsent.size() > most_unsent;
 }
 
-peers::peers(peer owner) {
-    make_owner(peers_.emplace_back(std::move(owner)));
+peers::peers(peer employer) {
+    employer.is_employer = true;
+    make_owner(peers_.emplace_back(std::move(employer)));
 }
 
 void peers::listen(const std::string& job_id) {
     if (listener_) return;
     const address place(job_id);
     store::descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (!socket || ::bind(socket.get(), place.get(), place.size) < 0 || ::listen(socket.get(), most_peers) < 0) {
-        throw error("shell_start_failed", "cannot listen for the job: " + std::generic_category().message(errno));
-    }
+    check_start(socket && ::bind(socket.get(), place.get(), place.size) == 0 && ::listen(socket.get(), most_peers) == 0,
+                "listen for the job");
     listener_ = std::move(socket);
 }
 

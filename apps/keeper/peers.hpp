@@ -17,18 +17,17 @@ struct peer {
     store::descriptor socket;
     keeper::stream stream;
     bool is_owner = false;
+    bool is_employer = false;  ///< It gave the order, and may give another.
     bool closed = false;
 
     void send(const boost::json::object& fields, std::string_view payload = {});
-    /// Waits for one frame. Nothing if the peer goes first.
-    std::optional<frame> await_frame();
     bool has_hung_up() const;
     bool is_backed_up() const;
 };
 
 class peers {
 public:
-    explicit peers(peer owner);
+    explicit peers(peer employer);
 
     /// Starts to accept connections on the job's address. Throws `shell_start_failed`.
     void listen(const std::string& job_id);

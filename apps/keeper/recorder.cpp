@@ -14,13 +14,14 @@ constexpr duration longest_retrying = std::chrono::hours(24 * 7);
 }  // namespace
 
 recorder::recorder(job_record command, const std::string& workspace, const std::string& state_folder,
-                   std::uint64_t max_log_bytes, std::vector<std::string> secrets)
+                   std::uint64_t max_log_bytes, std::vector<std::string> secrets, bool recycles)
     : workspace_(workspace),
       state_folder_(state_folder),
       store_(files_, workspace_, state_folder_),
       secrets_(std::move(secrets)),
       record_(std::move(command)),
-      log_(max_log_bytes, [this] { return open_spill(); }) {}
+      log_(max_log_bytes, [this] { return open_spill(); }),
+      recycles_(recycles) {}
 
 // The lock tells expiry that a foreground command, which has no record, is still writing.
 std::shared_ptr<store::file> recorder::open_spill() {
@@ -28,7 +29,7 @@ std::shared_ptr<store::file> recorder::open_spill() {
     return spill_claim_ ? spill_claim_->log : store_.open_log(record_.id());
 }
 
-void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted) {
+void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted, store::spent_file reused) {
     try {
         auto claim = store_.try_claim(job.id());
         if (!claim) claim = spill_claim_;
@@ -37,17 +38,13 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
             store_.remove_log(job.id());
             throw error("storage_error", "the agent has gone");
         }
-        store_.create(*claim, job);
+        store_.create(*claim, job, std::move(reused));
         claim_ = std::move(claim);
     } catch (const error& failure) {
         throw error("background_storage_error", failure.what());
     }
     record_ = job;
     log_.move_to(claim_->log);
-}
-
-void recorder::discard() {
-    if (claim_) store_.remove(record_.id());
 }
 
 void recorder::finish(job_end end, const std::string& footnote, bool has_agent) {
@@ -95,7 +92,7 @@ void recorder::restore() {
 }
 
 void recorder::store_end() {
-    record_ = store_.finish(claim_.value(), record_);
+    record_ = store_.finish(claim_.value(), record_, recycles_ ? &spent_ : nullptr);
     stored_ = true;
 }
 
@@ -113,6 +110,7 @@ void recorder::advance(instant now) {
             store_end();
         }
         store_.sync();
+        synced_ = true;
     } catch (const error& failure) {
         // Until the disk takes it, this process is the only place where the true end is known.
         std::error_code unknown;

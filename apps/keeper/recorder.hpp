@@ -16,7 +16,7 @@ namespace whilst::keeper {
 class recorder {
 public:
     recorder(job_record command, const std::string& workspace, const std::string& state_folder,
-             std::uint64_t max_log_bytes, std::vector<std::string> secrets);
+             std::uint64_t max_log_bytes, std::vector<std::string> secrets, bool recycles);
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
 
@@ -27,9 +27,7 @@ public:
 
     /// Makes `job` durable as `running`, unless `is_wanted`, which is asked once the claim is held, says no.
     /// Throws `background_storage_error`.
-    void begin(const job_record& job, const std::function<bool()>& is_wanted);
-    /// Takes back the record of a job that could not start.
-    void discard();
+    void begin(const job_record& job, const std::function<bool()>& is_wanted, store::spent_file reused = {});
 
     /// Completes `end` with the output and `footnote`, and tries to store it. With no agent to tell, it keeps a spare.
     void finish(job_end end, const std::string& footnote, bool has_agent);
@@ -41,6 +39,8 @@ public:
     void forget();
     /// When there is next something to do. `never` once the end is safe.
     instant next_wake() const { return retry_at_; }
+    /// If it `recycles`, the file of the `running` record, once a power cut cannot bring that back.
+    store::spent_file take_spent_file() { return synced_ ? std::move(spent_) : store::spent_file(); }
 
 private:
     std::shared_ptr<store::file> open_spill();
@@ -55,7 +55,10 @@ private:
     std::optional<store::job_claim> claim_;
     std::optional<store::job_claim> spill_claim_;
     store::output_log log_;
+    bool recycles_;
+    store::spent_file spent_;
     bool stored_ = false;
+    bool synced_ = false;
     bool forgotten_ = false;
     instant retry_at_ = never;
     std::chrono::milliseconds retry_delay_{100};

@@ -1,11 +1,16 @@
 #include "script.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <string_view>
 
 namespace whilst::keeper {
 namespace {
+
+// `time` is a keyword that may also be a program. The rest are common builtins, which need not be looked up.
+constexpr std::array<std::string_view, 9> not_programs{"time",   "cd",  "echo", "exit", "false",
+                                                       "printf", "pwd", "test", "true"};
 
 /// Errs towards false: anything that could start a second command, or that has quoting rules of its own, counts.
 bool is_one_command(std::string_view command) {
@@ -33,7 +38,8 @@ bool is_program_name(std::string_view word) {
     const auto is_plain = [](unsigned char c) {
         return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-' || c == '+';
     };
-    return !word.empty() && word.front() != '-' && word != "time" && std::ranges::all_of(word, is_plain);
+    return !word.empty() && word.front() != '-' && std::ranges::count(not_programs, word) == 0 &&
+           std::ranges::all_of(word, is_plain);
 }
 
 std::string single_quoted(std::string_view text) {

@@ -1,111 +1,132 @@
 #include "shell.hpp"
 
 #include "script.hpp"
+#include "spawn.hpp"
 
-#include <whilst/error.hpp>
+#include <whilst/keeper/proc.hpp>
+#include <whilst/keeper/protocol.hpp>
 
 #include <array>
 #include <csignal>
 #include <cstdlib>
-#include <system_error>
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 namespace whilst::keeper {
 namespace {
 
-// The command comes on a descriptor. As an argument it would be limited to 128 KiB, and `pgrep -f` would match it.
-constexpr int command_descriptor = 3;
-constexpr const char* bootstrap = R"(IFS= read -rd '' -u3 __whilst || :; exec 3<&-; eval -- "$__whilst")";
+// The command comes on descriptor 3. As an argument it would be limited to 128 KiB, and `pgrep -f` would match it.
+// A line on descriptor 4 says that it is there, and may run.
+constexpr const char* bootstrap = R"(TMOUT= read -ru4 __whilst || exit; IFS= read -rd '' -u3 __whilst || :; )"
+                                  R"(exec 3<&- 4<&-; SECONDS=0; eval -- "$__whilst")";
 
-void check_start(bool succeeded, std::string_view action) {
-    if (succeeded) return;
-    const std::string cause = std::generic_category().message(errno);
-    throw error("shell_start_failed", "cannot " + std::string(action) + ": " + cause);
+struct pipe_ends {
+    store::descriptor from;
+    store::descriptor into;
+};
+
+pipe_ends make_pipe() {
+    std::array<int, 2> ends{};
+    check_start(::pipe2(ends.data(), O_CLOEXEC) == 0, "make a pipe");
+    return {store::descriptor(ends[0]), store::descriptor(ends[1])};
 }
 
-store::descriptor file_in_memory(const std::string& content) {
+/// Returns the command's end.
+store::descriptor open_pipe(store::descriptor& ours) {
+    pipe_ends ends = make_pipe();
+    ours = std::move(ends.from);
+    ::fcntl(ours.get(), F_SETFL, O_NONBLOCK);
+    return std::move(ends.into);
+}
+
+/// Returns the command's side.
+store::descriptor open_terminal(store::descriptor& ours) {
+    ours = store::descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+    std::array<char, 64> name{};
+    check_start(ours && ::unlockpt(ours.get()) == 0 && ::ptsname_r(ours.get(), name.data(), name.size()) == 0,
+                "make a pseudo-terminal");
+    const winsize size{.ws_row = 40, .ws_col = 120};
+    ::ioctl(ours.get(), TIOCSWINSZ, &size);
+    store::descriptor theirs(::open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
+    check_start(static_cast<bool>(theirs), "open a pseudo-terminal");
+    return theirs;
+}
+
+store::descriptor file_in_memory() {
     store::descriptor file(::memfd_create("command", MFD_CLOEXEC));
-    check_start(file && ::pwrite(file.get(), content.data(), content.size(), 0) == std::ssize(content),
-                "pass the command to bash");
+    check_start(static_cast<bool>(file), "make a file in memory");
     return file;
 }
 
-class spawn_plan {
-public:
-    spawn_plan() {
-        ::posix_spawn_file_actions_init(&actions);
-        ::posix_spawnattr_init(&attributes);
-        sigset_t none;
-        ::sigemptyset(&none);
-        ::posix_spawnattr_setsigmask(&attributes, &none);
-    }
-    spawn_plan(const spawn_plan&) = delete;
-    spawn_plan& operator=(const spawn_plan&) = delete;
-    ~spawn_plan() {
-        ::posix_spawnattr_destroy(&attributes);
-        ::posix_spawn_file_actions_destroy(&actions);
-    }
+void fill(const store::descriptor& file, const std::string& content) {
+    errno = EFBIG;  // What a short write means, though it sets no errno.
+    check_start(::pwrite(file.get(), content.data(), content.size(), 0) == std::ssize(content),
+                "pass the command to bash");
+}
 
-    /// Returns the command's end, to be closed once it has started.
-    store::descriptor use_pipe(store::descriptor& ours, int stream) {
-        std::array<int, 2> ends{};
-        check_start(::pipe2(ends.data(), O_CLOEXEC) == 0, "make a pipe");
-        ours = store::descriptor(ends[0]);
-        ::fcntl(ours.get(), F_SETFL, O_NONBLOCK);
-        ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-        ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-        return store::descriptor(ends[1]);
-    }
-
-    void use_terminal(shell& started) {
-        started.output = store::descriptor(::posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
-        const int master = started.output.get();
-        std::array<char, 64> name{};
-        check_start(started.output && ::unlockpt(master) == 0 && ::ptsname_r(master, name.data(), name.size()) == 0,
-                    "make a pseudo-terminal");
-        const winsize size{.ws_row = 40, .ws_col = 120};
-        ::ioctl(master, TIOCSWINSZ, &size);
-        started.terminal = store::descriptor(::open(name.data(), O_RDWR | O_NOCTTY | O_CLOEXEC));
-        // The first terminal that a session leader opens becomes its controlling one.
-        ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, name.data(), O_RDWR, 0);
-        ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-        ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-    }
-
-    posix_spawn_file_actions_t actions{};
-    posix_spawnattr_t attributes{};
-};
+std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
+    struct stat found {};
+    if (::stat(folder.c_str(), &found) < 0) return {};
+    return {found.st_dev, found.st_ino};
+}
 
 }  // namespace
 
-shell start_shell(const job_spec& spec, const std::string& workspace) {
+shell::shell(const job_spec& spec, const std::string& workspace, bool is_held) : is_held_(is_held) {
     check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
-    const store::descriptor command = file_in_memory(script_for(spec.command));
+    folder_ = identity_of(".");
+    command_ = file_in_memory();
+    pipe_ends gate = make_pipe();
+    gate_ = std::move(gate.into);
 
-    shell started;
-    spawn_plan plan;
-    store::descriptor write_end;
-    if (spec.interactive) {
-        plan.use_terminal(started);
-    } else {
-        write_end = plan.use_pipe(started.output, STDOUT_FILENO);
+    store::descriptor written = spec.interactive ? open_terminal(output) : open_pipe(output);
+    // Our own stdin is /dev/null.
+    spawn_plan plan{.descriptors = {spec.interactive ? written.get() : STDIN_FILENO, written.get(), written.get(),
+                                    command_.get(), gate.from.get()},
+                    // Without --norc, bash reads ~/.bashrc if it guesses that sshd started it.
+                    .arguments = {"bash", "--norc", "-c", bootstrap, nullptr},
+                    .has_terminal = spec.interactive,
+                    .is_held = is_held};
+    const auto input = spec.input ? file_in_memory() : store::descriptor();
+    const auto answered = spec.input ? open_pipe(answer) : store::descriptor();
+    if (spec.input) {
+        fill(input, *spec.input);
+        plan.descriptors[STDIN_FILENO] = input.get();
+        plan.descriptors[STDOUT_FILENO] = answered.get();
     }
-    ::posix_spawn_file_actions_adddup2(&plan.actions, STDOUT_FILENO, STDERR_FILENO);
-    // Otherwise its stdin is ours, which is /dev/null.
-    const auto input = spec.input ? file_in_memory(*spec.input) : store::descriptor();
-    const auto answer_end = spec.input ? plan.use_pipe(started.answer, STDOUT_FILENO) : store::descriptor();
-    if (input) ::posix_spawn_file_actions_adddup2(&plan.actions, input.get(), STDIN_FILENO);
-    ::posix_spawn_file_actions_adddup2(&plan.actions, command.get(), command_descriptor);
+    pid_ = spawn(plan);
+    born_by_ = ticks_since_boot();
+    if (spec.interactive) terminal_ = std::move(written);
+}
 
-    const std::array<const char*, 4> arguments{"bash", "-c", bootstrap, nullptr};
-    errno = ::posix_spawnp(&started.pid, arguments[0], &plan.actions, &plan.attributes,
-                           const_cast<char* const*>(arguments.data()), environ);
-    check_start(errno == 0, "start bash");
-    return started;
+shell::~shell() {
+    if (pid_ == 0) return;
+    ::kill(-pid_, SIGKILL);
+    ::waitpid(pid_, nullptr, 0);
+}
+
+bool shell::is_alive() const {
+    siginfo_t news{};
+    ::waitid(P_PID, static_cast<id_t>(pid_), &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    return news.si_pid == 0;
+}
+
+bool shell::can_run(const job_spec& spec, const std::string& workspace) const {
+    return !spec.interactive && !spec.input && identity_of(workspace) == folder_ && is_alive();
+}
+
+void shell::give(const std::string& command) {
+    fill(std::exchange(command_, {}), script_for(command));
+}
+
+void shell::go() {
+    // A held process takes the first byte. If it has died, its exit will say so.
+    [[maybe_unused]] const auto written = ::write(gate_.get(), "\n\n", is_held_ ? 2 : 1);
+    gate_ = {};
 }
 
 }  // namespace whilst::keeper

@@ -14,6 +14,7 @@ namespace whilst {
 namespace {
 
 // Enough to keep the disk and the processors busy, without a burst of descriptors.
+// It is topped up by halves, so that the executor is never left idle and each half shares one sync of the handles.
 constexpr std::size_t most_submitted_together = 64;
 
 /// The exception in flight as a call's result. A cancellation of the pipeline itself is not one, and is rethrown.
@@ -88,8 +89,11 @@ awaitable<void> pipeline::run_in_order(calls_in_flight& calls, task_group& submi
     for (std::size_t i = 0; i < open.size(); ++i) {
         const tool* called = find_tool(open[i].call.name);
         const bool may_submit = called != nullptr && called->only_submits;
-        if (!may_submit || calls.size() >= most_submitted_together) {
+        if (!may_submit) {
             co_await submissions.join();
+            conclude(calls);
+        } else if (i % (most_submitted_together / 2) == 0) {
+            co_await submissions.until_at_most(most_submitted_together / 2);
             conclude(calls);
         }
         call_in_flight& call = calls.emplace_back();

@@ -74,7 +74,7 @@ void task_group::spawn(awaitable<void> task) {
     auto on_finish = [group = state_, place, member](const std::exception_ptr& failure) {
         if (failure && !group->failure && !is_cancellation(failure)) group->failure = failure;
         group->running.erase(place);
-        if (group->running.empty()) group->finished.notify_all();
+        group->finished.notify_all();
     };
     asio::co_spawn(state_->executor, run_member(*member, std::move(task)),
                    asio::bind_cancellation_slot(member->signal.slot(), std::move(on_finish)));
@@ -93,17 +93,21 @@ void task_group::cancel() {
 awaitable<void> task_group::join() {
     std::exception_ptr cancellation;
     try {
-        while (size() > 0) co_await state_->finished.wait();
+        co_await until_at_most(0);
     } catch (const boost::system::system_error&) {
         cancellation = std::current_exception();
     }
     if (cancellation) {
         cancel();
         co_await ignore_cancellation();
-        while (size() > 0) co_await state_->finished.wait();
+        co_await until_at_most(0);
         std::rethrow_exception(cancellation);
     }
     if (state_->failure) std::rethrow_exception(std::exchange(state_->failure, nullptr));
+}
+
+awaitable<void> task_group::until_at_most(std::size_t most) {
+    while (size() > most) co_await state_->finished.wait();
 }
 
 std::size_t task_group::size() const {

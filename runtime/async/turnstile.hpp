@@ -59,12 +59,17 @@ public:
     };
 
     turnstile(asio::any_io_executor executor, std::size_t capacity)
-        : executor_(std::move(executor)), line_(std::make_shared<queue>(queue{capacity})) {}
+        : executor_(std::move(executor)), capacity_(capacity), line_(std::make_shared<queue>(queue{capacity})) {}
+
+    std::size_t waiting() const { return line_->waiting.size(); }
+    /// Those inside and those waiting.
+    std::size_t size() const { return capacity_ - line_->free + waiting(); }
 
     turn join() { return {line_, executor_}; }
 
 private:
     asio::any_io_executor executor_;
+    std::size_t capacity_;
     std::shared_ptr<queue> line_;
 };
 

@@ -64,9 +64,7 @@ awaitable<void> supervisor::impl::supervise(std::shared_ptr<impl> self, entry jo
     job->record.end = std::move(end);
     if (job->record.end) self->record_end(*job);
     self->retire(*job);
-
-    const auto work = std::exchange(job->work, nullptr);
-    if (work && !job->released) co_await first_of(work->wait_for_leftovers(), self->await_close(*work));
+    co_await self->linger(job);
 }
 
 awaitable<void> supervisor::impl::launch(job_entry& job) {
@@ -243,8 +241,17 @@ awaitable<void> supervisor::impl::await_deadline(job_entry& job) {
     if (!job.stop_reason) job.stop_reason = job_status::timed_out;
 }
 
-awaitable<void> supervisor::impl::await_close(execution& work) {
-    while (!closing_) co_await close_changed_.wait();
+awaitable<void> supervisor::impl::linger(entry job) {
+    const auto work = std::exchange(job->work, nullptr);
+    if (!work || job->released) co_return;
+    lingering_.insert(job);
+    co_await first_of(work->wait_for_leftovers(), await_close(*job, *work));
+    lingering_.erase(job);
+}
+
+// On the job's own condition: cancelling one wait among thousands on a shared one would search them all.
+awaitable<void> supervisor::impl::await_close(job_entry& job, execution& work) {
+    while (!closing_) co_await job.changed.wait();
     if (closing_ == close_mode::detach) work.release(true);
 }
 

@@ -320,8 +320,8 @@ awaitable<void> supervisor::impl::close(close_mode mode) {
         co_return;
     }
     closing_ = mode;
-    close_changed_.notify_all();
     for (const entry& job : entries()) job->changed.notify_all();
+    for (const entry& job : lingering_) job->changed.notify_all();
     try {
         co_await tasks_.join();
     } catch (const std::exception& failure) {

@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace whilst {
 
@@ -99,7 +100,8 @@ private:
     awaitable<void> await_stop(job_entry& job);
     awaitable<void> await_stop_or_deadline(job_entry& job);
     awaitable<void> await_deadline(job_entry& job);
-    awaitable<void> await_close(execution& work);
+    awaitable<void> linger(entry job);
+    awaitable<void> await_close(job_entry& job, execution& work);
     void record_end(job_entry& job);
     void store_end(job_entry& job);
     void retire(job_entry& job);
@@ -112,6 +114,7 @@ private:
     store::job_store store_;
     store::handle_counter handles_;
     std::unordered_map<std::string, entry> entries_;
+    std::unordered_set<entry> lingering_;  ///< They have ended, but what they left running may not have.
     /// The last jobs to end, so that they can be asked about even if `.whilst/` has been deleted or the disk is full.
     std::deque<job_record> recent_;
     std::size_t slots_taken_ = 0;

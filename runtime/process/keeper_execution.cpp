@@ -23,9 +23,13 @@ void throw_if_refused(const keeper::frame& frame) {
 
 }  // namespace
 
-keeper_execution::keeper_execution(const asio::any_io_executor& executor, store::descriptor socket,
-                                   std::function<void()> on_release)
-    : socket_(executor, socket.release()), replied_(executor), on_release_(std::move(on_release)) {}
+keeper_execution::keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, callbacks tell)
+    : socket_(executor, socket.release()), replied_(executor), tell_(std::move(tell)) {}
+
+void keeper_execution::send_without_waiting(const json::object& fields) {
+    stream_.unsent += keeper::encode(fields);
+    stream_.flush(socket_.native_handle());
+}
 
 // Bytes leave only from the front of the queue, so several coroutines may be sending at once.
 awaitable<void> keeper_execution::send(std::string bytes) {
@@ -52,9 +56,16 @@ awaitable<void> keeper_execution::open(std::string opening) {
     throw_if_refused(*hello);
     store::check_format(hello->fields, keeper::format);
     shell_ = store::field<pid_t>(hello->fields, "pid");
-    birth_ = store::field<std::uint64_t>(hello->fields, "birth");
+    born_by_ = store::field<std::uint64_t>(hello->fields, "born_by");
     // An end that is on its way belongs with the news that a resumed agent starts from.
     if (store::field<bool>(hello->fields, "stopping")) co_await listen(false);
+}
+
+std::function<void()> keeper_execution::hold_ender() {
+    self_ = std::make_shared<keeper_execution*>(this);
+    return [weak = std::weak_ptr(self_)] {
+        if (const auto self = weak.lock()) (*self)->send_without_waiting({{"type", "go"}});
+    };
 }
 
 void keeper_execution::dispatch(keeper::frame frame) {
@@ -63,6 +74,8 @@ void keeper_execution::dispatch(keeper::frame frame) {
         end_ = parse_job_end(frame.fields.at("end").as_object());
         end_->answer = std::move(frame.payload);
         end_->storage_problem = store::field<std::string>(frame.fields, "storage_problem");
+    } else if (type == "idle") {
+        idle_ = true;
     } else if (type == "notice" && on_notice_) {
         on_notice_({static_cast<job_notice::kind>(store::field<int>(frame.fields, "what")),
                     store::field<std::string>(frame.fields, "text"), store::field<int>(frame.fields, "number")});
@@ -74,7 +87,7 @@ void keeper_execution::dispatch(keeper::frame frame) {
 }
 
 awaitable<void> keeper_execution::listen(bool to_the_last) {
-    while (to_the_last || !end_) {
+    while (to_the_last ? !idle_ : !end_) {
         auto frame = co_await next_frame();
         if (!frame) co_return;
         dispatch(std::move(*frame));
@@ -112,14 +125,17 @@ awaitable<job_end> keeper_execution::wait(notice_handler on_notice) {
 }
 
 // The launcher ends a dead keeper's whole tree; this is for when it was killed too. The ids come from the keeper
-// itself, never from a file, and a process that matches in id, group and time of birth is still that shell.
+// itself, never from a file, and a process with that id and group that is old enough is still that shell.
 void keeper_execution::end_process_group() const {
     const auto facts = keeper::facts_of(shell_);
-    if (shell_ > 1 && facts.group == shell_ && facts.birth == birth_) ::kill(-shell_, SIGKILL);
+    if (shell_ > 1 && facts.group == shell_ && facts.birth <= born_by_) ::kill(-shell_, SIGKILL);
 }
 
 awaitable<void> keeper_execution::wait_for_leftovers() {
-    if (is_owner_ && end_) co_await listen_or_stop(true);
+    if (!is_owner_ || !end_) co_return;
+    co_await listen_or_stop(true);
+    // Half a frame would garble the next order.
+    if (idle_ && stream_.unsent.empty()) tell_.on_idle(store::descriptor(socket_.release()));
 }
 
 awaitable<keeper::frame> keeper_execution::request(std::string bytes) {
@@ -156,11 +172,8 @@ awaitable<void> keeper_execution::type(std::string text) {
 
 bool keeper_execution::release(bool leftovers) {
     released_ = true;
-    on_release_();
-    if (leftovers) {
-        stream_.unsent += keeper::encode({{"type", "release"}});
-        stream_.flush(socket_.native_handle());
-    }
+    tell_.on_release();
+    if (leftovers) send_without_waiting({{"type", "release"}});
     return true;
 }
 

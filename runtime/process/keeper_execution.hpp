@@ -16,12 +16,19 @@ namespace whilst {
 /// `wait` reads it, and hands replies to the requests that are made beside it.
 class keeper_execution : public execution {
 public:
-    /// `on_release` is called if the keeper is left running.
-    keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, std::function<void()> on_release);
+    struct callbacks {
+        std::function<void()> on_release;                ///< The keeper is left running.
+        std::function<void(store::descriptor)> on_idle;  ///< The keeper has finished, and will take another command.
+    };
+
+    keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, callbacks tell);
 
     /// Sends the frame `opening` unless it is empty, which makes us the owner, and waits for the keeper's greeting.
     /// Throws its refusal, or `keeper_lost`.
     awaitable<void> open(std::string opening);
+
+    /// A function that ends the command's hold. It may outlive this.
+    std::function<void()> hold_ender();
 
     awaitable<job_end> wait(notice_handler on_notice) override;
     awaitable<void> wait_for_leftovers() override;
@@ -33,10 +40,11 @@ public:
 private:
     using reply_slot = std::shared_ptr<std::optional<keeper::frame>>;
 
+    void send_without_waiting(const json::object& fields);
     awaitable<void> send(std::string bytes);
     awaitable<std::optional<keeper::frame>> next_frame();
     awaitable<keeper::frame> request(std::string bytes);
-    /// Handles frames until the command has ended or, with `to_the_last`, until the keeper hangs up.
+    /// Handles frames until the command has ended or, with `to_the_last`, until the keeper has finished.
     awaitable<void> listen(bool to_the_last);
     /// As `listen`, but a cancellation is passed on to the keeper, which is then heard out.
     awaitable<void> listen_or_stop(bool to_the_last);
@@ -48,13 +56,15 @@ private:
     condition replied_;
     std::deque<reply_slot> awaiting_;
     notice_handler on_notice_;
-    std::function<void()> on_release_;
+    callbacks tell_;
+    std::shared_ptr<keeper_execution*> self_;  ///< Owns nothing: its weak copies say whether this still exists.
     std::optional<job_end> end_;
     pid_t shell_ = 0;
-    std::uint64_t birth_ = 0;
+    std::uint64_t born_by_ = 0;
     bool is_owner_ = false;
     bool released_ = false;
     bool hung_up_ = false;
+    bool idle_ = false;
     bool deaf_ = false;  ///< No more replies will be read.
 };
 

@@ -14,7 +14,6 @@
 
 #include <array>
 #include <csignal>
-#include <system_error>
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -29,22 +28,16 @@ namespace {
 
 constexpr int image_descriptor = keeper::launcher_socket + 1;
 
-void check_launch(bool succeeded, std::string_view action) {
-    if (succeeded) return;
-    const std::string cause = std::generic_category().message(errno);
-    throw error("shell_start_failed", "cannot " + std::string(action) + ": " + cause);
-}
-
 std::array<store::descriptor, 2> socket_pair(int type) {
     std::array<int, 2> ends{};
-    check_launch(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
+    keeper::check_start(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
     return {store::descriptor(ends[0]), store::descriptor(ends[1])};
 }
 
 /// A copy that the child's own numbering cannot overwrite.
 store::descriptor out_of_the_way(const store::descriptor& original) {
     store::descriptor copy(::fcntl(original.get(), F_DUPFD_CLOEXEC, image_descriptor + 1));
-    check_launch(static_cast<bool>(copy), "copy a descriptor");
+    keeper::check_start(static_cast<bool>(copy), "copy a descriptor");
     return copy;
 }
 
@@ -52,7 +45,8 @@ store::descriptor keeper_in_memory() {
     const std::string_view image = keeper_image();
     errno = EFBIG;  // What a short write means, though it sets no errno.
     const store::descriptor file(::memfd_create("whilst-keeper", MFD_CLOEXEC));
-    check_launch(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image), "load the keeper");
+    keeper::check_start(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image),
+                        "load the keeper");
     return out_of_the_way(file);
 }
 
@@ -91,7 +85,7 @@ pid_t spawn_launcher(const std::string& program, const store::descriptor& socket
     ::posix_spawnattr_destroy(&attributes);
     ::posix_spawn_file_actions_destroy(&actions);
     errno = failure;
-    check_launch(failure == 0, "start the keeper program");
+    keeper::check_start(failure == 0, "start the keeper program");
     return pid;
 }
 
@@ -159,10 +153,21 @@ awaitable<store::descriptor> launcher_client::launch() {
             co_await current->socket.async_wait(asio::posix::descriptor_base::wait_write, asio::use_awaitable);
             continue;
         }
-        check_launch(!std::exchange(restarted, true) && (errno == EPIPE || errno == ECONNRESET), "reach the launcher");
+        keeper::check_start(!std::exchange(restarted, true) && (errno == EPIPE || errno == ECONNRESET),
+                            "reach the launcher");
         child_.reset();
         co_await current->join();
     }
+}
+
+store::descriptor launcher_client::try_launch() {
+    try {
+        auto ends = socket_pair(SOCK_STREAM);
+        if (child_ && send_descriptor(child_->socket.native_handle(), ends[1].get())) return std::move(ends[0]);
+    } catch (const error&) {
+        // Whoever needs a keeper will meet the same failure, and report it.
+    }
+    return {};
 }
 
 awaitable<void> launcher_client::close(bool keepers_remain) {

@@ -21,6 +21,8 @@ public:
 
     /// Returns a socket with a new keeper at its other end. Throws `shell_start_failed`.
     awaitable<store::descriptor> launch();
+    /// The same if it can be done at once, and otherwise empty.
+    store::descriptor try_launch();
 
     /// Waits for our child to exit. Unless `keepers_remain`, that means that the launcher and its keepers have gone.
     awaitable<void> close(bool keepers_remain);

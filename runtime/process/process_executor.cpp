@@ -1,6 +1,7 @@
 #include "async/turnstile.hpp"
+#include "process/burst.hpp"
 #include "process/keeper_execution.hpp"
-#include "process/launcher_client.hpp"
+#include "process/keeper_pool.hpp"
 
 #include <whilst/process_executor.hpp>
 #include <whilst/text.hpp>
@@ -17,7 +18,9 @@ constexpr std::array<std::string_view, 10> unattended_settings{
     "EDITOR=false", "VISUAL=false",  "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false", "GIT_MERGE_AUTOEDIT=no"};
 
 // Enough to overlap their waits for the disk. More would only crowd the host off the processors.
-constexpr std::size_t most_starting = 8;
+constexpr std::size_t most_starting = 16;
+// Fewer than this load too quickly for a hold to be worth it.
+constexpr std::size_t smallest_burst = 9;
 
 std::string_view variable_name(std::string_view variable) {
     return variable.substr(0, variable.find('='));
@@ -54,7 +57,7 @@ public:
           state_folder_(place.state_folder()),
           options_(std::move(options)),
           secrets_(std::move(secrets)),
-          launcher_(executor, options_.keeper, command_environment(options_, secrets_)) {}
+          keepers_(executor, options_.keeper, command_environment(options_, secrets_), order("prepare")) {}
 
     bool is_durable() const override { return true; }
 
@@ -62,21 +65,24 @@ public:
         if (job.spec.command.find('\0') != std::string::npos) {
             throw error("invalid_arguments", "bash cannot run a command that holds a NUL character");
         }
-        const json::object order{{"type", "start"},
-                                 {"job", to_json(job)},
-                                 {"is_filter", job.spec.input.has_value()},
-                                 {"workspace", workspace_.native()},
-                                 {"state_folder", state_folder_.native()},
-                                 {"max_log_bytes", options_.max_log_bytes},
-                                 {"stall_after_ms", options_.stall_after.count()},
-                                 {"descriptor_limit", store::or_null(options_.descriptor_limit)},
-                                 {"secrets", json::array(secrets_.begin(), secrets_.end())}};
-        std::string opening = keeper::encode(order, job.spec.input.value_or(""));
+        if (starts_.size() == 0) burst_.end();
         auto turn = starts_.join();
+        if (starts_.size() >= smallest_burst) burst_.begin();
         co_await turn.come();
-        auto socket = co_await launcher_.launch();
+
+        // Only these can use a shell that was started before they were known.
+        const bool is_plain = !job.spec.interactive && !job.spec.input;
+        auto socket = is_plain ? keepers_.take_idle() : store::descriptor();
+        const duration hold = is_plain && !socket && !job.handle.empty() ? burst_.hold() : duration{};
+        if (!socket) socket = co_await keepers_.launch();
         auto started = connection(std::move(socket));
-        co_await started->open(std::move(opening));
+        co_await started->open(start_order(job, hold));
+
+        if (hold > duration{}) burst_.add_held(started->hold_ender());
+        if (starts_.size() == 1) {
+            burst_.end();
+            if (is_plain) keepers_.stand_by();
+        }
         co_return started;
     }
 
@@ -99,11 +105,38 @@ public:
         }
     }
 
-    awaitable<void> close() override { return launcher_.close(keepers_remain_); }
+    awaitable<void> close() override { return keepers_.close(keepers_remain_); }
 
 private:
+    json::object order(std::string_view type) const {
+        return {{"type", type},
+                {"workspace", workspace_.native()},
+                {"descriptor_limit", store::or_null(options_.descriptor_limit)}};
+    }
+
+    std::string start_order(const job_record& job, duration hold) const {
+        json::object fields = order("start");
+        fields["job"] = to_json(job);
+        fields["is_filter"] = job.spec.input.has_value();
+        fields["state_folder"] = state_folder_.native();
+        fields["max_log_bytes"] = options_.max_log_bytes;
+        fields["stall_after_ms"] = options_.stall_after.count();
+        fields["secrets"] = json::array(secrets_.begin(), secrets_.end());
+        fields["in_burst"] = starts_.waiting() > 0;
+        fields["hold_ms"] = hold.count();
+        return keeper::encode(fields, job.spec.input.value_or(""));
+    }
+
     std::unique_ptr<keeper_execution> connection(store::descriptor socket) {
-        return std::make_unique<keeper_execution>(executor_, std::move(socket), [this] { keepers_remain_ = true; });
+        keeper_execution::callbacks tell{[this] { keepers_remain_ = true; },
+                                         [this](store::descriptor idle) { take_back(std::move(idle)); }};
+        return std::make_unique<keeper_execution>(executor_, std::move(socket), std::move(tell));
+    }
+
+    void take_back(store::descriptor idle) {
+        burst_.stop_holding();
+        keepers_.put_back(std::move(idle), starts_.waiting());
+        if (starts_.size() == 0) keepers_.stand_by();
     }
 
     asio::any_io_executor executor_;
@@ -111,7 +144,8 @@ private:
     std::filesystem::path state_folder_;
     process_options options_;
     std::vector<std::string> secrets_;
-    launcher_client launcher_;
+    keeper_pool keepers_;
+    burst burst_;
     turnstile starts_{executor_, most_starting};
     bool keepers_remain_ = false;
 };

@@ -96,8 +96,9 @@ TEST_CASE_FIXTURE(lifetime_rig, "if a keeper alone is killed, its whole job is e
 TEST_CASE_FIXTURE(lifetime_rig, "if the launcher is killed too, the agent ends the process group and works on") {
     const job_record job = start_job(two_sleepers);
     const pid_t keeper = keeper_of_sleeper();
-    kill_descendant(parent_of(keeper));
-    until([&] { return descendants_running("whilst-keeper").size() == 1; });
+    const pid_t launcher = parent_of(keeper);
+    kill_descendant(launcher);
+    until([&] { return parent_of(keeper) != launcher; });
     kill_descendant(keeper);
     CHECK(end_of(job).status == job_status::interrupted);
     until_sleepers(1);

@@ -5,6 +5,7 @@
 #include <doctest/doctest.h>
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 namespace whilst::test {
@@ -30,16 +31,70 @@ private:
     std::vector<store::descriptor> taken_;
 };
 
+/// Root is exempt from the limit on processes, so it becomes nobody for as long as this lives.
+class ordinary_user {
+public:
+    ordinary_user() { REQUIRE((!was_root_ || ::setresuid(nobody, nobody, 0) == 0)); }
+    ordinary_user(const ordinary_user&) = delete;
+    ordinary_user& operator=(const ordinary_user&) = delete;
+    ~ordinary_user() {
+        CHECK((!was_root_ || ::setresuid(0, 0, 0) == 0));
+        ::prctl(PR_SET_DUMPABLE, 1);
+    }
+
+private:
+    static constexpr uid_t nobody = 65534;
+    bool was_root_ = ::geteuid() == 0;
+};
+
+struct ordinary_rig : ordinary_user, process_rig {
+    /// Sets the soft limit of the launcher and its keepers.
+    static void limit_processes(rlim_t most) {
+        for (const pid_t process : descendants_running("whilst-keeper")) {
+            rlimit limit{};
+            if (::prlimit(process, RLIMIT_NPROC, nullptr, &limit) < 0) continue;
+            limit.rlim_cur = std::min(most, limit.rlim_max);
+            REQUIRE(::prlimit(process, RLIMIT_NPROC, &limit, nullptr) == 0);
+        }
+    }
+};
+
+/// After one job, one keeper stands by. It needs no new descriptor or process, so this job starts despite a famine.
+void use_up_standby(process_rig& rig) {
+    rig.submit(gate());
+}
+
+TEST_CASE_FIXTURE(ordinary_rig, "out of processes, a call gets a clear error and the other jobs run on") {
+    const job_record first = submit(gate());
+    until([] { return !waiting_shells().empty(); });
+    limit_processes(0);
+    use_up_standby(*this);
+    model->call({job_call("starved", "touch ran"), shell_call("too", "touch ran")});
+    const auto running = begin();
+    until_requests(2);
+    for (const char* call : {"starved", "too"}) {
+        CHECK(failed_with(call, "shell_start_failed"));
+        CHECK(contains(result(call), "too many processes"));
+    }
+    CHECK(record_count() == 2);
+
+    limit_processes(RLIM_INFINITY);
+    workspace.write("go");
+    finish(running);
+    CHECK(events().size() == 2);
+    CHECK(end_of(first).status == job_status::completed);
+    CHECK_FALSE(workspace.has("ran"));
+    CHECK(foreground("echo fine").content == "fine\n");
+}
+
 TEST_CASE_FIXTURE(process_rig, "out of descriptors, a call gets a clear error and the other jobs run on") {
     model->call({job_call("first", gate())});
     const auto running = begin();
     until_requests(2);
     model->call({job_call("starved", "touch ran")});
     {
-        // Two are just enough for one more job, which then holds one of them.
-        const descriptor_famine famine(2);
-        const auto taker = start(worker().jobs().async_submit({.command = gate()}));
-        finish(taker);
+        const descriptor_famine famine(0);
+        use_up_standby(*this);
         worker().send("Start another.");
         until([&] { return model->request_count() == 4; });
     }

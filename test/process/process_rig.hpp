@@ -3,6 +3,8 @@
 #include "support/agent_rig.hpp"
 #include "support/processes.hpp"
 
+#include <whilst/keeper/proc.hpp>
+
 namespace whilst::test {
 
 /// An agent whose commands are real. The guard is the first base, so that it is destroyed last.
@@ -12,6 +14,17 @@ struct process_rig : process_guard, agent_rig {
     static std::size_t sleepers() { return descendants_running("sleep 300").size(); }
     void until_sleepers(std::size_t count) {
         until([&] { return sleepers() == count; });
+    }
+
+    /// The shells that have loaded, and await a command.
+    static std::vector<pid_t> waiting_shells() {
+        auto found = descendants();
+        std::erase_if(found, [](pid_t process) {
+            std::error_code gone;
+            return !keeper::read_proc(process, "stat").starts_with(std::to_string(process) + " (bash) S") ||
+                   !std::filesystem::is_fifo("/proc/" + std::to_string(process) + "/fd/4", gone);
+        });
+        return found;
     }
 
     job_record submit(std::string command) { return submit(job_spec{.command = std::move(command)}); }

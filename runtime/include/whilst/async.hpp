@@ -70,6 +70,8 @@ public:
     /// Waits for every task, then throws the first failure other than a cancellation.
     /// Cancelling the join cancels the tasks, and still waits for them.
     awaitable<void> join();
+    /// Waits until no more than `most` tasks are running. Cancelling this leaves them running.
+    awaitable<void> until_at_most(std::size_t most);
     std::size_t size() const;
 
 private:

@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <ctime>
 #include <string>
 
 #include <fcntl.h>
@@ -30,6 +31,14 @@ struct process_facts {
     pid_t group = 0;
     std::uint64_t birth = 0;  ///< In clock ticks since boot. It tells a process from a later one with its id.
 };
+
+/// The `birth` of a process that started now.
+inline std::uint64_t ticks_since_boot() {
+    timespec now{};
+    ::clock_gettime(CLOCK_BOOTTIME, &now);
+    const auto per_second = ::sysconf(_SC_CLK_TCK);
+    return static_cast<std::uint64_t>(now.tv_sec * per_second + now.tv_nsec * per_second / 1'000'000'000);
+}
 
 inline process_facts facts_of(pid_t process) {
     const std::string stat = read_proc(process, "stat");

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -18,16 +19,20 @@
 
 /// What the runtime and the keeper program say to each other. Hosts have no use for it.
 ///
-/// The runtime starts one launcher, and sends it one end of a socket pair for each command. The launcher forks a keeper
-/// on that socket. A job's keeper also listens on an address of its own, for later agents and other terminals.
+/// The runtime starts one launcher, and sends it one end of a socket pair for each keeper that it wants. The launcher
+/// forks a keeper on that socket, which runs one command at a time. A job's keeper also listens on an address of its
+/// own, for later agents and other terminals.
 ///
 ///     to the keeper                              from the keeper
-///     start    job, workspace, limits, secrets   hello    format, pid, birth, stopping; first on each connection
-///              (a filter's stdin is the payload)
-///     own      this peer is now the agent        refused  code, message; in place of hello or reply
-///     cancel                                     reply    answers promote, read and type, in order
-///     release  let everything outlive the owner  notice   what, text, number
-///     promote  job                               ended    the job's end
+///     prepare  workspace, descriptor_limit       hello    format, pid, born_by, stopping; answers start or a
+///     start    those, job, limits, secrets,               new connection
+///              in_burst, hold_ms; a filter's     refused  code, message; in place of hello or reply
+///              stdin is the payload              reply    answers promote, read and type, in order
+///     go       the hold need last no longer      notice   what, text, number
+///     own      this peer is now the agent        ended    the job's end
+///     cancel                                     idle     it will take another start
+///     release  let everything outlive the owner
+///     promote  job
 ///     read     offset, limit
 ///     type     the payload
 ///     forget   stop trying to store the end
@@ -75,6 +80,19 @@ inline std::optional<frame> decode(std::string& received) {
 
 inline boost::json::object refusal(std::string_view code, std::string_view message) {
     return {{"type", "refused"}, {"code", code}, {"message", message}};
+}
+
+/// Why a step of a start has just failed.
+inline std::string start_failure(std::string_view action) {
+    const std::string cause = errno == EAGAIN
+                                  ? "there are too many processes (see `ulimit -u`, or the cgroup's pids.max)"
+                                  : std::generic_category().message(errno);
+    return "cannot " + std::string(action) + ": " + cause;
+}
+
+/// Throws `shell_start_failed`, with the cause that is in `errno`, unless this step of a start `succeeded`.
+inline void check_start(bool succeeded, std::string_view action) {
+    if (!succeeded) throw error("shell_start_failed", start_failure(action));
 }
 
 /// A job's address is abstract: it costs no file, and outlasts the deletion of `.whilst/`.

@@ -1,0 +1,77 @@
+#include "orders.hpp"
+
+#include "keeper.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+namespace whilst::keeper {
+namespace {
+
+/// Nothing if the employer has gone, or this process is told to stop.
+std::optional<frame> await_order(peer& employer, const signal_reader& signals, supplies& at_hand) {
+    for (;;) {
+        if (auto next = decode(employer.stream.received)) return next;
+        std::array<pollfd, 2> watched{{{employer.socket.get(), POLLIN}, {signals.number(), POLLIN}}};
+        ::poll(watched.data(), watched.size(), -1);
+        if (watched[1].revents != 0) {
+            if (signals.drain()) return std::nullopt;
+            if (at_hand.shell && !at_hand.shell->is_alive()) at_hand.shell.reset();
+        }
+        if (watched[0].revents != 0 && !employer.stream.receive(employer.socket.get())) return std::nullopt;
+    }
+}
+
+void limit_descriptors(const frame& order) {
+    const auto most = store::optional_field<std::uint64_t>(order.fields, "descriptor_limit");
+    rlimit limit{};
+    if (!most || ::getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+    limit.rlim_cur = std::min<rlim_t>(*most, limit.rlim_max);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void prepare(const frame& order, supplies& at_hand) {
+    at_hand = {};
+    // Bash would run that file now, and not as it stands when the command comes.
+    if (std::getenv("BASH_ENV") != nullptr) return;
+    try {
+        limit_descriptors(order);
+        at_hand.shell =
+            std::make_unique<shell>(job_spec{}, store::field<std::string>(order.fields, "workspace"), false);
+    } catch (const error&) {
+        // The command will try again, and is the one to be told.
+    }
+}
+
+}  // namespace
+
+int take_orders(store::descriptor employer, const signal_reader& signals) noexcept {
+    try {
+        ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+        ::prctl(PR_SET_NAME, "whilst-keeper");
+        const pid_t launcher = ::getppid();
+        supplies at_hand;
+        std::optional<peer> host = peer{std::move(employer)};
+        // Any other frame is late, and was meant for the last command.
+        while (auto order = await_order(*host, signals, at_hand)) {
+            if (order->type() == "prepare") prepare(*order, at_hand);
+            if (order->type() != "start") continue;
+            limit_descriptors(*order);
+            host = keep(std::move(*host), std::move(*order), at_hand, signals);
+            // Without the launcher, nothing would clear up after us if we were killed.
+            if (!host || ::getppid() != launcher) break;
+            host->send({{"type", "idle"}});
+            if (!host->stream.unsent.empty()) break;
+        }
+        return 0;
+    } catch (...) {
+        // The launcher takes any other status to mean that there are processes to clear up.
+        return 1;
+    }
+}
+
+}  // namespace whilst::keeper
