@@ -7,6 +7,7 @@ namespace whilst::bench {
 inline constexpr int rounds = 5;
 
 report short_jobs();
+report short_jobs_under_load();
 report foreground_turn();
 report output_flood();
 /// The cost of a job with 100, 1,000 and 10,000 running at once.

@@ -6,9 +6,6 @@
 
 #include <set>
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 namespace whilst::bench {
 
 class driver::tally : public observer {
@@ -68,17 +65,19 @@ double driver::run_jobs(std::size_t count, const std::string& command) {
 }
 
 double driver::hold_jobs(std::size_t count) {
-    ::mkfifo((where.place().workspace / "gate").c_str(), 0600);
-    script->call({count, {"", "shell", R"({"command":"cat gate","service":true})"}});
+    const json::object arguments{{"command", gate_.command()}, {"service", true}};
+    script->call({count, {"", "shell", json::serialize(arguments)}});
     held_ += count;
-    return play();
+    const stopwatch watch;
+    play();
+    for (context.restart(); gate_.waiting() < held_; context.restart()) context.run_for(std::chrono::milliseconds(1));
+    return watch.milliseconds();
 }
 
 double driver::release() {
     const stopwatch watch;
-    // Opening a FIFO frees those who are waiting on it at that moment, so a slow starter needs it done again.
     for (context.restart(); tally_->ended < tally_->started; context.restart()) {
-        ::close(::open((where.place().workspace / "gate").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+        gate_.open();
         context.run_for(std::chrono::milliseconds(2));
     }
     held_ = 0;

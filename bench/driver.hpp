@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gate.hpp"
 #include "rig.hpp"
 
 #include <functional>
@@ -19,7 +20,7 @@ public:
     /// Has the model start `count` jobs in one reply, and plays until their ends are delivered. Gives milliseconds.
     double run_jobs(std::size_t count, const std::string& command = "true");
 
-    /// Starts `count` jobs that wait for `release`, and hold no run open. Gives milliseconds.
+    /// Starts `count` jobs that wait for `release`, and hold no run open. Gives milliseconds until all are waiting.
     double hold_jobs(std::size_t count);
     /// Lets them end, and plays until their ends are delivered. Gives milliseconds.
     double release();
@@ -36,6 +37,7 @@ private:
 
     std::shared_ptr<tally> tally_;
     std::optional<agent> agent_;
+    gate gate_{where.root()};
     std::size_t held_ = 0;
 };
 

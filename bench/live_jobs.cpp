@@ -13,6 +13,7 @@ namespace {
 
 struct cost_per_job {
     samples microseconds;
+    samples bare_microseconds;
     samples kibibytes;
 };
 
@@ -31,6 +32,7 @@ void until_all_asleep(driver& agent, std::size_t count) {
 cost_per_job measure_live(std::size_t count, int repeats) {
     cost_per_job cost;
     for (int round = 0; round < repeats; ++round) {
+        cost.bare_microseconds.add(bare_live(count) * 1000 / static_cast<double>(count));
         driver agent;
         agent.run_jobs(1);
         const auto total_pss = [] {
@@ -53,7 +55,7 @@ cost_per_job measure_live(std::size_t count, int repeats) {
 report live_jobs() {
     const cost_per_job hundred = measure_live(100, rounds);
     const cost_per_job thousand = measure_live(1000, 3);
-    const cost_per_job ten_thousand = measure_live(10'000, 1);
+    const cost_per_job ten_thousand = measure_live(10'000, 3);
     report rows;
     for (const auto& [name, cost] : {std::pair("1,000", thousand), std::pair("10,000", ten_thousand)}) {
         rows.push_back({fmt::format("Time a job with {} live", name), "µs", cost.microseconds, "with 100",
@@ -61,6 +63,8 @@ report live_jobs() {
         rows.push_back({fmt::format("Memory a job with {} live", name), "KiB", cost.kibibytes, "with 100",
                         hundred.kibibytes, goal::ratio_at_most, 1.5});
     }
+    rows.push_back({"Time a job with 10,000 live, against the floor", "µs", ten_thousand.microseconds, "bare spawns",
+                    ten_thousand.bare_microseconds, goal::ratio_at_most, 2.5});
     rows.push_back({"PSS a live job, keeper included, with 1,000 live",
                     "KiB",
                     thousand.kibibytes,

@@ -1,15 +1,18 @@
 #include "probes.hpp"
 
+#include "gate.hpp"
 #include "report.hpp"
 #include "rig.hpp"
 
 #include <whilst/keeper/proc.hpp>
 
 #include <sstream>
+#include <thread>
 
 #include <malloc.h>
 #include <poll.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 namespace whilst::bench {
 
@@ -60,6 +63,22 @@ double bare_spawns(std::size_t count, std::size_t at_once, const std::string& co
             ::close(running[i].fd);
             running.erase(running.begin() + static_cast<std::ptrdiff_t>(i));
             children.erase(children.begin() + static_cast<std::ptrdiff_t>(i));
+        }
+    }
+    return watch.milliseconds();
+}
+
+double bare_live(std::size_t count) {
+    const site where;
+    const gate waiting_room(where.root());
+    const stopwatch watch;
+    std::vector<pid_t> children(count);
+    for (pid_t& child : children) child = spawn({"bash", "-c", waiting_room.command()});
+    while (waiting_room.waiting() < count) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    waiting_room.open();
+    for (const pid_t child : children) {
+        for (; ::waitpid(child, nullptr, WNOHANG) == 0; waiting_room.open()) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
     }
     return watch.milliseconds();

@@ -21,4 +21,7 @@ double own_pss();
 /// Runs `bash -c command` `count` times with bare `posix_spawn` and pidfds, `at_once` at a time. Gives milliseconds.
 double bare_spawns(std::size_t count, std::size_t at_once, const std::string& command = "true");
 
+/// Milliseconds to start `count` commands that wait, by `posix_spawn`, and then to release and reap them.
+double bare_live(std::size_t count);
+
 }  // namespace whilst::bench

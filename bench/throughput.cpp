@@ -16,38 +16,59 @@ double per_second(double milliseconds) {
     return short_job_count * 1000 / milliseconds;
 }
 
-row rate_against_idle(std::string name, driver& loaded) {
-    row figure{.name = std::move(name), .unit = "jobs/s", .reference_name = "idle", .target = 0.8};
-    for (int round = 0; round < rounds; ++round) figure.measured.add(per_second(loaded.run_jobs(short_job_count)));
+void add_rates(samples& rates, driver& agent, int count) {
+    for (int round = 0; round < count; ++round) rates.add(per_second(agent.run_jobs(short_job_count)));
+}
+
+row rate_against_idle(std::string name) {
+    return {.name = std::move(name), .unit = "jobs/s", .reference_name = "idle", .target = 0.8};
+}
+
+row rate_with_large_heap() {
+    row figure = rate_against_idle("Short jobs with a 1 GiB heap in the host");
+    for (int round = 0; round < rounds; ++round) {
+        {
+            driver idle;
+            add_rates(figure.reference, idle, 1);
+        }
+        const std::vector<char> heap(std::size_t{1} << 30, 1);
+        driver large;
+        add_rates(figure.measured, large, 1);
+        if (own_pss() < 1 << 20 || heap.back() != 1) throw std::runtime_error("the heap is not resident");
+    }
+    return figure;
+}
+
+// The idle rounds come before and after, so that drift cannot pass for a cost or a gain.
+row rate_with_live_jobs() {
+    row figure = rate_against_idle("Short jobs beside 5,000 live ones");
+    driver agent;
+    add_rates(figure.reference, agent, rounds);
+    agent.hold_jobs(5000);
+    add_rates(figure.measured, agent, rounds);
+    agent.release();
+    add_rates(figure.reference, agent, rounds);
     return figure;
 }
 
 }  // namespace
 
 report short_jobs() {
-    row idle{.name = "Short jobs, from submission to delivered event",
-             .unit = "jobs/s",
-             .reference_name = "bare spawns",
-             .target = 0.4};
+    row figure{.name = "Short jobs, from submission to delivered event",
+               .unit = "jobs/s",
+               .reference_name = "bare spawns",
+               .target = 0.4};
     driver agent;
     agent.run_jobs(20);
-    for (int round = 0; round < rounds; ++round) {
-        idle.reference.add(per_second(bare_spawns(short_job_count, floor_concurrency)));
-        idle.measured.add(per_second(agent.run_jobs(short_job_count)));
+    for (int round = 0; round < 2 * rounds - 1; ++round) {
+        figure.reference.add(per_second(bare_spawns(short_job_count, floor_concurrency)));
+        add_rates(figure.measured, agent, 1);
     }
+    return {figure};
+}
 
-    report rows{idle};
-    {
-        const std::vector<char> heap(std::size_t{1} << 30, 1);
-        driver large;
-        rows.push_back(rate_against_idle("The same with a 1 GiB heap in the host", large));
-        if (own_pss() < 1 << 20 || heap.back() != 1) throw std::runtime_error("the heap is not resident");
-    }
-    agent.hold_jobs(5000);
-    rows.push_back(rate_against_idle("The same with 5,000 live jobs", agent));
-    agent.release();
-    rows[1].reference = rows[2].reference = idle.measured;
-    return rows;
+report short_jobs_under_load() {
+    return {rate_with_large_heap(), rate_with_live_jobs()};
 }
 
 report foreground_turn() {
