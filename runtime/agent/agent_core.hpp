@@ -36,9 +36,13 @@ private:
         bool waiting = false;
     };
 
+    // agent_core.cpp: what the host asks for.
     supervisor_options supervisor_settings();
     awaitable<void> alone(awaitable<void> task);
     awaitable<void> compact_now(std::string focus, bool& compacted);
+    void refuse_if_closed() const;
+
+    // loop.cpp: one run.
     awaitable<void> work_until_done(run_state& run);
     awaitable<void> until_disturbed();
     awaitable<void> work(run_state& run);
@@ -48,7 +52,6 @@ private:
     awaitable<void> take_turn(run_state& run);
     awaitable<model_reply> ask_model();
     awaitable<bool> may_stop(run_state& run);
-    void refuse_if_closed() const;
     bool holds_deferred() const;
     bool has_user_input() const;
     void add_reminders();

@@ -11,38 +11,12 @@
 namespace whilst {
 namespace {
 
-constexpr duration foreground_timeout = std::chrono::seconds(120);
-
 supervisor_options completed_options(const asio::any_io_executor& executor, supervisor_options options) {
     options.storage = options.storage.resolved();
     if (!options.executor) {
         options.executor = make_process_executor(executor, options.storage, {}, options.secrets);
     }
     return options;
-}
-
-awaitable<void> until_started(job_entry& job) {
-    while (job.starting) co_await job.changed.wait();
-    if (job.start_failure) std::rethrow_exception(job.start_failure);
-}
-
-awaitable<void> until_finished(job_entry& job) {
-    while (!job.finished) co_await job.changed.wait();
-}
-
-awaitable<void> until_promotion_wanted(job_entry& job) {
-    while (!job.finished && !job.promotion_wanted) co_await job.changed.wait();
-}
-
-void request_stop(job_entry& job) {
-    if (!job.stop_reason) job.stop_reason = job_status::cancelled;
-    job.changed.notify_all();
-}
-
-const job_record& ended_record(const job_entry& job) {
-    if (job.start_failure) std::rethrow_exception(job.start_failure);
-    if (!job.record.end) throw error("background_closed", job.record.handle + " was left running");
-    return job.record;
 }
 
 [[noreturn]] void throw_already_ended(const job_record& job) {
@@ -95,88 +69,8 @@ awaitable<job_record> supervisor::impl::submit(job_spec spec) {
     spec.timeout = job_timeout(spec);
     const entry job = admit(std::move(spec), true);
     tasks_.spawn(supervise(shared_from_this(), job));
-    co_await until_started(*job);
+    co_await job->until_started();
     co_return job_record{job->record.spec, job->record.handle, job->record.started_at};
-}
-
-awaitable<job_record> supervisor::impl::run(job_spec spec, foreground_options how) {
-    const auto promote_after = how.may_promote ? how.promote_after : std::nullopt;
-    const auto promoted_timeout = job_timeout(spec);
-    // The default must not end a command that was about to be promoted.
-    const duration until_promotion = promote_after.value_or(duration{}) + std::chrono::seconds(1);
-    spec.timeout = spec.timeout.value_or(std::max(foreground_timeout, until_promotion));
-    const entry job = admit(std::move(spec), false);
-    job->promoted_timeout = promoted_timeout;
-    job->may_promote = how.may_promote;
-    tasks_.spawn(supervise(shared_from_this(), job));
-
-    std::exception_ptr cancellation;
-    try {
-        co_await until_started(*job);
-        co_await await_promotion(job, promote_after);
-    } catch (const boost::system::system_error&) {
-        cancellation = std::current_exception();
-    }
-    if (cancellation) {
-        co_await ignore_cancellation();
-        request_stop(*job);
-        co_await until_finished(*job);
-        std::rethrow_exception(cancellation);
-    }
-    if (job->is_job()) co_return job_record{job->record.spec, job->record.handle, job->record.started_at};
-    co_return ended_record(*job);
-}
-
-awaitable<void> supervisor::impl::await_promotion(entry job, std::optional<duration> after) {
-    if (after) {
-        const auto first = co_await first_of(until_promotion_wanted(*job), options_.clock->sleep(*after));
-        job->promotion_wanted = job->promotion_wanted || first == 1;
-    }
-    while (!job->is_job()) {
-        co_await until_promotion_wanted(*job);
-        if (job->finished) co_return;
-        job->promotion_wanted = false;
-        if (!has_room() || job->stop_reason || closing_) continue;
-        // A task of its own, because a promotion that is half done cannot be cancelled.
-        job->promoting = true;
-        tasks_.spawn(try_promotion(job));
-        while (job->promoting) co_await job->changed.wait();
-    }
-}
-
-awaitable<void> supervisor::impl::try_promotion(entry job) {
-    const auto keep_alive = shared_from_this();
-    job_record promoted = job->record;
-    promoted.spec.timeout = job->promoted_timeout;
-    ++slots_taken_;
-    try {
-        co_await assign_handle(promoted);
-        job->holds_slot = co_await job->work->promote(promoted);
-        if (job->holds_slot) record_start(*job, promoted);
-    } catch (const std::exception& failure) {
-        job->holds_slot = false;
-        report(fmt::format("a command stays in the foreground: {}", failure.what()));
-    }
-    if (job->holds_slot) {
-        job->record = std::move(promoted);
-        if (options_.on_start) options_.on_start(job->record);
-        for (const auto& notice : std::exchange(job->held_notices, {})) {
-            if (options_.on_notice) options_.on_notice(job->record, notice);
-        }
-    } else {
-        --slots_taken_;
-    }
-    job->promoting = false;
-    job->changed.notify_all();
-}
-
-bool supervisor::impl::promote() {
-    const auto is_foreground = [](const auto& one) { return one.second->may_promote && !one.second->is_job(); };
-    const auto found = std::ranges::find_if(entries_, is_foreground);
-    if (found == entries_.end() || !has_room()) return false;
-    found->second->promotion_wanted = true;
-    found->second->changed.notify_all();
-    return true;
 }
 
 void supervisor::impl::adopt(job_record known) {
@@ -212,26 +106,26 @@ supervisor::impl::entry supervisor::impl::look_up(const std::string& id) {
 
 awaitable<job_record> supervisor::impl::wait(std::string id) {
     const entry job = look_up(id);
-    co_await until_finished(*job);
-    co_return ended_record(*job);
+    co_await job->until_finished();
+    co_return job->ended_record();
 }
 
 awaitable<job_record> supervisor::impl::cancel(std::string id) {
     const entry job = look_up(id);
-    co_await until_started(*job);
+    co_await job->until_started();
     if (job->record.end) throw_already_ended(job->record);
     if (!job->work && !job->finished) {
         throw error("background_job_state",
                     job->record.handle + " is run by a process that cannot be reached from here");
     }
-    request_stop(*job);
-    co_await until_finished(*job);
-    co_return ended_record(*job);
+    job->request_stop();
+    co_await job->until_finished();
+    co_return job->ended_record();
 }
 
 awaitable<output_slice> supervisor::impl::read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit) {
     const entry job = look_up(id);
-    co_await until_started(*job);
+    co_await job->until_started();
     if (!job->finished) {
         const auto work = job->work;
         if (!work) co_return output_slice{{}, offset.value_or(0), offset.value_or(0)};
@@ -240,14 +134,14 @@ awaitable<output_slice> supervisor::impl::read(std::string id, std::optional<std
         } catch (const error& failure) {
             if (failure.code() != "background_job_state") throw;
         }
-        co_await until_finished(*job);
+        co_await job->until_finished();
     }
-    co_return store_.read_output(ended_record(*job), offset, limit);
+    co_return store_.read_output(job->ended_record(), offset, limit);
 }
 
 awaitable<void> supervisor::impl::type(std::string id, std::string text) {
     const entry job = look_up(id);
-    co_await until_started(*job);
+    co_await job->until_started();
     if (job->record.end) throw_already_ended(job->record);
     const auto work = job->work;
     if (!job->record.spec.interactive || !work) {
@@ -297,8 +191,8 @@ awaitable<void> supervisor::impl::cancel_all() {
     co_await settle();
     auto jobs = entries();
     std::erase_if(jobs, [](const entry& job) { return job->ours == job_entry::relation::visited || !job->work; });
-    for (const entry& job : jobs) request_stop(*job);
-    for (const entry& job : jobs) co_await until_finished(*job);
+    for (const entry& job : jobs) job->request_stop();
+    for (const entry& job : jobs) co_await job->until_finished();
 }
 
 awaitable<std::optional<job_record>> supervisor::impl::recover(std::string id) {

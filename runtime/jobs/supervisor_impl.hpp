@@ -25,6 +25,27 @@ struct job_entry {
 
     bool is_job() const { return !record.handle.empty(); }
 
+    /// Throws the failure to start, if there was one.
+    awaitable<void> until_started() {
+        while (starting) co_await changed.wait();
+        if (start_failure) std::rethrow_exception(start_failure);
+    }
+
+    awaitable<void> until_finished() {
+        while (!finished) co_await changed.wait();
+    }
+
+    void request_stop() {
+        if (!stop_reason) stop_reason = job_status::cancelled;
+        changed.notify_all();
+    }
+
+    const job_record& ended_record() const {
+        if (start_failure) std::rethrow_exception(start_failure);
+        if (!record.end) throw error("background_closed", record.handle + " was left running");
+        return record;
+    }
+
     job_record record;
     relation ours;
     condition changed;
@@ -54,16 +75,18 @@ public:
 
     // supervisor.cpp: what callers ask for.
     awaitable<job_record> submit(job_spec spec);
-    awaitable<job_record> run(job_spec spec, foreground_options how);
     awaitable<job_record> wait(std::string id);
     awaitable<job_record> cancel(std::string id);
     awaitable<output_slice> read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit);
     awaitable<void> type(std::string id, std::string text);
     awaitable<void> close(close_mode mode);
     void adopt(job_record known);
-    bool promote();
     std::optional<job_record> find(const std::string& id) const;
     std::vector<job_record> running() const;
+
+    // foreground.cpp: a command that is waited for, until it becomes a job.
+    awaitable<job_record> run(job_spec spec, foreground_options how);
+    bool promote();
 
     /// Drops the callbacks, for when what they refer to goes away.
     void mute();
