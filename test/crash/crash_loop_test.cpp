@@ -97,7 +97,7 @@ private:
         agent.environment["OPENAI_BASE_URL"] = server_.url();
         agent.environment["OPENAI_MODEL"] = "scripted";
         agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
-        std::vector<std::string> arguments{"run", "Go on.", "--yes", "-C", place_.path() / "work"};
+        std::vector<std::string> arguments{"run", "Go on.", "--yes", "--max-jobs", "0", "-C", place_.path() / "work"};
         if (started_) arguments.emplace_back("--continue");
         agent.start(std::move(arguments));
     }
@@ -111,8 +111,9 @@ private:
 
     void add_command(json::array& calls, bool in_background) {
         add_call(calls, in_background ? 'j' : 'f', "shell", [&](const std::string& id) {
-            const auto command = fmt::format("echo {0} >>runs; sleep 0.0{1:02}; echo {0}; exit {2}", id,
-                                             chance_() % (in_background ? 80 : 10), calls_made_ % 3);
+            const bool is_instant = chance_() % 4 == 0;
+            const auto pause = is_instant ? ":" : fmt::format("sleep 0.0{:02}", chance_() % (in_background ? 80 : 10));
+            const auto command = fmt::format("echo {0} >>runs; {1}; echo {0}; exit {2}", id, pause, calls_made_ % 3);
             return json::object{{"command", command}, {"run_in_background", in_background}};
         });
     }
@@ -127,9 +128,11 @@ private:
         server_.responses.clear();
         for (int reply = 0; with_work && reply < 2; ++reply) {
             json::array calls;
-            for (int i = 0; i < 4; ++i) add_command(calls, true);
+            // Enough, now and then, for jobs to be held and for keepers and files to be reused.
+            const std::size_t count = chance_() % 4 == 0 ? 40 : 4;
+            for (std::size_t i = 0; i < count; ++i) add_command(calls, true);
             const std::size_t highest =
-                store::native_file_system()->list(place_.path() / "work/.whilst/jobs").size() + 4;
+                store::native_file_system()->list(place_.path() / "work/.whilst/jobs").size() + count;
             const auto any_job = [&](auto) {
                 return json::object{{"job_id", store::format_handle(highest - chance_() % 4)}};
             };
