@@ -7,6 +7,13 @@
 #include <set>
 
 namespace whilst::bench {
+namespace {
+
+awaitable<void> run_and_discard(agent& worker) {
+    co_await worker.async_run("Go.");
+}
+
+}  // namespace
 
 class driver::tally : public observer {
 public:
@@ -16,6 +23,7 @@ public:
     void on_job_ended(const job_record& /*job*/) override { ++ended; }
     void on_tool_result(const tool_call& /*call*/, const message& result) override {
         if (result.is_error) problem = result.text;
+        last_output_ = result.text;
     }
     void on_events(const json::array& events) override {
         for (const auto& event : events) {
@@ -70,19 +78,35 @@ double driver::hold_jobs(std::size_t count) {
     held_ += count;
     const stopwatch watch;
     play();
-    for (context.restart(); gate_.waiting() < held_; context.restart()) context.run_for(std::chrono::milliseconds(1));
+    while (gate_.waiting() < held_) run_for(duration(1));
     return watch.milliseconds();
 }
 
 double driver::release() {
     const stopwatch watch;
-    for (context.restart(); tally_->ended < tally_->started; context.restart()) {
+    while (tally_->ended < tally_->started) {
         gate_.open();
-        context.run_for(std::chrono::milliseconds(2));
+        run_for(duration(2));
     }
     held_ = 0;
     play();
     return watch.milliseconds();
+}
+
+void driver::whilst_waiting_on(std::size_t count, const std::function<void()>& observe) {
+    script->call(job_calls(count, gate_.command()));
+    task_group running(context.get_executor());
+    running.spawn(run_and_discard(*agent_));
+    while (gate_.waiting() < count && running.size() > 0) run_for(duration(1));
+    observe();
+    gate_.open();
+    run_to_end(context, running.join());
+    check_delivery(0);
+}
+
+std::size_t driver::run_for(duration time) {
+    context.restart();
+    return context.run_for(time);
 }
 
 }  // namespace whilst::bench

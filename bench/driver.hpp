@@ -24,6 +24,11 @@ public:
     double hold_jobs(std::size_t count);
     /// Lets them end, and plays until their ends are delivered. Gives milliseconds.
     double release();
+    /// Has the model start `count` ordinary jobs that sleep, and calls `observe` whilst the run is waiting on them.
+    void whilst_waiting_on(std::size_t count, const std::function<void()>& observe);
+
+    /// Gives the number of handlers that ran.
+    std::size_t run_for(duration time);
 
     site where;
     asio::io_context context{1};

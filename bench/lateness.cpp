@@ -4,6 +4,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <fstream>
 #include <thread>
 
@@ -57,6 +58,7 @@ void plant_tree(const std::filesystem::path& root) {
     for (int folder = 0; folder < 100; ++folder) {
         create_directories(root / std::to_string(folder));
         for (int file = 0; file < 100; ++file) std::ofstream(root / fmt::format("{}/{}.cpp", folder, file)) << text;
+        std::ofstream(root / fmt::format("{}/99.cpp", folder), std::ios::app) << "needle_1\n";
     }
 }
 
@@ -66,7 +68,9 @@ report timer_lateness() {
     report rows;
     {
         driver agent;
-        rows.push_back(lateness_during("a 1,000-job burst", agent, [&] { agent.run_jobs(1000); }));
+        rows.push_back(lateness_during("a burst of 1,000 `true`", agent, [&] { agent.run_jobs(1000); }));
+        // These outlast the burst, so they are held and then load together.
+        rows.push_back(lateness_during("a burst of 1,000 `sleep 1`", agent, [&] { agent.run_jobs(1000, "sleep 1"); }));
     }
     driver agent;
     rows.push_back(lateness_during("a 1 GB flood", agent, [&] { agent.run_jobs(1, "yes | head -c 1000000000"); }));
@@ -74,6 +78,7 @@ report timer_lateness() {
     rows.push_back(lateness_during("a grep of 10,000 files, 140 MB", agent, [&] {
         agent.script->call({{"", "grep", R"({"pattern":"ne+dle_[0-9]"})"}});
         agent.play();
+        if (std::ranges::count(agent.last_output, ':') < 100) throw std::runtime_error("grep missed a match");
     }));
     remove_all(agent.where.place().workspace / "tree");
     return rows;

@@ -2,9 +2,9 @@
 #include "driver.hpp"
 #include "probes.hpp"
 
-#include <whilst/keeper/proc.hpp>
-
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include <unistd.h>
 
@@ -16,18 +16,6 @@ struct cost_per_job {
     samples bare_microseconds;
     samples kibibytes;
 };
-
-/// Runs the host until every held command has become `cat` and gone to sleep.
-void until_all_asleep(driver& agent, std::size_t count) {
-    for (std::size_t asleep = 0; asleep < count;) {
-        agent.context.restart();
-        agent.context.run_for(std::chrono::milliseconds(20));
-        const auto is_asleep = [](pid_t process) {
-            return keeper::read_proc(process, "stat").find("(cat) S") != std::string::npos;
-        };
-        asleep = static_cast<std::size_t>(std::ranges::count_if(all_descendants(), is_asleep));
-    }
-}
 
 cost_per_job measure_live(std::size_t count, int repeats) {
     cost_per_job cost;
@@ -42,7 +30,7 @@ cost_per_job measure_live(std::size_t count, int repeats) {
         };
         const double before = total_pss();
         double taken = agent.hold_jobs(count);
-        until_all_asleep(agent, count);
+        until_all_asleep(count, [&] { agent.run_for(duration(20)); });
         cost.kibibytes.add((total_pss() - before) / static_cast<double>(count));
         taken += agent.release();
         cost.microseconds.add(taken * 1000 / static_cast<double>(count));
@@ -53,21 +41,25 @@ cost_per_job measure_live(std::size_t count, int repeats) {
 }  // namespace
 
 report live_jobs() {
-    const cost_per_job hundred = measure_live(100, rounds);
-    const cost_per_job thousand = measure_live(1000, 3);
-    const cost_per_job ten_thousand = measure_live(10'000, 3);
+    const std::array costs{measure_live(100, rounds), measure_live(1000, 3), measure_live(10'000, 3)};
+    const std::array names{"100", "1,000", "10,000"};
     report rows;
-    for (const auto& [name, cost] : {std::pair("1,000", thousand), std::pair("10,000", ten_thousand)}) {
-        rows.push_back({fmt::format("Time a job with {} live", name), "µs", cost.microseconds, "with 100",
-                        hundred.microseconds, goal::ratio_at_most, 1.5});
-        rows.push_back({fmt::format("Memory a job with {} live", name), "KiB", cost.kibibytes, "with 100",
-                        hundred.kibibytes, goal::ratio_at_most, 1.5});
+    for (std::size_t i = 0; i < costs.size(); ++i) {
+        rows.push_back({fmt::format("Time a job with {} live", names[i]), "µs", costs[i].microseconds, "bare spawns",
+                        costs[i].bare_microseconds, goal::ratio_at_most, 2.5});
     }
-    rows.push_back({"Time a job with 10,000 live, against the floor", "µs", ten_thousand.microseconds, "bare spawns",
-                    ten_thousand.bare_microseconds, goal::ratio_at_most, 2.5});
-    rows.push_back({"PSS a live job, keeper included, with 1,000 live",
+    const auto add_range = [&](std::string_view what, const char* unit, samples cost_per_job::*cost) {
+        const auto [least, most] =
+            std::ranges::minmax_element(costs, {}, [&](const cost_per_job& one) { return (one.*cost).median(); });
+        rows.push_back({fmt::format("{} a job at its highest, with {} live", what, names[most - costs.begin()]), unit,
+                        (*most).*cost, fmt::format("lowest, with {}", names[least - costs.begin()]), (*least).*cost,
+                        goal::ratio_at_most, 1.5});
+    };
+    add_range("Time", "µs", &cost_per_job::microseconds);
+    add_range("Memory", "KiB", &cost_per_job::kibibytes);
+    rows.push_back({"PSS a live job, keeper included, at its highest",
                     "KiB",
-                    thousand.kibibytes,
+                    rows.back().measured,
                     "",
                     {},
                     goal::value_at_most,
@@ -76,26 +68,22 @@ report live_jobs() {
 }
 
 report sleeping_jobs() {
-    driver agent;
-    agent.hold_jobs(1000);
-    until_all_asleep(agent, 1000);
-    const auto keepers = keeper_processes();
-    const auto keeper_wakes = [&] {
-        double wakes = 0;
-        for (const pid_t process : keepers) wakes += proc_number(process, "status", "voluntary_ctxt_switches:");
-        return wakes;
-    };
-    row figure{.name = "Wake-ups of host and keepers whilst 1,000 jobs sleep",
-               .unit = "in 2 s",
+    row figure{.name = "Wake-ups of host and keepers whilst a run waits on 1,000 jobs",
+               .unit = "in 20 s",
                .goal = goal::value_at_most,
                .target = 0};
-    for (int round = 0; round < 3; ++round) {
+    driver agent;
+    agent.whilst_waiting_on(1000, [&] {
+        until_all_asleep(1000, [&] { agent.run_for(duration(200)); });
+        const auto keeper_wakes = [keepers = keeper_processes()] {
+            double wakes = 0;
+            for (const pid_t process : keepers) wakes += proc_number(process, "status", "voluntary_ctxt_switches:");
+            return wakes;
+        };
         const double before = keeper_wakes();
-        agent.context.restart();
-        const auto handlers = static_cast<double>(agent.context.run_for(std::chrono::seconds(2)));
+        const auto handlers = static_cast<double>(agent.run_for(std::chrono::seconds(20)));
         figure.measured.add(handlers + keeper_wakes() - before);
-    }
-    agent.release();
+    });
     return {figure};
 }
 
@@ -130,7 +118,10 @@ report soak() {
     const auto early = run_up_to(5000);
     const auto late = run_up_to(total);
     run_to_end(context, jobs.async_close(close_mode::cancel));
+    const auto records =
+        std::distance(std::filesystem::directory_iterator(where.place().workspace / ".whilst/jobs"), {});
     remove_all(where.root());
+    if (records != total) throw std::runtime_error("the soak left files that are not records");
     if (completed != total) throw std::runtime_error("a job of the soak failed");
     return {
         {"Host and launcher after 100,000 jobs",

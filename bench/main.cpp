@@ -43,7 +43,7 @@ int run_benchmarks(const std::vector<std::string_view>& names) {
     write_json(all, "bench.json");
     write_chart(all, "bench.svg");
     fmt::print(stderr, "Wrote bench.json and bench.svg in {}\n", std::filesystem::current_path().native());
-    return 0;
+    return std::ranges::all_of(all, &row::meets_target) ? 0 : 3;
 }
 
 }  // namespace

@@ -6,13 +6,13 @@
 
 #include <whilst/keeper/proc.hpp>
 
+#include <algorithm>
 #include <sstream>
 #include <thread>
 
 #include <malloc.h>
 #include <poll.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 namespace whilst::bench {
 
@@ -36,6 +36,15 @@ std::vector<pid_t> keeper_processes() {
     auto found = all_descendants();
     std::erase_if(found, [](pid_t process) { return !keeper::read_proc(process, "comm").starts_with("whilst-"); });
     return found;
+}
+
+void until_all_asleep(std::size_t count, const std::function<void()>& pause) {
+    const auto is_asleep = [](pid_t process) {
+        return keeper::read_proc(process, "stat").find("(cat) S") != std::string::npos;
+    };
+    do {
+        pause();
+    } while (static_cast<std::size_t>(std::ranges::count_if(all_descendants(), is_asleep)) < count);
 }
 
 std::size_t open_descriptors() {
@@ -74,14 +83,14 @@ double bare_live(std::size_t count) {
     const stopwatch watch;
     std::vector<pid_t> children(count);
     for (pid_t& child : children) child = spawn({"bash", "-c", waiting_room.command()});
-    while (waiting_room.waiting() < count) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); };
+    while (waiting_room.waiting() < count) pause();
+    const double starting = watch.milliseconds();
+    until_all_asleep(count, pause);
+    const stopwatch ending;
     waiting_room.open();
-    for (const pid_t child : children) {
-        for (; ::waitpid(child, nullptr, WNOHANG) == 0; waiting_room.open()) {
-            std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        }
-    }
-    return watch.milliseconds();
+    for (const pid_t child : children) reap(child);
+    return starting + ending.milliseconds();
 }
 
 }  // namespace whilst::bench

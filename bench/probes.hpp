@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ double proc_number(pid_t process, const std::string& file, const std::string& la
 std::vector<pid_t> all_descendants();
 /// The launcher and the keepers.
 std::vector<pid_t> keeper_processes();
+/// Calls `pause` until `count` commands at a gate have become `cat` and gone to sleep.
+void until_all_asleep(std::size_t count, const std::function<void()>& pause);
 std::size_t open_descriptors();
 /// Our own, in KiB, after giving free memory back.
 double own_pss();
@@ -22,6 +25,7 @@ double own_pss();
 double bare_spawns(std::size_t count, std::size_t at_once, const std::string& command = "true");
 
 /// Milliseconds to start `count` commands that wait, by `posix_spawn`, and then to release and reap them.
+/// As for jobs, the time in which the last ones go to sleep is left out.
 double bare_live(std::size_t count);
 
 }  // namespace whilst::bench

@@ -20,6 +20,20 @@ void add_rates(samples& rates, driver& agent, int count) {
     for (int round = 0; round < count; ++round) rates.add(per_second(agent.run_jobs(short_job_count)));
 }
 
+row rate_against_floor(const std::string& command) {
+    row figure{.name = fmt::format("Short jobs of `{}`, from submission to delivered event", command),
+               .unit = "jobs/s",
+               .reference_name = "bare spawns",
+               .target = 0.4};
+    driver agent;
+    agent.run_jobs(20);
+    for (int round = 0; round < 2 * rounds - 1; ++round) {
+        figure.reference.add(per_second(bare_spawns(short_job_count, floor_concurrency, command)));
+        figure.measured.add(per_second(agent.run_jobs(short_job_count, command)));
+    }
+    return figure;
+}
+
 row rate_against_idle(std::string name) {
     return {.name = std::move(name), .unit = "jobs/s", .reference_name = "idle", .target = 0.8};
 }
@@ -54,17 +68,7 @@ row rate_with_live_jobs() {
 }  // namespace
 
 report short_jobs() {
-    row figure{.name = "Short jobs, from submission to delivered event",
-               .unit = "jobs/s",
-               .reference_name = "bare spawns",
-               .target = 0.4};
-    driver agent;
-    agent.run_jobs(20);
-    for (int round = 0; round < 2 * rounds - 1; ++round) {
-        figure.reference.add(per_second(bare_spawns(short_job_count, floor_concurrency)));
-        add_rates(figure.measured, agent, 1);
-    }
-    return {figure};
+    return {rate_against_floor("true"), rate_against_floor("/bin/true")};
 }
 
 report short_jobs_under_load() {
@@ -108,6 +112,8 @@ report output_flood() {
         std::string label;
         double peak = 0;
         std::ifstream(work / "peak") >> label >> peak;
+        const auto log = std::filesystem::directory_iterator(work / ".whilst/logs")->file_size();
+        if (log != static_cast<std::uintmax_t>(size) << 20) throw std::runtime_error("the log is not whole");
         // Deleted before it is written back, so that the disk does not slow the next round.
         remove_all(work / ".whilst/logs");
         return std::pair(taken, peak);
