@@ -102,18 +102,20 @@ private:
         watched_.assign(
             {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
         watched_.push_back({shell_->answer.get(), POLLIN});
+        watched_.push_back({shell_->gate.get(), 0});
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout_ms());
 
         if (watched_[1].revents != 0) pump();
         if (watched_[2].revents != 0) collect_answer();
+        if (watched_[3].revents != 0) announce_begun();
         if (watched_[0].revents != 0) {
             asked_to_exit_ = signals_.drain() || asked_to_exit_;
             if (asked_to_exit_) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
-            &watched_[3],
+            &watched_[4],
             [this](peer& caller) {
                 recorder_.restore();
                 greet(caller);
@@ -161,6 +163,11 @@ private:
             if (got <= 0 || answer_.size() >= longest_answer) shell_->answer = {};
             if (shell_->answer) answer_.append(piece.data(), static_cast<std::size_t>(got));
         }
+    }
+
+    void announce_begun() {
+        shell_->gate = {};
+        if (peer* owner = peers_.owner()) owner->send({{"type", "begun"}});
     }
 
     void stop(job_status verdict) {

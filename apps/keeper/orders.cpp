@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -36,8 +35,7 @@ void limit_descriptors(const frame& order) {
 
 void prepare(const frame& order, supplies& at_hand) {
     at_hand = {};
-    // Bash would run that file now, and not as it stands when the command comes.
-    if (std::getenv("BASH_ENV") != nullptr) return;
+    if (!shell::can_load_ahead()) return;
     try {
         limit_descriptors(order);
         at_hand.shell =
@@ -53,7 +51,6 @@ int take_orders(store::descriptor employer, const signal_reader& signals) noexce
     try {
         ::prctl(PR_SET_CHILD_SUBREAPER, 1);
         ::prctl(PR_SET_NAME, "whilst-keeper");
-        const pid_t launcher = ::getppid();
         supplies at_hand;
         std::optional<peer> host = peer{std::move(employer)};
         // Any other frame is late, and was meant for the last command.
@@ -62,8 +59,7 @@ int take_orders(store::descriptor employer, const signal_reader& signals) noexce
             if (order->type() != "start") continue;
             limit_descriptors(*order);
             host = keep(std::move(*host), std::move(*order), at_hand, signals);
-            // Without the launcher, nothing would clear up after us if we were killed.
-            if (!host || ::getppid() != launcher) break;
+            if (!host) break;
             host->send({{"type", "idle"}});
             if (!host->stream.unsent.empty()) break;
         }

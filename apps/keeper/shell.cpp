@@ -20,9 +20,10 @@ namespace whilst::keeper {
 namespace {
 
 // The command comes on descriptor 3. As an argument it would be limited to 128 KiB, and `pgrep -f` would match it.
+constexpr const char* plain_bootstrap = R"(IFS= read -rd '' -u3 __whilst || :; exec 3<&-; eval -- "$__whilst")";
 // A line on descriptor 4 says that it is there, and may run.
-constexpr const char* bootstrap = R"(TMOUT= read -ru4 __whilst || exit; IFS= read -rd '' -u3 __whilst || :; )"
-                                  R"(exec 3<&- 4<&-; SECONDS=0; eval -- "$__whilst")";
+constexpr const char* gated_bootstrap = R"(TMOUT= read -ru4 __whilst || exit; IFS= read -rd '' -u3 __whilst || :; )"
+                                        R"(exec 3<&- 4<&-; SECONDS=0; eval -- "$__whilst")";
 
 struct pipe_ends {
     store::descriptor from;
@@ -80,17 +81,19 @@ shell::shell(const job_spec& spec, const std::string& workspace, bool is_held) :
     check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
     folder_ = identity_of(".");
     command_ = file_in_memory();
-    pipe_ends gate = make_pipe();
-    gate_ = std::move(gate.into);
+    pipe_ends gate_ends = make_pipe();
+    gate = std::move(gate_ends.into);
+    const bool bash_waits = can_load_ahead();
 
     store::descriptor written = spec.interactive ? open_terminal(output) : open_pipe(output);
     // Our own stdin is /dev/null.
     spawn_plan plan{.descriptors = {spec.interactive ? written.get() : STDIN_FILENO, written.get(), written.get(),
-                                    command_.get(), gate.from.get()},
+                                    command_.get(), gate_ends.from.get()},
                     // Without --norc, bash reads ~/.bashrc if it guesses that sshd started it.
-                    .arguments = {"bash", "--norc", "-c", bootstrap, nullptr},
+                    .arguments = {"bash", "--norc", "-c", bash_waits ? gated_bootstrap : plain_bootstrap, nullptr},
                     .has_terminal = spec.interactive,
-                    .is_held = is_held};
+                    .waits_to_load = is_held || !bash_waits,
+                    .passes_gate_on = bash_waits};
     const auto input = spec.input ? file_in_memory() : store::descriptor();
     const auto answered = spec.input ? open_pipe(answer) : store::descriptor();
     if (spec.input) {
@@ -109,6 +112,10 @@ shell::~shell() {
     ::waitpid(pid_, nullptr, 0);
 }
 
+bool shell::can_load_ahead() {
+    return std::getenv("BASH_ENV") == nullptr;
+}
+
 bool shell::is_alive() const {
     siginfo_t news{};
     ::waitid(P_PID, static_cast<id_t>(pid_), &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
@@ -124,9 +131,10 @@ void shell::give(const std::string& command) {
 }
 
 void shell::go() {
-    // A held process takes the first byte. If it has died, its exit will say so.
-    [[maybe_unused]] const auto written = ::write(gate_.get(), "\n\n", is_held_ ? 2 : 1);
-    gate_ = {};
+    // One byte for a process that waits to load, and one for bash. If it has died, its exit will say so.
+    [[maybe_unused]] const auto written = ::write(gate.get(), "\n\n", 2);
+    is_waiting_ = false;
+    if (!is_held_) gate = {};
 }
 
 }  // namespace whilst::keeper

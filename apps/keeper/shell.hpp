@@ -22,6 +22,9 @@ public:
     /// Ends it, unless it has been handed over.
     ~shell();
 
+    /// False if loading bash runs something of the user's, which must then wait for `go` as the command does.
+    static bool can_load_ahead();
+
     /// False if it has been killed or stopped.
     bool is_alive() const;
     /// Whether a shell that was started for no command in particular is as good as a new one.
@@ -30,7 +33,7 @@ public:
     /// Throws `shell_start_failed`.
     void give(const std::string& command);
     void go();
-    bool is_waiting() const { return static_cast<bool>(gate_); }
+    bool is_waiting() const { return is_waiting_; }
 
     /// Leaves the process for the caller to reap.
     pid_t hand_over() { return std::exchange(pid_, 0); }
@@ -41,14 +44,16 @@ public:
     store::descriptor output;
     /// A filter's stdout, which is then not in `output`. It does not block.
     store::descriptor answer;
+    /// If it was held, this stays open after `go`, and reports an error to `poll` once the command has begun.
+    store::descriptor gate;
 
 private:
     pid_t pid_ = 0;
     std::uint64_t born_by_ = 0;
     bool is_held_;
+    bool is_waiting_ = true;
     std::pair<dev_t, ino_t> folder_;
     store::descriptor command_;
-    store::descriptor gate_;
     /// The command's side of a pseudo-terminal, held so that ours never reports a hang-up.
     store::descriptor terminal_;
 };

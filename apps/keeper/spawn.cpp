@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -32,19 +33,33 @@ void become_bash(const spawn_plan& plan) {
     ::sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
     char byte = 0;
-    if (plan.is_held && ::read(count - 1, &byte, 1) != 1) ::_exit(not_started);
+    if (plan.waits_to_load && ::read(count - 1, &byte, 1) != 1) ::_exit(not_started);
+    if (!plan.passes_gate_on) ::close(count - 1);
     ::execvp(plan.arguments[0], const_cast<char* const*>(plan.arguments.data()));
 }
 
-pid_t spawn_held(const spawn_plan& plan) {
+/// Whether `execvp` will find it.
+bool is_on_path(const std::string& program) {
+    const char* setting = std::getenv("PATH");
+    const std::string path = setting != nullptr ? setting : "/bin:/usr/bin";
+    for (std::size_t from = 0, to = 0; to != std::string::npos; from = to + 1) {
+        to = path.find(':', from);
+        if (::access((store::path(path.substr(from, to - from)) / program).c_str(), X_OK) == 0) return true;
+    }
+    return false;
+}
+
+pid_t spawn_waiting(const spawn_plan& plan) {
+    // Found out later, it would fail a job that had been acknowledged, and not its call.
+    if (!is_on_path(plan.arguments[0])) return -1;
     const pid_t child = ::fork();
     if (child == 0) {
         become_bash(plan);
         std::perror("cannot start bash");
         ::_exit(not_started);
     }
-    // The group may be signalled before the child has had its turn.
-    if (child > 0) ::setpgid(child, child);
+    // The group may be signalled before the child has had its turn. A group's leader could not start a session.
+    if (child > 0 && !plan.has_terminal) ::setpgid(child, child);
     return child;
 }
 
@@ -67,7 +82,7 @@ pid_t spawn_at_once(const spawn_plan& plan) {
 }  // namespace
 
 pid_t spawn(const spawn_plan& plan) {
-    const pid_t child = plan.is_held ? spawn_held(plan) : spawn_at_once(plan);
+    const pid_t child = plan.waits_to_load ? spawn_waiting(plan) : spawn_at_once(plan);
     check_start(child > 0, "start bash");
     return child;
 }

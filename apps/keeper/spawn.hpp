@@ -12,13 +12,16 @@ struct spawn_plan {
     std::array<const char*, 5> arguments{};
     /// Its stdin is to be its controlling terminal, in a session of its own.
     bool has_terminal = false;
-    /// It reads one byte from its last descriptor before it loads the program.
-    bool is_held = false;
+    /// It reads one byte from its last descriptor, the gate, before it loads the program.
+    bool waits_to_load = false;
+    /// Otherwise the program does not get the gate.
+    bool passes_gate_on = true;
 };
 
 /// Starts bash in a process group of its own, with no signal blocked. Throws `shell_start_failed`.
 ///
-/// `posix_spawn` cannot hold its child, and spends over a hundred system calls on handlers that a keeper does not have.
+/// `posix_spawn` cannot have its child wait, and spends over a hundred system calls on handlers that a keeper does not
+/// have.
 pid_t spawn(const spawn_plan& plan);
 
 }  // namespace whilst::keeper

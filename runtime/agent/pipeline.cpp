@@ -85,6 +85,7 @@ awaitable<void> pipeline::run_in_order(calls_in_flight& calls, task_group& submi
     std::size_t effects_end = open.size();
     while (effects_end > 0 && !has_effects(open[effects_end - 1].call)) --effects_end;
 
+    co_await services_.job_control.catch_up();
     std::string promoted_handle;
     for (std::size_t i = 0; i < open.size(); ++i) {
         const tool* called = find_tool(open[i].call.name);
@@ -111,6 +112,7 @@ awaitable<void> pipeline::run_in_order(calls_in_flight& calls, task_group& submi
         }
         co_await submissions.join();
         conclude(calls);
+        co_await services_.job_control.catch_up();
         co_await execute(call);
         if (call.context->was_promoted() && call.result->started) promoted_handle = call.result->started->handle;
         conclude(calls);

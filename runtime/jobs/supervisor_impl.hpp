@@ -96,6 +96,8 @@ public:
     awaitable<void> cancel_all();
     /// Waits until every job has been started or found.
     awaitable<void> settle();
+    /// Waits until the commands of the jobs that have been started have begun.
+    awaitable<void> catch_up() { return options_.executor->catch_up(); }
     /// The job with this id, if one was recorded, even by a keeper that is doing so at this moment.
     awaitable<std::optional<job_record>> recover(std::string id);
 

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <whilst/async.hpp>
 #include <whilst/job.hpp>
 
-#include <algorithm>
 #include <chrono>
 #include <functional>
-#include <utility>
-#include <vector>
+#include <memory>
 
 namespace whilst {
 
@@ -17,37 +16,33 @@ namespace whilst {
 /// ends its own hold when the time is up, with or without us.
 class burst {
 public:
-    void begin() {
-        if (!std::exchange(begun_, true)) hold_until_ = std::chrono::steady_clock::now() + longest_hold;
-    }
+    /// Kept until a held job's command has begun. It may outlive the burst.
+    using ticket = std::shared_ptr<void>;
 
+    explicit burst(asio::any_io_executor executor);
+
+    void begin();
+    void end();
     /// The longest that a job which starts now may be held.
-    duration hold() const {
-        return std::max(duration_cast<duration>(hold_until_ - std::chrono::steady_clock::now()), duration{});
-    }
+    duration hold() const;
 
-    void add_held(std::function<void()> end_hold) {
-        held_.push_back(std::move(end_hold));
-        if (hold() == duration{}) stop_holding();
-    }
-
-    /// For when jobs prove short: the sooner they run, the sooner their keepers can take others.
-    void stop_holding() {
-        hold_until_ = {};
-        for (const auto& end_hold : std::exchange(held_, {})) end_hold();
-    }
-
-    void end() {
-        begun_ = false;
-        stop_holding();
-    }
+    /// `end_hold` is called at most once, and only whilst the ticket is kept.
+    [[nodiscard]] ticket add_held(std::function<void()> end_hold);
+    /// Ends every hold, and holds no more in this burst.
+    void stop_holding();
+    /// Whether some held job has yet to begin.
+    bool is_behind() const;
+    /// Stops holding, and waits until every held job has begun.
+    awaitable<void> catch_up();
 
 private:
-    static constexpr duration longest_hold{250};
+    struct holds;
+    static awaitable<void> until_empty(std::shared_ptr<holds> awaited);
 
+    asio::any_io_executor executor_;
+    std::shared_ptr<holds> holds_;
     bool begun_ = false;
     std::chrono::steady_clock::time_point hold_until_;
-    std::vector<std::function<void()>> held_;
 };
 
 }  // namespace whilst

@@ -61,11 +61,8 @@ awaitable<void> keeper_execution::open(std::string opening) {
     if (store::field<bool>(hello->fields, "stopping")) co_await listen(false);
 }
 
-std::function<void()> keeper_execution::hold_ender() {
-    self_ = std::make_shared<keeper_execution*>(this);
-    return [weak = std::weak_ptr(self_)] {
-        if (const auto self = weak.lock()) (*self)->send_without_waiting({{"type", "go"}});
-    };
+void keeper_execution::count_as_held(burst& starts) {
+    held_ = starts.add_held([this] { send_without_waiting({{"type", "go"}}); });
 }
 
 void keeper_execution::dispatch(keeper::frame frame) {
@@ -74,6 +71,8 @@ void keeper_execution::dispatch(keeper::frame frame) {
         end_ = parse_job_end(frame.fields.at("end").as_object());
         end_->answer = std::move(frame.payload);
         end_->storage_problem = store::field<std::string>(frame.fields, "storage_problem");
+    } else if (type == "begun") {
+        held_.reset();
     } else if (type == "idle") {
         idle_ = true;
     } else if (type == "notice" && on_notice_) {
@@ -116,6 +115,7 @@ awaitable<job_end> keeper_execution::wait(notice_handler on_notice) {
     } catch (...) {
         failure = std::current_exception();
     }
+    held_.reset();
     deaf_ = true;
     replied_.notify_all();
     if (failure) std::rethrow_exception(failure);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "process/burst.hpp"
+
 #include <whilst/job_executor.hpp>
 #include <whilst/keeper/protocol.hpp>
 #include <whilst/store/descriptor.hpp>
@@ -27,8 +29,8 @@ public:
     /// Throws its refusal, or `keeper_lost`.
     awaitable<void> open(std::string opening);
 
-    /// A function that ends the command's hold. It may outlive this.
-    std::function<void()> hold_ender();
+    /// Lets `starts` end the command's hold, and know when it has begun.
+    void count_as_held(burst& starts);
 
     awaitable<job_end> wait(notice_handler on_notice) override;
     awaitable<void> wait_for_leftovers() override;
@@ -57,7 +59,7 @@ private:
     std::deque<reply_slot> awaiting_;
     notice_handler on_notice_;
     callbacks tell_;
-    std::shared_ptr<keeper_execution*> self_;  ///< Owns nothing: its weak copies say whether this still exists.
+    burst::ticket held_;
     std::optional<job_end> end_;
     pid_t shell_ = 0;
     std::uint64_t born_by_ = 0;

@@ -5,20 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include <poll.h>
-
 namespace whilst {
 namespace {
 
 // One takes the next command whilst the other's shell is loading.
 constexpr std::size_t most_standing_by = 2;
 constexpr std::size_t most_idle = 64;
-
-// An idle keeper says nothing, so anything to read is its refusal or its death.
-bool is_silent(const store::descriptor& socket) {
-    pollfd state{socket.get(), POLLIN};
-    return ::poll(&state, 1, 0) == 0;
-}
 
 }  // namespace
 
@@ -28,10 +20,13 @@ keeper_pool::keeper_pool(asio::any_io_executor executor, std::filesystem::path p
       preparation_(keeper::encode(preparation)) {}
 
 store::descriptor keeper_pool::take_idle() {
+    // Without their launcher, nothing would clear up after them if they were killed.
+    if (!idle_.empty() && !launcher_.is_running()) idle_.clear();
     while (!idle_.empty()) {
         auto socket = std::move(idle_.front().socket);
         idle_.pop_front();
-        if (is_silent(socket)) return socket;
+        // An idle keeper says nothing, so anything to read is its refusal or its death.
+        if (keeper::is_silent(socket.get())) return socket;
     }
     return {};
 }

@@ -5,6 +5,7 @@
 #include <whilst/job.hpp>
 
 #include <deque>
+#include <utility>
 
 namespace whilst {
 
@@ -24,6 +25,8 @@ public:
     void put_back(store::descriptor idle, std::size_t waiting);
     /// For when nothing is starting: leaves one or two keepers, each with a shell that awaits a command.
     void stand_by();
+    /// False if there were none.
+    bool dismiss_idle() { return !std::exchange(idle_, {}).empty(); }
 
     /// Unless `keepers_remain`, waits until the launcher and its keepers have gone.
     awaitable<void> close(bool keepers_remain);

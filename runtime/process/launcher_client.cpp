@@ -170,6 +170,10 @@ store::descriptor launcher_client::try_launch() {
     return {};
 }
 
+bool launcher_client::is_running() const {
+    return child_ && keeper::is_silent(child_->socket.native_handle());
+}
+
 awaitable<void> launcher_client::close(bool keepers_remain) {
     const auto current = std::exchange(child_, nullptr);
     if (!current) co_return;

@@ -23,6 +23,7 @@ public:
     awaitable<store::descriptor> launch();
     /// The same if it can be done at once, and otherwise empty.
     store::descriptor try_launch();
+    bool is_running() const;
 
     /// Waits for our child to exit. Unless `keepers_remain`, that means that the launcher and its keepers have gone.
     awaitable<void> close(bool keepers_remain);

@@ -22,6 +22,15 @@ constexpr std::size_t most_starting = 16;
 // Fewer than this load too quickly for a hold to be worth it.
 constexpr std::size_t smallest_burst = 9;
 
+// For the keepers and short commands that have just been let go to exit.
+constexpr duration pause_before_retry{100};
+
+// Held commands all load together, which a tight deadline would feel.
+bool can_wait(const job_record& job) {
+    constexpr duration tight = std::chrono::seconds(10);
+    return !job.handle.empty() && job.spec.timeout.value_or(tight) >= tight;
+}
+
 std::string_view variable_name(std::string_view variable) {
     return variable.substr(0, variable.find('='));
 }
@@ -65,26 +74,24 @@ public:
         if (job.spec.command.find('\0') != std::string::npos) {
             throw error("invalid_arguments", "bash cannot run a command that holds a NUL character");
         }
+        if (job.handle.empty()) co_await burst_.catch_up();
         if (starts_.size() == 0) burst_.end();
         auto turn = starts_.join();
         if (starts_.size() >= smallest_burst) burst_.begin();
         co_await turn.come();
-
-        // Only these can use a shell that was started before they were known.
-        const bool is_plain = !job.spec.interactive && !job.spec.input;
-        auto socket = is_plain ? keepers_.take_idle() : store::descriptor();
-        const duration hold = is_plain && !socket && !job.handle.empty() ? burst_.hold() : duration{};
-        if (!socket) socket = co_await keepers_.launch();
-        auto started = connection(std::move(socket));
-        co_await started->open(start_order(job, hold));
-
-        if (hold > duration{}) burst_.add_held(started->hold_ender());
-        if (starts_.size() == 1) {
-            burst_.end();
-            if (is_plain) keepers_.stand_by();
+        try {
+            co_return co_await start_keeper(job);
+        } catch (const error& failure) {
+            // Nothing has run, and what was short may be the processes or descriptors that we have taken ahead.
+            if (failure.code() != "shell_start_failed" || !(keepers_.dismiss_idle() || burst_.is_behind())) throw;
         }
-        co_return started;
+        co_await burst_.catch_up();
+        const auto timer = real_clock();
+        co_await timer->sleep(pause_before_retry);
+        co_return co_await start_keeper(job);
     }
+
+    awaitable<void> catch_up() override { return burst_.catch_up(); }
 
     awaitable<std::unique_ptr<execution>> attach(const job_record& job, bool as_owner) override {
         auto socket = connect_to_keeper(job.id());
@@ -108,6 +115,23 @@ public:
     awaitable<void> close() override { return keepers_.close(keepers_remain_); }
 
 private:
+    awaitable<std::unique_ptr<execution>> start_keeper(const job_record& job) {
+        // Only these can use a shell that was started before they were known.
+        const bool is_plain = !job.spec.interactive && !job.spec.input;
+        auto socket = is_plain ? keepers_.take_idle() : store::descriptor();
+        const duration hold = is_plain && !socket && can_wait(job) ? burst_.hold() : duration{};
+        if (!socket) socket = co_await keepers_.launch();
+        auto started = connection(std::move(socket));
+        co_await started->open(start_order(job, hold));
+
+        if (hold > duration{}) started->count_as_held(burst_);
+        if (starts_.size() == 1) {
+            burst_.end();
+            if (is_plain) keepers_.stand_by();
+        }
+        co_return started;
+    }
+
     json::object order(std::string_view type) const {
         return {{"type", type},
                 {"workspace", workspace_.native()},
@@ -134,6 +158,7 @@ private:
     }
 
     void take_back(store::descriptor idle) {
+        // The jobs are proving short: the sooner they run, the sooner their keepers can take others.
         burst_.stop_holding();
         keepers_.put_back(std::move(idle), starts_.waiting());
         if (starts_.size() == 0) keepers_.stand_by();
@@ -145,7 +170,7 @@ private:
     process_options options_;
     std::vector<std::string> secrets_;
     keeper_pool keepers_;
-    burst burst_;
+    burst burst_{executor_};
     turnstile starts_{executor_, most_starting};
     bool keepers_remain_ = false;
 };

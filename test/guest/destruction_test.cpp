@@ -93,7 +93,8 @@ TEST_CASE("the agent and then the context may be destroyed in any stage of a run
             run.destroy();
             CHECK(own_entries("fd") == descriptors);
             // As when the host dies: a job runs on, and a foreground command is stopped.
-            if (stage == "wait") CHECK(is_sleeping());
+            // Once the stand-in and the standby have gone, the launcher, the job's keeper and the job are left.
+            if (stage == "wait") loop().until([] { return descendants().size() == 3 && is_sleeping(); });
             if (stage != "wait") loop().until([] { return !is_sleeping(); });
         }
     }

@@ -26,14 +26,16 @@ struct hold_rig : process_rig {
                                  {"in_burst", true},
                                  {"hold_ms", hold.count()}};
         run(work->open(keeper::encode(order)));
+        starts.begin();
     }
 
     job_status stored_status() const {
         return store::job_store(store::native_file_system(), workspace.path()).load(job.id()).value().status();
     }
 
-    job_record job{.spec = {.command = "echo >>runs", .id = store::random_uuid()}, .handle = "bg_0001"};
+    job_record job{.spec = {.command = "echo >>runs; " + gate(), .id = store::random_uuid()}, .handle = "bg_0001"};
     launcher_client launcher{executor(), {}, {"PATH=/usr/bin:/bin"}};
+    burst starts{executor()};
     std::unique_ptr<keeper_execution> work;
 };
 
@@ -42,16 +44,19 @@ TEST_CASE_FIXTURE(hold_rig, "a held job has its record and its process, and runs
     CHECK(stored_status() == job_status::running);
     // The launcher, its stand-in, the keeper, and the process that has yet to load bash.
     CHECK(descendants_running("whilst-keeper").size() == 4);
-    work->hold_ender()();
-    CHECK(run(work->wait({})).status == job_status::completed);
+    work->count_as_held(starts);
+    const auto ending = start(work->wait({}));
+    run(starts.catch_up());
+    CHECK_FALSE(ending.done());
+    workspace.write("go");
+    CHECK(finish(ending).status == job_status::completed);
     CHECK(workspace.read("runs") == "\n");
 }
 
 TEST_CASE_FIXTURE(hold_rig, "a held job runs although its agent has gone") {
     start_held(duration(50));
-    const auto end_hold = work->hold_ender();
     work.reset();
-    end_hold();
+    workspace.write("go");
     until([&] { return stored_status() == job_status::completed; });
     CHECK(workspace.read("runs") == "\n");
 }
@@ -75,22 +80,51 @@ TEST_CASE_FIXTURE(hold_rig, "a held job that is cancelled, or loses its keeper, 
     CHECK_FALSE(workspace.has("runs"));
 }
 
-TEST_CASE("a burst ends each hold once, and holds no more until the next") {
-    burst starts;
+TEST_CASE_FIXTURE(loop, "a burst ends each hold once, and catches up when every held job has begun") {
+    burst starts(executor());
     CHECK(starts.hold() == duration{});
     int ended = 0;
     starts.begin();
-    starts.add_held([&] { ++ended; });
-    starts.stop_holding();
+    auto first = starts.add_held([&] { ++ended; });
+    const auto caught_up = start(starts.catch_up());
     CHECK(ended == 1);
     starts.begin();
     CHECK(starts.hold() == duration{});
 
     // This one was still starting when the others were let go.
-    starts.add_held([&] { ++ended; });
-    CHECK(ended == 2);
+    auto second = starts.add_held([&] { ++ended; });
     starts.end();
     CHECK(ended == 2);
+    first.reset();
+    settle();
+    CHECK_FALSE(caught_up.done());
+    second.reset();
+    finish(caught_up);
+}
+
+TEST_CASE_FIXTURE(process_rig, "no later call overtakes the jobs of a burst") {
+    constexpr std::size_t count = 30;
+    std::vector<tool_call> calls;
+    for (std::size_t i = 0; i < count; ++i) {
+        calls.push_back(job_call("j" + std::to_string(i), "exec sleep 300", {{"service", true}}));
+    }
+    // Until it loads bash, a held job's process is a copy of its keeper.
+    std::size_t loaded = 0;
+    const auto count_loaded = [&](tool_context&, const json::object&) -> awaitable<tool_result> {
+        loaded = descendants().size() - descendants_running("whilst-keeper").size();
+        co_return tool_result{};
+    };
+    options.tools.push_back({.spec = {"look", "Looks."}, .effect = effect::reads, .run = count_loaded});
+    SUBCASE("in the same reply") {
+        calls.push_back(call("l", "look", {}));
+        model->call(calls);
+    }
+    SUBCASE("in the next") {
+        model->call(calls);
+        model->call({call("l", "look", {})});
+    }
+    play();
+    CHECK(loaded >= count);
 }
 
 }  // namespace

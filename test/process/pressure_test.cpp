@@ -107,6 +107,13 @@ TEST_CASE_FIXTURE(process_rig, "out of descriptors, a call gets a clear error an
     CHECK(foreground("echo fine").content == "fine\n");
 }
 
+TEST_CASE_FIXTURE(process_rig, "what stands by is given up before a start is refused") {
+    end_of(submit("true"));
+    until([] { return waiting_shells().size() == 2; });
+    const descriptor_famine famine(0);
+    CHECK(end_of(submit(job_spec{.command = "true", .interactive = true})).status == job_status::completed);
+}
+
 TEST_CASE_FIXTURE(process_rig, "commands get the descriptor limit that the host names") {
     options.processes.descriptor_limit = 321;
     CHECK(foreground("ulimit -n").content == "321\n");

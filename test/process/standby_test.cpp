@@ -74,6 +74,31 @@ TEST_CASE_FIXTURE(standby_rig, "BASH_ENV is read when each command starts, and a
     CHECK(workspace.read("reads") == "\n\n\n");
 }
 
+TEST_CASE_FIXTURE(standby_rig, "BASH_ENV may use descriptor 4, and is not read for a job that is refused") {
+    ::setenv("BASH_ENV", workspace.write("profile", "exec 4>>reads; echo >&4").c_str(), 1);
+    CHECK(foreground("echo more >&4").status == job_status::completed);
+    ::unsetenv("BASH_ENV");
+    CHECK(end_of(submit(job_spec{.command = "test -t 0 </dev/tty", .interactive = true})).status ==
+          job_status::completed);
+    std::filesystem::remove_all(workspace.path() / ".whilst");
+    workspace.write(".whilst");
+    CHECK(error_from([&] { submit("true"); }).code() == "background_storage_error");
+    run(worker().async_close());
+    CHECK(workspace.read("reads") == "\nmore\n\n");
+}
+
+TEST_CASE_FIXTURE(standby_rig, "keepers whose launcher has died are given no command") {
+    const pid_t keeper = parent_of(until_standing_by().front());
+    const pid_t launcher = parent_of(keeper);
+    kill_descendant(launcher);
+    until([&] { return parent_of(keeper) != launcher; });
+    const job_record job = submit("setsid sleep 300 & wait");
+    until_sleepers(1);
+    kill_descendant(parent_of(parent_of(descendants_running("sleep 300").at(0))));
+    CHECK(end_of(job).status == job_status::interrupted);
+    until_sleepers(0);
+}
+
 TEST_CASE_FIXTURE(standby_rig, "a burst of short jobs runs each once, and leaves only their records") {
     constexpr std::size_t count = 150;
     options.limits.max_jobs = 0;

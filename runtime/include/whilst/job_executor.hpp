@@ -49,6 +49,9 @@ public:
     /// Starts `job`, which is a foreground command if it has no handle. If this throws, nothing runs.
     virtual awaitable<std::unique_ptr<execution>> start(const job_record& job) = 0;
 
+    /// If `start` may return before a command has begun, waits until all have. It precedes a call that must come after.
+    virtual awaitable<void> catch_up() { co_return; }
+
     /// Finds the work that an earlier process started. Null if it cannot be reached.
     /// Only an owner is sent notices, and only an owner's going stops a service.
     virtual awaitable<std::unique_ptr<execution>> attach(const job_record& /*job*/, bool /*as_owner*/) {

@@ -13,6 +13,7 @@
 #include <string>
 #include <system_error>
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -31,7 +32,7 @@
 ///     go       the hold need last no longer      notice   what, text, number
 ///     own      this peer is now the agent        ended    the job's end
 ///     cancel                                     idle     it will take another start
-///     release  let everything outlive the owner
+///     release  let everything outlive the owner  begun    a held command has reached its first line
 ///     promote  job
 ///     read     offset, limit
 ///     type     the payload
@@ -112,6 +113,12 @@ inline bool is_same_user(int socket) {
     ucred peer{};
     socklen_t size = sizeof peer;
     return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
+}
+
+/// Whether the other end is still there, and has sent nothing.
+inline bool is_silent(int socket) {
+    pollfd state{socket, POLLIN};
+    return ::poll(&state, 1, 0) == 0;
 }
 
 /// Both directions of a connection, without blocking.
