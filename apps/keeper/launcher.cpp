@@ -18,7 +18,7 @@ namespace whilst::keeper {
 namespace {
 
 // How long keepers that should be exiting may keep a closing host waiting.
-constexpr auto quit_patience = std::chrono::seconds(1);
+constexpr auto quit_patience = std::chrono::seconds(10);
 // Waiting for any child looks at every one, which is too slow to do for each exit among thousands.
 constexpr std::size_t few_keepers = 256;
 constexpr auto search_delay_per_keeper = std::chrono::microseconds(100);

@@ -55,7 +55,7 @@ int take_orders(store::descriptor employer, const signal_reader& signals) noexce
         std::optional<peer> host = peer{std::move(employer)};
         // Any other frame is late, and was meant for the last command.
         while (auto order = await_order(*host, signals, at_hand)) {
-            if (order->type() == "prepare") prepare(*order, at_hand);
+            if (order->type() == "prepare" && !host->has_hung_up()) prepare(*order, at_hand);
             if (order->type() != "start") continue;
             limit_descriptors(*order);
             host = keep(std::move(*host), std::move(*order), at_hand, signals);

@@ -71,6 +71,7 @@ void keeper_execution::dispatch(keeper::frame frame) {
         end_ = parse_job_end(frame.fields.at("end").as_object());
         end_->answer = std::move(frame.payload);
         end_->storage_problem = store::field<std::string>(frame.fields, "storage_problem");
+        if (is_owner_ && !end_->storage_problem.empty()) tell_.on_staying();
     } else if (type == "begun") {
         held_.reset();
     } else if (type == "idle") {
@@ -172,7 +173,7 @@ awaitable<void> keeper_execution::type(std::string text) {
 
 bool keeper_execution::release(bool leftovers) {
     released_ = true;
-    tell_.on_release();
+    tell_.on_staying();
     if (leftovers) send_without_waiting({{"type", "release"}});
     return true;
 }

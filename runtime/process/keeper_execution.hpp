@@ -19,7 +19,7 @@ namespace whilst {
 class keeper_execution : public execution {
 public:
     struct callbacks {
-        std::function<void()> on_release;                ///< The keeper is left running.
+        std::function<void()> on_staying;                ///< The keeper may outlive us, and is not to be waited for.
         std::function<void(store::descriptor)> on_idle;  ///< The keeper has finished, and will take another command.
     };
 

@@ -127,7 +127,7 @@ private:
         if (hold > duration{}) started->count_as_held(burst_);
         if (starts_.size() == 1) {
             burst_.end();
-            if (is_plain) keepers_.stand_by();
+            keepers_.stand_by();
         }
         co_return started;
     }
