@@ -27,7 +27,8 @@ foreach(folder guest store keeper jobs process model agent policy tools)
     whilst_test(${folder})
 endforeach()
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
-target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/apps/keeper/output_watch.cpp)
+target_sources(keeper_test PRIVATE
+    ${PROJECT_SOURCE_DIR}/apps/keeper/end_queue.cpp ${PROJECT_SOURCE_DIR}/apps/keeper/output_watch.cpp)
 target_include_directories(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/apps/keeper)
 
 if(WHILST_BUILD_CLI)

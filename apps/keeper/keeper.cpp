@@ -29,29 +29,29 @@ constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
 class keeper {
 public:
-    keeper(peer employer, const json::object& order, const signal_reader& signals)
-        : signals_(signals),
+    keeper(peer employer, const json::object& order, const inheritance& inherited)
+        : inherited_(inherited),
           peers_(std::move(employer)),
           workspace_(field<std::string>(order, "workspace")),
           recorder_(parse_job_record(order.at("job").as_object()), workspace_,
                     field<std::string>(order, "state_folder"), field<std::uint64_t>(order, "max_log_bytes"),
-                    field<std::vector<std::string>>(order, "secrets"), field<bool>(order, "in_burst")),
+                    field<std::vector<std::string>>(order, "secrets")),
           watch_(job().spec, duration(field<std::int64_t>(order, "stall_after_ms")), recorder_.log(),
-                 recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }) {}
+                 recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }),
+          in_burst_(field<bool>(order, "in_burst")) {}
 
     /// False if the command was refused.
-    bool start(frame order, supplies at_hand) {
+    bool start(frame order, std::unique_ptr<shell> ready) {
         peer& owner = *peers_.owner();
         const duration hold(field<std::int64_t>(order.fields, "hold_ms"));
         job_spec spec = job().spec;
         if (field<bool>(order.fields, "is_filter")) spec.input = std::move(order.payload);
-        if (at_hand.shell && !at_hand.shell->can_run(spec, workspace_)) at_hand.shell.reset();
+        if (ready && !ready->can_run(spec, workspace_)) ready.reset();
         try {
             // Bash loads whilst the record is synced, and runs nothing until it is told to go.
-            shell_ =
-                at_hand.shell ? std::move(at_hand.shell) : std::make_unique<shell>(spec, workspace_, hold > duration{});
+            shell_ = ready ? std::move(ready) : std::make_unique<shell>(spec, workspace_, hold > duration{});
             shell_->give(spec.command);
-            if (!job().handle.empty()) become_job(job(), owner, std::move(at_hand.file));
+            if (!job().handle.empty()) become_job(job(), owner);
         } catch (const error& failure) {
             shell_.reset();
             owner.send(refusal(failure.code(), failure.what()));
@@ -72,14 +72,13 @@ public:
     }
 
     /// The employer, unless something that the command did could show in the next one.
-    std::optional<peer> hand_back(supplies& at_hand) {
+    std::optional<peer> hand_back() {
         peer* owner = peers_.owner();
         const bool has_grown = job().end.value().output_bytes > most_output_before_reuse;
         if (owner == nullptr || !owner->is_employer || released_ || asked_to_exit_ || tree_.is_stopping() ||
             has_grown) {
             return std::nullopt;
         }
-        at_hand.file = recorder_.take_spent_file();
         return std::move(*owner);
     }
 
@@ -91,16 +90,15 @@ private:
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
     // agent can only look once its predecessor is dead, and the keeper looks for a dead owner after claiming.
-    void become_job(const job_record& record, const peer& owner, store::spent_file reused = {}) {
+    void become_job(const job_record& record, const peer& owner) {
         peers_.listen(record.id());
-        recorder_.begin(
-            record, [&] { return !owner.has_hung_up(); }, std::move(reused));
+        recorder_.begin(record, [&] { return !owner.has_hung_up(); });
     }
 
     void wait_for_input() {
         const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
-        watched_.assign(
-            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
+        watched_.assign({{inherited_.signals.number(), POLLIN},
+                         {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
         watched_.push_back({shell_->answer.get(), POLLIN});
         watched_.push_back({shell_->gate.get(), 0});
         peers_.watch(watched_);
@@ -110,7 +108,7 @@ private:
         if (watched_[2].revents != 0) collect_answer();
         if (watched_[3].revents != 0) announce_begun();
         if (watched_[0].revents != 0) {
-            asked_to_exit_ = signals_.drain() || asked_to_exit_;
+            asked_to_exit_ = inherited_.signals.drain() || asked_to_exit_;
             if (asked_to_exit_) stop(job_status::interrupted);
             tree_.reap();
         }
@@ -202,7 +200,11 @@ private:
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
-        recorder_.finish(std::move(end), leftovers_note(), peers_.owner() != nullptr);
+        recorder_.finish(std::move(end), leftovers_note());
+        if (recorder_.is_job()) {
+            recorder_.write_end(inherited_.ends, in_burst_);
+            if (const peer* owner = peers_.owner(); owner == nullptr || owner->has_hung_up()) recorder_.keep_spare();
+        }
         peers_.broadcast(ending(), answer_);
     }
 
@@ -282,11 +284,12 @@ private:
         sender.send({{"type", "reply"}});
     }
 
-    const signal_reader& signals_;
+    const inheritance& inherited_;
     peers peers_;
     std::string workspace_;
     recorder recorder_;
     output_watch watch_;
+    bool in_burst_;
     std::unique_ptr<shell> shell_;
     process_tree tree_{0};
     std::vector<pollfd> watched_;
@@ -302,11 +305,11 @@ private:
 
 }  // namespace
 
-std::optional<peer> keep(peer employer, frame order, supplies& at_hand, const signal_reader& signals) {
-    keeper one(std::move(employer), order.fields, signals);
-    if (!one.start(std::move(order), std::exchange(at_hand, {}))) return std::nullopt;
+std::optional<peer> keep(peer employer, frame order, std::unique_ptr<shell> ready, const inheritance& inherited) {
+    keeper one(std::move(employer), order.fields, inherited);
+    if (!one.start(std::move(order), std::move(ready))) return std::nullopt;
     one.run();
-    return one.hand_back(at_hand);
+    return one.hand_back();
 }
 
 }  // namespace whilst::keeper

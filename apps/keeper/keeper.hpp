@@ -1,24 +1,24 @@
 #pragma once
 
+#include "end_queue.hpp"
 #include "peers.hpp"
 #include "shell.hpp"
 #include "signals.hpp"
-
-#include <whilst/store/spent_file.hpp>
 
 #include <memory>
 #include <optional>
 
 namespace whilst::keeper {
 
-/// What a keeper may have ready for its next command.
-struct supplies {
-    std::unique_ptr<keeper::shell> shell;
-    store::spent_file file;
+/// What the launcher makes once, for all its keepers.
+struct inheritance {
+    signal_reader signals;
+    end_queue ends;
 };
 
 /// Runs the command in `order`, until it and all that it started are gone and its end is stored. The keeper alone
 /// decides between exit, timeout and cancel. Gives `employer` back if this process is fit for another command.
-std::optional<peer> keep(peer employer, frame order, supplies& at_hand, const signal_reader& signals);
+/// `ready` is a shell that was started ahead, or null.
+std::optional<peer> keep(peer employer, frame order, std::unique_ptr<shell> ready, const inheritance& inherited);
 
 }  // namespace whilst::keeper

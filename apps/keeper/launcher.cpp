@@ -2,7 +2,6 @@
 
 #include "orders.hpp"
 #include "process_tree.hpp"
-#include "signals.hpp"
 
 #include <whilst/keeper/protocol.hpp>
 
@@ -34,7 +33,7 @@ public:
 
     void run() {
         while (host_ || !keepers_.empty() || has_orphans_) {
-            std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {signals_.number(), POLLIN}}};
+            std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {inherited_.signals.number(), POLLIN}}};
             ::poll(watched.data(), watched.size(), milliseconds_until(std::min(search_at_, stay_at_)));
             if (watched[1].revents != 0) reap_leavers();
             if (right_now() >= search_at_) search();
@@ -66,7 +65,7 @@ private:
         if (child == 0) {
             host_ = {};
             staying_ = {};
-            const int status = take_orders(std::move(owner), signals_);
+            const int status = take_orders(std::move(owner), inherited_);
             const pid_t self = ::getpid();
             [[maybe_unused]] const auto written = ::write(farewells_out_.get(), &self, sizeof self);
             ::_exit(status);
@@ -85,7 +84,7 @@ private:
 
     // A keeper writes its id as it leaves, and can then be waited for by that. The search finds any other.
     void reap_leavers() {
-        signals_.drain();
+        inherited_.signals.drain();
         std::array<pid_t, 256> ids{};
         for (ssize_t got = 0; (got = ::read(farewells_in_.get(), ids.data(), sizeof ids)) > 0;) {
             leaving_.insert(leaving_.end(), ids.begin(), ids.begin() + got / static_cast<ssize_t>(sizeof(pid_t)));
@@ -128,7 +127,7 @@ private:
 
     store::descriptor host_;
     store::descriptor staying_;
-    signal_reader signals_;
+    inheritance inherited_;
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
     store::descriptor farewells_in_;

@@ -14,14 +14,13 @@ constexpr duration longest_retrying = std::chrono::hours(24 * 7);
 }  // namespace
 
 recorder::recorder(job_record command, const std::string& workspace, const std::string& state_folder,
-                   std::uint64_t max_log_bytes, std::vector<std::string> secrets, bool recycles)
+                   std::uint64_t max_log_bytes, std::vector<std::string> secrets)
     : workspace_(workspace),
       state_folder_(state_folder),
       store_(files_, workspace_, state_folder_),
       secrets_(std::move(secrets)),
       record_(std::move(command)),
-      log_(max_log_bytes, [this] { return open_spill(); }),
-      recycles_(recycles) {}
+      log_(max_log_bytes, [this] { return open_spill(); }) {}
 
 // The lock tells expiry that a foreground command, which has no record, is still writing.
 std::shared_ptr<store::file> recorder::open_spill() {
@@ -29,7 +28,7 @@ std::shared_ptr<store::file> recorder::open_spill() {
     return spill_claim_ ? spill_claim_->log : store_.open_log(record_.id());
 }
 
-void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted, store::spent_file reused) {
+void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted) {
     try {
         auto claim = store_.try_claim(job.id());
         if (!claim) claim = spill_claim_;
@@ -38,7 +37,7 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
             store_.remove_log(job.id());
             throw error("storage_error", "the agent has gone");
         }
-        store_.create(*claim, job, std::move(reused));
+        store_.create(*claim, job);
         claim_ = std::move(claim);
     } catch (const error& failure) {
         throw error("background_storage_error", failure.what());
@@ -47,7 +46,7 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
     log_.move_to(claim_->log);
 }
 
-void recorder::finish(job_end end, const std::string& footnote, bool has_agent) {
+void recorder::finish(job_end end, const std::string& footnote) {
     end.ended_at = unix_time();
     restore();
     log_.summarise(end, record_.output_file(), secrets_);
@@ -58,15 +57,22 @@ void recorder::finish(job_end end, const std::string& footnote, bool has_agent) 
     }
     record_.end = std::move(end);
     if (!claim_ && spill_claim_) spill_claim_->log->unlock();
-    if (!claim_) return;
+}
+
+void recorder::write_end(const end_queue& queue, bool expects_more) {
+    turn_ = queue.await_turn();
+    spent_ = turn_->take_file();
     retry_at_ = instant::min();
     try {
-        store_end();
+        store_end(expects_more || turn_->has_successor() ? &spent_ : nullptr);
     } catch (const error& failure) {
-        record_.end->storage_problem = failure.what();
+        record_.end.value().storage_problem = failure.what();
     }
+}
+
+void recorder::keep_spare() {
     try {
-        if (!has_agent) store_.keep_spare(record_);
+        store_.keep_spare(record_);
     } catch (const error&) {
         // It is only a second copy.
     }
@@ -91,8 +97,8 @@ void recorder::restore() {
     }
 }
 
-void recorder::store_end() {
-    record_ = store_.finish(claim_.value(), record_, recycles_ ? &spent_ : nullptr);
+void recorder::store_end(store::spent_file* recycled) {
+    record_ = store_.finish(claim_.value(), record_, recycled);
     stored_ = true;
 }
 
@@ -104,13 +110,15 @@ void recorder::forget() {
 void recorder::advance(instant now) {
     if (now < retry_at_) return;
     retry_at_ = never;
+    const auto turn = std::move(turn_);
+    auto spent = std::move(spent_);
     try {
         if (!stored_) {
             restore();
-            store_end();
+            store_end(nullptr);
         }
         store_.sync();
-        synced_ = true;
+        if (turn) turn->leave_file(std::move(spent));
     } catch (const error& failure) {
         // Until the disk takes it, this process is the only place where the true end is known.
         std::error_code unknown;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "end_queue.hpp"
 #include "instant.hpp"
 
 #include <whilst/store/job_store.hpp>
@@ -16,7 +17,7 @@ namespace whilst::keeper {
 class recorder {
 public:
     recorder(job_record command, const std::string& workspace, const std::string& state_folder,
-             std::uint64_t max_log_bytes, std::vector<std::string> secrets, bool recycles);
+             std::uint64_t max_log_bytes, std::vector<std::string> secrets);
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
 
@@ -27,10 +28,15 @@ public:
 
     /// Makes `job` durable as `running`, unless `is_wanted`, which is asked once the claim is held, says no.
     /// Throws `background_storage_error`.
-    void begin(const job_record& job, const std::function<bool()>& is_wanted, store::spent_file reused = {});
+    void begin(const job_record& job, const std::function<bool()>& is_wanted);
 
-    /// Completes `end` with the output and `footnote`, and tries to store it. With no agent to tell, it keeps a spare.
-    void finish(job_end end, const std::string& footnote, bool has_agent);
+    /// Completes `end` with the output and `footnote`.
+    void finish(job_end end, const std::string& footnote);
+    /// Tries to store a job's end, in a turn that lasts until `advance`. `expects_more` leaves a file for the next end
+    /// even if none is waiting yet.
+    void write_end(const end_queue& queue, bool expects_more);
+    /// For when there is no agent to tell.
+    void keep_spare();
     /// Writes the log and the running record again if they have been deleted.
     void restore();
     /// Makes the end durable, or tries again if the disk has been refusing it.
@@ -39,12 +45,10 @@ public:
     void forget();
     /// When there is next something to do. `never` once the end is safe.
     instant next_wake() const { return retry_at_; }
-    /// If it `recycles`, the file of the `running` record, once a power cut cannot bring that back.
-    store::spent_file take_spent_file() { return synced_ ? std::move(spent_) : store::spent_file(); }
 
 private:
     std::shared_ptr<store::file> open_spill();
-    void store_end();
+    void store_end(store::spent_file* recycled);
 
     std::shared_ptr<store::file_system> files_ = store::native_file_system();
     store::path workspace_;
@@ -55,10 +59,9 @@ private:
     std::optional<store::job_claim> claim_;
     std::optional<store::job_claim> spill_claim_;
     store::output_log log_;
-    bool recycles_;
+    std::unique_ptr<end_queue::turn> turn_;
     store::spent_file spent_;
     bool stored_ = false;
-    bool synced_ = false;
     bool forgotten_ = false;
     instant retry_at_ = never;
     std::chrono::milliseconds retry_delay_{100};

@@ -81,12 +81,11 @@ void job_store::draft(const path& name, std::string_view text) {
     if (!write_draft(*files_, name, text)) fail_for_missing(records_folder());
 }
 
-void job_store::create(const job_claim& /*claim*/, const job_record& record, spent_file reused) {
+void job_store::create(const job_claim& /*claim*/, const job_record& record) {
     const path name = record_path(record.id());
     if (files_->status(name)) throw error("storage_error", "there is already a job with the id " + record.id());
     try {
-        const std::string text = stored_text(record);
-        if (!reused.rewrite_as(draft_of(name), text)) draft(name, text);
+        draft(name, stored_text(record));
         files_->rename(draft_of(name), name);
         sync();
     } catch (const error&) {
@@ -95,7 +94,7 @@ void job_store::create(const job_claim& /*claim*/, const job_record& record, spe
     }
 }
 
-job_record job_store::finish(const job_claim& /*claim*/, job_record record, spent_file* replaced) {
+job_record job_store::finish(const job_claim& /*claim*/, job_record record, spent_file* recycled) {
     const path name = record_path(record.id());
     try {
         if (auto stored = load_file(name, record.id()); stored && stored->end) return std::move(*stored);
@@ -103,9 +102,10 @@ job_record job_store::finish(const job_claim& /*claim*/, job_record record, spen
         if (failure.code() != "damaged_file") throw;
         files_->rename(name, name.native() + ".damaged");
     }
-    draft(name, stored_text(record));
-    if (replaced != nullptr && files_->exchange(draft_of(name), name)) {
-        *replaced = spent_file(files_, draft_of(name));
+    const std::string text = stored_text(record);
+    if (recycled == nullptr || !recycled->rewrite_as(draft_of(name), text)) draft(name, text);
+    if (recycled != nullptr && files_->exchange(draft_of(name), name)) {
+        *recycled = spent_file(files_, draft_of(name));
     } else {
         files_->rename(draft_of(name), name);
     }

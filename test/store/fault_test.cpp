@@ -34,14 +34,11 @@ struct kept_job {
     explicit kept_job(const std::string& name)
         : record{.spec = {.command = name, .id = store::derived_uuid(name)}, .handle = "bg_0001"} {}
 
-    /// With `recycled`, it takes its record's file from there, and leaves one for the next job.
+    /// With `recycled`, it takes its end's file from there, and leaves one for the next job.
     void play(const disk_pointer& files, store::spent_file* recycled = nullptr) {
         store::job_store jobs(files, "/project");
         std::optional<store::job_claim> claim;
-        started = works([&] {
-            jobs.create(claim.emplace(jobs.try_claim(record.id()).value()), record,
-                        recycled == nullptr ? store::spent_file() : std::move(*recycled));
-        });
+        started = works([&] { jobs.create(claim.emplace(jobs.try_claim(record.id()).value()), record); });
         if (!started) return;
 
         store::output_log log(store::output_log::smallest_cap, nullptr);
@@ -57,8 +54,10 @@ struct kept_job {
             jobs.finish(claim.value(), ended, recycled);
             jobs.sync();
         };
-        acknowledged = works(store_end) || works(store_end);
-        if (!acknowledged && recycled != nullptr) *recycled = {};
+        acknowledged = works(store_end);
+        if (acknowledged) return;
+        if (recycled != nullptr) *std::exchange(recycled, nullptr) = {};
+        acknowledged = works(store_end);
     }
 
     void check(const disk_pointer& files) const {

@@ -20,10 +20,14 @@ struct two_jobs {
         jobs.sync();
     }
 
-    void start_second() {
-        jobs.create(jobs.try_claim(second.id()).value(), second, std::move(spent));
+    void end_second() {
+        const store::job_claim second_claim = jobs.try_claim(second.id()).value();
+        jobs.create(second_claim, second);
+        second.end = job_end{.exit_code = 0, .content = "short"};
+        jobs.finish(second_claim, second, &spent);
+        spent = {};
         CHECK(jobs.load(first.id()).value().status() == job_status::completed);
-        CHECK(jobs.load(second.id()).value().spec.command == "short");
+        CHECK(jobs.load(second.id()).value().end.value().content == "short");
         CHECK(file_count() == 2);
     }
 
@@ -42,7 +46,7 @@ TEST_CASE_FIXTURE(two_jobs, "the file of a replaced record becomes the next job'
     const auto marked = std::filesystem::perms::owner_all;
     permissions(jobs.record_path(first.id()), marked);
     end_first();
-    start_second();
+    end_second();
     CHECK(status(jobs.record_path(second.id())).permissions() == marked);
 }
 
@@ -57,7 +61,7 @@ TEST_CASE_FIXTURE(two_jobs, "a replaced record that somebody can still read is n
         create_hard_link(name, folder.path() / "backup");
     }
     end_first();
-    start_second();
+    end_second();
     if (!reader.is_open()) reader.open(folder.path() / "backup");
     CHECK(std::string(std::istreambuf_iterator<char>(reader), {}) == running);
 }
@@ -67,7 +71,7 @@ TEST_CASE_FIXTURE(two_jobs, "a spent file may be pruned, and is removed if it is
     REQUIRE(file_count() == 2);
     SUBCASE("pruned") {
         std::filesystem::remove(jobs.record_path(first.id()).native() + ".tmp");
-        start_second();
+        end_second();
     }
     SUBCASE("not reused") {
         spent = {};

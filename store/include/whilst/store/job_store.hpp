@@ -33,12 +33,13 @@ public:
     /// Whether somebody holds the claim. It creates nothing.
     bool is_claimed(const std::string& id);
 
-    /// Makes a new `running` record durable, in `reused` if it can. If it throws, no record is left.
-    void create(const job_claim& claim, const job_record& record, spent_file reused = {});
+    /// Makes a new `running` record durable. If it throws, no record is left.
+    void create(const job_claim& claim, const job_record& record);
     /// The conditional terminal write: stores `record` unless the job has ended already, and returns the winner.
     /// A damaged record is set aside first. The write survives a power cut once `sync` has returned.
-    /// Only then may `replaced`, which is given the file of the `running` record, be reused.
-    job_record finish(const job_claim& claim, job_record record, spent_file* replaced = nullptr);
+    /// With `recycled`, it is written in that file if it can be, and leaves there the file of the record that it
+    /// replaces, which may be reused only after that `sync`.
+    job_record finish(const job_claim& claim, job_record record, spent_file* recycled = nullptr);
     void sync();
     /// Removes a job's log and record.
     void remove(const std::string& id);

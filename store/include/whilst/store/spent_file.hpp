@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string_view>
+#include <utility>
 
 namespace whilst::store {
 
@@ -22,6 +23,8 @@ public:
     /// Moves it to `name`, which only the caller may write, and makes `bytes` its durable content.
     /// False, with nothing left at `name`, if it has gone or somebody may still be reading it.
     bool rewrite_as(const path& name, std::string_view bytes);
+    /// Its name, or nothing, for another process to take over.
+    path release() { return std::exchange(files_, nullptr) ? name_ : path(); }
 
 private:
     std::shared_ptr<file_system> files_;  ///< Null if there is no file.
