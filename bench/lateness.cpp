@@ -30,7 +30,7 @@ row lateness_during(std::string name, driver& agent, const std::function<void()>
                .reference_name = "a bare timer",
                .goal = goal::difference_at_most,
                .target = 5};
-    for (int round = 0; round < 3; ++round) {
+    for (int round = 0; round < rounds; ++round) {
         samples shared;
         samples bare;
         asio::io_context alone(1);

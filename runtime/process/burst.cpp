@@ -8,6 +8,8 @@ namespace whilst {
 namespace {
 
 constexpr duration longest_hold{250};
+// They all load together afterwards, and more would crowd the host off the processors.
+constexpr std::size_t most_held = 128;
 // Past this, a job that has not begun is stopped or stuck, and must not hold up the rest.
 constexpr duration catch_up_patience = std::chrono::seconds(5);
 
@@ -33,12 +35,13 @@ void burst::end() {
 }
 
 duration burst::hold() const {
+    if (holds_->enders.size() >= most_held) return {};
     return std::max(duration_cast<duration>(hold_until_ - std::chrono::steady_clock::now()), duration{});
 }
 
 burst::ticket burst::add_held(std::function<void()> end_hold) {
     const auto place = holds_->enders.insert(holds_->enders.end(), std::move(end_hold));
-    if (hold() == duration{}) stop_holding();
+    if (hold_until_ == instant{}) stop_holding();
     return {&*place, [all = holds_, place](void*) {
                 all->enders.erase(place);
                 if (all->enders.empty()) all->emptied.notify_all();
@@ -46,9 +49,11 @@ burst::ticket burst::add_held(std::function<void()> end_hold) {
 }
 
 void burst::stop_holding() {
-    hold_until_ = {};
+    // Past their time, the keepers need no telling.
+    const instant until = std::exchange(hold_until_, {});
+    const bool have_gone = until != instant{} && until <= std::chrono::steady_clock::now();
     for (auto& end_hold : holds_->enders) {
-        if (end_hold) std::exchange(end_hold, nullptr)();
+        if (const auto call = std::exchange(end_hold, nullptr); call && !have_gone) call();
     }
 }
 

@@ -36,13 +36,14 @@ public:
     awaitable<void> catch_up();
 
 private:
+    using instant = std::chrono::steady_clock::time_point;
     struct holds;
     static awaitable<void> until_empty(std::shared_ptr<holds> awaited);
 
     asio::any_io_executor executor_;
     std::shared_ptr<holds> holds_;
     bool begun_ = false;
-    std::chrono::steady_clock::time_point hold_until_;
+    instant hold_until_;  ///< Zero once holding has been stopped.
 };
 
 }  // namespace whilst
