@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include <unistd.h>
 
@@ -110,6 +111,8 @@ report soak() {
         }
         context.restart();
         context.run_for(std::chrono::milliseconds(300));
+        // The context may be out of work whilst a keeper that it has dismissed is still exiting.
+        std::this_thread::sleep_for(std::chrono::milliseconds(300));
         double memory = own_pss();
         for (const pid_t process : keeper_processes()) memory += proc_number(process, "smaps_rollup", "Pss:");
         return std::array{memory, static_cast<double>(open_descriptors()),
