@@ -163,7 +163,7 @@ std::optional<job_record> job_store::load(const std::string& id) const {
 }
 
 // Whilst we were held up inside `open`, the file may have been replaced and reused for another job. Its replacement is
-// terminal, and never is, so a second look settles it.
+// a terminal record, whose file is never reused, so a second look settles it.
 std::optional<job_record> job_store::load_current(const std::string& id) const {
     try {
         return load_file(record_path(id), id);
