@@ -1,4 +1,6 @@
-whilst_sources(sources agent async jobs model policy process)
+add_subdirectory(keeper)
+
+whilst_sources(sources agent async calls conversation executors jobs model net policy)
 add_library(whilst_runtime STATIC ${sources})
 whilst_configure_library(whilst_runtime)
 whilst_precompile(whilst_runtime)
@@ -8,18 +10,18 @@ target_link_libraries(whilst_runtime
     PUBLIC whilst_store
     PRIVATE ${WHILST_BOOST_LIBRARIES} OpenSSL::SSL fmt::fmt ${WHILST_REGEX_LIBRARIES})
 # Beast and Asio's TLS are slow to compile, so they stay out of the files that change often.
-set_source_files_properties(model/http_connection.cpp model/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(net/http_connection.cpp net/transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Process v2 defines functions in its headers, so it too has a file to itself.
-set_source_files_properties(process/launcher_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(executors/process/launcher_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only a host that uses the bridge links it.
 set_source_files_properties(async/bridge.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(keeper_image ${CMAKE_CURRENT_BINARY_DIR}/keeper_image.cpp)
 add_custom_command(OUTPUT ${keeper_image}
     COMMAND ${CMAKE_COMMAND} -DKEEPER=$<TARGET_FILE:whilst_keeper> -DOUTPUT=${keeper_image}
-        -DTEMPLATE=${CMAKE_CURRENT_SOURCE_DIR}/process/keeper_image.cpp.in
+        -DTEMPLATE=${CMAKE_CURRENT_SOURCE_DIR}/executors/process/keeper_image.cpp.in
         -P ${PROJECT_SOURCE_DIR}/cmake/embed_keeper.cmake
-    DEPENDS whilst_keeper process/keeper_image.cpp.in
+    DEPENDS whilst_keeper executors/process/keeper_image.cpp.in
     VERBATIM)
 target_sources(whilst_runtime PRIVATE ${keeper_image})
 # Link-time optimisation cannot see the symbols that its assembly defines.

@@ -1,9 +1,9 @@
-whilst_sources(sources src)
+whilst_sources(sources .)
 add_library(whilst STATIC ${sources})
 add_library(whilst::whilst ALIAS whilst)
 whilst_configure_library(whilst)
 whilst_precompile(whilst)
-target_include_directories(whilst PRIVATE src)
+target_include_directories(whilst PRIVATE .)
 target_link_libraries(whilst
     PUBLIC whilst_runtime
     PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES})

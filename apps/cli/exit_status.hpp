@@ -8,7 +8,7 @@ namespace whilst::cli {
 
 /// A mistake in what the user typed or configured.
 inline error usage_error(const std::string& message) {
-    return {"invalid_configuration", message};
+    return {errc::invalid_configuration, message};
 }
 
 namespace exit_status {
@@ -26,9 +26,9 @@ inline int of(const std::exception& failure) {
     const auto* known = dynamic_cast<const error*>(&failure);
     if (known == nullptr) return failed;
     const auto& code = known->code();
-    const bool is_usage = code == "invalid_configuration" || code == "conversation_not_found" ||
-                          code == "conversation_busy" || code == "invalid_arguments" ||
-                          code == "background_job_not_found";
+    const bool is_usage = code == errc::invalid_configuration || code == errc::conversation_not_found ||
+                          code == errc::conversation_busy || code == errc::invalid_arguments ||
+                          code == errc::background_job_not_found;
     return is_usage ? usage : failed;
 }
 

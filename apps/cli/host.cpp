@@ -1,6 +1,6 @@
 #include "host.hpp"
 
-#include "timeline.hpp"
+#include "terminal/timeline.hpp"
 
 #include <whilst/conversations.hpp>
 #include <whilst/text.hpp>

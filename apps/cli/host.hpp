@@ -1,11 +1,11 @@
 #pragma once
 
-#include "conductor.hpp"
-#include "console.hpp"
 #include "exit_status.hpp"
-#include "farewell.hpp"
-#include "json_lines_output.hpp"
-#include "output.hpp"
+#include "frontends/json_lines/json_lines_output.hpp"
+#include "frontends/run/conductor.hpp"
+#include "terminal/console.hpp"
+#include "terminal/output.hpp"
+#include "terminal/shutdown_report.hpp"
 
 #include <whilst/agent.hpp>
 

@@ -9,7 +9,7 @@ namespace whilst {
 namespace {
 
 agent_options checked_options(agent_options options) {
-    if (!options.model) throw error("invalid_configuration", "an agent needs a model");
+    if (!options.model) throw error(errc::invalid_configuration, "an agent needs a model");
     options.storage = options.storage.resolved();
     if (!options.observer) options.observer = std::make_shared<observer>();
     if (!options.policy) options.policy = default_policy;
@@ -108,7 +108,7 @@ awaitable<void> agent_core::compact_now(std::string focus, bool& compacted) {
 /// Runs a task that has the history to itself, and that `close` waits for.
 awaitable<void> agent_core::alone(awaitable<void> task) {
     refuse_if_closed();
-    if (running_) throw error("agent_busy", "the agent is already running");
+    if (running_) throw error(errc::agent_busy, "the agent is already running");
     running_ = true;
     delivery_.wake();
     task_group expiry(executor_);
@@ -128,14 +128,14 @@ awaitable<void> agent_core::alone(awaitable<void> task) {
 }
 
 void agent_core::refuse_if_closed() const {
-    if (closing_) throw error("agent_closed", "the agent is closed");
+    if (closing_) throw error(errc::agent_closed, "the agent is closed");
 }
 
 awaitable<void> agent_core::await_work() {
     for (;;) {
         refuse_if_closed();
         if (has_user_input() || messages_.has_interrupt() || delivery_.has_news()) co_return;
-        if (running_) throw error("agent_busy", "the agent is running");
+        if (running_) throw error(errc::agent_busy, "the agent is running");
         co_await delivery_.sleep();
     }
 }
@@ -148,7 +148,7 @@ void agent_core::send(std::string text, urgency when) {
 }
 
 std::vector<std::string> agent_core::withdraw() {
-    if (running_) throw error("agent_busy", "the agent is running");
+    if (running_) throw error(errc::agent_busy, "the agent is running");
     return messages_.take_all();
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/compactor.hpp"
 #include "agent/delivery.hpp"
-#include "agent/pipeline.hpp"
+#include "calls/pipeline.hpp"
+#include "conversation/compactor.hpp"
 
 namespace whilst {
 

@@ -82,14 +82,14 @@ void delivery::push_news(const job_record& job, const job_notice& notice) {
 
 void delivery::post(host_event event) {
     if (event.kind.empty() || event.kind == "background_job" || event.kind.starts_with("job_")) {
-        throw error("invalid_arguments", "an event needs a kind, and one that is not a job's");
+        throw error(errc::invalid_arguments, "an event needs a kind, and one that is not a job's");
     }
     if (json::serialize(event.fields).size() > text::result_limit) {
-        throw error("invalid_arguments", fmt::format("an event's fields may take {} bytes", text::result_limit));
+        throw error(errc::invalid_arguments, fmt::format("an event's fields may take {} bytes", text::result_limit));
     }
     const auto is_posted = [](const runtime_event& one) { return job_of(one) == nullptr; };
     if (static_cast<std::size_t>(std::ranges::count_if(inbox_.events(), is_posted)) >= most_host_events) {
-        throw error("inbox_full", fmt::format("{} events are already waiting", most_host_events));
+        throw error(errc::inbox_full, fmt::format("{} events are already waiting", most_host_events));
     }
     std::string id = event.id.empty() ? store::random_uuid() : text::valid_utf8(event.id);
     const bool quiet = event.quiet;
@@ -163,7 +163,7 @@ awaitable<void> delivery::sleep() {
     // Waiting could last for ever and a guess could be wrong. A later run loses nothing.
     if (!pending_.empty() &&
         std::ranges::all_of(pending_, [this](const auto& id) { return unreadable_.contains(id); })) {
-        throw error("storage_error", std::exchange(unreadable_, {}).begin()->second);
+        throw error(errc::storage_error, std::exchange(unreadable_, {}).begin()->second);
     }
     mention_silence([this](const std::string& id) { return pending_.contains(id); });
     return inbox_.sleep();

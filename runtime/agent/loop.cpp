@@ -97,7 +97,7 @@ awaitable<void> agent_core::take_input(run_state& run) {
         try {
             co_await add_user_message(messages_.front(), run);
         } catch (const error& failure) {
-            if (failure.code() != "hook_blocked") throw;
+            if (failure.code() != errc::hook_blocked) throw;
             services_.observer.on_notice(failure.what());
         }
     }
@@ -107,7 +107,7 @@ awaitable<void> agent_core::add_user_message(std::string text, run_state& run) {
     hook_input input = services_.hook_input_for(hook_event::user_prompt_submit);
     input.text = text;
     const hook_output verdict = co_await hooks_.run(std::move(input));
-    if (verdict.block) throw error("hook_blocked", "a hook refused the message: " + *verdict.block);
+    if (verdict.block) throw error(errc::hook_blocked, "a hook refused the message: " + *verdict.block);
     std::vector<history_entry> entries(1);
     entries.front().message.text = std::move(text);
     if (!verdict.additional_context.empty()) entries.push_back(runtime_message(verdict.additional_context));
@@ -139,7 +139,7 @@ awaitable<model_reply> agent_core::ask_model() {
         try {
             co_return co_await options_.model->complete(request);
         } catch (const error& failure) {
-            if (failure.code() != "context_overflow" || overflows == most_overflows) throw;
+            if (failure.code() != errc::context_overflow || overflows == most_overflows) throw;
             overflow = std::current_exception();
         }
         const bool compacted = co_await compactor_.compact(compactor::reason::must_halve);
@@ -149,10 +149,10 @@ awaitable<model_reply> agent_core::ask_model() {
 
 awaitable<void> agent_core::take_turn(run_state& run) {
     if (run.turns++ >= options_.max_turns) {
-        throw error("turn_limit", fmt::format("the model has not finished after {} requests", options_.max_turns));
+        throw error(errc::turn_limit, fmt::format("the model has not finished after {} requests", options_.max_turns));
     }
     if (run.cuts_in_a_row >= most_cuts_in_a_row) {
-        throw error("model_failed", fmt::format("{} replies in a row ran to the length limit", most_cuts_in_a_row));
+        throw error(errc::model_failed, fmt::format("{} replies in a row ran to the length limit", most_cuts_in_a_row));
     }
     run.waiting = false;
     model_reply reply = co_await ask_model();

@@ -16,9 +16,9 @@ public:
     void push(std::string text, urgency when) {
         constexpr std::size_t most_waiting = 1024;
         if (ready_.size() + deferred_.size() + interrupting_.size() >= most_waiting) {
-            throw error("inbox_full", std::to_string(most_waiting) + " messages are already waiting");
+            throw error(errc::inbox_full, std::to_string(most_waiting) + " messages are already waiting");
         }
-        if (text.empty()) throw error("invalid_arguments", "a message cannot be empty");
+        if (text.empty()) throw error(errc::invalid_arguments, "a message cannot be empty");
         (when == urgency::interrupt  ? interrupting_
          : when == urgency::deferred ? deferred_
                                      : ready_)

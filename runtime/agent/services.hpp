@@ -1,9 +1,9 @@
 #pragma once
 
-#include "agent/history.hpp"
 #include "agent/message_queue.hpp"
+#include "conversation/history.hpp"
 #include "jobs/supervisor_impl.hpp"
-#include "policy/hook_runner.hpp"
+#include "policy/hooks/hook_runner.hpp"
 
 #include <whilst/agent.hpp>
 

@@ -21,7 +21,7 @@ private:
 }  // namespace
 
 awaitable<std::string> run_subagent(const agent_services& parent, subagent_spec spec) {
-    if (&parent.root != &parent.history) throw error("invalid_arguments", "a subagent cannot start another");
+    if (&parent.root != &parent.history) throw error(errc::invalid_arguments, "a subagent cannot start another");
     agent_options options = parent.options;
     options.tools = std::move(spec.tools);
     for (auto& one : options.tools) {

@@ -1,4 +1,4 @@
-#include "agent/history.hpp"
+#include "conversation/history.hpp"
 #include "jobs/file_names.hpp"
 
 #include <whilst/error.hpp>

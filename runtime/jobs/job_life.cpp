@@ -32,13 +32,13 @@ std::exception_ptr as_start_failure() {
         throw;
     } catch (const error& failure) {
         const auto& code = failure.code();
-        if (code == "storage_error" || code == "damaged_file" || code == "newer_format") {
-            return std::make_exception_ptr(error("background_storage_error", failure.what()));
+        if (code == errc::storage_error || code == errc::damaged_file || code == errc::newer_format) {
+            return std::make_exception_ptr(error(errc::background_storage_error, failure.what()));
         }
-        if (code == "keeper_lost") return std::make_exception_ptr(error("shell_start_failed", failure.what()));
+        if (code == "keeper_lost") return std::make_exception_ptr(error(errc::shell_start_failed, failure.what()));
         return std::current_exception();
     } catch (const std::exception& failure) {
-        return std::make_exception_ptr(error("background_execution_error", failure.what()));
+        return std::make_exception_ptr(error(errc::background_execution_error, failure.what()));
     }
 }
 
@@ -87,7 +87,7 @@ awaitable<void> supervisor::impl::launch(job_entry& job) {
 awaitable<void> supervisor::impl::assign_handle(job_record& record) {
     auto handle = handles_.try_next();
     for (duration waited{}; !handle; handle = handles_.try_next()) {
-        if (++waited > counter_patience) throw error("storage_error", "another process holds the handle counter");
+        if (++waited > counter_patience) throw error(errc::storage_error, "another process holds the handle counter");
         co_await options_.clock->sleep(duration(1));
     }
     // Jobs that are submitted together all take their handles during this pause, and share one sync.
@@ -99,7 +99,7 @@ awaitable<void> supervisor::impl::assign_handle(job_record& record) {
 void supervisor::impl::record_start(job_entry& job, const job_record& record) {
     if (options_.executor->is_durable()) return;
     auto claim = store_.try_claim(record.id());
-    if (!claim) throw error("storage_error", "another process holds job " + record.id());
+    if (!claim) throw error(errc::storage_error, "another process holds job " + record.id());
     store_.create(*claim, record);
     job.claim = std::move(claim);
 }
@@ -168,12 +168,12 @@ std::optional<job_end> supervisor::impl::end_despite(job_entry& job, const error
     } catch (const error& second) {
         report(second.what());
     }
-    if (failure.code() == "newer_format") {
+    if (failure.code() == errc::newer_format) {
         job.released = true;
         notify(job, {job_notice::kind::left_alone});
         return std::nullopt;
     }
-    if (failure.code() == "storage_error" && !is_abandoned(job.record.id())) {
+    if (failure.code() == errc::storage_error && !is_abandoned(job.record.id())) {
         job.disk_problem = failure.what();
         return std::nullopt;
     }
@@ -212,7 +212,7 @@ awaitable<void> supervisor::impl::collect(job_entry& job, std::optional<job_end>
         if (job.released || options_.executor->is_durable()) co_return;
         end = is_cancellation(std::current_exception()) && job.stop_reason
                   ? end_without_output(job_status::cancelled)
-                  : end_without_output(job_status::failed, failure.what(), "background_execution_error");
+                  : end_without_output(job_status::failed, failure.what(), errc::background_execution_error);
     }
 }
 
@@ -266,7 +266,7 @@ void supervisor::impl::record_end(job_entry& job) {
 void supervisor::impl::store_end(job_entry& job) {
     job_end& end = job.record.end.value();
     if (end.status == job_status::running) {
-        end = end_without_output(job_status::failed, "the executor gave no end", "background_execution_error");
+        end = end_without_output(job_status::failed, "the executor gave no end", errc::background_execution_error);
     }
     const std::string output = text::mask(text::valid_utf8(end.content), options_.secrets);
     end.output_bytes = output.size();

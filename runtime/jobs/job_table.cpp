@@ -98,13 +98,13 @@ awaitable<job_record> job_table::find(std::string id_or_handle) {
             if (job) jobs.push_back(std::move(*job));
         }
     } else {
-        throw error("invalid_arguments",
+        throw error(errc::invalid_arguments,
                     fmt::format("\"{}\" is neither a handle, such as bg_0001, nor a job's UUID", id_or_handle));
     }
-    if (jobs.empty()) throw error("background_job_not_found", "this workspace has no job " + id_or_handle);
+    if (jobs.empty()) throw error(errc::background_job_not_found, "this workspace has no job " + id_or_handle);
     if (jobs.size() > 1) {
-        throw error("invalid_arguments", fmt::format("{} jobs have the handle {}: give an id, such as {} or {}",
-                                                     jobs.size(), id_or_handle, jobs[0].id(), jobs[1].id()));
+        throw error(errc::invalid_arguments, fmt::format("{} jobs have the handle {}: give an id, such as {} or {}",
+                                                         jobs.size(), id_or_handle, jobs[0].id(), jobs[1].id()));
     }
     co_return std::move(jobs.front());
 }
@@ -122,7 +122,7 @@ std::optional<job_record> job_table::settle(const job_record& running) {
     try {
         return store_.settle(running, options_.secrets);
     } catch (const error& failure) {
-        if (failure.code() != "storage_error") throw;
+        if (failure.code() != errc::storage_error) throw;
         options_.on_problem(fmt::format("the end of {} is not stored: {}", running.handle, failure.what()));
     }
     // The claim was free, so a record that still says `running` always will.

@@ -17,7 +17,7 @@ std::filesystem::path default_state_home() {
     };
     if (const auto state = absolute_setting("XDG_STATE_HOME"); !state.empty()) return state / "whilst";
     if (const auto home = absolute_setting("HOME"); !home.empty()) return home / ".local/state/whilst";
-    throw error("invalid_configuration", "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
+    throw error(errc::invalid_configuration, "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
 }
 
 }  // namespace
@@ -28,20 +28,20 @@ storage storage::resolved() const {
     result.workspace = std::filesystem::canonical(workspace, failure);
     if (!failure && !is_directory(result.workspace, failure)) failure = make_error_code(std::errc::not_a_directory);
     if (failure) {
-        throw error("invalid_configuration",
+        throw error(errc::invalid_configuration,
                     fmt::format("cannot use the workspace {}: {}", workspace.native(), failure.message()));
     }
 
     const auto home = state_home.empty() ? default_state_home() : absolute(state_home);
     result.state_home = weakly_canonical(home, failure);
     if (failure) {
-        throw error("storage_error",
+        throw error(errc::storage_error,
                     fmt::format("cannot use the state folder {}: {}", home.native(), failure.message()));
     }
     if (!result.state_home.has_filename()) result.state_home = result.state_home.parent_path();
     for (const std::string& name : {result.workspace.native(), result.state_home.native()}) {
         if (text::valid_utf8(name) != name)
-            throw error("invalid_configuration", text::printable(name) + " is not valid UTF-8");
+            throw error(errc::invalid_configuration, text::printable(name) + " is not valid UTF-8");
     }
     return result;
 }

@@ -20,7 +20,8 @@ supervisor_options completed_options(const asio::any_io_executor& executor, supe
 }
 
 [[noreturn]] void throw_already_ended(const job_record& job) {
-    throw error("background_job_state", fmt::format("{} has already ended: {}", job.handle, to_string(job.status())));
+    throw error(errc::background_job_state,
+                fmt::format("{} has already ended: {}", job.handle, to_string(job.status())));
 }
 
 }  // namespace
@@ -43,15 +44,16 @@ std::optional<duration> supervisor::impl::job_timeout(const job_spec& spec) cons
 }
 
 supervisor::impl::entry supervisor::impl::admit(job_spec spec, bool as_job) {
-    if (closing_) throw error("background_closed", "the runtime is shutting down, so nothing can start");
+    if (closing_) throw error(errc::background_closed, "the runtime is shutting down, so nothing can start");
     if (as_job && !has_room()) {
-        throw error("background_capacity", fmt::format("{} jobs are running, which is the limit. Wait for one to end, "
-                                                       "or cancel one.",
-                                                       slots_taken_));
+        throw error(errc::background_capacity,
+                    fmt::format("{} jobs are running, which is the limit. Wait for one to end, "
+                                "or cancel one.",
+                                slots_taken_));
     }
     if (spec.id.empty()) spec.id = store::random_uuid();
     if (!store::is_uuid(spec.id) || entries_.contains(spec.id)) {
-        throw error("invalid_arguments", "a job's id must be a new UUID");
+        throw error(errc::invalid_arguments, "a job's id must be a new UUID");
     }
     auto job = track({.spec = std::move(spec), .started_at = unix_time()}, job_entry::relation::started);
     job->holds_slot = as_job;
@@ -92,7 +94,7 @@ std::optional<job_record> supervisor::impl::find(const std::string& id) const {
 supervisor::impl::entry supervisor::impl::look_up(const std::string& id) {
     if (const auto live = entries_.find(id); live != entries_.end()) return live->second;
     auto record = find(id);
-    if (!record) throw error("background_job_not_found", "there is no job " + id);
+    if (!record) throw error(errc::background_job_not_found, "there is no job " + id);
     if (record->end || closing_) {
         auto job = std::make_shared<job_entry>(executor_, std::move(*record), job_entry::relation::visited);
         job->starting = false;
@@ -115,7 +117,7 @@ awaitable<job_record> supervisor::impl::cancel(std::string id) {
     co_await job->until_started();
     if (job->record.end) throw_already_ended(job->record);
     if (!job->work && !job->finished) {
-        throw error("background_job_state",
+        throw error(errc::background_job_state,
                     job->record.handle + " is run by a process that cannot be reached from here");
     }
     job->request_stop();
@@ -132,7 +134,7 @@ awaitable<output_slice> supervisor::impl::read(std::string id, std::optional<std
         try {
             co_return co_await work->read(offset, limit);
         } catch (const error& failure) {
-            if (failure.code() != "background_job_state") throw;
+            if (failure.code() != errc::background_job_state) throw;
         }
         co_await job->until_finished();
     }
@@ -145,7 +147,8 @@ awaitable<void> supervisor::impl::type(std::string id, std::string text) {
     if (job->record.end) throw_already_ended(job->record);
     const auto work = job->work;
     if (!job->record.spec.interactive || !work) {
-        throw error("background_job_state", job->record.handle + " takes no input: it was not started as interactive");
+        throw error(errc::background_job_state,
+                    job->record.handle + " takes no input: it was not started as interactive");
     }
     co_await work->type(std::move(text));
 }

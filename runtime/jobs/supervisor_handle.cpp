@@ -6,7 +6,7 @@
 namespace whilst {
 
 awaitable<void> execution::type(std::string /*text*/) {
-    throw error("background_job_state", "this kind of job takes no input");
+    throw error(errc::background_job_state, "this kind of job takes no input");
 }
 
 supervisor::supervisor(const asio::any_io_executor& executor, supervisor_options options)

@@ -42,7 +42,7 @@ struct job_entry {
 
     const job_record& ended_record() const {
         if (start_failure) std::rethrow_exception(start_failure);
-        if (!record.end) throw error("background_closed", record.handle + " was left running");
+        if (!record.end) throw error(errc::background_closed, record.handle + " was left running");
         return record;
     }
 

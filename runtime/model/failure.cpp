@@ -74,7 +74,8 @@ model_failure::model_failure(failure_kind kind, const std::string& message)
     : model_failure(failure_details{.kind = kind}, message) {}
 
 model_failure::model_failure(failure_details details, const std::string& message)
-    : error(is_overflow(details) ? "context_overflow" : "model_failed", message), details_(std::move(details)) {}
+    : error(is_overflow(details) ? errc::context_overflow : errc::model_failed, message),
+      details_(std::move(details)) {}
 
 model_failure model_failure::presentable(std::span<const std::string> secrets) const {
     std::string message = what();

@@ -1,8 +1,8 @@
-#include "model/connection_pool.hpp"
-#include "model/dial.hpp"
-#include "model/extra_headers.hpp"
 #include "model/reply_stream.hpp"
 #include "model/retry_policy.hpp"
+#include "net/connection_pool.hpp"
+#include "net/dial.hpp"
+#include "net/extra_headers.hpp"
 
 #include <whilst/http_model.hpp>
 #include <whilst/text.hpp>
@@ -23,7 +23,7 @@ namespace {
 constexpr std::chrono::milliseconds end_of_response_grace(250);
 
 [[noreturn]] void refuse_model_option(const std::string& message) {
-    throw error("invalid_configuration", message);
+    throw error(errc::invalid_configuration, message);
 }
 
 void check_model_options(const http_model_options& options, const endpoint& where) {

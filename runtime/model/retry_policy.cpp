@@ -1,6 +1,6 @@
 #include "model/retry_policy.hpp"
 
-#include "model/retry_after.hpp"
+#include "net/retry_after.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
@@ -49,7 +49,7 @@ bool is_transient(const model_failure& failure) {
     if (details.kind == failure_kind::connection || details.kind == failure_kind::timeout) return true;
     if (details.kind != failure_kind::refused) return false;
     // Both come under statuses that are otherwise retried: llama.cpp's 500 and OpenAI's 429.
-    if (failure.code() == "context_overflow" || is_out_of_quota(details.cause)) return false;
+    if (failure.code() == errc::context_overflow || is_out_of_quota(details.cause)) return false;
     if (const auto advice = details.headers.find("x-should-retry"); advice != details.headers.end()) {
         if (boost::iequals(advice->second, "true")) return true;
         if (boost::iequals(advice->second, "false")) return false;

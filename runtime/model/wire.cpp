@@ -1,8 +1,8 @@
 #include "model/wire.hpp"
 
-#include "model/anthropic_wire.hpp"
-#include "model/chat_wire.hpp"
-#include "model/responses_wire.hpp"
+#include "model/anthropic/anthropic_wire.hpp"
+#include "model/chat/chat_wire.hpp"
+#include "model/responses/responses_wire.hpp"
 
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@ namespace {
 void refuse_extra_fields(const json::object& extra_body, std::initializer_list<std::string_view> names) {
     for (const auto name : names) {
         if (!extra_body.contains(name)) continue;
-        throw error("invalid_configuration",
+        throw error(errc::invalid_configuration,
                     fmt::format("the extra body field \"{}\" cannot be set, since the protocol depends on it", name));
     }
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "model/endpoint.hpp"
 #include "model/failure.hpp"
 #include "model/reply_limits.hpp"
-#include "model/sse_parser.hpp"
+#include "net/endpoint.hpp"
+#include "net/sse_parser.hpp"
 
 #include <whilst/http_model.hpp>
 

@@ -87,7 +87,7 @@ complaint::complaint(const model_failure& failure) {
     constexpr std::array<unsigned, 4> other_causes = {401, 402, 403, 429};
     const auto& details = failure.details();
     words_ = boost::to_lower_copy(details.cause.message + ' ' + details.cause.code + ' ' + details.cause.param);
-    may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != "context_overflow" &&
+    may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != errc::context_overflow &&
                             !is_transient(failure) &&
                             std::ranges::find(other_causes, details.status) == other_causes.end();
 }

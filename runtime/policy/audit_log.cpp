@@ -43,7 +43,7 @@ void audit_log::operator()(const decision& made) const {
         const std::string name = number == 1 ? "audit.jsonl" : fmt::format("audit-{}.jsonl", number);
         if (try_append(folder_ / name, line)) return;
     }
-    throw error("storage_error", "every audit log in " + folder_.native() + " is locked");
+    throw error(errc::storage_error, "every audit log in " + folder_.native() + " is locked");
 }
 
 bool audit_log::try_append(const store::path& name, std::string line) const {

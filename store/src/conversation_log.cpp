@@ -26,13 +26,14 @@ path conversations_folder(const path& state_folder) {
 
 void check_header(const boost::json::object& header) {
     check_format(header, conversation_format);
-    if (field<std::string>(header, "type") != "conversation") throw error("damaged_file", "it is not a conversation");
+    if (field<std::string>(header, "type") != "conversation")
+        throw error(errc::damaged_file, "it is not a conversation");
 }
 
 // A power cut loses whole sectors. A stray zero is damage, and what follows it may have been acted on.
 void check_hole(file& source, std::uint64_t start) {
     if (source.read(start, smallest_sector - start % smallest_sector).find_first_not_of('\0') != std::string::npos) {
-        throw error("damaged_file", "it holds a zero byte");
+        throw error(errc::damaged_file, "it holds a zero byte");
     }
 }
 
@@ -42,19 +43,19 @@ conversation_log::conversation_log(std::shared_ptr<file_system> files, const pat
     : files_(std::move(files)),
       name_(conversations_folder(state_folder) / (id + ".jsonl")),
       unsynced_folders_(state_folder.parent_path()) {
-    if (!is_uuid(id)) throw error("conversation_not_found", "there is no conversation " + id);
+    if (!is_uuid(id)) throw error(errc::conversation_not_found, "there is no conversation " + id);
 }
 
 std::unique_ptr<file> conversation_log::open_existing(open_mode mode) {
     auto opened = files_->open(name_, mode);
-    if (!opened) throw error("conversation_not_found", "there is no conversation " + name_.stem().native());
+    if (!opened) throw error(errc::conversation_not_found, "there is no conversation " + name_.stem().native());
     return opened;
 }
 
 void conversation_log::resume(const entry_handler& on_entry) {
     auto opened = open_existing(open_mode::update);
     if (!opened->try_lock()) {
-        throw error("conversation_busy", "conversation " + name_.stem().native() + " is in use by a running agent");
+        throw error(errc::conversation_busy, "conversation " + name_.stem().native() + " is in use by a running agent");
     }
     replay(*opened, on_entry);
     torn_ = size_ < opened->size();
@@ -95,14 +96,14 @@ bool conversation_log::replay_from_here(file& source, const entry_handler& on_en
                 line.clear();
                 ++number;
             }
-            if (line.append(rest).size() > longest_entry) throw error("damaged_file", "the line is too long");
+            if (line.append(rest).size() > longest_entry) throw error(errc::damaged_file, "the line is too long");
             if (hole != std::string::npos) {
                 check_hole(source, size_ + line.size());
                 break;
             }
             if (size_ > pause_after) return true;
         }
-        if (number == 1 && !conversation_header.starts_with(line)) throw error("damaged_file", "it has no header");
+        if (number == 1 && !conversation_header.starts_with(line)) throw error(errc::damaged_file, "it has no header");
     } catch (const std::exception&) {
         blame(name_.native() + ", line " + std::to_string(number));
     }
@@ -112,8 +113,8 @@ bool conversation_log::replay_from_here(file& source, const entry_handler& on_en
 void conversation_log::create() {
     unsynced_folders_ = std::min(unsynced_folders_, make_folders(*files_, name_.parent_path()));
     auto opened = files_->open(name_, open_mode::create);
-    if (!opened || !opened->try_lock()) throw error("storage_error", "cannot create " + name_.native());
-    if (opened->size() > 0) throw error("storage_error", name_.native() + " exists already");
+    if (!opened || !opened->try_lock()) throw error(errc::storage_error, "cannot create " + name_.native());
+    if (opened->size() > 0) throw error(errc::storage_error, name_.native() + " exists already");
     file_ = std::move(opened);
 }
 
@@ -135,7 +136,8 @@ void conversation_log::restore() {
 void conversation_log::drop_torn_end() {
     const std::string end = file_->read(size_, std::min<std::uint64_t>(file_->size() - size_, longest_entry));
     if (end.find('\0') != std::string::npos && end.find('\n') != std::string::npos) {
-        if (!replace_file(*files_, name_.native() + ".torn", end)) throw error("storage_error", "cannot keep a copy");
+        if (!replace_file(*files_, name_.native() + ".torn", end))
+            throw error(errc::storage_error, "cannot keep a copy");
         files_->sync_folder(name_.parent_path());
     }
     file_->truncate(size_);
@@ -145,7 +147,7 @@ void conversation_log::drop_torn_end() {
 }
 
 void conversation_log::append(std::span<const boost::json::object> entries) {
-    if (!unusable_.empty()) throw error("storage_error", unusable_);
+    if (!unusable_.empty()) throw error(errc::storage_error, unusable_);
     if (!file_) create();
     if (torn_) drop_torn_end();
 
@@ -171,7 +173,7 @@ void conversation_log::sync_file() {
 }
 
 void conversation_log::sync() {
-    if (!unusable_.empty()) throw error("storage_error", unusable_);
+    if (!unusable_.empty()) throw error(errc::storage_error, unusable_);
     if (!unsynced_) return;
     if (!files_->status(name_)) restore();
     sync_file();

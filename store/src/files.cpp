@@ -9,7 +9,7 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
     const auto opened = files.open(name, open_mode::read);
     if (!opened) return std::nullopt;
     const auto size = opened->size();
-    if (size > limit) throw error("damaged_file", "it is larger than " + std::to_string(limit) + " bytes");
+    if (size > limit) throw error(errc::damaged_file, "it is larger than " + std::to_string(limit) + " bytes");
     return opened->read(0, size);
 }
 
@@ -56,19 +56,19 @@ boost::json::object parse_object(std::string_view text) {
     options.max_depth = 256;
     boost::system::error_code failure;
     auto parsed = boost::json::parse(text, failure, {}, options);
-    if (failure) throw error("damaged_file", "it is not JSON (" + failure.message() + ")");
-    if (!parsed.is_object()) throw error("damaged_file", "it is not a JSON object");
+    if (failure) throw error(errc::damaged_file, "it is not JSON (" + failure.message() + ")");
+    if (!parsed.is_object()) throw error(errc::damaged_file, "it is not a JSON object");
     return std::move(parsed.get_object());
 }
 
 void check_format(const boost::json::object& stored, int known) {
     const auto* format = stored.if_contains("format");
     if (format == nullptr || !format->is_int64() || format->get_int64() < 1) {
-        throw error("damaged_file", "it has no format version");
+        throw error(errc::damaged_file, "it has no format version");
     }
     if (format->get_int64() > known) {
-        throw error("newer_format", "it has format " + std::to_string(format->get_int64()) +
-                                        ", from a newer whilst; this one reads up to " + std::to_string(known));
+        throw error(errc::newer_format, "it has format " + std::to_string(format->get_int64()) +
+                                            ", from a newer whilst; this one reads up to " + std::to_string(known));
     }
 }
 
@@ -76,10 +76,10 @@ void blame(const std::string& name) {
     try {
         throw;
     } catch (const error& cause) {
-        if (cause.code() == "storage_error") throw;
+        if (cause.code() == errc::storage_error) throw;
         throw error(cause.code(), "cannot use " + name + ": " + cause.what());
     } catch (const std::exception& cause) {
-        throw error("damaged_file", "cannot use " + name + ": " + cause.what());
+        throw error(errc::damaged_file, "cannot use " + name + ": " + cause.what());
     }
 }
 

@@ -31,7 +31,7 @@ void handle_counter::open() {
     const path folder = name_.parent_path();
     const path highest = make_folders(*files_, folder);
     auto opened = files_->open(name_, open_mode::create);
-    if (!opened) throw error("storage_error", folder.native() + " was removed");
+    if (!opened) throw error(errc::storage_error, folder.native() + " was removed");
     if (opened->size() == 0) sync_folders(*files_, folder, std::min(highest, folder.parent_path()));
     file_ = std::move(opened);
 }
@@ -59,7 +59,7 @@ std::uint64_t handle_counter::read_last() {
         if (text.size() > counter_line(last).size()) file_->truncate(counter_line(last).size());
         return last;
     } catch (const error& failure) {
-        if (failure.code() != "damaged_file") blame(name_);
+        if (failure.code() != errc::damaged_file) blame(name_);
         const path aside = name_.native() + ".damaged";
         if (!replace_file(*files_, aside, text)) throw;
         on_problem_("cannot use " + name_.native() + ": " + failure.what() + "; it is set aside as " + aside.native());
@@ -86,7 +86,7 @@ std::uint64_t handle_counter::highest_stored() const {
 void handle_counter::sync() {
     if (!unsynced_) return;
     // Linux gives up on the pages of a failed sync, so a second one would succeed without writing them.
-    if (!sync_failure_.empty()) throw error("storage_error", sync_failure_);
+    if (!sync_failure_.empty()) throw error(errc::storage_error, sync_failure_);
     try {
         file_->sync();
     } catch (const error& failure) {

@@ -23,13 +23,13 @@ struct status_names {
 // In the order of job_status.
 constexpr std::array<status_names, 6> statuses{{{"running", ""},
                                                 {"completed", ""},
-                                                {"failed", "shell_failed"},
-                                                {"timed_out", "background_timeout"},
-                                                {"cancelled", "background_cancelled"},
-                                                {"interrupted", "background_interrupted"}}};
+                                                {"failed", errc::shell_failed},
+                                                {"timed_out", errc::background_timeout},
+                                                {"cancelled", errc::background_cancelled},
+                                                {"interrupted", errc::background_interrupted}}};
 
 void require_of_record(bool holds, const char* otherwise) {
-    if (!holds) throw error("damaged_file", otherwise);
+    if (!holds) throw error(errc::damaged_file, otherwise);
 }
 
 job_status parse_status(const json::object& stored) {

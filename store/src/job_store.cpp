@@ -12,12 +12,12 @@ namespace {
 constexpr std::size_t largest_record = std::size_t{256} << 20;
 
 const std::string& checked_id(const std::string& id) {
-    if (!is_uuid(id)) throw error("invalid_arguments", "a job id must be a UUID in lower case");
+    if (!is_uuid(id)) throw error(errc::invalid_arguments, "a job id must be a UUID in lower case");
     return id;
 }
 
 [[noreturn]] void fail_for_missing(const path& folder) {
-    throw error("storage_error", folder.native() + " was removed whilst it was being written to");
+    throw error(errc::storage_error, folder.native() + " was removed whilst it was being written to");
 }
 
 std::string stored_text(const job_record& record) {
@@ -83,7 +83,7 @@ void job_store::draft(const path& name, std::string_view text) {
 
 void job_store::create(const job_claim& /*claim*/, const job_record& record) {
     const path name = record_path(record.id());
-    if (files_->status(name)) throw error("storage_error", "there is already a job with the id " + record.id());
+    if (files_->status(name)) throw error(errc::storage_error, "there is already a job with the id " + record.id());
     try {
         draft(name, stored_text(record));
         files_->rename(draft_of(name), name);
@@ -99,7 +99,7 @@ job_record job_store::finish(const job_claim& /*claim*/, job_record record, spen
     try {
         if (auto stored = load_file(name, record.id()); stored && stored->end) return std::move(*stored);
     } catch (const error& failure) {
-        if (failure.code() != "damaged_file") throw;
+        if (failure.code() != errc::damaged_file) throw;
         files_->rename(name, name.native() + ".damaged");
     }
     const std::string text = stored_text(record);
@@ -177,8 +177,8 @@ std::optional<job_record> job_store::load_file(const path& name, const std::stri
         const auto text = read_file(*files_, name, largest_record);
         if (!text) return std::nullopt;
         job_record record = parse_job_record(parse_object(*text));
-        if (record.id() != id) throw error("damaged_file", "it holds another job, " + record.id());
-        if (!parse_handle(record.handle)) throw error("damaged_file", "its handle is malformed");
+        if (record.id() != id) throw error(errc::damaged_file, "it holds another job, " + record.id());
+        if (!parse_handle(record.handle)) throw error(errc::damaged_file, "its handle is malformed");
         return record;
     } catch (const std::exception&) {
         blame(name);

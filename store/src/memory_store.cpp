@@ -27,7 +27,7 @@ memory_store::memory_store(std::shared_ptr<file_system> files, const path& state
 
 path memory_store::file_of(const std::string& name) const {
     if (!is_simple_name(name)) {
-        throw error("invalid_arguments",
+        throw error(errc::invalid_arguments,
                     "name must have 1 to 100 bytes, with no slash or control character and no dot at its start");
     }
     return folder_ / (name + ".json");
@@ -69,14 +69,15 @@ bool memory_store::try_save(const memory& one) const {
     if (!lock) return false;
     const bool exists = load(one.name).has_value();
     if (one.body.empty()) {
-        if (!exists) throw error("memory_not_found", "there is no memory " + one.name + " for an empty body to remove");
+        if (!exists)
+            throw error(errc::memory_not_found, "there is no memory " + one.name + " for an empty body to remove");
         files_->remove(place);
         files_->sync_folder(folder_);
         return true;
     }
     if (!exists && names().size() >= most_memories) {
-        throw error("memory_capacity", "there are " + std::to_string(most_memories) +
-                                           " memories; replace one, or remove one by saving it with an empty body");
+        throw error(errc::memory_capacity, "there are " + std::to_string(most_memories) +
+                                               " memories; replace one, or remove one by saving it with an empty body");
     }
     const boost::json::object stored{{"format", memory_format}, {"description", one.description}, {"body", one.body}};
     replace_durably(*files_, place, boost::json::serialize(stored) + "\n");

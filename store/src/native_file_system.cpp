@@ -19,7 +19,7 @@ namespace {
 [[noreturn]] void fail_on(std::string_view action, const path& name, int cause = errno) {
     const std::string reason =
         cause == ELOOP ? "it is a symbolic link, or inside one" : std::generic_category().message(cause);
-    throw error("storage_error", "cannot " + std::string(action) + " " + name.native() + ": " + reason);
+    throw error(errc::storage_error, "cannot " + std::string(action) + " " + name.native() + ": " + reason);
 }
 
 /// Empty if there is no such file.
@@ -66,7 +66,7 @@ public:
     std::uint64_t size() override {
         struct stat found {};
         if (::fstat(descriptor_.get(), &found) < 0) fail_on("examine", name_);
-        if (!S_ISREG(found.st_mode)) throw error("storage_error", name_.native() + " is not a regular file");
+        if (!S_ISREG(found.st_mode)) throw error(errc::storage_error, name_.native() + " is not a regular file");
         return static_cast<std::uint64_t>(found.st_size);
     }
 

@@ -25,13 +25,13 @@ std::string_view status_name(const task& one) {
 template <typename Tasks>
 auto& task_in(Tasks& tasks, std::string_view id) {
     const auto found = std::ranges::find(tasks, id, &task::id);
-    if (found == tasks.end()) throw error("task_not_found", "there is no task " + std::string(text::head(id, 100)));
+    if (found == tasks.end()) throw error(errc::task_not_found, "there is no task " + std::string(text::head(id, 100)));
     return *found;
 }
 
 task decode_task(const boost::json::object& stored) {
     const auto* status = std::ranges::find(task_status_names, field<std::string>(stored, "status"));
-    if (status == task_status_names.end()) throw error("damaged_file", "a task has an unknown status");
+    if (status == task_status_names.end()) throw error(errc::damaged_file, "a task has an unknown status");
     return {field<std::string>(stored, "id"),
             field<std::string>(stored, "subject"),
             field<std::string>(stored, "description"),
@@ -44,13 +44,13 @@ task_graph decode_graph(const boost::json::object& stored) {
     check_format(stored, tasks_format);
     task_graph graph{.last_number = field<std::uint64_t>(stored, "last")};
     const auto* listed = stored.if_contains("tasks");
-    if (listed == nullptr || !listed->is_array()) throw error("damaged_file", "it has no list of tasks");
+    if (listed == nullptr || !listed->is_array()) throw error(errc::damaged_file, "it has no list of tasks");
     std::set<std::string> older;
     for (const auto& entry : listed->get_array()) {
         const task& one = graph.tasks.emplace_back(decode_task(entry.as_object()));
         const bool ordered = std::ranges::all_of(one.blocked_by, [&](const auto& id) { return older.contains(id); });
-        if (!ordered) throw error("damaged_file", one.id + " is blocked by a task that does not come before it");
-        if (!older.insert(one.id).second) throw error("damaged_file", one.id + " is there twice");
+        if (!ordered) throw error(errc::damaged_file, one.id + " is blocked by a task that does not come before it");
+        if (!older.insert(one.id).second) throw error(errc::damaged_file, one.id + " is there twice");
     }
     return graph;
 }
@@ -58,7 +58,7 @@ task_graph decode_graph(const boost::json::object& stored) {
 void forget_oldest_completed(std::vector<task>& tasks, std::vector<std::string>& new_blockers) {
     const auto oldest = std::ranges::find(tasks, task_status::completed, &task::status);
     if (oldest == tasks.end()) {
-        throw error("task_capacity", std::to_string(tasks.size()) + " tasks are open; complete one first");
+        throw error(errc::task_capacity, std::to_string(tasks.size()) + " tasks are open; complete one first");
     }
     const std::string id = oldest->id;
     tasks.erase(oldest);
@@ -92,7 +92,8 @@ const task& task_graph::create(std::string subject, std::string description, std
     require_within("subject", subject, longest_subject);
     require_within("description", description, longest_description);
     if (blocked_by.size() > most_blockers) {
-        throw error("invalid_arguments", "blocked_by must have at most " + std::to_string(most_blockers) + " items");
+        throw error(errc::invalid_arguments,
+                    "blocked_by must have at most " + std::to_string(most_blockers) + " items");
     }
     task added{.subject = std::move(subject), .description = std::move(description)};
     for (auto& id : blocked_by) {
@@ -106,12 +107,13 @@ const task& task_graph::create(std::string subject, std::string description, std
 const task& task_graph::claim(std::string_view id, const std::string& owner) {
     task& one = task_in(tasks, id);
     if (one.status != task_status::pending) {
-        throw error("task_invalid_state", one.id + " is already " + std::string(status_name(one)) + ", claimed by " +
-                                              (one.owner == owner ? "this" : "another") + " conversation");
+        throw error(errc::task_invalid_state, one.id + " is already " + std::string(status_name(one)) +
+                                                  ", claimed by " + (one.owner == owner ? "this" : "another") +
+                                                  " conversation");
     }
     std::string blockers;
     for (const auto& blocker : open_blockers(one)) blockers.append(blockers.empty() ? "" : ", ").append(blocker);
-    if (!blockers.empty()) throw error("task_blocked", one.id + " waits for " + blockers);
+    if (!blockers.empty()) throw error(errc::task_blocked, one.id + " waits for " + blockers);
     one.status = task_status::in_progress;
     one.owner = owner;
     return one;
@@ -119,10 +121,12 @@ const task& task_graph::claim(std::string_view id, const std::string& owner) {
 
 const task& task_graph::complete(std::string_view id, const std::string& owner) {
     task& one = task_in(tasks, id);
-    if (one.status == task_status::pending) throw error("task_invalid_state", one.id + " is pending; claim it first");
-    if (one.status == task_status::completed) throw error("task_invalid_state", one.id + " is already completed");
+    if (one.status == task_status::pending)
+        throw error(errc::task_invalid_state, one.id + " is pending; claim it first");
+    if (one.status == task_status::completed) throw error(errc::task_invalid_state, one.id + " is already completed");
     if (one.owner != owner) {
-        throw error("task_invalid_state", one.id + " can be completed only by its owner, conversation " + one.owner);
+        throw error(errc::task_invalid_state,
+                    one.id + " can be completed only by its owner, conversation " + one.owner);
     }
     one.status = task_status::completed;
     return one;

@@ -1,4 +1,4 @@
-#include "agent/message_json.hpp"
+#include "conversation/message_json.hpp"
 #include "support/agent_rig.hpp"
 
 #include <boost/json.hpp>

@@ -1,4 +1,4 @@
-#include "agent/history.hpp"
+#include "conversation/history.hpp"
 #include "support/agent_rig.hpp"
 #include "support/faulty_file_system.hpp"
 

@@ -1,5 +1,5 @@
-#include "assembly.hpp"
-#include "command_line.hpp"
+#include "config/assembly.hpp"
+#include "config/command_line.hpp"
 #include "support/loop.hpp"
 #include "support/scratch.hpp"
 

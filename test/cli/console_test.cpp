@@ -1,6 +1,6 @@
 #include "support/loop.hpp"
 #include "support/scratch.hpp"
-#include "timeline.hpp"
+#include "terminal/timeline.hpp"
 
 #include <whilst/store/descriptor.hpp>
 

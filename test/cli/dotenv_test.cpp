@@ -1,4 +1,4 @@
-#include "dotenv.hpp"
+#include "config/dotenv.hpp"
 
 #include "support/loop.hpp"
 #include "support/scratch.hpp"

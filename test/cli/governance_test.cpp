@@ -1,6 +1,6 @@
-#include "governance.hpp"
+#include "config/governance.hpp"
 
-#include "assembly.hpp"
+#include "config/assembly.hpp"
 #include "served_program.hpp"
 
 #include <doctest/doctest.h>

@@ -1,5 +1,5 @@
-#include "json_lines_format.hpp"
-#include "json_lines_output.hpp"
+#include "frontends/json_lines/json_lines_format.hpp"
+#include "frontends/json_lines/json_lines_output.hpp"
 #include "served_program.hpp"
 
 #include <whilst/scripted_model.hpp>

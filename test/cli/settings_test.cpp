@@ -1,4 +1,4 @@
-#include "assembly.hpp"
+#include "config/assembly.hpp"
 #include "served_program.hpp"
 #include "support/scratch.hpp"
 

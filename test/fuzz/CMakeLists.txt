@@ -1,8 +1,8 @@
 # Only the formats are instrumented, which keeps the build short.
 set(formats chat anthropic responses)
-set(sources call_ids chat_calls failure message_cache payload reply_parts reply_stream sse_parser wire_parts)
+set(sources call_ids chat/chat_calls failure message_cache payload reply_parts reply_stream ../net/sse_parser wire_parts)
 foreach(format IN LISTS formats)
-    list(APPEND sources ${format}_decoder ${format}_wire)
+    list(APPEND sources ${format}/${format}_decoder ${format}/${format}_wire)
 endforeach()
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/model/\\0.cpp")
 

@@ -1,4 +1,4 @@
-#include "end_queue.hpp"
+#include "keeper/end_queue.hpp"
 
 #include "support/loop.hpp"
 #include "support/scratch.hpp"

@@ -1,4 +1,4 @@
-#include "output_watch.hpp"
+#include "keeper/output_watch.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,5 +1,5 @@
 #include "fixtures.hpp"
-#include "model/chat_wire.hpp"
+#include "model/chat/chat_wire.hpp"
 #include "model/reply_stream.hpp"
 
 #include <boost/json/parse.hpp>

@@ -1,4 +1,4 @@
-#include "model/chat_wire.hpp"
+#include "model/chat/chat_wire.hpp"
 
 #include "fixtures.hpp"
 #include "model/message_cache.hpp"

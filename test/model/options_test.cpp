@@ -1,5 +1,5 @@
 #include "fixtures.hpp"
-#include "model/endpoint.hpp"
+#include "net/endpoint.hpp"
 
 namespace whilst::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/proxy.hpp"
+#include "net/proxy.hpp"
 
 #include "fixtures.hpp"
 

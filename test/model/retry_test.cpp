@@ -1,6 +1,6 @@
 #include "fixtures.hpp"
-#include "model/retry_after.hpp"
 #include "model/retry_policy.hpp"
+#include "net/retry_after.hpp"
 
 #include <set>
 

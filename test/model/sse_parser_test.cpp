@@ -1,4 +1,4 @@
-#include "model/sse_parser.hpp"
+#include "net/sse_parser.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "model/anthropic_wire.hpp"
-#include "model/chat_wire.hpp"
+#include "model/anthropic/anthropic_wire.hpp"
+#include "model/chat/chat_wire.hpp"
 #include "model/reply_stream.hpp"
-#include "model/responses_wire.hpp"
+#include "model/responses/responses_wire.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# check_git.sh [ARGS for cmake]: builds and runs apps/embed in a project that fetches the last commit from a git URL.
+# check_git.sh [ARGS for cmake]: builds and runs apps/examples/embed in a project that fetches the last commit from a git URL.
 # shellcheck source=test/package/common.sh
 source "$(dirname "$0")/common.sh"
 

@@ -16,7 +16,7 @@ quietly() {
     "$@" >"$scratch/log" 2>&1 || fail "$* failed:"$'\n'"$(cat "$scratch/log")"
 }
 
-copy_embed() { cp -r "$root/apps/embed" "$1"; }
+copy_embed() { cp -r "$root/apps/examples/embed" "$1"; }
 
 check_embed() {
     local output

@@ -1,6 +1,6 @@
-#include "process/burst.hpp"
-#include "process/keeper_execution.hpp"
-#include "process/launcher_client.hpp"
+#include "executors/process/burst.hpp"
+#include "executors/process/keeper_execution.hpp"
+#include "executors/process/launcher_client.hpp"
 #include "process_rig.hpp"
 
 #include <whilst/store/ids.hpp>

@@ -71,7 +71,7 @@ inline std::optional<frame> decode(std::string& received) {
     if (received.size() < sizeof sizes) return std::nullopt;
     std::memcpy(sizes.data(), received.data(), sizeof sizes);
     const std::size_t size = sizeof sizes + sizes[0] + sizes[1];
-    if (size > largest) throw error("damaged_file", "a keeper message is too large");
+    if (size > largest) throw error(errc::damaged_file, "a keeper message is too large");
     if (received.size() < size) return std::nullopt;
     frame next{store::parse_object(std::string_view(received).substr(sizeof sizes, sizes[0])),
                received.substr(sizeof sizes + sizes[0], sizes[1])};
@@ -93,7 +93,7 @@ inline std::string start_failure(std::string_view action) {
 
 /// Throws `shell_start_failed`, with the cause that is in `errno`, unless this step of a start `succeeded`.
 inline void check_start(bool succeeded, std::string_view action) {
-    if (!succeeded) throw error("shell_start_failed", start_failure(action));
+    if (!succeeded) throw error(errc::shell_start_failed, start_failure(action));
 }
 
 /// A job's address is abstract: it costs no file, and outlasts the deletion of `.whilst/`.

@@ -18,14 +18,14 @@ std::optional<T> optional_field(const boost::json::object& from, std::string_vie
     const auto* found = from.if_contains(name);
     if (found == nullptr || found->is_null()) return std::nullopt;
     auto converted = boost::json::try_value_to<T>(*found);
-    if (!converted) throw error("damaged_file", "its \"" + std::string(name) + "\" has the wrong type");
+    if (!converted) throw error(errc::damaged_file, "its \"" + std::string(name) + "\" has the wrong type");
     return std::move(*converted);
 }
 
 template <typename T>
 T field(const boost::json::object& from, std::string_view name) {
     auto found = optional_field<T>(from, name);
-    if (!found) throw error("damaged_file", "it has no \"" + std::string(name) + "\"");
+    if (!found) throw error(errc::damaged_file, "it has no \"" + std::string(name) + "\"");
     return std::move(*found);
 }
 

@@ -1,0 +1,79 @@
+#include "commands/job_layout.hpp"
+
+#include "exit_status.hpp"
+#include "terminal/console.hpp"
+
+#include <fmt/format.h>
+
+namespace whilst::cli {
+namespace {
+
+std::string exit_cell(const job_record& job) {
+    if (job.end && job.end->exit_code) return std::to_string(*job.end->exit_code);
+    if (job.end && job.end->signal) return fmt::format("signal {}", *job.end->signal);
+    return "-";
+}
+
+}  // namespace
+
+table_row job_table_heading() {
+    return {"HANDLE", "STATE", "AGE", "EXIT", "COMMAND"};
+}
+
+table_row job_table_row(const job_record& job) {
+    return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
+            excerpt(job.spec.command)};
+}
+
+std::string job_outcome(const job_record& job) {
+    if (!job.end || (!job.end->exit_code && !job.end->signal)) return std::string(to_string(job.status()));
+    return fmt::format("{} ({}{})", to_string(job.status()), job.end->exit_code ? "exit " : "", exit_cell(job));
+}
+
+std::string job_details(const job_record& job) {
+    const auto in_seconds = [](duration span) {
+        return fmt::format("{:.1f} s", std::chrono::duration<double>(span).count());
+    };
+    std::vector<table_row> facts{{"handle", job.handle + (job.spec.service ? " (a service)" : "")},
+                                 {"id", job.id()},
+                                 {"state", job_outcome(job)},
+                                 {"started", layout_age(job.started_at) + " ago"},
+                                 {"ran for", in_seconds(job.elapsed())},
+                                 {"time limit", job.spec.timeout ? in_seconds(*job.spec.timeout) : "none"},
+                                 {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
+                                 {"log", job.output_file()}};
+    if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
+    std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
+    if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);
+    return details;
+}
+
+int job_exit_status(const job_end& end) {
+    constexpr int highest = 255;
+    if (end.status == job_status::completed) return exit_status::done;
+    const int status =
+        end.signal ? exit_status::after_signal(std::min(*end.signal, highest)) : end.exit_code.value_or(0);
+    return status > 0 && status <= highest ? status : exit_status::failed;
+}
+
+std::string prune_summary(const prune_report& report) {
+    std::string summary = fmt::format("Removed {} ({}), {} and {}.\n", layout_count(report.logs, "log"),
+                                      layout_count(report.log_bytes, "byte"), layout_count(report.records, "record"),
+                                      layout_count(report.drafts, "draft"));
+    const auto add_kept = [&](std::size_t count, std::string_view cause) {
+        if (count > 0) summary += fmt::format("Kept {} {}.\n", count, cause);
+    };
+    add_kept(report.running, "still running");
+    add_kept(report.undelivered, "whose end the model has yet to hear of");
+    add_kept(report.unreadable, "whose record or conversation cannot be read");
+    return summary;
+}
+
+json::object prune_json(const prune_report& report) {
+    return {{"removed_logs", report.logs},         {"removed_log_bytes", report.log_bytes},
+            {"removed_records", report.records},   {"removed_drafts", report.drafts},
+            {"kept_running", report.running},      {"kept_undelivered", report.undelivered},
+            {"kept_unreadable", report.unreadable}};
+}
+
+}  // namespace whilst::cli

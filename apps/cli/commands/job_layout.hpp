@@ -1,0 +1,20 @@
+#pragma once
+
+#include "terminal/layout.hpp"
+
+#include <whilst/job_table.hpp>
+
+namespace whilst::cli {
+
+table_row job_table_heading();
+table_row job_table_row(const job_record& job);
+std::string job_details(const job_record& job);
+/// Such as `failed (exit 7)`.
+std::string job_outcome(const job_record& job);
+/// What `jobs wait` exits with. Only a job that completed gives 0.
+int job_exit_status(const job_end& end);
+
+std::string prune_summary(const prune_report& report);
+json::object prune_json(const prune_report& report);
+
+}  // namespace whilst::cli

@@ -1,0 +1,203 @@
+#include "config/command_line.hpp"
+
+#include "config/configuration.hpp"
+#include "demo/demo_crash.hpp"
+#include "exit_status.hpp"
+#include "terminal/input.hpp"
+
+#include <whilst/agent.hpp>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <array>
+
+namespace whilst::cli {
+namespace {
+
+struct setting_flag {
+    const char* name;
+    const char* value;
+    const char* help;
+};
+
+constexpr std::array setting_flags{
+    setting_flag{"--api", "chat|anthropic|responses", "The provider's format [by the key and the address]"},
+    setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
+    setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
+    setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
+    setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
+    setting_flag{"--max-retries", "N", "Retries of one model request [10]"},
+    setting_flag{"--idle-timeout", "SECONDS", "How long a model request may make no progress [300]"},
+    setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [128000]"},
+    setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
+    setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
+    setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
+    setting_flag{"--stall-after", "SECONDS", "When a job that seems to wait for an answer is reported [45]"},
+    setting_flag{"--max-log-bytes", "N", "Most output kept on disk for one command [67108864]"},
+    setting_flag{"--max-turns", "N", "Model requests for one prompt [200]"},
+    setting_flag{"--event-format", "json|xml", "How the model is told of a job's end [json]"},
+};
+
+constexpr const char* help_footer =
+    "The key comes from OPENAI_API_KEY, ANTHROPIC_API_KEY or DEEPSEEK_API_KEY, in the environment or .env.\n"
+    "Exit status: 0 done, 1 failed, 2 usage or configuration, 3 approval needed, 130 or 143 after a signal.";
+
+void add_workspace_option(CLI::App& app, invocation& asked) {
+    const auto store = [&asked](const std::string& folder) { asked.workspace = folder; };
+    app.add_option_function<std::string>("-C", store, "The workspace [.]")->type_name("DIR");
+}
+
+void add_setting(CLI::App& app, const setting_flag& flag, invocation& asked) {
+    const auto store = [&asked, name = flag.name](const std::string& value) { asked.flags[name] = value; };
+    app.add_option_function<std::string>(flag.name, store, flag.help)->type_name(flag.value);
+}
+
+void add_conversation_options(CLI::App& app, invocation& asked) {
+    const auto take_newest = [&asked] { asked.conversation = newest_conversation; };
+    const auto take_named = [&asked](const std::string& id) {
+        asked.conversation = typed_id(id);
+        if (asked.conversation.empty()) throw usage_error("--conversation needs an id; see whilst conversations");
+    };
+    auto* newest = app.add_flag_callback("--continue", take_newest, "Go on with the newest conversation");
+    app.add_option_function<std::string>("--conversation", take_named, "Go on with the one whose id starts like this")
+        ->type_name("ID")
+        ->excludes(newest);
+    app.add_flag("--detach", asked.detach, "Exit when the model stops, and leave the jobs running");
+}
+
+void add_rule_option(CLI::App& app, const char* name, const char* help, permission kind, invocation& asked) {
+    const auto store = [&asked, name, kind](const std::string& text) { asked.rules.push_back({kind, text, name}); };
+    app.add_option_function<std::string>(name, store, help)->type_name("RULE")->trigger_on_parse();
+}
+
+void add_agent_options(CLI::App& app, invocation& asked) {
+    add_workspace_option(app, asked);
+    add_conversation_options(app, asked);
+    app.add_flag("-y,--yes", asked.yes, "Answer every question with yes; denials still hold");
+    add_rule_option(app, "--allow", "Allow without asking, such as 'shell(npm test *)'", permission::allow, asked);
+    add_rule_option(app, "--ask", "Ask first, whatever is allowed", permission::ask, asked);
+    add_rule_option(app, "--deny", "Refuse, such as 'write_file(vendor/**)'", permission::deny, asked);
+    for (const auto& flag : setting_flags) add_setting(app, flag, asked);
+}
+
+void add_format_option(CLI::App& app, const std::string& name, const char* help, bool& is_json) {
+    const auto store = [name, &is_json](const std::string& format) {
+        if (format != "text" && format != "jsonl") setting{.value = format, .source = name}.reject("text or jsonl");
+        is_json = format == "jsonl";
+    };
+    app.add_option_function<std::string>(name, store, help)->type_name("text|jsonl");
+}
+
+// The innermost command that was typed is the last to begin.
+CLI::App& add_command(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
+    auto* added = parent.add_subcommand(name, help);
+    added->preparse_callback([&asked, chosen](std::size_t) { asked.command = chosen; });
+    return *added;
+}
+
+CLI::App& add_view(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
+    CLI::App& view = add_command(parent, name, help, chosen, asked);
+    add_workspace_option(view, asked);
+    if (chosen != command::job_logs)
+        view.add_flag_callback(
+            "--json", [&asked] { asked.json = true; }, "Print JSON");
+    return view;
+}
+
+CLI::Option* add_id(CLI::App& app, const char* help, invocation& asked) {
+    const auto store = [&asked](const std::string& id) {
+        asked.id = typed_id(id);
+        if (asked.id.empty()) throw usage_error("the id is empty");
+    };
+    return app.add_option_function<std::string>("ID", store, help)->type_name("");
+}
+
+void add_job_commands(CLI::App& app, invocation& asked) {
+    CLI::App& jobs = add_view(app, "jobs", "See and control the workspace's jobs", command::list_jobs, asked);
+    const auto add_for_one = [&](const char* name, const char* help, command chosen) -> CLI::App& {
+        CLI::App& view = add_view(jobs, name, help, chosen, asked);
+        add_id(view, "A handle, such as bg_0001, or a UUID", asked)->required();
+        return view;
+    };
+    add_view(jobs, "list", "List the jobs", command::list_jobs, asked);
+    add_for_one("show", "Show one job and its result", command::show_job);
+    add_for_one("logs", "Print a job's output", command::job_logs)
+        .add_flag("-f,--follow", asked.follow, "Go on printing until the job ends");
+    add_for_one("wait", "Wait for a job, and exit with its exit code", command::wait_for_job);
+    add_for_one("cancel", "Stop a job and all its processes", command::cancel_job);
+
+    CLI::App& prune =
+        add_view(jobs, "prune", "Remove old logs of finished, delivered jobs", command::prune_jobs, asked);
+    add_setting(prune, {"--older-than", "AGE", "Remove logs of this age, such as 90m, 12h or 7d [14d]"}, asked);
+    add_setting(prune, {"--max-bytes", "N", "Remove the oldest until the rest fit [1073741824]"}, asked);
+    prune.add_flag("--all", asked.all, "Remove records too, of any age unless --older-than is given");
+}
+
+void add_conversation_commands(CLI::App& app, invocation& asked) {
+    constexpr const char* id_help = "A conversation's id, or the start of it";
+    constexpr auto chosen = command::conversations;
+    CLI::App& conversations = add_view(app, "conversations", "List the conversations, or show one", chosen, asked);
+    add_id(conversations, id_help, asked);
+    add_view(conversations, "list", "List the conversations", chosen, asked);
+    add_id(add_view(conversations, "show", "Print one conversation", chosen, asked), id_help, asked)->required();
+}
+
+}  // namespace
+
+invocation parse_command_line(int argc, const char* const* argv) {
+    invocation asked;
+    CLI::App app("An agent that keeps working whilst its commands run.\nWith no subcommand, it holds a conversation.",
+                 "whilst");
+    app.option_defaults()->take_last();
+    app.footer(help_footer);
+    app.require_subcommand(0, 1);
+    app.set_version_flag("--version", "whilst " WHILST_VERSION, "Print the version and exit");
+    add_agent_options(app, asked);
+
+    auto* run =
+        &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
+    run->add_option("PROMPT", asked.text, "The task, in quotes; - reads it from stdin")->type_name("");
+    add_agent_options(*run, asked);
+    add_format_option(*run, "--output-format", "jsonl prints all that happens, one object a line [text]",
+                      asked.json_output);
+    add_format_option(*run, "--input-format", "jsonl reads messages from stdin whilst the agent works [text]",
+                      asked.json_input);
+    add_job_commands(app, asked);
+    add_conversation_commands(app, asked);
+    add_workspace_option(
+        add_command(app, "trust", "Trust the hooks and allow rules in whilst.json as it is now", command::trust, asked),
+        asked);
+    add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
+        .add_option(doomed_agent_option, asked.id)
+        ->group("");
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::CallForHelp&) {
+        return {.text = app.help()};
+    } catch (const CLI::CallForVersion& version) {
+        return {.text = std::string(version.what()) + '\n'};
+    } catch (const CLI::ParseError& failure) {
+        const bool split_prompt = run->parsed() && dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr;
+        const char* hint = split_prompt ? "\nThe prompt is one argument, in quotes. See whilst run --help."
+                                        : "\nAdd --help to see the usage.";
+        throw usage_error(std::string(failure.what()) + hint);
+    }
+
+    if (asked.command == command::print) asked.command = command::interactive;
+    return asked;
+}
+
+bool mentions_json_output(int argc, const char* const* argv) {
+    std::string_view previous;
+    for (const std::string_view word : std::span(argv, static_cast<std::size_t>(argc))) {
+        if (word == "--") break;
+        if (word == "--output-format=jsonl" || (previous == "--output-format" && word == "jsonl")) return true;
+        previous = word;
+    }
+    return false;
+}
+
+}  // namespace whilst::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "config/dotenv.hpp"
+
+#include <whilst/rules.hpp>
+
+#include <filesystem>
+#include <string>
+
+namespace whilst::cli {
+
+enum class command {
+    print,
+    interactive,
+    run,
+    demo,
+    list_jobs,
+    show_job,
+    job_logs,
+    wait_for_job,
+    cancel_job,
+    prune_jobs,
+    conversations,
+    trust,
+};
+
+/// What the user typed.
+struct invocation {
+    cli::command command = command::print;
+    std::string text;  ///< The prompt of `run`, or the help or version to `print`.
+    std::string id;    ///< The job or the conversation to look at, or the folder of the demo's doomed agent.
+    std::filesystem::path workspace = ".";
+    bool yes = false;
+    bool detach = false;
+    bool json = false;
+    bool json_input = false;
+    bool json_output = false;
+    bool follow = false;
+    bool all = false;
+    std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
+    /// The options that are settings, unchecked, under names such as `--model`.
+    named_values flags;
+    std::vector<rule> rules;  ///< From `--allow`, `--ask` and `--deny`, unchecked.
+};
+
+/// Throws `usage_error`.
+invocation parse_command_line(int argc, const char* const* argv);
+
+/// Whether `--output-format jsonl` is among the words, even if they cannot be parsed.
+bool mentions_json_output(int argc, const char* const* argv);
+
+}  // namespace whilst::cli

@@ -1,0 +1,159 @@
+#include "terminal/approval.hpp"
+
+#include "terminal/input.hpp"
+#include "terminal/layout.hpp"
+
+#include <whilst/rules.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include <fcntl.h>
+#include <termios.h>
+#include <unistd.h>
+
+namespace whilst::cli {
+namespace {
+
+store::descriptor open_keyboard() {
+    if (::isatty(STDERR_FILENO) == 0) return {};
+    if (::tcgetsid(STDERR_FILENO) == ::getsid(0)) return open_terminal(STDERR_FILENO);
+    return ::isatty(STDIN_FILENO) != 0 ? open_terminal(STDIN_FILENO) : store::descriptor();
+}
+
+// Leaves `answer` empty at the end of input.
+awaitable<void> read_answer(asio::posix::stream_descriptor& keyboard, std::optional<std::string>& answer) {
+    constexpr std::size_t longest_kept = 64;
+    std::string line;
+    for (char key = 0;;) {
+        boost::system::error_code failure;
+        co_await keyboard.async_read_some(asio::buffer(&key, 1), asio::redirect_error(asio::use_awaitable, failure));
+        if (failure) co_return;
+        if (key == '\n' || key == '\r') break;
+        if (line.size() < longest_kept) line += key;
+    }
+    answer = std::move(line);
+}
+
+awaitable<void> until_continued(asio::signal_set& continued) {
+    co_await continued.async_wait(asio::use_awaitable);
+}
+
+// Runs of white space are closed up, or they could push all that matters out of it.
+std::string start_of_preview(std::string_view preview, std::size_t limit) {
+    std::string start;
+    for (const char byte : trimmed(preview)) {
+        if (start.size() > limit) return std::string(text::head(start, limit)) + "...";
+        if (byte == '\n') {
+            if (!start.ends_with("\\n")) start += "\\n";
+        } else if (byte != ' ' && byte != '\t') {
+            start += byte;
+        } else if (!start.ends_with(' ')) {
+            start += ' ';
+        }
+    }
+    return start;
+}
+
+bool changes_file(const approval_request& request) {
+    return request.action.effect == effect::writes;
+}
+
+std::string flags_allowing(const action& attempt, const ruling& ruled) {
+    // No allow rule lifts the question of another rule, or of a hook.
+    if (ruled.by_rule || ruled.permission != permission::ask) return "--yes";
+    std::string flags;
+    for (const auto& text : rules_allowing(attempt)) {
+        flags += fmt::format("--allow '{}' ", boost::replace_all_copy(text, "'", R"('\'')"));
+    }
+    return flags + "or --yes";
+}
+
+}  // namespace
+
+store::descriptor open_terminal(int stream) {
+    const auto name = ::tcgetsid(stream) == ::getsid(0) ? "/dev/tty" : fmt::format("/proc/self/fd/{}", stream);
+    return store::descriptor(::open(name.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+}
+
+void show_preview(console& screen, const approval_request& request) {
+    screen.quote(request.preview, changes_file(request));
+}
+
+std::string question_about(const approval_request& request) {
+    constexpr std::size_t one_row = 60;
+    std::string_view preview = request.preview;
+    if (preview.ends_with('\n')) preview.remove_suffix(1);
+    const auto lines = 1 + static_cast<std::size_t>(std::ranges::count(preview, '\n'));
+    if (lines == 1 && preview.size() <= one_row) return fmt::format("Allow {}?", request.action.tool_name);
+    const auto start =
+        start_of_preview(changes_file(request) ? preview.substr(0, preview.find('\n')) : preview, one_row);
+    return fmt::format("Allow {}: {} ({}, {} above)?", request.action.tool_name, start, layout_count(lines, "line"),
+                       layout_count(preview.size(), "byte"));
+}
+
+std::string meaning_of_always(const approval_request& request) {
+    if (changes_file(request)) return "always, for any file";
+    return request.action.effect == effect::reads ? "always, for this file" : "always, for this command";
+}
+
+approval decision_from(std::string_view answer, const approval_request& request) {
+    const auto word = typed_id(answer);
+    if (word == "y" || word == "yes") return {.granted = true};
+    if (word != "a" && word != "always") return {.reason = "the user said no."};
+    return {.granted = true,
+            .covers = changes_file(request) ? approval::scope::same_tool : approval::scope::same_subject};
+}
+
+awaitable<approval> approve_everything(const approval_request& /*request*/) {
+    co_return approval{.granted = true};
+}
+
+awaitable<approval> terminal_approver::ask(const approval_request& request) {
+    approval decision;
+    auto opened = open_keyboard();
+    if (!opened) {
+        ++unasked_;
+        const ruling ruled = rules_(request.action);
+        remedy_ = flags_allowing(request.action, ruled);
+        const bool has_cause = ruled.permission == permission::ask && !ruled.reason.empty();
+        decision.reason =
+            fmt::format("this needs approval{}, and there is no terminal to ask on. The user can allow it with {}.",
+                        has_cause ? ": " + ruled.reason : "", remedy_);
+        co_return decision;
+    }
+    const auto executor = co_await asio::this_coro::executor;
+    asio::posix::stream_descriptor keyboard(executor, opened.release());
+    asio::signal_set continued(executor, SIGCONT);
+
+    std::optional<std::string> answer;
+    // After Ctrl-Z and fg, the shell has had the screen, so all is shown again.
+    for (std::size_t first = 1; first == 1;) {
+        // With nothing waiting to be written, no part of the preview can be dropped.
+        co_await screen_.drain();
+        show_preview(screen_, request);
+        co_await screen_.drain();
+        ::tcflush(keyboard.native_handle(), TCIFLUSH);
+        screen_.open_question(fmt::format("{} [y/N] (a: {})", question_about(request), meaning_of_always(request)));
+        try {
+            first = co_await first_of(read_answer(keyboard, answer), until_continued(continued));
+        } catch (...) {
+            screen_.close_question(false);
+            throw;
+        }
+        screen_.close_question(answer.has_value());
+        // Throws if the question was cancelled.
+        co_await yield();
+    }
+    co_return decision_from(answer.value_or(""), request);
+}
+
+}  // namespace whilst::cli

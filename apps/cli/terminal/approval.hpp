@@ -1,0 +1,46 @@
+#pragma once
+
+#include "terminal/console.hpp"
+
+#include <whilst/policy.hpp>
+#include <whilst/store/descriptor.hpp>
+
+namespace whilst::cli {
+
+/// The terminal that a standard stream is on, opened afresh so that it is non-blocking for us alone. Empty if it
+/// cannot be.
+store::descriptor open_terminal(int stream);
+
+/// The exact command, or the change to a file as a diff.
+void show_preview(console& screen, const approval_request& request);
+/// If the preview could have scrolled out of sight, this repeats its start and gives its length.
+std::string question_about(const approval_request& request);
+std::string meaning_of_always(const approval_request& request);
+/// Anything but yes or always, or their first letters, is a no.
+approval decision_from(std::string_view answer, const approval_request& request);
+
+/// The approver of `--yes`.
+awaitable<approval> approve_everything(const approval_request& request);
+
+/// Asks the person at the terminal that stderr is on. With no such terminal, it refuses and keeps count.
+class terminal_approver {
+public:
+    /// `rules` tell which flag a refusal should name.
+    terminal_approver(console& screen, policy rules) : screen_(screen), rules_(std::move(rules)) {}
+
+    /// Cancellable. Only what is typed after the question appears can answer it.
+    awaitable<approval> ask(const approval_request& request);
+
+    /// How many calls were refused because nobody could be asked.
+    std::size_t unasked() const { return unasked_; }
+    /// The flags that would have allowed the last of them.
+    const std::string& remedy() const { return remedy_; }
+
+private:
+    console& screen_;
+    policy rules_;
+    std::size_t unasked_ = 0;
+    std::string remedy_;
+};
+
+}  // namespace whilst::cli

@@ -1,0 +1,121 @@
+#include "terminal/console.hpp"
+
+#include "terminal/input.hpp"
+
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <utility>
+
+namespace whilst::cli {
+namespace {
+
+bool user_wants_colour() {
+    const char* no_color = std::getenv("NO_COLOR");
+    const char* term = std::getenv("TERM");
+    return (no_color == nullptr || *no_color == '\0') && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+std::string_view graphic_rendition(tone colour) {
+    switch (colour) {
+        case tone::quiet: return "2";
+        case tone::busy: return "36";
+        case tone::good: return "32";
+        case tone::bad: return "31";
+        case tone::urgent: return "1;33";
+        case tone::strong: return "1";
+        case tone::plain: break;
+    }
+    return "0";
+}
+
+std::string replace_newlines(std::string_view text, std::string_view replacement) {
+    std::string replaced;
+    for (const char& byte : text) replaced += byte == '\n' ? replacement : std::string_view(&byte, 1);
+    return replaced;
+}
+
+tone tone_of_diff_line(std::string_view line) {
+    if (line.starts_with('+')) return tone::good;
+    if (line.starts_with('-')) return tone::bad;
+    return line.starts_with("@@") ? tone::busy : tone::plain;
+}
+
+}  // namespace
+
+std::string excerpt(std::string_view text) {
+    constexpr std::size_t limit = 160;
+    text = trimmed(text);
+    return replace_newlines(text::head(text, limit), "\\n") + (text.size() > limit ? "..." : "");
+}
+
+console::console(output& to, std::function<void(std::string_view)> writer)
+    : to_(to), writer_(std::move(writer)), coloured_(to.is_terminal() && user_wants_colour()) {}
+
+void console::entry(tone colour, std::string_view label, std::string_view text) {
+    end_line();
+    put(fmt::format("{} {}\n{}", paint(colour, label), replace_newlines(text::printable(text), "\\n"), question_));
+}
+
+void console::stream(std::string_view piece) {
+    unfinished_character_ += piece;
+    const auto whole = text::whole_characters(unfinished_character_);
+    put(text::printable(whole));
+    unfinished_character_.erase(0, whole.size());
+}
+
+void console::quote(std::string_view text, bool is_diff) {
+    if (text.ends_with('\n')) text.remove_suffix(1);
+    const std::string margin = paint(tone::quiet, "  | ");
+    end_line();
+    std::string quoted;
+    for (std::size_t start = 0; start <= text.size();) {
+        const auto line = text.substr(start, text.find('\n', start) - start);
+        quoted += margin + paint(is_diff ? tone_of_diff_line(line) : tone::plain, line) + '\n';
+        start += line.size() + 1;
+    }
+    put(quoted);
+}
+
+void console::lines(std::string_view text, tone colour) {
+    if (text.ends_with('\n')) text.remove_suffix(1);
+    end_line();
+    put(paint(colour, text) + '\n');
+}
+
+void console::end_line() {
+    put(text::printable(std::exchange(unfinished_character_, {})));
+    if (mid_line_) put("\n");
+}
+
+void console::open_question(std::string_view question) {
+    end_line();
+    question_ = paint(tone::urgent, question) + ' ';
+    put(question_);
+}
+
+void console::close_question(bool line_ended) {
+    question_.clear();
+    if (line_ended) mid_line_ = false;
+    end_line();
+}
+
+std::string console::paint(tone colour, std::string_view text) const {
+    auto shown = text::printable(text);
+    if (!coloured_ || colour == tone::plain) return shown;
+    return fmt::format("\x1b[{}m{}\x1b[0m", graphic_rendition(colour), shown);
+}
+
+void console::put(std::string_view bytes) {
+    if (bytes.empty()) return;
+    if (writer_) {
+        writer_(bytes);
+    } else {
+        to_.write(bytes);
+    }
+    mid_line_ = bytes.back() != '\n';
+}
+
+}  // namespace whilst::cli

@@ -1,0 +1,69 @@
+#include "terminal/shutdown_report.hpp"
+
+#include <whilst/conversations.hpp>
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
+
+namespace whilst::cli {
+namespace {
+
+// Ready to paste into a shell.
+std::string workspace_option(const std::filesystem::path& workspace) {
+    if (workspace == ".") return "";
+    return fmt::format(" -C '{}'", boost::algorithm::replace_all_copy(workspace.string(), "'", R"('\'')"));
+}
+
+void show_token_usage(console& screen, const token_usage& used) {
+    // Some servers report none.
+    if (used.input == 0 && used.output == 0) return;
+    screen.entry(tone::quiet, "[USAGE]",
+                 fmt::format("{} tokens in ({} read from cache, {} written to it), {} out", used.input, used.cache_read,
+                             used.cache_write, used.output));
+}
+
+}  // namespace
+
+awaitable<void> farewell::close(close_mode mode) {
+    if (!running_before_) running_before_ = worker_.jobs().running();
+    co_await worker_.async_close(mode);
+}
+
+void farewell::say(console& screen, std::string_view command, bool failed, std::span<const std::string> secrets) {
+    show_token_usage(screen, worker_.usage());
+    const auto& jobs = running_before_.value();
+    bool left_jobs = false;
+    for (const job_record& job : jobs) {
+        if (!runs_on(job)) continue;
+        left_jobs = true;
+        screen.entry(tone::busy, "[BACKGROUND]",
+                     fmt::format("still running {}: {}", job.handle, excerpt(text::mask(job.spec.command, secrets))));
+    }
+    if (!left_jobs && !(failed && can_go_on())) return;
+    const std::string where = workspace_option(place_.workspace);
+    if (left_jobs) screen.entry(tone::urgent, "whilst:", fmt::format("to see the jobs: whilst jobs list{}", where));
+    screen.entry(
+        tone::urgent, "whilst:",
+        fmt::format("to go on: {}{} --continue (or --conversation {})", command, where, worker_.conversation_id()));
+}
+
+bool farewell::runs_on(const job_record& job) {
+    try {
+        return !worker_.jobs().find(job.id()).value_or(job).end;
+    } catch (const error&) {
+        // An end would have been remembered, so only the record is lost.
+        return true;
+    }
+}
+
+bool farewell::can_go_on() const {
+    try {
+        return has_conversation(place_, worker_.conversation_id());
+    } catch (const error&) {
+        return false;
+    }
+}
+
+}  // namespace whilst::cli

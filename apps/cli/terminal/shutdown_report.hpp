@@ -1,0 +1,32 @@
+#pragma once
+
+#include "terminal/console.hpp"
+
+#include <whilst/agent.hpp>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace whilst::cli {
+
+/// Closes an agent, then tells the user what it used, what runs on and how to pick it up.
+class farewell {
+public:
+    farewell(agent& worker, storage place) : worker_(worker), place_(std::move(place)) {}
+
+    /// May be called again; the first mode holds.
+    awaitable<void> close(close_mode mode);
+    /// Call it after `close`. It gives only the usage if the run did not fail and left no job.
+    void say(console& screen, std::string_view command, bool failed, std::span<const std::string> secrets);
+
+private:
+    bool runs_on(const job_record& job);
+    bool can_go_on() const;
+
+    agent& worker_;
+    storage place_;
+    std::optional<std::vector<job_record>> running_before_;
+};
+
+}  // namespace whilst::cli

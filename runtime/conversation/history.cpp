@@ -1,0 +1,213 @@
+#include "conversation/history.hpp"
+
+#include <whilst/store/fields.hpp>
+#include <whilst/store/ids.hpp>
+#include <whilst/text.hpp>
+
+#include <algorithm>
+
+namespace whilst {
+namespace {
+
+constexpr std::size_t most_stale_files = 100;
+
+}  // namespace
+
+history::history(std::string id, std::optional<store::conversation_log> log, std::vector<std::string> secrets)
+    : id_(std::move(id)), log_(std::move(log)), secrets_(std::move(secrets)) {}
+
+void history::resume() {
+    log_.value().resume([this](const json::object& entry) { apply(entry); });
+}
+
+void history::read() {
+    log_.value().read([this](const json::object& entry) { apply(entry); });
+}
+
+bool history::read_more() {
+    return log_.value().read_more([this](const json::object& entry) { apply(entry); });
+}
+
+void history::sync() {
+    if (log_) log_->sync();
+}
+
+void history::close() {
+    if (log_) log_->close();
+}
+
+void history::set_system_prompt(std::string_view prompt) {
+    const json::object entry{{"type", "prompt"}, {"text", text::mask(text::valid_utf8(prompt), secrets_)}};
+    commit({&entry, 1});
+}
+
+void history::append(std::vector<history_entry> entries) {
+    std::vector<json::object> encoded;
+    encoded.reserve(entries.size());
+    for (auto& entry : entries) encoded.push_back(encode(std::move(entry)));
+    commit(encoded);
+}
+
+void history::append(history_entry entry) {
+    const json::object encoded = encode(std::move(entry));
+    commit({&encoded, 1});
+}
+
+void history::remember(std::string_view key, json::value value) {
+    const json::object entry{{"type", "note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}};
+    commit({&entry, 1});
+}
+
+void history::record_write(std::string_view path) {
+    if (undelivered_.empty()) return;
+    const json::object entry{{"type", "write"}, {"path", text::valid_utf8(path)}, {"at", unix_time()}};
+    commit({&entry, 1});
+}
+
+void history::pin(std::string_view key, std::string_view text, unsigned remind_after) {
+    const json::object entry{{"type", "pin"},
+                             {"key", text::valid_utf8(key)},
+                             {"text", text::mask(text::valid_utf8(text), secrets_)},
+                             {"remind_after", remind_after}};
+    commit({&entry, 1});
+}
+
+void history::compact(const compaction& replacement) {
+    json::object entry{{"type", "compaction"},
+                       {"at", unix_time()},
+                       {"prompt", text::mask(text::valid_utf8(replacement.system_prompt), secrets_)},
+                       {"requests", json::array(replacement.requests.begin(), replacement.requests.end())}};
+    auto& messages = entry["messages"].emplace_array();
+    for (const auto& one : replacement.messages) messages.push_back(encode_message(one.message, one.origin, secrets_));
+    commit({&entry, 1});
+}
+
+json::object history::encode(history_entry entry) const {
+    json::object stored = encode_message(entry.message, entry.origin, secrets_);
+    if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
+    if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
+    if (!entry.delivers.empty()) stored["delivers"] = json::array(entry.delivers.begin(), entry.delivers.end());
+    if (entry.started) {
+        entry.started->end.reset();
+        stored["job"] = to_json(*entry.started);
+    }
+    return stored;
+}
+
+void history::commit(std::span<const json::object> entries) {
+    if (log_) log_->append(entries);
+    for (const auto& entry : entries) apply(entry);
+}
+
+void history::apply(const json::object& entry) {
+    const auto type = store::field<std::string>(entry, "type");
+    if (type == "message") {
+        apply_message(entry);
+    } else if (type == "prompt") {
+        system_prompt_ = store::field<std::string>(entry, "text");
+    } else if (type == "compaction") {
+        apply_compaction(entry);
+    } else if (type == "pin") {
+        const auto key = store::field<std::string>(entry, "key");
+        pins_[key] = {store::field<std::string>(entry, "text"), store::field<unsigned>(entry, "remind_after")};
+        if (pins_[key].text.empty()) pins_.erase(key);
+    } else if (type == "note") {
+        notes_[store::field<std::string>(entry, "key")] = entry.at("value");
+    } else if (type == "write") {
+        const auto path = store::field<std::string>(entry, "path");
+        const auto at = store::field<std::int64_t>(entry, "at");
+        for (auto& [event, job] : undelivered_) {
+            if (job.writes.size() < most_stale_files) job.writes.emplace(path, at);
+        }
+    } else {
+        throw error(errc::damaged_file, "its type is unknown");
+    }
+}
+
+void history::add_message(message_ptr added, origin from) {
+    size_ += wire_size(*added);
+    origins_.push_back(from);
+    messages_.push_back(std::move(added));
+}
+
+void history::apply_compaction(const json::object& entry) {
+    system_prompt_ = store::field<std::string>(entry, "prompt");
+    earlier_requests_ = store::field<std::vector<std::string>>(entry, "requests");
+    messages_.clear();
+    origins_.clear();
+    size_ = 0;
+    for (const auto& stored : entry.at("messages").as_array()) {
+        message kept = decode_message(stored.as_object());
+        kept.state.prefix_changed = true;
+        add_message(std::make_shared<const message>(std::move(kept)), decode_origin(stored.as_object()));
+    }
+}
+
+void history::apply_message(const json::object& entry) {
+    auto added = std::make_shared<const message>(decode_message(entry));
+    const bool call_is_open = last_reply_ && calls_answered_ < last_reply_->calls.size();
+    if (added->role == role::tool ? !call_is_open || last_reply_->calls[calls_answered_].id != added->call_id
+                                  : call_is_open) {
+        throw error(errc::damaged_file, "a call is not followed by its result");
+    }
+    if (added->role == role::tool) ++calls_answered_;
+    if (added->role == role::assistant) {
+        last_reply_ = added;
+        last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
+        calls_answered_ = 0;
+        unanswered_ = {};
+        for (auto& [key, pinned] : pins_) pinned.rounds_unseen += added->calls.empty() ? 0 : 1;
+    }
+    add_message(std::move(added), decode_origin(entry));
+    if (const auto key = store::optional_field<std::string>(entry, "reminds_of"); key && pins_.contains(*key)) {
+        pins_[*key].rounds_unseen = 0;
+    }
+
+    if (const auto* started = entry.if_contains("job")) {
+        job_record job = parse_job_record(started->as_object());
+        job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
+        job_ids_.push_back(job.id());
+        const std::string event_id = job.event_id();
+        undelivered_[event_id].record = std::move(job);
+    }
+    if (auto events = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
+        for (auto& event_id : *events) {
+            undelivered_.erase(event_id);
+            unanswered_.insert(event_id);
+            delivered_.insert(std::move(event_id));
+        }
+    }
+}
+
+std::vector<open_call> history::open_calls() const {
+    std::vector<open_call> open;
+    for (std::size_t i = calls_answered_; last_reply_ && i < last_reply_->calls.size(); ++i) {
+        open.push_back({last_reply_->calls[i], store::derived_uuid(last_reply_seed_ + "/" + std::to_string(i))});
+    }
+    return open;
+}
+
+const std::string* history::job_id(const std::string& id_or_handle) const {
+    const auto found = job_places_.find(id_or_handle);
+    return found == job_places_.end() ? nullptr : &job_ids_[found->second];
+}
+
+std::vector<job_record> history::undelivered_jobs() const {
+    std::vector<job_record> jobs;
+    jobs.reserve(undelivered_.size());
+    for (const auto& [event, job] : undelivered_) jobs.push_back(job.record);
+    std::ranges::sort(jobs, {}, [this](const job_record& job) { return job_places_.at(job.id()); });
+    return jobs;
+}
+
+std::vector<std::string> history::stale_files(const job_record& job) const {
+    std::vector<std::string> paths;
+    const auto found = undelivered_.find(job.event_id());
+    if (found == undelivered_.end()) return paths;
+    for (const auto& [path, at] : found->second.writes) {
+        if (!job.end || at <= job.end->ended_at) paths.push_back(path);
+    }
+    return paths;
+}
+
+}  // namespace whilst

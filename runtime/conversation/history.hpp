@@ -1,0 +1,130 @@
+#pragma once
+
+#include "conversation/message_json.hpp"
+
+#include <whilst/job.hpp>
+#include <whilst/message.hpp>
+#include <whilst/store/conversation_log.hpp>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace whilst {
+
+/// A message with what the log keeps beside its text, where no output can forge it.
+struct history_entry {
+    whilst::message message;
+    whilst::origin origin = origin::person;
+    std::vector<std::string> delivers;  ///< The ids of the events that it tells the model of.
+    std::optional<job_record> started;  ///< The job that it is the placeholder of.
+    std::string reminds_of;             ///< The key of the pin that it repeats.
+};
+
+/// What replaces the system prompt and the messages. All else in the history stays.
+struct compaction {
+    std::string system_prompt;
+    std::vector<history_entry> messages;
+    std::vector<std::string> requests;  ///< The user's messages that are quoted in the first of them.
+};
+
+struct pinned_text {
+    std::string text;
+    unsigned remind_after = 0;
+    unsigned rounds_unseen = 0;
+};
+
+/// A call of the last reply that has no result yet.
+struct open_call {
+    tool_call call;
+    /// The id that its job has, if it became one. It follows from the log, so a crash cannot hide the job.
+    std::string job_id;
+};
+
+/// A conversation's state. Each change is a log entry, written first and then applied by the code that also replays
+/// the log, so memory never holds what a restart would not find.
+class history {
+public:
+    /// With no log, the history lasts only as long as this object.
+    history(std::string id, std::optional<store::conversation_log> log, std::vector<std::string> secrets);
+
+    /// Locks the existing log and replays it.
+    void resume();
+    /// Replays the existing log without locking it, for looking only.
+    void read();
+    /// As `read`, a piece at a time. False once there is no more.
+    bool read_more();
+    void sync();
+    void close();
+
+    void set_system_prompt(std::string_view prompt);
+    void append(std::vector<history_entry> entries);
+    void append(history_entry entry);
+    void remember(std::string_view key, json::value value);
+    void record_write(std::string_view path);
+    void pin(std::string_view key, std::string_view text, unsigned remind_after);
+    void compact(const compaction& replacement);
+
+    const std::string& id() const { return id_; }
+    const std::optional<std::string>& system_prompt() const { return system_prompt_; }
+    const std::vector<message_ptr>& messages() const { return messages_; }
+    origin origin_of(std::size_t index) const { return origins_[index]; }
+    /// The messages' bytes on the wire.
+    std::size_t size() const { return size_; }
+    const std::vector<std::string>& earlier_requests() const { return earlier_requests_; }
+    const std::map<std::string, pinned_text>& pins() const { return pins_; }
+    bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant; }
+    std::vector<open_call> open_calls() const;
+    bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
+    /// Delivered, and the model has replied since, so the request that carried it did not fail.
+    bool has_answered(const std::string& event_id) const {
+        return has_delivered(event_id) && !unanswered_.contains(event_id);
+    }
+    const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }
+
+    /// Oldest first.
+    const std::vector<std::string>& job_ids() const { return job_ids_; }
+    /// Null if this conversation has no job with that id or handle.
+    const std::string* job_id(const std::string& id_or_handle) const;
+    /// The jobs whose end the model has yet to hear of, as they were when they started. Oldest first.
+    std::vector<job_record> undelivered_jobs() const;
+    std::vector<std::string> stale_files(const job_record& job) const;
+
+private:
+    struct undelivered_job {
+        job_record record;
+        std::map<std::string, std::int64_t> writes;  ///< When each file was first written since the job started.
+    };
+
+    void commit(std::span<const json::object> entries);
+    void apply(const json::object& entry);
+    void apply_message(const json::object& entry);
+    void apply_compaction(const json::object& entry);
+    void add_message(message_ptr added, origin from);
+    json::object encode(history_entry entry) const;
+
+    std::string id_;
+    std::optional<store::conversation_log> log_;
+    std::vector<std::string> secrets_;
+
+    std::optional<std::string> system_prompt_;
+    std::vector<message_ptr> messages_;
+    std::vector<origin> origins_;
+    std::size_t size_ = 0;
+    std::vector<std::string> earlier_requests_;
+    std::map<std::string, pinned_text> pins_;
+    message_ptr last_reply_;
+    std::string last_reply_seed_;
+    std::size_t calls_answered_ = 0;
+    json::object notes_;
+    std::unordered_set<std::string> delivered_;
+    std::unordered_set<std::string> unanswered_;
+    std::vector<std::string> job_ids_;
+    std::unordered_map<std::string, std::size_t> job_places_;       ///< By id and by handle.
+    std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
+};
+
+}  // namespace whilst

@@ -1,0 +1,93 @@
+#include "conversation/message_json.hpp"
+
+#include <whilst/store/fields.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace whilst {
+namespace {
+
+constexpr std::array<std::string_view, 3> role_names{"user", "assistant", "tool"};
+constexpr std::array<std::string_view, 3> origin_names{"person", "event", "runtime"};
+// The field names and brackets round a message or a call.
+constexpr std::size_t framing_bytes = 80;
+
+template <typename Enum>
+Enum named_value(std::span<const std::string_view> names, const std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) throw error(errc::damaged_file, "\"" + name + "\" is unknown");
+    return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace
+
+json::object encode_message(const message& content, origin from, std::span<const std::string> secrets) {
+    const auto clean = [&](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets); };
+    json::object stored{{"type", "message"},
+                        {"role", role_names.at(static_cast<std::size_t>(content.role))},
+                        {"at", unix_time()},
+                        {"text", clean(content.text)}};
+    if (content.role == role::user) stored["from"] = origin_names.at(static_cast<std::size_t>(from));
+    if (content.role == role::tool) {
+        stored["call_id"] = content.call_id;
+        stored["is_error"] = content.is_error;
+    }
+    if (!content.calls.empty()) {
+        auto& calls = stored["calls"].emplace_array();
+        for (const auto& call : content.calls) {
+            calls.push_back({{"id", clean(call.id)}, {"name", clean(call.name)}, {"arguments", clean(call.arguments)}});
+        }
+    }
+    if (!content.state.provider.empty()) {
+        stored["provider"] = content.state.provider;
+        stored["provider_state"] = content.state.data;
+    }
+    return stored;
+}
+
+message decode_message(const json::object& stored) {
+    using store::field;
+    using store::optional_field;
+    message decoded{.role = named_value<role>(role_names, field<std::string>(stored, "role")),
+                    .text = field<std::string>(stored, "text")};
+    if (const auto* calls = stored.if_contains("calls")) {
+        for (const auto& call : calls->as_array()) {
+            const auto& fields = call.as_object();
+            decoded.calls.push_back({field<std::string>(fields, "id"), field<std::string>(fields, "name"),
+                                     field<std::string>(fields, "arguments")});
+        }
+    }
+    if (const auto provider = optional_field<std::string>(stored, "provider")) {
+        decoded.state = {*provider, stored.at("provider_state")};
+    }
+    decoded.call_id = optional_field<std::string>(stored, "call_id").value_or("");
+    decoded.is_error = optional_field<bool>(stored, "is_error").value_or(false);
+    return decoded;
+}
+
+origin decode_origin(const json::object& stored) {
+    return named_value<origin>(origin_names, store::optional_field<std::string>(stored, "from").value_or("runtime"));
+}
+
+std::size_t wire_size(std::string_view text) {
+    std::size_t size = text.size() + 2;
+    for (const char c : text) {
+        const bool has_short_escape = c == '"' || c == '\\' || c == '\n' || c == '\t' || c == '\r';
+        size += has_short_escape ? 1 : static_cast<unsigned char>(c) < ' ' ? 5 : 0;
+    }
+    return size;
+}
+
+std::size_t wire_size(const message& content) {
+    std::size_t size = framing_bytes + wire_size(content.text) + content.call_id.size();
+    for (const auto& call : content.calls) {
+        size += framing_bytes + call.id.size() + call.name.size() + wire_size(call.arguments);
+    }
+    return content.state.provider.empty() ? size : size + json::serialize(content.state.data).size();
+}
+
+}  // namespace whilst

@@ -1,0 +1,184 @@
+#include "executors/process/launcher_client.hpp"
+
+#include "executors/process/keeper_image.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/keeper/protocol.hpp>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+// Boost 1.81's other headers need this one first.
+#include <boost/process/v2/error.hpp>
+#include <boost/process/v2/process_handle.hpp>
+
+#include <array>
+#include <csignal>
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+
+#if !defined(BOOST_PROCESS_V2_PIDFD_OPEN)
+#error "Without pidfds, Boost.Process would take the host's SIGCHLD"
+#endif
+
+namespace whilst {
+namespace {
+
+constexpr int image_descriptor = keeper::launcher_socket + 1;
+
+std::array<store::descriptor, 2> socket_pair(int type) {
+    std::array<int, 2> ends{};
+    keeper::check_start(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
+    return {store::descriptor(ends[0]), store::descriptor(ends[1])};
+}
+
+/// A copy that the child's own numbering cannot overwrite.
+store::descriptor out_of_the_way(const store::descriptor& original) {
+    store::descriptor copy(::fcntl(original.get(), F_DUPFD_CLOEXEC, image_descriptor + 1));
+    keeper::check_start(static_cast<bool>(copy), "copy a descriptor");
+    return copy;
+}
+
+store::descriptor keeper_in_memory() {
+    const std::string_view image = keeper_image();
+    errno = EFBIG;  // What a short write means, though it sets no errno.
+    const store::descriptor file(::memfd_create("whilst-keeper", MFD_CLOEXEC));
+    keeper::check_start(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image),
+                        "load the keeper");
+    return out_of_the_way(file);
+}
+
+// Process v2's own launchers copy the host's page tables or wait for its resolver thread; posix_spawn does neither.
+// The child has its own session, default signals, and none of the host's descriptors.
+pid_t spawn_launcher(const std::string& program, const store::descriptor& socket, const store::descriptor& image,
+                     const std::vector<std::string>& environment) {
+    std::vector<const char*> variables;
+    variables.reserve(environment.size() + 1);
+    for (const auto& variable : environment) variables.push_back(variable.c_str());
+    variables.push_back(nullptr);
+
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, socket.get(), keeper::launcher_socket);
+    if (image) ::posix_spawn_file_actions_adddup2(&actions, image.get(), image_descriptor);
+    ::posix_spawn_file_actions_addclosefrom_np(&actions, image_descriptor + 1);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        ::posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    }
+
+    posix_spawnattr_t attributes;
+    ::posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    ::posix_spawnattr_setsigmask(&attributes, &signals);
+    ::sigfillset(&signals);
+    ::posix_spawnattr_setsigdefault(&attributes, &signals);
+    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t pid = 0;
+    const std::array<const char*, 2> arguments{"whilst-keeper", nullptr};
+    const int failure =
+        ::posix_spawn(&pid, program.c_str(), &actions, &attributes, const_cast<char* const*>(arguments.data()),
+                      const_cast<char* const*>(variables.data()));
+    ::posix_spawnattr_destroy(&attributes);
+    ::posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    keeper::check_start(failure == 0, "start the keeper program");
+    return pid;
+}
+
+bool send_descriptor(int socket, int passed) {
+    char request = keeper::launch_request;
+    iovec data{&request, 1};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
+    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof passed);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
+    return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+// Newer Boost has the caller keep the exit status, and older Boost gives it to the handler.
+template <typename Handle>
+awaitable<void> reap(Handle& process) {
+    boost::system::error_code ignored;  // A host that ignores SIGCHLD leaves no status to collect.
+    [[maybe_unused]] boost::process::v2::native_exit_code_type status = boost::process::v2::detail::still_active;
+    if constexpr (requires { process.async_wait(status, asio::use_awaitable); }) {
+        co_await process.async_wait(status, asio::redirect_error(asio::use_awaitable, ignored));
+    } else {
+        co_await process.async_wait(asio::redirect_error(asio::use_awaitable, ignored));
+    }
+}
+
+}  // namespace
+
+struct launcher_client::child {
+    asio::posix::stream_descriptor socket;
+    boost::process::v2::process_handle process;
+
+    awaitable<void> join() {
+        boost::system::error_code ignored;
+        socket.close(ignored);
+        co_await reap(process);
+    }
+};
+
+launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem::path program,
+                                 std::vector<std::string> environment)
+    : executor_(std::move(executor)), program_(std::move(program)), environment_(std::move(environment)) {}
+
+launcher_client::~launcher_client() = default;
+
+std::shared_ptr<launcher_client::child> launcher_client::start() const {
+    auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+    const auto image = program_.empty() ? keeper_in_memory() : store::descriptor();
+    const std::string program = image ? "/proc/self/fd/" + std::to_string(image_descriptor) : program_.native();
+    const pid_t pid = spawn_launcher(program, out_of_the_way(theirs), image, environment_);
+    // Closing this first leaves room for the pidfd, however near the limit the host is.
+    theirs = {};
+    return std::make_shared<child>(child{{executor_, ours.release()}, {executor_, pid}});
+}
+
+awaitable<store::descriptor> launcher_client::launch() {
+    auto ends = socket_pair(SOCK_STREAM);
+    for (bool restarted = false;;) {
+        if (!child_) child_ = start();
+        const auto current = child_;
+        if (send_descriptor(current->socket.native_handle(), ends[1].get())) co_return std::move(ends[0]);
+        if (errno == EAGAIN) {
+            co_await current->socket.async_wait(asio::posix::descriptor_base::wait_write, asio::use_awaitable);
+            continue;
+        }
+        keeper::check_start(!std::exchange(restarted, true) && (errno == EPIPE || errno == ECONNRESET),
+                            "reach the launcher");
+        child_.reset();
+        co_await current->join();
+    }
+}
+
+store::descriptor launcher_client::try_launch() {
+    try {
+        auto ends = socket_pair(SOCK_STREAM);
+        if (child_ && send_descriptor(child_->socket.native_handle(), ends[1].get())) return std::move(ends[0]);
+    } catch (const error&) {
+        // Whoever needs a keeper will meet the same failure, and report it.
+    }
+    return {};
+}
+
+bool launcher_client::is_running() const {
+    return child_ && keeper::is_silent(child_->socket.native_handle());
+}
+
+awaitable<void> launcher_client::close(bool keepers_remain) {
+    const auto current = std::exchange(child_, nullptr);
+    if (!current) co_return;
+    if (!keepers_remain) ::send(current->socket.native_handle(), &keeper::quit_request, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    co_await current->join();
+}
+
+}  // namespace whilst

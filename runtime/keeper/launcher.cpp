@@ -1,0 +1,147 @@
+#include "keeper/launcher.hpp"
+
+#include "keeper/orders.hpp"
+#include "keeper/process_tree.hpp"
+
+#include <whilst/keeper/protocol.hpp>
+
+#include <array>
+#include <unordered_set>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+namespace whilst::keeper {
+namespace {
+
+// How long keepers that should be exiting may keep a closing host waiting.
+constexpr auto quit_patience = std::chrono::seconds(10);
+// Waiting for any child looks at every one, which is too slow to do for each exit among thousands.
+constexpr std::size_t few_keepers = 256;
+constexpr auto search_delay_per_keeper = std::chrono::microseconds(100);
+
+class launcher {
+public:
+    launcher(store::descriptor host, store::descriptor staying) : host_(std::move(host)), staying_(std::move(staying)) {
+        std::array<int, 2> ends{-1, -1};
+        if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) return;
+        farewells_in_ = store::descriptor(ends[0]);
+        farewells_out_ = store::descriptor(ends[1]);
+    }
+
+    void run() {
+        while (host_ || !keepers_.empty() || has_orphans_) {
+            std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {inherited_.signals.number(), POLLIN}}};
+            ::poll(watched.data(), watched.size(), milliseconds_until(std::min(search_at_, stay_at_)));
+            if (watched[1].revents != 0) reap_leavers();
+            if (right_now() >= search_at_) search();
+            if (watched[0].revents != 0) serve();
+            if (right_now() >= stay_at_ && (!keepers_.empty() || has_orphans_)) announce_staying();
+        }
+    }
+
+private:
+    void serve() {
+        char request = 0;
+        iovec data{&request, 1};
+        alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+        msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};
+        const auto got = ::recvmsg(host_.get(), &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+        if (got < 0 && errno == EAGAIN) return;
+        if (got <= 0 || request == quit_request) {
+            stay_at_ = request == quit_request ? right_now() + quit_patience : right_now();
+            host_ = {};
+        } else if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) {
+            int socket = -1;
+            std::memcpy(&socket, CMSG_DATA(header), sizeof socket);
+            launch(store::descriptor(socket));
+        }
+    }
+
+    void launch(store::descriptor owner) {
+        const pid_t child = ::fork();
+        if (child == 0) {
+            host_ = {};
+            staying_ = {};
+            const int status = take_orders(std::move(owner), inherited_);
+            const pid_t self = ::getpid();
+            [[maybe_unused]] const auto written = ::write(farewells_out_.get(), &self, sizeof self);
+            ::_exit(status);
+        }
+        if (child > 0) {
+            keepers_.insert(child);
+            return;
+        }
+        const std::string cause = start_failure("start a keeper");
+        stream{.unsent = encode(refusal(errc::shell_start_failed, cause))}.flush(owner.get());
+    }
+
+    void note_exit(pid_t child, int status) {
+        if (keepers_.erase(child) > 0 && status != 0) has_orphans_ = true;
+    }
+
+    // A keeper writes its id as it leaves, and can then be waited for by that. The search finds any other.
+    void reap_leavers() {
+        inherited_.signals.drain();
+        std::array<pid_t, 256> ids{};
+        for (ssize_t got = 0; (got = ::read(farewells_in_.get(), ids.data(), sizeof ids)) > 0;) {
+            leaving_.insert(leaving_.end(), ids.begin(), ids.begin() + got / static_cast<ssize_t>(sizeof(pid_t)));
+        }
+        std::erase_if(leaving_, [this](pid_t child) {
+            int status = 0;
+            const pid_t reaped = ::waitpid(child, &status, WNOHANG);
+            if (reaped > 0) note_exit(child, status);
+            return reaped != 0;
+        });
+        const bool may_wait = keepers_.size() > few_keepers && !has_orphans_;
+        const auto delay = search_delay_per_keeper * static_cast<std::int64_t>(may_wait ? keepers_.size() : 0);
+        search_at_ = std::min(search_at_, right_now() + delay);
+    }
+
+    void search() {
+        search_at_ = never;
+        int status = 0;
+        for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+            if (WIFSTOPPED(status)) {
+                // A stopped keeper would enforce no deadline.
+                if (keepers_.contains(child)) ::kill(child, SIGCONT);
+            } else {
+                note_exit(child, status);
+            }
+        }
+        if (!has_orphans_) return;
+        // Each orphan's death hands us its children and brings us back here.
+        has_orphans_ = false;
+        for (const pid_t child : children_of(::getpid())) {
+            if (!keepers_.contains(child) && ::kill(child, SIGKILL) == 0) has_orphans_ = true;
+        }
+    }
+
+    void announce_staying() {
+        [[maybe_unused]] const auto written = ::write(staying_.get(), "s", 1);
+        staying_ = {};
+        stay_at_ = never;
+    }
+
+    store::descriptor host_;
+    store::descriptor staying_;
+    inheritance inherited_;
+    std::unordered_set<pid_t> keepers_;
+    bool has_orphans_ = false;
+    store::descriptor farewells_in_;
+    store::descriptor farewells_out_;
+    std::vector<pid_t> leaving_;
+    instant search_at_ = never;
+    instant stay_at_ = never;
+};
+
+}  // namespace
+
+void run_launcher(store::descriptor host, store::descriptor staying) {
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    launcher(std::move(host), std::move(staying)).run();
+}
+
+}  // namespace whilst::keeper

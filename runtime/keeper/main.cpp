@@ -1,0 +1,40 @@
+#include "keeper/launcher.hpp"
+
+#include <whilst/keeper/protocol.hpp>
+#include <whilst/store/descriptor.hpp>
+
+#include <array>
+#include <cstdio>
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+// The host's child is only a stand-in for the launcher. It exits with the launcher, or as soon as the launcher says
+// that it is staying on for its jobs. Either way the host can reap its child when it closes, and has no zombie later.
+int main() {
+    using namespace whilst;
+    struct stat given {};
+    if (::fstat(keeper::launcher_socket, &given) < 0 || !S_ISSOCK(given.st_mode)) {
+        std::fputs("whilst-keeper is started by whilst, not by hand\n", stderr);
+        return 2;
+    }
+    ::close_range(keeper::launcher_socket + 1, ~0U, 0);
+    ::prctl(PR_SET_NAME, "whilst-launcher");
+
+    std::array<int, 2> staying{};
+    if (::chdir("/") < 0 || ::pipe2(staying.data(), O_CLOEXEC) < 0) return 1;
+    const pid_t launcher = ::fork();
+    if (launcher < 0) return 1;
+    if (launcher == 0) {
+        ::close(staying[0]);
+        keeper::run_launcher(store::descriptor(keeper::launcher_socket), store::descriptor(staying[1]));
+        return 0;
+    }
+    ::close(keeper::launcher_socket);
+    ::close(staying[1]);
+    char byte = 0;
+    if (::read(staying[0], &byte, 1) == 0) ::waitpid(launcher, nullptr, 0);
+    return 0;
+}

@@ -1,0 +1,199 @@
+#include "model/payload.hpp"
+#include "model/reply_parts.hpp"
+#include "model/responses/responses_wire.hpp"
+
+#include <boost/json/monotonic_resource.hpp>
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace whilst {
+namespace {
+
+struct output_item {
+    json::value whole;    ///< As it was last announced.
+    std::string content;  ///< Its text or arguments so far.
+    bool is_done = false;
+
+    std::string_view type() const { return string_of(field(whole, "type")); }
+    /// Nothing is stored, so an id alone would refer to nothing. Open models send their reasoning in the clear.
+    bool is_returnable_reasoning() const {
+        return type() == "reasoning" &&
+               (!string_of(field(whole, "encrypted_content")).empty() || !items_of(field(whole, "content")).empty());
+    }
+};
+
+std::string content_of_item(const json::value& item) {
+    const auto& arguments = field(item, "arguments");
+    std::string content = arguments.is_structured() ? json::serialize(arguments) : std::string(string_of(arguments));
+    if (string_of(field(item, "type")) != "message") return content;
+    content = string_of(field(item, "content"));
+    for (const auto& part : items_of(field(item, "content"))) {
+        content.append(string_of(field(part, "text"))).append(string_of(field(part, "refusal")));
+    }
+    return content;
+}
+
+token_usage read_responses_usage(const json::value& usage) {
+    const auto& details = field(usage, "input_tokens_details");
+    return {.input = count_of(field(usage, "input_tokens")),
+            .output = count_of(field(usage, "output_tokens")),
+            .cache_read = count_of(field(details, "cached_tokens")),
+            .cache_write = count_of(field(details, "cache_write_tokens"))};
+}
+
+class responses_decoder final : public reply_decoder {
+public:
+    responses_decoder(std::string provider, const std::function<void(std::string_view)>& on_text,
+                      const reply_limits& limits)
+        : provider_(std::move(provider)), on_text_(on_text), limits_(limits), meter_(limits) {}
+
+    bool take(const sse_event& event) override {
+        if (event.name == "error") throw stream_failure(read_error_body(event.data));
+        if (event.name == "ping" || is_blank_text(event.data)) return false;
+        if (event.data.starts_with("[DONE]")) {
+            is_complete_ = !items_.empty() && std::ranges::all_of(items_, &output_item::is_done);
+            return true;
+        }
+
+        std::array<unsigned char, 4096> arena;
+        json::monotonic_resource storage(arena.data(), arena.size());
+        const auto payload = parse_event_object(event.data, &storage);
+        const auto type = field(payload, "type").is_string() ? string_of(field(payload, "type")) : event.name;
+        if (type == "error" || !field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
+        if (type == "response.output_text.delta" || type == "response.refusal.delta") {
+            take_delta(payload, "message");
+        } else if (type == "response.function_call_arguments.delta") {
+            take_delta(payload, "function_call");
+        } else if (type == "response.output_item.added" || type == "response.output_item.done") {
+            take_item(payload, type.ends_with("done"));
+        } else if (type == "response.completed" || type == "response.incomplete" || type == "response.failed") {
+            take_ending(field(payload, "response"), type.substr(type.find('.') + 1));
+        }
+        return is_complete_;
+    }
+
+    model_reply finish() override {
+        if (!is_complete_) throw model_failure(failure_kind::connection, "the reply ended before it was complete");
+        // An item's id ties it to the reasoning before it, so neither goes back without the other.
+        const bool keeps_ids = std::ranges::any_of(items_, &output_item::is_returnable_reasoning);
+        reply_builder builder;
+        for (auto& item : items_) add_item(builder, item, keeps_ids);
+        reply_.message = builder.take(provider_);
+        const std::string_view text = reply_.message.text;
+        if (text.starts_with(shown_)) show(text.substr(shown_.size()));
+        return std::move(reply_);
+    }
+
+private:
+    static void add_item(reply_builder& builder, output_item& item, bool keeps_id) {
+        const auto member = [&](std::string_view name) { return std::string(string_of(field(item.whole, name))); };
+        json::object fields;
+        if (keeps_id && !member("id").empty()) fields["id"] = member("id");
+        if (!member("phase").empty()) fields["phase"] = member("phase");
+        if (item.type() == "message") {
+            builder.add_text(item.content, std::move(fields));
+        } else if (item.type() == "function_call") {
+            builder.add_call({member("call_id"), member("name"), std::move(item.content)}, std::move(fields));
+        } else if (item.is_done && item.is_returnable_reasoning()) {
+            builder.add_opaque(std::move(item.whole));
+        }
+    }
+
+    /// The unfinished item that an event is about, if there is one.
+    output_item* open_item(const json::value& event, std::string_view type) {
+        output_item* item = items_.empty() ? nullptr : &items_.back();
+        if (const auto& index = field(event, "output_index"); index.is_number()) {
+            const auto known = by_index_.find(count_of(index));
+            item = known == by_index_.end() ? nullptr : &items_[known->second];
+        }
+        return item != nullptr && !item->is_done && item->type() == type ? item : nullptr;
+    }
+
+    output_item& new_item(const json::value& event, std::string_view type) {
+        meter_.count_part(type == "function_call");
+        by_index_[count_of(field(event, "output_index"))] = items_.size();
+        auto& item = items_.emplace_back();
+        item.whole.emplace_object()["type"] = type;
+        return item;
+    }
+
+    void take_delta(const json::value& event, std::string_view type) {
+        auto* known = open_item(event, type);
+        auto& item = known != nullptr ? *known : new_item(event, type);
+        const auto piece = string_of(field(event, "delta"));
+        meter_.count(piece.size());
+        item.content += piece;
+        if (type == "message") show(piece);
+    }
+
+    void take_item(const json::value& event, bool is_done) {
+        const auto& whole = field(event, "item");
+        const auto type = string_of(field(whole, "type"));
+        auto* known = is_done ? open_item(event, type) : nullptr;
+        auto& item = known != nullptr ? *known : new_item(event, type);
+        const std::size_t streamed = item.content.size();
+        const bool adds_text = is_done && type == "message" && content_of_item(whole).starts_with(item.content);
+        fill(item, whole, is_done);
+        if (adds_text) show(std::string_view(item.content).substr(streamed));
+    }
+
+    void fill(output_item& item, const json::value& whole, bool is_done) {
+        const std::size_t size = json::serialize(whole).size();
+        meter_.count(size - std::min(size, item.content.size()));
+        item.whole = whole;
+        item.is_done = is_done;
+        if (auto content = content_of_item(whole); !content.empty() && (is_done || item.type() != "message")) {
+            item.content = std::move(content);
+        }
+    }
+
+    void take_ending(const json::value& response, std::string_view ending) {
+        const auto status = ending == "completed" ? string_of(field(response, "status")) : ending;
+        if (!field(response, "error").is_null()) throw stream_failure(read_provider_error(response));
+        if (status == "failed" || status == "cancelled") {
+            throw stream_failure({.message = "the response has the status " + std::string(status)});
+        }
+        if (string_of(field(field(response, "incomplete_details"), "reason")) == "content_filter") {
+            throw stream_failure(
+                {.message = "the reply was stopped with the reason content_filter", .code = "content_filter"});
+        }
+        is_complete_ = true;
+        reply_.cut_short = status == "incomplete";
+        reply_.usage = read_responses_usage(field(response, "usage"));
+
+        // Some servers leave the final list empty, and others send items nowhere else.
+        const auto output = items_of(field(response, "output"));
+        if (std::ssize(output) <= std::ranges::count_if(items_, &output_item::is_done)) return;
+        items_.clear();
+        meter_ = reply_meter(limits_);
+        for (const auto& whole : output) fill(new_item({}, string_of(field(whole, "type"))), whole, true);
+    }
+
+    void show(std::string_view piece) {
+        shown_ += piece;
+        if (on_text_ && !piece.empty()) on_text_(piece);
+    }
+
+    std::string provider_;
+    const std::function<void(std::string_view)>& on_text_;
+    reply_limits limits_;
+    reply_meter meter_;
+    std::vector<output_item> items_;
+    std::unordered_map<std::uint64_t, std::size_t> by_index_;
+    std::string shown_;
+    model_reply reply_;
+    bool is_complete_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<reply_decoder> make_responses_decoder(std::string provider,
+                                                      const std::function<void(std::string_view)>& on_text,
+                                                      const reply_limits& limits) {
+    return std::make_unique<responses_decoder>(std::move(provider), on_text, limits);
+}
+
+}  // namespace whilst

@@ -1,0 +1,117 @@
+#include "model/responses/responses_wire.hpp"
+
+#include "model/call_ids.hpp"
+#include "model/message_cache.hpp"
+#include "model/reply_parts.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace whilst {
+namespace {
+
+std::string responses_item(reply_part part) {
+    if (part.opaque != nullptr) return json::serialize(*part.opaque);
+    auto& item = part.fields;
+    if (part.call != nullptr) {
+        item["type"] = "function_call";
+        item["call_id"] = part.call->id;
+        item["name"] = acceptable_name(part.call->name);
+        item["arguments"] = acceptable_arguments(part.call->arguments);
+        return json::serialize(item);
+    }
+    item["type"] = "message";
+    item["role"] = "assistant";
+    item["content"] = text::valid_utf8(part.text);
+    // A message with an id is read as the model's own output, which has a longer form.
+    if (item.contains("id")) {
+        json::object output{{"type", "output_text"}, {"text", item["content"]}, {"annotations", json::array()}};
+        item["content"].emplace_array().emplace_back(std::move(output));
+        item["status"] = "completed";
+    }
+    return json::serialize(item);
+}
+
+std::string responses_reply_items(const message& reply, bool use_state) {
+    auto parts = parts_of(reply, use_state);
+    // Reasoning is refused without the item that it led to.
+    while (!parts.empty() && parts.back().opaque != nullptr) parts.pop_back();
+    if (parts.empty()) parts.push_back({.text = empty_reply_text});
+    std::string items;
+    for (auto& part : parts) items += responses_item(std::move(part)) + ',';
+    return items;
+}
+
+void append_responses_tools(std::string& body, std::span<const tool_spec> tools) {
+    if (tools.empty()) return;
+    body += R"(,"tools":[)";
+    for (const auto& tool : tools) {
+        // Strict is the default, and would make every optional parameter a required one.
+        body += R"({"type":"function","strict":false,"name":)" + json_string(tool.name);
+        body += R"(,"description":)" + json_string(tool.description);
+        body += R"(,"parameters":)" + json::serialize(tool.parameters) + "},";
+    }
+    close_list(body, ']');
+}
+
+class responses_wire final : public wire {
+public:
+    explicit responses_wire(wire_setup setup)
+        : setup_(std::move(setup)), cache_([this](const message& item) { return encode_items(item); }) {}
+
+    std::string_view route() const override { return "/responses"; }
+    http_headers headers(std::string_view key) const override { return bearer_headers(key); }
+
+    std::string encode(const model_request& request) override {
+        json::object fields{{"store", false}};
+        if (asks_for_reasoning_) fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
+        std::string body = open_request(setup_, std::move(fields));
+        append_responses_tools(body, request.tools);
+        if (!request.system.empty()) body += R"(,"instructions":)" + json_string(request.system);
+        body += R"(,"input":[)";
+        call_ids ids(call_id_rule::unique_name);
+        for (const auto& item : request.messages) body += cache_.bytes_of(item, ids.replacements(*item));
+        close_list(body, ']');
+        body += '}';
+        return body;
+    }
+
+    std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
+        return make_responses_decoder(setup_.provider, request.on_text, limits);
+    }
+
+    bool adapt(const model_failure& refusal) override {
+        const complaint said(refusal);
+        if (!said.may_concern_encoding()) return false;
+        const bool refuses_include = refusal.details().cause.param == "include" ||
+                                     (said.mentions("encrypted") && said.mentions("not supported"));
+        if (refuses_include && std::exchange(asks_for_reasoning_, false)) return true;
+        const bool is_stale_reasoning = said.mentions("encrypted") || said.mentions("not persisted") ||
+                                        (said.mentions("reasoning") && said.mentions("item"));
+        return is_stale_reasoning && cache_.drop_state_so_far(setup_.provider);
+    }
+
+private:
+    /// Each item is followed by a comma.
+    std::string encode_items(const message& item) const {
+        if (item.role == role::assistant) return responses_reply_items(item, item.state.provider == setup_.provider);
+        if (item.role == role::user) {
+            return R"({"type":"message","role":"user","content":)" + json_string(item.text) + "},";
+        }
+        return R"({"type":"function_call_output","call_id":)" + json_string(item.call_id) + R"(,"output":)" +
+               json_string(item.text) + "},";
+    }
+
+    wire_setup setup_;
+    message_cache cache_;
+    bool asks_for_reasoning_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<wire> make_responses_wire(wire_setup setup) {
+    return std::make_unique<responses_wire>(std::move(setup));
+}
+
+}  // namespace whilst

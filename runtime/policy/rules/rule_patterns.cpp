@@ -1,0 +1,127 @@
+#include "policy/rules/rule_patterns.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/rules.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace whilst {
+namespace {
+
+std::string_view before_wildcard(std::string_view pattern) {
+    return pattern.substr(0, pattern.find('*'));
+}
+
+/// The pattern relative to the workspace, with the links in its fixed start followed. Empty if that is outside.
+std::string with_links_followed(std::string_view pattern, const std::filesystem::path& workspace) {
+    const auto special = pattern.find_first_of("*?[{\\");
+    const auto fixed = special == std::string_view::npos ? pattern.size() : pattern.rfind('/', special) + 1;
+    std::error_code unresolved;
+    const auto start = weakly_canonical(workspace / pattern.substr(0, fixed), unresolved).lexically_relative(workspace);
+    if (start.empty() || *start.begin() == "..") return {};
+    return fmt::format("./{}/{}", literal_path_pattern(start.native()), pattern.substr(fixed));
+}
+
+}  // namespace
+
+bool matches_wildcards(std::string_view pattern, std::string_view text) {
+    const auto head = before_wildcard(pattern);
+    if (head.size() == pattern.size()) return text == pattern;
+    if (!text.starts_with(head)) return false;
+    text.remove_prefix(head.size());
+    pattern.remove_prefix(head.size() + 1);
+    for (auto piece = before_wildcard(pattern); piece.size() < pattern.size(); piece = before_wildcard(pattern)) {
+        const auto found = text.find(piece);
+        if (found == std::string_view::npos) return false;
+        text.remove_prefix(found + piece.size());
+        pattern.remove_prefix(piece.size() + 1);
+    }
+    return text.ends_with(pattern);
+}
+
+command_pattern::command_pattern(std::string_view pattern) {
+    const bool is_prefix = pattern.ends_with(":*");
+    if (is_prefix) pattern.remove_suffix(2);
+    // Behind another word, the program's name may hold a wildcard.
+    const auto read = shell_syntax::read_script(fmt::format(": {}", pattern));
+    const auto words = std::span(read.commands.front().words).subspan(1);
+    if (!read.is_plain || read.commands.size() > 1 || words.empty() || shell_syntax::is_assignment(words[0].text)) {
+        throw error(errc::invalid_configuration,
+                    "a pattern is one command, with its quotes closed and no operator, redirection, substitution or "
+                    "NAME=value; give each part of a compound command a rule of its own");
+    }
+    const std::string any_arguments("\0*", 2);
+    const std::string line = shell_syntax::line_of(words).text;
+    alternatives_.push_back(line);
+    if (line.ends_with(any_arguments)) alternatives_.push_back(line.substr(0, line.size() - 2));
+    if (is_prefix) alternatives_.push_back(line + any_arguments);
+    // As in `npm run test:*`, where the colon may be part of a name.
+    if (is_prefix && words.size() > 1) alternatives_.push_back(line + ":*");
+}
+
+bool command_pattern::allows(const shell_syntax::command& one) const {
+    const auto line = shell_syntax::line_of(one.words);
+    const std::string& program = one.words.front().text;
+    // A wildcard must not stand for code, nor lead out of the folder that a pattern names.
+    if (shell_syntax::evaluates_arguments(one)) return std::ranges::count(alternatives_, line.text) > 0;
+    const auto climbs = program.rfind("../");
+    if (climbs != std::string::npos && climbs >= before_wildcard(alternatives_.front()).size()) return false;
+    return matches(line);
+}
+
+bool command_pattern::matches(const shell_syntax::command_line& line) const {
+    return std::ranges::any_of(alternatives_, [&](const auto& one) { return matches_wildcards(one, line.text); });
+}
+
+bool command_pattern::may_match(const shell_syntax::command_line& line) const {
+    if (line.known == shell_syntax::all_of_it) return false;
+    const auto known = std::string_view(line.text).substr(0, line.known);
+    return std::ranges::any_of(alternatives_, [&](const std::string& one) {
+        const auto head = before_wildcard(one);
+        return head.starts_with(known) || (head.size() < one.size() && known.starts_with(head));
+    });
+}
+
+path_pattern::path_pattern(std::string_view pattern, const std::filesystem::path& workspace, bool is_guard)
+    : is_guard_(is_guard) {
+    const std::string whole = fmt::format("{}{}", pattern, pattern.ends_with('/') || pattern == "." ? "/**" : "");
+    const bool is_indirect = whole.starts_with('/') || ('/' + whole + '/').find("/../") != std::string::npos;
+    const std::string followed = with_links_followed(whole, workspace);
+    if (whole.starts_with("~/") || (is_indirect && followed.empty())) {
+        throw error(errc::invalid_configuration, "the path is outside the workspace, where no file tool can go anyway");
+    }
+    if (!is_indirect) alternatives_.emplace_back(whole);
+    if ((is_indirect || is_guard) && !followed.empty()) alternatives_.emplace_back(followed);
+    if (is_guard && pattern.find('/') >= pattern.size() - 1) alternatives_.emplace_back("**/" + whole);
+}
+
+bool path_pattern::matches(std::string_view path) const {
+    while (!path.empty()) {
+        if (std::ranges::any_of(alternatives_, [&](const auto& one) { return one.matches(path); })) return true;
+        const auto slash = path.rfind('/');
+        path = path.substr(0, is_guard_ && slash != std::string_view::npos ? slash : 0);
+    }
+    return false;
+}
+
+std::string literal_path_pattern(std::string_view path) {
+    std::string pattern;
+    for (const char byte : path) {
+        if (std::string_view("*?[{\\").find(byte) != std::string_view::npos) pattern += '\\';
+        pattern += byte;
+    }
+    return pattern;
+}
+
+const tool& tool_named(std::string_view name, std::span<const tool> tools) {
+    std::string names;
+    for (const tool& one : tools) {
+        if (one.spec.name == name) return one;
+        names += (names.empty() ? "" : ", ") + one.spec.name;
+    }
+    throw error(errc::invalid_configuration, fmt::format("there is no tool \"{}\"; the tools are {}", name, names));
+}
+
+}  // namespace whilst

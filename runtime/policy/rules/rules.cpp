@@ -1,0 +1,197 @@
+#include "policy/rules/rule_patterns.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/rules.hpp>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+namespace whilst {
+namespace {
+
+constexpr std::size_t longest_rule = 4096;
+
+struct parsed_rule {
+    rule given;
+    std::string tool_name;
+    whilst::effect effect = effect::none;
+    std::string pattern;  ///< Empty covers every call.
+    std::optional<command_pattern> command;
+    std::optional<path_pattern> path;
+
+    bool is_guard() const { return given.permission != permission::allow; }
+};
+
+parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const std::filesystem::path& workspace) {
+    const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
+    if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
+    const std::string text = boost::trim_copy(given.text, std::locale::classic());
+    const auto open = text.find('(');
+    const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
+    parsed_rule parsed{given, named.spec.name, named.effect};
+    if (open == std::string::npos) return parsed;
+
+    if (!text.ends_with(')')) throw malformed("it must end with the parenthesis that closes its pattern");
+    parsed.pattern = boost::trim_copy(text.substr(open + 1, text.size() - open - 2), std::locale::classic());
+    if (parsed.pattern.empty()) throw malformed("the pattern is empty; the tool's name alone covers every call");
+    const bool takes_path = named.effect == effect::reads || named.effect == effect::writes;
+    const bool covers_all = !named.subject || (parsed.is_guard() && !takes_path);
+    if (parsed.pattern == "*" && covers_all) return {given, named.spec.name, named.effect};
+    if (!named.subject) throw malformed("this tool takes no pattern; give its name alone");
+    if (parsed.tool_name == "shell") {
+        parsed.command.emplace(parsed.pattern);
+    } else if (takes_path) {
+        parsed.path.emplace(parsed.pattern, workspace, parsed.is_guard());
+    }
+    return parsed;
+}
+
+bool changes_files(std::string_view tool_name) {
+    return tool_name == "write_file" || tool_name == "edit_file";
+}
+
+/// A guard reaches past its own tool to the others that could do the same.
+bool concerns(const parsed_rule& one, const action& attempt) {
+    // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
+    if (one.tool_name == attempt.tool_name && one.effect == attempt.effect) return true;
+    if (!one.is_guard()) return false;
+    if (one.tool_name == "shell") return attempt.tool_name == "send_job_input";
+    if (one.tool_name == "read_file") {
+        if (!one.path) return attempt.tool_name == "grep" && one.given.permission == permission::deny;
+        // Whether an edit succeeds tells what the file holds.
+        return attempt.effect == effect::reads || attempt.tool_name == "edit_file";
+    }
+    return one.path && changes_files(one.tool_name) && changes_files(attempt.tool_name) &&
+           attempt.effect == effect::writes;
+}
+
+/// One action before the rules. Its command is read at most once, and only if a rule needs that.
+class hearing {
+public:
+    explicit hearing(const action& attempt) : attempt_(attempt) {}
+
+    /// What this rule has to say, other than of a part of a command.
+    std::optional<ruling> apply(const parsed_rule& one) {
+        if (one.command) return one.is_guard() ? guard_command(one, *one.command) : std::nullopt;
+        const bool matches = one.path ? one.path->matches(attempt_.subject)
+                                      : one.pattern.empty() || matches_wildcards(one.pattern, subject_line());
+        return matches ? std::optional(ruling_of(one, "")) : std::nullopt;
+    }
+
+    bool is_each_part_allowed(std::span<const command_pattern* const> patterns) {
+        if (patterns.empty() || !script().is_plain || script().commands.empty()) return false;
+        return std::ranges::all_of(script().commands, [&](const auto& part) {
+            return std::ranges::any_of(patterns, [&](const auto* pattern) { return pattern->allows(part); });
+        });
+    }
+
+private:
+    static ruling ruling_of(const parsed_rule& one, std::string_view preamble) {
+        const char* verb = one.given.permission == permission::deny ? "denied" : "covered";
+        const auto source = one.given.source.empty() ? "" : fmt::format(" ({})", one.given.source);
+        return {one.given.permission, fmt::format("{}{} by the rule {}{}", preamble, verb, one.given.text, source),
+                true};
+    }
+
+    std::optional<ruling> guard_command(const parsed_rule& one, const command_pattern& pattern) {
+        if (!reach_) reach_ = shell_syntax::reach_of(script());
+        const auto& lines = reach_->lines;
+        if (std::ranges::any_of(lines, [&](const auto& line) { return pattern.matches(line); })) {
+            return ruling_of(one, "");
+        }
+        if (!reach_->is_whole)
+            return ruling_of(one, "the command is too long or too deeply nested to check, so it is ");
+        if (std::ranges::none_of(lines, [&](const auto& line) { return pattern.may_match(line); })) return std::nullopt;
+        return ruling{permission::ask, "an expansion could make it match the rule " + one.given.text, true};
+    }
+
+    /// Typed text ends with Enter, which a pattern leaves out.
+    std::string_view subject_line() const {
+        return std::string_view(attempt_.subject).substr(0, attempt_.subject.find_last_not_of("\r\n") + 1);
+    }
+
+    const shell_syntax::script& script() {
+        if (!script_) {
+            std::string source = attempt_.subject;
+            // To a terminal, a carriage return is Enter.
+            if (attempt_.tool_name != "shell") std::ranges::replace(source, '\r', '\n');
+            script_ = shell_syntax::read_script(source);
+        }
+        return *script_;
+    }
+
+    const action& attempt_;
+    std::optional<shell_syntax::script> script_;
+    std::optional<shell_syntax::reach> reach_;
+};
+
+ruling judge_by_rules(const std::vector<parsed_rule>& rules, const action& attempt) {
+    hearing heard(attempt);
+    std::optional<ruling> strictest;
+    std::vector<const command_pattern*> allowed_parts;
+    for (const parsed_rule& one : rules) {
+        if (!concerns(one, attempt)) continue;
+        if (one.command && !one.is_guard()) allowed_parts.push_back(&*one.command);
+        auto said = heard.apply(one);
+        if (said && (!strictest || said->permission > strictest->permission)) strictest = std::move(said);
+    }
+    if (strictest) return *strictest;
+    if (heard.is_each_part_allowed(allowed_parts)) return {permission::allow, "each part is allowed by a rule", true};
+    return default_policy(attempt);
+}
+
+bool is_simple_word(std::string_view text, std::string_view also) {
+    const auto is_simple = [also](char byte) {
+        return (byte >= 'a' && byte <= 'z') || also.find(byte) != std::string_view::npos;
+    };
+    return !text.empty() && text.size() < 100 && text.front() != '-' && std::ranges::all_of(text, is_simple);
+}
+
+/// The program and what looks like its subcommand. Empty if no such pattern would do.
+std::string pattern_allowing(const shell_syntax::command& one) {
+    std::string start = one.words.front().text;
+    if (!is_simple_word(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-") || evaluates_arguments(one)) return {};
+    if (one.words.size() > 1 && is_simple_word(one.words[1].text, "-")) start += ' ' + one.words[1].text;
+    return start + " *";
+}
+
+}  // namespace
+
+policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools,
+                        const std::filesystem::path& workspace) {
+    std::error_code ignored;
+    const auto root = canonical(workspace, ignored);
+    auto parsed = std::make_shared<std::vector<parsed_rule>>();
+    for (const rule& given : rules) {
+        try {
+            parsed->push_back(parse_rule(given, tools, root));
+        } catch (const error& failure) {
+            throw error(errc::invalid_configuration,
+                        fmt::format("{}{}the rule \"{:.200}\": {}", given.source, given.source.empty() ? "" : ": ",
+                                    given.text, failure.what()));
+        }
+    }
+    return [parsed](const action& attempt) { return judge_by_rules(*parsed, attempt); };
+}
+
+std::vector<std::string> rules_allowing(const action& attempt) {
+    constexpr std::size_t most_parts = 8;
+    if ((attempt.effect == effect::reads || attempt.effect == effect::writes) && !attempt.subject.empty()) {
+        return {fmt::format("{}({})", attempt.tool_name, literal_path_pattern(attempt.subject))};
+    }
+    const auto read = shell_syntax::read_script(attempt.tool_name == "shell" ? attempt.subject : std::string());
+    if (!read.is_plain || read.commands.empty() || read.commands.size() > most_parts) return {attempt.tool_name};
+    std::vector<std::string> rules;
+    for (const auto& part : read.commands) {
+        const auto pattern = pattern_allowing(part);
+        if (pattern.empty()) return {attempt.tool_name};
+        auto text = fmt::format("shell({})", pattern);
+        if (std::ranges::count(rules, text) == 0) rules.push_back(std::move(text));
+    }
+    return rules;
+}
+
+}  // namespace whilst

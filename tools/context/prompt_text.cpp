@@ -1,0 +1,108 @@
+#include "context/prompt_text.hpp"
+
+#include "files/input_file.hpp"
+
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::size_t largest_catalogue = 8000;
+constexpr std::size_t catalogues_in_window = 32;
+constexpr std::size_t longest_listed_description = 1024;
+constexpr std::size_t most_names_examined = 200;
+constexpr std::size_t most_broken_names = 20;
+
+/// A clone chooses where its links lead, and the workspace may hold secrets that it did not bring.
+bool is_fit_for_prompt(const std::string& path) {
+    return path.ends_with(".md") && !files::has_component(path, ".git") &&
+           !files::has_component(path, files::state_folder);
+}
+
+std::string with_plain_line_ends(std::string_view bytes) {
+    std::string lines;
+    lines.reserve(bytes.size());
+    char previous = 0;
+    for (const char byte : bytes) {
+        if (byte != '\n' || previous != '\r') lines += byte == '\r' ? '\n' : byte;
+        previous = byte;
+    }
+    return lines;
+}
+
+}  // namespace
+
+read_rule read_rule_of(const agent_options& agent) {
+    return [&agent](std::string_view path) {
+        return agent.policy({"read_file", effect::reads, std::string(path)}).permission == permission::allow;
+    };
+}
+
+std::optional<document> read_document(const std::filesystem::path& workspace, const std::string& path,
+                                      std::size_t limit, const read_rule& may_read) {
+    const auto place = files::locate(workspace, path);
+    if (place.relative == path && !files::examine(place)) return std::nullopt;
+    if (!is_fit_for_prompt(place.relative)) {
+        throw error(errc::path_escape, fmt::format("{} leads to {}, which is not one of the project's Markdown files",
+                                                   path, place.name()));
+    }
+    if (!may_read(path) || !may_read(place.relative)) {
+        throw error(errc::permission_denied, fmt::format("the rules keep {} from being read", place.relative));
+    }
+    const files::input_file file(place);
+    const std::string bytes = file.read(0, limit);
+    if (bytes.find('\0') != std::string::npos) throw error(errc::file_error, path + " is not text; save it as UTF-8");
+    std::string_view content = file.size() > limit ? text::whole_characters(bytes) : std::string_view(bytes);
+    if (content.starts_with(files::byte_order_mark)) content.remove_prefix(files::byte_order_mark.size());
+    return document{text::valid_utf8(with_plain_line_ends(content)), file.size()};
+}
+
+std::string one_line(std::string_view text) {
+    std::string line;
+    for (const char byte : text) {
+        if (static_cast<unsigned char>(byte) > ' ') {
+            line += byte;
+        } else if (!line.empty() && line.back() != ' ') {
+            line += ' ';
+        }
+    }
+    if (line.ends_with(' ')) line.pop_back();
+    return line;
+}
+
+std::size_t prompt_budget(const agent_options& agent, std::size_t most, std::size_t parts) {
+    constexpr std::size_t bytes_per_token = 4;
+    return agent.context_tokens == 0 ? most : std::min(most, agent.context_tokens * bytes_per_token / parts);
+}
+
+std::string list_in_prompt(const agent_options& agent, const catalogue& listed, std::span<const std::string> names) {
+    const std::size_t budget = prompt_budget(agent, largest_catalogue, catalogues_in_window);
+    std::string lines;
+    std::size_t next = 0;
+    for (std::size_t broken = 0; next < std::min(names.size(), most_names_examined) && broken < most_broken_names;
+         ++next) {
+        try {
+            const auto description = listed.describe(names[next]);
+            if (!description) continue;
+            const std::string whole = text::mask(one_line(text::valid_utf8(*description)), agent.secrets);
+            const auto shown = text::head(whole, longest_listed_description);
+            const auto line = fmt::format("\n- {}: {}{}", names[next], shown, shown == whole ? "" : "...");
+            if (lines.size() + line.size() > budget) break;
+            lines += line;
+        } catch (const error& failure) {
+            ++broken;
+            agent.observer->on_notice(
+                text::valid_utf8(fmt::format("skipped the {} {}: {}", listed.kind, names[next], failure.what())));
+        }
+    }
+    if (next < names.size()) {
+        const auto rest = fmt::format("{} more, starting with {}", names.size() - next, text::valid_utf8(names[next]));
+        agent.observer->on_notice(fmt::format("the prompt's {} list leaves out {}", listed.kind, rest));
+        lines += fmt::format("\n[Left out for lack of room: {}.]", one_line(rest));
+    }
+    return lines.empty() ? lines : std::string(listed.heading) + lines;
+}
+
+}  // namespace whilst::tools

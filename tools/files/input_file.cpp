@@ -1,0 +1,94 @@
+#include "files/input_file.hpp"
+
+#include <whilst/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+namespace whilst::tools::files {
+namespace {
+
+const char* code_of_errno(int cause) {
+    switch (cause) {
+        case ENOENT:
+        case ENOTDIR: return errc::file_not_found;
+        case EACCES:
+        case EPERM:
+        case EROFS: return errc::permission_denied;
+        case ELOOP: return errc::path_escape;
+        case ENAMETOOLONG: return errc::invalid_arguments;
+        default: return errc::file_error;
+    }
+}
+
+void require_regular(const location& place, const file_facts& facts) {
+    if (S_ISDIR(facts.st_mode))
+        throw error(errc::invalid_arguments, place.name() + " is a folder; glob lists its files");
+    if (!S_ISREG(facts.st_mode)) {
+        throw error(errc::invalid_arguments, place.name() + " is a pipe, socket or device, not a regular file");
+    }
+}
+
+}  // namespace
+
+void fail_to(std::string_view action, const location& place, int cause) {
+    throw error(code_of_errno(cause),
+                fmt::format("cannot {} {}: {}", action, place.name(), std::generic_category().message(cause)));
+}
+
+store::descriptor open_exactly(const location& place, int flags) {
+    open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .resolve = RESOLVE_NO_SYMLINKS};
+    store::descriptor opened(
+        static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, place.absolute.c_str(), &how, sizeof how)));
+    if (!opened) fail_to("open", place);
+    return opened;
+}
+
+std::optional<file_facts> examine(const location& place) {
+    file_facts facts{};
+    if (::lstat(place.absolute.c_str(), &facts) == 0) return facts;
+    if (errno != ENOENT && errno != ENOTDIR) fail_to("examine", place);
+    return std::nullopt;
+}
+
+std::string stamp(const file_facts& facts) {
+    return fmt::format("{} {} {}.{} {}.{}", facts.st_size, facts.st_ino, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec,
+                       facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
+}
+
+input_file::input_file(location place) : place_(std::move(place)) {
+    // Merely opening a pipe or device has effects, so look first; and again after, in case it was swapped between.
+    if (const auto facts = examine(place_)) require_regular(place_, *facts);
+    descriptor_ = open_exactly(place_, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (::fstat(descriptor_.get(), &facts_) < 0) fail_to("examine", place_);
+    require_regular(place_, facts_);
+}
+
+std::string input_file::read(std::uint64_t offset, std::size_t count) const {
+    std::string bytes(std::min<std::uint64_t>(count, size() - std::min(offset, size())), '\0');
+    std::size_t have = 0;
+    while (have < bytes.size()) {
+        const auto got =
+            ::pread(descriptor_.get(), &bytes[have], bytes.size() - have, static_cast<off_t>(offset + have));
+        if (got < 0) fail_to("read", place_);
+        if (got == 0) break;
+        have += static_cast<std::size_t>(got);
+    }
+    bytes.resize(have);
+    return bytes;
+}
+
+std::string input_file::read_whole() const {
+    if (size() > whole_file_limit) {
+        throw error(errc::invalid_arguments, place_.name() + " is over 16 MiB; change it with a shell command");
+    }
+    return read(0, whole_file_limit);
+}
+
+}  // namespace whilst::tools::files

@@ -1,0 +1,82 @@
+#include "files/location.hpp"
+
+#include <whilst/error.hpp>
+
+#include <climits>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+namespace whilst::tools::files {
+namespace {
+
+constexpr int most_links = 40;
+
+// `weakly_canonical` will not do: it takes a dangling link for a missing file, and a write would then follow it.
+std::filesystem::path follow_links(std::filesystem::path reached, const std::filesystem::path& path) {
+    std::deque<std::filesystem::path> ahead(path.begin(), path.end());
+    for (int links = 0; !ahead.empty();) {
+        const auto step = std::move(ahead.front());
+        ahead.pop_front();
+        if (step.empty() || step == ".") continue;
+        reached = step == ".." ? reached.parent_path() : reached / step;
+
+        std::error_code not_a_link;
+        const auto target = std::filesystem::read_symlink(reached, not_a_link);
+        if (not_a_link) continue;
+        if (++links > most_links) throw error(errc::invalid_arguments, path.native() + " leads into a loop of links");
+        reached = reached.parent_path();
+        ahead.insert(ahead.begin(), target.begin(), target.end());
+    }
+    return reached;
+}
+
+}  // namespace
+
+location location::operator/(std::string_view child) const {
+    return {absolute / child, relative.empty() ? std::string(child) : fmt::format("{}/{}", relative, child)};
+}
+
+location locate(const std::filesystem::path& workspace, std::string_view path) {
+    if (path.find('\0') != std::string_view::npos) throw error(errc::invalid_arguments, "the path has a NUL character");
+    if (path.size() >= PATH_MAX) throw error(errc::invalid_arguments, "the path is too long");
+
+    auto absolute = follow_links(workspace, path);
+    std::string relative = absolute.lexically_relative(workspace).native();
+    // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
+    if (is_within(relative, "..") || path.starts_with("~/")) {
+        throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}", path, workspace.native()));
+    }
+    if (relative == ".") relative.clear();
+    return {std::move(absolute), std::move(relative)};
+}
+
+location locate_for_writing(const std::filesystem::path& workspace, std::string_view path) {
+    auto place = locate(workspace, path);
+    if (has_component(place.relative, state_folder)) {
+        throw error(errc::path_escape, fmt::format("{} is in {}/, which only whilst writes", path, state_folder));
+    }
+    if (place.relative.empty() || path.ends_with('/')) {
+        throw error(errc::invalid_arguments, place.name() + "/ names a folder, not a file");
+    }
+    return place;
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+    return folder.empty() || (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+}
+
+std::string_view below(std::string_view path, std::string_view folder) {
+    return folder.empty() ? path : path.substr(std::min(path.size(), folder.size() + 1));
+}
+
+bool has_component(std::string_view path, std::string_view name) {
+    return fmt::format("/{}/", path).find(fmt::format("/{}/", name)) != std::string::npos;
+}
+
+std::string_view last_component(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace whilst::tools::files

@@ -1,0 +1,119 @@
+#include "files/definitions.hpp"
+#include "files/line_reader.hpp"
+#include "files/versions.hpp"
+
+#include <whilst/pacer.hpp>
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace whilst::tools::files {
+namespace {
+
+/// Leaves room to say how to go on.
+constexpr std::size_t page_size = text::result_limit - 200;
+constexpr std::uint64_t beyond_any_file = 1ULL << 53U;
+
+std::uint64_t count_argument(const json::object& arguments, std::string_view name, std::uint64_t absent) {
+    const auto* value = arguments.if_contains(name);
+    if (value == nullptr) return absent;
+    return static_cast<std::uint64_t>(std::clamp(value->to_number<double>(), 1.0, double{beyond_any_file}));
+}
+
+/// The start of `bytes` that takes no more than `room` once it is made displayable.
+std::string_view fitting_start(std::string_view bytes, std::size_t room) {
+    bytes = text::head(bytes, room);
+    for (std::size_t need = 0; (need = displayable(bytes).size()) > room;) {
+        bytes = text::head(bytes, bytes.size() * room / need);
+    }
+    return bytes;
+}
+
+/// Picks what a call asks for from a file's lines.
+class page {
+public:
+    explicit page(const json::object& arguments)
+        : first_(count_argument(arguments, "offset", 1)),
+          limit_(count_argument(arguments, "limit", beyond_any_file)),
+          first_column_(count_argument(arguments, "column", 1)) {}
+
+    /// False once the page is complete.
+    bool add(line_piece piece) {
+        if (line_ >= first_ && !show(piece.text)) return false;
+        if (piece.ends_line) ++line_;
+        return true;
+    }
+
+    std::string finish() && {
+        if (!out_.empty()) return std::move(out_);
+        if (line_ == 1) return "[The file is empty.]";
+        return fmt::format("[Nothing there: the file's last line is {}.]", line_ - 1);
+    }
+
+private:
+    bool show(std::string_view bytes) {
+        if (line_ == first_) return show_first_line(bytes);
+        const auto shown = displayable(bytes);
+        if (line_ - first_ < limit_ && out_.size() + shown.size() <= page_size) {
+            out_ += shown;
+            return true;
+        }
+        out_ += fmt::format("[Lines {}-{} shown. Continue with offset={}.]", first_, line_ - 1, line_);
+        return false;
+    }
+
+    /// Only the first line is ever cut: a later one that does not fit starts the next page.
+    bool show_first_line(std::string_view bytes) {
+        const auto skipped = std::min<std::uint64_t>(bytes.size(), first_column_ - std::min(column_, first_column_));
+        bytes.remove_prefix(skipped);
+        const auto fitting = fitting_start(bytes, page_size - out_.size());
+        out_ += displayable(fitting);
+        column_ += skipped + fitting.size();
+        if (fitting.size() == bytes.size()) return true;
+        out_ += fmt::format("\n[Line {0} goes on. Continue with offset={0} column={1}.]", line_, column_);
+        return false;
+    }
+
+    std::uint64_t first_;
+    std::uint64_t limit_;
+    std::uint64_t first_column_;
+    std::uint64_t line_ = 1;
+    std::uint64_t column_ = 1;
+    std::string out_;
+};
+
+awaitable<tool_result> run_read_file(tool_context& context, const json::object& arguments) {
+    const input_file file(locate(context.workspace(), string_argument(arguments, "path")));
+    const bool is_log = is_within(file.place().relative, state_folder);
+    // Noted first, so that a change made during the read counts as unseen.
+    if (!is_log) co_await note_seen(context, file);
+
+    line_reader lines(file, context.secrets());
+    if (!is_log && is_mostly_binary(lines.sample())) {
+        throw error(errc::invalid_arguments,
+                    fmt::format("{} is a binary file of {} bytes, not UTF-8 text", file.place().name(), file.size()));
+    }
+    page wanted(arguments);
+    pacer pace;
+    while (const auto piece = lines.next()) {
+        if (!wanted.add(*piece)) break;
+        if (pace.due()) co_await pace.rest();
+    }
+    co_return tool_result{.content = std::move(wanted).finish()};
+}
+
+}  // namespace
+
+tool read_file_tool() {
+    return {.spec = {"read_file", "Read a text file: `limit` lines from line `offset`. A cut result says how to go on.",
+                     object_schema(R"({"path":{"type":"string"},"offset":{"type":"integer","minimum":1},
+                                       "limit":{"type":"integer","minimum":1},"column":{"type":"integer","minimum":1}})",
+                                   {"path"})},
+            .effect = effect::reads,
+            .run = run_read_file,
+            .subject = path_to_read};
+}
+
+}  // namespace whilst::tools::files

@@ -1,0 +1,111 @@
+#include "jobs/job_report.hpp"
+
+#include <whilst/store/fields.hpp>
+#include <whilst/supervisor.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::size_t longest_listed_command = 200;
+// Enough for the line that names the file with the rest.
+constexpr std::size_t shortest_content = 120;
+
+std::size_t json_size(std::string_view text) {
+    return json::serialize(json::string_view(text)).size();
+}
+
+/// Reads a little more on both sides, so that a secret which crosses an edge is masked too.
+awaitable<output_slice> read_masked(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,
+                                    std::size_t limit) {
+    std::uint64_t margin = 0;
+    for (const auto& secret : context.secrets()) margin = std::max<std::uint64_t>(margin, secret.size());
+    const auto wider = offset ? std::optional(*offset - std::min(*offset, margin)) : std::nullopt;
+    output_slice slice = co_await context.jobs().async_read(job.id(), wider, limit + 2 * margin);
+    // The margin lay before the log's gap.
+    if (wider != offset && slice.next_offset() <= *offset && *offset < slice.total) {
+        slice = co_await context.jobs().async_read(job.id(), offset, limit + margin);
+    }
+    slice.bytes = text::mask(std::move(slice.bytes), context.secrets(), text::masking::keep_length);
+    const std::uint64_t start = offset.value_or(slice.total - std::min<std::uint64_t>(slice.total, limit));
+    const std::uint64_t skipped = std::clamp(start, slice.offset, slice.next_offset()) - slice.offset;
+    co_return output_slice{slice.bytes.substr(skipped, limit), slice.offset + skipped, slice.total};
+}
+
+}  // namespace
+
+json::object job_heading(const job_record& job) {
+    json::object described{{"job_id", job.id()},
+                           {"handle", job.handle},
+                           {"status", to_string(job.status())},
+                           {"tool_name", job.spec.tool_name},
+                           {"source_tool_call_id", job.spec.source_tool_call_id},
+                           {"command", text::keep_ends(job.spec.command, longest_listed_command)}};
+    described[job.end ? "duration_ms" : "elapsed_ms"] = job.elapsed().count();
+    return described;
+}
+
+awaitable<json::object> job_with_result(tool_context& context, const job_record& job, tool_result& reply) {
+    json::object described = job_heading(job);
+    described["result"] = nullptr;
+    if (!job.end) co_return described;
+
+    json::object result = result_json(*job.end);
+    const std::string content = co_await context.screen(job, job.end->content);
+    result["content"] = content;
+    described["result"] = std::move(result);
+    described["exit_code"] = store::or_null(job.end->exit_code);
+    described["signal"] = store::or_null(job.end->signal);
+    described["output_bytes"] = job.end->output_bytes;
+    described["output_file"] = job.output_file();
+    const auto stale = context.stale_files(job);
+    described["stale_files"] = json::array(stale.begin(), stale.end());
+    reply.delivers.push_back(job.event_id());
+    co_return described;
+}
+
+void fit_result(json::object& job, std::size_t limit) {
+    auto* result = job.at("result").if_object();
+    if (result == nullptr) return;
+    json::value& content = result->at("content");
+    const std::string whole(content.as_string());
+    const std::string file(job.at("output_file").as_string());
+    std::size_t allowed = whole.size();
+    for (std::size_t size = 0; allowed > shortest_content && (size = json::serialize(job).size()) > limit;) {
+        // Escapes make JSON longer than its text, by a ratio that only trying can find.
+        const std::size_t escaped = json_size(content.as_string());
+        const std::size_t wanted = escaped - std::min(escaped, size - limit);
+        allowed = std::clamp(allowed * wanted / escaped, shortest_content, allowed - 1);
+        content = text::keep_ends(whole, allowed, file);
+    }
+}
+
+awaitable<void> add_output(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,
+                           std::size_t limit, json::object& described) {
+    const output_slice slice = co_await read_masked(context, job, offset, limit);
+    const bool is_all_there = job.end && slice.next_offset() == slice.total;
+    std::string_view bytes = slice.bytes;
+    // Stopping short of a split character leaves it whole for the next read. Before a gap its rest is gone.
+    if (!is_all_there && (slice.next_offset() == slice.total || bytes.size() == limit)) {
+        bytes = text::whole_characters(bytes);
+    }
+    std::uint64_t next_offset = slice.offset + bytes.size();
+    if (!offset && slice.offset > 0 && !bytes.empty()) bytes = text::tail(bytes, bytes.size() - 1);
+
+    const auto readable = [&] { return text::mask(text::plain(bytes), context.secrets()); };
+    while (!bytes.empty() && json_size(readable()) > limit + limit / 4) {
+        bytes = offset ? text::head(bytes, bytes.size() / 2) : text::tail(bytes, bytes.size() / 2);
+        if (offset) next_offset = slice.offset + bytes.size();
+    }
+    const std::string output = co_await context.screen(job, readable());
+    described["output"] = text::keep_ends(output, limit + limit / 4, job.output_file());
+    described["next_offset"] = next_offset;
+    described["output_bytes"] = slice.total;
+    if (offset && slice.offset > *offset) described["skipped_bytes"] = slice.offset - *offset;
+}
+
+}  // namespace whilst::tools

@@ -1,0 +1,192 @@
+#include "arguments.hpp"
+#include "jobs/job_report.hpp"
+
+#include <whilst/store/fields.hpp>
+#include <whilst/store/ids.hpp>
+#include <whilst/supervisor.hpp>
+#include <whilst/text.hpp>
+#include <whilst/tools/shell.hpp>
+
+#include <boost/json/serialize.hpp>
+
+#include <algorithm>
+#include <map>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::size_t latest_output_limit = 4000;
+constexpr std::size_t output_page_limit = 16'000;
+constexpr duration default_wait = std::chrono::seconds(60);
+// Long enough for most programs to respond to what is typed, which saves the model a query.
+constexpr duration answer_patience{250};
+
+tool_result json_reply(tool_result reply, const json::object& content) {
+    reply.content = json::serialize(content);
+    reply.is_json = true;
+    return reply;
+}
+
+awaitable<tool_result> query_job(tool_context& context, const json::object& arguments) {
+    const job_record job = context.find_job(string_argument(arguments, "job_id"));
+    std::optional<std::uint64_t> offset;
+    if (const auto* given = arguments.if_contains("offset")) offset = given->to_number<std::uint64_t>();
+
+    tool_result reply;
+    json::object described = co_await job_with_result(context, job, reply);
+    if (!job.end || offset) {
+        co_await add_output(context, job, offset, offset ? output_page_limit : latest_output_limit, described);
+    }
+    fit_result(described, text::result_limit);
+    co_return json_reply(std::move(reply), described);
+}
+
+awaitable<tool_result> cancel_job(tool_context& context, const json::object& arguments) {
+    const std::string id = context.find_job(string_argument(arguments, "job_id")).id();
+    const job_record job = co_await context.jobs().async_cancel(id);
+    tool_result reply;
+    json::object described = co_await job_with_result(context, job, reply);
+    fit_result(described, text::result_limit);
+    co_return json_reply(std::move(reply), described);
+}
+
+// Newest first into the reply, running jobs before ended ones, for as many as fit.
+awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*arguments*/) {
+    const auto ids = context.job_ids();
+    std::map<std::uint64_t, json::object> listed;
+    std::size_t room = text::result_limit - 100;
+    const auto add = [&](const job_record& job) {
+        json::object described = job_heading(job);
+        if (job.end) described["exit_code"] = store::or_null(job.end->exit_code);
+        const std::size_t size = json::serialize(described).size() + 1;
+        if (size > room) return false;
+        if (listed.emplace(store::parse_handle(job.handle).value_or(0), std::move(described)).second) room -= size;
+        return true;
+    };
+    const auto running = context.jobs().running();
+    bool has_room = std::all_of(running.rbegin(), running.rend(), add);
+    for (auto id = ids.rbegin(); has_room && id != ids.rend(); ++id) {
+        co_await yield();
+        try {
+            has_room = add(context.find_job(*id));
+        } catch (const error&) {
+            // A record that was pruned or damaged is counted among those left out.
+        }
+    }
+
+    json::object content{{"jobs", json::array()}};
+    for (auto& [number, job] : listed) content["jobs"].get_array().push_back(std::move(job));
+    if (ids.size() > listed.size()) content["left_out"] = ids.size() - listed.size();
+    co_return json_reply({}, content);
+}
+
+awaitable<void> until_ended(supervisor& jobs, std::string id, std::size_t& ended, condition& changed) {
+    co_await jobs.async_wait(std::move(id));
+    ++ended;
+    changed.notify_all();
+}
+
+awaitable<void> until_count(const std::size_t& ended, std::size_t wanted, condition& changed) {
+    while (ended < wanted) co_await changed.wait();
+}
+
+awaitable<void> watch_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t& ended,
+                           condition& changed) {
+    task_group waiters(jobs.get_executor());
+    for (const auto& id : ids) waiters.spawn(until_ended(jobs, id, ended, changed));
+    co_await waiters.join();
+}
+
+/// Returns when `wanted` of the jobs have ended.
+awaitable<void> await_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t wanted) {
+    std::size_t ended = 0;
+    condition changed(jobs.get_executor());
+    co_await first_of(watch_jobs(jobs, ids, ended, changed), until_count(ended, wanted, changed));
+}
+
+awaitable<tool_result> wait_for_jobs(tool_context& context, const json::object& arguments) {
+    std::vector<std::string> ids;
+    for (const auto& given : arguments.at("job_ids").as_array()) {
+        std::string id = context.find_job(given.as_string()).id();
+        if (std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
+    }
+    const std::size_t wanted = string_argument(arguments, "mode") == "any" ? 1 : ids.size();
+    const duration timeout = seconds_argument(arguments, "timeout_s").value_or(default_wait);
+    co_await first_of(await_jobs(context.jobs(), ids, wanted), context.pause(timeout, ids));
+
+    tool_result reply;
+    json::array jobs;
+    std::vector<std::size_t> sizes;
+    const std::size_t share = (text::result_limit - 100) / ids.size();
+    for (const auto& id : ids) {
+        const job_record job = context.find_job(id);
+        json::object described = co_await job_with_result(context, job, reply);
+        if (!job.end)
+            co_await add_output(context, job, std::nullopt, std::min(share / 4, latest_output_limit), described);
+        sizes.push_back(json::serialize(described).size());
+        jobs.push_back(std::move(described));
+    }
+    const auto shares = text::share_budget(sizes, text::result_limit - 20 - ids.size());
+    for (std::size_t i = 0; i < jobs.size(); ++i) fit_result(jobs[i].get_object(), shares[i]);
+    const json::object content{{"jobs", std::move(jobs)}};
+    co_return json_reply(std::move(reply), content);
+}
+
+awaitable<tool_result> send_input(tool_context& context, const json::object& arguments) {
+    const job_record job = context.find_job(string_argument(arguments, "job_id"));
+    const output_slice before = co_await context.jobs().async_read(job.id(), std::nullopt, 0);
+    co_await context.jobs().async_type(job.id(), std::string(string_argument(arguments, "text")));
+    co_await context.pause(answer_patience, {});
+    // The status is as it was when typing: an end is left for its event to tell.
+    json::object described = job_heading(job);
+    co_await add_output(context, job, before.total, latest_output_limit, described);
+    co_return json_reply({}, described);
+}
+
+std::string typed_text(tool_context& /*context*/, const json::object& arguments) {
+    return std::string(string_argument(arguments, "text"));
+}
+
+std::string typing_preview(tool_context& context, const json::object& arguments) {
+    const job_record job = context.find_job(string_argument(arguments, "job_id"));
+    return "type into " + job.handle + " (" + text::keep_ends(job.spec.command, 200) + "):\n" +
+           typed_text(context, arguments);
+}
+
+}  // namespace
+
+std::vector<tool> job_tools() {
+    std::vector<tool> tools;
+    tools.push_back({.spec = {"query_background_job",
+                              "Look at a job's status and latest output, or its output from a byte offset. Not for "
+                              "waiting: its end comes by itself.",
+                              object_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
+                                                "offset": {"type": "integer", "minimum": 0}})",
+                                            {"job_id"})},
+                     .run = query_job});
+    tools.push_back({.spec = {"cancel_background_job", "Stop a job and all its processes.",
+                              object_schema(R"({"job_id": {"type": "string"}})", {"job_id"})},
+                     .run = cancel_job});
+    tools.push_back({.spec = {"list_background_jobs", "List this conversation's jobs.", object_schema("{}", {})},
+                     .run = list_jobs});
+    tools.push_back(
+        {.spec = {"wait_background_jobs",
+                  "Wait until all (the default) or any of some jobs have ended, for at most timeout_s (60).",
+                  object_schema(
+                      R"({"job_ids": {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1000},
+                                                "mode": {"type": "string", "enum": ["all", "any"]},
+                                                "timeout_s": {"type": "number", "minimum": 0}})",
+                      {"job_ids"})},
+         .run = wait_for_jobs});
+    tools.push_back(
+        {.spec = {"send_job_input", R"(Type into an interactive job. End with \n to press Enter.)",
+                  object_schema(R"({"job_id": {"type": "string"}, "text": {"type": "string", "minLength": 1}})",
+                                {"job_id", "text"})},
+         .effect = effect::executes,
+         .run = send_input,
+         .subject = typed_text,
+         .preview = typing_preview});
+    return tools;
+}
+
+}  // namespace whilst::tools

@@ -1,0 +1,107 @@
+#include "arguments.hpp"
+
+#include <whilst/tools/shell.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/json/value_to.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::array<std::string_view, 7> slow_words{"cargo build", "compile",     "deploy", "docker build",
+                                                     "npm install", "pip install", "pytest"};
+// A guess that turns out this quick gives its result in place.
+constexpr duration guess_patience{200};
+
+bool looks_slow(const std::string& command) {
+    const std::string lower = boost::to_lower_copy(command, std::locale::classic());
+    return std::ranges::any_of(slow_words, [&](auto word) { return lower.find(word) != std::string::npos; });
+}
+
+bool asks_for_job(const json::object& arguments) {
+    const auto* notify_on = arguments.if_contains("notify_on");
+    return flag_argument(arguments, "run_in_background") == true || flag_argument(arguments, "service") == true ||
+           flag_argument(arguments, "interactive") == true || (notify_on != nullptr && !notify_on->as_array().empty());
+}
+
+job_spec shell_job(const json::object& arguments) {
+    job_spec spec{.command = std::string(string_argument(arguments, "command")),
+                  .timeout = seconds_argument(arguments, "timeout_s")};
+    if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
+        throw error(errc::invalid_arguments, "command is empty");
+    }
+    spec.service = flag_argument(arguments, "service") == true;
+    spec.interactive = flag_argument(arguments, "interactive") == true;
+    if (const auto* wanted = arguments.if_contains("notify_on"))
+        spec.notify_on = value_to<std::vector<std::string>>(*wanted);
+    if (const auto* limit = arguments.if_contains("notify_limit")) spec.notify_limit = limit->to_number<int>();
+    return spec;
+}
+
+awaitable<tool_result> run_shell(tool_context& context, const json::object& arguments, const shell_options& options) {
+    job_spec spec = shell_job(arguments);
+    if (asks_for_job(arguments)) return context.submit(std::move(spec));
+    if (arguments.contains("run_in_background")) return context.run_command(std::move(spec), std::nullopt);
+    const bool guess = looks_slow(spec.command) && !context.has_dependent_calls();
+    return context.run_command(std::move(spec), guess ? guess_patience : options.promote_after);
+}
+
+awaitable<tool_result> run_in_foreground(tool_context& context, const json::object& arguments, duration timeout) {
+    job_spec spec = shell_job(arguments);
+    spec.timeout = timeout;
+    tool_result result = co_await context.run_command(std::move(spec), std::nullopt);
+    // The usual first line advises arguments that this tool does not have.
+    if (result.error_code == errc::shell_timeout) {
+        result.content.replace(0, result.content.find('\n'), "stopped at the time limit. Run it in smaller parts.");
+    }
+    co_return result;
+}
+
+std::string shell_subject(tool_context& /*context*/, const json::object& arguments) {
+    return shell_job(arguments).command;
+}
+
+}  // namespace
+
+tool shell(shell_options options) {
+    tool_spec spec{"shell",
+                   "Run a bash command in the workspace; stdin is closed and no state carries over between calls. Set "
+                   "run_in_background for anything slow (tests, builds, installs) in place of `&`: you get a job "
+                   "handle at once and the result later, as an event.",
+                   object_schema(R"json({
+        "command": {"type": "string"},
+        "run_in_background": {"type": "boolean",
+            "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
+        "timeout_s": {"type": "number", "exclusiveMinimum": 0,
+            "description": "Stop it after this long. Default: 120 when waiting; jobs need none."},
+        "service": {"type": "boolean", "description": "A server or watcher: never waited for, stopped when you finish."},
+        "notify_on": {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 1000}, "maxItems": 32,
+            "description": "Get an event when an output line contains one of these, such as a server's ready line."},
+        "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
+        "interactive": {"type": "boolean", "description": "Give it a terminal, to answer with send_job_input."}
+    })json",
+                                 {"command"})};
+    return {.spec = std::move(spec),
+            .effect = effect::executes,
+            .run = [options](tool_context& context,
+                             const json::object& arguments) { return run_shell(context, arguments, options); },
+            .subject = shell_subject,
+            .can_become_job = true,
+            .only_submits = asks_for_job};
+}
+
+tool foreground_shell(duration timeout) {
+    return {.spec = {"shell",
+                     "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
+                     "between calls.",
+                     object_schema(R"({"command": {"type": "string"}})", {"command"})},
+            .effect = effect::executes,
+            .run = [timeout](tool_context& context,
+                             const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
+            .subject = shell_subject};
+}
+
+}  // namespace whilst::tools
