@@ -76,7 +76,8 @@ awaitable<std::string> authorise(const agent_services& services, const tool& cal
         validate_arguments(arguments, called.spec.parameters);
     }
 
-    const action attempt{called.spec.name, called.effect, called.subject ? called.subject(context, arguments) : ""};
+    const action attempt{called.spec.name, called.effect, called.subject ? called.subject(context, arguments) : "",
+                         called.subject_kind};
     auto outcome = hooks.block ? verdict_on_call{false, "hook", *hooks.block}
                                : settle_without_asking(services, attempt, hooks.decision);
     if (!outcome) {

@@ -129,7 +129,8 @@ tool write_file_tool() {
             .effect = effect::writes,
             .run = run_write_file,
             .subject = path_to_write,
-            .preview = preview_write};
+            .preview = preview_write,
+            .guards_others = true};
 }
 
 tool edit_file_tool() {
@@ -140,7 +141,9 @@ tool edit_file_tool() {
             .effect = effect::writes,
             .run = run_edit_file,
             .subject = path_to_write,
-            .preview = preview_edit};
+            .preview = preview_edit,
+            .reveals_content = true,
+            .guards_others = true};
 }
 
 }  // namespace whilst::tools::files

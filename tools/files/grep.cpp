@@ -153,7 +153,8 @@ tool grep_tool() {
                                    {"pattern"})},
             .effect = effect::reads,
             .run = run_grep,
-            .subject = path_to_read};
+            .subject = path_to_read,
+            .reveals_content = true};
 }
 
 }  // namespace whilst::tools::files

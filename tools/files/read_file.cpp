@@ -113,7 +113,9 @@ tool read_file_tool() {
                                    {"path"})},
             .effect = effect::reads,
             .run = run_read_file,
-            .subject = path_to_read};
+            .subject = path_to_read,
+            .reveals_content = true,
+            .guards_others = true};
 }
 
 }  // namespace whilst::tools::files

@@ -185,7 +185,8 @@ std::vector<tool> job_tools() {
          .effect = effect::executes,
          .run = send_input,
          .subject = typed_text,
-         .preview = typing_preview});
+         .preview = typing_preview,
+         .subject_kind = subject_kind::keystrokes});
     return tools;
 }
 

@@ -89,6 +89,8 @@ tool shell(shell_options options) {
             .run = [options](tool_context& context,
                              const json::object& arguments) { return run_shell(context, arguments, options); },
             .subject = shell_subject,
+            .subject_kind = subject_kind::command,
+            .guards_others = true,
             .can_become_job = true,
             .only_submits = asks_for_job};
 }
@@ -101,7 +103,9 @@ tool foreground_shell(duration timeout) {
             .effect = effect::executes,
             .run = [timeout](tool_context& context,
                              const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
-            .subject = shell_subject};
+            .subject = shell_subject,
+            .subject_kind = subject_kind::command,
+            .guards_others = true};
 }
 
 }  // namespace whilst::tools

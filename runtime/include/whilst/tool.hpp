@@ -19,12 +19,22 @@ struct storage;
 /// What a tool can do to the workspace. It decides whether a call needs approval, and which calls may overlap.
 enum class effect { none, reads, writes, executes };
 
+/// How rules read a call's subject.
+enum class subject_kind {
+    by_effect,   ///< A path if the tool reads or writes, and otherwise opaque.
+    opaque,      ///< Text that is matched whole.
+    path,        ///< Relative to the workspace, with its links resolved.
+    command,     ///< Bash.
+    keystrokes,  ///< Typed into a program, which may be a shell.
+};
+
 /// What one call would do, for rules and people to judge.
 struct action {
     std::string tool_name{};
     whilst::effect effect = effect::none;
     /// The command, or the path relative to the workspace with its links resolved. May be empty.
     std::string subject{};
+    whilst::subject_kind subject_kind = subject_kind::by_effect;
 };
 
 struct tool_result {
@@ -105,6 +115,11 @@ struct tool {
     /// Optional: what a person should see before approving, such as a diff. The default is the subject.
     std::function<std::string(tool_context&, const json::object&)> preview{};
 
+    whilst::subject_kind subject_kind = subject_kind::by_effect;
+    /// Its result tells what a file holds, so a rule that hides the file covers this tool too.
+    bool reveals_content = false;
+    /// A deny or ask rule that names this tool also covers the other tools that could do the same.
+    bool guards_others = false;
     bool can_become_job = false;
     /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
     std::function<bool(const json::object&)> only_submits{};
