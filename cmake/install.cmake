@@ -12,7 +12,7 @@ install(TARGETS whilst whilst_runtime whilst_store EXPORT whilst
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS whilst_keeper EXPORT whilst RUNTIME DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/whilst COMPONENT library)
 install(DIRECTORY store/include/ runtime/include/ tools/include/ TYPE INCLUDE COMPONENT library
-    FILES_MATCHING PATTERN "*.hpp" REGEX "/include/whilst/keeper$" EXCLUDE)
+    FILES_MATCHING PATTERN "*.hpp")
 
 install(EXPORT whilst NAMESPACE whilst:: FILE whilst-targets.cmake DESTINATION ${package_folder} COMPONENT library)
 list(JOIN WHILST_BOOST_COMPONENTS " " boost_components)

@@ -1,7 +1,13 @@
+# What the library and the keeper both contain.
+add_library(whilst_common OBJECT keeper/protocol.cpp linux/descriptors.cpp linux/native_file_system.cpp linux/processes.cpp)
+whilst_configure_library(whilst_common)
+target_include_directories(whilst_common PRIVATE .)
+target_link_libraries(whilst_common PRIVATE whilst_store)
+
 add_subdirectory(keeper)
 
 whilst_sources(sources agent async calls conversation executors jobs model net policy)
-add_library(whilst_runtime STATIC ${sources})
+add_library(whilst_runtime STATIC ${sources} linux/bridge.cpp $<TARGET_OBJECTS:whilst_common>)
 whilst_configure_library(whilst_runtime)
 whilst_precompile(whilst_runtime)
 target_include_directories(whilst_runtime PRIVATE .)
@@ -14,7 +20,7 @@ set_source_files_properties(net/http_connection.cpp net/transport.cpp PROPERTIES
 # Process v2 defines functions in its headers, so it too has a file to itself.
 set_source_files_properties(executors/process/launcher_client.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only a host that uses the bridge links it.
-set_source_files_properties(async/bridge.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(linux/bridge.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set(keeper_image ${CMAKE_CURRENT_BINARY_DIR}/keeper_image.cpp)
 add_custom_command(OUTPUT ${keeper_image}

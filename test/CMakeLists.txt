@@ -27,9 +27,7 @@ foreach(folder guest store keeper jobs process model agent policy tools)
     whilst_test(${folder})
 endforeach()
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
-target_sources(keeper_test PRIVATE
-    ${PROJECT_SOURCE_DIR}/runtime/keeper/end_queue.cpp ${PROJECT_SOURCE_DIR}/runtime/keeper/output_watch.cpp)
-target_include_directories(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper)
+target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper/output_watch.cpp)
 
 if(WHILST_BUILD_CLI)
     whilst_test(cli)

@@ -1,8 +1,5 @@
 #include "host.hpp"
 
-#include "terminal/timeline.hpp"
-
-#include <whilst/conversations.hpp>
 #include <whilst/text.hpp>
 
 #include <csignal>
@@ -20,10 +17,6 @@ std::optional<std::uint64_t> raise_descriptor_limit() {
     const auto before = std::exchange(limit.rlim_cur, limit.rlim_max);
     if (::setrlimit(RLIMIT_NOFILE, &limit) != 0) return std::nullopt;
     return before;
-}
-
-awaitable<void> keep_status(awaitable<int> work, int& status) {
-    status = co_await std::move(work);
 }
 
 }  // namespace
@@ -46,49 +39,10 @@ int host::run(awaitable<int> command) {
     return signal_ == 0 ? status : exit_status::after_signal(signal_);
 }
 
-awaitable<int> host::perform(agent_options options, std::string prompt, workspace_life life, conductor* leader) {
-    const auto secrets = options.secrets;
-    const storage place = options.storage;
-    const bool detaches = !options.wait_for_jobs;
-    options.observer = std::make_shared<timeline>(screen_);
-    if (lines_) {
-        lines_->attach(options);
-        options.observer = lines_;
-    }
-    options.processes.descriptor_limit = descriptor_limit_;
-    co_await await_conversation_release(place, options.conversation);
-    agent worker(executor(), std::move(options));
-    farewell ending(worker, place);
-    task_group closer(executor());
-    closer.spawn(close_when_signalled(ending));
-
-    int status = exit_status::done;
-    try {
-        auto work =
-            leader != nullptr ? leader->conduct(worker, std::move(prompt)) : worker.async_run(std::move(prompt));
-        auto result = co_await std::move(work);
-        if (!lines_) print_answer(result.text);
-        outcome_.text = std::move(result.text);
-    } catch (const std::exception& failure) {
-        status = report(failure, secrets);
-    }
-    outcome_.conversation_id = worker.conversation_id();
-    outcome_.usage = worker.usage();
-    closer.cancel();
-    co_await closer.join();
-
-    const bool may_go_on = signal_ == 0 && life == workspace_life::lasting;
-    const bool failed = may_go_on && status != exit_status::done;
-    const auto after_success = may_go_on && detaches ? close_mode::detach : close_mode::cancel;
-    co_await ending.close(failed ? close_mode::keep_jobs : after_success);
-    if (life == workspace_life::lasting) ending.say(screen_, "whilst run", failed, secrets);
-    co_return status;
-}
-
 awaitable<int> host::interruptibly(awaitable<int> work) {
     int status = exit_status::failed;
     try {
-        co_await first_of(keep_status(std::move(work), status), until_signalled());
+        co_await first_of(assign(status, std::move(work)), until_signalled());
     } catch (const std::exception& failure) {
         status = report(failure);
     }
@@ -123,8 +77,7 @@ awaitable<int> host::supervise(awaitable<int> command) {
     }
     co_await out_.close();
     co_await err_.close();
-    watcher.cancel();
-    co_await watcher.join();
+    co_await watcher.stop();
     co_return status;
 }
 
@@ -137,12 +90,6 @@ awaitable<void> host::watch_signals() {
 
 awaitable<void> host::until_signalled() {
     while (signal_ == 0) co_await signalled_.wait();
-}
-
-awaitable<void> host::close_when_signalled(farewell& ending) {
-    co_await until_signalled();
-    screen_.entry(tone::urgent, "whilst:", "stopping");
-    co_await ending.close(close_mode::cancel);
 }
 
 awaitable<void> host::drain_streams() {
@@ -173,10 +120,11 @@ awaitable<void> host::drain_whilst_read() {
     }
 }
 
-void host::print_answer(std::string_view answer) {
+void host::print_answer(std::string answer) {
+    outcome_.text = answer;
     // On a shared terminal the answer has just been streamed.
-    if (answer.empty() || out_.is_same_terminal(err_)) return;
-    auto shown = out_.is_terminal() ? text::printable(answer) : std::string(answer);
+    if (lines_ || answer.empty() || out_.is_same_terminal(err_)) return;
+    auto shown = out_.is_terminal() ? text::printable(answer) : std::move(answer);
     if (!shown.ends_with('\n')) shown += '\n';
     out_.write(shown);
 }

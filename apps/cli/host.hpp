@@ -2,10 +2,8 @@
 
 #include "exit_status.hpp"
 #include "frontends/json_lines/json_lines_output.hpp"
-#include "frontends/run/conductor.hpp"
 #include "terminal/console.hpp"
 #include "terminal/output.hpp"
-#include "terminal/shutdown_report.hpp"
 
 #include <whilst/agent.hpp>
 
@@ -13,9 +11,6 @@
 #include <boost/asio/signal_set.hpp>
 
 namespace whilst::cli {
-
-/// Jobs are left running only in a workspace that will still be there.
-enum class workspace_life { lasting, temporary };
 
 /// What the library leaves to a program: the event loop, signals and the standard streams.
 class host {
@@ -30,19 +25,19 @@ public:
     /// Runs `command`, and the loop until it has no work left. Gives the command's exit status, or a signal's.
     int run(awaitable<int> command);
 
-    /// Has an agent do one task, shows its progress, prints its answer or its failure, and closes it. SIGINT and
-    /// SIGTERM close it early. Jobs run on after a failure, or if the agent does not wait for them. Gives an exit
-    /// status.
-    awaitable<int> perform(agent_options options, std::string prompt, workspace_life life = workspace_life::lasting,
-                           conductor* leader = nullptr);
-
     /// Runs `work` until it finishes or a signal comes, and reports its failure. Gives an exit status.
     awaitable<int> interruptibly(awaitable<int> work);
     /// Writes to stdout and waits for the reader. False once nothing more can be written.
     awaitable<bool> print(std::string bytes);
     /// Tells the user of a failure, and gives its exit status.
     int report(const std::exception& failure, std::span<const std::string> secrets = {});
-    bool is_signalled() const { return signal_ != 0; }
+    /// Has the answer reach stdout: now, or in the `result` line.
+    void print_answer(std::string answer);
+    run_outcome& outcome() { return outcome_; }
+
+    /// SIGINT or SIGTERM, or 0 if neither has come.
+    int signal() const { return signal_; }
+    awaitable<void> until_signalled();
     const output& out() const { return out_; }
 
     asio::any_io_executor executor() { return context_.get_executor(); }
@@ -53,12 +48,9 @@ public:
 private:
     awaitable<int> supervise(awaitable<int> command);
     awaitable<void> watch_signals();
-    awaitable<void> until_signalled();
-    awaitable<void> close_when_signalled(farewell& ending);
     awaitable<void> drain_streams();
     awaitable<void> write_result(int status);
     awaitable<void> drain_whilst_read();
-    void print_answer(std::string_view answer);
 
     asio::io_context context_{1};
     asio::signal_set signals_;

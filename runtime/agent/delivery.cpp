@@ -37,18 +37,43 @@ std::string notice_event_id(const job_record& job, const job_notice& notice) {
 
 }  // namespace
 
+delivery::delivery(workspace& shared, history& past, observer& watcher, event_format format)
+    : shared_(shared),
+      history_(past),
+      watcher_(watcher),
+      format_(format),
+      inbox_(shared.jobs.get_executor()),
+      noticed_(shared.jobs.get_executor()) {}
+
+awaitable<void> delivery::adopt_jobs() {
+    auto jobs = history_.undelivered_jobs();
+    std::erase_if(jobs, [this](const job_record& job) { return inbox_.has(job.event_id()); });
+    if (jobs.empty()) co_return;
+    for (const job_record& job : jobs) expect(job);
+    catching_up_ = true;
+    co_await shared_.jobs.async_adopt(std::move(jobs));
+    catching_up_ = false;
+}
+
+/// A service with nothing to announce holds no run open.
 void delivery::expect(const job_record& job) {
-    if (!job.spec.service || !job.spec.notify_on.empty()) pending_.insert(job.id());
+    if (!job.spec.service || !job.spec.bash.notify_on.empty()) pending_.insert(job.id());
+}
+
+void delivery::on_start(const job_record& job) {
+    expect(job);
+    watcher_.on_job_started(job);
 }
 
 void delivery::on_end(const job_record& job) {
     pending_.erase(job.id());
     silent_.erase(job.id());
-    unreadable_.erase(job.id());
-    if (catching_up || !job.end.value().storage_problem.empty()) unstored_.emplace(job.event_id(), job.id());
-    const bool stopped_with_its_run = catching_up && job.spec.service && job.status() == job_status::cancelled;
+    unreachable_.erase(job.id());
+    if (!job.end.value().storage_problem.empty()) unstored_.push_back(job);
+    const bool is_part_of_a_stop = job.spec.service || history_.is_stopped();
+    const bool stopped_with_its_run = catching_up_ && is_part_of_a_stop && job.status() == job_status::cancelled;
     inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
-    services_.observer.on_job_ended(job);
+    watcher_.on_job_ended(job);
 }
 
 void delivery::on_notice(const job_record& job, const job_notice& notice) {
@@ -56,19 +81,19 @@ void delivery::on_notice(const job_record& job, const job_notice& notice) {
     if (notice.what == job_notice::kind::active) {
         silent_.erase(job.id());
         // Told now, a question that has been answered would invite a second answer.
-        for (const auto& event : inbox_.events()) {
+        inbox_.remove_if([&](const runtime_event& event) {
             const auto* news = std::get_if<job_news>(&event.what);
-            const bool is_stall = news != nullptr && news->notice.what != job_notice::kind::matched;
-            if (is_stall && news->job.id() == job.id()) outdated_.insert(event.id);
-        }
+            return news != nullptr && news->notice.what != job_notice::kind::matched && news->job.id() == job.id();
+        });
     } else if (notice.what == job_notice::kind::silent) {
         silent_.insert_or_assign(job.id(), job_news{job, notice});
         wake();
     } else if (notice.what == job_notice::kind::left_alone) {
         pending_.erase(job.id());
+        watcher_.on_notice(fmt::format("{} is left as it is: {}", job.handle, notice.text));
         wake();
-    } else if (notice.what == job_notice::kind::unreadable) {
-        unreadable_.insert_or_assign(job.id(), fmt::format("cannot tell how {} stands: {}", job.handle, notice.text));
+    } else if (notice.what == job_notice::kind::unreachable) {
+        unreachable_.insert_or_assign(job.id(), fmt::format("cannot tell how {} stands: {}", job.handle, notice.text));
         wake();
     } else {
         push_news(job, notice);
@@ -87,7 +112,7 @@ void delivery::post(host_event event) {
     if (json::serialize(event.fields).size() > text::result_limit) {
         throw error(errc::invalid_arguments, fmt::format("an event's fields may take {} bytes", text::result_limit));
     }
-    const auto is_posted = [](const runtime_event& one) { return job_of(one) == nullptr; };
+    const auto is_posted = [](const inbox::event_ptr& one) { return job_of(*one) == nullptr; };
     if (static_cast<std::size_t>(std::ranges::count_if(inbox_.events(), is_posted)) >= most_host_events) {
         throw error(errc::inbox_full, fmt::format("{} events are already waiting", most_host_events));
     }
@@ -97,13 +122,11 @@ void delivery::post(host_event event) {
 }
 
 void delivery::drop_delivered() {
-    inbox_.discard_if([this](const runtime_event& event) {
+    inbox_.remove_if([this](const runtime_event& event) {
         // News of a running job is out of date once the model knows how it ended.
         const auto* news = std::get_if<job_news>(&event.what);
-        return outdated_.contains(event.id) || services_.history.has_delivered(event.id) ||
-               (news != nullptr && services_.history.has_delivered(news->job.event_id()));
+        return history_.has_delivered(event.id) || (news != nullptr && history_.has_delivered(news->job.event_id()));
     });
-    outdated_.clear();
 }
 
 bool delivery::has_news() {
@@ -111,59 +134,70 @@ bool delivery::has_news() {
     return !std::ranges::all_of(inbox_.events(), &runtime_event::quiet);
 }
 
+// Whilst hooks run, more events may arrive, which wait for the next batch, and a stall may go out of date.
+awaitable<std::vector<delivery::filtered_event>> delivery::filter_batch(std::size_t most) {
+    std::vector<filtered_event> batch;
+    for (const auto& event : inbox_.events()) {
+        if (batch.size() == most) break;
+        batch.push_back({event});
+    }
+    for (filtered_event& one : batch) {
+        const job_record* job = job_of(*one.event);
+        if (job != nullptr) one.output = co_await shared_.filter_output(*job, raw_output(*one.event), history_.id());
+    }
+    std::erase_if(batch, [this](const filtered_event& one) { return !inbox_.has(one.event->id); });
+    co_return batch;
+}
+
 awaitable<bool> delivery::deliver(std::size_t room) {
     drop_delivered();
-    // More may arrive whilst hooks run. They join the end of the queue, and the next batch.
-    const std::size_t total = std::min(inbox_.events().size(), std::max<std::size_t>(room / shortest_event, 1));
-    if (total == 0) co_return false;
-
-    std::vector<std::string> outputs(total);
-    std::vector<std::size_t> sizes(total);
-    for (std::size_t i = 0; i < total; ++i) {
-        const runtime_event& event = inbox_.events()[i];
-        if ((i + 1) % (8 * events_between_yields) == 0) co_await yield();
-        if (const job_record* job = job_of(event)) outputs[i] = co_await services_.screen(*job, raw_output(event));
-        sizes[i] = std::min(outputs[i].size(), text::result_limit);
-    }
-
+    const auto batch = co_await filter_batch(std::max<std::size_t>(room / shortest_event, 1));
+    if (batch.empty()) co_return false;
+    std::vector<std::size_t> sizes;
+    for (const filtered_event& one : batch) sizes.push_back(std::min(one.output.size(), text::result_limit));
     const auto shares = text::share_budget(sizes, batch_budget);
+
     json::array delivered;
     // In pieces, each of which leaves the queue as the history takes it, so that the loop can run between them.
-    for (std::size_t first = 0; first < total; first += events_between_yields) {
+    for (std::size_t first = 0; first < batch.size(); first += events_between_yields) {
         if (first > 0) co_await yield();
-        std::vector<history_entry> entries(std::min(events_between_yields, total - first));
-        for (std::size_t i = 0; i < entries.size(); ++i) {
-            const runtime_event& event = inbox_.events()[i];
+        const std::size_t last = std::min(first + events_between_yields, batch.size());
+        std::vector<history_entry> entries;
+        for (std::size_t i = first; i < last; ++i) {
+            const runtime_event& event = *batch[i].event;
             const job_record* job = job_of(event);
-            auto fields =
-                job == nullptr
-                    ? event_fields(event, {}, {})
-                    : event_fields(event, text::keep_ends(outputs[first + i], shares[first + i], job->output_file()),
-                                   services_.history.stale_files(*job));
-            entries[i].message.text = event_text(fields, first + i, total, services_.options.event_format);
-            entries[i].origin = origin::event;
-            entries[i].delivers = {event.id};
+            auto fields = job == nullptr
+                              ? event_fields(event, {}, {})
+                              : event_fields(event, text::keep_ends(batch[i].output, shares[i], job->output_file()),
+                                             history_.stale_files(*job));
+            history_entry& entry = entries.emplace_back();
+            entry.message.text = event_text(fields, i, batch.size(), format_);
+            entry.origin = origin::event;
+            if (std::holds_alternative<job_ended>(event.what)) {
+                entry.ends.push_back(*job);
+            } else {
+                entry.delivers.push_back(event.id);
+            }
             delivered.push_back(std::move(fields));
         }
-        const std::size_t count = entries.size();
-        services_.history.append(std::move(entries));
-        inbox_.pop(count);
+        history_.append(std::move(entries));
+        for (std::size_t i = first; i < last; ++i) inbox_.remove(batch[i].event->id);
     }
-    services_.observer.on_events(delivered);
+    watcher_.on_events(delivered);
     co_return true;
 }
 
-void delivery::release_unstored() {
-    for (const auto& [event_id, job_id] : std::exchange(unstored_, {})) {
-        if (services_.history.has_delivered(event_id)) services_.job_control.forget(job_id);
+void delivery::acknowledge_unstored() {
+    for (const job_record& job : std::exchange(unstored_, {})) {
+        if (history_.has_delivered(job.event_id())) shared_.jobs.acknowledge(job);
     }
 }
 
 awaitable<void> delivery::sleep() {
     // Waiting could last for ever and a guess could be wrong. A later run loses nothing.
     if (!pending_.empty() &&
-        std::ranges::all_of(pending_, [this](const auto& id) { return unreadable_.contains(id); })) {
-        throw error(errc::storage_error, std::exchange(unreadable_, {}).begin()->second);
+        std::ranges::all_of(pending_, [this](const auto& id) { return unreachable_.contains(id); })) {
+        throw error(errc::storage_error, std::exchange(unreachable_, {}).begin()->second);
     }
     mention_silence([this](const std::string& id) { return pending_.contains(id); });
     return inbox_.sleep();
@@ -179,8 +213,8 @@ void delivery::mention_silence(const std::function<bool(const std::string&)>& is
 
 awaitable<void> delivery::until_attention_needed(std::span<const std::string> job_ids) {
     const auto is_watched = [&](const std::string& id) { return std::ranges::count(job_ids, id) > 0; };
-    const auto needs_attention = [&](const runtime_event& event) {
-        const auto* news = std::get_if<job_news>(&event.what);
+    const auto needs_attention = [&](const inbox::event_ptr& event) {
+        const auto* news = std::get_if<job_news>(&event->what);
         return news != nullptr && is_watched(news->job.id()) &&
                (news->job.spec.service || news->notice.what != job_notice::kind::matched);
     };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/inbox.hpp"
-#include "agent/services.hpp"
+#include "calls/workspace.hpp"
 
 #include <map>
 #include <unordered_set>
@@ -14,13 +14,13 @@ namespace whilst {
 /// delivers, and an event whose id is listed is dropped.
 class delivery {
 public:
-    explicit delivery(const agent_services& services)
-        : services_(services), inbox_(services.executor), noticed_(services.executor) {}
+    /// The references must outlive it.
+    delivery(workspace& shared, history& past, observer& watcher, event_format format);
 
-    /// Counts a job as pending, unless it is a service with nothing to announce.
-    void expect(const job_record& job);
-    /// Whether the job's end is already waiting to be delivered.
-    bool knows(const job_record& job) const { return inbox_.has(job.event_id()); }
+    /// Takes over the jobs whose ends the history lacks, and completes once each has been looked for.
+    awaitable<void> adopt_jobs();
+
+    void on_start(const job_record& job);
     void on_end(const job_record& job);
     void on_notice(const job_record& job, const job_notice& notice);
     void post(host_event event);
@@ -33,32 +33,40 @@ public:
     awaitable<bool> deliver(std::size_t room);
 
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.
-    /// Throws `storage_error` if the disk hides the state of every pending job.
+    /// Throws `storage_error` if the state of every pending job is hidden.
     awaitable<void> sleep();
     void wake() { inbox_.wake(); }
 
     /// Waits until one of these jobs has stalled, or is a service with a line to tell.
     awaitable<void> until_attention_needed(std::span<const std::string> job_ids);
 
-    /// Lets go of the delivered ends that a keeper or a spare record still holds. Call it once the history is synced.
-    void release_unstored();
-
-    /// Whilst set, ends are of jobs that ended before this process started.
-    bool catching_up = false;
+    /// Lets go of the delivered ends that a keeper could not store. Call it once the history is synced.
+    void acknowledge_unstored();
 
 private:
+    /// An event, with its job's output as the hooks have left it.
+    struct filtered_event {
+        inbox::event_ptr event;
+        std::string output;
+    };
+
+    void expect(const job_record& job);
+    awaitable<std::vector<filtered_event>> filter_batch(std::size_t most);
     void push_news(const job_record& job, const job_notice& notice);
     void mention_silence(const std::function<bool(const std::string&)>& is_awaited);
     void drop_delivered();
 
-    const agent_services& services_;
+    workspace& shared_;
+    history& history_;
+    observer& watcher_;
+    event_format format_;
     inbox inbox_;
     condition noticed_;
     std::unordered_set<std::string> pending_;
-    std::unordered_set<std::string> outdated_;  ///< The ids of queued stalls that are over.
     std::map<std::string, job_news> silent_;
-    std::map<std::string, std::string> unreadable_;  ///< Why, by job id.
-    std::map<std::string, std::string> unstored_;    ///< Job ids, by the id of the end's event.
+    std::map<std::string, std::string> unreachable_;  ///< Why, by job id.
+    std::vector<job_record> unstored_;
+    bool catching_up_ = false;  ///< Ends are of jobs that ended before this process started.
 };
 
 }  // namespace whilst

@@ -55,6 +55,7 @@ std::string task_notification(const json::object& fields) {
     element("command", fields.at("command"));
     element("exit_code", fields.at("exit_code"));
     if (!fields.at("signal").is_null()) element("signal", fields.at("signal"));
+    if (const auto* who = fields.if_contains("cancelled_by")) element("cancelled_by", *who);
     element("output_chars", fields.at("output_bytes"));
     element("output_file", fields.at("output_file"));
     for (const auto& path : fields.at("stale_files").as_array()) element("stale_file", path);
@@ -79,16 +80,9 @@ json::object event_fields(const runtime_event& event, std::string_view output, c
         return fields;
     }
     const job_record& job = std::get<job_ended>(event.what).job;
-    const job_end& end = job.end.value();
     auto fields = job_event_fields(event.id, "background_job", job);
-    fields["status"] = to_string(end.status);
-    fields["exit_code"] = store::or_null(end.exit_code);
-    fields["signal"] = store::or_null(end.signal);
-    fields["duration_ms"] = job.elapsed().count();
-    fields["output_bytes"] = end.output_bytes;
-    fields["output_file"] = job.output_file();
+    add_outcome(fields, job);
     fields["stale_files"] = json::array(stale.begin(), stale.end());
-    fields["result"].emplace_object() = result_json(end);
     fields["result"].get_object()["content"] = output;
     return fields;
 }
@@ -97,16 +91,6 @@ std::string event_text(const json::object& fields, std::size_t index, std::size_
     if (format == event_format::xml && fields.at("kind") == "background_job") return task_notification(fields);
     return fmt::format(R"({{"runtime_event":{},"batch":{{"index":{},"total":{}}}}})", json::serialize(fields), index,
                        total);
-}
-
-std::string placeholder_text(const job_record& job, const std::optional<std::string>& output) {
-    json::object placeholder{{"job_id", job.id()},
-                             {"handle", job.handle},
-                             {"status", "running"},
-                             {"tool_name", job.spec.tool_name},
-                             {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
-    if (output) placeholder["output"] = *output;
-    return json::serialize(placeholder);
 }
 
 }  // namespace whilst

@@ -5,15 +5,12 @@
 #include <string>
 #include <vector>
 
-/// How events and placeholders read to a model.
+/// How events read to a model.
 namespace whilst {
 
 /// The object under `runtime_event`. `output` stands in for the job's own text, which has been through the hooks.
 json::object event_fields(const runtime_event& event, std::string_view output, const std::vector<std::string>& stale);
 
 std::string event_text(const json::object& fields, std::size_t index, std::size_t total, event_format format);
-
-/// A job's call's one result. A promoted command's has its `output` so far.
-std::string placeholder_text(const job_record& job, const std::optional<std::string>& output = std::nullopt);
 
 }  // namespace whilst

@@ -5,9 +5,8 @@
 #include <boost/asio/experimental/channel.hpp>
 #include <boost/asio/redirect_error.hpp>
 
-#include <deque>
-#include <string>
-#include <unordered_set>
+#include <list>
+#include <unordered_map>
 #include <variant>
 
 namespace whilst {
@@ -32,38 +31,37 @@ struct runtime_event {
 /// The events that are waiting for the next request.
 ///
 /// They sit in a queue, and the channel only wakes the loop: a receive that is cancelled as it completes loses its
-/// message. An event leaves the queue only once the history has it.
+/// message. An event leaves the queue only once the history has it. Each is shared, so that a batch which is being
+/// delivered stays valid whatever leaves the queue meanwhile.
 class inbox {
 public:
+    using event_ptr = std::shared_ptr<const runtime_event>;
+
     explicit inbox(const asio::any_io_executor& executor) : bell_(executor, 1) {}
 
     /// Drops an event whose id is already waiting.
     void push(runtime_event event) {
-        if (!waiting_ids_.insert(event.id).second) return;
-        events_.push_back(std::move(event));
+        if (has(event.id)) return;
+        const auto place = events_.insert(events_.end(), std::make_shared<const runtime_event>(std::move(event)));
+        places_.emplace((*place)->id, place);
         wake();
     }
 
-    const std::deque<runtime_event>& events() const { return events_; }
+    const std::list<event_ptr>& events() const { return events_; }
+    bool has(const std::string& id) const { return places_.contains(id); }
 
-    bool has(const std::string& id) const { return waiting_ids_.contains(id); }
-
-    void pop(std::size_t count) {
-        for (; count > 0; --count) {
-            waiting_ids_.erase(events_.front().id);
-            events_.pop_front();
-        }
+    void remove(const std::string& id) {
+        if (const auto place = places_.extract(id)) events_.erase(place.mapped());
     }
 
     template <typename Predicate>
-    void discard_if(Predicate is_unwanted) {
-        std::erase_if(events_, [&](const runtime_event& event) {
-            return is_unwanted(event) && waiting_ids_.erase(event.id) > 0;
-        });
+    void remove_if(Predicate is_unwanted) {
+        std::erase_if(events_, [&](const event_ptr& one) { return is_unwanted(*one) && places_.erase(one->id) > 0; });
     }
 
     /// Ends the current or the next `sleep`.
     void wake() { bell_.try_send(boost::system::error_code{}, true); }
+
     awaitable<void> sleep() {
         boost::system::error_code cancelled;
         co_await bell_.async_receive(asio::redirect_error(asio::use_awaitable, cancelled));
@@ -72,8 +70,8 @@ public:
     }
 
 private:
-    std::deque<runtime_event> events_;
-    std::unordered_set<std::string> waiting_ids_;
+    std::list<event_ptr> events_;
+    std::unordered_map<std::string, std::list<event_ptr>::iterator> places_;
     asio::experimental::channel<void(boost::system::error_code, bool)> bell_;
 };
 

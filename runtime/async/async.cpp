@@ -1,5 +1,6 @@
 #include <whilst/async.hpp>
 
+#include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/deferred.hpp>
 #include <boost/asio/experimental/parallel_group.hpp>
@@ -17,6 +18,34 @@ public:
         co_await timer.async_wait(asio::use_awaitable);
     }
 };
+
+// The clean-up is a coroutine of its own, out of reach of the caller's cancellation state, which is thus left as it is.
+awaitable<void> with_clean_up(awaitable<void> body, awaitable<void> clean_up, bool only_on_failure) {
+    std::exception_ptr failure;
+    try {
+        co_await std::move(body);
+        if (only_on_failure) co_return;
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    const auto executor = co_await asio::this_coro::executor;
+    const bool throws = co_await asio::this_coro::throw_if_cancelled();
+    co_await asio::this_coro::throw_if_cancelled(false);
+    try {
+        co_await asio::co_spawn(executor, std::move(clean_up),
+                                asio::bind_cancellation_slot(asio::cancellation_slot(), asio::use_awaitable));
+    } catch (...) {
+        if (!failure) failure = std::current_exception();
+    }
+    co_await asio::this_coro::throw_if_cancelled(throws);
+    if (failure) std::rethrow_exception(failure);
+}
+
+awaitable<void> then_wait_for_ever(awaitable<void> task) {
+    co_await std::move(task);
+    condition never(co_await asio::this_coro::executor);
+    for (;;) co_await never.wait();
+}
 
 }  // namespace
 
@@ -36,6 +65,11 @@ awaitable<void> yield() {
     co_await asio::post(executor, asio::use_awaitable);
 }
 
+// Asio makes the check whenever a coroutine is awaited.
+awaitable<void> throw_if_cancelled() {
+    co_return;
+}
+
 awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second) {
     const auto executor = co_await asio::this_coro::executor;
     auto both = asio::experimental::make_parallel_group(asio::co_spawn(executor, std::move(first), asio::deferred),
@@ -46,6 +80,32 @@ awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second) {
         std::rethrow_exception(failure);
     }
     co_return winner;
+}
+
+awaitable<void> finally(awaitable<void> body, awaitable<void> clean_up) {
+    return with_clean_up(std::move(body), std::move(clean_up), false);
+}
+
+awaitable<void> finally(awaitable<void> body, std::function<void()> clean_up) {
+    try {
+        co_await std::move(body);
+    } catch (...) {
+        clean_up();
+        throw;
+    }
+    clean_up();
+}
+
+awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up) {
+    return with_clean_up(std::move(body), std::move(clean_up), true);
+}
+
+awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task) {
+    co_await first_of(then_wait_for_ever(std::move(side_task)), std::move(body));
+}
+
+std::chrono::milliseconds clock::now() const {
+    return std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now().time_since_epoch());
 }
 
 std::shared_ptr<clock> real_clock() {

@@ -8,9 +8,10 @@
 namespace whilst {
 
 /// Lets a fixed number of coroutines in at a time, in the order in which they came, and wakes only the next.
-class turnstile {
+class semaphore {
     struct place {
         explicit place(const asio::any_io_executor& executor) : called(executor) {}
+
         condition called;
         bool admitted = false;
     };
@@ -22,16 +23,16 @@ class turnstile {
 
 public:
     /// Held whilst inside, or whilst waiting.
-    class turn {
+    class permit {
     public:
-        turn(std::shared_ptr<queue> line, const asio::any_io_executor& executor)
+        permit(std::shared_ptr<queue> line, const asio::any_io_executor& executor)
             : line_(std::move(line)), place_(executor) {
             line_->waiting.push_back(&place_);
             admit();
         }
-        turn(const turn&) = delete;
-        turn& operator=(const turn&) = delete;
-        ~turn() {
+        permit(const permit&) = delete;
+        permit& operator=(const permit&) = delete;
+        ~permit() {
             if (place_.admitted) {
                 ++line_->free;
             } else {
@@ -41,7 +42,7 @@ public:
         }
 
         /// Cancellable.
-        awaitable<void> come() {
+        awaitable<void> wait() {
             while (!place_.admitted) co_await place_.called.wait();
         }
 
@@ -58,14 +59,12 @@ public:
         place place_;
     };
 
-    turnstile(asio::any_io_executor executor, std::size_t capacity)
+    semaphore(asio::any_io_executor executor, std::size_t capacity)
         : executor_(std::move(executor)), capacity_(capacity), line_(std::make_shared<queue>(queue{capacity})) {}
 
-    std::size_t waiting() const { return line_->waiting.size(); }
     /// Those inside and those waiting.
-    std::size_t size() const { return capacity_ - line_->free + waiting(); }
-
-    turn join() { return {line_, executor_}; }
+    std::size_t size() const { return capacity_ - line_->free + line_->waiting.size(); }
+    permit request() { return {line_, executor_}; }
 
 private:
     asio::any_io_executor executor_;

@@ -91,19 +91,13 @@ void task_group::cancel() {
 }
 
 awaitable<void> task_group::join() {
-    std::exception_ptr cancellation;
-    try {
-        co_await until_at_most(0);
-    } catch (const boost::system::system_error&) {
-        cancellation = std::current_exception();
-    }
-    if (cancellation) {
-        cancel();
-        co_await ignore_cancellation();
-        co_await until_at_most(0);
-        std::rethrow_exception(cancellation);
-    }
+    if (size() > 0) co_await on_failure(until_at_most(0), stop());
     if (state_->failure) std::rethrow_exception(std::exchange(state_->failure, nullptr));
+}
+
+awaitable<void> task_group::stop() {
+    cancel();
+    co_await join();
 }
 
 awaitable<void> task_group::until_at_most(std::size_t most) {

@@ -1,11 +1,9 @@
 #include "calls/call_context.hpp"
 
-#include "agent/delivery.hpp"
-#include "agent/event_text.hpp"
-
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 namespace whilst {
@@ -35,64 +33,68 @@ tool_result foreground_result(const job_record& command) {
     }
 }
 
-awaitable<void> until_needed(const agent_services& services, std::span<const std::string> watched) {
-    co_await first_of(services.messages.until_urgent(), services.news.until_attention_needed(watched));
-}
-
 }  // namespace
 
+tool_result placeholder_for(const job_record& job, const std::optional<std::string>& output) {
+    json::object placeholder{{"job_id", job.id()},
+                             {"handle", job.handle},
+                             {"status", "running"},
+                             {"tool_name", job.spec.tool_name},
+                             {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
+    if (output) placeholder["output"] = *output;
+    return {.content = json::serialize(placeholder), .started = job, .is_json = true};
+}
+
 bool call_context::may_read(std::string_view path) const {
-    return services_.options.policy({tool_.spec.name, effect::reads, std::string(path)}).permission ==
-           permission::allow;
+    return shared_.permissions.allows_unasked({tool_.spec.name, effect::reads, std::string(path)});
 }
 
 job_spec call_context::as_this_call(job_spec spec) const {
     spec.id = call_.job_id;
     spec.tool_name = tool_.spec.name;
     spec.source_tool_call_id = call_.call.id;
-    spec.conversation_id = services_.history.id();
+    spec.conversation_id = own().id();
     return spec;
 }
 
 awaitable<tool_result> call_context::submit(job_spec spec) {
     if (!tool_.can_become_job) throw error(errc::invalid_arguments, tool_.spec.name + " cannot run in the background");
-    const job_record job = co_await services_.jobs.async_submit(as_this_call(std::move(spec)));
-    co_return tool_result{.content = placeholder_text(job), .started = job, .is_json = true};
+    const job_record job = co_await shared_.jobs.async_submit(as_this_call(std::move(spec)));
+    co_return placeholder_for(job);
 }
 
 awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<duration> promote_after) {
     const foreground_options how{.may_promote = tool_.can_become_job, .promote_after = promote_after};
-    job_record job = co_await services_.jobs.async_run(as_this_call(std::move(spec)), how);
+    job_record job = co_await shared_.jobs.async_run(as_this_call(std::move(spec)), how);
     if (job.end) co_return foreground_result(job);
 
     promoted_ = true;
     std::string output;
     try {
-        const auto latest = co_await services_.jobs.async_read(job.id(), std::nullopt, 2 * promoted_output_limit);
+        const auto latest = co_await shared_.jobs.async_read(job.id(), std::nullopt, 2 * promoted_output_limit);
         output = text::mask(text::plain(text::whole_characters(latest.bytes)), secrets());
     } catch (const error&) {
         // The job exists, so its call must get the placeholder, with or without output.
     }
-    output = co_await screen(job, std::string(text::tail(output, promoted_output_limit)));
-    const std::string placeholder = placeholder_text(job, text::keep_ends(output, promoted_output_limit));
-    co_return tool_result{.content = placeholder, .started = std::move(job), .is_json = true};
+    output = co_await filter_output(job, std::string(text::tail(output, promoted_output_limit)));
+    co_return placeholder_for(job, text::keep_ends(output, promoted_output_limit));
 }
 
 awaitable<void> call_context::pause(duration longest, std::span<const std::string> watched) {
-    co_await first_of(services_.options.clock->sleep(longest), until_needed(services_, watched));
+    co_await first_of(shared_.timer->sleep(longest), caller_.until_needed(watched));
 }
 
 job_record call_context::find_job(std::string_view id_or_handle) {
     if (!store::is_uuid(id_or_handle) && !store::parse_handle(id_or_handle)) {
         throw error(errc::invalid_arguments, "job_id must be a job's UUID, or its handle such as bg_0001");
     }
-    const std::string* id = services_.history.job_id(std::string(id_or_handle));
+    const std::string* id = own().job_id(std::string(id_or_handle));
     if (id == nullptr) {
         throw error(errc::background_job_not_found, fmt::format("this conversation has no job {}", id_or_handle));
     }
     std::optional<job_record> job;
     try {
-        job = services_.jobs.find(*id);
+        job = shared_.jobs.find(*id);
     } catch (const error& failure) {
         throw error(errc::background_storage_error, failure.what());
     }

@@ -1,11 +1,12 @@
 #include "calls/pipeline.hpp"
 
-#include "agent/event_text.hpp"
-#include "calls/authorise.hpp"
 #include "calls/schema.hpp"
 
+#include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/use_awaitable.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -13,170 +14,100 @@
 namespace whilst {
 namespace {
 
-// Enough to keep the disk and the processors busy, without a burst of descriptors.
-// It is topped up by halves, so that the executor is never left idle and each half shares one sync of the handles.
-constexpr std::size_t most_submitted_together = 64;
-
-/// The exception in flight as a call's result. A cancellation of the pipeline itself is not one, and is rethrown.
-tool_result result_of_failure(bool cancelled) {
-    try {
-        throw;
-    } catch (const error& failure) {
-        if (cancelled) throw boost::system::system_error(asio::error::operation_aborted);
-        return {failure.what(), failure.code()};
-    } catch (const std::exception& failure) {
-        if (cancelled) throw boost::system::system_error(asio::error::operation_aborted);
-        return {failure.what(), errc::tool_failed};
-    }
-}
-
-bool is_cancelled(const asio::cancellation_state& state) {
-    return state.cancelled() != asio::cancellation_type::none;
+tool_result result_of_failure(const std::exception& failure) {
+    const auto* known = dynamic_cast<const error*>(&failure);
+    return {failure.what(), known != nullptr ? known->code() : errc::tool_failed};
 }
 
 }  // namespace
 
-pipeline::pipeline(const agent_services& services) : services_(services) {
-    for (const tool& one : services.options.tools) {
-        if (!one.run || !tools_.emplace(one.spec.name, &one).second) {
-            throw error(errc::invalid_configuration, "the tool " + one.spec.name + " is given twice, or has no `run`");
-        }
-        specs_.push_back(one.spec);
-        if (one.spec.parameters.empty())
-            specs_.back().parameters = {{"type", "object"}, {"properties", json::object()}};
-    }
-    for (const hook& one : services.options.hooks) {
-        for (const auto& name : one.tools) {
-            if (!tools_.contains(name) && &services.root == &services.history)
-                throw error(errc::invalid_configuration, "a hook names an unknown tool, " + name);
-        }
-    }
+pipeline::pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call)
+    : shared_(shared), caller_(by), tools_(tools), open_(std::move(call)), called_(tools.find(open_.call.name)) {}
+
+hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {
+    hook_input input = shared_.hook_input_for(event, caller_.root_history().id());
+    input.tool_name = tool_name;
+    input.tool_input = arguments_;
+    return input;
 }
 
-const tool* pipeline::find_tool(const std::string& name) const {
-    const auto found = tools_.find(name);
-    return found == tools_.end() ? nullptr : found->second;
-}
-
-bool pipeline::has_effects(const tool_call& call) const {
-    const tool* called = find_tool(call.name);
-    return called != nullptr && (called->effect == effect::writes || called->effect == effect::executes);
-}
-
-awaitable<void> pipeline::run_open_calls() {
-    // These outlive the coroutine that uses them, so that submissions can be joined however it ends.
-    calls_in_flight calls;
-    task_group submissions(services_.executor);
-    std::exception_ptr failure;
+awaitable<void> pipeline::admit(bool has_dependents, std::optional<tool_result> barrier) {
+    std::optional<tool_result> refusal;
     try {
-        co_await run_in_order(calls, submissions);
-    } catch (...) {
-        failure = std::current_exception();
+        co_await check(has_dependents, barrier);
+    } catch (const std::exception& failure) {
+        refusal = result_of_failure(failure);
     }
-    if (!failure) co_return;
-    co_await ignore_cancellation();
-    submissions.cancel();
-    co_await submissions.join();
-    std::rethrow_exception(failure);
+    // A cancellation is not a result.
+    co_await throw_if_cancelled();
+    result_ = std::move(refusal);
 }
 
-awaitable<void> pipeline::run_in_order(calls_in_flight& calls, task_group& submissions) {
-    const auto open = services_.history.open_calls();
-    std::size_t effects_end = open.size();
-    while (effects_end > 0 && !has_effects(open[effects_end - 1].call)) --effects_end;
+awaitable<void> pipeline::check(bool has_dependents, const std::optional<tool_result>& barrier) {
+    const std::string& name = open_.call.name;
+    if (called_ == nullptr) throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(name, 200)));
+    context_.emplace(shared_, caller_, *called_, open_, has_dependents);
+    arguments_ = parse_arguments(open_.call.arguments);
+    validate_arguments(arguments_, called_->spec.parameters);
+    if (barrier) throw error(barrier->error_code, barrier->content);
 
-    co_await services_.job_control.catch_up();
-    std::string promoted_handle;
-    for (std::size_t i = 0; i < open.size(); ++i) {
-        const tool* called = find_tool(open[i].call.name);
-        const bool may_submit = called != nullptr && called->only_submits;
-        if (!may_submit) {
-            co_await submissions.join();
-            conclude(calls);
-        } else if (i % (most_submitted_together / 2) == 0) {
-            co_await submissions.until_at_most(most_submitted_together / 2);
-            conclude(calls);
-        }
-        call_in_flight& call = calls.emplace_back();
-        call.open = open[i];
-        call.called = called;
-        services_.observer.on_tool_call(call.open.call);
-        co_await admit(call, i + 1 < effects_end, promoted_handle);
-        if (call.result) continue;
-
-        // After a power cut, a call that the log had forgotten could be made again.
-        if (called->effect != effect::reads) services_.history.sync();
-        if (may_submit && called->only_submits(call.arguments)) {
-            submissions.spawn(execute(call));
-            continue;
-        }
-        co_await submissions.join();
-        conclude(calls);
-        co_await services_.job_control.catch_up();
-        co_await execute(call);
-        if (call.context->was_promoted() && call.result->started) promoted_handle = call.result->started->handle;
-        conclude(calls);
+    hook_output hooks;
+    if (shared_.hooks.has_any(hook_event::pre_tool_use, name)) {
+        hooks = co_await shared_.hooks.run(hook_input_for(hook_event::pre_tool_use, name));
     }
-    co_await submissions.join();
-    conclude(calls);
+    if (hooks.updated_input && !hooks.block) {
+        arguments_ = std::move(*hooks.updated_input);
+        validate_arguments(arguments_, called_->spec.parameters);
+    }
+    const std::string subject = called_->subject ? called_->subject(*context_, arguments_) : "";
+    approval_request request{.action = {name, called_->effect, subject, called_->subject_kind},
+                             .call_id = open_.call.id,
+                             .agent_id = caller_.own_history().id()};
+    const std::function<std::string()> preview = [&] {
+        return called_->preview ? called_->preview(*context_, arguments_) : subject;
+    };
+    co_await shared_.permissions.authorise(std::move(request), hooks, preview, caller_.root_history());
+    hook_context_ = std::move(hooks.additional_context);
 }
 
-/// Leaves the call with a result if it is refused.
-awaitable<void> pipeline::admit(call_in_flight& call, bool has_dependents, const std::string& promoted_handle) {
-    const auto cancellation = co_await asio::this_coro::cancellation_state;
-    const std::string& name = call.open.call.name;
-    try {
-        if (call.called == nullptr)
-            throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(name, 200)));
-        call.context.emplace(services_, *call.called, call.open, has_dependents);
-        call.arguments = parse_arguments(call.open.call.arguments);
-        validate_arguments(call.arguments, call.called->spec.parameters);
-        if (!promoted_handle.empty() && has_effects(call.open.call)) {
-            throw error(errc::not_started,
-                        fmt::format("an earlier call is still running, as job {}. Make this call again "
-                                    "when that ends, or now if it does not depend on it.",
-                                    promoted_handle));
-        }
-
-        call.hook_context =
-            co_await authorise(services_, *call.called, *call.context, call.open.call.id, call.arguments);
-    } catch (const std::exception&) {
-        call.result = result_of_failure(is_cancelled(cancellation));
-    }
-}
-
-awaitable<void> pipeline::execute(call_in_flight& call) {
-    const auto cancellation = co_await asio::this_coro::cancellation_state;
+awaitable<void> pipeline::execute() {
     tool_result result;
+    bool has_thrown = false;
     try {
-        result = co_await call.called->run(*call.context, call.arguments);
-    } catch (const std::exception&) {
-        result = result_of_failure(is_cancelled(cancellation));
+        // In a coroutine of its own, so that whatever it does about cancellation cannot reach the run.
+        result = co_await asio::co_spawn(shared_.jobs.get_executor(), called_->run(*context_, arguments_),
+                                         asio::use_awaitable);
+    } catch (const std::exception& failure) {
+        result = result_of_failure(failure);
+        has_thrown = true;
     }
-    result.content = text::mask(text::valid_utf8(result.content), services_.options.secrets);
+    if (has_thrown) co_await throw_if_cancelled();
+    result.content = text::mask(text::valid_utf8(result.content), shared_.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
-    if (!result.started && services_.hooks.has_any(hook_event::post_tool_use)) {
-        // Logs are raw, so reading one is one more route from a command to the model.
-        if (const tool* writer = writer_of_log_read(call, result)) co_await screen(call, writer->spec.name, result);
-        co_await screen(call, call.open.call.name, result);
+    if (!result.started && shared_.hooks.has_any(hook_event::post_tool_use)) {
+        // Logs are raw, so reading one is one more route from a command to the model. Any such tool may have written
+        // it.
+        const bool is_log = has_read_a_log(result);
+        for (const auto& writer : tools_.all()) {
+            const bool writes_logs =
+                writer->effect == effect::executes && writer->subject_kind != subject_kind::keystrokes;
+            if (is_log && writes_logs) co_await filter_result(writer->spec.name, result);
+        }
+        co_await filter_result(open_.call.name, result);
     }
-    call.result = std::move(result);
+    result_ = std::move(result);
 }
 
-const tool* pipeline::writer_of_log_read(call_in_flight& call, const tool_result& result) const {
-    if (call.called->effect != effect::reads || !call.called->subject || !result.error_code.empty()) return nullptr;
-    const std::string path = call.called->subject(*call.context, call.arguments);
-    const auto& tools = services_.options.tools;
-    const auto writer = std::ranges::find(tools, effect::executes, &tool::effect);
-    return (path + "/").starts_with(".whilst/") && writer != tools.end() ? &*writer : nullptr;
+bool pipeline::has_read_a_log(const tool_result& result) {
+    if (called_->effect != effect::reads || !called_->subject || !result.error_code.empty()) return false;
+    const std::string path = shared_.place.workspace / called_->subject(*context_, arguments_) / "";
+    return path.starts_with((shared_.place.jobs().logs_folder() / "").native());
 }
 
-awaitable<void> pipeline::screen(call_in_flight& call, const std::string& as_tool, tool_result& result) {
-    hook_input input = services_.hook_input_for(hook_event::post_tool_use);
-    input.tool_name = as_tool;
-    input.tool_input = call.arguments;
+awaitable<void> pipeline::filter_result(const std::string& as_tool, tool_result& result) {
+    hook_input input = hook_input_for(hook_event::post_tool_use, as_tool);
     input.text = result.content;
-    const hook_output verdict = co_await services_.hooks.run(std::move(input));
+    const hook_output verdict = co_await shared_.hooks.run(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
     if (verdict.block) {
         result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block), errc::hook_blocked};
@@ -186,63 +117,29 @@ awaitable<void> pipeline::screen(call_in_flight& call, const std::string& as_too
         result.is_json = result.is_json && json::parse(result.content, not_json).is_object();
         if (!result.is_json) result.delivers.clear();
     }
-    if (!call.hook_context.empty() && !verdict.additional_context.empty()) call.hook_context += '\n';
-    call.hook_context += verdict.additional_context;
+    if (!hook_context_.empty() && !verdict.additional_context.empty()) hook_context_ += '\n';
+    hook_context_ += verdict.additional_context;
 }
 
-/// Puts the results that are ready, up to the first that is not, into the history.
-void pipeline::conclude(calls_in_flight& calls) {
-    std::vector<history_entry> entries;
-    while (entries.size() < calls.size() && calls[entries.size()].result) {
-        entries.push_back(entry_for(calls[entries.size()]));
-    }
-    if (entries.empty()) return;
-    const std::size_t first = services_.history.messages().size();
-    services_.history.append(std::move(entries));
-    for (std::size_t i = first; i < services_.history.messages().size(); ++i) {
-        services_.observer.on_tool_result(calls.front().open.call, *services_.history.messages()[i]);
-        calls.pop_front();
-    }
+std::string pipeline::promoted_handle() const {
+    return context_ && context_->was_promoted() && result_ && result_->started ? result_->started->handle : "";
 }
 
-history_entry pipeline::entry_for(call_in_flight& call) const {
-    tool_result& result = call.result.value();
+history_entry pipeline::to_entry() const {
+    const tool_result& result = result_.value();
     const bool is_error = !result.error_code.empty();
     std::string text = is_error ? fmt::format("Error [{}]: {}", result.error_code, result.content) : result.content;
-    if (!call.hook_context.empty()) {
+    if (!hook_context_.empty()) {
         json::object reply = result.is_json ? parse_arguments(text) : json::object();
-        reply["hook_context"] = text::valid_utf8(text::head(call.hook_context, text::result_limit));
-        text = result.is_json ? json::serialize(reply) : text + "\n\n" + call.hook_context;
+        reply["hook_context"] = text::valid_utf8(text::head(hook_context_, text::result_limit));
+        text = result.is_json ? json::serialize(reply) : text + "\n\n" + hook_context_;
     }
     if (!result.is_json && text.size() > text::result_limit) {
-        text = text::keep_ends(text, text::result_limit, services_.save_text(call.open.job_id, text));
+        text = text::keep_ends(text, text::result_limit, shared_.save_text(open_.job_id, text));
     }
-    return {
-        .message = {.role = role::tool, .text = std::move(text), .call_id = call.open.call.id, .is_error = is_error},
-        .delivers = std::move(result.delivers),
-        .started = std::move(result.started)};
-}
-
-awaitable<void> pipeline::repair_open_calls() {
-    for (const open_call& open : services_.history.open_calls()) {
-        std::optional<job_record> job;
-        try {
-            job = co_await services_.job_control.recover(open.job_id);
-        } catch (const error& failure) {
-            // Calling it interrupted whilst the disk merely hides its job would lose that job's end.
-            if (failure.code() == errc::storage_error) throw;
-            services_.observer.on_notice(failure.what());
-        }
-        calls_in_flight one(1);
-        one.front().open = open;
-        one.front().result =
-            job ? tool_result{.content = placeholder_text(*job), .started = job, .is_json = true}
-                : tool_result{
-                      "the agent was stopped before this call had its result. It is not running now, and may "
-                      "have done all, part or none of its work.",
-                      errc::interrupted};
-        conclude(one);
-    }
+    return {.message = {.role = role::tool, .text = std::move(text), .call_id = open_.call.id, .is_error = is_error},
+            .ends = result.delivers,
+            .started = result.started};
 }
 
 }  // namespace whilst

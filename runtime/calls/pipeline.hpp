@@ -1,53 +1,51 @@
 #pragma once
 
 #include "calls/call_context.hpp"
-
-#include <deque>
-#include <optional>
-#include <unordered_map>
+#include "calls/tool_registry.hpp"
 
 namespace whilst {
 
-/// The one path of every tool call:
-/// parse and validate, PreToolUse, permission and approval, run or submit, PostToolUse, exactly one result.
+/// One tool call on the one path that all take: parse and validate, PreToolUse, permission and approval, run or submit,
+/// PostToolUse, exactly one result. It needs no model.
 class pipeline {
 public:
-    /// Throws `invalid_configuration` if two tools share a name or a hook names a tool that is not there.
-    explicit pipeline(const agent_services& services);
+    /// The three references must outlive it.
+    pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call);
 
-    const std::vector<tool_spec>& specs() const { return specs_; }
+    /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
+    /// run, if it is valid.
+    awaitable<void> admit(bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
+    /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
+    awaitable<void> execute();
+    /// Gives the call a result without running it.
+    void answer(tool_result result) { result_ = std::move(result); }
 
-    /// Runs the calls of the history's last reply, in order. If this is cancelled or fails, some may be left open.
-    awaitable<void> run_open_calls();
+    const tool_call& call() const { return open_.call; }
+    /// Null if there is no such tool.
+    const tool* called() const { return called_; }
+    bool only_submits() const { return called_->only_submits && called_->only_submits(arguments_); }
+    bool has_result() const { return result_.has_value(); }
+    /// The handle of the job that the call became without being asked to, or nothing.
+    std::string promoted_handle() const;
 
-    /// Answers the calls that a crash or a cancellation left open, and runs none: a call that became a job gets its
-    /// placeholder, and any other is `interrupted`.
-    awaitable<void> repair_open_calls();
+    /// The result as the model is to read it.
+    history_entry to_entry() const;
 
 private:
-    struct call_in_flight {
-        open_call open;
-        const tool* called = nullptr;
-        std::optional<call_context> context;
-        json::object arguments;
-        std::string hook_context;
-        std::optional<tool_result> result;
-    };
-    using calls_in_flight = std::deque<call_in_flight>;
+    awaitable<void> check(bool has_dependents, const std::optional<tool_result>& barrier);
+    hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
+    bool has_read_a_log(const tool_result& result);
+    awaitable<void> filter_result(const std::string& as_tool, tool_result& result);
 
-    const tool* find_tool(const std::string& name) const;
-    bool has_effects(const tool_call& call) const;
-    awaitable<void> run_in_order(calls_in_flight& calls, task_group& submissions);
-    awaitable<void> admit(call_in_flight& call, bool has_dependents, const std::string& promoted_handle);
-    awaitable<void> execute(call_in_flight& call);
-    const tool* writer_of_log_read(call_in_flight& call, const tool_result& result) const;
-    awaitable<void> screen(call_in_flight& call, const std::string& as_tool, tool_result& result);
-    void conclude(calls_in_flight& calls);
-    history_entry entry_for(call_in_flight& call) const;
-
-    const agent_services& services_;
-    std::vector<tool_spec> specs_;
-    std::unordered_map<std::string, const tool*> tools_;
+    workspace& shared_;
+    caller& caller_;
+    const tool_snapshot& tools_;
+    open_call open_;
+    const tool* called_;
+    std::optional<call_context> context_;
+    json::object arguments_;
+    std::string hook_context_;
+    std::optional<tool_result> result_;
 };
 
 }  // namespace whilst

@@ -1,93 +1,123 @@
 #include "conversation/history.hpp"
-#include "jobs/file_names.hpp"
+#include "jobs/logged_ends.hpp"
 
-#include <whilst/agent.hpp>
 #include <whilst/conversations.hpp>
-#include <whilst/store/conversation_log.hpp>
+#include <whilst/error.hpp>
+#include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
-#include <whilst/text.hpp>
+#include <whilst/store/state_folder.hpp>
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace whilst {
 namespace {
 
-constexpr std::size_t longest_first_prompt = 1000;
-
-conversation_summary summarise_conversation(const storage& place, const std::string& id) {
+awaitable<conversation_summary> summarise_conversation(const storage& place, const std::string& id) {
     store::conversation_log log(place.files, place.state_folder(), id);
     const std::chrono::nanoseconds modified(place.files->status(log.name()).value_or(store::file_status{}).modified_ns);
-    conversation_summary summary{
-        .id = id, .modified_at = std::chrono::duration_cast<duration>(modified).count(), .in_use = log.is_held()};
-    history past(id, std::move(log), {});
-    past.read();
-    summary.unfinished = past.awaits_reply() || !past.open_calls().empty();
-    summary.messages = past.messages().size();
-    summary.jobs = past.job_ids().size();
-    for (const job_record& job : past.undelivered_jobs()) summary.undelivered_jobs.push_back(job.handle);
-    if (!past.messages().empty()) summary.first_prompt = text::head(past.messages()[0]->text, longest_first_prompt);
-    return summary;
+    const bool in_use = log.is_held();
+    // An agent that closed left a summary, so only the others are read whole.
+    auto summary = parse_summary(log.last_entry().value_or(json::object()));
+    if (!summary) {
+        history past(id, std::move(log), {});
+        co_await past.read();
+        summary = past.summary();
+    }
+    summary->id = id;
+    summary->modified_at = std::chrono::duration_cast<duration>(modified).count();
+    summary->in_use = in_use;
+    co_return std::move(*summary);
+}
+
+std::vector<store::conversation_file> starting_with(const storage& place, const store::path& folder,
+                                                    std::string_view name) {
+    auto found = store::conversation_log::list(*place.files, folder);
+    std::erase_if(found, [&](const auto& one) { return !one.id.starts_with(name); });
+    return found;
+}
+
+[[noreturn]] void refuse_unknown_conversation(const storage& place, std::string_view name) {
+    std::string message = fmt::format("there is no conversation {}", name);
+    for (const std::string& entry : place.files->list(place.state_home)) {
+        try {
+            const store::path folder = place.state_home / entry;
+            if (starting_with(place, folder, name).empty()) continue;
+            const auto bound = store::binding_of(*place.files, folder);
+            message = bound
+                          ? fmt::format("conversation {} belongs to the workspace {}", name, bound->workspace.native())
+                          : fmt::format("conversation {} belongs to another workspace, whose state is in {}", name,
+                                        folder.native());
+            break;
+        } catch (const error&) {
+            // Another workspace's trouble is not this one's.
+        }
+    }
+    throw error(errc::conversation_not_found, message);
 }
 
 }  // namespace
 
-std::string find_conversation(const storage& place, std::string_view name) {
-    if (store::is_uuid(name)) return std::string(name);
-    auto found = store::conversation_log::list(*place.files, place.resolved().state_folder());
-    if (name == newest_conversation) {
-        if (found.empty())
-            throw error(errc::conversation_not_found, "this workspace has no conversation to go on with");
-        return found.front().id;
-    }
-    std::erase_if(found, [&](const auto& one) { return !one.id.starts_with(name); });
-    if (found.size() == 1) return found.front().id;
-    throw error(errc::conversation_not_found, found.empty()
-                                                  ? fmt::format("there is no conversation {}", name)
-                                                  : fmt::format("{} conversations start with {}", found.size(), name));
+std::string find_conversation(const storage& given, std::string_view name) {
+    const storage place = given.resolved();
+    if (store::is_uuid(name) && has_conversation(place, name)) return std::string(name);
+    const bool is_newest = name == newest_conversation;
+    const auto found = starting_with(place, place.state_folder(), is_newest ? "" : name);
+    if (found.size() == 1 || (is_newest && !found.empty())) return found.front().id;
+    if (is_newest) throw error(errc::conversation_not_found, "this workspace has no conversation to go on with");
+    if (found.empty()) refuse_unknown_conversation(place, name);
+    throw error(errc::conversation_not_found, fmt::format("{} conversations start with {}", found.size(), name));
 }
 
 bool has_conversation(const storage& place, std::string_view id) {
-    const auto found = store::conversation_log::list(*place.files, place.resolved().state_folder());
-    return std::ranges::find(found, id, &store::conversation_file::id) != found.end();
+    if (!store::is_uuid(id)) return false;
+    const store::conversation_log log(place.files, place.resolved().state_folder(), std::string(id));
+    return place.files->status(log.name()).has_value();
 }
 
-std::vector<conversation_summary> list_conversations(const storage& place, const problem_handler& on_problem) {
-    const storage resolved = place.resolved();
-    const store::path folder = resolved.state_folder() / "conversations";
+awaitable<std::vector<conversation_summary>> list_conversations(storage place, problem_handler on_problem,
+                                                                std::string except) {
+    place = place.resolved();
+    const store::path folder = place.state_folder() / "conversations";
     std::vector<conversation_summary> found;
+    pacer pace;
     for (const std::string& name : place.files->list(folder)) {
+        if (pace.due()) co_await pace.rest();
         try {
-            if (const auto id = id_in_name(name, ".jsonl")) {
-                found.push_back(summarise_conversation(resolved, *id));
-            } else if (!name.ends_with(".torn.tmp")) {
-                on_problem(stray_file_problem(folder / name));
-            }
+            const auto id = store::id_in_name(name, ".jsonl");
+            if (!id && !name.ends_with(".torn.tmp")) on_problem(store::stray_file_problem(folder / name));
+            if (!id || id == except) continue;
+            auto summary = co_await summarise_conversation(place, *id);
+            found.push_back(std::move(summary));
         } catch (const error& failure) {
             on_problem(failure.what());
         }
     }
     std::ranges::sort(found, std::greater{}, [](const auto& one) { return std::tie(one.modified_at, one.id); });
-    return found;
+    co_return found;
 }
 
-transcript read_conversation(const storage& place, std::string_view name) {
-    const storage resolved = place.resolved();
-    transcript read{.summary = summarise_conversation(resolved, find_conversation(resolved, name))};
-    store::conversation_log(place.files, resolved.state_folder(), read.summary.id).read([&](const json::object& entry) {
+awaitable<transcript> read_conversation(storage place, std::string name) {
+    place = place.resolved();
+    const std::string id = find_conversation(place, name);
+    transcript read;
+    read.summary = co_await summarise_conversation(place, id);
+    const store::conversation_log::entry_handler on_entry = [&](const json::object& entry) {
         if (entry.at("type") != "message" || read.messages.size() == read.summary.messages) return;
         json::object shown;
         for (const char* key : {"role", "from", "at", "text", "calls", "call_id", "is_error"}) {
             if (const auto* value = entry.if_contains(key)) shown[key] = *value;
         }
         read.messages.push_back(std::move(shown));
-    });
-    return read;
+    };
+    co_await scan_conversation(place, id, on_entry);
+    co_return read;
 }
 
-awaitable<void> await_conversation_release(storage place, std::string name) {
+awaitable<void> await_conversation_release(storage place, std::string name, std::shared_ptr<clock> timer) {
     if (name.empty()) co_return;
     store::conversation_log log(place.files, place.resolved().state_folder(), find_conversation(place, name));
-    const auto timer = real_clock();
     for (duration delay(1); delay < std::chrono::seconds(1) && log.is_held(); delay *= 2) co_await timer->sleep(delay);
 }
 

@@ -1,5 +1,6 @@
 #include "conversation/history.hpp"
 
+#include <whilst/pacer.hpp>
 #include <whilst/store/fields.hpp>
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
@@ -10,22 +11,68 @@ namespace whilst {
 namespace {
 
 constexpr std::size_t most_stale_files = 100;
+constexpr std::size_t longest_first_prompt = 1000;
 
 }  // namespace
 
 history::history(std::string id, std::optional<store::conversation_log> log, std::vector<std::string> secrets)
     : id_(std::move(id)), log_(std::move(log)), secrets_(std::move(secrets)) {}
 
-void history::resume() {
-    log_.value().resume([this](const json::object& entry) { apply(entry); });
+void history::lock() {
+    log_.value().lock();
+    is_unread_ = true;
 }
 
-void history::read() {
-    log_.value().read([this](const json::object& entry) { apply(entry); });
+awaitable<void> history::load() {
+    if (is_unread_) co_await read();
+    is_unread_ = false;
 }
 
-bool history::read_more() {
-    return log_.value().read_more([this](const json::object& entry) { apply(entry); });
+awaitable<void> history::read() {
+    const store::conversation_log::entry_handler on_entry = [this](const json::object& entry) { apply(entry); };
+    for (pacer pace; log_.value().read_more(on_entry);) {
+        if (pace.due()) co_await pace.rest();
+    }
+}
+
+conversation_summary history::summary() const {
+    conversation_summary facts{.unfinished = awaits_reply() || has_open_calls(),
+                               .stopped = stopped_,
+                               .messages = messages_logged_,
+                               .jobs = job_ids_.size(),
+                               .first_prompt = first_prompt_};
+    for (const job_record& job : undelivered_jobs()) facts.undelivered_jobs.push_back(job.handle);
+    return facts;
+}
+
+void history::finish() {
+    sync();
+    if (!std::exchange(has_changed_, false) || !log_) return;
+    const conversation_summary facts = summary();
+    const json::object entry{{"type", "summary"},
+                             {"unfinished", facts.unfinished},
+                             {"stopped", facts.stopped},
+                             {"messages", facts.messages},
+                             {"jobs", facts.jobs},
+                             {"undelivered", json::array(facts.undelivered_jobs.begin(), facts.undelivered_jobs.end())},
+                             {"first_prompt", facts.first_prompt}};
+    try {
+        log_->append({&entry, 1});
+    } catch (const error&) {
+        // It only spares a listing the replay.
+    }
+}
+
+std::optional<conversation_summary> parse_summary(const json::object& entry) {
+    using store::field;
+    const auto* type = entry.if_contains("type");
+    if (type == nullptr || *type != "summary") return std::nullopt;
+    return conversation_summary{.unfinished = field<bool>(entry, "unfinished"),
+                                .stopped = field<bool>(entry, "stopped"),
+                                .messages = field<std::size_t>(entry, "messages"),
+                                .jobs = field<std::size_t>(entry, "jobs"),
+                                .undelivered_jobs = field<std::vector<std::string>>(entry, "undelivered"),
+                                .first_prompt = field<std::string>(entry, "first_prompt")};
 }
 
 void history::sync() {
@@ -86,6 +133,11 @@ json::object history::encode(history_entry entry) const {
     json::object stored = encode_message(entry.message, entry.origin, secrets_);
     if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
     if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
+    if (entry.stops_turn) stored["stops_turn"] = true;
+    for (const job_record& ended : entry.ends) {
+        if (has_delivered(entry.delivers.emplace_back(ended.event_id()))) continue;
+        stored.emplace("ends", json::array()).first->value().get_array().push_back(to_json(ended));
+    }
     if (!entry.delivers.empty()) stored["delivers"] = json::array(entry.delivers.begin(), entry.delivers.end());
     if (entry.started) {
         entry.started->end.reset();
@@ -96,6 +148,7 @@ json::object history::encode(history_entry entry) const {
 
 void history::commit(std::span<const json::object> entries) {
     if (log_) log_->append(entries);
+    has_changed_ = true;
     for (const auto& entry : entries) apply(entry);
 }
 
@@ -119,7 +172,7 @@ void history::apply(const json::object& entry) {
         for (auto& [event, job] : undelivered_) {
             if (job.writes.size() < most_stale_files) job.writes.emplace(path, at);
         }
-    } else {
+    } else if (type != "summary") {
         throw error(errc::damaged_file, "its type is unknown");
     }
 }
@@ -145,7 +198,7 @@ void history::apply_compaction(const json::object& entry) {
 
 void history::apply_message(const json::object& entry) {
     auto added = std::make_shared<const message>(decode_message(entry));
-    const bool call_is_open = last_reply_ && calls_answered_ < last_reply_->calls.size();
+    const bool call_is_open = has_open_calls();
     if (added->role == role::tool ? !call_is_open || last_reply_->calls[calls_answered_].id != added->call_id
                                   : call_is_open) {
         throw error(errc::damaged_file, "a call is not followed by its result");
@@ -155,14 +208,25 @@ void history::apply_message(const json::object& entry) {
         last_reply_ = added;
         last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
         calls_answered_ = 0;
-        unanswered_ = {};
         for (auto& [key, pinned] : pins_) pinned.rounds_unseen += added->calls.empty() ? 0 : 1;
     }
-    add_message(std::move(added), decode_origin(entry));
+    const origin from = decode_origin(entry);
+    if (first_prompt_.empty() && from == origin::person) first_prompt_ = text::head(added->text, longest_first_prompt);
+    ++messages_logged_;
+    stopped_ = entry.contains("stops_turn");
+    add_message(std::move(added), from);
     if (const auto key = store::optional_field<std::string>(entry, "reminds_of"); key && pins_.contains(*key)) {
         pins_[*key].rounds_unseen = 0;
     }
 
+    apply_jobs(entry);
+}
+
+void history::apply_jobs(const json::object& entry) {
+    if (const auto* ends = entry.if_contains("ends")) {
+        for (const auto& ended : ends->as_array())
+            ended_ids_.push_back(store::field<std::string>(ended.as_object(), "id"));
+    }
     if (const auto* started = entry.if_contains("job")) {
         job_record job = parse_job_record(started->as_object());
         job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
@@ -173,7 +237,6 @@ void history::apply_message(const json::object& entry) {
     if (auto events = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
         for (auto& event_id : *events) {
             undelivered_.erase(event_id);
-            unanswered_.insert(event_id);
             delivered_.insert(std::move(event_id));
         }
     }
@@ -198,6 +261,10 @@ std::vector<job_record> history::undelivered_jobs() const {
     for (const auto& [event, job] : undelivered_) jobs.push_back(job.record);
     std::ranges::sort(jobs, {}, [this](const job_record& job) { return job_places_.at(job.id()); });
     return jobs;
+}
+
+std::vector<std::string> history::latest_ended_jobs(std::size_t most) const {
+    return {ended_ids_.end() - static_cast<std::ptrdiff_t>(std::min(most, ended_ids_.size())), ended_ids_.end()};
 }
 
 std::vector<std::string> history::stale_files(const job_record& job) const {

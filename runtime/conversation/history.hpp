@@ -2,6 +2,7 @@
 
 #include "conversation/message_json.hpp"
 
+#include <whilst/conversations.hpp>
 #include <whilst/job.hpp>
 #include <whilst/message.hpp>
 #include <whilst/store/conversation_log.hpp>
@@ -19,10 +20,16 @@ namespace whilst {
 struct history_entry {
     whilst::message message;
     whilst::origin origin = origin::person;
-    std::vector<std::string> delivers;  ///< The ids of the events that it tells the model of.
-    std::optional<job_record> started;  ///< The job that it is the placeholder of.
-    std::string reminds_of;             ///< The key of the pin that it repeats.
+    std::vector<std::string> delivers{};  ///< The ids of the events that it tells the model of, other than ends.
+    std::vector<job_record> ends{};       ///< The jobs whose ends it tells of. Their records can be rebuilt from it.
+    std::optional<job_record> started{};  ///< The job that it is the placeholder of.
+    std::string reminds_of{};             ///< The key of the pin that it repeats.
+    bool stops_turn = false;              ///< It says that the user stopped the turn, and calls for no reply.
 };
+
+inline history_entry runtime_message(std::string text) {
+    return {.message = {.text = std::move(text)}, .origin = origin::runtime};
+}
 
 /// What replaces the system prompt and the messages. All else in the history stays.
 struct compaction {
@@ -51,13 +58,15 @@ public:
     /// With no log, the history lasts only as long as this object.
     history(std::string id, std::optional<store::conversation_log> log, std::vector<std::string> secrets);
 
-    /// Locks the existing log and replays it.
-    void resume();
+    /// Takes over the existing log. Nothing may be changed until `load` has finished.
+    void lock();
+    /// Replays a log that has been locked, unless that has been done. It yields, and goes on where it was cancelled.
+    awaitable<void> load();
     /// Replays the existing log without locking it, for looking only.
-    void read();
-    /// As `read`, a piece at a time. False once there is no more.
-    bool read_more();
+    awaitable<void> read();
     void sync();
+    /// Logs the summary, if anything has changed, and syncs.
+    void finish();
     void close();
 
     void set_system_prompt(std::string_view prompt);
@@ -76,13 +85,13 @@ public:
     std::size_t size() const { return size_; }
     const std::vector<std::string>& earlier_requests() const { return earlier_requests_; }
     const std::map<std::string, pinned_text>& pins() const { return pins_; }
-    bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant; }
+    bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant && !stopped_; }
+    bool is_stopped() const { return stopped_; }
+    bool has_open_calls() const { return last_reply_ && calls_answered_ < last_reply_->calls.size(); }
+    /// Without what only the file can tell: its id, its time and whether it is in use.
+    conversation_summary summary() const;
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
-    /// Delivered, and the model has replied since, so the request that carried it did not fail.
-    bool has_answered(const std::string& event_id) const {
-        return has_delivered(event_id) && !unanswered_.contains(event_id);
-    }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }
 
     /// Oldest first.
@@ -91,6 +100,8 @@ public:
     const std::string* job_id(const std::string& id_or_handle) const;
     /// The jobs whose end the model has yet to hear of, as they were when they started. Oldest first.
     std::vector<job_record> undelivered_jobs() const;
+    /// The ids of up to `most` of the last jobs whose ended records the log holds.
+    std::vector<std::string> latest_ended_jobs(std::size_t most) const;
     std::vector<std::string> stale_files(const job_record& job) const;
 
 private:
@@ -102,6 +113,7 @@ private:
     void commit(std::span<const json::object> entries);
     void apply(const json::object& entry);
     void apply_message(const json::object& entry);
+    void apply_jobs(const json::object& entry);
     void apply_compaction(const json::object& entry);
     void add_message(message_ptr added, origin from);
     json::object encode(history_entry entry) const;
@@ -109,6 +121,8 @@ private:
     std::string id_;
     std::optional<store::conversation_log> log_;
     std::vector<std::string> secrets_;
+    bool is_unread_ = false;
+    bool has_changed_ = false;
 
     std::optional<std::string> system_prompt_;
     std::vector<message_ptr> messages_;
@@ -116,15 +130,21 @@ private:
     std::size_t size_ = 0;
     std::vector<std::string> earlier_requests_;
     std::map<std::string, pinned_text> pins_;
+    std::string first_prompt_;
+    std::size_t messages_logged_ = 0;
+    bool stopped_ = false;
     message_ptr last_reply_;
     std::string last_reply_seed_;
     std::size_t calls_answered_ = 0;
     json::object notes_;
     std::unordered_set<std::string> delivered_;
-    std::unordered_set<std::string> unanswered_;
+    std::vector<std::string> ended_ids_;
     std::vector<std::string> job_ids_;
     std::unordered_map<std::string, std::size_t> job_places_;       ///< By id and by handle.
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
 };
+
+/// Nothing unless `entry` is the summary that `history::finish` logs.
+std::optional<conversation_summary> parse_summary(const json::object& entry);
 
 }  // namespace whilst

@@ -42,6 +42,10 @@ json::object encode_message(const message& content, origin from, std::span<const
             calls.push_back({{"id", clean(call.id)}, {"name", clean(call.name)}, {"arguments", clean(call.arguments)}});
         }
     }
+    for (const picture& one : content.pictures) {
+        auto& parts = stored.emplace("parts", json::array()).first->value().get_array();
+        parts.push_back({{"type", "picture"}, {"media_type", one.media_type}, {"file", one.file}});
+    }
     if (!content.state.provider.empty()) {
         stored["provider"] = content.state.provider;
         stored["provider_state"] = content.state.data;
@@ -59,6 +63,13 @@ message decode_message(const json::object& stored) {
             const auto& fields = call.as_object();
             decoded.calls.push_back({field<std::string>(fields, "id"), field<std::string>(fields, "name"),
                                      field<std::string>(fields, "arguments")});
+        }
+    }
+    if (const auto* parts = stored.if_contains("parts")) {
+        for (const auto& part : parts->as_array()) {
+            const auto& fields = part.as_object();
+            if (fields.at("type") != "picture") throw error(errc::damaged_file, "a part's type is unknown");
+            decoded.pictures.push_back({field<std::string>(fields, "media_type"), field<std::string>(fields, "file")});
         }
     }
     if (const auto provider = optional_field<std::string>(stored, "provider")) {

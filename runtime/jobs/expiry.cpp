@@ -1,12 +1,14 @@
-#include "conversation/history.hpp"
-#include "jobs/file_names.hpp"
+#include "jobs/logged_ends.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/job_table.hpp>
 #include <whilst/pacer.hpp>
+#include <whilst/store/conversation_log.hpp>
+#include <whilst/store/fields.hpp>
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 namespace whilst {
 namespace {
@@ -32,9 +34,7 @@ struct expirable {
 class expiry_pass {
 public:
     expiry_pass(const storage& place, prune_options options)
-        : place_(place.resolved()),
-          options_(std::move(options)),
-          store_(place_.files, place_.workspace, place_.state_folder()) {}
+        : place_(place.resolved()), options_(std::move(options)), store_(place_.jobs()) {}
 
     awaitable<prune_report> run() {
         co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
@@ -69,9 +69,11 @@ private:
     }
 
     void note_log(const store::path& folder, const std::string& name) {
-        const auto id = id_in_name(name, ".log");
-        if (!id) {
-            tell(stray_file_problem(folder / name));
+        const auto id = store::id_in_name(name, ".log");
+        if (store::id_in_name(name, ".log.tmp")) {
+            note_state_file(folder, name);
+        } else if (!id) {
+            tell(store::stray_file_problem(folder / name));
         } else if (const auto file = place_.files->status(folder / name)) {
             found_[*id] = {.id = *id, .log_bytes = file->size, .last_active = modified_at(*file)};
             all_bytes_ += file->size;
@@ -79,19 +81,19 @@ private:
     }
 
     void note_record(const store::path& folder, const std::string& name) {
-        if (const auto id = id_in_name(name, ".json")) {
+        if (const auto id = store::id_in_name(name, ".json")) {
             if (options_.records_too) found_[*id].id = *id;
-        } else if (const auto drafted = id_in_name(name, ".json.tmp")) {
+        } else if (const auto drafted = store::id_in_name(name, ".json.tmp")) {
             // Only a claim's holder writes a draft, and a running record may yet be claimed.
             if (store_.is_claimed(*drafted)) return;
             if (const auto record = store_.load(*drafted); !record || record->end) remove_draft(folder / name);
         } else {
-            tell(stray_file_problem(folder / name));
+            tell(store::stray_file_problem(folder / name));
         }
     }
 
     void note_state_file(const store::path& folder, const std::string& name) {
-        if (!name.ends_with(".torn.tmp") && !name.ends_with(".damaged.tmp")) return;
+        if (!name.ends_with(".torn.tmp") && !name.ends_with(".damaged.tmp") && !name.ends_with(".log.tmp")) return;
         const auto file = place_.files->status(folder / name);
         if (file && duration(now_ - modified_at(*file)) > state_draft_grace) remove_draft(folder / name);
     }
@@ -123,26 +125,40 @@ private:
         }
     }
 
+    /// The events that the model has replied to, so that the request which carried them cannot have failed.
+    awaitable<void> collect_answered(const std::string& conversation, std::unordered_set<std::string>& answered) {
+        std::unordered_set<std::string> delivered;
+        const std::function<void(const json::object&)> on_entry = [&](const json::object& entry) {
+            if (store::optional_field<std::string>(entry, "role") == "assistant") answered.merge(delivered);
+            if (const auto ids = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
+                delivered.insert(ids->begin(), ids->end());
+            }
+        };
+        co_await scan_conversation(place_, conversation, on_entry);
+        if (!options_.records_too) co_return;
+        // A power cut must not undo a delivery whose record has gone.
+        const store::path name = store::conversation_log(place_.files, place_.state_folder(), conversation).name();
+        if (const auto file = place_.files->open(name, store::open_mode::read)) file->sync();
+    }
+
     awaitable<void> admit_delivered(std::string conversation, std::vector<expirable> jobs) {
+        std::unordered_set<std::string> answered;
+        bool is_gone = false;
         try {
-            store::conversation_log log(place_.files, place_.state_folder(), conversation);
-            const store::path name = log.name();
-            history told(conversation, std::move(log), {});
-            while (told.read_more()) co_await pace_.rest();
-            // A power cut must not undo a delivery whose record has gone.
-            if (const auto file = options_.records_too ? place_.files->open(name, store::open_mode::read) : nullptr) {
-                file->sync();
-            }
-            for (expirable& job : jobs) {
-                if (told.has_answered(job.event_id)) {
-                    may_expire_.push_back(std::move(job));
-                } else {
-                    ++report_.undelivered;
-                }
-            }
+            co_await collect_answered(conversation, answered);
         } catch (const error& failure) {
-            report_.unreadable += jobs.size();
-            tell(std::string(failure.what()) + "; its jobs are kept");
+            is_gone = failure.code() == errc::conversation_not_found;
+            if (!is_gone) {
+                report_.unreadable += std::exchange(jobs, {}).size();
+                tell(std::string(failure.what()) + "; its jobs are kept");
+            }
+        }
+        for (expirable& job : jobs) {
+            if (is_gone || answered.contains(job.event_id)) {
+                may_expire_.push_back(std::move(job));
+            } else {
+                ++report_.undelivered;
+            }
         }
         if (pace_.due()) co_await pace_.rest();
     }
@@ -162,6 +178,7 @@ private:
     void remove(const expirable& one) {
         try {
             if (options_.records_too && !one.event_id.empty()) {
+                if (report_.records == 0) note_records_pruned(place_);
                 store_.remove(one.id);
                 ++report_.records;
             } else {

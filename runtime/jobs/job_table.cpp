@@ -1,10 +1,9 @@
-#include "jobs/file_names.hpp"
+#include "jobs/recovery.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/job_table.hpp>
 #include <whilst/pacer.hpp>
-#include <whilst/process_executor.hpp>
-#include <whilst/store/output_log.hpp>
+#include <whilst/store/ids.hpp>
 
 #include <fmt/format.h>
 
@@ -13,13 +12,6 @@
 
 namespace whilst {
 namespace {
-
-supervisor_options table_options(const asio::any_io_executor& executor, supervisor_options options) {
-    options.storage = options.storage.resolved();
-    if (!options.executor) options.executor = make_process_executor(executor, options.storage);
-    if (!options.on_problem) options.on_problem = [](std::string_view) {};
-    return options;
-}
 
 // A record as whilst writes it has its handle near the start, so finding a job parses no other's record.
 std::optional<std::uint64_t> handle_at_start(store::file& record, const std::string& id) {
@@ -35,20 +27,34 @@ std::optional<std::uint64_t> handle_at_start(store::file& record, const std::str
 
 }  // namespace
 
+struct job_table::finder {
+    finder(const asio::any_io_executor& executor, const supervisor_options& options)
+        : executors(executor, options), recovery(executor, options, executors) {}
+
+    executor_set executors;
+    whilst::recovery recovery;
+};
+
 job_table::job_table(const asio::any_io_executor& executor, supervisor_options options)
-    : options_(table_options(executor, std::move(options))),
-      store_(options_.storage.files, options_.storage.workspace, options_.storage.state_folder()) {}
+    : options_(with_resolved_storage(std::move(options))),
+      store_(options_.storage.jobs()),
+      finder_(std::make_unique<finder>(executor, options_)) {
+    if (!options_.on_problem) options_.on_problem = [](std::string_view) {};
+}
+
+job_table::~job_table() = default;
 
 awaitable<std::vector<job_table::entry>> job_table::scan() {
+    co_await finder_->recovery.prepare();
     std::vector<entry> found;
     pacer pace;
     const auto names = options_.storage.files->list(store_.records_folder());
     for (const std::string& name : names) {
         if (pace.due()) co_await pace.rest();
-        if (auto id = id_in_name(name, ".json")) {
+        if (auto id = store::id_in_name(name, ".json")) {
             if (const auto number = handle_number(*id)) found.push_back({*number, std::move(*id)});
-        } else if (!id_in_name(name, ".json.tmp")) {
-            options_.on_problem(stray_file_problem(store_.records_folder() / name));
+        } else if (!store::id_in_name(name, ".json.tmp")) {
+            options_.on_problem(store::stray_file_problem(store_.records_folder() / name));
         }
     }
     co_return found;
@@ -78,7 +84,7 @@ awaitable<std::vector<std::string>> job_table::ids() {
 awaitable<std::optional<job_record>> job_table::look(std::string id) {
     co_await yield();
     try {
-        co_return co_await load_settled(std::move(id));
+        co_return co_await load_current(std::move(id));
     } catch (const error& failure) {
         options_.on_problem(failure.what());
         co_return std::nullopt;
@@ -88,7 +94,7 @@ awaitable<std::optional<job_record>> job_table::look(std::string id) {
 awaitable<job_record> job_table::find(std::string id_or_handle) {
     std::vector<job_record> jobs;
     if (store::is_uuid(id_or_handle)) {
-        auto job = co_await load_settled(id_or_handle);
+        auto job = co_await load_current(id_or_handle);
         if (job) jobs.push_back(std::move(*job));
     } else if (const auto number = store::parse_handle(id_or_handle)) {
         const auto entries = co_await scan();
@@ -109,37 +115,19 @@ awaitable<job_record> job_table::find(std::string id_or_handle) {
     co_return std::move(jobs.front());
 }
 
-awaitable<std::optional<job_record>> job_table::load_settled(std::string id) {
+awaitable<std::optional<job_record>> job_table::load_current(std::string id) {
+    recovery& current = finder_->recovery;
+    co_await current.prepare();
     auto job = store_.load(id);
-    if (!job || job->end || store_.is_claimed(id)) co_return job;
-    // If somebody has deleted the log, its lock cannot be seen, and only the keeper can say that it lives.
-    const auto keeper = co_await options_.executor->attach(*job, false);
-    if (keeper) co_return job;
-    co_return settle(*job);
-}
-
-std::optional<job_record> job_table::settle(const job_record& running) {
-    try {
-        return store_.settle(running, options_.secrets);
-    } catch (const error& failure) {
-        if (failure.code() != errc::storage_error) throw;
-        options_.on_problem(fmt::format("the end of {} is not stored: {}", running.handle, failure.what()));
-    }
-    // The claim was free, so a record that still says `running` always will.
-    auto job = store_.load(running.id());
-    if (!job || job->end) return job;
-    const auto log = options_.storage.files->status(store_.log_path(job->id())).value_or(store::file_status{});
-    job->end = job_end{.status = job_status::interrupted, .output_bytes = log.size, .ended_at = unix_time()};
-    const auto reader = [&](auto offset, auto limit) { return store_.read_output(*job, offset, limit); };
-    job->end->content = store::summarise_output(reader, job->output_file(), options_.secrets);
-    return job;
+    if (!job || job->end) co_return job;
+    probe_result result = co_await current.probe(*job);
+    if (result.record) job = std::move(result.record);
+    if (result.found == probe_result::state::gone) job = co_await current.record_gone(*job, true);
+    co_return job;
 }
 
 std::optional<output_slice> job_table::read(const job_record& ended, std::uint64_t offset, std::size_t limit) const {
-    const job_end& end = ended.end.value();
-    const auto log = options_.storage.files->open(store_.log_path(ended.id()), store::open_mode::read);
-    if (!log) return std::nullopt;
-    return store::read_log(*log, end.gap, end.output_bytes, offset, limit);
+    return store_.read_output(ended, offset, limit);
 }
 
 }  // namespace whilst

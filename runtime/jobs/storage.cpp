@@ -1,6 +1,6 @@
 #include <whilst/error.hpp>
-#include <whilst/store/ids.hpp>
-#include <whilst/supervisor.hpp>
+#include <whilst/storage.hpp>
+#include <whilst/store/state_folder.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
@@ -23,6 +23,7 @@ std::filesystem::path default_state_home() {
 }  // namespace
 
 storage storage::resolved() const {
+    if (!found_folder.empty()) return *this;
     storage result = *this;
     std::error_code failure;
     result.workspace = std::filesystem::canonical(workspace, failure);
@@ -43,13 +44,12 @@ storage storage::resolved() const {
         if (text::valid_utf8(name) != name)
             throw error(errc::invalid_configuration, text::printable(name) + " is not valid UTF-8");
     }
+    result.found_folder = store::find_state_folder(*files, result.state_home, result.workspace);
     return result;
 }
 
-std::filesystem::path storage::state_folder() const {
-    // The name is for people; the id tells workspaces apart.
-    const std::string name = workspace.filename();
-    return state_home / fmt::format("{}-{}", text::head(name, 40), store::derived_uuid(workspace.native()));
+void storage::make_state_folder() const {
+    store::make_state_folder(*files, found_folder, workspace);
 }
 
 }  // namespace whilst

@@ -1,236 +1,204 @@
-#include "jobs/supervisor_impl.hpp"
+#include "jobs/supervisor_state.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/process_executor.hpp>
+#include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
+// Each operation takes the state by value, so that it outlives the handle safely.
 namespace whilst {
 namespace {
 
-supervisor_options completed_options(const asio::any_io_executor& executor, supervisor_options options) {
-    options.storage = options.storage.resolved();
-    if (!options.executor) {
-        options.executor = make_process_executor(executor, options.storage, {}, options.secrets);
-    }
-    return options;
+using followed_job = supervisor_state::job;
+
+// Longer than a keeper takes to stop the most stubborn foreground command, whose claim looks the same.
+constexpr duration recording_patience = std::chrono::seconds(10);
+
+std::optional<job_record> find_job(const supervisor_state& self, const std::string& id) {
+    auto known = self.registry.find(id);
+    return known ? known : self.store.load(id);
 }
 
-[[noreturn]] void throw_already_ended(const job_record& job) {
+/// The job if it is running, followed from now on. Otherwise null, and `ended` is its record.
+awaitable<followed_job> look_up(supervisor_state& self, const std::string& id, job_record& ended) {
+    co_await self.recovery.prepare();
+    followed_job job = self.registry.live(id);
+    if (!job) {
+        auto record = find_job(self, id);
+        if (!record) throw error(errc::background_job_not_found, "there is no job " + id);
+        ended = std::move(*record);
+        if (ended.end) co_return nullptr;
+        job = self.follow(ended, job_machine::relation::visited);
+        if (!job) throw error(errc::background_closed, ended.handle + " was left running");
+    }
+    co_await job->until_located();
+    if (!job->is_finished()) co_return job;
+    ended = job->ended_record();
+    co_return nullptr;
+}
+
+awaitable<followed_job> look_up_running(supervisor_state& self, const std::string& id) {
+    job_record ended;
+    followed_job job = co_await look_up(self, id, ended);
+    if (job) co_return job;
     throw error(errc::background_job_state,
-                fmt::format("{} has already ended: {}", job.handle, to_string(job.status())));
+                fmt::format("{} has already ended: {}", ended.handle, to_string(ended.status())));
+}
+
+awaitable<void> until_all_located(supervisor_state& self) {
+    for (const followed_job& job : self.registry.list(false)) {
+        try {
+            co_await job->until_located();
+        } catch (const error&) {
+            // Whoever submitted it is told that it did not start.
+        }
+    }
+}
+
+awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command command) {
+    command->stop(canceller::user);
+    co_await command->until_finished();
+    if (const followed_job promoted = self.registry.live(command->record().id())) {
+        promoted->cancel(canceller::user);
+        co_await promoted->until_stopped();
+    }
 }
 
 }  // namespace
 
-supervisor::impl::impl(const asio::any_io_executor& executor, supervisor_options options)
-    : executor_(executor),
-      options_(completed_options(executor, std::move(options))),
-      store_(options_.storage.files, options_.storage.workspace, options_.storage.state_folder()),
-      handles_(options_.storage.files, options_.storage.state_folder(), store_,
-               [this](std::string_view problem) { report(problem); }),
-      tasks_(executor),
-      close_changed_(executor) {}
+class supervisor::impl : public supervisor_state {
+    using supervisor_state::supervisor_state;
+};
 
-bool supervisor::impl::has_room() const {
-    return options_.limits.max_jobs == 0 || slots_taken_ < options_.limits.max_jobs;
+awaitable<void> execution::type(std::string /*text*/) {
+    throw error(errc::background_job_state, "this kind of job takes no input");
 }
 
-std::optional<duration> supervisor::impl::job_timeout(const job_spec& spec) const {
-    return spec.timeout || spec.service ? spec.timeout : options_.limits.job_timeout;
+supervisor::supervisor(const asio::any_io_executor& executor, supervisor_options options)
+    : executor_(executor), state_(std::make_shared<impl>(executor, std::move(options))) {}
+
+awaitable<job_record> supervisor::submit(state self, job_spec spec) {
+    const followed_job job = self->start_job(std::move(spec));
+    co_await job->until_located();
+    job_record started = job->record();
+    started.end.reset();
+    co_return started;
 }
 
-supervisor::impl::entry supervisor::impl::admit(job_spec spec, bool as_job) {
-    if (closing_) throw error(errc::background_closed, "the runtime is shutting down, so nothing can start");
-    if (as_job && !has_room()) {
-        throw error(errc::background_capacity,
-                    fmt::format("{} jobs are running, which is the limit. Wait for one to end, "
-                                "or cancel one.",
-                                slots_taken_));
-    }
-    if (spec.id.empty()) spec.id = store::random_uuid();
-    if (!store::is_uuid(spec.id) || entries_.contains(spec.id)) {
-        throw error(errc::invalid_arguments, "a job's id must be a new UUID");
-    }
-    auto job = track({.spec = std::move(spec), .started_at = unix_time()}, job_entry::relation::started);
-    job->holds_slot = as_job;
-    slots_taken_ += as_job ? 1 : 0;
-    return job;
+awaitable<job_record> supervisor::run(state self, job_spec spec, foreground_options how) {
+    const auto command = self->start_command(std::move(spec), how);
+    co_await on_failure(command->until_finished(), stop_and_await(*self, command));
+    co_return command->outcome();
 }
 
-supervisor::impl::entry supervisor::impl::track(job_record record, job_entry::relation ours) {
-    auto job = std::make_shared<job_entry>(executor_, std::move(record), ours);
-    entries_[job->record.id()] = job;
-    return job;
-}
-
-awaitable<job_record> supervisor::impl::submit(job_spec spec) {
-    spec.timeout = job_timeout(spec);
-    const entry job = admit(std::move(spec), true);
-    tasks_.spawn(supervise(shared_from_this(), job));
-    co_await job->until_started();
-    co_return job_record{job->record.spec, job->record.handle, job->record.started_at};
-}
-
-void supervisor::impl::adopt(job_record known) {
-    if (closing_ || entries_.contains(known.id())) return;
-    const entry job = track(std::move(known), job_entry::relation::adopted);
-    job->holds_slot = true;
-    ++slots_taken_;
-    tasks_.spawn(supervise(shared_from_this(), job));
-}
-
-std::optional<job_record> supervisor::impl::find(const std::string& id) const {
-    if (const auto live = entries_.find(id); live != entries_.end() && live->second->is_job()) {
-        return live->second->record;
-    }
-    if (const auto ended = std::ranges::find(recent_, id, &job_record::id); ended != recent_.end()) return *ended;
-    return store_.load(id);
-}
-
-supervisor::impl::entry supervisor::impl::look_up(const std::string& id) {
-    if (const auto live = entries_.find(id); live != entries_.end()) return live->second;
-    auto record = find(id);
-    if (!record) throw error(errc::background_job_not_found, "there is no job " + id);
-    if (record->end || closing_) {
-        auto job = std::make_shared<job_entry>(executor_, std::move(*record), job_entry::relation::visited);
-        job->starting = false;
-        job->finished = true;
-        return job;
-    }
-    entry job = track(std::move(*record), job_entry::relation::visited);
-    tasks_.spawn(supervise(shared_from_this(), job));
-    return job;
-}
-
-awaitable<job_record> supervisor::impl::wait(std::string id) {
-    const entry job = look_up(id);
+awaitable<job_record> supervisor::wait(state self, std::string id) {
+    job_record ended;
+    const followed_job job = co_await look_up(*self, id, ended);
+    if (!job) co_return ended;
     co_await job->until_finished();
     co_return job->ended_record();
 }
 
-awaitable<job_record> supervisor::impl::cancel(std::string id) {
-    const entry job = look_up(id);
-    co_await job->until_started();
-    if (job->record.end) throw_already_ended(job->record);
-    if (!job->work && !job->finished) {
-        throw error(errc::background_job_state,
-                    job->record.handle + " is run by a process that cannot be reached from here");
-    }
-    job->request_stop();
-    co_await job->until_finished();
-    co_return job->ended_record();
+awaitable<job_record> supervisor::cancel(state self, std::string id, canceller who) {
+    const followed_job job = co_await look_up_running(*self, id);
+    job->cancel(who);
+    co_await job->until_stopped();
+    if (job->record().end) co_return job->record();
+    throw error(errc::background_job_state,
+                job->record().handle + " is run by a process that cannot be reached from here");
 }
 
-awaitable<output_slice> supervisor::impl::read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit) {
-    const entry job = look_up(id);
-    co_await job->until_started();
-    if (!job->finished) {
-        const auto work = job->work;
-        if (!work) co_return output_slice{{}, offset.value_or(0), offset.value_or(0)};
+awaitable<void> supervisor::cancel_all(state self) {
+    const auto jobs = self->registry.list(false);
+    for (const followed_job& job : jobs) job->cancel(canceller::user);
+    for (const followed_job& job : jobs) co_await job->until_stopped();
+}
+
+awaitable<output_slice> supervisor::read(state self, std::string id, std::optional<std::uint64_t> offset,
+                                         std::size_t limit) {
+    job_record ended;
+    const followed_job job = co_await look_up(*self, id, ended);
+    if (job) {
         try {
-            co_return co_await work->read(offset, limit);
+            if (const auto work = job->work()) co_return co_await work->read(offset, limit);
+            co_return output_slice{{}, offset.value_or(0), offset.value_or(0)};
         } catch (const error& failure) {
             if (failure.code() != errc::background_job_state) throw;
         }
-        co_await job->until_finished();
+        co_await job->until_stopped();
+        ended = job->ended_record();
     }
-    co_return store_.read_output(job->ended_record(), offset, limit);
+    const std::uint64_t total = ended.end->output_bytes;
+    co_return self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
 }
 
-awaitable<void> supervisor::impl::type(std::string id, std::string text) {
-    const entry job = look_up(id);
-    co_await job->until_started();
-    if (job->record.end) throw_already_ended(job->record);
-    const auto work = job->work;
-    if (!job->record.spec.interactive || !work) {
+awaitable<void> supervisor::type(state self, std::string id, std::string text) {
+    const followed_job job = co_await look_up_running(*self, id);
+    const auto work = job->work();
+    if (!job->record().spec.bash.interactive || !work) {
         throw error(errc::background_job_state,
-                    job->record.handle + " takes no input: it was not started as interactive");
+                    job->record().handle + " takes no input: it was not started as interactive");
     }
     co_await work->type(std::move(text));
 }
 
-std::vector<supervisor::impl::entry> supervisor::impl::entries() const {
-    std::vector<entry> all;
-    all.reserve(entries_.size());
-    for (const auto& [id, job] : entries_) all.push_back(job);
-    return all;
+awaitable<void> supervisor::close(state self, close_mode mode) {
+    co_await ignore_cancellation();
+    co_await self->close(mode);
 }
 
-std::vector<job_record> supervisor::impl::running() const {
+awaitable<void> supervisor::adopt(state self, std::vector<job_record> known) {
+    co_await self->recovery.prepare();
+    pacer pace;
+    for (job_record& job : known) {
+        if (!self->registry.is_ours(job.id())) self->follow(std::move(job), job_machine::relation::adopted);
+        if (pace.due()) co_await pace.rest();
+    }
+    co_await until_all_located(*self);
+}
+
+awaitable<std::optional<job_record>> supervisor::recover(state self, std::string id) {
+    co_await self->recovery.prepare();
+    co_await until_all_located(*self);
+    for (duration waited{}; waited < recording_patience; waited += duration(2)) {
+        // In this order: a keeper that lets go between the two has written its record, or never will.
+        const bool claimed = self->store.is_claimed(id);
+        if (auto record = find_job(*self, id); record || !claimed) co_return record;
+        co_await self->options.clock->sleep(duration(2));
+    }
+    throw error(errc::storage_error, "a keeper holds " + self->store.log_path(id).native() + ", and seems to be stuck");
+}
+
+awaitable<void> supervisor::rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids) {
+    co_await self->recovery.prepare();
+    const auto is_behind = [&](const std::string& id) { return !self->store.load(id).value_or(job_record{}).end; };
+    try {
+        if (std::ranges::any_of(job_ids, is_behind)) co_await self->recovery.rebuild(std::move(conversation_id));
+    } catch (const error& failure) {
+        self->recovery.report(failure.what());
+    }
+}
+
+void supervisor::acknowledge(const job_record& job) {
+    if (durable_executor* holder = state_->executors.of_type(job.executor)) holder->forget(job.id());
+}
+
+bool supervisor::promote() {
+    return state_->promote();
+}
+
+std::optional<job_record> supervisor::find(const std::string& id) const {
+    return find_job(*state_, id);
+}
+
+std::vector<job_record> supervisor::running() const {
     std::vector<job_record> jobs;
-    for (const auto& [id, job] : entries_) {
-        if (job->is_job() && job->ours != job_entry::relation::visited) jobs.push_back(job->record);
+    for (const followed_job& job : state_->registry.list(false)) {
+        if (!job->record().handle.empty()) jobs.push_back(job->record());
     }
     std::ranges::sort(jobs, {}, [](const job_record& job) { return store::parse_handle(job.handle); });
     return jobs;
-}
-
-void supervisor::impl::forget(const std::string& id) {
-    options_.executor->forget(id);
-    try {
-        store_.retire_spare(id);
-    } catch (const error& failure) {
-        report(failure.what());
-    }
-}
-
-void supervisor::impl::mute() {
-    options_.on_start = options_.on_end = nullptr;
-    options_.on_notice = nullptr;
-    options_.on_problem = nullptr;
-}
-
-awaitable<void> supervisor::impl::settle() {
-    for (const entry& job : entries()) {
-        while (job->starting || job->promoting) co_await job->changed.wait();
-    }
-}
-
-awaitable<void> supervisor::impl::cancel_all() {
-    co_await settle();
-    auto jobs = entries();
-    std::erase_if(jobs, [](const entry& job) { return job->ours == job_entry::relation::visited || !job->work; });
-    for (const entry& job : jobs) job->request_stop();
-    for (const entry& job : jobs) co_await job->until_finished();
-}
-
-awaitable<std::optional<job_record>> supervisor::impl::recover(std::string id) {
-    co_await settle();
-    // A keeper that is reached writes its record again if that has been deleted.
-    const job_record sought{.spec = {.id = id}};
-    if (!entries_.contains(id)) co_await options_.executor->attach(sought, false);
-    for (;;) {
-        // In this order: a keeper that lets go between the two has written its record, or never will.
-        const bool claimed = store_.is_claimed(id);
-        if (auto record = find(id); record || !claimed) co_return record;
-        co_await options_.clock->sleep(duration(2));
-    }
-}
-
-awaitable<void> supervisor::impl::close(close_mode mode) {
-    if (closing_) {
-        while (!closed_) co_await close_changed_.wait();
-        co_return;
-    }
-    closing_ = mode;
-    for (const entry& job : entries()) job->changed.notify_all();
-    for (const entry& job : lingering_) job->changed.notify_all();
-    try {
-        co_await tasks_.join();
-    } catch (const std::exception& failure) {
-        report(failure.what());
-    }
-    try {
-        co_await options_.executor->close();
-    } catch (const std::exception& failure) {
-        report(failure.what());
-    }
-    closed_ = true;
-    close_changed_.notify_all();
 }
 
 }  // namespace whilst

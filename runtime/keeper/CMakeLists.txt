@@ -1,5 +1,6 @@
 whilst_sources(sources .)
-add_executable(whilst_keeper ${sources})
+list(FILTER sources EXCLUDE REGEX "/protocol\\.cpp$")
+add_executable(whilst_keeper ${sources} $<TARGET_OBJECTS:whilst_common>)
 whilst_configure(whilst_keeper)
 set_target_properties(whilst_keeper PROPERTIES OUTPUT_NAME whilst-keeper)
 target_include_directories(whilst_keeper PRIVATE .. ../include)

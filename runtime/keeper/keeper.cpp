@@ -1,8 +1,12 @@
 #include "keeper/keeper.hpp"
 
 #include "keeper/output_watch.hpp"
+#include "keeper/peers.hpp"
 #include "keeper/process_tree.hpp"
 #include "keeper/recorder.hpp"
+#include "keeper/shell.hpp"
+
+#include <whilst/error.hpp>
 
 #include <algorithm>
 #include <array>
@@ -12,54 +16,42 @@
 namespace whilst::keeper {
 namespace {
 
-using store::field;
-using store::optional_field;
-
 // Time for what the shell left behind to finish writing, as in `> >(tee log)`, or to become the program it will be.
 constexpr auto straggler_grace = std::chrono::milliseconds(50);
 // Between reads of a leftover's output, which nobody wants enough to spend a processor on.
 constexpr auto leftover_rest = std::chrono::milliseconds(5);
-// For the agent to send its placeholders before the commands that were held take the processors.
-constexpr auto head_start = std::chrono::milliseconds(10);
-// More would stay in memory, and count against a later job that may run for days.
-constexpr std::uint64_t most_output_before_reuse = 8192;
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
 constexpr std::size_t longest_answer = std::size_t{4} << 20;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
 class keeper {
 public:
-    keeper(peer employer, const json::object& order, const inheritance& inherited)
-        : inherited_(inherited),
-          peers_(std::move(employer)),
-          workspace_(field<std::string>(order, "workspace")),
-          recorder_(parse_job_record(order.at("job").as_object()), workspace_,
-                    field<std::string>(order, "state_folder"), field<std::uint64_t>(order, "max_log_bytes"),
-                    field<std::vector<std::string>>(order, "secrets")),
-          watch_(job().spec, duration(field<std::int64_t>(order, "stall_after_ms")), recorder_.log(),
-                 recorder_.secrets(), right_now(), [this](const job_notice& notice) { tell_owner(notice); }),
-          in_burst_(field<bool>(order, "in_burst")) {}
+    keeper(peer owner, const msg::start& order, const signal_input& signals)
+        : signals_(signals),
+          peers_(std::move(owner)),
+          recorder_(order),
+          watch_(job().spec, duration(order.stall_after_ms), recorder_.log(), recorder_.secrets(), right_now(),
+                 [this](const job_notice& notice) { tell_owner(notice); }) {}
 
-    /// False if the command was refused.
-    bool start(frame order, std::unique_ptr<shell> ready) {
+    /// False if the command was refused. `ready` is a shell that was started ahead, or null.
+    bool start(msg::start order, std::unique_ptr<shell> ready) {
         peer& owner = *peers_.owner();
-        const duration hold(field<std::int64_t>(order.fields, "hold_ms"));
-        job_spec spec = job().spec;
-        if (field<bool>(order.fields, "is_filter")) spec.input = std::move(order.payload);
-        if (ready && !ready->can_run(spec, workspace_)) ready.reset();
+        bash_options options = job().spec.bash;
+        if (order.is_filter) options.input = std::move(order.payload);
+        if (ready && !ready->can_run(options, order.setting.workspace)) ready.reset();
         try {
-            // Bash loads whilst the record is synced, and runs nothing until it is told to go.
-            shell_ = ready ? std::move(ready) : std::make_unique<shell>(spec, workspace_, hold > duration{});
-            shell_->give(spec.command);
+            // Bash loads whilst the record is written, and runs nothing until it is told to go.
+            shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order.setting.workspace);
+            shell_->give(order.script);
             if (!job().handle.empty()) become_job(job(), owner);
         } catch (const error& failure) {
             shell_.reset();
-            owner.send(refusal(failure.code(), failure.what()));
+            owner.send(msg::refused{failure.code(), failure.what()});
             return false;
         }
         tree_ = process_tree(shell_->hand_over());
-        started_ = right_now() + hold;
-        if (hold == duration{}) shell_->go();
+        started_ = right_now();
+        shell_->go();
         greet(owner);
         return true;
     }
@@ -71,21 +63,9 @@ public:
         }
     }
 
-    /// The employer, unless something that the command did could show in the next one.
-    std::optional<peer> hand_back() {
-        peer* owner = peers_.owner();
-        const bool has_grown = job().end.value().output_bytes > most_output_before_reuse;
-        if (owner == nullptr || !owner->is_employer || released_ || asked_to_exit_ || tree_.is_stopping() ||
-            has_grown) {
-            return std::nullopt;
-        }
-        return std::move(*owner);
-    }
-
 private:
     const job_record& job() const { return recorder_.record(); }
     bool is_live_job() const { return recorder_.is_job() && !job().end && !tree_.is_stopping(); }
-    bool is_held() const { return shell_->is_waiting() && !tree_.is_stopping() && !tree_.shell_status(); }
     instant deadline() const { return job().spec.timeout ? started_ + *job().spec.timeout : never; }
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
@@ -97,28 +77,21 @@ private:
 
     void wait_for_input() {
         const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
-        watched_.assign({{inherited_.signals.number(), POLLIN},
-                         {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
+        watched_.assign(
+            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
         watched_.push_back({shell_->answer.get(), POLLIN});
-        watched_.push_back({shell_->gate.get(), 0});
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout_ms());
 
         if (watched_[1].revents != 0) pump();
         if (watched_[2].revents != 0) collect_answer();
-        if (watched_[3].revents != 0) announce_begun();
         if (watched_[0].revents != 0) {
-            asked_to_exit_ = inherited_.signals.drain() || asked_to_exit_;
-            if (asked_to_exit_) stop(job_status::interrupted);
+            if (signals_.drain()) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
-            &watched_[4],
-            [this](peer& caller) {
-                recorder_.restore();
-                greet(caller);
-            },
-            [this](peer& sender, const frame& request) { obey(sender, request); });
+            &watched_[3], [this](peer& caller) { greet(caller); },
+            [this](peer& sender, const message& request) { serve(sender, request); });
     }
 
     int timeout_ms() const {
@@ -126,7 +99,6 @@ private:
         instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
         if (watched_[1].fd < 0 && shell_->output) wake = std::min(wake, rest_until_);
-        if (is_held()) wake = std::min(wake, started_);
         if (is_live_job()) wake = std::min(wake, watch_.next_wake());
         return milliseconds_until(wake);
     }
@@ -163,11 +135,6 @@ private:
         }
     }
 
-    void announce_begun() {
-        shell_->gate = {};
-        if (peer* owner = peers_.owner()) owner->send({{"type", "begun"}});
-    }
-
     void stop(job_status verdict) {
         tree_.reap();
         if (!tree_.shell_status() && !verdict_) verdict_ = verdict;
@@ -175,7 +142,6 @@ private:
     }
 
     void advance(instant now) {
-        if (is_held() && now >= started_) shell_->go();
         if (!tree_.shell_status() && now >= deadline()) stop(job_status::timed_out);
         if (tree_.shell_status() && grace_ends_ == never) grace_ends_ = now + straggler_grace;
         tree_.advance(now);
@@ -186,7 +152,7 @@ private:
 
         if (is_live_job()) watch_.advance(now);
         recorder_.advance(now);
-        // It has no reason to wait whilst the disk is tried again.
+        // The owner has heard the end, and need not wait whilst the disk is tried again.
         if (job().end && tree_.is_gone() && recorder_.next_wake() != never) peers_.dismiss_owner();
     }
 
@@ -200,12 +166,13 @@ private:
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
-        recorder_.finish(std::move(end), leftovers_note());
-        if (recorder_.is_job()) {
-            recorder_.write_end(inherited_.ends, in_burst_);
-            if (const peer* owner = peers_.owner(); owner == nullptr || owner->has_hung_up()) recorder_.keep_spare();
-        }
-        peers_.broadcast(ending(), answer_);
+        if (end.status == job_status::cancelled) end.cancelled_by = cancelled_by_;
+        // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
+        const peer* owner = peers_.owner();
+        const bool will_be_logged = owner != nullptr && !owner->has_hung_up() && !job().spec.conversation_id.empty();
+        recorder_.finish(std::move(end), leftovers_note(),
+                         will_be_logged ? store::durability::lazy : store::durability::synced);
+        peers_.broadcast(msg::ended{job().end.value(), std::move(answer_)});
     }
 
     std::string leftovers_note() const {
@@ -216,100 +183,91 @@ private:
         return "[left running until this run ends, with its output discarded: " + names + "]\n";
     }
 
-    json::object ending() const {
-        const job_end& end = job().end.value();
-        return {{"type", "ended"}, {"end", to_json(end)}, {"storage_problem", end.storage_problem}};
-    }
-
     void tell_owner(const job_notice& notice) {
         peer* owner = peers_.owner();
-        if (owner == nullptr || owner->is_backed_up()) return;
-        owner->send({{"type", "notice"},
-                     {"what", static_cast<int>(notice.what)},
-                     {"text", notice.text},
-                     {"number", notice.number}});
+        if (owner != nullptr && !owner->is_backed_up()) owner->send(msg::notice{notice});
     }
 
     void greet(peer& caller) {
-        caller.send({{"type", "hello"},
-                     {"format", format},
-                     {"pid", tree_.shell()},
-                     {"born_by", shell_->born_by()},
-                     {"stopping", tree_.is_stopping() || job().end.has_value()}});
-        if (job().end) caller.send(ending());
+        const bool stopping = tree_.is_stopping() || job().end.has_value();
+        caller.send(msg::hello{.pid = tree_.shell(), .born_by = shell_->born_by(), .stopping = stopping});
+        if (job().end) caller.send(msg::ended{*job().end});
     }
 
-    void obey(peer& sender, const frame& request) {
-        const std::string type = request.type();
-        if (type == "cancel") {
-            stop(job_status::cancelled);
-        } else if (type == "go") {
-            started_ = std::min(started_, right_now() + head_start);
-        } else if (type == "forget") {
-            recorder_.forget();
-        } else if (type == "own") {
-            peers_.make_owner(sender);
-            released_ = false;
-            watch_.replay();
-        } else if (type == "release") {
-            released_ = released_ || sender.is_owner;
-        } else {
-            try {
-                answer(sender, type, request);
-            } catch (const error& failure) {
-                sender.send(refusal(failure.code(), failure.what()));
-            }
+    void serve(peer& sender, const message& request) {
+        try {
+            std::visit([&](const auto& one) { this->obey(sender, one); }, request);
+        } catch (const error& failure) {
+            sender.send(msg::refused{failure.code(), failure.what()});
         }
     }
 
-    void answer(peer& sender, const std::string& type, const frame& request) {
-        if (type == "read") {
-            const auto limit = std::min(field<std::size_t>(request.fields, "limit"), largest_read);
-            const auto slice = recorder_.log().read(optional_field<std::uint64_t>(request.fields, "offset"), limit);
-            sender.send({{"type", "reply"}, {"offset", slice.offset}, {"total", slice.total}}, slice.bytes);
-            return;
+    void obey(peer& /*sender*/, const auto& /*request*/) {
+        throw error(errc::background_job_state, "the job's keeper does not know that request");
+    }
+
+    void obey(peer& /*sender*/, const msg::cancel& request) {
+        if (!verdict_) cancelled_by_ = request.by;
+        stop(job_status::cancelled);
+    }
+
+    void obey(peer& /*sender*/, const msg::forget& /*request*/) { recorder_.forget(); }
+    void obey(peer& sender, const msg::release& /*request*/) { released_ = released_ || sender.is_owner; }
+
+    void obey(peer& sender, const msg::own& /*request*/) {
+        peers_.make_owner(sender);
+        released_ = false;
+        watch_.replay();
+    }
+
+    void obey(peer& sender, const msg::read& request) {
+        auto slice = recorder_.log().read(request.offset, std::min<std::uint64_t>(request.limit, largest_read));
+        sender.send(msg::reply{slice.offset, slice.total, std::move(slice.bytes)});
+    }
+
+    void obey(peer& sender, const msg::promote& request) {
+        require_running(!recorder_.is_job());
+        become_job(request.job, sender);
+        sender.send(msg::reply{});
+    }
+
+    void obey(peer& sender, const msg::type& request) {
+        require_running(job().spec.bash.interactive);
+        if (untyped_.size() + request.payload.size() > most_untyped) {
+            throw error(errc::background_job_state, "the job is not reading its input; at most 1 MiB can wait");
         }
+        untyped_ += request.payload;
+        watch_.on_input(right_now());
+        sender.send(msg::reply{});
+    }
+
+    void require_running(bool can_take_request) const {
         if (job().end || tree_.is_stopping()) throw error(errc::background_job_state, "the command has ended");
-        if (type == "promote" && !recorder_.is_job()) {
-            become_job(parse_job_record(request.fields.at("job").as_object()), sender);
-        } else if (type == "type" && job().spec.interactive) {
-            if (untyped_.size() + request.payload.size() > most_untyped) {
-                throw error(errc::background_job_state, "the job is not reading its input; at most 1 MiB can wait");
-            }
-            untyped_ += request.payload;
-            watch_.on_input(right_now());
-        } else {
-            throw error(errc::background_job_state, "this job cannot take the request \"" + type + "\"");
-        }
-        sender.send({{"type", "reply"}});
+        if (!can_take_request) throw error(errc::background_job_state, "this job cannot take that request");
     }
 
-    const inheritance& inherited_;
+    const signal_input& signals_;
     peers peers_;
-    std::string workspace_;
     recorder recorder_;
     output_watch watch_;
-    bool in_burst_;
     std::unique_ptr<shell> shell_;
     process_tree tree_{0};
     std::vector<pollfd> watched_;
     std::string untyped_;
     std::string answer_;
-    instant started_;  ///< In the future whilst the command is held.
+    instant started_;
     instant rest_until_;
     instant grace_ends_ = never;
     std::optional<job_status> verdict_;
-    bool asked_to_exit_ = false;
+    canceller cancelled_by_ = canceller::user;
     bool released_ = false;  ///< The owner has asked that everything outlive it.
 };
 
 }  // namespace
 
-std::optional<peer> keep(peer employer, frame order, std::unique_ptr<shell> ready, const inheritance& inherited) {
-    keeper one(std::move(employer), order.fields, inherited);
-    if (!one.start(std::move(order), std::move(ready))) return std::nullopt;
-    one.run();
-    return one.hand_back();
+void keep(peer owner, msg::start order, std::unique_ptr<shell> ready, const signal_input& signals) {
+    keeper one(std::move(owner), order, signals);
+    if (one.start(std::move(order), std::move(ready))) one.run();
 }
 
 }  // namespace whilst::keeper

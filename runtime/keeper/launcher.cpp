@@ -1,23 +1,25 @@
 #include "keeper/launcher.hpp"
 
-#include "keeper/orders.hpp"
-#include "keeper/process_tree.hpp"
+#include "keeper/instant.hpp"
+#include "keeper/protocol.hpp"
+#include "keeper/standby.hpp"
 
-#include <whilst/keeper/protocol.hpp>
+#include <whilst/error.hpp>
 
 #include <array>
+#include <cstring>
 #include <unordered_set>
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 namespace whilst::keeper {
 namespace {
 
 // How long keepers that should be exiting may keep a closing host waiting.
-constexpr auto quit_patience = std::chrono::seconds(10);
+constexpr auto quit_patience = std::chrono::seconds(4);
 // Waiting for any child looks at every one, which is too slow to do for each exit among thousands.
 constexpr std::size_t few_keepers = 256;
 constexpr auto search_delay_per_keeper = std::chrono::microseconds(100);
@@ -27,13 +29,13 @@ public:
     launcher(store::descriptor host, store::descriptor staying) : host_(std::move(host)), staying_(std::move(staying)) {
         std::array<int, 2> ends{-1, -1};
         if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) return;
-        farewells_in_ = store::descriptor(ends[0]);
-        farewells_out_ = store::descriptor(ends[1]);
+        exits_in_ = store::descriptor(ends[0]);
+        exits_out_ = store::descriptor(ends[1]);
     }
 
     void run() {
         while (host_ || !keepers_.empty() || has_orphans_) {
-            std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {inherited_.signals.number(), POLLIN}}};
+            std::array<pollfd, 2> watched{{{host_.get(), POLLIN}, {signals_.number(), POLLIN}}};
             ::poll(watched.data(), watched.size(), milliseconds_until(std::min(search_at_, stay_at_)));
             if (watched[1].revents != 0) reap_leavers();
             if (right_now() >= search_at_) search();
@@ -65,9 +67,9 @@ private:
         if (child == 0) {
             host_ = {};
             staying_ = {};
-            const int status = take_orders(std::move(owner), inherited_);
+            const int status = run_keeper(std::move(owner), signals_);
             const pid_t self = ::getpid();
-            [[maybe_unused]] const auto written = ::write(farewells_out_.get(), &self, sizeof self);
+            [[maybe_unused]] const auto written = ::write(exits_out_.get(), &self, sizeof self);
             ::_exit(status);
         }
         if (child > 0) {
@@ -75,7 +77,7 @@ private:
             return;
         }
         const std::string cause = start_failure("start a keeper");
-        stream{.unsent = encode(refusal(errc::shell_start_failed, cause))}.flush(owner.get());
+        stream().send(owner.get(), msg::refused{errc::shell_start_failed, cause});
     }
 
     void note_exit(pid_t child, int status) {
@@ -84,9 +86,9 @@ private:
 
     // A keeper writes its id as it leaves, and can then be waited for by that. The search finds any other.
     void reap_leavers() {
-        inherited_.signals.drain();
+        signals_.drain();
         std::array<pid_t, 256> ids{};
-        for (ssize_t got = 0; (got = ::read(farewells_in_.get(), ids.data(), sizeof ids)) > 0;) {
+        for (ssize_t got = 0; (got = ::read(exits_in_.get(), ids.data(), sizeof ids)) > 0;) {
             leaving_.insert(leaving_.end(), ids.begin(), ids.begin() + got / static_cast<ssize_t>(sizeof(pid_t)));
         }
         std::erase_if(leaving_, [this](pid_t child) {
@@ -114,7 +116,7 @@ private:
         if (!has_orphans_) return;
         // Each orphan's death hands us its children and brings us back here.
         has_orphans_ = false;
-        for (const pid_t child : children_of(::getpid())) {
+        for (const pid_t child : os::children_of(::getpid())) {
             if (!keepers_.contains(child) && ::kill(child, SIGKILL) == 0) has_orphans_ = true;
         }
     }
@@ -127,11 +129,11 @@ private:
 
     store::descriptor host_;
     store::descriptor staying_;
-    inheritance inherited_;
+    signal_input signals_;
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
-    store::descriptor farewells_in_;
-    store::descriptor farewells_out_;
+    store::descriptor exits_in_;
+    store::descriptor exits_out_;
     std::vector<pid_t> leaving_;
     instant search_at_ = never;
     instant stay_at_ = never;
@@ -140,7 +142,7 @@ private:
 }  // namespace
 
 void run_launcher(store::descriptor host, store::descriptor staying) {
-    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    os::become_reaper("whilst-launcher");
     launcher(std::move(host), std::move(staying)).run();
 }
 

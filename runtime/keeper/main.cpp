@@ -1,13 +1,13 @@
 #include "keeper/launcher.hpp"
+#include "keeper/protocol.hpp"
 
-#include <whilst/keeper/protocol.hpp>
 #include <whilst/store/descriptor.hpp>
+#include <whilst/system.hpp>
 
 #include <array>
 #include <cstdio>
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -20,8 +20,7 @@ int main() {
         std::fputs("whilst-keeper is started by whilst, not by hand\n", stderr);
         return 2;
     }
-    ::close_range(keeper::launcher_socket + 1, ~0U, 0);
-    ::prctl(PR_SET_NAME, "whilst-launcher");
+    os::close_descriptors_from(keeper::launcher_socket + 1);
 
     std::array<int, 2> staying{};
     if (::chdir("/") < 0 || ::pipe2(staying.data(), O_CLOEXEC) < 0) return 1;

@@ -47,8 +47,8 @@ bool ends_in_question(std::string_view output) {
 
 output_watch::output_watch(const job_spec& spec, duration stall_after, const store::output_log& log,
                            std::span<const std::string> secrets, instant now, sink tell)
-    : wanted_(spec.notify_on),
-      match_limit_(static_cast<std::size_t>(std::clamp(spec.notify_limit, 0, job_spec::highest_notify_limit))),
+    : wanted_(spec.bash.notify_on),
+      match_limit_(static_cast<std::size_t>(std::clamp(spec.bash.notify_limit, 0, bash_options::highest_notify_limit))),
       stall_after_(stall_after),
       log_(log),
       secrets_(secrets),

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t most_peers = 64;
 constexpr std::size_t most_unsent = std::size_t{1} << 20;
 
-void serve_peer(peer& one, short events, const std::function<void(peer&, const frame&)>& on_frame) {
+void serve_peer(peer& one, short events, const std::function<void(peer&, const message&)>& on_frame) {
     one.stream.flush(one.socket.get());
     if ((events & ~POLLOUT) == 0) return;
     one.closed = !one.stream.receive(one.socket.get());
@@ -22,32 +22,17 @@ void serve_peer(peer& one, short events, const std::function<void(peer&, const f
 
 }  // namespace
 
-void peer::send(const boost::json::object& fields, std::string_view payload) {
-    stream.unsent += encode(fields, payload);
-    stream.flush(socket.get());
-}
-
-bool peer::has_hung_up() const {
-    pollfd state{socket.get(), POLLRDHUP};
-    return ::poll(&state, 1, 0) > 0;
-}
-
 bool peer::is_backed_up() const {
     return stream.unsent.size() > most_unsent;
 }
 
-peers::peers(peer employer) {
-    employer.is_employer = true;
-    make_owner(peers_.emplace_back(std::move(employer)));
+peers::peers(peer owner) {
+    make_owner(peers_.emplace_back(std::move(owner)));
 }
 
 void peers::listen(const std::string& job_id) {
-    if (listener_) return;
-    const address place(job_id);
-    store::descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    check_start(socket && ::bind(socket.get(), place.get(), place.size) == 0 && ::listen(socket.get(), most_peers) == 0,
-                "listen for the job");
-    listener_ = std::move(socket);
+    if (!listener_) listener_ = os::listen_on(address_of(job_id), most_peers);
+    check_start(static_cast<bool>(listener_), "listen for the job");
 }
 
 void peers::watch(std::vector<pollfd>& watched) const {
@@ -59,15 +44,14 @@ void peers::watch(std::vector<pollfd>& watched) const {
 }
 
 void peers::serve(const pollfd* events, const std::function<void(peer&)>& on_connect,
-                  const std::function<void(peer&, const frame&)>& on_frame) {
+                  const std::function<void(peer&, const message&)>& on_frame) {
     const bool has_caller = events->revents != 0;
     for (peer& one : peers_) {
         if ((++events)->revents != 0) serve_peer(one, events->revents, on_frame);
     }
     peers_.remove_if([](const peer& one) { return one.closed; });
     if (!has_caller) return;
-    store::descriptor caller(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (caller && is_same_user(caller.get())) on_connect(peers_.emplace_back(peer{std::move(caller)}));
+    if (auto caller = os::accept_from(listener_.get())) on_connect(peers_.emplace_back(peer{std::move(caller)}));
 }
 
 peer* peers::owner() {
@@ -79,8 +63,8 @@ void peers::make_owner(peer& chosen) {
     for (peer& one : peers_) one.is_owner = &one == &chosen;
 }
 
-void peers::broadcast(const boost::json::object& fields, std::string_view payload) {
-    for (peer& one : peers_) one.send(fields, payload);
+void peers::broadcast(const message& sent) {
+    for (peer& one : peers_) one.send(sent);
 }
 
 bool peers::is_flushed() const {

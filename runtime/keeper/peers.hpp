@@ -1,7 +1,9 @@
 #pragma once
 
-#include <whilst/keeper/protocol.hpp>
+#include "keeper/protocol.hpp"
+
 #include <whilst/store/descriptor.hpp>
+#include <whilst/system.hpp>
 
 #include <functional>
 #include <list>
@@ -17,28 +19,27 @@ struct peer {
     store::descriptor socket;
     keeper::stream stream;
     bool is_owner = false;
-    bool is_employer = false;  ///< It gave the order, and may give another.
     bool closed = false;
 
-    void send(const boost::json::object& fields, std::string_view payload = {});
-    bool has_hung_up() const;
+    void send(const message& sent) { stream.send(socket.get(), sent); }
+    bool has_hung_up() const { return os::has_hung_up(socket.get()); }
     bool is_backed_up() const;
 };
 
 class peers {
 public:
-    explicit peers(peer employer);
+    explicit peers(peer owner);
 
     /// Starts to accept connections on the job's address. Throws `shell_start_failed`.
     void listen(const std::string& job_id);
     void watch(std::vector<pollfd>& watched) const;
     /// Acts on what `poll` reported for the entries that `watch` added, which start at `events`.
     void serve(const pollfd* events, const std::function<void(peer&)>& on_connect,
-               const std::function<void(peer&, const frame&)>& on_frame);
+               const std::function<void(peer&, const message&)>& on_frame);
 
     peer* owner();
     void make_owner(peer& chosen);
-    void broadcast(const boost::json::object& fields, std::string_view payload);
+    void broadcast(const message& sent);
     bool is_flushed() const;
     /// Hangs up on the owner, once it has been sent everything.
     void dismiss_owner();

@@ -1,14 +1,13 @@
 #include "keeper/process_tree.hpp"
 
-#include <whilst/keeper/proc.hpp>
 #include <whilst/store/file_system.hpp>
+#include <whilst/system.hpp>
 #include <whilst/text.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <csignal>
 
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 namespace whilst::keeper {
@@ -22,34 +21,19 @@ constexpr auto kill_patience = std::chrono::seconds(5);
 void terminate_descendants(pid_t spared_group) {
     const pid_t self = ::getpid();
     std::vector<std::pair<pid_t, pid_t>> found;
-    for (const pid_t child : children_of(self)) found.emplace_back(child, self);
+    for (const pid_t child : os::children_of(self)) found.emplace_back(child, self);
     for (std::size_t i = 0; i < found.size(); ++i) {
         const auto [process, parent] = found[i];
-        const store::descriptor pinned(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
-        const process_facts now = facts_of(process);
+        const auto pinned = os::open_process(process);
+        const auto now = os::facts_of(process);
         if (!pinned || (now.parent != parent && now.parent != self)) continue;
-        for (const pid_t child : children_of(process)) found.emplace_back(child, process);
+        for (const pid_t child : os::children_of(process)) found.emplace_back(child, process);
         if (now.group == spared_group) continue;
-        for (const int number : {SIGTERM, SIGCONT}) ::syscall(SYS_pidfd_send_signal, pinned.get(), number, nullptr, 0);
+        for (const int number : {SIGTERM, SIGCONT}) os::signal_process(pinned, number);
     }
 }
 
 }  // namespace
-
-std::vector<pid_t> children_of(pid_t parent) {
-    std::vector<pid_t> children;
-    std::error_code gone;
-    std::filesystem::directory_iterator thread("/proc/" + std::to_string(parent) + "/task", gone);
-    for (; thread != std::filesystem::directory_iterator(); thread.increment(gone)) {
-        const std::string list = read_proc(parent, "task/" + thread->path().filename().native() + "/children");
-        for (const char *at = list.data(), *end = at + list.size(); at < end; ++at) {
-            pid_t child = 0;
-            at = std::from_chars(at, end, child).ptr;
-            if (child > 0) children.push_back(child);
-        }
-    }
-    return children;
-}
 
 void process_tree::reap() {
     int status = 0;
@@ -78,7 +62,7 @@ void process_tree::advance(instant now) {
     if (gone_ || now < kill_at_) return;
     signal_group(SIGKILL);
     // Each death hands us the next generation, and wakes the keeper for another round.
-    for (const pid_t child : children_of(::getpid())) ::kill(child, SIGKILL);
+    for (const pid_t child : os::children_of(::getpid())) ::kill(child, SIGKILL);
     if (now >= kill_at_ + kill_patience) gone_ = true;
 }
 
@@ -90,14 +74,12 @@ instant process_tree::next_wake(instant now) const {
 std::string process_tree::describe() {
     constexpr std::size_t most_named = 8;
     constexpr std::size_t longest_name = 120;
-    const auto children = children_of(::getpid());
+    const auto children = os::children_of(::getpid());
     std::string names;
     for (std::size_t i = 0; i < std::min(children.size(), most_named); ++i) {
-        std::string name = read_proc(children[i], "cmdline");
+        std::string name = os::command_line_of(children[i]);
         // A subshell has the shell's arguments, which are ours and would mean nothing to the reader.
         if (name.find("__whilst") != std::string::npos) name = "bash";
-        std::ranges::replace(name, '\0', ' ');
-        name.erase(name.find_last_not_of(' ') + 1);
         names += (i == 0 ? "" : ", ") + text::printable(text::head(name, longest_name)) + " (pid " +
                  std::to_string(children[i]) + ")";
     }

@@ -10,8 +10,6 @@
 
 namespace whilst::keeper {
 
-std::vector<pid_t> children_of(pid_t parent);
-
 /// The shell and all that it starts. The keeper is a subreaper, so none of them can stop being its descendant.
 ///
 /// Only descendants are ever signalled. A child's id cannot be reused before we reap it, and a deeper process is

@@ -3,8 +3,6 @@
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <algorithm>
-
 namespace whilst::keeper {
 namespace {
 
@@ -13,42 +11,38 @@ constexpr duration longest_retrying = std::chrono::hours(24 * 7);
 
 }  // namespace
 
-recorder::recorder(job_record command, const std::string& workspace, const std::string& state_folder,
-                   std::uint64_t max_log_bytes, std::vector<std::string> secrets)
-    : workspace_(workspace),
-      state_folder_(state_folder),
-      store_(files_, workspace_, state_folder_),
-      secrets_(std::move(secrets)),
-      record_(std::move(command)),
-      log_(max_log_bytes, [this] { return open_spill(); }) {}
+recorder::recorder(const msg::start& order)
+    : store_(store::native_file_system(), order.state_folder),
+      secrets_(order.secrets),
+      record_(order.job),
+      log_(order.max_log_bytes, [this] { return claim().log; }) {}
 
-// The lock tells expiry that a foreground command, which has no record, is still writing.
-std::shared_ptr<store::file> recorder::open_spill() {
-    spill_claim_ = store_.try_claim(record_.id());
-    return spill_claim_ ? spill_claim_->log : store_.open_log(record_.id());
+// A foreground command that outgrows memory has one too, which tells expiry that its log is still being written.
+const store::job_claim& recorder::claim() {
+    if (!claim_) claim_ = store_.try_claim(record_.id());
+    if (!claim_) throw error(errc::storage_error, "another process holds job " + record_.id());
+    return *claim_;
 }
 
 void recorder::begin(const job_record& job, const std::function<bool()>& is_wanted) {
     try {
-        auto claim = store_.try_claim(job.id());
-        if (!claim) claim = spill_claim_;
-        if (!claim) throw error(errc::storage_error, "another process holds job " + job.id());
+        claim();
         if (!is_wanted()) {
             store_.remove_log(job.id());
             throw error(errc::storage_error, "the agent has gone");
         }
-        store_.create(*claim, job);
-        claim_ = std::move(claim);
+        store_.create(*claim_, job);
     } catch (const error& failure) {
+        if (!log_.has_file()) claim_.reset();
         throw error(errc::background_storage_error, failure.what());
     }
     record_ = job;
-    log_.move_to(claim_->log);
+    is_job_ = true;
+    log_.spill();
 }
 
-void recorder::finish(job_end end, const std::string& footnote) {
+void recorder::finish(job_end end, const std::string& footnote, store::durability how) {
     end.ended_at = unix_time();
-    restore();
     log_.summarise(end, record_.output_file(), secrets_);
     if (!footnote.empty()) {
         if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
@@ -56,50 +50,27 @@ void recorder::finish(job_end end, const std::string& footnote) {
             text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
     record_.end = std::move(end);
-    if (!claim_ && spill_claim_) spill_claim_->log->unlock();
+    if (is_job_) {
+        store_end(how);
+    } else if (claim_) {
+        claim_->log->unlock();
+    }
 }
 
-void recorder::write_end(const end_queue& queue, bool expects_more) {
-    turn_ = queue.await_turn();
-    spent_ = turn_->take_file();
-    retry_at_ = instant::min();
+void recorder::store_end(store::durability how) {
+    job_end& end = record_.end.value();
+    retry_at_ = never;
     try {
-        store_end(expects_more || turn_->has_successor() ? &spent_ : nullptr);
+        end.storage_problem.clear();
+        record_ = store_.update(claim(), record_, how);
     } catch (const error& failure) {
-        record_.end.value().storage_problem = failure.what();
+        // Until the disk takes it, this process may be the only place where the true end is known.
+        end.storage_problem = failure.what();
+        const bool is_too_old = duration(unix_time() - end.ended_at) > longest_retrying;
+        if (forgotten_ || is_too_old || failure.code() != errc::storage_error) return;
+        retry_at_ = right_now() + retry_delay_;
+        retry_delay_ = std::min(retry_delay_ * 2, longest_retry_delay);
     }
-}
-
-void recorder::keep_spare() {
-    try {
-        store_.keep_spare(record_);
-    } catch (const error&) {
-        // It is only a second copy.
-    }
-}
-
-// `git clean` may have taken the folder, or the workspace, which is our own current folder, may have been moved.
-void recorder::restore() {
-    try {
-        if (!log_.has_file() || files_->status(store_.log_path(record_.id()))) return;
-        std::error_code deleted;
-        if (const auto here = std::filesystem::current_path(deleted); !deleted && here != workspace_) {
-            workspace_ = here;
-            store_ = store::job_store(files_, workspace_, state_folder_);
-        }
-        if (auto claim = store_.try_claim(record_.id())) {
-            log_.move_to(claim->log);
-            if (claim_) claim_ = std::move(claim);
-            if (claim_ && !record_.end) store_.create(*claim_, record_);
-        }
-    } catch (const error&) {
-        // The result still has both ends of the output.
-    }
-}
-
-void recorder::store_end(store::spent_file* recycled) {
-    record_ = store_.finish(claim_.value(), record_, recycled);
-    stored_ = true;
 }
 
 void recorder::forget() {
@@ -108,27 +79,7 @@ void recorder::forget() {
 }
 
 void recorder::advance(instant now) {
-    if (now < retry_at_) return;
-    retry_at_ = never;
-    const auto turn = std::move(turn_);
-    auto spent = std::move(spent_);
-    try {
-        if (!stored_) {
-            restore();
-            store_end(nullptr);
-        }
-        store_.sync();
-        if (turn) turn->leave_file(std::move(spent));
-    } catch (const error& failure) {
-        // Until the disk takes it, this process is the only place where the true end is known.
-        std::error_code unknown;
-        const bool hopeless = stored_ || forgotten_ || failure.code() != errc::storage_error ||
-                              !exists(workspace_, unknown) ||
-                              duration(unix_time() - record_.end.value().ended_at) > longest_retrying;
-        if (hopeless) return;
-        retry_at_ = now + retry_delay_;
-        retry_delay_ = std::min(retry_delay_ * 2, longest_retry_delay);
-    }
+    if (now >= retry_at_) store_end(store::durability::synced);
 }
 
 }  // namespace whilst::keeper

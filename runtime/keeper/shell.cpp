@@ -1,10 +1,9 @@
 #include "keeper/shell.hpp"
 
-#include "keeper/script.hpp"
+#include "keeper/protocol.hpp"
 #include "keeper/spawn.hpp"
 
-#include <whilst/keeper/proc.hpp>
-#include <whilst/keeper/protocol.hpp>
+#include <whilst/system.hpp>
 
 #include <array>
 #include <csignal>
@@ -12,7 +11,6 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -58,7 +56,7 @@ store::descriptor open_terminal(store::descriptor& ours) {
 }
 
 store::descriptor file_in_memory() {
-    store::descriptor file(::memfd_create("command", MFD_CLOEXEC));
+    auto file = os::file_in_memory("command");
     check_start(static_cast<bool>(file), "make a file in memory");
     return file;
 }
@@ -77,33 +75,32 @@ std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
 
 }  // namespace
 
-shell::shell(const job_spec& spec, const std::string& workspace, bool is_held) : is_held_(is_held) {
+shell::shell(const bash_options& options, const std::string& workspace) {
     check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
     folder_ = identity_of(".");
     command_ = file_in_memory();
     pipe_ends gate_ends = make_pipe();
-    gate = std::move(gate_ends.into);
+    gate_ = std::move(gate_ends.into);
     const bool bash_waits = can_load_ahead();
 
-    store::descriptor written = spec.interactive ? open_terminal(output) : open_pipe(output);
+    store::descriptor written = options.interactive ? open_terminal(output) : open_pipe(output);
     // Our own stdin is /dev/null.
-    spawn_plan plan{.descriptors = {spec.interactive ? written.get() : STDIN_FILENO, written.get(), written.get(),
+    spawn_plan plan{.descriptors = {options.interactive ? written.get() : STDIN_FILENO, written.get(), written.get(),
                                     command_.get(), gate_ends.from.get()},
                     // Without --norc, bash reads ~/.bashrc if it guesses that sshd started it.
                     .arguments = {"bash", "--norc", "-c", bash_waits ? gated_bootstrap : plain_bootstrap, nullptr},
-                    .has_terminal = spec.interactive,
-                    .waits_to_load = is_held || !bash_waits,
-                    .passes_gate_on = bash_waits};
-    const auto input = spec.input ? file_in_memory() : store::descriptor();
-    const auto answered = spec.input ? open_pipe(answer) : store::descriptor();
-    if (spec.input) {
-        fill(input, *spec.input);
+                    .has_terminal = options.interactive,
+                    .waits_to_load = !bash_waits};
+    const auto input = options.input ? file_in_memory() : store::descriptor();
+    const auto answered = options.input ? open_pipe(answer) : store::descriptor();
+    if (options.input) {
+        fill(input, *options.input);
         plan.descriptors[STDIN_FILENO] = input.get();
         plan.descriptors[STDOUT_FILENO] = answered.get();
     }
     pid_ = spawn(plan);
-    born_by_ = ticks_since_boot();
-    if (spec.interactive) terminal_ = std::move(written);
+    born_by_ = os::birth_now();
+    if (options.interactive) terminal_ = std::move(written);
 }
 
 shell::~shell() {
@@ -122,19 +119,17 @@ bool shell::is_alive() const {
     return news.si_pid == 0;
 }
 
-bool shell::can_run(const job_spec& spec, const std::string& workspace) const {
-    return !spec.interactive && !spec.input && identity_of(workspace) == folder_ && is_alive();
+bool shell::can_run(const bash_options& options, const std::string& workspace) const {
+    return !options.interactive && !options.input && identity_of(workspace) == folder_ && is_alive();
 }
 
-void shell::give(const std::string& command) {
-    fill(std::exchange(command_, {}), script_for(command));
+void shell::give(const std::string& script) {
+    fill(std::exchange(command_, {}), script);
 }
 
 void shell::go() {
-    // One byte for a process that waits to load, and one for bash. If it has died, its exit will say so.
-    [[maybe_unused]] const auto written = ::write(gate.get(), "\n\n", 2);
-    is_waiting_ = false;
-    if (!is_held_) gate = {};
+    // If the shell has died, its exit will say so.
+    [[maybe_unused]] const auto written = ::write(std::exchange(gate_, {}).get(), "\n", 1);
 }
 
 }  // namespace whilst::keeper

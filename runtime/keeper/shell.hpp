@@ -14,9 +14,8 @@ namespace whilst::keeper {
 /// A bash in a process group of its own, which runs nothing until `go`. If its keeper dies first, it exits.
 class shell {
 public:
-    /// Starts it in `workspace`, with the streams that `spec` needs. One that `is_held` takes its place among the
-    /// user's processes, but loads bash only at `go`. Throws `shell_start_failed`.
-    shell(const job_spec& spec, const std::string& workspace, bool is_held);
+    /// Starts it in `workspace`, with the streams that `options` need. Throws `shell_start_failed`.
+    shell(const bash_options& options, const std::string& workspace);
     shell(const shell&) = delete;
     shell& operator=(const shell&) = delete;
     /// Ends it, unless it has been handed over.
@@ -28,30 +27,25 @@ public:
     /// False if it has been killed or stopped.
     bool is_alive() const;
     /// Whether a shell that was started for no command in particular is as good as a new one.
-    bool can_run(const job_spec& spec, const std::string& workspace) const;
+    bool can_run(const bash_options& options, const std::string& workspace) const;
 
     /// Throws `shell_start_failed`.
-    void give(const std::string& command);
+    void give(const std::string& script);
     void go();
-    bool is_waiting() const { return is_waiting_; }
-
     /// Leaves the process for the caller to reap.
     pid_t hand_over() { return std::exchange(pid_, 0); }
-    /// No earlier than its `process_facts::birth`.
+    /// No earlier than its `os::process_facts::birth`.
     std::uint64_t born_by() const { return born_by_; }
 
     /// Its stdout and stderr: a pipe, or a pseudo-terminal that also takes its input. It does not block.
     store::descriptor output;
     /// A filter's stdout, which is then not in `output`. It does not block.
     store::descriptor answer;
-    /// If it was held, this stays open after `go`, and reports an error to `poll` once the command has begun.
-    store::descriptor gate;
 
 private:
     pid_t pid_ = 0;
     std::uint64_t born_by_ = 0;
-    bool is_held_;
-    bool is_waiting_ = true;
+    store::descriptor gate_;
     std::pair<dev_t, ino_t> folder_;
     store::descriptor command_;
     /// The command's side of a pseudo-terminal, held so that ours never reports a hang-up.

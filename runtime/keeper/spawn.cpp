@@ -1,6 +1,8 @@
 #include "keeper/spawn.hpp"
 
-#include <whilst/keeper/protocol.hpp>
+#include "keeper/protocol.hpp"
+
+#include <whilst/system.hpp>
 
 #include <csignal>
 #include <cstdio>
@@ -9,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 namespace whilst::keeper {
 namespace {
@@ -26,7 +29,7 @@ void become_bash(const spawn_plan& plan) {
     for (int target = 0; target < count; ++target) {
         if (::dup2(sources[static_cast<std::size_t>(target)], target) < 0) return;
     }
-    ::close_range(static_cast<unsigned>(count), ~0U, 0);
+    os::close_descriptors_from(count);
     if (plan.has_terminal ? ::setsid() < 0 || ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0 : ::setpgid(0, 0) < 0) return;
 
     sigset_t none;
@@ -34,7 +37,7 @@ void become_bash(const spawn_plan& plan) {
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
     char byte = 0;
     if (plan.waits_to_load && ::read(count - 1, &byte, 1) != 1) ::_exit(not_started);
-    if (!plan.passes_gate_on) ::close(count - 1);
+    if (plan.waits_to_load) ::close(count - 1);
     ::execvp(plan.arguments[0], const_cast<char* const*>(plan.arguments.data()));
 }
 
@@ -44,7 +47,7 @@ bool is_on_path(const std::string& program) {
     const std::string path = setting != nullptr ? setting : "/bin:/usr/bin";
     for (std::size_t from = 0, to = 0; to != std::string::npos; from = to + 1) {
         to = path.find(':', from);
-        if (::access((store::path(path.substr(from, to - from)) / program).c_str(), X_OK) == 0) return true;
+        if (::access((std::filesystem::path(path.substr(from, to - from)) / program).c_str(), X_OK) == 0) return true;
     }
     return false;
 }

@@ -12,10 +12,8 @@ struct spawn_plan {
     std::array<const char*, 5> arguments{};
     /// Its stdin is to be its controlling terminal, in a session of its own.
     bool has_terminal = false;
-    /// It reads one byte from its last descriptor, the gate, before it loads the program.
+    /// It reads one byte from its last descriptor, the gate, and closes that before it loads the program.
     bool waits_to_load = false;
-    /// Otherwise the program does not get the gate.
-    bool passes_gate_on = true;
 };
 
 /// Starts bash in a process group of its own, with no signal blocked. Throws `shell_start_failed`.

@@ -3,7 +3,9 @@
 #include <whilst/store/fields.hpp>
 #include <whilst/store/files.hpp>
 #include <whilst/store/ids.hpp>
+#include <whilst/text.hpp>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
@@ -13,10 +15,14 @@
 namespace whilst::store {
 namespace {
 
-constexpr int conversation_format = 1;
-constexpr std::string_view conversation_header = R"({"format":1,"type":"conversation"})"
+constexpr int conversation_format = 2;
+constexpr std::string_view conversation_header = R"({"format":2,"type":"conversation"})"
                                                  "\n";
-constexpr std::size_t replay_chunk = std::size_t{256} * 1024;
+// Format 2 only adds to format 1, so a file is brought up to date by this one byte.
+constexpr std::string_view old_header = R"({"format":1,"type":"conversation"})"
+                                        "\n";
+constexpr std::size_t format_digit = old_header.find('1');
+constexpr std::size_t replay_chunk = std::size_t{64} * 1024;
 constexpr std::size_t longest_entry = std::size_t{512} << 20;
 constexpr std::size_t smallest_sector = 512;
 
@@ -42,72 +48,84 @@ void check_hole(file& source, std::uint64_t start) {
 conversation_log::conversation_log(std::shared_ptr<file_system> files, const path& state_folder, const std::string& id)
     : files_(std::move(files)),
       name_(conversations_folder(state_folder) / (id + ".jsonl")),
-      unsynced_folders_(state_folder.parent_path()) {
+      unsynced_folders_(state_folder.parent_path().parent_path()) {
     if (!is_uuid(id)) throw error(errc::conversation_not_found, "there is no conversation " + id);
 }
 
-std::unique_ptr<file> conversation_log::open_existing(open_mode mode) {
-    auto opened = files_->open(name_, mode);
-    if (!opened) throw error(errc::conversation_not_found, "there is no conversation " + name_.stem().native());
-    return opened;
+file& conversation_log::existing() {
+    if (!file_) file_ = files_->open(name_, open_mode::read);
+    if (!file_) throw error(errc::conversation_not_found, "there is no conversation " + name_.stem().native());
+    return *file_;
 }
 
-void conversation_log::resume(const entry_handler& on_entry) {
-    auto opened = open_existing(open_mode::update);
-    if (!opened->try_lock()) {
+void conversation_log::lock() {
+    file_ = files_->open(name_, open_mode::update);
+    if (!existing().try_lock()) {
         throw error(errc::conversation_busy, "conversation " + name_.stem().native() + " is in use by a running agent");
     }
-    replay(*opened, on_entry);
-    torn_ = size_ < opened->size();
     // The last writer may have died before its sync.
     unsynced_ = true;
-    file_ = std::move(opened);
-}
-
-void conversation_log::read(const entry_handler& on_entry) {
-    replay(*open_existing(open_mode::read), on_entry);
 }
 
 bool conversation_log::is_held() {
-    return open_existing(open_mode::read)->is_locked();
+    return existing().is_locked();
 }
 
 bool conversation_log::read_more(const entry_handler& on_entry) {
-    return replay_from_here(*open_existing(open_mode::read), on_entry, size_);
-}
-
-void conversation_log::replay(file& source, const entry_handler& on_entry) {
-    size_ = 0;
-    next_line_ = 1;
-    replay_from_here(source, on_entry, std::numeric_limits<std::uint64_t>::max());
-}
-
-bool conversation_log::replay_from_here(file& source, const entry_handler& on_entry, std::uint64_t pause_after) {
-    std::size_t& number = next_line_;
-    std::string line;
+    file& source = existing();
     try {
-        for (std::string chunk; !(chunk = source.read(size_ + line.size(), replay_chunk)).empty();) {
-            const std::size_t hole = chunk.find('\0');
-            std::string_view rest = std::string_view(chunk).substr(0, hole);
-            for (std::size_t end = 0; (end = rest.find('\n')) != std::string::npos; rest.remove_prefix(end + 1)) {
-                const auto entry = parse_object(line.append(rest.substr(0, end)));
-                number == 1 ? check_header(entry) : on_entry(entry);
-                size_ += line.size() + 1;
-                line.clear();
-                ++number;
-            }
-            if (line.append(rest).size() > longest_entry) throw error(errc::damaged_file, "the line is too long");
-            if (hole != std::string::npos) {
-                check_hole(source, size_ + line.size());
-                break;
-            }
-            if (size_ > pause_after) return true;
+        if (!line_) line_.reset(new partial_line{{{}, stored_json_options()}});  // NOLINT(*-make-unique): cannot move
+        const std::string chunk = source.read(size_ + line_->size, replay_chunk);
+        const std::size_t hole = chunk.find('\0');
+        std::string_view rest = std::string_view(chunk).substr(0, hole);
+        for (std::size_t end = 0; (end = rest.find('\n')) != std::string::npos; rest.remove_prefix(end + 1)) {
+            feed(rest.substr(0, end));
+            take_line(on_entry);
         }
-        if (number == 1 && !conversation_header.starts_with(line)) throw error(errc::damaged_file, "it has no header");
+        feed(rest);
+        if (hole == std::string::npos && !chunk.empty()) return true;
+        end_replay(hole != std::string::npos);
+        return false;
     } catch (const std::exception&) {
-        blame(name_.native() + ", line " + std::to_string(number));
+        line_.reset();
+        blame(name_.native() + ", line " + std::to_string(line_number_));
     }
-    return false;
+}
+
+void conversation_log::feed(std::string_view piece) {
+    if (!line_->flaw) line_->parser.write(piece.data(), piece.size(), line_->flaw);
+    line_->size += piece.size();
+    if (line_->size > longest_entry) throw error(errc::damaged_file, "the line is too long");
+}
+
+void conversation_log::take_line(const entry_handler& on_entry) {
+    if (!line_->flaw) line_->parser.finish(line_->flaw);
+    const auto entry = checked_object(line_->flaw ? boost::json::value() : line_->parser.release(), line_->flaw);
+    line_number_ == 1 ? check_header(entry) : on_entry(entry);
+    size_ += std::exchange(line_->size, 0) + 1;
+    line_->parser.reset();
+    ++line_number_;
+}
+
+void conversation_log::end_replay(bool at_hole) {
+    if (at_hole) check_hole(*file_, size_ + line_->size);
+    const std::string start = file_->read(0, std::min<std::uint64_t>(size_ + line_->size, old_header.size()));
+    if (size_ == 0 && !conversation_header.starts_with(start) && !old_header.starts_with(start)) {
+        throw error(errc::damaged_file, "it has no header");
+    }
+    has_old_header_ = start == old_header;
+    torn_ = size_ < file_->size();
+    line_.reset();
+}
+
+std::optional<boost::json::object> conversation_log::last_entry() {
+    const std::uint64_t size = existing().size();
+    std::string end = file_->read(size - std::min<std::uint64_t>(size, replay_chunk), replay_chunk);
+    if (!end.ends_with('\n') || file_->read(0, conversation_header.size()) != conversation_header) return std::nullopt;
+    end.pop_back();
+    boost::system::error_code flaw;
+    auto last = boost::json::parse(std::string_view(end).substr(end.rfind('\n') + 1), flaw);
+    return last.is_object() ? std::optional(std::move(last.get_object())) : std::nullopt;
 }
 
 void conversation_log::create() {
@@ -116,20 +134,6 @@ void conversation_log::create() {
     if (!opened || !opened->try_lock()) throw error(errc::storage_error, "cannot create " + name_.native());
     if (opened->size() > 0) throw error(errc::storage_error, name_.native() + " exists already");
     file_ = std::move(opened);
-}
-
-// Somebody has deleted the file. Our descriptor still has it.
-void conversation_log::restore() {
-    auto deleted = std::move(file_);
-    try {
-        unsynced_folders_ = name_.parent_path().parent_path().parent_path();
-        create();
-        synced_size_ = 0;
-        copy_bytes(*deleted, 0, *file_, 0, size_);
-    } catch (const error& failure) {
-        unusable_ = failure.what();
-        throw;
-    }
 }
 
 // Whole lines past a hole were never acknowledged, but they are someone's words: keep a copy.
@@ -150,9 +154,11 @@ void conversation_log::append(std::span<const boost::json::object> entries) {
     if (!unusable_.empty()) throw error(errc::storage_error, unusable_);
     if (!file_) create();
     if (torn_) drop_torn_end();
+    if (has_old_header_) file_->write(format_digit, conversation_header.substr(format_digit, 1));
+    has_old_header_ = false;
 
     std::string lines(size_ == 0 ? conversation_header : "");
-    for (const auto& entry : entries) lines.append(boost::json::serialize(entry)) += '\n';
+    for (const auto& entry : entries) lines.append(text::valid_utf8(boost::json::serialize(entry))) += '\n';
     torn_ = unsynced_ = true;
     file_->write(size_, lines);
     torn_ = false;
@@ -175,7 +181,7 @@ void conversation_log::sync_file() {
 void conversation_log::sync() {
     if (!unusable_.empty()) throw error(errc::storage_error, unusable_);
     if (!unsynced_) return;
-    if (!files_->status(name_)) restore();
+    if (!files_->status(name_)) throw error(errc::storage_error, name_.native() + " has been deleted");
     sync_file();
     if (!unsynced_folders_.empty()) sync_folders(*files_, name_.parent_path(), unsynced_folders_);
     unsynced_folders_.clear();

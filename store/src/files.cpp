@@ -1,5 +1,6 @@
 #include <whilst/error.hpp>
 #include <whilst/store/files.hpp>
+#include <whilst/store/ids.hpp>
 
 #include <boost/json/parse.hpp>
 
@@ -17,19 +18,26 @@ path draft_of(const path& name) {
     return name.native() + ".tmp";
 }
 
-bool write_draft(file_system& files, const path& name, std::string_view bytes) {
-    const auto opened = files.open(draft_of(name), open_mode::create);
+bool replace_file(file_system& files, const path& name, std::string_view bytes, durability how, path draft) {
+    if (draft.empty()) draft = draft_of(name);
+    const auto opened = files.open(draft, open_mode::create);
     if (!opened) return false;
     if (opened->size() > 0) opened->truncate(0);
     opened->write(0, bytes);
-    opened->sync();
+    if (how == durability::synced) opened->sync();
+    files.rename(draft, name);
     return true;
 }
 
-bool replace_file(file_system& files, const path& name, std::string_view bytes) {
-    if (!write_draft(files, name, bytes)) return false;
-    files.rename(draft_of(name), name);
-    return true;
+std::optional<std::string> id_in_name(std::string_view name, std::string_view ending) {
+    if (!name.ends_with(ending)) return std::nullopt;
+    name.remove_suffix(ending.size());
+    return is_uuid(name) ? std::optional(std::string(name)) : std::nullopt;
+}
+
+std::string stray_file_problem(const path& name) {
+    const bool set_aside = name.extension() == ".damaged" || name.extension() == ".torn";
+    return "ignoring " + name.native() + (set_aside ? ": it was damaged and set aside" : ": whilst did not write it");
 }
 
 void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size) {
@@ -51,14 +59,22 @@ void sync_folders(file_system& files, path folder, const path& top) {
     files.sync_folder(folder);
 }
 
-boost::json::object parse_object(std::string_view text) {
+boost::json::parse_options stored_json_options() {
     boost::json::parse_options options;
     options.max_depth = 256;
-    boost::system::error_code failure;
-    auto parsed = boost::json::parse(text, failure, {}, options);
-    if (failure) throw error(errc::damaged_file, "it is not JSON (" + failure.message() + ")");
+    return options;
+}
+
+boost::json::object checked_object(boost::json::value parsed, const boost::system::error_code& flaw) {
+    if (flaw) throw error(errc::damaged_file, "it is not JSON (" + flaw.message() + ")");
     if (!parsed.is_object()) throw error(errc::damaged_file, "it is not a JSON object");
     return std::move(parsed.get_object());
+}
+
+boost::json::object parse_object(std::string_view text) {
+    boost::system::error_code flaw;
+    auto parsed = boost::json::parse(text, flaw, {}, stored_json_options());
+    return checked_object(std::move(parsed), flaw);
 }
 
 void check_format(const boost::json::object& stored, int known) {

@@ -50,25 +50,11 @@ std::string summarise_output(const slice_reader& read, std::string_view name, st
 output_log::output_log(std::uint64_t cap, std::function<std::shared_ptr<file>()> open)
     : cap_(std::max(cap, smallest_cap)), open_(std::move(open)) {}
 
-void output_log::move_to(std::shared_ptr<file> target) {
-    const auto previous = std::exchange(file_, std::move(target));
-    if (abandoned_ && !previous) return;
-    try {
-        if (previous) {
-            copy_bytes(*previous, 0, *file_, 0, file_size_);
-        } else {
-            store(recent_);
-        }
-    } catch (const error&) {
-        if (previous) file_ = previous;
-        abandon_file();
-    }
-}
-
 void output_log::spill() {
     if (file_ || abandoned_) return;
     try {
-        move_to(open_());
+        file_ = open_();
+        store(recent_);
     } catch (const error&) {
         abandon_file();
     }

@@ -16,7 +16,7 @@ std::string instructions_for(const agent_options& agent) {
     const std::size_t budget = prompt_budget(agent, largest_instructions, instructions_in_window);
     std::optional<document> found;
     try {
-        found = read_document(agent.storage.workspace, "AGENTS.md", budget, read_rule_of(agent));
+        found = read_document(agent.storage, "AGENTS.md", budget, read_rule_of(agent));
     } catch (const error& failure) {
         agent.observer->on_notice(text::valid_utf8(fmt::format("skipped AGENTS.md: {}", failure.what())));
     }

@@ -40,7 +40,7 @@ awaitable<tool_result> save_memory(tool_context& context, const json::object& ar
     const store::memory note{masked("name"), one_line(masked("description")), masked("body")};
     const auto memories = memories_of(context.storage());
     const std::function<bool()> attempt = [&] { return memories.try_save(note); };
-    co_await retry_whilst_locked(attempt, "the memories");
+    co_await retry_whilst_locked(attempt, "the memories", context.clock());
     co_return tool_result{fmt::format("{} the memory {}.", note.body.empty() ? "Removed" : "Saved", note.name)};
 }
 

@@ -17,8 +17,7 @@ constexpr std::size_t most_broken_names = 20;
 
 /// A clone chooses where its links lead, and the workspace may hold secrets that it did not bring.
 bool is_fit_for_prompt(const std::string& path) {
-    return path.ends_with(".md") && !files::has_component(path, ".git") &&
-           !files::has_component(path, files::state_folder);
+    return path.ends_with(".md") && !files::has_component(path, ".git");
 }
 
 std::string with_plain_line_ends(std::string_view bytes) {
@@ -40,8 +39,8 @@ read_rule read_rule_of(const agent_options& agent) {
     };
 }
 
-std::optional<document> read_document(const std::filesystem::path& workspace, const std::string& path,
-                                      std::size_t limit, const read_rule& may_read) {
+std::optional<document> read_document(const storage& workspace, const std::string& path, std::size_t limit,
+                                      const read_rule& may_read) {
     const auto place = files::locate(workspace, path);
     if (place.relative == path && !files::examine(place)) return std::nullopt;
     if (!is_fit_for_prompt(place.relative)) {

@@ -21,8 +21,8 @@ struct document {
 
 /// The first `limit` bytes of a Markdown file, or nothing if it is missing. Throws if it is not a regular file of
 /// text, if `may_read` objects, or if links lead to anything but Markdown in the workspace.
-std::optional<document> read_document(const std::filesystem::path& workspace, const std::string& path,
-                                      std::size_t limit, const read_rule& may_read);
+std::optional<document> read_document(const storage& workspace, const std::string& path, std::size_t limit,
+                                      const read_rule& may_read);
 
 /// Trims `text`, and makes each run of white space in it one space.
 std::string one_line(std::string_view text);

@@ -18,14 +18,14 @@ namespace {
 constexpr std::size_t largest_skill = std::size_t{256} << 10U;
 constexpr std::size_t most_skill_entries = 5000;
 
-std::optional<document> read_skill(const std::filesystem::path& workspace, const std::string& name, std::size_t limit,
+std::optional<document> read_skill(const storage& workspace, const std::string& name, std::size_t limit,
                                    const read_rule& may_read) {
     auto found = read_document(workspace, fmt::format("skills/{}/SKILL.md", name), limit, may_read);
     if (found && found->size > largest_skill) throw error(errc::skill_invalid, "SKILL.md is over 256 KiB");
     return found;
 }
 
-std::vector<std::string> skill_folders(const std::filesystem::path& workspace) {
+std::vector<std::string> skill_folders(const storage& workspace) {
     const auto place = files::locate(workspace, "skills");
     const auto facts = files::examine(place);
     if (!facts || !S_ISDIR(facts->st_mode)) return {};
@@ -46,7 +46,7 @@ std::vector<std::string> skill_folders(const std::filesystem::path& workspace) {
 }
 
 std::string skills_for(const agent_options& agent) {
-    const auto& workspace = agent.storage.workspace;
+    const auto& workspace = agent.storage;
     std::vector<std::string> names;
     try {
         names = skill_folders(workspace);
@@ -68,7 +68,7 @@ awaitable<tool_result> load_skill(tool_context& context, const json::object& arg
     const std::string name(string_argument(arguments, "name"));
     const read_rule may_read = [&context](std::string_view path) { return context.may_read(path); };
     std::optional<document> found;
-    if (store::is_simple_name(name)) found = read_skill(context.workspace(), name, largest_skill, may_read);
+    if (store::is_simple_name(name)) found = read_skill(context.storage(), name, largest_skill, may_read);
     if (!found) throw error(errc::skill_not_found, fmt::format("there is no skill {}", text::head(name, 200)));
     co_return tool_result{fmt::format("The skill {0}. Paths in it are relative to skills/{0}/.\n\n{1}", name,
                                       parse_skill(found->text).body)};

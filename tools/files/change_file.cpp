@@ -12,7 +12,7 @@ namespace whilst::tools::files {
 namespace {
 
 location target_of(const tool_context& context, const json::object& arguments) {
-    return locate_for_writing(context.workspace(), string_argument(arguments, "path"));
+    return locate_for_writing(context.storage(), string_argument(arguments, "path"));
 }
 
 std::string path_to_write(const tool_context& context, const json::object& arguments) {

@@ -8,7 +8,7 @@ namespace whilst::tools {
 namespace files {
 
 std::string path_to_read(const tool_context& context, const json::object& arguments) {
-    return locate(context.workspace(), string_argument(arguments, "path")).name();
+    return locate(context.storage(), string_argument(arguments, "path")).name();
 }
 
 }  // namespace files

@@ -19,11 +19,12 @@ struct rooted_pattern {
     }
 };
 
-rooted_pattern root_pattern(const std::filesystem::path& workspace, const location& start, std::string_view pattern) {
+rooted_pattern root_pattern(const storage& place, const location& start, std::string_view pattern) {
+    const auto& workspace = place.workspace;
     // The workspace's own name may have characters that are special in a pattern.
     const std::size_t plain = pattern.starts_with(workspace.native()) ? workspace.native().size() : 0;
     const std::size_t split = pattern.substr(0, pattern.find_first_of("*?[{\\", plain)).rfind('/') + 1;
-    auto root = locate(workspace, (std::filesystem::path(start.relative) / pattern.substr(0, split)).native());
+    auto root = locate(place, (std::filesystem::path(start.relative) / pattern.substr(0, split)).native());
     const auto rest = pattern.substr(split);
     if (has_component(rest, ".."))
         throw error(errc::invalid_arguments, "`..` can only be among a pattern's leading folders");
@@ -31,9 +32,10 @@ rooted_pattern root_pattern(const std::filesystem::path& workspace, const locati
 }
 
 awaitable<tool_result> run_glob(tool_context& context, const json::object& arguments) {
-    auto start = locate(context.workspace(), string_argument(arguments, "path"));
-    const auto pattern = root_pattern(context.workspace(), start, string_argument(arguments, "pattern"));
-    if (!is_within(pattern.root.relative, start.relative)) start = locate(context.workspace(), ".");
+    auto start = locate(context.storage(), string_argument(arguments, "path"));
+    const auto pattern = root_pattern(context.storage(), start, string_argument(arguments, "pattern"));
+    if (!is_within(pattern.root.relative, start.relative))
+        start = pattern.root.is_log ? pattern.root : locate(context.storage(), ".");
 
     pacer pace;
     walker files(context, pace, std::move(start), std::bind_front(&rooted_pattern::wants, &pattern));

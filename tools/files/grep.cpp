@@ -69,7 +69,7 @@ public:
             throw error(errc::permission_denied, "the rules keep " + place.name() + " out of searches; try read_file");
         }
         line_reader lines(file, context_.secrets());
-        if (!is_within(place.relative, state_folder) && is_mostly_binary(lines.sample())) {
+        if (!place.is_log && is_mostly_binary(lines.sample())) {
             co_return place.name() + " is a binary file, and was not searched.\n";
         }
         co_await scan(place.relative, lines);
@@ -135,7 +135,7 @@ walker::filter file_filter(std::string_view pattern, const location& start) {
 
 awaitable<tool_result> run_grep(tool_context& context, const json::object& arguments) {
     text_search search(context, string_argument(arguments, "pattern"));
-    const auto start = locate(context.workspace(), string_argument(arguments, "path"));
+    const auto start = locate(context.storage(), string_argument(arguments, "path"));
     const auto wanted = file_filter(string_argument(arguments, "glob"), start);
     const auto facts = examine(start);
     auto searching = facts && S_ISDIR(facts->st_mode) ? search.in_folder(start, wanted) : search.in_file(start);

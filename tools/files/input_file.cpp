@@ -1,6 +1,7 @@
 #include "files/input_file.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/system.hpp>
 
 #include <fmt/format.h>
 
@@ -8,8 +9,6 @@
 #include <system_error>
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 namespace whilst::tools::files {
 namespace {
@@ -43,9 +42,7 @@ void fail_to(std::string_view action, const location& place, int cause) {
 }
 
 store::descriptor open_exactly(const location& place, int flags) {
-    open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .resolve = RESOLVE_NO_SYMLINKS};
-    store::descriptor opened(
-        static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, place.absolute.c_str(), &how, sizeof how)));
+    auto opened = os::open_without_links(place.absolute, flags);
     if (!opened) fail_to("open", place);
     return opened;
 }

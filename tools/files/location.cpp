@@ -35,14 +35,20 @@ std::filesystem::path follow_links(std::filesystem::path reached, const std::fil
 }  // namespace
 
 location location::operator/(std::string_view child) const {
-    return {absolute / child, relative.empty() ? std::string(child) : fmt::format("{}/{}", relative, child)};
+    return {absolute / child, relative.empty() ? std::string(child) : fmt::format("{}/{}", relative, child), is_log};
 }
 
-location locate(const std::filesystem::path& workspace, std::string_view path) {
+location locate(const storage& place, std::string_view path) {
+    const auto& workspace = place.workspace;
     if (path.find('\0') != std::string_view::npos) throw error(errc::invalid_arguments, "the path has a NUL character");
     if (path.size() >= PATH_MAX) throw error(errc::invalid_arguments, "the path is too long");
 
     auto absolute = follow_links(workspace, path);
+    if (is_within(absolute.native(), place.jobs().logs_folder().native())) return {absolute, absolute, true};
+    if (is_within(absolute.native(), place.state_home.native())) {
+        throw error(errc::path_escape,
+                    fmt::format("{} is part of whilst's own state, of which only logs can be read", path));
+    }
     std::string relative = absolute.lexically_relative(workspace).native();
     // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
     if (is_within(relative, "..") || path.starts_with("~/")) {
@@ -52,11 +58,10 @@ location locate(const std::filesystem::path& workspace, std::string_view path) {
     return {std::move(absolute), std::move(relative)};
 }
 
-location locate_for_writing(const std::filesystem::path& workspace, std::string_view path) {
-    auto place = locate(workspace, path);
-    if (has_component(place.relative, state_folder)) {
-        throw error(errc::path_escape, fmt::format("{} is in {}/, which only whilst writes", path, state_folder));
-    }
+location locate_for_writing(const storage& stored, std::string_view path) {
+    auto place = locate(stored, path);
+    if (place.is_log)
+        throw error(errc::path_escape, fmt::format("{} is among the logs, which only whilst writes", path));
     if (place.relative.empty() || path.ends_with('/')) {
         throw error(errc::invalid_arguments, place.name() + "/ names a folder, not a file");
     }

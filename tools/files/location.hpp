@@ -1,30 +1,32 @@
 #pragma once
 
+#include <whilst/storage.hpp>
+
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace whilst::tools::files {
 
-inline constexpr std::string_view state_folder = ".whilst";
-
-/// A place in the workspace, with no link on the way to it. It need not exist.
+/// A place that the file tools may reach, with no link on the way to it. It need not exist.
 struct location {
     std::filesystem::path absolute;
-    std::string relative;  ///< Empty for the workspace itself.
+    std::string relative;  ///< Empty for the workspace itself. For a log, the absolute path.
+    bool is_log = false;   ///< It is the folder of the workspace's logs, or in it.
 
     /// As models, rules and people see it.
     std::string name() const { return relative.empty() ? "." : relative; }
     location operator/(std::string_view child) const;
 };
 
-/// Follows every link in `path`, dangling ones too. Throws `path_escape` if it then lies outside `workspace`.
-location locate(const std::filesystem::path& workspace, std::string_view path);
+/// Follows every link in `path`, dangling ones too. Throws `path_escape` unless it then lies in the workspace or among
+/// its logs. No other state can be reached, even if the workspace holds it.
+location locate(const storage& place, std::string_view path);
 
-/// As `locate`, but also refuses the state folder and a path that can only name a folder.
-location locate_for_writing(const std::filesystem::path& workspace, std::string_view path);
+/// As `locate`, but also refuses the logs and a path that can only name a folder.
+location locate_for_writing(const storage& place, std::string_view path);
 
-/// Whether `path` is `folder` or inside it. Both are relative.
+/// Whether `path` is `folder` or inside it. Both are relative, or both absolute.
 bool is_within(std::string_view path, std::string_view folder);
 /// The part of `path` that follows `folder`, which it must be within.
 std::string_view below(std::string_view path, std::string_view folder);

@@ -85,8 +85,8 @@ private:
 };
 
 awaitable<tool_result> run_read_file(tool_context& context, const json::object& arguments) {
-    const input_file file(locate(context.workspace(), string_argument(arguments, "path")));
-    const bool is_log = is_within(file.place().relative, state_folder);
+    const input_file file(locate(context.storage(), string_argument(arguments, "path")));
+    const bool is_log = file.place().is_log;
     // Noted first, so that a change made during the read counts as unseen.
     if (!is_log) co_await note_seen(context, file);
 

@@ -38,7 +38,7 @@ bool is_regular(const location& place) {
 }
 
 bool is_never_searched(std::string_view name) {
-    return name == "." || name == ".." || name == ".git" || name == state_folder;
+    return name == "." || name == ".." || name == ".git";
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ awaitable<std::optional<found_file>> walker::next() {
         const bool is_folder = entry.mapped() == DT_DIR;
         if (is_folder) entry.key().pop_back();
         auto place = current.folder / entry.key();
-        if (!is_searched(place.relative, is_folder)) continue;
+        if (place.absolute == context_.storage().state_home || !is_searched(place.relative, is_folder)) continue;
         if (is_folder) {
             co_await enter(std::move(place));
         } else if (auto found = admit(std::move(place), entry.mapped() == DT_LNK)) {
@@ -76,7 +76,7 @@ awaitable<void> walker::begin() {
     // Fails now, and as the call's own error, if the start is no folder that can be listed.
     open_folder(start_);
     location above{context_.workspace()};
-    const std::filesystem::path way(start_.relative);
+    const std::filesystem::path way(start_.is_log ? "" : start_.relative);
     for (const auto& name : way) {
         co_await read_rules(above);
         above = above / name.native();
@@ -138,8 +138,8 @@ bool walker::is_searched(std::string_view path, bool is_folder) const {
 std::optional<found_file> walker::admit(location file, bool is_link) const {
     if (!is_link) return found_file{file.relative, std::move(file)};
     try {
-        auto target = locate(context_.workspace(), file.absolute.native());
-        const bool hidden = has_component(target.relative, ".git") || has_component(target.relative, state_folder);
+        auto target = locate(context_.storage(), file.absolute.native());
+        const bool hidden = has_component(target.relative, ".git") || target.is_log;
         if (hidden || !is_regular(target) || !context_.may_read(target.relative)) return std::nullopt;
         return found_file{std::move(file.relative), std::move(target)};
     } catch (const error&) {

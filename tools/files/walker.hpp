@@ -19,7 +19,7 @@ struct found_file {
 
 /// Gives the regular files under a folder that a search may show, in the byte order of their paths.
 ///
-/// It leaves out what is ignored, `.git`, `.whilst` and what the rules keep from being read. It enters no linked
+/// It leaves out what is ignored, `.git`, whilst's state and what the rules keep from being read. It enters no linked
 /// folder, and gives a linked file only if that is in the workspace.
 class walker {
 public:

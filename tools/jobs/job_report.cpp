@@ -54,17 +54,12 @@ awaitable<json::object> job_with_result(tool_context& context, const job_record&
     described["result"] = nullptr;
     if (!job.end) co_return described;
 
-    json::object result = result_json(*job.end);
-    const std::string content = co_await context.screen(job, job.end->content);
-    result["content"] = content;
-    described["result"] = std::move(result);
-    described["exit_code"] = store::or_null(job.end->exit_code);
-    described["signal"] = store::or_null(job.end->signal);
-    described["output_bytes"] = job.end->output_bytes;
-    described["output_file"] = job.output_file();
+    const std::string content = co_await context.filter_output(job, job.end->content);
+    add_outcome(described, job);
+    described["result"].get_object()["content"] = content;
     const auto stale = context.stale_files(job);
     described["stale_files"] = json::array(stale.begin(), stale.end());
-    reply.delivers.push_back(job.event_id());
+    reply.delivers.push_back(job);
     co_return described;
 }
 
@@ -101,7 +96,7 @@ awaitable<void> add_output(tool_context& context, const job_record& job, std::op
         bytes = offset ? text::head(bytes, bytes.size() / 2) : text::tail(bytes, bytes.size() / 2);
         if (offset) next_offset = slice.offset + bytes.size();
     }
-    const std::string output = co_await context.screen(job, readable());
+    const std::string output = co_await context.filter_output(job, readable());
     described["output"] = text::keep_ends(output, limit + limit / 4, job.output_file());
     described["next_offset"] = next_offset;
     described["output_bytes"] = slice.total;

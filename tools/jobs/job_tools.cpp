@@ -43,7 +43,7 @@ awaitable<tool_result> query_job(tool_context& context, const json::object& argu
 
 awaitable<tool_result> cancel_job(tool_context& context, const json::object& arguments) {
     const std::string id = context.find_job(string_argument(arguments, "job_id")).id();
-    const job_record job = co_await context.jobs().async_cancel(id);
+    const job_record job = co_await context.jobs().async_cancel_as(canceller::model, id);
     tool_result reply;
     json::object described = co_await job_with_result(context, job, reply);
     fit_result(described, text::result_limit);

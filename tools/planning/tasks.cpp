@@ -40,7 +40,7 @@ awaitable<tool_result> change_task(tool_context& context, const json::object& ar
         reply = describe_task(graph, Change(graph, context, arguments), context);
     };
     const std::function<bool()> attempt = [&] { return stored.try_change(apply); };
-    co_await retry_whilst_locked(attempt, "the tasks");
+    co_await retry_whilst_locked(attempt, "the tasks", context.clock());
     co_return task_reply(reply);
 }
 

@@ -34,10 +34,10 @@ job_spec shell_job(const json::object& arguments) {
         throw error(errc::invalid_arguments, "command is empty");
     }
     spec.service = flag_argument(arguments, "service") == true;
-    spec.interactive = flag_argument(arguments, "interactive") == true;
+    spec.bash.interactive = flag_argument(arguments, "interactive") == true;
     if (const auto* wanted = arguments.if_contains("notify_on"))
-        spec.notify_on = value_to<std::vector<std::string>>(*wanted);
-    if (const auto* limit = arguments.if_contains("notify_limit")) spec.notify_limit = limit->to_number<int>();
+        spec.bash.notify_on = value_to<std::vector<std::string>>(*wanted);
+    if (const auto* limit = arguments.if_contains("notify_limit")) spec.bash.notify_limit = limit->to_number<int>();
     return spec;
 }
 

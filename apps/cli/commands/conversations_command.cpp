@@ -15,6 +15,7 @@ namespace {
 std::string conversation_state(const conversation_summary& one) {
     if (one.in_use) return "in use";
     if (!one.undelivered_jobs.empty()) return layout_count(one.undelivered_jobs.size(), "undelivered job");
+    if (one.stopped) return "stopped";
     return one.unfinished ? "unfinished" : "done";
 }
 
@@ -23,6 +24,7 @@ json::object conversation_json(const conversation_summary& one) {
             {"modified_at", one.modified_at},
             {"in_use", one.in_use},
             {"unfinished", one.unfinished},
+            {"stopped", one.stopped},
             {"message_count", one.messages},
             {"job_count", one.jobs},
             {"undelivered_jobs", json::array(one.undelivered_jobs.begin(), one.undelivered_jobs.end())},
@@ -78,19 +80,18 @@ std::string transcript_json(transcript read) {
     return layout_json(whole) + '\n';
 }
 
-std::string conversations_view(host& program, const invocation& asked) {
-    const storage place{.workspace = asked.workspace};
-    if (!asked.id.empty()) {
-        transcript read = read_conversation(place, asked.id);
-        return asked.json ? transcript_json(std::move(read)) : transcript_text(read);
-    }
-    const auto warn = [&](std::string_view problem) { program.screen().entry(tone::urgent, "whilst:", problem); };
-    const auto all = list_conversations(place, warn);
-    return asked.json ? conversations_json(all) : conversations_table(all, program.out().columns());
-}
-
 awaitable<int> print_conversations(host& program, const invocation& asked) {
-    co_await program.print(conversations_view(program, asked));
+    const storage place{.workspace = asked.workspace};
+    std::string shown;
+    if (!asked.id.empty()) {
+        transcript read = co_await read_conversation(place, asked.id);
+        shown = asked.json ? transcript_json(std::move(read)) : transcript_text(read);
+    } else {
+        problem_handler warn = [&](std::string_view line) { program.screen().entry(tone::urgent, "whilst:", line); };
+        const auto all = co_await list_conversations(place, std::move(warn));
+        shown = asked.json ? conversations_json(all) : conversations_table(all, program.out().columns());
+    }
+    co_await program.print(std::move(shown));
     co_return exit_status::done;
 }
 

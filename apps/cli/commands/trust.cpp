@@ -32,6 +32,7 @@ std::string trust_record(const settings_file& file) {
 void store_trust(const settings_file& file, const storage& place) {
     const auto folder = place.state_folder();
     const auto highest = store::make_folders(*place.files, folder);
+    place.make_state_folder();
     if (!store::replace_file(*place.files, folder / trust_file_name, trust_record(file))) {
         throw error(errc::storage_error, folder.native() + " has been removed");
     }

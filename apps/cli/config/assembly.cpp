@@ -1,5 +1,8 @@
 #include "config/assembly.hpp"
 
+#include "config/governance.hpp"
+#include "terminal/approval.hpp"
+
 #include <whilst/store/output_log.hpp>
 #include <whilst/tools/standard.hpp>
 
@@ -37,6 +40,17 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     if (const auto promote = settings.find({"--promote-after"})) standard.shell.promote_after = promote->seconds();
     tools::add_standard(options, standard);
     return options;
+}
+
+assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
+    const auto settings = configuration::load(asked.flags, asked.workspace);
+    auto options = assemble_agent(settings, asked.workspace);
+    options.storage = options.storage.resolved();
+    auto governed = govern(options, settings, asked);
+    options.model = make_http_model(executor, choose_model(settings));
+    options.conversation = asked.conversation;
+    if (asked.yes) options.approver = approve_everything;
+    return {std::move(options), governed.allows_something, std::move(governed.warning)};
 }
 
 }  // namespace whilst::cli

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "config/command_line.hpp"
 #include "config/configuration.hpp"
 
 #include <whilst/agent.hpp>
 #include <whilst/http_model.hpp>
 
-/// The one place where configuration becomes an agent's options. Both functions throw `usage_error`.
+/// The one place where configuration becomes an agent's options. These throw `usage_error`.
 namespace whilst::cli {
 
 /// Which model to ask, where, and with which key. Everything that is missing is named in one message.
@@ -13,5 +14,14 @@ http_model_options choose_model(const configuration& settings);
 
 /// All but the model, the observer and the approver, which depend on the command.
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace);
+
+struct assembled_agent {
+    agent_options options;          ///< With an approver only for `--yes`.
+    bool allows_something = false;  ///< An allow rule is in force.
+    std::string warning;            ///< A line for stderr, if something is ignored for want of trust.
+};
+
+/// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.
+assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked);
 
 }  // namespace whilst::cli

@@ -3,7 +3,7 @@
 #include "config/assembly.hpp"
 #include "demo/demo_crash.hpp"
 #include "demo/demo_scenes.hpp"
-#include "host.hpp"
+#include "frontends/run/task.hpp"
 #include "terminal/approval.hpp"
 
 #include <fmt/format.h>
@@ -41,33 +41,22 @@ private:
 };
 
 /// Plays the user's part: makes a scene's remark whilst the agent waits for a job.
-class scripted_user : public conductor {
+class scripted_user {
 public:
     scripted_user(host& program, const scene& played) : program_(program), played_(played), cue_(program.executor()) {}
 
     void on_model_stop() { cue_.notify_all(); }
 
-    awaitable<run_result> conduct(agent& worker, std::string prompt) override {
-        run_result result;
-        co_await first_of(remark(worker), work(worker, std::move(prompt), result));
-        co_return result;
-    }
-
-private:
-    static awaitable<void> work(agent& worker, std::string prompt, run_result& result) {
-        result = co_await worker.async_run(std::move(prompt));
-    }
-
-    awaitable<void> remark(agent& worker) {
+    awaitable<void> remark(session& current) {
         const auto timer = real_clock();
         co_await cue_.wait();
         co_await timer->sleep(dramatic_pause);
         const char* label = played_.remark_urgency == urgency::interrupt ? "[USER INTERRUPTS]" : "[USER]";
         program_.screen().entry(tone::urgent, label, played_.remark);
-        worker.send(played_.remark, played_.remark_urgency);
-        for (;;) co_await cue_.wait();
+        current.submit(commands::send{played_.remark, played_.remark_urgency});
     }
 
+private:
     host& program_;
     const scene& played_;
     condition cue_;
@@ -86,28 +75,28 @@ void set_stage(const storage& stage) {
     }
 }
 
-agent_options cast_agent(const scene& played, const storage& stage, std::function<void()> on_model_stop) {
+task cast_agent(const scene& played, const storage& stage, std::function<void()> on_model_stop) {
     auto options = assemble_agent(configuration::of_environment(), stage.workspace);
     options.storage = stage;
     options.model = make_demo_model(played.script, std::move(on_model_stop));
     options.approver = approve_everything;
-    return options;
+    return {.agent = std::move(options), .prompt = played.prompt, .is_temporary = true};
 }
 
 awaitable<int> play_plainly(host& program, const scene& played, const std::filesystem::path& folder) {
     const storage stage = stage_in(folder);
     set_stage(stage);
     scripted_user user(program, played);
-    auto options = cast_agent(played, stage, [&user] { user.on_model_stop(); });
-    conductor* leader = played.remark.empty() ? nullptr : &user;
-    co_return co_await program.perform(std::move(options), played.prompt, workspace_life::temporary, leader);
+    task work = cast_agent(played, stage, [&user] { user.on_model_stop(); });
+    if (!played.remark.empty()) work.input = std::bind_front(&scripted_user::remark, &user);
+    co_return co_await perform(program, std::move(work));
 }
 
 awaitable<int> resume_after_crash(host& program, const scene& played, const storage& stage) {
-    auto options = cast_agent(played, stage, [] {});
-    options.conversation = newest_conversation;
-    const std::string no_prompt;
-    co_return co_await program.perform(std::move(options), no_prompt, workspace_life::temporary);
+    task work = cast_agent(played, stage, [] {});
+    work.agent.conversation = newest_conversation;
+    work.prompt.clear();
+    co_return co_await perform(program, std::move(work));
 }
 
 awaitable<int> play_crash(host& program, const scene& played, const std::filesystem::path& folder) {
@@ -128,7 +117,7 @@ awaitable<int> play_scenes(host& program) {
                  "The model and the user are scripted. The jobs, their output and the times are real.");
     const auto scenes = demo_scenes();
     int status = exit_status::done;
-    for (std::size_t i = 0; i < scenes.size() && status == exit_status::done && !program.is_signalled(); ++i) {
+    for (std::size_t i = 0; i < scenes.size() && status == exit_status::done && program.signal() == 0; ++i) {
         const scene& played = scenes[i];
         screen.stream("\n");
         screen.entry(tone::urgent, fmt::format("[SCENE {}/{}]", i + 1, scenes.size()), played.title);
@@ -152,8 +141,8 @@ int play_doomed_agent(const std::filesystem::path& folder) {
     const storage stage = stage_in(folder);
     set_stage(stage);
     host program;
-    auto options = cast_agent(played, stage, [] { std::cout << "waiting\n" << std::flush; });
-    return program.run(program.perform(std::move(options), played.prompt, workspace_life::temporary));
+    task work = cast_agent(played, stage, [] { std::cout << "waiting\n" << std::flush; });
+    return program.run(perform(program, std::move(work)));
 }
 
 }  // namespace whilst::cli

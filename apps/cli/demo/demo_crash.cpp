@@ -4,6 +4,7 @@
 #include "terminal/readiness.hpp"
 
 #include <whilst/store/descriptor.hpp>
+#include <whilst/system.hpp>
 
 #include <fmt/format.h>
 
@@ -12,13 +13,12 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 namespace whilst::cli {
 namespace {
 
-/// It is signalled through a pidfd, which can never come to mean another process.
+/// It is signalled through a descriptor, which can never come to mean another process.
 class doomed_agent {
 public:
     explicit doomed_agent(const std::filesystem::path& folder) {
@@ -32,10 +32,10 @@ public:
         posix_spawn_file_actions_t actions;
         ::posix_spawn_file_actions_init(&actions);
         ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDOUT_FILENO);
-        const int failure = ::posix_spawn(&id_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
+        const int failure = ::posix_spawn(&id_, os::own_program, &actions, nullptr, arguments.data(), environ);
         ::posix_spawn_file_actions_destroy(&actions);
         if (failure != 0) fail(failure);
-        handle_ = store::descriptor(static_cast<int>(::syscall(SYS_pidfd_open, id_, 0)));
+        handle_ = os::open_process(id_);
         if (!handle_) fail(errno);
     }
 
@@ -48,13 +48,19 @@ public:
         }
     }
 
-    /// Gives the signal that it died of, or 0.
-    awaitable<int> stop(int signal) {
-        ::syscall(SYS_pidfd_send_signal, handle_.get(), signal, nullptr, 0);
+    awaitable<void> kill_after(duration delay) {
+        co_await until_it_writes();
+        const auto timer = real_clock();
+        co_await timer->sleep(delay);
+        co_await stop(SIGKILL);
+    }
+
+    bool was_killed() const { return WIFSIGNALED(status_) && WTERMSIG(status_) == SIGKILL; }
+
+    awaitable<void> stop(int signal) {
+        os::signal_process(handle_, signal);
         co_await until_ready(handle_.get(), ready_to::read);
-        int status = 0;
-        ::waitpid(id_, &status, WNOHANG);
-        co_return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        ::waitpid(id_, &status_, WNOHANG);
     }
 
 private:
@@ -63,6 +69,7 @@ private:
     }
 
     pid_t id_ = 0;
+    int status_ = 0;
     store::descriptor handle_;
     store::descriptor output_;
 };
@@ -73,18 +80,8 @@ awaitable<int> start_and_kill_agent(host& program, std::filesystem::path folder,
     // The child writes to the same stderr.
     co_await program.screen().drain();
     doomed_agent child(folder);
-    const auto timer = real_clock();
-    std::exception_ptr failure;
-    try {
-        co_await child.until_it_writes();
-        co_await timer->sleep(delay);
-    } catch (...) {
-        failure = std::current_exception();
-    }
-    co_await ignore_cancellation();
-    const int cause = co_await child.stop(failure ? SIGTERM : SIGKILL);
-    if (failure) std::rethrow_exception(failure);
-    const char* fate = cause == SIGKILL ? "is dead" : "has ended";
+    co_await on_failure(child.kill_after(delay), child.stop(SIGTERM));
+    const char* fate = child.was_killed() ? "is dead" : "has ended";
     program.screen().entry(
         tone::bad, "[DEMO]",
         fmt::format("kill -9 {}: the agent {}. Another resumes its conversation.", child.id(), fate));

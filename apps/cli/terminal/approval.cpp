@@ -4,6 +4,7 @@
 #include "terminal/layout.hpp"
 
 #include <whilst/rules.hpp>
+#include <whilst/system.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
@@ -80,7 +81,7 @@ std::string flags_allowing(const action& attempt, const ruling& ruled) {
 }  // namespace
 
 store::descriptor open_terminal(int stream) {
-    const auto name = ::tcgetsid(stream) == ::getsid(0) ? "/dev/tty" : fmt::format("/proc/self/fd/{}", stream);
+    const auto name = ::tcgetsid(stream) == ::getsid(0) ? "/dev/tty" : os::path_of_descriptor(stream);
     return store::descriptor(::open(name.c_str(), O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 }
 
@@ -143,15 +144,10 @@ awaitable<approval> terminal_approver::ask(const approval_request& request) {
         co_await screen_.drain();
         ::tcflush(keyboard.native_handle(), TCIFLUSH);
         screen_.open_question(fmt::format("{} [y/N] (a: {})", question_about(request), meaning_of_always(request)));
-        try {
-            first = co_await first_of(read_answer(keyboard, answer), until_continued(continued));
-        } catch (...) {
-            screen_.close_question(false);
-            throw;
-        }
-        screen_.close_question(answer.has_value());
-        // Throws if the question was cancelled.
-        co_await yield();
+        std::function<void()> close = [&] { screen_.close_question(answer.has_value()); };
+        co_await finally(assign(first, first_of(read_answer(keyboard, answer), until_continued(continued))),
+                         std::move(close));
+        co_await throw_if_cancelled();
     }
     co_return decision_from(answer.value_or(""), request);
 }

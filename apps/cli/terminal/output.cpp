@@ -42,8 +42,7 @@ awaitable<void> output::drain() {
 
 awaitable<void> output::close() {
     write_what_fits();
-    writers_.cancel();
-    co_await writers_.join();
+    co_await writers_.stop();
 }
 
 bool output::is_same_terminal(const output& other) const {

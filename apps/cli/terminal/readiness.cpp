@@ -1,10 +1,11 @@
 #include "terminal/readiness.hpp"
 
+#include <whilst/system.hpp>
+
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 #include <poll.h>
-#include <sys/epoll.h>
 
 namespace whilst::cli {
 
@@ -13,18 +14,12 @@ bool is_ready(int descriptor, ready_to what) {
     return ::poll(&watched, 1, 0) > 0;
 }
 
-// Asio sets O_NONBLOCK on what it waits for, so it is given an epoll set of our own that holds the descriptor.
 awaitable<void> until_ready(int descriptor, ready_to what) {
-    const auto executor = co_await asio::this_coro::executor;
-    asio::posix::stream_descriptor watcher(executor, ::epoll_create1(EPOLL_CLOEXEC));
-    epoll_event watched{};
-    watched.events = what == ready_to::read ? EPOLLIN : EPOLLOUT;
-    if (::epoll_ctl(watcher.native_handle(), EPOLL_CTL_ADD, descriptor, &watched) == 0) {
-        co_await watcher.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
-    } else {
-        // A regular file cannot be watched, and is always ready.
-        co_await yield();
-    }
+    auto watcher = os::watch_readiness(descriptor, what == ready_to::write);
+    // A regular file cannot be watched, and is always ready.
+    if (!watcher) co_return co_await yield();
+    asio::posix::stream_descriptor watched(co_await asio::this_coro::executor, watcher.release());
+    co_await watched.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
 }
 
 }  // namespace whilst::cli

@@ -1,5 +1,7 @@
 #include "terminal/shutdown_report.hpp"
 
+#include "terminal/layout.hpp"
+
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -26,12 +28,13 @@ void show_token_usage(console& screen, const token_usage& used) {
 
 }  // namespace
 
-awaitable<void> farewell::close(close_mode mode) {
+awaitable<void> shutdown_report::close(close_mode mode) {
     if (!running_before_) running_before_ = worker_.jobs().running();
     co_await worker_.async_close(mode);
 }
 
-void farewell::say(console& screen, std::string_view command, bool failed, std::span<const std::string> secrets) {
+void shutdown_report::say(console& screen, std::string_view command, bool failed,
+                          std::span<const std::string> secrets) {
     show_token_usage(screen, worker_.usage());
     const auto& jobs = running_before_.value();
     bool left_jobs = false;
@@ -49,7 +52,7 @@ void farewell::say(console& screen, std::string_view command, bool failed, std::
         fmt::format("to go on: {}{} --continue (or --conversation {})", command, where, worker_.conversation_id()));
 }
 
-bool farewell::runs_on(const job_record& job) {
+bool shutdown_report::runs_on(const job_record& job) {
     try {
         return !worker_.jobs().find(job.id()).value_or(job).end;
     } catch (const error&) {
@@ -58,11 +61,24 @@ bool farewell::runs_on(const job_record& job) {
     }
 }
 
-bool farewell::can_go_on() const {
+bool shutdown_report::can_go_on() const {
     try {
         return has_conversation(place_, worker_.conversation_id());
     } catch (const error&) {
         return false;
+    }
+}
+
+awaitable<void> name_other_conversations(console& screen, const agent_options& options, std::string chosen_id) {
+    if (options.conversation != newest_conversation) co_return;
+    problem_handler ignore = [](std::string_view) {};
+    const auto others = co_await list_conversations(options.storage, std::move(ignore), std::move(chosen_id));
+    for (const conversation_summary& one : others) {
+        if (one.in_use || one.undelivered_jobs.empty()) continue;
+        screen.entry(tone::urgent, "whilst:",
+                     fmt::format("another conversation has {} ({}); to go on with that one: --conversation {}",
+                                 layout_count(one.undelivered_jobs.size(), "undelivered job"),
+                                 excerpt(one.first_prompt), one.id));
     }
 }
 

@@ -11,9 +11,9 @@
 namespace whilst::cli {
 
 /// Closes an agent, then tells the user what it used, what runs on and how to pick it up.
-class farewell {
+class shutdown_report {
 public:
-    farewell(agent& worker, storage place) : worker_(worker), place_(std::move(place)) {}
+    shutdown_report(agent& worker, storage place) : worker_(worker), place_(std::move(place)) {}
 
     /// May be called again; the first mode holds.
     awaitable<void> close(close_mode mode);
@@ -28,5 +28,8 @@ private:
     storage place_;
     std::optional<std::vector<job_record>> running_before_;
 };
+
+/// For `--continue`, which takes the newest conversation: names the others that have yet to hear of a job's end.
+awaitable<void> name_other_conversations(console& screen, const agent_options& options, std::string chosen_id);
 
 }  // namespace whilst::cli

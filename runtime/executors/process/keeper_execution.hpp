@@ -1,73 +1,79 @@
 #pragma once
 
-#include "executors/process/burst.hpp"
+#include "keeper/protocol.hpp"
 
 #include <whilst/job_executor.hpp>
-#include <whilst/keeper/protocol.hpp>
 #include <whilst/store/descriptor.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 
 #include <deque>
-#include <memory>
-#include <optional>
 
 namespace whilst {
 
+/// The code of the error that says that a keeper has gone, or does not answer.
+inline constexpr const char* keeper_lost = "keeper_lost";
+
 /// One connection to one keeper: the only descriptor that a running command costs the host.
-/// `wait` reads it, and hands replies to the requests that are made beside it.
-class keeper_execution : public execution {
+/// Whichever coroutine is waiting reads it for all.
+class keeper_execution : public durable_execution {
 public:
-    struct callbacks {
-        std::function<void()> on_staying;                ///< The keeper may outlive us, and is not to be waited for.
-        std::function<void(store::descriptor)> on_idle;  ///< The keeper has finished, and will take another command.
-    };
+    keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, std::shared_ptr<clock> timer);
 
-    keeper_execution(const asio::any_io_executor& executor, store::descriptor socket, callbacks tell);
-
-    /// Sends the frame `opening` unless it is empty, which makes us the owner, and waits for the keeper's greeting.
-    /// Throws its refusal, or `keeper_lost`.
-    awaitable<void> open(std::string opening);
-
-    /// Lets `starts` end the command's hold, and know when it has begun.
-    void count_as_held(burst& starts);
+    /// Sends `opening`, if there is one, which makes us the owner, and waits for the keeper's greeting.
+    /// Throws its refusal, or `keeper_lost`, after which the keeper has been hung up on.
+    awaitable<void> open(std::optional<keeper::message> opening);
 
     awaitable<job_end> wait(notice_handler on_notice) override;
+    void stop(canceller who) override;
+    bool release(bool leftovers) override;
     awaitable<void> wait_for_leftovers() override;
     awaitable<bool> promote(const job_record& job) override;
     awaitable<output_slice> read(std::optional<std::uint64_t> offset, std::size_t limit) override;
     awaitable<void> type(std::string text) override;
-    bool release(bool leftovers) override;
+
+    bool has_given_up() const { return given_up_; }
+
+    /// Optional: called if the keeper may outlive us, and so is not to be waited for.
+    std::function<void()> on_staying;
+    /// Optional: awaited before `wait` gives the end.
+    std::function<awaitable<void>()> before_end;
 
 private:
-    using reply_slot = std::shared_ptr<std::optional<keeper::frame>>;
+    using answer_slot = std::shared_ptr<std::optional<keeper::message>>;
+    using predicate = std::function<bool()>;
 
-    void send_without_waiting(const json::object& fields);
-    awaitable<void> send(std::string bytes);
-    awaitable<std::optional<keeper::frame>> next_frame();
-    awaitable<keeper::frame> request(std::string bytes);
-    /// Handles frames until the command has ended or, with `to_the_last`, until the keeper has finished.
-    awaitable<void> listen(bool to_the_last);
-    /// As `listen`, but a cancellation is passed on to the keeper, which is then heard out.
-    awaitable<void> listen_or_stop(bool to_the_last);
-    void dispatch(keeper::frame frame);
+    awaitable<keeper::message> request(std::optional<keeper::message> sent);
+    awaitable<void> exchange(const answer_slot& answer);
+    awaitable<void> until_ready(asio::posix::descriptor_base::wait_type what);
+    awaitable<void> read_until(const predicate& is_done);
+    /// Gives up, and hangs up, if the keeper is frozen or stuck.
+    awaitable<void> with_patience(awaitable<void> waiting);
+    awaitable<void> follow(const predicate& is_done);
+    void dispatch(keeper::message received);
+    void send(const keeper::message& sent);
+    void wake_waiters();
     void end_process_group() const;
 
     asio::posix::stream_descriptor socket_;
+    std::shared_ptr<clock> clock_;
     keeper::stream stream_;
-    condition replied_;
-    std::deque<reply_slot> awaiting_;
-    notice_handler on_notice_;
-    callbacks tell_;
-    burst::ticket held_;
+    std::deque<answer_slot> awaiting_;
+    std::vector<job_notice> notices_;
+    keeper::msg::hello greeting_;
     std::optional<job_end> end_;
-    pid_t shell_ = 0;
-    std::uint64_t born_by_ = 0;
     bool is_owner_ = false;
+    bool stopping_ = false;
     bool released_ = false;
     bool hung_up_ = false;
-    bool idle_ = false;
-    bool deaf_ = false;  ///< No more replies will be read.
+    bool given_up_ = false;
 };
+
+/// Follows the job's keeper. Null if there is none that can be reached.
+awaitable<std::unique_ptr<keeper_execution>> attach_to_keeper(std::string job_id, bool as_owner,
+                                                              std::shared_ptr<clock> timer);
+
+/// Tells the job's keeper, if it has one, that it can stop trying to store the end.
+void tell_keeper_to_forget(const std::string& job_id);
 
 }  // namespace whilst

@@ -1,9 +1,10 @@
 #include "executors/process/launcher_client.hpp"
 
 #include "executors/process/keeper_image.hpp"
+#include "keeper/protocol.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/keeper/protocol.hpp>
+#include <whilst/system.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -14,10 +15,11 @@
 
 #include <array>
 #include <csignal>
+#include <cstring>
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/mman.h>
+#include <sys/socket.h>
 
 #if !defined(BOOST_PROCESS_V2_PIDFD_OPEN)
 #error "Without pidfds, Boost.Process would take the host's SIGCHLD"
@@ -27,6 +29,8 @@ namespace whilst {
 namespace {
 
 constexpr int image_descriptor = keeper::launcher_socket + 1;
+// Longer than the launcher waits for its keepers.
+constexpr auto launcher_patience = std::chrono::seconds(5);
 
 std::array<store::descriptor, 2> socket_pair(int type) {
     std::array<int, 2> ends{};
@@ -44,7 +48,7 @@ store::descriptor out_of_the_way(const store::descriptor& original) {
 store::descriptor keeper_in_memory() {
     const std::string_view image = keeper_image();
     errno = EFBIG;  // What a short write means, though it sets no errno.
-    const store::descriptor file(::memfd_create("whilst-keeper", MFD_CLOEXEC));
+    const auto file = os::file_in_memory("whilst-keeper");
     keeper::check_start(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image),
                         "load the keeper");
     return out_of_the_way(file);
@@ -120,23 +124,41 @@ struct launcher_client::child {
     asio::posix::stream_descriptor socket;
     boost::process::v2::process_handle process;
 
-    awaitable<void> join() {
+    std::uint64_t born_by = os::birth_now();
+
+    // A host that ignores SIGCHLD does not keep its children's ids from being used again.
+    void kill() const {
+        const auto pinned = os::open_process(process.id());
+        const auto facts = os::facts_of(process.id());
+        if (facts.parent == ::getpid() && facts.birth <= born_by) os::signal_process(pinned, SIGKILL);
+    }
+
+    // Our child is only the launcher's stand-in, so killing it when either is frozen harms no job.
+    awaitable<void> join(clock& timer) {
         boost::system::error_code ignored;
         socket.close(ignored);
-        co_await reap(process);
+        co_await alongside(reap(process), kill_after(timer));
+    }
+
+    awaitable<void> kill_after(clock& timer) const {
+        co_await timer.sleep(launcher_patience);
+        kill();
     }
 };
 
 launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem::path program,
-                                 std::vector<std::string> environment)
-    : executor_(std::move(executor)), program_(std::move(program)), environment_(std::move(environment)) {}
+                                 std::vector<std::string> environment, std::shared_ptr<clock> timer)
+    : executor_(std::move(executor)),
+      program_(std::move(program)),
+      environment_(std::move(environment)),
+      clock_(std::move(timer)) {}
 
 launcher_client::~launcher_client() = default;
 
 std::shared_ptr<launcher_client::child> launcher_client::start() const {
     auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
     const auto image = program_.empty() ? keeper_in_memory() : store::descriptor();
-    const std::string program = image ? "/proc/self/fd/" + std::to_string(image_descriptor) : program_.native();
+    const std::string program = image ? os::path_of_descriptor(image_descriptor) : program_.native();
     const pid_t pid = spawn_launcher(program, out_of_the_way(theirs), image, environment_);
     // Closing this first leaves room for the pidfd, however near the limit the host is.
     theirs = {};
@@ -156,7 +178,7 @@ awaitable<store::descriptor> launcher_client::launch() {
         keeper::check_start(!std::exchange(restarted, true) && (errno == EPIPE || errno == ECONNRESET),
                             "reach the launcher");
         child_.reset();
-        co_await current->join();
+        co_await current->join(*clock_);
     }
 }
 
@@ -171,14 +193,23 @@ store::descriptor launcher_client::try_launch() {
 }
 
 bool launcher_client::is_running() const {
-    return child_ && keeper::is_silent(child_->socket.native_handle());
+    return child_ && !os::has_hung_up(child_->socket.native_handle());
+}
+
+void launcher_client::abandon() {
+    if (!child_) return;
+    boost::system::error_code ignored;
+    child_->socket.close(ignored);
+    child_->kill();
+    abandoned_.push_back(std::exchange(child_, nullptr));
 }
 
 awaitable<void> launcher_client::close(bool keepers_remain) {
+    for (const auto& frozen : std::exchange(abandoned_, {})) co_await frozen->join(*clock_);
     const auto current = std::exchange(child_, nullptr);
     if (!current) co_return;
     if (!keepers_remain) ::send(current->socket.native_handle(), &keeper::quit_request, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    co_await current->join();
+    co_await current->join(*clock_);
 }
 
 }  // namespace whilst

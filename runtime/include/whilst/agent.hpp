@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whilst/conversations.hpp>
 #include <whilst/hook.hpp>
 #include <whilst/job_table.hpp>
 #include <whilst/model.hpp>
@@ -34,9 +35,6 @@ struct host_event {
     bool quiet = false;  ///< It goes with the next request, but is no reason to make one.
 };
 
-/// The value of `agent_options::conversation` that goes on with the workspace's newest conversation.
-inline constexpr const char* newest_conversation = "newest";
-
 struct agent_options {
     std::shared_ptr<whilst::model> model{};
     std::vector<tool> tools{};
@@ -62,6 +60,8 @@ struct agent_options {
     process_options processes{};
     /// Null runs local processes, as `processes` says. The agent closes it, so each agent needs its own.
     std::shared_ptr<job_executor> executor{};
+    /// Those that `job_spec::on` may name.
+    executor_map executors{};
     std::shared_ptr<whilst::clock> clock = real_clock();
 
     std::size_t max_turns = 200;           ///< Model requests for one user message.
@@ -74,9 +74,8 @@ struct agent_options {
 struct run_result {
     std::string text{};  ///< The model's last answer in this run. Empty if there was nothing to do.
     token_usage usage{};
+    bool stopped = false;  ///< By `agent::stop_turn`.
 };
-
-class agent_core;
 
 /// One conversation with a model, and the jobs that it starts.
 ///
@@ -85,8 +84,8 @@ class agent_core;
 /// agent's state alive.
 class agent {
 public:
-    /// Opens the conversation; a new one is first written with its first message. Throws `whilst::error`:
-    /// `invalid_configuration`, `conversation_not_found`, `conversation_busy` or `storage_error`.
+    /// Locks the conversation, which the first run reads; a new one is first written with its first message. Throws
+    /// `whilst::error`: `invalid_configuration`, `conversation_not_found`, `conversation_busy` or `storage_error`.
     agent(const asio::any_io_executor& executor, agent_options options);
 
     const asio::any_io_executor& get_executor() const noexcept { return executor_; }
@@ -95,26 +94,26 @@ public:
     /// `run_result`. One run at a time.
     ///
     /// Terminal cancellation stops the request or call in flight and leaves the jobs running. So does a failure, which
-    /// is a `whilst::error`: `model_failed`, `context_overflow`, `turn_limit`, `storage_error`, `hook_blocked`,
-    /// `agent_busy` or `agent_closed`. Another run may follow either. A run that ends before `observer::on_request` may
-    /// not have stored its prompt.
+    /// is a `whilst::error`: `model_failed`, `context_overflow`, `turn_limit`, `storage_error`, `damaged_file`,
+    /// `newer_format`, `hook_blocked`, `agent_busy` or `agent_closed`. Another run may follow either. A run that ends
+    /// before `observer::on_request` may not have stored its prompt.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(std::string prompt, Token&& token = {}) {
-        return detail::launch(executor_, run(core_, std::move(prompt)), std::forward<Token>(token));
+        return detail::launch(executor_, run(state_, std::move(prompt)), std::forward<Token>(token));
     }
 
     /// Between runs, at least halves the history if it can, and gives whether it did. `focus` tells the model what its
     /// summary must cover. It is cancelled, and fails, as a run does; the history is then unchanged.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_compact(std::string focus = {}, Token&& token = {}) {
-        return detail::launch(executor_, compact(core_, std::move(focus)), std::forward<Token>(token));
+        return detail::launch(executor_, compact(state_, std::move(focus)), std::forward<Token>(token));
     }
 
     /// Between runs, waits until a message or an event is queued that a run would act on. Cancellable. Fails with
     /// `agent_closed`, or `agent_busy` if a run starts first.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_wait_for_work(Token&& token = {}) {
-        return detail::launch(executor_, await_work(core_), std::forward<Token>(token));
+        return detail::launch(executor_, await_work(state_), std::forward<Token>(token));
     }
 
     /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
@@ -122,7 +121,7 @@ public:
     /// A coroutine that has itself been cancelled must await `ignore_cancellation()` before it can await this.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
-        return detail::launch(executor_, close(core_, mode), std::forward<Token>(token), detail::cancellable::no);
+        return detail::launch(executor_, close(state_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 
     template <asio::completion_token_for<void(std::exception_ptr)> Token>
@@ -136,6 +135,13 @@ public:
     void post(host_event event);
     /// Between runs, takes back the messages that are still queued, oldest first.
     std::vector<std::string> withdraw();
+    /// Stops the run or the compaction in flight as the user would, and takes back the queued messages. The
+    /// conversation stores the turn as stopped, so no later run resumes it. Jobs run on.
+    std::vector<std::string> stop_turn();
+
+    /// These hold from the next request on. A name that is taken is an `invalid_configuration`.
+    void add_tool(tool added);
+    bool remove_tool(std::string_view name);
 
     const std::string& conversation_id() const;
     /// What all of this agent's requests have used, in failed runs too.
@@ -143,13 +149,16 @@ public:
     supervisor& jobs();
 
 private:
-    static awaitable<run_result> run(std::shared_ptr<agent_core> core, std::string prompt);
-    static awaitable<bool> compact(std::shared_ptr<agent_core> core, std::string focus);
-    static awaitable<void> await_work(std::shared_ptr<agent_core> core);
-    static awaitable<void> close(std::shared_ptr<agent_core> core, close_mode mode);
+    class impl;
+    using state = std::shared_ptr<impl>;
+
+    static awaitable<run_result> run(state self, std::string prompt);
+    static awaitable<bool> compact(state self, std::string focus);
+    static awaitable<void> await_work(state self);
+    static awaitable<void> close(state self, close_mode mode);
 
     asio::any_io_executor executor_;
-    std::shared_ptr<agent_core> core_;
+    state state_;
 };
 
 }  // namespace whilst

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 
 /// The few structured-concurrency pieces that the runtime is built from. Tools and hosts may use them too.
@@ -22,8 +23,11 @@ bool is_cancellation(const std::exception_ptr& failure);
 /// Lets other work on the executor run. Throws if the calling coroutine has been cancelled.
 awaitable<void> yield();
 
-/// Await this to let a cancelled coroutine await its clean-up. It holds for the coroutine's callers too, up to the
-/// nearest `co_spawn`, so rethrow the cancellation afterwards.
+/// Throws `operation_aborted` if the calling coroutine has been cancelled.
+awaitable<void> throw_if_cancelled();
+
+/// Await this to let a cancelled coroutine go on awaiting. It holds for the coroutine's callers too, up to the nearest
+/// `co_spawn`, and none of them can be cancelled again. For a clean-up, prefer `finally`.
 inline auto ignore_cancellation() {
     return asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
 }
@@ -32,12 +36,31 @@ inline auto ignore_cancellation() {
 /// first, or throws what it threw. Unlike Asio's `||`, a failure counts as finishing.
 awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second);
 
+/// Awaits `body`, then `clean_up` however that ended, and throws what `body` threw. `clean_up` cannot be cancelled, and
+/// a cancellation still holds for the caller afterwards. If the caller is cancelled already, neither runs.
+awaitable<void> finally(awaitable<void> body, awaitable<void> clean_up);
+/// The same with a clean-up that does not wait. Unlike a destructor, it does not run if the context is destroyed.
+awaitable<void> finally(awaitable<void> body, std::function<void()> clean_up);
+/// As `finally`, but `clean_up` is awaited only if `body` throws.
+awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up);
+
+/// Runs `side_task` for as long as `body` takes, and throws what either threw.
+awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task);
+
+/// Makes an operation with a value fit for the functions above.
+template <typename T, typename Target>
+awaitable<void> assign(Target& target, awaitable<T> operation) {
+    target = co_await std::move(operation);
+}
+
 /// The source of delays, which tests replace with one that they move by hand.
 class clock {
 public:
     virtual ~clock() = default;
     /// Cancellable.
     virtual awaitable<void> sleep(std::chrono::milliseconds delay) = 0;
+    /// The time since some fixed moment.
+    virtual std::chrono::milliseconds now() const;
 };
 
 std::shared_ptr<clock> real_clock();
@@ -70,6 +93,8 @@ public:
     /// Waits for every task, then throws the first failure other than a cancellation.
     /// Cancelling the join cancels the tasks, and still waits for them.
     awaitable<void> join();
+    /// Cancels the tasks, and joins them.
+    awaitable<void> stop();
     /// Waits until no more than `most` tasks are running. Cancelling this leaves them running.
     awaitable<void> until_at_most(std::size_t most);
     std::size_t size() const;

@@ -3,7 +3,6 @@
 #include <whilst/async.hpp>
 #include <whilst/job.hpp>
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,7 +12,7 @@ namespace whilst {
 
 using notice_handler = std::function<void(job_notice)>;
 
-/// One command that an executor has started. Only `wait` is required.
+/// One piece of work that an executor has started. Only `wait` is required.
 class execution {
 public:
     virtual ~execution() = default;
@@ -22,51 +21,75 @@ public:
     /// returns how the work really ended. Any other exception fails the job.
     virtual awaitable<job_end> wait(notice_handler on_notice) = 0;
 
-    /// Waits, after the end, for whatever the command left running. When cancelled it stops that first.
-    virtual awaitable<void> wait_for_leftovers() { co_return; }
-
     /// Turns a foreground command into `job`. False if it has ended meanwhile.
     virtual awaitable<bool> promote(const job_record& /*job*/) { co_return true; }
-
     /// Up to `limit` bytes of output from `offset`, or the latest ones.
     virtual awaitable<output_slice> read(std::optional<std::uint64_t> /*offset*/, std::size_t /*limit*/) {
         co_return output_slice{};
     }
-
     /// Types into an interactive job.
     virtual awaitable<void> type(std::string text);
-
-    /// Lets the work outlive its owner, so that the cancellation which follows only stops waiting. With `leftovers`,
-    /// a service and whatever the command leaves behind run on too. False if the work cannot outlive its owner.
-    virtual bool release(bool /*leftovers*/) { return false; }
 };
 
-/// Runs commands somewhere: in local processes, on a cluster or, in tests, nowhere.
+/// Runs work for as long as this process lives. The supervisor keeps its records and its deadlines.
 class job_executor {
 public:
     virtual ~job_executor() = default;
 
     /// Starts `job`, which is a foreground command if it has no handle. If this throws, nothing runs.
     virtual awaitable<std::unique_ptr<execution>> start(const job_record& job) = 0;
+    /// Called once, when no execution is left.
+    virtual awaitable<void> close() { co_return; }
+};
 
-    /// If `start` may return before a command has begun, waits until all have. It precedes a call that must come after.
-    virtual awaitable<void> catch_up() { co_return; }
+/// Work of a `durable_executor`. Its `wait` differs: cancelling that stops only the waiting, it may be called again,
+/// and an exception means that contact was lost, after which the job is probed.
+class durable_execution : public execution {
+public:
+    /// Asks the work to stop. `wait` then gives how it really ended.
+    virtual void stop(canceller who) = 0;
+    /// Lets the work outlive its owner, and makes the waits end. With `leftovers`, a service and whatever the command
+    /// leaves behind run on too. False if the work cannot outlive its owner.
+    virtual bool release(bool leftovers) = 0;
+    /// Waits, after the end, for whatever the work left running, or until `stop` or `release` has dealt with that.
+    virtual awaitable<void> wait_for_leftovers() { co_return; }
+};
 
-    /// Finds the work that an earlier process started. Null if it cannot be reached.
-    /// Only an owner is sent notices, and only an owner's going stops a service.
-    virtual awaitable<std::unique_ptr<execution>> attach(const job_record& /*job*/, bool /*as_owner*/) {
+/// What an executor can say of a job that it is not following.
+struct probe_result {
+    enum class state {
+        running,      ///< Or queued.
+        ended,        ///< `record` has the end.
+        gone,         ///< It is certain that nothing runs it and that it left no end. Only this interrupts a job.
+        unreachable,  ///< There is no telling for now. `reason` says why.
+        foreign,      ///< This program will never be able to tell. `reason` says why.
+    };
+
+    state found = state::unreachable;
+    std::optional<job_record> record{};  ///< As it is stored, if it is.
+    std::string reason{};
+};
+
+/// Runs work that can outlive this process, so it writes its jobs' records and enforces their deadlines itself.
+class durable_executor : public job_executor {
+public:
+    /// Stored as `job_record::executor`, so that a later process asks the right one.
+    virtual std::string type() const = 0;
+
+    /// As `start`. The record is stored before the work begins.
+    virtual awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) = 0;
+    /// An exception counts as `unreachable`, or as `foreign` if its code is `newer_format`.
+    virtual awaitable<probe_result> probe(const job_record& job) = 0;
+    /// Follows work that a probe has found running. Null if that cannot be done just now, and an exception if it is of
+    /// no use to try again soon. Only an owner is sent notices, and only an owner's going stops a service.
+    virtual awaitable<std::unique_ptr<durable_execution>> attach(const job_record& /*job*/, bool /*as_owner*/) {
         co_return nullptr;
     }
-
-    /// True if the executor writes its jobs' records and enforces their deadlines, as it must if they are to outlive
-    /// the process. Otherwise the supervisor does both.
-    virtual bool is_durable() const { return false; }
-
     /// An end that had a `storage_problem` is now safe in a conversation, and need be held no longer.
     virtual void forget(const std::string& /*job_id*/) {}
 
-    /// Called once, when no execution is left.
-    virtual awaitable<void> close() { co_return; }
+private:
+    awaitable<std::unique_ptr<execution>> start(const job_record& job) final { co_return co_await launch(job); }
 };
 
 }  // namespace whilst

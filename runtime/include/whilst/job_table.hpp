@@ -10,21 +10,19 @@
 
 namespace whilst {
 
-/// Told of a stored file that is damaged, foreign or too new. The file is left as it is.
-using problem_handler = std::function<void(std::string_view)>;
-
 /// Every job of a workspace, whoever started it. To wait for one or to cancel it, give its id to a `supervisor`.
 ///
-/// It creates nothing, and writes only the end of a job that nobody runs any more. Its coroutines yield about every
+/// Apart from an import, it writes only the end of a job that is gone. Its coroutines yield about every
 /// millisecond, and must finish before it is destroyed.
 class job_table {
 public:
-    /// Of `options` it uses `storage`, `executor`, `secrets` and `on_problem`.
+    /// It starts nothing, so it has no use for the limits, and calls only `on_problem`.
     job_table(const asio::any_io_executor& executor, supervisor_options options);
+    ~job_table();
 
     /// In the order of their handles. Unusable files are reported and left out.
     awaitable<std::vector<std::string>> ids();
-    /// The job as it stands: `interrupted` if its keeper has gone, even where that cannot be stored.
+    /// The job as it stands: `interrupted` if its executor finds it gone, even where that cannot be stored.
     /// Nothing if its record is gone, or is unusable, which is reported.
     awaitable<std::optional<job_record>> look(std::string id);
     /// As `look`, by id or handle, but throws `invalid_arguments`, `background_job_not_found` or the record's flaw.
@@ -40,11 +38,13 @@ private:
 
     awaitable<std::vector<entry>> scan();
     std::optional<std::uint64_t> handle_number(const std::string& id) const;
-    awaitable<std::optional<job_record>> load_settled(std::string id);
-    std::optional<job_record> settle(const job_record& running);
+    awaitable<std::optional<job_record>> load_current(std::string id);
+
+    struct finder;
 
     supervisor_options options_;
     store::job_store store_;
+    std::unique_ptr<finder> finder_;
 };
 
 /// What a workspace keeps of the logs that may expire. The oldest go first.
@@ -72,7 +72,7 @@ struct prune_report {
 
 /// Removes the logs that are over the budget, and drafts that a crash left behind. A log is exempt, and does not count,
 /// whilst its command runs, until its conversation has been told of the end, and if its record or its conversation
-/// cannot be read. It yields about every millisecond, and may be cancelled at any point.
+/// is there but cannot be read. It yields about every millisecond, and may be cancelled at any point.
 awaitable<prune_report> prune_jobs(storage place, prune_options options);
 
 }  // namespace whilst

@@ -26,13 +26,20 @@ struct provider_state {
     bool prefix_changed = false;
 };
 
+/// A part of a message that is not text. Its bytes are in a file beside the conversation's log.
+struct picture {
+    std::string media_type{};
+    std::string file{};  ///< Relative to the state folder.
+};
+
 struct message {
     whilst::role role = role::user;
     std::string text{};
-    std::vector<tool_call> calls{};  ///< Of an assistant message.
-    provider_state state{};          ///< Of an assistant message.
-    std::string call_id{};           ///< The call that a tool message answers.
-    bool is_error = false;           ///< Of a tool message.
+    std::vector<tool_call> calls{};   ///< Of an assistant message.
+    provider_state state{};           ///< Of an assistant message.
+    std::string call_id{};            ///< The call that a tool message answers.
+    bool is_error = false;            ///< Of a tool message.
+    std::vector<picture> pictures{};  ///< They follow the text.
 };
 
 /// A message never changes once it is in a history, so its address identifies it to a cache.

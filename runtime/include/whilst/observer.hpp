@@ -16,6 +16,8 @@ public:
     virtual void on_request() {}
     /// A piece of the reply that is arriving.
     virtual void on_text(std::string_view /*piece*/) {}
+    /// The pieces since the last request or discard are void: it has failed, is retried or was stopped.
+    virtual void on_text_discarded() {}
     /// The reply is complete, and in the history.
     virtual void on_reply(const message& /*reply*/, const token_usage& /*usage*/) {}
     virtual void on_tool_call(const tool_call& /*call*/) {}
@@ -29,6 +31,11 @@ public:
     virtual void on_waiting(std::size_t /*jobs*/) {}
     /// A line for the user, such as a retry or a damaged file.
     virtual void on_notice(std::string_view /*line*/) {}
+
+    /// Awaited before each request, so that a slow reader can hold the agent back. Must be cancellable.
+    virtual awaitable<void> until_ready() { co_return; }
+    /// Who watches a subagent. By default its calls, their results and its notices come here.
+    virtual std::shared_ptr<observer> for_subagent(const std::string& id);
 };
 
 }  // namespace whilst

@@ -25,7 +25,9 @@ ruling default_policy(const action& attempt);
 
 struct approval_request {
     whilst::action action;
-    std::string preview;  ///< The exact command, or the change to a file. It may hold control characters.
+    std::string preview{};  ///< The exact command, or the change to a file. It may hold control characters.
+    std::string call_id{};
+    std::string agent_id{};  ///< The conversation's id, or a subagent's.
 };
 
 struct approval {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <whilst/supervisor.hpp>
+#include <whilst/job_executor.hpp>
+#include <whilst/storage.hpp>
 
 #include <cstdint>
 #include <filesystem>
@@ -26,8 +27,9 @@ struct process_options {
 
 /// Runs each command in bash under a keeper process, which outlives the host if need be.
 /// `secrets` are kept out of the commands' environment and records.
-std::shared_ptr<job_executor> make_process_executor(const asio::any_io_executor& executor, const storage& place,
-                                                    process_options options = {},
-                                                    std::vector<std::string> secrets = {});
+std::shared_ptr<durable_executor> make_process_executor(const asio::any_io_executor& executor, const storage& place,
+                                                        process_options options = {},
+                                                        std::vector<std::string> secrets = {},
+                                                        std::shared_ptr<clock> timer = real_clock());
 
 }  // namespace whilst

@@ -1,31 +1,21 @@
 #pragma once
 
+#include <whilst/async.hpp>
+#include <whilst/job.hpp>
 #include <whilst/job_executor.hpp>
 #include <whilst/launch.hpp>
-#include <whilst/store/file_system.hpp>
+#include <whilst/process_executor.hpp>
+#include <whilst/storage.hpp>
 
-#include <filesystem>
+#include <boost/asio/use_awaitable.hpp>
+
 #include <functional>
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace whilst {
-
-/// Where a workspace's state is kept.
-struct storage {
-    /// Commands run here, and job records and logs go in its `.whilst/`.
-    std::filesystem::path workspace = ".";
-    /// The rest goes in a folder for the workspace under this one. Empty takes `whilst` in the XDG state folder.
-    std::filesystem::path state_home{};
-    std::shared_ptr<store::file_system> files = store::native_file_system();
-
-    /// A copy with both paths absolute and free of links. Throws `invalid_configuration` if there is no such workspace.
-    storage resolved() const;
-    /// This workspace's own folder under `state_home`. Call it on a resolved storage.
-    std::filesystem::path state_folder() const;
-};
 
 struct job_limits {
     std::size_t max_jobs = 32;  ///< Running at once. 0 is no limit.
@@ -45,11 +35,16 @@ struct foreground_options {
     std::optional<duration> promote_after{};
 };
 
+using executor_map = std::map<std::string, std::shared_ptr<job_executor>, std::less<>>;
+
 struct supervisor_options {
     whilst::storage storage{};
     job_limits limits{};
-    /// Null runs local processes. The supervisor closes it.
+    /// Runs the jobs that name no other. Null runs local processes. The supervisor closes all its executors.
     std::shared_ptr<job_executor> executor{};
+    /// Those that `job_spec::on` may name.
+    executor_map executors{};
+    process_options processes{};
     std::shared_ptr<whilst::clock> clock = real_clock();
     /// Kept out of commands' environments and records.
     std::vector<std::string> secrets{};
@@ -58,8 +53,7 @@ struct supervisor_options {
     std::function<void(const job_record&)> on_start{};
     std::function<void(const job_record&)> on_end{};
     std::function<void(const job_record&, const job_notice&)> on_notice{};
-    /// Told of a stored file that cannot be used.
-    std::function<void(std::string_view)> on_problem{};
+    problem_handler on_problem{};
 };
 
 /// Owns running jobs: their capacity, deadlines, cancellation and records. It needs no agent.
@@ -97,10 +91,19 @@ public:
     }
 
     /// Stops a job and gives its record once it is gone. The record says `cancelled` unless another end came first.
-    /// Fails with `background_job_state` if the job had ended already.
+    /// Fails with `background_job_state` if the job had ended already, or cannot be reached.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_cancel_as(canceller who, std::string id, Token&& token = {}) {
+        return detail::launch(executor_, cancel(state_, std::move(id), who), std::forward<Token>(token));
+    }
     template <typename Token = asio::use_awaitable_t<>>
     auto async_cancel(std::string id, Token&& token = {}) {
-        return detail::launch(executor_, cancel(state_, std::move(id)), std::forward<Token>(token));
+        return async_cancel_as(canceller::user, std::move(id), std::forward<Token>(token));
+    }
+    /// Stops, as the user, every job that `running` lists and that can be reached, and waits until they are gone.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_cancel_all(Token&& token = {}) {
+        return detail::launch(executor_, cancel_all(state_), std::forward<Token>(token));
     }
 
     /// Gives up to `limit` bytes of a job's output from `offset`, or the latest ones.
@@ -122,9 +125,29 @@ public:
         return detail::launch(executor_, close(state_, mode), std::forward<Token>(token), detail::cancellable::no);
     }
 
-    /// Takes over a job that an earlier process started. `on_end` follows, whether it has ended already or not.
-    /// `known` stands in if the stored record is missing or damaged.
-    void adopt(job_record known);
+    /// Takes over jobs that an earlier process started, and completes once each has been looked for. `on_end` follows
+    /// for each, whether it has ended already or not. A given record stands in if the stored one is missing or damaged.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_adopt(std::vector<job_record> known, Token&& token = {}) {
+        return detail::launch(executor_, adopt(state_, std::move(known)), std::forward<Token>(token));
+    }
+
+    /// After a crash, gives the job with this id if one was recorded, even by a keeper that is doing so at this moment.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_recover(std::string id, Token&& token = {}) {
+        return detail::launch(executor_, recover(state_, std::move(id)), std::forward<Token>(token));
+    }
+
+    /// If one of these jobs, whose ends the conversation holds, has a missing or outdated record, rebuilds all such.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_rebuild(std::string conversation_id, std::vector<std::string> job_ids, Token&& token = {}) {
+        return detail::launch(executor_, rebuild(state_, std::move(conversation_id), std::move(job_ids)),
+                              std::forward<Token>(token));
+    }
+
+    /// Says that an end which had a `storage_problem` is safe in a conversation.
+    void acknowledge(const job_record& job);
+
     /// Asks the foreground command to become a job now. False if there is none that may.
     bool promote();
 
@@ -133,20 +156,22 @@ public:
     /// The jobs that this supervisor is running, oldest first.
     std::vector<job_record> running() const;
 
-    class impl;
-
 private:
-    friend class agent_core;
+    class impl;
     using state = std::shared_ptr<impl>;
 
     static awaitable<job_record> submit(state self, job_spec spec);
     static awaitable<job_record> run(state self, job_spec spec, foreground_options how);
     static awaitable<job_record> wait(state self, std::string id);
-    static awaitable<job_record> cancel(state self, std::string id);
+    static awaitable<job_record> cancel(state self, std::string id, canceller who);
+    static awaitable<void> cancel_all(state self);
     static awaitable<output_slice> read(state self, std::string id, std::optional<std::uint64_t> offset,
                                         std::size_t limit);
     static awaitable<void> type(state self, std::string id, std::string text);
     static awaitable<void> close(state self, close_mode mode);
+    static awaitable<void> adopt(state self, std::vector<job_record> known);
+    static awaitable<std::optional<job_record>> recover(state self, std::string id);
+    static awaitable<void> rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids);
 
     asio::any_io_executor executor_;
     state state_;

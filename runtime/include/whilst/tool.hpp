@@ -23,7 +23,7 @@ enum class effect { none, reads, writes, executes };
 enum class subject_kind {
     by_effect,   ///< A path if the tool reads or writes, and otherwise opaque.
     opaque,      ///< Text that is matched whole.
-    path,        ///< Relative to the workspace, with its links resolved.
+    path,        ///< A file or a folder.
     command,     ///< Bash.
     keystrokes,  ///< Typed into a program, which may be a shell.
 };
@@ -32,7 +32,7 @@ enum class subject_kind {
 struct action {
     std::string tool_name{};
     whilst::effect effect = effect::none;
-    /// The command, or the path relative to the workspace with its links resolved. May be empty.
+    /// May be empty. A path has its links resolved, and is relative to the workspace unless it lies outside.
     std::string subject{};
     whilst::subject_kind subject_kind = subject_kind::by_effect;
 };
@@ -42,8 +42,8 @@ struct tool_result {
     std::string error_code{};  ///< If set, the model reads `Error [code]: content`.
     /// The job that this result is the placeholder of.
     std::optional<job_record> started{};
-    /// The events that this result tells the model of, and that therefore do not follow.
-    std::vector<std::string> delivers{};
+    /// The jobs whose ends this result tells the model of, so that no event follows for them.
+    std::vector<job_record> delivers{};
     /// The content is JSON that the tool has kept within `text::result_limit`, and must not be cut.
     bool is_json = false;
 };
@@ -64,10 +64,11 @@ public:
     /// Resolved. Its `state_folder()` is where a tool keeps what the workspace's conversations share.
     virtual const whilst::storage& storage() const = 0;
     virtual const std::string& conversation_id() const = 0;
-    /// Whether the rules let a search show this file without asking. `path` is relative to the workspace.
+    /// Whether the rules let a search show this file without asking. `path` is as in an `action`.
     virtual bool may_read(std::string_view path) const = 0;
     /// For `text::mask`. Results are masked anyway, but a tool that cuts text should mask it first.
     virtual std::span<const std::string> secrets() const = 0;
+    virtual whilst::clock& clock() const = 0;
 
     /// Notes that last as long as the conversation, through restarts and compaction. Null if there is none.
     virtual const json::value* recall(std::string_view key) const = 0;
@@ -98,7 +99,7 @@ public:
     /// This conversation's job with the given id or handle. Throws `background_job_not_found`.
     virtual job_record find_job(std::string_view id_or_handle) = 0;
     /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
-    virtual awaitable<std::string> screen(const job_record& job, std::string output) = 0;
+    virtual awaitable<std::string> filter_output(const job_record& job, std::string output) = 0;
     /// The files that the file tools changed whilst `job` ran.
     virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
 };

@@ -126,7 +126,7 @@ hook_output verdict_of_hook(const job_end& end, hook_event event) {
 }
 
 awaitable<hook_output> run_command_hook(job_spec spec, const hook_input& input) {
-    spec.input = hook_stdin(input);
+    spec.bash.input = hook_stdin(input);
     const foreground_options in_place;
     const job_record ran = co_await input.commands->async_run(std::move(spec), in_place);
     co_return verdict_of_hook(ran.end.value(), input.event);

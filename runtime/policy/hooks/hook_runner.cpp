@@ -31,8 +31,8 @@ bool hook_runner::has_any(hook_event event, const std::string& tool_name) const 
 awaitable<hook_output> hook_runner::run_one(const hook& one, const hook_input& input) const {
     hook_output output;
     const auto first = co_await first_of(call_hook(one, input, output), clock_->sleep(one.timeout));
-    // Throws if we were cancelled, which must not pass for the hook's own verdict.
-    co_await yield();
+    // A cancellation must not pass for the hook's own verdict.
+    co_await throw_if_cancelled();
     if (first == 1) {
         output = {};
         output.block = fmt::format("a hook timed out after {} s", std::chrono::duration<double>(one.timeout).count());
@@ -56,16 +56,6 @@ awaitable<hook_output> hook_runner::run(hook_input input) const {
         }
     }
     co_return merged;
-}
-
-awaitable<std::string> hook_runner::screen(hook_input input) const {
-    if (!has_any(hook_event::post_tool_use, input.tool_name)) co_return std::move(input.text);
-    std::string output = input.text;
-    hook_output verdict = co_await run(std::move(input));
-    if (verdict.block) co_return text::valid_utf8("Error [hook_blocked]: the output is withheld: " + *verdict.block);
-    if (verdict.updated_output) output = std::move(*verdict.updated_output);
-    if (!verdict.additional_context.empty()) output += "\n\n" + verdict.additional_context;
-    co_return text::valid_utf8(output);
 }
 
 }  // namespace whilst

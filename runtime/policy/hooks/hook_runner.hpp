@@ -18,9 +18,6 @@ public:
     /// Stops at the first hook that blocks. One that fails or runs out of time blocks.
     awaitable<hook_output> run(hook_input input) const;
 
-    /// What the model may see of a tool's output, `input.text`, after the PostToolUse hooks.
-    awaitable<std::string> screen(hook_input input) const;
-
 private:
     awaitable<hook_output> run_one(const hook& one, const hook_input& input) const;
 

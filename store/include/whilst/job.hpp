@@ -12,19 +12,21 @@
 namespace whilst {
 
 namespace json = boost::json;
-
 using duration = std::chrono::milliseconds;
 
-/// A job starts `running` and moves once, to any of the others.
-enum class job_status { running, completed, failed, timed_out, cancelled, interrupted };
+/// A job is `queued` or `running` until it moves, once, to one of the others.
+enum class job_status { running, completed, failed, timed_out, cancelled, interrupted, queued, skipped };
+enum class canceller { model, user, shutdown };
+/// Which of a job's ends are a reason for a model request.
+enum class wake_on { end, failure };
 
 std::string_view to_string(job_status status);
+std::string_view to_string(canceller who);
 
-/// What to run, and for whom.
-struct job_spec {
-    std::string command{};
-    std::optional<duration> timeout{};     ///< Counted from the start. Empty takes the supervisor's default.
-    bool service = false;                  ///< Holds no run open, has no default deadline and stops with its owner.
+inline constexpr const char* shell_kind = "shell";
+
+/// What only a job of the kind `shell` has.
+struct bash_options {
     bool interactive = false;              ///< Gets a pseudo-terminal.
     std::vector<std::string> notify_on{};  ///< An output line that contains one of these is reported.
     int notify_limit = 1;
@@ -32,6 +34,24 @@ struct job_spec {
     /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
     /// output is its stderr alone.
     std::optional<std::string> input{};
+};
+
+/// Some slow work: what it is, when it may run, and who asked for it.
+struct job_spec {
+    /// For a `shell` job, what bash runs. For another kind, a line that says what the work is.
+    std::string command{};
+    std::optional<duration> timeout{};  ///< Counted from the start. Empty takes the supervisor's default.
+    bool service = false;               ///< Holds no run open, has no default deadline and stops with its owner.
+    bash_options bash{};
+
+    std::string kind = shell_kind;
+    json::object arguments{};  ///< What a job of another kind needs, in that kind's own terms.
+    std::string label{};       ///< For people. May be empty.
+    std::string on{};          ///< One of `supervisor_options::executors`. Empty takes the default.
+
+    std::string name{};
+    std::vector<std::string> after{};  ///< The ids of the jobs that must complete first.
+    std::optional<wake_on> wake{};
 
     std::string id{};  ///< A UUID. Empty makes a new one.
     std::string tool_name = "shell";
@@ -54,26 +74,34 @@ struct job_end {
     std::string error_code{};  ///< Empty takes the status's own code.
     std::uint64_t output_bytes = 0;
     log_gap gap{};
-    std::int64_t ended_at = 0;      ///< Milliseconds since the Unix epoch.
+    std::int64_t ended_at = 0;  ///< Milliseconds since the Unix epoch.
+    std::optional<canceller> cancelled_by{};
     std::string answer{};           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
     std::string storage_problem{};  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
 struct job_record {
     job_spec spec{};
-    std::string handle{};  ///< `bg_0001`. Empty for a foreground command, which is never stored.
-    std::int64_t started_at = 0;
+    std::string handle{};         ///< `bg_0001`. Empty for a foreground command, which is never stored.
+    std::int64_t started_at = 0;  ///< Whilst the job is queued, when it was submitted.
     std::optional<job_end> end{};
+    bool queued = false;
+    std::string executor{};  ///< The `durable_executor::type` that can find the work.
+    json::object locator{};  ///< What that executor needs to find it, besides the id.
+    std::string log_path{};  ///< Set by whoever loads or starts the job.
 
     const std::string& id() const { return spec.id; }
-    job_status status() const { return end ? end->status : job_status::running; }
+    job_status status() const { return end ? end->status : queued ? job_status::queued : job_status::running; }
     /// The id under which this job's end is delivered, fixed from submission.
     std::string event_id() const;
-    /// Relative to the workspace.
-    std::string output_file() const;
+    /// The absolute path of the job's log.
+    const std::string& output_file() const { return log_path; }
     /// How long the job ran, or has run so far.
     duration elapsed() const;
 };
+
+/// The `executor` of a record in format 1, whose keeper stores its files in the workspace.
+inline constexpr const char* format_1_executor = "process-1";
 
 /// A piece of a job's output, as the job wrote it.
 struct output_slice {
@@ -84,16 +112,17 @@ struct output_slice {
     std::uint64_t next_offset() const { return offset + bytes.size(); }
 };
 
-/// News of a running job.
+/// News of a job that has not ended. The numbers are part of event ids and of the keeper's messages.
 struct job_notice {
     enum class kind {
-        matched,     ///< `text` is an output line that contains one of `notify_on`.
-        prompt,      ///< `text`, the latest output, has ended in a question for some time.
-        silent,      ///< The job has printed nothing for a long time. `text` is its latest output.
-        active,      ///< A stalled job has printed again, or been typed into.
-        unreadable,  ///< The disk has hidden the job's state for some time, and still does. `text` says why.
-        left_alone,  ///< Its record is from a newer whilst, so no end will be told.
+        matched,      ///< `text` is an output line that contains one of `notify_on`.
+        prompt,       ///< `text`, the latest output, has ended in a question for some time.
+        silent,       ///< The job has printed nothing for a long time. `text` is its latest output.
+        active,       ///< A stalled job has printed again, or been typed into.
+        unreachable,  ///< The job's state has been hidden for some time, and still is. `text` says why.
+        left_alone,   ///< This program cannot follow the job, so no end will be told.
     };
+
     kind what = kind::matched;
     std::string text{};
     int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
@@ -104,6 +133,9 @@ std::int64_t unix_time();
 
 /// `{content, error_code, is_error}`.
 json::object result_json(const job_end& end);
+/// Adds what every report of an ended job has: `status`, `exit_code`, `signal`, `duration_ms`, `output_bytes`,
+/// `output_file`, `result` and, if it was cancelled, `cancelled_by`.
+void add_outcome(json::object& report, const job_record& ended);
 
 /// The stored form, which docs/durability.md describes.
 json::object to_json(const job_record& record);
@@ -112,5 +144,6 @@ json::object to_json(const job_end& end);
 /// These check the schema and the state invariants, and throw `whilst::error` with the cause.
 job_record parse_job_record(const json::object& stored);
 job_end parse_job_end(const json::object& stored);
+canceller parse_canceller(std::string_view name);
 
 }  // namespace whilst

@@ -22,6 +22,7 @@
 #include <whilst/process_executor.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/scripted_model.hpp>
+#include <whilst/session.hpp>
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tool.hpp>

@@ -24,60 +24,35 @@ std::string activity_label(const tool_call& call) {
 
 }  // namespace
 
-activity::activity(live_screen& screen, std::function<void()> on_change)
-    : timeline(screen.log()), rows_(screen), on_change_(std::move(on_change)) {}
-
-void activity::on_request() {
-    timeline::on_request();
-    reset("thinking");
-    // Jobs that are taken over from an earlier process have no start.
-    on_change_();
+void activity::follow(const session_event& event) {
+    if (!event.subagent.empty() && std::holds_alternative<events::request>(event.what)) return;
+    std::visit([this](const auto& one) { this->on(one); }, event.what);
+    const auto& label = calls_.empty() ? label_ : calls_.back().label;
+    rows_.set_activity(asking_ ? "" : label);
 }
 
-void activity::on_tool_call(const tool_call& call) {
-    timeline::on_tool_call(call);
-    calls_.push_back({call.id, activity_label(call)});
-    show();
+void activity::on(const events::call& event) {
+    calls_.push_back({event.made.id, activity_label(event.made)});
 }
 
-void activity::on_tool_result(const tool_call& call, const message& result) {
-    std::erase_if(calls_, [&call](const open_call& open) { return open.id == call.id; });
-    show();
-    timeline::on_tool_result(call, result);
-}
-
-void activity::on_job_started(const job_record& job) {
-    timeline::on_job_started(job);
-    on_change_();
-}
-
-void activity::on_job_ended(const job_record& job) {
-    timeline::on_job_ended(job);
-    on_change_();
+void activity::on(const events::result& event) {
+    std::erase_if(calls_, [&event](const open_call& open) { return open.id == event.call.id; });
 }
 
 // The jobs' rows already say what is being waited for.
-void activity::on_waiting(std::size_t /*jobs*/) {
-    reset();
+void activity::on(const events::waiting& /*event*/) {
+    reset("");
     waiting_ = true;
-    on_change_();
+}
+
+void activity::on(const events::task_changed& event) {
+    reset(event.now == session_task::compaction ? "compacting (Ctrl-C to cancel)" : "");
 }
 
 void activity::reset(std::string label) {
     label_ = std::move(label);
     calls_.clear();
     asking_ = waiting_ = false;
-    show();
-}
-
-void activity::set_asking(bool asking) {
-    asking_ = asking;
-    show();
-}
-
-void activity::show() {
-    const auto& label = calls_.empty() ? label_ : calls_.back().label;
-    rows_.set_activity(asking_ ? "" : label);
 }
 
 }  // namespace whilst::cli

@@ -35,7 +35,7 @@ std::vector<std::string> load_typed_lines(const storage& place) {
 
 void store_typed_line(const storage& place, std::string_view line) {
     if (line.size() > longest_stored_line) return;
-    store::make_folders(*place.files, place.state_folder());
+    place.make_state_folder();
     const auto file = place.files->open(place.state_folder() / history_name, store::open_mode::create);
     // Another session is writing at this instant, and a line of history is not worth waiting for.
     if (!file || !file->try_lock()) return;

@@ -58,23 +58,24 @@ void input_area::repeat_question() {
 
 awaitable<std::string> input_area::ask(question asked) {
     while (stage_ != stage::none) co_await changed_.wait();
+    co_await throw_if_cancelled();
     stage_ = stage::coming;
     question_ = std::move(asked);
     answer_.reset();
-    std::exception_ptr failure;
-    try {
-        while (!answer_) co_await hold();
-    } catch (...) {
-        failure = std::current_exception();
-    }
-    keep_typed_answer();
-    stage_ = stage::none;
-    changed_.notify_all();
-    refresh();
-    if (failure) std::rethrow_exception(failure);
+    std::function<void()> close = [this] {
+        keep_typed_answer();
+        stage_ = stage::none;
+        changed_.notify_all();
+        refresh();
+    };
+    co_await finally(until_answered(), std::move(close));
     auto answer = answer_.value_or("");
     screen_.log().entry(tone::urgent, question_.text, answer);
     co_return answer;
+}
+
+awaitable<void> input_area::until_answered() {
+    while (!answer_) co_await hold();
 }
 
 // Shows the question until it is answered or must be repeated.

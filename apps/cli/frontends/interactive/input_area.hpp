@@ -44,6 +44,7 @@ public:
 private:
     enum class stage { none, coming, appearing, listening };
 
+    awaitable<void> until_answered();
     awaitable<void> hold();
     void accept(const keystroke& key);
     void answer_with(const keystroke& key);

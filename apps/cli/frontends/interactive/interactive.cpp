@@ -1,11 +1,11 @@
 #include "frontends/interactive/interactive.hpp"
 
 #include "config/assembly.hpp"
-#include "config/governance.hpp"
+#include "frontends/interactive/conversation_view.hpp"
 #include "frontends/interactive/raw_mode.hpp"
-#include "frontends/interactive/session.hpp"
 #include "host.hpp"
 #include "terminal/approval.hpp"
+#include "terminal/shutdown_report.hpp"
 
 #include <whilst/conversations.hpp>
 #include <whilst/text.hpp>
@@ -25,22 +25,23 @@ namespace whilst::cli {
 namespace {
 
 /// Lends a terminal to a session: its keys, its size and its job control.
-class attendant {
+class terminal_driver {
 public:
-    attendant(const asio::any_io_executor& executor, int terminal, live_screen& screen, session& current)
+    terminal_driver(const asio::any_io_executor& executor, int terminal, live_screen& screen,
+                    conversation_view& current)
         : keyboard_(executor, ::fcntl(terminal, F_DUPFD_CLOEXEC, 0)),
           signals_(executor, SIGHUP, SIGWINCH, SIGCONT),
           screen_(screen),
-          session_(current),
+          view_(current),
           mode_(terminal) {
         signals_.add(SIGTSTP);
     }
 
     awaitable<int> serve() {
-        session_.log().entry(tone::quiet, "whilst:", "type a message, or /help");
-        session_.input().refresh();
+        view_.log().entry(tone::quiet, "whilst:", "type a message, or /help");
+        view_.input().refresh();
         screen_.show();
-        const auto first = co_await first_of(session_.run(), until_hung_up());
+        const auto first = co_await first_of(view_.run(), until_hung_up());
         hung_up_ = first == 1;
         co_return hung_up_ ? exit_status::after_signal(SIGHUP) : exit_status::done;
     }
@@ -66,7 +67,7 @@ private:
             // Throws if cancelled, so that no command starts in a session that is ending.
             co_await yield();
             if (failure) co_return;
-            session_.input().feed({bytes.data(), size});
+            view_.input().feed({bytes.data(), size});
         }
     }
 
@@ -76,7 +77,7 @@ private:
             if (number == SIGHUP) co_return;
             if (number == SIGTSTP) suspend();
             if (number != SIGWINCH) mode_.enter();
-            if (number != SIGWINCH) session_.input().repeat_question();
+            if (number != SIGWINCH) view_.input().repeat_question();
             screen_.show();
         }
     }
@@ -92,7 +93,7 @@ private:
     asio::posix::stream_descriptor keyboard_;
     asio::signal_set signals_;
     live_screen& screen_;
-    session& session_;
+    conversation_view& view_;
     raw_mode mode_;
     bool hung_up_ = false;
 };
@@ -107,14 +108,15 @@ awaitable<int> hold_session(host& program, int terminal, agent_options options, 
     const storage place = options.storage;
     co_await await_conversation_release(place, options.conversation);
     live_screen screen(program.executor(), terminal);
-    session current(program.executor(), screen, std::move(options), keeps_jobs);
-    attendant keys(program.executor(), terminal, screen, current);
+    conversation_view current(program.executor(), screen, options, keeps_jobs);
+    co_await name_other_conversations(program.screen(), options, current.worker().conversation_id());
+    terminal_driver keys(program.executor(), terminal, screen, current);
 
     int status = co_await program.interruptibly(keys.serve());
     keys.give_back();
-    farewell ending(current.worker(), place);
+    shutdown_report ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
-    current.list_unsent();
+    current.show_the_rest();
     ending.say(screen.log(), "whilst", false, secrets);
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();
@@ -135,20 +137,14 @@ store::descriptor open_interactive_terminal() {
 
 int run_interactively(const invocation& asked) {
     const auto terminal = open_interactive_terminal();
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    auto options = assemble_agent(settings, asked.workspace);
-    const auto governed = govern(options, settings, asked);
-    auto model = choose_model(settings);
-    if (!governed.warning.empty()) std::cerr << "whilst: " << text::printable(governed.warning) << '\n';
-    options.conversation = asked.conversation;
-    if (asked.yes) options.approver = approve_everything;
     // All our text is UTF-8, whatever LANG says. This gives libedit and wcwidth its characters.
     std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");
 
     host program;
-    options.model = make_http_model(program.executor(), std::move(model));
-    options.processes.descriptor_limit = program.descriptor_limit();
-    return program.run(hold_session(program, terminal.get(), std::move(options), asked.detach));
+    auto assembled = assemble(program.executor(), asked);
+    if (!assembled.warning.empty()) std::cerr << "whilst: " << text::printable(assembled.warning) << '\n';
+    assembled.options.processes.descriptor_limit = program.descriptor_limit();
+    return program.run(hold_session(program, terminal.get(), std::move(assembled.options), asked.detach));
 }
 
 }  // namespace whilst::cli

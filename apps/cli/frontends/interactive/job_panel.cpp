@@ -62,12 +62,6 @@ awaitable<void> job_panel::cancel(std::string name) {
     co_await worker_.jobs().async_cancel(job.id());
 }
 
-awaitable<void> job_panel::cancel_all() {
-    task_group cancellations(worker_.get_executor());
-    for (const auto& job : worker_.jobs().running()) cancellations.spawn(cancel_if_running(job.id()));
-    co_await cancellations.join();
-}
-
 awaitable<job_record> job_panel::find(std::string name) {
     if (name.empty()) {
         const auto jobs = worker_.jobs().running();
@@ -96,14 +90,6 @@ awaitable<std::string> job_panel::status_of(job_record job) {
     line.remove_prefix(line.rfind('\n') + 1);
     const auto shown = line.empty() ? "$ " + excerpt(text::mask(job.spec.command, secrets_)) : std::string(line);
     co_return fmt::format("{} {:>3}  {}", job.handle, layout_age(job.started_at), shown);
-}
-
-awaitable<void> job_panel::cancel_if_running(std::string id) {
-    try {
-        co_await worker_.jobs().async_cancel(std::move(id));
-    } catch (const error& failure) {
-        if (failure.code() != errc::background_job_state) throw;
-    }
 }
 
 awaitable<void> job_panel::until_woken() {

@@ -20,13 +20,11 @@ public:
     /// These take a handle, an id, or nothing if just one job is running. They throw `whilst::error`.
     awaitable<void> show_log(std::string name);
     awaitable<void> cancel(std::string name);
-    awaitable<void> cancel_all();
 
 private:
     awaitable<job_record> find(std::string name);
     awaitable<std::string> latest_output(std::string id, std::size_t limit);
     awaitable<std::string> status_of(job_record job);
-    awaitable<void> cancel_if_running(std::string id);
     awaitable<void> until_woken();
 
     agent& worker_;

@@ -1,7 +1,7 @@
 #include "frontends/interactive/slash_commands.hpp"
 
 #include "exit_status.hpp"
-#include "frontends/interactive/session.hpp"
+#include "frontends/interactive/conversation_view.hpp"
 #include "terminal/input.hpp"
 
 #include <fmt/format.h>
@@ -16,17 +16,17 @@ struct slash_command {
     std::string_view name;
     std::string_view argument;  ///< In brackets if it may be left out.
     std::string_view help;
-    void (*obey)(session&, const std::string& argument);
+    void (*obey)(conversation_view&, const std::string& argument);
 };
 
-void show_slash_help(session& current, const std::string& argument);
+void show_slash_help(conversation_view& current, const std::string& argument);
 
-void stop_or_interrupt(session& current, const std::string& text) {
+void stop_or_interrupt(conversation_view& current, const std::string& text) {
     if (text.empty()) return current.stop_everything();
     current.send(text, urgency::interrupt);
 }
 
-void send_later(session& current, const std::string& text) {
+void send_later(conversation_view& current, const std::string& text) {
     current.send(text, urgency::deferred);
     current.log().entry(tone::quiet, "whilst:", "queued until a job has news, or none is pending");
 }
@@ -39,19 +39,21 @@ constexpr std::array slash_commands{
     slash_command{"/later", "TEXT", "Send TEXT when a job next has news", send_later},
     slash_command{"/stop", "[TEXT]", "Stop the turn and every job, then send TEXT", stop_or_interrupt},
     slash_command{"/jobs", "", "List the running jobs",
-                  [](session& current, const std::string& /*none*/) { current.jobs().list(); }},
-    slash_command{"/logs", "[JOB]", "Show a job's latest output",
-                  [](session& current, const std::string& job) { current.start(current.jobs().show_log(job)); }},
-    slash_command{"/cancel", "[JOB]", "Stop a job",
-                  [](session& current, const std::string& job) { current.start(current.jobs().cancel(job)); }},
+                  [](conversation_view& current, const std::string& /*none*/) { current.jobs().list(); }},
+    slash_command{
+        "/logs", "[JOB]", "Show a job's latest output",
+        [](conversation_view& current, const std::string& job) { current.start(current.jobs().show_log(job)); }},
+    slash_command{
+        "/cancel", "[JOB]", "Stop a job",
+        [](conversation_view& current, const std::string& job) { current.start(current.jobs().cancel(job)); }},
     slash_command{"/compact", "[FOCUS]", "Summarise the conversation so far, taking care over FOCUS",
-                  [](session& current, const std::string& focus) { current.ask_to_compact(focus); }},
+                  [](conversation_view& current, const std::string& focus) { current.ask_to_compact(focus); }},
     slash_command{"/help", "", "Show this", show_slash_help},
     slash_command{"/quit", "", "Leave, as does Ctrl-D",
-                  [](session& current, const std::string& /*none*/) { current.quit(); }},
+                  [](conversation_view& current, const std::string& /*none*/) { current.quit(); }},
 };
 
-void show_slash_help(session& current, const std::string& /*argument*/) {
+void show_slash_help(conversation_view& current, const std::string& /*argument*/) {
     std::string help;
     const auto add = [&help](std::string_view what, std::string_view meaning) {
         help += fmt::format("{:18}{}\n", what, meaning);
@@ -70,7 +72,7 @@ bool is_slash_command(std::string_view line) {
     return name.starts_with('/') && name.find_first_of("/.*", 1) == std::string::npos;
 }
 
-bool obey_slash_command(session& current, std::string_view line) {
+bool obey_slash_command(conversation_view& current, std::string_view line) {
     if (!is_slash_command(line)) return false;
     const auto name = slash_name_in(line);
     const auto* command = std::ranges::find(slash_commands, name, &slash_command::name);

@@ -4,13 +4,13 @@
 
 namespace whilst::cli {
 
-class session;
+class conversation_view;
 
 /// Whether `line` has the form of a command, known or not. A path such as `/etc/hosts` does not.
 bool is_slash_command(std::string_view line);
 
 /// Carries out `line` if it is a command, and says whether it was.
 /// Throws `whilst::error` for a command that is unknown or misused.
-bool obey_slash_command(session& current, std::string_view line);
+bool obey_slash_command(conversation_view& current, std::string_view line);
 
 }  // namespace whilst::cli

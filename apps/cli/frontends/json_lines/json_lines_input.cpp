@@ -11,93 +11,21 @@
 
 namespace whilst::cli {
 
-// Messages leave the agent's queue just before a request, so that is when there is room for more.
-class json_lines_input::watched_model : public model {
-public:
-    watched_model(std::shared_ptr<model> inner, json_lines_input& input) : inner_(std::move(inner)), input_(input) {}
+json_lines_input::json_lines_input(host& program, std::vector<std::string> secrets, bool has_task)
+    : program_(program), secrets_(std::move(secrets)), answered_(program.executor()), has_task_(has_task) {}
 
-    awaitable<model_reply> complete(const model_request& request) override {
-        input_.requested_ = true;
-        input_.changed_.notify_all();
-        return inner_->complete(request);
-    }
-
-private:
-    std::shared_ptr<model> inner_;
-    json_lines_input& input_;
-};
-
-json_lines_input::json_lines_input(host& program, agent_options& options)
-    : program_(program),
-      secrets_(options.secrets),
-      changed_(program.executor()),
-      has_task_(!options.conversation.empty()) {
-    options.model = std::make_shared<watched_model>(std::move(options.model), *this);
-    if (options.approver && ::isatty(STDIN_FILENO) != 0) {
-        approver_ = std::exchange(options.approver, std::bind_front(&json_lines_input::ask_undisturbed, this));
-    }
-}
-
-awaitable<run_result> json_lines_input::conduct(agent& worker, std::string prompt) {
-    has_task_ = has_task_ || !prompt.empty();
-    task_group reader(program_.executor());
-    reader.spawn(read_all(worker));
-    run_result result;
-    std::exception_ptr failure;
+awaitable<void> json_lines_input::feed(session& current) {
     try {
-        result = co_await work_until_end(worker, std::move(prompt));
-    } catch (...) {
-        failure = std::current_exception();
-    }
-    co_await ignore_cancellation();
-    reader.cancel();
-    co_await reader.join();
-    if (failure) std::rethrow_exception(failure);
-    if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
-    co_return result;
-}
-
-awaitable<run_result> json_lines_input::work_until_end(agent& worker, std::string prompt) {
-    run_result whole;
-    std::string since_idle;
-    for (bool has_work = true; has_work || sent_;) {
-        sent_ = false;
-        auto latest = co_await worker.async_run(std::move(prompt));
-        prompt = {};
-        if (!latest.text.empty()) since_idle = whole.text = std::move(latest.text);
-        whole.usage += latest.usage;
-        changed_.notify_all();
-        has_work = false;
-        // A message can arrive just too late for a run, and a run with nothing to do costs nothing.
-        if (sent_ || ended_) continue;
-
-        if (std::exchange(requested_, false) && program_.lines() != nullptr) {
-            program_.lines()->write({{"type", "idle"},
-                                     {"text", std::exchange(since_idle, {})},
-                                     {"conversation_id", worker.conversation_id()}});
-        }
-        const std::size_t first = co_await first_of(worker.async_wait_for_work(), until_end());
-        has_work = first == 0;
-    }
-    co_return whole;
-}
-
-awaitable<void> json_lines_input::until_end() {
-    while (!ended_) co_await changed_.wait();
-}
-
-awaitable<void> json_lines_input::read_all(agent& worker) {
-    try {
-        co_await read_lines(worker);
-    } catch (const std::exception& failure) {
-        if (is_cancellation(std::current_exception())) throw;
+        co_await read_lines(current);
+    } catch (const error& failure) {
+        if (failure.code() == errc::agent_closed) throw;
         report(failure.what());
     }
-    ended_ = true;
-    changed_.notify_all();
+    if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
+    current.submit(commands::finish{});
 }
 
-awaitable<void> json_lines_input::read_lines(agent& worker) {
+awaitable<void> json_lines_input::read_lines(session& current) {
     std::string line;
     // A line that is too long is refused as soon as that is known, and the rest of it is skipped.
     bool skipping = false;
@@ -110,24 +38,24 @@ awaitable<void> json_lines_input::read_lines(agent& worker) {
             if (!skipping) line += rest.substr(0, size);
             rest.remove_prefix(is_whole ? size + 1 : size);
             if (!is_whole && line.size() <= longest_line_mib << 20U) continue;
-            co_await take_line(worker, std::move(line));
+            co_await take_line(current, std::move(line));
             line = {};
             skipping = !is_whole;
             if (is_whole) ++line_number_;
         }
     }
-    co_await take_line(worker, std::move(line));
+    co_await take_line(current, std::move(line));
 }
 
 awaitable<std::string> json_lines_input::next_piece() {
     for (;;) {
         co_await until_ready(STDIN_FILENO, ready_to::read);
-        while (asking_) co_await changed_.wait();
+        while (asking_) co_await answered_.wait();
         if (auto piece = read_if_ready(STDIN_FILENO, "stdin")) co_return std::move(*piece);
     }
 }
 
-awaitable<void> json_lines_input::take_line(agent& worker, std::string line) {
+awaitable<void> json_lines_input::take_line(session& current, std::string line) {
     std::optional<user_line> said;
     try {
         said = parse_user_line(line);
@@ -135,22 +63,11 @@ awaitable<void> json_lines_input::take_line(agent& worker, std::string line) {
         report(failure.what());
     }
     if (said) {
-        co_await send(worker, *said);
+        has_task_ = true;
+        session_command message = commands::send{std::move(said->text), said->when};
+        co_await current.async_submit(std::move(message));
     } else if (program_.lines() != nullptr) {
         co_await program_.lines()->room();
-    }
-}
-
-awaitable<void> json_lines_input::send(agent& worker, const user_line& said) {
-    for (;;) {
-        try {
-            worker.send(said.text, said.when);
-            sent_ = has_task_ = true;
-            co_return;
-        } catch (const error& failure) {
-            if (failure.code() != errc::inbox_full) throw;
-        }
-        co_await changed_.wait();
     }
 }
 
@@ -162,18 +79,15 @@ void json_lines_input::report(std::string_view cause) {
                             "whilst:", text::mask(fmt::format("input line {}: {}", line_number_, cause), secrets_));
 }
 
-awaitable<approval> json_lines_input::ask_undisturbed(const approval_request& request) {
-    asking_ = true;
+awaitable<approval> json_lines_input::ask_undisturbed(const approver& ask, const approval_request& request) {
+    co_await throw_if_cancelled();
+    asking_ = ::isatty(STDIN_FILENO) != 0;
     approval answer;
-    std::exception_ptr failure;
-    try {
-        answer = co_await approver_(request);
-    } catch (...) {
-        failure = std::current_exception();
-    }
-    asking_ = false;
-    changed_.notify_all();
-    if (failure) std::rethrow_exception(failure);
+    std::function<void()> read_on = [this] {
+        asking_ = false;
+        answered_.notify_all();
+    };
+    co_await finally(assign(answer, ask(request)), std::move(read_on));
     co_return answer;
 }
 

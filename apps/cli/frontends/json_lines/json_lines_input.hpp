@@ -1,42 +1,35 @@
 #pragma once
 
 #include "frontends/json_lines/json_lines_format.hpp"
-#include "frontends/run/conductor.hpp"
 #include "host.hpp"
+
+#include <whilst/session.hpp>
 
 namespace whilst::cli {
 
-/// `--input-format jsonl`: sends an agent the messages on stdin, and keeps it working until that ends.
-class json_lines_input : public conductor {
+/// `--input-format jsonl`: sends a session the messages on stdin, and finishes it when that ends.
+class json_lines_input {
 public:
-    /// Wraps the model and the approver in `options`, so it must outlive the agent's runs.
-    json_lines_input(host& program, agent_options& options);
+    /// `has_task` says that there is a prompt, or a conversation to go on with.
+    json_lines_input(host& program, std::vector<std::string> secrets, bool has_task);
 
-    awaitable<run_result> conduct(agent& worker, std::string prompt) override;
+    /// Throws `usage_error` if stdin ends and there has been nothing to do.
+    awaitable<void> feed(session& current);
+    /// Has `ask` put a question, whilst what is typed on a terminal is left for it to read.
+    awaitable<approval> ask_undisturbed(const approver& ask, const approval_request& request);
 
 private:
-    class watched_model;
-
-    awaitable<run_result> work_until_end(agent& worker, std::string prompt);
-    awaitable<void> until_end();
-    awaitable<void> read_all(agent& worker);
-    awaitable<void> read_lines(agent& worker);
+    awaitable<void> read_lines(session& current);
     awaitable<std::string> next_piece();
-    awaitable<void> take_line(agent& worker, std::string line);
-    awaitable<void> send(agent& worker, const user_line& said);
+    awaitable<void> take_line(session& current, std::string line);
     void report(std::string_view cause);
-    awaitable<approval> ask_undisturbed(const approval_request& request);
 
     host& program_;
     std::vector<std::string> secrets_;
-    approver approver_;
-    condition changed_;
+    condition answered_;
     std::uint64_t line_number_ = 1;
     bool has_task_;
-    bool sent_ = false;       ///< A message has been queued since the last run began.
-    bool requested_ = false;  ///< The model has been asked since the agent was last idle.
-    bool asking_ = false;     ///< What is typed now answers a question.
-    bool ended_ = false;
+    bool asking_ = false;
 };
 
 }  // namespace whilst::cli

@@ -1,5 +1,7 @@
 #include "frontends/json_lines/json_lines_output.hpp"
 
+#include "frontends/timeline.hpp"
+
 #include <whilst/store/fields.hpp>
 
 #include <boost/json/parse.hpp>
@@ -26,34 +28,14 @@ json::object line_of(std::string_view type, const json::object& fields) {
 
 }  // namespace
 
-// An observer can neither wait nor tell a retry from another notice. A model can do both.
-class json_lines_output::paced_model : public model {
-public:
-    paced_model(std::shared_ptr<model> inner, json_lines_output& lines) : inner_(std::move(inner)), lines_(lines) {}
+session_view& json_lines_output::attach(std::vector<std::string> secrets, std::string conversation_id) {
+    secrets_ = std::move(secrets);
+    conversation_id_ = std::move(conversation_id);
+    return *this;
+}
 
-    awaitable<model_reply> complete(const model_request& request) override {
-        co_await lines_.room();
-        model_request watched = request;
-        watched.on_retry = [this, &request](std::string_view line) {
-            lines_.discard_text();
-            request.on_retry(line);
-        };
-        try {
-            co_return co_await inner_->complete(watched);
-        } catch (...) {
-            lines_.discard_text();
-            throw;
-        }
-    }
-
-private:
-    std::shared_ptr<model> inner_;
-    json_lines_output& lines_;
-};
-
-void json_lines_output::attach(agent_options& options) {
-    secrets_ = options.secrets;
-    options.model = std::make_shared<paced_model>(std::move(options.model), *this);
+void json_lines_output::show(const session_event& event) {
+    if (concerns_user(event)) std::visit([this](const auto& one) { this->on(one); }, event.what);
 }
 
 awaitable<void> json_lines_output::room() {
@@ -70,28 +52,32 @@ void json_lines_output::finish(const run_outcome& outcome) {
     write(outcome.to_line());
 }
 
-void json_lines_output::on_request() {
+void json_lines_output::on(const events::request& /*event*/) {
     write_held_ends();
 }
 
-void json_lines_output::on_text(std::string_view piece) {
+void json_lines_output::on(const events::text& event) {
+    const std::string& piece = event.piece;
     streamed_ = streamed_ || !piece.empty();
     write_text(mask_.pass(piece, secrets_));
 }
 
-void json_lines_output::on_reply(const message& reply, const token_usage& usage) {
+void json_lines_output::on(const events::reply& event) {
+    const auto& [reply, usage] = event;
     write_text(std::exchange(streamed_, false) ? mask_.finish() : reply.text);
     write(line_of("usage", usage_fields(usage)));
 }
 
-void json_lines_output::on_tool_call(const tool_call& call) {
+void json_lines_output::on(const events::call& event) {
+    const tool_call& call = event.made;
     boost::system::error_code malformed;
     auto arguments = json::parse(call.arguments, malformed);
     if (!arguments.is_object()) arguments = call.arguments;
     write({{"type", "tool_call"}, {"id", call.id}, {"name", call.name}, {"arguments", arguments}});
 }
 
-void json_lines_output::on_tool_result(const tool_call& call, const message& result) {
+void json_lines_output::on(const events::result& event) {
+    const auto& [call, result] = event;
     write({{"type", "tool_result"},
            {"id", call.id},
            {"name", call.name},
@@ -99,24 +85,21 @@ void json_lines_output::on_tool_result(const tool_call& call, const message& res
            {"is_error", result.is_error}});
 }
 
-void json_lines_output::on_job_started(const job_record& job) {
+void json_lines_output::on(const events::job_started& event) {
+    const job_record& job = event.job;
     auto line = line_about("job_started", job);
     line["service"] = job.spec.service;
     write(line);
 }
 
-void json_lines_output::on_job_ended(const job_record& job) {
+void json_lines_output::on(const events::job_ended& event) {
+    const job_record& job = event.job;
     if (!job.end) return;
     auto line = line_about("job_event", job);
     line["event_id"] = job.event_id();
     line["kind"] = "background_job";
-    line["status"] = to_string(job.status());
-    line["exit_code"] = store::or_null(job.end->exit_code);
-    line["signal"] = store::or_null(job.end->signal);
-    line["duration_ms"] = job.elapsed().count();
-    line["output_bytes"] = job.end->output_bytes;
-    line["result"] = result_json(*job.end);
-    if (job.spec.notify_on.empty()) {
+    add_outcome(line, job);
+    if (job.spec.bash.notify_on.empty()) {
         ended_.insert(job.id());
         write(line);
     } else {
@@ -124,8 +107,8 @@ void json_lines_output::on_job_ended(const job_record& job) {
     }
 }
 
-void json_lines_output::on_events(const json::array& events) {
-    for (const auto& event : events) {
+void json_lines_output::on(const events::delivered& batch) {
+    for (const auto& event : batch.events) {
         const auto& fields = event.as_object();
         const auto* id = fields.if_contains("job_id");
         if (id == nullptr || !id->is_string()) continue;
@@ -139,13 +122,17 @@ void json_lines_output::on_events(const json::array& events) {
     write_held_ends();
 }
 
-void json_lines_output::on_waiting(std::size_t jobs) {
+void json_lines_output::on(const events::waiting& event) {
     ended_.clear();
-    write({{"type", "waiting"}, {"jobs", jobs}});
+    write({{"type", "waiting"}, {"jobs", event.jobs}});
 }
 
-void json_lines_output::on_notice(std::string_view line) {
-    write({{"type", "notice"}, {"message", line}});
+void json_lines_output::on(const events::notice& event) {
+    write({{"type", "notice"}, {"message", event.line}});
+}
+
+void json_lines_output::on(const events::idle& event) {
+    write({{"type", "idle"}, {"text", event.text}, {"conversation_id", conversation_id_}});
 }
 
 void json_lines_output::write_text(const std::string& piece) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontends/json_lines/json_lines_format.hpp"
+#include "frontends/session_view.hpp"
 #include "terminal/output.hpp"
 
 #include <memory>
@@ -11,31 +12,33 @@ namespace whilst::cli {
 
 /// `--output-format jsonl`: a line for each thing that the agent does. None is dropped. Instead, whatever makes more
 /// of them waits for `room`.
-class json_lines_output : public observer {
+class json_lines_output : public session_view {
 public:
     explicit json_lines_output(output& to) : to_(to) {}
 
-    /// Takes the agent's secrets, and has its model wait for `room` before each request.
-    void attach(agent_options& options);
-    /// Waits if the reader is far behind. Cancellable.
-    awaitable<void> room();
+    /// Says whose events are to come.
+    session_view& attach(std::vector<std::string> secrets, std::string conversation_id);
+
+    void show(const session_event& event) override;
+    awaitable<void> room() override;
     void write(const json::object& line);
     /// The last line.
     void finish(const run_outcome& outcome);
 
-    void on_request() override;
-    void on_text(std::string_view piece) override;
-    void on_reply(const message& reply, const token_usage& usage) override;
-    void on_tool_call(const tool_call& call) override;
-    void on_tool_result(const tool_call& call, const message& result) override;
-    void on_job_started(const job_record& job) override;
-    void on_job_ended(const job_record& job) override;
-    void on_events(const json::array& events) override;
-    void on_waiting(std::size_t jobs) override;
-    void on_notice(std::string_view line) override;
-
 private:
-    class paced_model;
+    void on(const auto& /*event*/) {}
+    void on(const events::text_discarded& /*event*/) { discard_text(); }
+    void on(const events::request& event);
+    void on(const events::text& event);
+    void on(const events::reply& event);
+    void on(const events::call& event);
+    void on(const events::result& event);
+    void on(const events::job_started& event);
+    void on(const events::job_ended& event);
+    void on(const events::delivered& batch);
+    void on(const events::waiting& event);
+    void on(const events::notice& event);
+    void on(const events::idle& event);
 
     void write_text(const std::string& piece);
     void discard_text();
@@ -43,6 +46,7 @@ private:
 
     output& to_;
     std::vector<std::string> secrets_;
+    std::string conversation_id_;
     piecewise_mask mask_;
     bool streamed_ = false;
     /// We hear of a matched line only when the model does, so the end of a job that may have one waits until then.

@@ -1,8 +1,8 @@
 #include "frontends/run/run.hpp"
 
 #include "config/assembly.hpp"
-#include "config/governance.hpp"
 #include "frontends/json_lines/json_lines_input.hpp"
+#include "frontends/run/task.hpp"
 #include "host.hpp"
 #include "terminal/approval.hpp"
 #include "terminal/input.hpp"
@@ -30,36 +30,29 @@ awaitable<int> read_prompt(const invocation& asked, std::string& prompt) {
     co_return exit_status::done;
 }
 
-awaitable<int> perform_with_approval(host& program, agent_options options, std::string prompt, bool json_input,
-                                     bool allows_something) {
-    terminal_approver person(program.screen(), options.policy);
-    if (!options.approver) options.approver = std::bind_front(&terminal_approver::ask, &person);
-    const auto input = json_input ? std::make_unique<json_lines_input>(program, options) : nullptr;
-    const int status =
-        co_await program.perform(std::move(options), std::move(prompt), workspace_life::lasting, input.get());
-    if (status != exit_status::done || person.unasked() == 0 || allows_something) co_return status;
+awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
+    auto assembled = assemble(program.executor(), asked);
+    if (!assembled.warning.empty()) program.screen().entry(tone::urgent, "whilst:", assembled.warning);
+    task work{std::move(assembled.options)};
+    work.agent.wait_for_jobs = !asked.detach;
+    int status = co_await program.interruptibly(read_prompt(asked, work.prompt));
+    if (status != exit_status::done) co_return status;
+
+    terminal_approver person(program.screen(), work.agent.policy);
+    work.ask = std::bind_front(&terminal_approver::ask, &person);
+    json_lines_input input(program, work.agent.secrets, !work.prompt.empty() || !asked.conversation.empty());
+    if (asked.json_input) {
+        work.ask = std::bind_front(&json_lines_input::ask_undisturbed, &input, work.ask);
+        work.input = std::bind_front(&json_lines_input::feed, &input);
+        work.input_finishes = true;
+    }
+    status = co_await perform(program, std::move(work));
+    if (status != exit_status::done || person.unasked() == 0 || assembled.allows_something) co_return status;
+
     program.report(
         error(errc::approval_needed, fmt::format("{} call{} needed approval, with no terminal to ask on. Pass {}.",
                                                  person.unasked(), person.unasked() == 1 ? "" : "s", person.remedy())));
     co_return exit_status::unapproved;
-}
-
-awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    auto options = assemble_agent(settings, asked.workspace);
-    const auto governed = govern(options, settings, asked);
-    auto model = choose_model(settings);
-    if (!governed.warning.empty()) program.screen().entry(tone::urgent, "whilst:", governed.warning);
-    std::string prompt;
-    const int status = co_await program.interruptibly(read_prompt(asked, prompt));
-    if (status != exit_status::done) co_return status;
-
-    options.conversation = asked.conversation;
-    options.wait_for_jobs = !asked.detach;
-    if (asked.yes) options.approver = approve_everything;
-    options.model = make_http_model(program.executor(), std::move(model));
-    co_return co_await perform_with_approval(program, std::move(options), std::move(prompt), asked.json_input,
-                                             governed.allows_something);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <whilst/store/file_system.hpp>
 
 #include <boost/json/object.hpp>
+#include <boost/json/stream_parser.hpp>
 
 #include <functional>
 #include <memory>
@@ -27,16 +28,19 @@ public:
     /// If this throws, the file is reported as damaged at that line.
     using entry_handler = std::function<void(const boost::json::object&)>;
 
-    /// A new conversation. Its file is made by the first `append`.
+    /// A new conversation's file is made by the first `append`.
     conversation_log(std::shared_ptr<file_system> files, const path& state_folder, const std::string& id);
 
-    /// Locks the existing file and replays it. Throws `conversation_not_found`, `conversation_busy`, `damaged_file`,
-    /// `newer_format` or `storage_error`.
-    void resume(const entry_handler& on_entry);
-    /// Replays the file without locking it.
-    void read(const entry_handler& on_entry);
-    /// As `read`, but only the next piece, so that the caller can yield. False once there is no more.
+    /// Takes over the existing file, which must be read to its end before anything is appended.
+    /// Throws `conversation_not_found`, `conversation_busy` or `storage_error`.
+    void lock();
+    /// Replays the next piece, which is small enough for the caller to yield between them. False once there is no more.
+    /// Throws `conversation_not_found`, `damaged_file`, `newer_format` or `storage_error`, and then again if it is
+    /// retried.
     bool read_more(const entry_handler& on_entry);
+    /// The last line, read alone. Nothing if it is long, cut or damaged.
+    std::optional<boost::json::object> last_entry();
+
     const path& name() const { return name_; }
     /// Whether another writer has the file open.
     bool is_held();
@@ -52,11 +56,18 @@ public:
     static std::vector<conversation_file> list(file_system& files, const path& state_folder);
 
 private:
-    std::unique_ptr<file> open_existing(open_mode mode);
-    void replay(file& source, const entry_handler& on_entry);
-    bool replay_from_here(file& source, const entry_handler& on_entry, std::uint64_t pause_after);
+    /// How far a replay has got within a line.
+    struct partial_line {
+        boost::json::stream_parser parser;
+        boost::system::error_code flaw;  ///< It counts only if the line proves to be whole.
+        std::uint64_t size = 0;
+    };
+
+    file& existing();
+    void feed(std::string_view piece);
+    void take_line(const entry_handler& on_entry);
+    void end_replay(bool at_hole);
     void create();
-    void restore();
     void drop_torn_end();
     void sync_file();
 
@@ -65,7 +76,9 @@ private:
     std::unique_ptr<file> file_;
     std::uint64_t size_ = 0;  ///< Up to the end of the last whole line.
     std::uint64_t synced_size_ = 0;
-    std::size_t next_line_ = 1;
+    std::unique_ptr<partial_line> line_;
+    std::size_t line_number_ = 1;
+    bool has_old_header_ = false;
     bool torn_ = false;
     bool unsynced_ = false;
     path unsynced_folders_;  ///< The highest folder that leads to the file and may not be durable yet.

@@ -15,6 +15,8 @@ using path = std::filesystem::path;
 struct file_status {
     std::uint64_t size = 0;
     std::int64_t modified_ns = 0;
+    bool predates_boot = false;  ///< It was last written before the machine started.
+    bool is_private = false;     ///< It is this user's, and closed to all others.
 };
 
 /// An open regular file. Destroying it closes it and releases its lock.
@@ -38,8 +40,6 @@ public:
         unlock();
         return false;
     }
-    /// True if the file has no other name and nobody else has it open. Nobody can then open it until it is closed.
-    virtual bool try_monopolise() { return false; }
 };
 
 enum class open_mode {
@@ -60,18 +60,21 @@ public:
     virtual std::unique_ptr<file> open(const path& name, open_mode mode) = 0;
     virtual std::optional<file_status> status(const path& name) = 0;
     virtual void rename(const path& from, const path& to) = 0;
-    /// Swaps two files in one step. False, with nothing changed, if one is missing or the disk has no such step.
-    virtual bool exchange(const path& /*first*/, const path& /*second*/) { return false; }
     /// A missing file is no failure.
     virtual void remove(const path& name) = 0;
     /// Makes one folder, private to the user. False if it was there already.
     virtual bool make_folder(const path& name) = 0;
+    /// Removes a folder if it is there and is empty.
+    virtual void remove_folder(const path& name) = 0;
     /// Makes the folder's entries durable.
     virtual void sync_folder(const path& name) = 0;
     /// The names in a folder, in no order. A missing folder has none.
     virtual std::vector<std::string> list(const path& folder) = 0;
+    /// What a folder keeps when it is renamed, and no later folder gets. Empty if it is missing or the disk cannot say.
+    virtual std::string identity(const path& /*folder*/) { return {}; }
 };
 
+/// The operating system's. The runtime library defines it.
 std::shared_ptr<file_system> native_file_system();
 
 }  // namespace whilst::store

@@ -23,8 +23,8 @@ public:
     /// `open` is called when the output outgrows memory, so a short command touches no file.
     output_log(std::uint64_t cap, std::function<std::shared_ptr<file>()> open);
 
-    /// Keeps the output in `target` from now on, with what there is so far.
-    void move_to(std::shared_ptr<file> target);
+    /// Keeps the output in the file from now on, with what there is so far.
+    void spill();
     bool has_file() const { return file_ != nullptr; }
     void append(std::string_view bytes);
 
@@ -36,7 +36,6 @@ public:
     void summarise(job_end& end, std::string_view name, std::span<const std::string> secrets);
 
 private:
-    void spill();
     void store(std::string_view bytes);
     void make_room();
     void abandon_file();

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "frontends/session_view.hpp"
+#include "terminal/console.hpp"
+
+#include <set>
+#include <string>
+
+namespace whilst::cli {
+
+/// Shows the model's text as it arrives, and a line for each thing that the agent does. Of a subagent it shows the
+/// calls and the notices.
+class timeline : public session_view {
+public:
+    explicit timeline(console& screen) : screen_(screen) {}
+
+    void show(const session_event& event) override;
+
+private:
+    void on(const auto& /*event*/) {}
+    void on(const events::request& event);
+    void on(const events::text& event);
+    void on(const events::reply& event);
+    void on(const events::call& event);
+    void on(const events::result& event);
+    void on(const events::job_started& event);
+    void on(const events::job_ended& event);
+    void on(const events::delivered& event);
+    void on(const events::waiting& event);
+    void on(const events::notice& event);
+
+    console& screen_;
+    bool streamed_ = false;
+    /// The calls of this reply that became jobs. Their placeholders tell a person nothing new.
+    std::set<std::string> job_calls_;
+};
+
+/// Whether an event is the user's business. A subagent's words are for its parent.
+bool concerns_user(const session_event& event);
+
+}  // namespace whilst::cli

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "calls/tool_registry.hpp"
+#include "calls/workspace.hpp"
+
+#include <whilst/agent.hpp>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+/// The system prompt as the options' sections give it now.
+std::string build_system_prompt(const agent_options& options);
+
+/// Keeps requests within the context window.
+///
+/// What the model has seen and no longer fits becomes a summary, beside the user's own words, the pinned notes and the
+/// running jobs. What it has yet to see is never summarised; if that alone is too long, it is cut and saved to files.
+/// The result is one log entry, so a crash leaves either the old history or the new.
+class compactor {
+public:
+    /// The references must outlive it. What its requests use is added to `usage`.
+    compactor(const agent_options& options, history& past, const workspace& shared, token_usage& usage)
+        : options_(options), history_(past), shared_(shared), usage_(usage) {}
+
+    /// Those that the next request will carry.
+    void set_tools(const std::shared_ptr<const tool_snapshot>& tools);
+
+    /// How many bytes of history a request may carry. Throws `invalid_configuration` if there is no room for any.
+    std::size_t room() const;
+    bool is_due() const { return history_.size() > room(); }
+    /// Learns from a reply how many bytes a token really holds.
+    void calibrate(const token_usage& usage);
+
+    enum class reason { window_is_full, must_halve };
+    /// False if there was nothing to take out.
+    awaitable<bool> compact(reason why, std::string focus = {});
+
+private:
+    std::size_t fixed_size() const;
+    std::size_t first_kept(std::size_t spare) const;
+    awaitable<std::string> summarise(std::size_t count, std::size_t request_limit, std::size_t summary_limit,
+                                     std::string focus);
+    awaitable<std::string> ask_for_summary(std::string transcript, std::size_t limit, std::string focus);
+    std::vector<std::string> requests_to_keep(std::size_t count, std::size_t budget) const;
+    std::string preamble(const std::string& summary, const std::vector<std::string>& requests) const;
+
+    const agent_options& options_;
+    history& history_;
+    const workspace& shared_;
+    token_usage& usage_;
+    std::shared_ptr<const tool_snapshot> tools_;
+    std::size_t tools_size_ = 0;
+    double bytes_per_token_ = 4;
+};
+
+}  // namespace whilst

@@ -1,0 +1,37 @@
+#include "agent/expiry_schedule.hpp"
+
+#include <whilst/error.hpp>
+
+namespace whilst {
+namespace {
+
+constexpr duration expiry_delay = std::chrono::seconds(1);
+constexpr duration expiry_interval = std::chrono::hours(1);
+
+// The stamp is empty until a pass has finished, and its time of change is that of the last one.
+bool is_expiry_due(store::file_system& files, const store::path& stamp) {
+    const auto last = files.status(stamp);
+    if (!last || last->size == 0) return true;
+    return std::chrono::abs(duration(unix_time()) - std::chrono::nanoseconds(last->modified_ns)) >= expiry_interval;
+}
+
+}  // namespace
+
+awaitable<void> expire_logs_when_due(const agent_options& options) {
+    if (!options.log_budget) co_return;
+    const prune_options pruning{.budget = *options.log_budget,
+                                .on_problem = [&](std::string_view problem) { options.observer->on_notice(problem); }};
+    co_await options.clock->sleep(expiry_delay);
+    try {
+        store::file_system& files = *options.storage.files;
+        const store::path name = options.storage.state_folder() / "expiry.stamp";
+        const auto stamp = files.open(name, store::open_mode::create);
+        if (!stamp || !stamp->try_lock() || !is_expiry_due(files, name)) co_return;
+        co_await prune_jobs(options.storage, pruning);
+        stamp->write(0, "\n");
+    } catch (const error& failure) {
+        options.observer->on_notice(std::string("old logs were not removed: ") + failure.what());
+    }
+}
+
+}  // namespace whilst

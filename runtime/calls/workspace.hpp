@@ -1,0 +1,50 @@
+#pragma once
+
+#include "calls/authoriser.hpp"
+#include "policy/hooks/hook_runner.hpp"
+
+#include <whilst/supervisor.hpp>
+
+namespace whilst {
+
+/// What all the agents at work in one folder share: its jobs, its hooks and its permissions.
+class workspace {
+public:
+    /// `settings.storage` is resolved.
+    workspace(const asio::any_io_executor& executor, const supervisor_options& settings, std::vector<hook> given_hooks,
+              authoriser given_permissions);
+
+    hook_input hook_input_for(hook_event event, const std::string& conversation_id);
+    /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.
+    awaitable<std::string> filter_output(const job_record& job, std::string output, const std::string& conversation_id);
+    /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
+    std::string save_text(const std::string& id, const std::string& whole) const;
+
+    const storage place;
+    const std::vector<std::string> secrets;
+    const std::shared_ptr<clock> timer;
+    const hook_runner hooks;
+    authoriser permissions;
+    supervisor jobs;
+
+private:
+    std::uint64_t max_log_bytes_;
+    problem_handler on_problem_;
+};
+
+/// Whoever makes calls: an agent, or a server that has no model.
+class caller {
+public:
+    virtual ~caller() = default;
+
+    /// Holds its jobs, notes and pins. Its id names the caller.
+    virtual history& own_history() = 0;
+    /// The user's conversation, which holds approvals and hears of writes. A subagent has its parent's.
+    virtual history& root_history() { return own_history(); }
+    /// Waits until the user has a message, or one of the `watched` jobs stalls or, being a service, announces itself.
+    virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
+    /// Runs a subagent, known by `id`, to its end, and gives its last text.
+    virtual awaitable<std::string> delegate(subagent_spec spec, std::string id) = 0;
+};
+
+}  // namespace whilst

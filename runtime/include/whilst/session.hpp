@@ -1,0 +1,166 @@
+#pragma once
+
+#include <whilst/agent.hpp>
+
+#include <variant>
+
+namespace whilst {
+
+/// What a front end asks of a session.
+namespace commands {
+
+struct send {
+    std::string text{};
+    urgency when = urgency::immediate;
+};
+/// Stops the turn or the compaction, and takes back the messages that are still queued. Jobs run on.
+struct stop {
+    bool holds = false;  ///< No turn starts, even for a job's news, until the next `send`.
+};
+/// Breaks off the turn without calling it off, and starts no other until the next `send`.
+struct pause {};
+/// Compacts the history as soon as the model is not at work.
+struct compact {
+    std::string focus{};
+};
+/// An answer to a question that is no longer open is dropped.
+struct answer {
+    std::string call_id{};
+    approval given{};
+};
+/// No more messages will come: the session ends once the model has stopped and no job is pending.
+struct finish {};
+
+}  // namespace commands
+
+using session_command = std::variant<commands::send, commands::stop, commands::pause, commands::compact,
+                                     commands::answer, commands::finish>;
+
+enum class session_task { none, turn, compaction };
+
+/// What a session tells its front end. Up to `notice`, these are `observer`'s.
+namespace events {
+
+struct request {};
+struct text {
+    std::string piece;
+};
+struct text_discarded {};
+struct reply {
+    whilst::message message;
+    token_usage usage;
+};
+struct call {
+    tool_call made;
+};
+struct result {
+    tool_call call;
+    whilst::message message;
+};
+struct job_started {
+    job_record job;
+};
+struct job_ended {
+    job_record job;
+};
+struct delivered {
+    json::array events;
+};
+struct waiting {
+    std::size_t jobs = 0;
+};
+struct notice {
+    std::string line;
+};
+/// A call waits for `commands::answer`. One question is open at a time.
+struct question {
+    approval_request request;
+};
+/// It has been answered, or its call has been stopped.
+struct question_closed {
+    std::string call_id;
+};
+struct task_changed {
+    session_task now = session_task::none;
+};
+/// The model has answered, no job is pending, and more messages may come. `text` is its last answer.
+struct idle {
+    std::string text;
+};
+/// A turn or a compaction has failed, and the session goes on.
+struct failed {
+    std::string code;  ///< Empty if the failure has none.
+    std::string message;
+};
+/// A stop has taken this message back.
+struct unsent {
+    std::string text;
+};
+
+}  // namespace events
+
+struct session_event {
+    /// Empty for the session's own agent, and otherwise the subagent's id.
+    std::string subagent;
+    std::variant<events::request, events::text, events::text_discarded, events::reply, events::call, events::result,
+                 events::job_started, events::job_ended, events::delivered, events::waiting, events::notice,
+                 events::question, events::question_closed, events::task_changed, events::idle, events::failed,
+                 events::unsent>
+        what;
+};
+
+struct session_options {
+    /// Whether a failed turn ends the session with that failure. Otherwise it is an `events::failed`.
+    bool ends_on_failure = false;
+};
+
+/// An agent that is kept at work for a front end: commands go in, and events come out. It takes a turn whenever a
+/// message or a job's news calls for one. No event is dropped. Instead, a model request waits until the earlier events
+/// have been taken.
+///
+/// Its operations follow the same rules as the agent's.
+class session {
+public:
+    /// It takes the place of the agent's observer and, unless there is one, of its approver.
+    session(const asio::any_io_executor& executor, agent_options agent, session_options options = {});
+
+    /// Works on `prompt`, unless it is empty, and on all that follows, until `commands::finish` has taken effect.
+    /// Gives the last answer. Fails with `agent_closed` after a close.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_run(std::string prompt, Token&& token = {}) {
+        return detail::launch(executor_, run(state_, std::move(prompt)), std::forward<Token>(token));
+    }
+
+    /// Throws as `agent::send` does.
+    void submit(session_command command);
+    /// The same, but a message waits for room, in place of failing with `inbox_full`.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_submit(session_command command, Token&& token = {}) {
+        return detail::launch(executor_, submit_with_room(state_, std::move(command)), std::forward<Token>(token));
+    }
+
+    /// Waits until there are events to take. Cancelling this loses none.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_wait_for_events(Token&& token = {}) {
+        return detail::launch(executor_, await_events(state_), std::forward<Token>(token));
+    }
+    /// Oldest first. Closing the agent may add some.
+    std::vector<session_event> take_events();
+
+    session_task task() const;
+    /// For its jobs, its id and its usage, and to close it.
+    whilst::agent& agent();
+
+private:
+    class impl;
+    using state = std::shared_ptr<impl>;
+
+    static awaitable<run_result> run(state self, std::string prompt);
+    static awaitable<void> submit_with_room(state self, session_command command);
+    static awaitable<void> await_events(state self);
+
+    asio::any_io_executor executor_;
+    state state_;
+};
+
+}  // namespace whilst

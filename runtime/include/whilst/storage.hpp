@@ -1,0 +1,36 @@
+#pragma once
+
+#include <whilst/store/job_store.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+namespace whilst {
+
+/// Told of a stored file that is damaged, foreign or too new. The file is left as it is.
+using problem_handler = std::function<void(std::string_view)>;
+
+/// A workspace, and where its state is kept. Nothing is kept in the workspace itself.
+struct storage {
+    /// Commands run here.
+    std::filesystem::path workspace = ".";
+    /// Each workspace has a folder under this one. Empty takes `whilst` in the XDG state folder.
+    std::filesystem::path state_home{};
+    std::shared_ptr<store::file_system> files = store::native_file_system();
+    /// Set by `resolved`, after which the other members must not change.
+    std::filesystem::path found_folder{};
+
+    /// A copy with both paths absolute and free of links, and its state folder found. State follows a workspace that
+    /// has been renamed. Throws `invalid_configuration` if there is no such workspace, or `storage_error`.
+    storage resolved() const;
+
+    /// These are for a resolved storage.
+    const std::filesystem::path& state_folder() const { return found_folder; }
+    store::job_store jobs() const { return {files, found_folder}; }
+    /// Call this before the first write there. Throws `storage_error`.
+    void make_state_folder() const;
+};
+
+}  // namespace whilst

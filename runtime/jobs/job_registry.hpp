@@ -1,0 +1,60 @@
+#pragma once
+
+#include "jobs/job_runner.hpp"
+
+#include <deque>
+#include <unordered_map>
+
+namespace whilst {
+
+/// The jobs that a supervisor is following, and the last few of its own to end.
+class job_registry {
+public:
+    using entry = std::shared_ptr<job_runner>;
+
+    void add(const entry& job) { table_of(*job)[job->record().id()] = job; }
+
+    void remove(const job_runner& job) {
+        constexpr std::size_t most_recent = 128;
+        if (job.is_ours() && job.record().end) recent_.push_back(job.record());
+        if (recent_.size() > most_recent) recent_.pop_front();
+        table_of(job).erase(job.record().id());
+    }
+
+    bool is_ours(const std::string& id) const { return ours_.contains(id); }
+
+    /// Null if the job is not being followed.
+    entry live(const std::string& id) const {
+        for (const table* one : {&ours_, &visited_}) {
+            if (const auto found = one->find(id); found != one->end()) return found->second;
+        }
+        return nullptr;
+    }
+
+    /// A recent end is known even if the disk would not take it.
+    std::optional<job_record> find(const std::string& id) const {
+        if (const entry job = live(id); job && !job->record().handle.empty()) return job->record();
+        const auto ended = std::ranges::find(recent_, id, &job_record::id);
+        return ended == recent_.end() ? std::nullopt : std::optional(*ended);
+    }
+
+    /// A copy, which stays valid whilst jobs come and go.
+    std::vector<entry> list(bool visited_too) const {
+        std::vector<entry> all;
+        for (const auto& [id, job] : ours_) all.push_back(job);
+        if (!visited_too) return all;
+        for (const auto& [id, job] : visited_) all.push_back(job);
+        return all;
+    }
+
+private:
+    using table = std::unordered_map<std::string, entry>;
+
+    table& table_of(const job_runner& job) { return job.is_ours() ? ours_ : visited_; }
+
+    table ours_;
+    table visited_;  ///< A job that is visited and then adopted is in both.
+    std::deque<job_record> recent_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,45 @@
+#include "jobs/logged_ends.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/pacer.hpp>
+#include <whilst/store/conversation_log.hpp>
+
+#include <charconv>
+
+namespace whilst {
+namespace {
+
+constexpr const char* pruned_stamp = "pruned.stamp";
+
+}  // namespace
+
+awaitable<void> scan_conversation(const storage& place, const std::string& id,
+                                  const std::function<void(const json::object&)>& on_entry) {
+    store::conversation_log log(place.files, place.state_folder(), id);
+    for (pacer pace; log.read_more(on_entry);) {
+        if (pace.due()) co_await pace.rest();
+    }
+}
+
+std::vector<job_record> ends_in(const json::object& entry) {
+    std::vector<job_record> ended;
+    if (const auto* listed = entry.if_contains("ends")) {
+        for (const auto& one : listed->as_array()) ended.push_back(parse_job_record(one.as_object()));
+    }
+    return ended;
+}
+
+std::int64_t records_pruned_at(const storage& place) {
+    const std::string text = store::read_file(*place.files, place.state_folder() / pruned_stamp, 4096).value_or("");
+    std::int64_t time = 0;
+    std::from_chars(text.data(), text.data() + text.size(), time);
+    return time;
+}
+
+void note_records_pruned(const storage& place) {
+    if (!store::replace_file(*place.files, place.state_folder() / pruned_stamp, std::to_string(unix_time()) + '\n')) {
+        throw error(errc::storage_error, place.state_folder().native() + " was removed");
+    }
+}
+
+}  // namespace whilst

@@ -1,0 +1,122 @@
+#include "jobs/recovery.hpp"
+
+#include "executors/process/format_1_executor.hpp"
+#include "jobs/logged_ends.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/store/output_log.hpp>
+
+#include <fmt/format.h>
+
+namespace whilst {
+
+recovery::recovery(const asio::any_io_executor& executor, const supervisor_options& options,
+                   const executor_set& executors)
+    : options_(options), executors_(executors), store_(options.storage.jobs()), one_at_a_time_(executor, 1) {}
+
+awaitable<void> recovery::prepare() {
+    if (is_prepared_) co_return;
+    auto permit = one_at_a_time_.request();
+    co_await permit.wait();
+    try {
+        if (!is_prepared_) co_await import_format_1(options_, {});
+    } catch (const error& failure) {
+        report(fmt::format("the jobs in .whilst/ were not all imported: {}", failure.what()));
+    }
+    is_prepared_ = true;
+}
+
+awaitable<probe_result> recovery::probe(job_record job) {
+    using state = probe_result::state;
+    co_await prepare();
+    durable_executor* finder = executors_.of_type(job.executor);
+    probe_result result{.found = state::foreign};
+    try {
+        if (finder != nullptr) co_return co_await finder->probe(job);
+        result.record = store_.load(job.id());
+        if (result.record && result.record->end) result.found = state::ended;
+        result.reason = fmt::format("it runs on an executor of the type \"{}\", and there is none here", job.executor);
+    } catch (const error& failure) {
+        report(result.reason = failure.what());
+        // A guess would stand in place of the truth for good, so there is none whilst somebody could yet read it.
+        if (failure.code() == errc::damaged_file && finder != nullptr) {
+            job.end = {.status = job_status::interrupted,
+                       .content = "how it ended is unknown: " + result.reason,
+                       .ended_at = unix_time()};
+            result = {state::ended, std::move(job)};
+        } else if (failure.code() != errc::newer_format) {
+            result.found = state::unreachable;
+        }
+    } catch (const std::exception& failure) {
+        if (is_cancellation(std::current_exception())) throw;
+        result = {.found = state::unreachable, .reason = failure.what()};
+    }
+    co_return result;
+}
+
+awaitable<std::unique_ptr<durable_execution>> recovery::attach(const job_record& job, bool as_owner) {
+    return executors_.of_type(job.executor)->attach(job, as_owner);
+}
+
+awaitable<job_record> recovery::record_gone(job_record job, bool may_be_logged) {
+    try {
+        if (may_be_logged && !job.spec.conversation_id.empty()) co_await rebuild(job.spec.conversation_id);
+    } catch (const error& failure) {
+        if (failure.code() != errc::conversation_not_found) report(failure.what());
+        if (failure.code() == errc::storage_error || failure.code() == errc::newer_format) co_return job;
+    }
+    try {
+        const auto claim = store_.try_claim(job.id());
+        if (!claim) co_return job;
+        job.end = interrupted_end(job);
+        job = store_.update(*claim, job, store::durability::synced);
+    } catch (const error& failure) {
+        if (!job.end) job.end = interrupted_end(job);
+        report(fmt::format("the end of {} is not stored: {}", job.handle, failure.what()));
+    }
+    co_return job;
+}
+
+job_end recovery::interrupted_end(const job_record& job) const {
+    job_end end{.status = job_status::interrupted, .ended_at = unix_time()};
+    try {
+        store::file_system& files = *options_.storage.files;
+        if (const auto log = files.open(store_.log_path(job.id()), store::open_mode::read)) {
+            end.output_bytes = log->size();
+            const auto read = [&](auto from, auto most) {
+                return store::read_log(*log, {}, end.output_bytes, from, most);
+            };
+            end.content = store::summarise_output(read, job.output_file(), options_.secrets);
+        }
+        if (!store_.load(job.id())) {
+            end.content += "[the job's record was lost, so how it ended is unknown; it may have finished]\n";
+        }
+    } catch (const error& failure) {
+        end.content = fmt::format("[its output cannot be read: {}]\n", failure.what());
+    }
+    return end;
+}
+
+awaitable<void> recovery::rebuild(std::string conversation_id) {
+    const std::int64_t pruned_at = records_pruned_at(options_.storage);
+    const std::function<void(const json::object&)> on_entry = [&](const json::object& entry) {
+        for (const job_record& logged : ends_in(entry)) rebuild_record(logged, pruned_at);
+    };
+    co_await scan_conversation(options_.storage, conversation_id, on_entry);
+}
+
+void recovery::rebuild_record(const job_record& logged, std::int64_t pruned_at) {
+    try {
+        const auto stored = store_.load(logged.id());
+        if (stored ? stored->end.has_value() : logged.end.value().ended_at <= pruned_at) return;
+        if (const auto claim = store_.try_claim(logged.id())) store_.update(*claim, logged, store::durability::lazy);
+    } catch (const error& failure) {
+        report(failure.what());
+    }
+}
+
+void recovery::report(std::string_view problem) {
+    if (std::exchange(last_problem_, problem) != problem && options_.on_problem) options_.on_problem(problem);
+}
+
+}  // namespace whilst

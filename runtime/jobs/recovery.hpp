@@ -1,0 +1,42 @@
+#pragma once
+
+#include "async/semaphore.hpp"
+#include "jobs/executor_set.hpp"
+
+namespace whilst {
+
+/// Finds out how jobs that nobody here is following stand, and brings their records up to date.
+class recovery {
+public:
+    /// `options.storage` is resolved. Both must outlive this.
+    recovery(const asio::any_io_executor& executor, const supervisor_options& options, const executor_set& executors);
+
+    /// Imports what format 1 kept in the workspace, the first time. Problems are reported.
+    awaitable<void> prepare();
+
+    /// Asks the job's executor. A job with a damaged record that nothing runs is given as ended, and not stored.
+    awaitable<probe_result> probe(job_record job);
+    awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool as_owner);
+    /// Ends a job that a probe has found gone: as its conversation has it, if `may_be_logged`, or else as interrupted.
+    /// The record has no end if somebody has taken the job meanwhile, or its conversation cannot be read.
+    awaitable<job_record> record_gone(job_record job, bool may_be_logged);
+
+    /// Stores the ends that the conversation holds, and that a record lacks. Throws if the conversation is unusable.
+    awaitable<void> rebuild(std::string conversation_id);
+
+    /// A job that is being retried meets the same problem every time, so a repeat is dropped.
+    void report(std::string_view problem);
+
+private:
+    job_end interrupted_end(const job_record& job) const;
+    void rebuild_record(const job_record& logged, std::int64_t pruned_at);
+
+    const supervisor_options& options_;
+    const executor_set& executors_;
+    store::job_store store_;
+    semaphore one_at_a_time_;
+    bool is_prepared_ = false;
+    std::string last_problem_;
+};
+
+}  // namespace whilst

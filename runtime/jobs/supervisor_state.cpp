@@ -1,0 +1,145 @@
+#include "jobs/supervisor_state.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <fmt/format.h>
+
+namespace whilst {
+
+supervisor_state::supervisor_state(const asio::any_io_executor& executor, supervisor_options given)
+    : options(with_resolved_storage(std::move(given))),
+      store(options.storage.jobs()),
+      executors(executor, options),
+      recovery(executor, options, executors),
+      executor_(executor),
+      scheduler_(options, std::bind_front(&recovery::report, &recovery)),
+      tasks_(executor),
+      closed_(executor) {}
+
+job_record supervisor_state::new_record(job_spec spec) const {
+    if (closing_) throw error(errc::background_closed, "the runtime is shutting down, so nothing can start");
+    if (spec.id.empty()) spec.id = store::random_uuid();
+    if (!store::is_uuid(spec.id) || registry.live(spec.id)) {
+        throw error(errc::invalid_arguments, "a job's id must be a new UUID");
+    }
+    job_record record{.spec = std::move(spec), .started_at = unix_time()};
+    record.executor = executors.for_spec(record.spec).type();
+    record.log_path = store.log_path(record.id());
+    return record;
+}
+
+supervisor_state::job supervisor_state::track(job_record record, job_machine::relation ours) {
+    job_runner::owner& self = *this;
+    auto one = std::make_shared<job_runner>(executor_, std::move(record), ours, self, recovery, *options.clock);
+    registry.add(one);
+    return one;
+}
+
+supervisor_state::job supervisor_state::start_job(job_spec spec) {
+    spec.timeout = scheduler_.deadline_of(spec);
+    job_record record = new_record(std::move(spec));
+    scheduler_.require_room();
+    return follow(std::move(record), job_machine::relation::started);
+}
+
+supervisor_state::job supervisor_state::follow(job_record known, job_machine::relation ours) {
+    if (closing_) return nullptr;
+    known.log_path = store.log_path(known.id());
+    job one = track(std::move(known), ours);
+    if (one->is_ours()) scheduler_.take_slot();
+    tasks_.spawn(run_job(shared_from_this(), one));
+    return one;
+}
+
+supervisor_state::command supervisor_state::start_command(job_spec spec, foreground_options how) {
+    command one = commands_.emplace_back(std::make_shared<foreground_command>(
+        executor_, new_record(std::move(spec)), how, scheduler_, recovery, *options.clock));
+    tasks_.spawn(run_command(shared_from_this(), one));
+    return one;
+}
+
+awaitable<void> supervisor_state::run_job(std::shared_ptr<supervisor_state> self, job one) {
+    work ended = co_await one->run();
+    one.reset();
+    co_await self->linger(std::move(ended));
+}
+
+awaitable<void> supervisor_state::run_command(std::shared_ptr<supervisor_state> self, command one) {
+    work started = co_await one->run(self->executors.for_spec(one->record().spec));
+    self->commands_.remove(one);
+    one->finish();
+    if (one->record().handle.empty()) co_return co_await self->linger(std::move(started));
+    job promoted = self->track(one->record(), job_machine::relation::started);
+    if (const auto who = one->stopped_by()) promoted->cancel(*who);
+    promoted->take_over(std::move(started));
+    co_await run_job(self, std::move(promoted));
+}
+
+awaitable<void> supervisor_state::linger(work ended) {
+    if (!ended) co_return;
+    const auto place = lingering_.insert(lingering_.end(), ended);
+    if (closing_) close_leftovers(*ended);
+    try {
+        co_await ended->wait_for_leftovers();
+    } catch (const std::exception& failure) {
+        recovery.report(failure.what());
+    }
+    lingering_.erase(place);
+}
+
+void supervisor_state::close_leftovers(durable_execution& ended) const {
+    if (closing_ != close_mode::detach || !ended.release(true)) ended.stop(canceller::shutdown);
+}
+
+awaitable<std::unique_ptr<durable_execution>> supervisor_state::launch(job_record& record) {
+    co_await recovery.prepare();
+    record.handle = co_await scheduler_.next_handle();
+    co_return co_await executors.for_spec(record.spec).launch(record);
+}
+
+void supervisor_state::on_started(const job_record& record) {
+    if (options.on_start) options.on_start(record);
+}
+
+void supervisor_state::on_notice(const job_runner& one, const job_notice& notice) {
+    if (one.is_ours() && options.on_notice) options.on_notice(one.record(), notice);
+}
+
+void supervisor_state::on_finished(const job_runner& one) {
+    registry.remove(one);
+    if (!one.is_ours()) return;
+    scheduler_.free_slot();
+    const job_record& record = one.record();
+    if (!record.end) return;
+    if (!record.end->storage_problem.empty()) {
+        recovery.report(fmt::format("the end of {} is not stored: {}", record.handle, record.end->storage_problem));
+    }
+    if (options.on_end) options.on_end(record);
+}
+
+bool supervisor_state::promote() {
+    return scheduler_.has_room() && std::ranges::any_of(commands_, &foreground_command::request_promotion);
+}
+
+awaitable<void> supervisor_state::close(close_mode mode) {
+    if (closing_) {
+        while (!is_closed_) co_await closed_.wait();
+        co_return;
+    }
+    closing_ = mode;
+    for (const command& one : commands_) one->stop(canceller::shutdown);
+    for (const job& one : registry.list(true)) one->close(mode);
+    for (const work& ended : lingering_) close_leftovers(*ended);
+    const problem_handler report = std::bind_front(&recovery::report, &recovery);
+    try {
+        co_await tasks_.join();
+    } catch (const std::exception& failure) {
+        report(failure.what());
+    }
+    co_await executors.close(report);
+    is_closed_ = true;
+    closed_.notify_all();
+}
+
+}  // namespace whilst

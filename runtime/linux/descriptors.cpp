@@ -1,0 +1,92 @@
+#include <whilst/system.hpp>
+
+#include <cerrno>
+#include <cstddef>
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+namespace whilst::os {
+namespace {
+
+struct abstract_address {
+    explicit abstract_address(std::string_view text) {
+        const std::size_t length = text.copy(&name.sun_path[1], sizeof name.sun_path - 1);
+        size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+    }
+
+    const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
+
+    sockaddr_un name{.sun_family = AF_UNIX};
+    socklen_t size = 0;
+};
+
+descriptor new_socket() {
+    return descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+// An abstract address has no permissions, so both ends check who is at the other.
+descriptor if_same_user(descriptor socket) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    const bool is_known = ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    return is_known && peer.uid == ::geteuid() ? std::move(socket) : descriptor();
+}
+
+}  // namespace
+
+descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode) {
+    open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
+    return descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, name.c_str(), &how, sizeof how)));
+}
+
+descriptor file_in_memory(const char* purpose) {
+    return descriptor(::memfd_create(purpose, MFD_CLOEXEC));
+}
+
+std::string path_of_descriptor(int number) {
+    return "/proc/self/fd/" + std::to_string(number);
+}
+
+void close_descriptors_from(int lowest) {
+    ::close_range(static_cast<unsigned>(lowest), ~0U, 0);
+}
+
+descriptor watch_readiness(int watched, bool for_writing) {
+    descriptor watcher(::epoll_create1(EPOLL_CLOEXEC));
+    epoll_event wanted{};
+    wanted.events = for_writing ? EPOLLOUT : EPOLLIN;
+    return ::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, watched, &wanted) == 0 ? std::move(watcher) : descriptor();
+}
+
+descriptor listen_on(std::string_view name, int backlog) {
+    const abstract_address place(name);
+    descriptor socket = new_socket();
+    const bool listens =
+        socket && ::bind(socket.get(), place.get(), place.size) == 0 && ::listen(socket.get(), backlog) == 0;
+    return listens ? std::move(socket) : descriptor();
+}
+
+descriptor connect_to(std::string_view name) {
+    const abstract_address place(name);
+    descriptor socket = new_socket();
+    if (!socket || ::connect(socket.get(), place.get(), place.size) < 0) return {};
+    return if_same_user(std::move(socket));
+}
+
+descriptor accept_from(int listener) {
+    return if_same_user(descriptor(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)));
+}
+
+bool has_hung_up(int socket) {
+    pollfd state{socket, POLLRDHUP};
+    return ::poll(&state, 1, 0) > 0;
+}
+
+}  // namespace whilst::os

@@ -1,0 +1,100 @@
+#include <whilst/system.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <csignal>
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+namespace whilst::os {
+namespace {
+
+/// A file of /proc/PID. Empty if the process has gone.
+std::string read_proc(pid_t process, const std::string& name) {
+    const std::string path = "/proc/" + std::to_string(process) + "/" + name;
+    const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    std::string text;
+    std::array<char, 1024> buffer{};
+    for (ssize_t got = 0; file && (got = ::read(file.get(), buffer.data(), buffer.size())) > 0;) {
+        text.append(buffer.data(), static_cast<std::size_t>(got));
+    }
+    return text;
+}
+
+}  // namespace
+
+void become_reaper(const char* name) {
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    ::prctl(PR_SET_NAME, name);
+}
+
+process_facts facts_of(pid_t process) {
+    const std::string stat = read_proc(process, "stat");
+    process_facts facts;
+    // proc(5) numbers the fields. The second is a name in brackets, which may itself hold brackets and spaces.
+    std::size_t at = stat.rfind(')');
+    for (int number = 3; number <= 22 && (at = stat.find(' ', at)) != std::string::npos; ++number) {
+        const char* const start = stat.data() + ++at;
+        const char* const end = stat.data() + stat.size();
+        if (number == 4) std::from_chars(start, end, facts.parent);
+        if (number == 5) std::from_chars(start, end, facts.group);
+        if (number == 22) std::from_chars(start, end, facts.birth);
+    }
+    return facts;
+}
+
+// In clock ticks since boot.
+std::uint64_t birth_now() {
+    timespec now{};
+    ::clock_gettime(CLOCK_BOOTTIME, &now);
+    const auto per_second = ::sysconf(_SC_CLK_TCK);
+    return static_cast<std::uint64_t>(now.tv_sec * per_second + now.tv_nsec * per_second / 1'000'000'000);
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+    std::vector<pid_t> children;
+    std::error_code gone;
+    std::filesystem::directory_iterator thread("/proc/" + std::to_string(parent) + "/task", gone);
+    for (; thread != std::filesystem::directory_iterator(); thread.increment(gone)) {
+        const std::string list = read_proc(parent, "task/" + thread->path().filename().native() + "/children");
+        for (const char *at = list.data(), *end = at + list.size(); at < end; ++at) {
+            pid_t child = 0;
+            at = std::from_chars(at, end, child).ptr;
+            if (child > 0) children.push_back(child);
+        }
+    }
+    return children;
+}
+
+std::string command_line_of(pid_t process) {
+    std::string line = read_proc(process, "cmdline");
+    std::ranges::replace(line, '\0', ' ');
+    return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+descriptor open_process(pid_t process) {
+    return descriptor(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
+}
+
+void signal_process(const descriptor& process, int signal) {
+    ::syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0);
+}
+
+signal_reader::signal_reader(std::initializer_list<int> signals) {
+    sigset_t taken;
+    ::sigemptyset(&taken);
+    for (const int number : signals) ::sigaddset(&taken, number);
+    ::sigprocmask(SIG_BLOCK, &taken, nullptr);
+    descriptor_ = descriptor(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC));
+}
+
+int signal_reader::next() const {
+    signalfd_siginfo info{};
+    return ::read(descriptor_.get(), &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
+}
+
+}  // namespace whilst::os
