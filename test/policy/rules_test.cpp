@@ -157,10 +157,56 @@ TEST_CASE_FIXTURE(rule_book, "the rules that a refusal suggests do allow the cal
          {action{"shell", effect::executes, "npm test -x && ls 'a b'"}, action{"shell", effect::executes, "ls >f"},
           action{"write_file", effect::writes, "app/[id]/{a,b}*.c"}}) {
         rules.clear();
-        for (const auto& text : rules_allowing(attempt)) add(permission::allow, text);
+        for (const auto& text : rules_allowing(attempt, options.tools)) add(permission::allow, text);
         CHECK(judge(attempt).permission == permission::allow);
     }
-    CHECK(rules_allowing({"shell", effect::executes, "npm test -x"}).at(0) == "shell(npm test *)");
+    CHECK(rules_allowing({"shell", effect::executes, "npm test -x"}, options.tools).at(0) == "shell(npm test *)");
+    CHECK(rules_allowing({"ssh", effect::executes, "ls -l", subject_kind::command}).at(0) == "ssh(ls *)");
+}
+
+TEST_CASE_FIXTURE(rule_book, "a guard with no pattern reaches only the tools that would defeat it") {
+    for (const char* text : {"edit_file", "send_job_input"}) add(permission::allow, text);
+    add(permission::ask, "read_file");
+    CHECK(of("grep", effect::reads, "a") == permission::allow);
+    for (const char* text : {"read_file", "write_file", "shell", "glob(b)"}) add(permission::deny, text);
+    CHECK(of("grep", effect::reads, "a") == permission::deny);
+    CHECK(of("send_job_input", effect::executes, "y") == permission::deny);
+    CHECK(of("glob", effect::reads, "a") == permission::allow);
+    CHECK(of("edit_file", effect::reads, "b") == permission::allow);
+    CHECK(of("edit_file", effect::writes, "a") == permission::allow);
+}
+
+TEST_CASE_FIXTURE(rule_book, "a host's tools are judged by what they declare, whatever their names") {
+    const auto subject = [](tool_context&, const json::object&) { return std::string(); };
+    const auto declare = [&](const char* name, effect does, subject_kind kind) -> tool& {
+        return options.tools.emplace_back(
+            tool{.spec = {name}, .effect = does, .subject = subject, .subject_kind = kind});
+    };
+    std::erase_if(options.tools, [](const tool& one) { return one.spec.name == "shell"; });
+    declare("shell", effect::executes, subject_kind::by_effect);
+    declare("run", effect::executes, subject_kind::command).guards_others = true;
+    declare("ssh", effect::executes, subject_kind::command);
+    declare("patch", effect::writes, subject_kind::by_effect).reveals_content = true;
+    declare("query", effect::reads, subject_kind::opaque);
+    for (const char* text : {"shell(a && b)", "run(ls *)", "ssh", "patch"}) add(permission::allow, text);
+    for (const char* text : {"run(rm *)", "ssh(ls /)", "write_file(lock)", "read_file(*.pem)", "query(drop *)"}) {
+        add(permission::deny, text);
+    }
+
+    CHECK(run("a && b") == permission::allow);
+    CHECK(run("rm x") == permission::ask);
+    CHECK(of("run", effect::executes, "ls / | ls") == permission::allow);
+    CHECK(of("ssh", effect::executes, "ls /") == permission::deny);
+    for (const char* name : {"run", "ssh", "send_job_input"}) {
+        CHECK(of(name, effect::executes, "ls; rm x") == permission::deny);
+    }
+    CHECK(judge({"unlisted", effect::executes, "rm x", subject_kind::command}).permission == permission::deny);
+    CHECK(of("patch", effect::writes, "a") == permission::allow);
+    CHECK(of("patch", effect::writes, "lock") == permission::deny);
+    CHECK(of("patch", effect::writes, "a.pem") == permission::deny);
+    CHECK(of("query", effect::reads, "drop a/b") == permission::deny);
+    CHECK(of("query", effect::reads, "a.pem") == permission::allow);
+    CHECK(of("run", effect::reads, "a.pem") == permission::deny);
 }
 
 }  // namespace

@@ -5,9 +5,7 @@
 
 #include <whilst/audit_log.hpp>
 
-#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/erase.hpp>
-#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -37,12 +35,9 @@ public:
         rules_.push_back({kind, fmt::format("write_file(./{})", pattern), why});
     }
 
-    void guard_scripts_of(std::string command) {
-        boost::erase_all(command, "\"");
-        for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(command, root);
-        std::vector<std::string> words;
-        boost::split(words, command, boost::is_any_of(" \t\n';&|<>()"), boost::token_compress_on);
-        for (const auto& word : words) {
+    void guard_scripts_of(std::string_view command) {
+        for (std::string word : words_in_command(command)) {
+            for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(word, root);
             std::error_code missing;
             if (!is_regular_file(workspace_ / word, missing)) continue;
             guard(workspace_ / word, permission::ask, "built in: a hook uses this file");

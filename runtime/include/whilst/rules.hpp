@@ -3,6 +3,7 @@
 #include <whilst/policy.hpp>
 
 #include <filesystem>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,8 +21,13 @@ struct rule {
 policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools,
                         const std::filesystem::path& workspace);
 
-/// Allow rules that together cover `attempt`, and calls much like it.
-std::vector<std::string> rules_allowing(const action& attempt);
+/// Allow rules that together cover `attempt`, and calls much like it. `tools` is needed only for an action that a host
+/// has made without its `subject_kind`.
+std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools = {});
+
+/// Each word of a bash command that may name a file, without its quotes and with its expansions as written. That takes
+/// in redirections, values after `=`, and the words within a word, as in `sh -c 'a b'`.
+std::set<std::string> words_in_command(std::string_view command);
 
 /// The pattern that matches this path, whatever characters it holds.
 std::string literal_path_pattern(std::string_view path);

@@ -14,10 +14,46 @@ namespace {
 
 constexpr std::size_t longest_rule = 4096;
 
+/// What rules need to know of a tool.
+struct tool_traits {
+    std::string name;
+    whilst::effect effect = effect::none;
+    subject_kind kind = subject_kind::opaque;  ///< Never `by_effect`.
+    bool reveals_content = false;
+    bool guards_others = false;
+};
+
+subject_kind resolve_kind(subject_kind declared, effect does) {
+    if (declared != subject_kind::by_effect) return declared;
+    return does == effect::reads || does == effect::writes ? subject_kind::path : subject_kind::opaque;
+}
+
+tool_traits traits_of(const tool& one) {
+    return {one.spec.name, one.effect, resolve_kind(one.subject_kind, one.effect), one.reveals_content,
+            one.guards_others};
+}
+
+/// The traits of the tool that acts, with the kind of this action's subject. A tool that is not listed declares none.
+tool_traits traits_of(const action& attempt, std::span<const tool_traits> tools) {
+    const auto found = std::ranges::find(tools, attempt.tool_name, &tool_traits::name);
+    tool_traits actor = found != tools.end() ? *found : tool_traits{attempt.tool_name, attempt.effect};
+    // An action with another effect than its tool's, as when the tool asks to read a file, has another subject too.
+    const bool is_own_subject = found != tools.end() && found->effect == attempt.effect;
+    if (!is_own_subject || attempt.subject_kind != subject_kind::by_effect) {
+        actor.kind = resolve_kind(attempt.subject_kind, attempt.effect);
+    }
+    return actor;
+}
+
+std::vector<tool_traits> traits_of(std::span<const tool> tools) {
+    std::vector<tool_traits> all;
+    for (const tool& one : tools) all.push_back(traits_of(one));
+    return all;
+}
+
 struct parsed_rule {
     rule given;
-    std::string tool_name;
-    whilst::effect effect = effect::none;
+    tool_traits tool;
     std::string pattern;  ///< Empty covers every call.
     std::optional<command_pattern> command;
     std::optional<path_pattern> path;
@@ -31,17 +67,17 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const std
     const std::string text = boost::trim_copy(given.text, std::locale::classic());
     const auto open = text.find('(');
     const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
-    parsed_rule parsed{given, named.spec.name, named.effect};
+    parsed_rule parsed{given, traits_of(named)};
     if (open == std::string::npos) return parsed;
 
     if (!text.ends_with(')')) throw malformed("it must end with the parenthesis that closes its pattern");
     parsed.pattern = boost::trim_copy(text.substr(open + 1, text.size() - open - 2), std::locale::classic());
     if (parsed.pattern.empty()) throw malformed("the pattern is empty; the tool's name alone covers every call");
-    const bool takes_path = named.effect == effect::reads || named.effect == effect::writes;
+    const bool takes_path = parsed.tool.kind == subject_kind::path;
     const bool covers_all = !named.subject || (parsed.is_guard() && !takes_path);
-    if (parsed.pattern == "*" && covers_all) return {given, named.spec.name, named.effect};
+    if (parsed.pattern == "*" && covers_all) return {given, parsed.tool};
     if (!named.subject) throw malformed("this tool takes no pattern; give its name alone");
-    if (parsed.tool_name == "shell") {
+    if (parsed.tool.kind == subject_kind::command) {
         parsed.command.emplace(parsed.pattern);
     } else if (takes_path) {
         parsed.path.emplace(parsed.pattern, workspace, parsed.is_guard());
@@ -49,29 +85,24 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const std
     return parsed;
 }
 
-bool changes_files(std::string_view tool_name) {
-    return tool_name == "write_file" || tool_name == "edit_file";
-}
-
-/// A guard reaches past its own tool to the others that could do the same.
-bool concerns(const parsed_rule& one, const action& attempt) {
-    // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
-    if (one.tool_name == attempt.tool_name && one.effect == attempt.effect) return true;
-    if (!one.is_guard()) return false;
-    if (one.tool_name == "shell") return attempt.tool_name == "send_job_input";
-    if (one.tool_name == "read_file") {
-        if (!one.path) return attempt.tool_name == "grep" && one.given.permission == permission::deny;
-        // Whether an edit succeeds tells what the file holds.
-        return attempt.effect == effect::reads || attempt.tool_name == "edit_file";
-    }
-    return one.path && changes_files(one.tool_name) && changes_files(attempt.tool_name) &&
-           attempt.effect == effect::writes;
-}
-
 /// One action before the rules. Its command is read at most once, and only if a rule needs that.
-class hearing {
+class rule_match {
 public:
-    explicit hearing(const action& attempt) : attempt_(attempt) {}
+    rule_match(const action& attempt, tool_traits actor) : attempt_(attempt), actor_(std::move(actor)) {}
+
+    /// A guard may reach past its own tool to the others that could do the same.
+    bool concerns(const parsed_rule& one) const {
+        // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
+        if (one.tool.name == actor_.name && one.tool.effect == attempt_.effect) return true;
+        if (!one.is_guard() || !one.tool.guards_others) return false;
+        if (one.tool.kind == subject_kind::command) {
+            return actor_.kind == subject_kind::command || actor_.kind == subject_kind::keystrokes;
+        }
+        if (one.tool.kind != subject_kind::path || actor_.kind != subject_kind::path) return false;
+        const bool reveals = one.tool.effect == effect::reads && actor_.reveals_content;
+        if (one.path) return one.tool.effect == attempt_.effect || reveals;
+        return reveals && actor_.effect == effect::reads && one.given.permission == permission::deny;
+    }
 
     /// What this rule has to say, other than of a part of a command.
     std::optional<ruling> apply(const parsed_rule& one) {
@@ -117,29 +148,30 @@ private:
         if (!script_) {
             std::string source = attempt_.subject;
             // To a terminal, a carriage return is Enter.
-            if (attempt_.tool_name != "shell") std::ranges::replace(source, '\r', '\n');
+            if (actor_.kind == subject_kind::keystrokes) std::ranges::replace(source, '\r', '\n');
             script_ = shell_syntax::read_script(source);
         }
         return *script_;
     }
 
     const action& attempt_;
+    tool_traits actor_;
     std::optional<shell_syntax::script> script_;
     std::optional<shell_syntax::reach> reach_;
 };
 
-ruling judge_by_rules(const std::vector<parsed_rule>& rules, const action& attempt) {
-    hearing heard(attempt);
+ruling judge_by_rules(std::span<const parsed_rule> rules, std::span<const tool_traits> tools, const action& attempt) {
+    rule_match match(attempt, traits_of(attempt, tools));
     std::optional<ruling> strictest;
     std::vector<const command_pattern*> allowed_parts;
     for (const parsed_rule& one : rules) {
-        if (!concerns(one, attempt)) continue;
+        if (!match.concerns(one)) continue;
         if (one.command && !one.is_guard()) allowed_parts.push_back(&*one.command);
-        auto said = heard.apply(one);
+        auto said = match.apply(one);
         if (said && (!strictest || said->permission > strictest->permission)) strictest = std::move(said);
     }
     if (strictest) return *strictest;
-    if (heard.is_each_part_allowed(allowed_parts)) return {permission::allow, "each part is allowed by a rule", true};
+    if (match.is_each_part_allowed(allowed_parts)) return {permission::allow, "each part is allowed by a rule", true};
     return default_policy(attempt);
 }
 
@@ -174,21 +206,23 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
                                     given.text, failure.what()));
         }
     }
-    return [parsed](const action& attempt) { return judge_by_rules(*parsed, attempt); };
+    return
+        [parsed, known = traits_of(tools)](const action& attempt) { return judge_by_rules(*parsed, known, attempt); };
 }
 
-std::vector<std::string> rules_allowing(const action& attempt) {
+std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {
     constexpr std::size_t most_parts = 8;
-    if ((attempt.effect == effect::reads || attempt.effect == effect::writes) && !attempt.subject.empty()) {
+    const subject_kind kind = traits_of(attempt, traits_of(tools)).kind;
+    if (kind == subject_kind::path && !attempt.subject.empty()) {
         return {fmt::format("{}({})", attempt.tool_name, literal_path_pattern(attempt.subject))};
     }
-    const auto read = shell_syntax::read_script(attempt.tool_name == "shell" ? attempt.subject : std::string());
+    const auto read = shell_syntax::read_script(kind == subject_kind::command ? attempt.subject : std::string());
     if (!read.is_plain || read.commands.empty() || read.commands.size() > most_parts) return {attempt.tool_name};
     std::vector<std::string> rules;
     for (const auto& part : read.commands) {
         const auto pattern = pattern_allowing(part);
         if (pattern.empty()) return {attempt.tool_name};
-        auto text = fmt::format("shell({})", pattern);
+        auto text = fmt::format("{}({})", attempt.tool_name, pattern);
         if (std::ranges::count(rules, text) == 0) rules.push_back(std::move(text));
     }
     return rules;

@@ -47,7 +47,7 @@ private:
     bool take(std::string_view start);
     char take_byte();
     bool at_any_of(std::string_view bytes) const;
-    void obscure() { script_.is_plain = false; }
+    void obscure() { script_.is_plain = script_.is_simple_command = false; }
     void give_up();
 
     std::string_view rest_;

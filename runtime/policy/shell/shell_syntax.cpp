@@ -41,9 +41,12 @@ bool is_leading_keyword(std::string_view text) {
 }
 
 script read_script(std::string_view source) {
-    if (source.size() > longest_script) return {.is_plain = false, .is_whole = false};
+    if (source.size() > longest_script) return {.is_plain = false, .is_simple_command = false, .is_whole = false};
     script result{.is_plain = !has_reserved_byte(source)};
+    result.is_simple_command = result.is_plain;
     reader(source, result, 0).read_list(false);
+    // Each operator begins a command, if only an empty one.
+    if (result.commands.size() > 1 || result.commands.front().words.empty()) result.is_simple_command = false;
     std::erase_if(result.commands, [](const command& one) { return one.words.empty(); });
     return result;
 }
@@ -65,7 +68,8 @@ bool reader::at_any_of(std::string_view bytes) const {
 }
 
 void reader::give_up() {
-    script_.is_plain = script_.is_whole = false;
+    obscure();
+    script_.is_whole = false;
     rest_ = rest_.substr(rest_.size());
 }
 
@@ -141,10 +145,12 @@ bool reader::read_redirection(const list_state& list) {
 
     word target = read_word();
     const bool is_harmless = target.text == "/dev/null" || (copies && is_number(target.text));
-    if (sign.starts_with("<<") || !is_harmless) obscure();
+    if (sign.starts_with("<<") || !is_harmless) script_.is_plain = false;
+    script_.other_words.push_back(target.text);
     if (sign == "<<<") {
         script_.commands[list.command].input += target.text + '\n';
     } else if (sign.starts_with("<<") && list.arithmetic_at == all_of_it) {
+        obscure();
         pending_.push_back({std::move(target), sign == "<<-", list.command});
     }
     return true;
@@ -163,6 +169,7 @@ void reader::add_word(list_state& list, word next) {
         if (!next.is_quoted && next.text == "esac" && list.cases > 0) --list.cases;
         const bool is_prefix = is_leading_keyword(next.text) || is_assignment(next.text);
         if (is_prefix || !next.is_literal() || is_among(next.text, " case for select function coproc [[ ")) obscure();
+        if (is_assignment(next.text)) script_.other_words.push_back(next.text);
         if (is_prefix) return;
     } else if (is_among(next.text, " { do ") && is_among(words.front().text, " for select function coproc ")) {
         begin_command(list);

@@ -28,8 +28,12 @@ struct command {
 struct script {
     /// Those in groups, loops and substitutions too.
     std::vector<command> commands;
+    /// The words that no command has among its own: assignments, and the targets of redirections.
+    std::vector<std::string> other_words;
     /// It is only lists and pipelines of named programs, which redirect to no file and substitute no command.
     bool is_plain = true;
+    /// It is one command with no operator, which would be plain but for its redirections.
+    bool is_simple_command = true;
     /// False if it is over 1 MiB or nested too deeply, so that commands may be missing.
     bool is_whole = true;
 };

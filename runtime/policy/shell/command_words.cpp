@@ -1,0 +1,33 @@
+#include "policy/shell/shell_syntax.hpp"
+
+#include <whilst/rules.hpp>
+
+namespace whilst {
+namespace {
+
+constexpr int deepest_quoting = 4;
+
+void collect_words(std::string_view source, int depth, std::set<std::string>& found) {
+    // Any word may be a script for another shell, or hold a value after `=`.
+    const auto add = [&](const std::string& text) {
+        if (text.empty() || !found.insert(text).second || depth == deepest_quoting) return;
+        collect_words(text, depth + 1, found);
+        if (const auto sign = text.find('='); sign < text.size() - 1) found.insert(text.substr(sign + 1));
+    };
+    const auto read = shell_syntax::read_script(source);
+    for (const auto& one : read.commands) {
+        for (const auto& next : one.words) add(next.text);
+        add(one.input);
+    }
+    for (const auto& text : read.other_words) add(text);
+}
+
+}  // namespace
+
+std::set<std::string> words_in_command(std::string_view command) {
+    std::set<std::string> found;
+    collect_words(command, 0, found);
+    return found;
+}
+
+}  // namespace whilst
