@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <dtl/dtl.hpp>
 #include <vector>
 
 namespace whilst::tools::files {
@@ -15,82 +16,97 @@ namespace {
 constexpr std::size_t context_lines = 3;
 constexpr std::size_t most_diff_lines = 400;
 constexpr std::size_t longest_diff_line = 2000;
-constexpr int most_differences = 500;
-constexpr std::size_t most_comparisons = 2'000'000;
+constexpr std::size_t most_lines_compared = 100'000;
+constexpr std::size_t most_lines_gained = 500;
+constexpr std::size_t most_equal_lines = 2'000'000;
+constexpr std::size_t most_unequal_lines = 125'000;
 
 using line_list = std::vector<std::string_view>;
 
+std::string_view take_line(std::string_view& text) {
+    const auto line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    text.remove_prefix(line.size());
+    return line;
+}
+
 line_list split_lines(std::string_view text) {
     line_list lines;
-    while (!text.empty()) {
-        lines.push_back(text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1));
-        text.remove_prefix(lines.back().size());
-    }
+    while (!text.empty()) lines.push_back(take_line(text));
     return lines;
 }
 
-/// Myers's method. Row `d` holds how far into the old lines `d` differences can get, for each number of removals.
-using frontier = std::vector<std::vector<int>>;
-
-bool arrives_by_adding(const frontier& rows, int d, int removals) {
-    return removals == 0 || (removals < d && rows[d - 1][removals - 1] < rows[d - 1][removals]);
+std::size_t count_lines(std::string_view text) {
+    return static_cast<std::size_t>(std::ranges::count(text, '\n')) + (text.empty() || text.ends_with('\n') ? 0 : 1);
 }
 
-std::string trace_back(const frontier& rows, int removals) {
-    std::string steps;
-    for (int d = static_cast<int>(rows.size()) - 1; d > 0; --d) {
-        const bool added = arrives_by_adding(rows, d, removals);
-        const int reached = rows[d][removals];
-        if (!added) --removals;
-        steps.append(reached - rows[d - 1][removals] - (added ? 0 : 1), ' ').push_back(added ? '+' : '-');
+struct diff_effort {
+    std::size_t matches = 0;
+    std::size_t mismatches = 0;
+
+    bool is_spent() const { return matches > most_equal_lines || mismatches > most_unequal_lines; }
+};
+
+/// dtl cannot be interrupted, and leaks if a comparison throws. So past the limit all lines match, which ends its
+/// search.
+struct bounded_comparison {
+    diff_effort* effort = nullptr;
+
+    bool impl(std::string_view old_line, std::string_view new_line) const {
+        if (effort->is_spent()) return true;
+        const bool same = old_line == new_line;
+        ++(same ? effort->matches : effort->mismatches);
+        return same;
     }
-    steps.append(rows[0][0], ' ');
-    return {steps.rbegin(), steps.rend()};
-}
+};
 
 /// One of ' ', '-' and '+' for each line of the diff. If the shortest is costly to find, all lines are replaced.
-std::string edit_steps(std::span<const std::string_view> before, std::span<const std::string_view> after) {
-    frontier rows;
-    std::size_t comparisons = 0;
-    for (int d = 0; d <= most_differences && comparisons < most_comparisons; ++d) {
-        rows.emplace_back(d + 1);
-        for (int removals = 0; removals <= d; ++removals) {
-            int x = 0;
-            if (d > 0) x = arrives_by_adding(rows, d, removals) ? rows[d - 1][removals] : rows[d - 1][removals - 1] + 1;
-            int y = x + d - 2 * removals;
-            for (; x < std::ssize(before) && y < std::ssize(after) && before[x] == after[y]; ++x, ++y) ++comparisons;
-            rows[d][removals] = x;
-            if (x == std::ssize(before) && y == std::ssize(after)) return trace_back(rows, removals);
-        }
-    }
-    return std::string(before.size(), '-').append(after.size(), '+');
+std::string edit_steps(std::string_view before, std::string_view after) {
+    const std::size_t removed = count_lines(before);
+    const std::size_t added = count_lines(after);
+    std::string steps = std::string(removed, '-').append(added, '+');
+    const auto [fewer, more] = std::minmax(removed, added);
+    if (more > most_lines_compared || more - fewer > most_lines_gained) return steps;
+
+    diff_effort effort;
+    constexpr bool removals_first = true;
+    dtl::Diff<std::string_view, line_list, bounded_comparison> search(split_lines(before), split_lines(after),
+                                                                      removals_first, {&effort});
+    search.compose();
+    if (effort.is_spent()) return steps;
+    steps.clear();
+    for (const auto& [line, edit] : search.getSes().getSequence()) steps += "- +"[edit.type - dtl::SES_DELETE];
+    return steps;
 }
 
-std::string steps_between(std::span<const std::string_view> before, std::span<const std::string_view> after) {
-    const auto start = static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
-    before = before.subspan(start);
-    after = after.subspan(start);
-    const auto end = static_cast<std::size_t>(
-        std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first - before.rbegin());
-    return std::string(start, ' ')
-        .append(edit_steps(before.first(before.size() - end), after.first(after.size() - end)))
-        .append(end, ' ');
+/// Leaves the lines that both texts start and end with out of the search.
+std::string steps_between(std::string_view before, std::string_view after) {
+    const std::string_view same(before.begin(), std::ranges::mismatch(before, after).in1);
+    const auto start = same.substr(0, same.rfind('\n') + 1);
+    before.remove_prefix(start.size());
+    after.remove_prefix(start.size());
+    std::string_view end(std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first.base(),
+                         before.end());
+    const auto splits_line = [&](auto text) {
+        return text.size() > end.size() && text[text.size() - end.size() - 1] != '\n';
+    };
+    if (splits_line(before) || splits_line(after)) take_line(end);
+    before.remove_suffix(end.size());
+    after.remove_suffix(end.size());
+    return std::string(count_lines(start), ' ').append(edit_steps(before, after)).append(count_lines(end), ' ');
 }
 
 class diff_printer {
 public:
     diff_printer(std::string_view before, std::string_view after)
-        : before_(split_lines(before)),
-          after_(split_lines(after)),
+        : before_(before),
+          after_(after),
           steps_(steps_between(before_, after_)),
           shows_returns_((before.find("\r\n") == none) != (after.find("\r\n") == none)) {}
 
     std::string print() && {
         for (std::size_t change = 0; !is_full() && (change = steps_.find_first_not_of(' ', at_)) != none;) {
             const std::size_t skipped = change - at_ - std::min(change - at_, context_lines);
-            at_ += skipped;
-            old_line_ += skipped;
-            new_line_ += skipped;
+            for (std::size_t i = 0; i < skipped; ++i) take_step();
             const std::size_t gap = steps_.find(std::string(2 * context_lines + 1, ' '), change);
             print_hunk(std::min(gap == none ? steps_.find_last_not_of(' ') + 1 + context_lines : gap + context_lines,
                                 steps_.size()));
@@ -114,12 +130,19 @@ private:
             return fmt::format("{},{}", count == 0 ? line : line + 1, count);
         };
         out_ += fmt::format("@@ -{} +{} @@\n", range(old_line_, '+'), range(new_line_, '-'));
-        for (; at_ < end && !is_full(); ++at_, ++printed_) {
+        for (; at_ < end && !is_full(); ++printed_) {
             const char step = steps_[at_];
-            print_line(step, step == '+' ? after_[new_line_] : before_[old_line_]);
-            if (step != '+') ++old_line_;
-            if (step != '-') ++new_line_;
+            print_line(step, take_step());
         }
+    }
+
+    /// Gives the step's line.
+    std::string_view take_step() {
+        const char step = steps_[at_++];
+        old_line_ += step != '+' ? 1 : 0;
+        new_line_ += step != '-' ? 1 : 0;
+        if (step == ' ') take_line(after_);
+        return take_line(step == '+' ? after_ : before_);
     }
 
     void print_line(char step, std::string_view line) {
@@ -131,8 +154,8 @@ private:
         out_ += ended ? "\n" : "\n\\ No newline at end of file\n";
     }
 
-    line_list before_;
-    line_list after_;
+    std::string_view before_;  ///< What the steps so far have not passed.
+    std::string_view after_;
     std::string steps_;
     bool shows_returns_;  ///< They are noise, unless they are what changes.
     std::size_t at_ = 0;
