@@ -141,9 +141,21 @@ std::vector<std::size_t> first_group(std::string_view pattern) {
     return first;
 }
 
+/// Finding that a class is never closed takes a scan to the end, so it is done once, and not for each alternative.
+std::string escape_unclosed_classes(std::string_view pattern) {
+    std::string escaped;
+    while (!pattern.empty()) {
+        const std::string_view start = pattern;
+        take_single(pattern, " ");
+        const auto taken = start.substr(0, start.size() - pattern.size());
+        escaped.append(taken.starts_with('[') && !taken.ends_with(']') ? "\\" : "").append(taken);
+    }
+    return escaped;
+}
+
 std::vector<std::string> expand(std::string_view pattern) {
     std::vector<std::string> finished;
-    std::vector<std::string> waiting{std::string(pattern)};
+    std::vector<std::string> waiting{escape_unclosed_classes(pattern)};
     while (!waiting.empty()) {
         const std::string next = std::move(waiting.back());
         waiting.pop_back();
