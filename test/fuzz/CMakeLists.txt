@@ -1,26 +1,39 @@
-# Only the formats are instrumented, which keeps the build short.
-set(formats chat anthropic responses)
-set(sources call_ids chat/chat_calls failure message_cache payload reply_parts reply_stream ../net/sse_parser wire_parts)
-foreach(format IN LISTS formats)
-    list(APPEND sources ${format}/${format}_decoder ${format}/${format}_wire)
-endforeach()
-list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/runtime/model/\\0.cpp")
-
-add_library(whilst_fuzzed STATIC ${sources} check_stream.cpp)
-whilst_configure(whilst_fuzzed)
-set_target_properties(whilst_fuzzed PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-target_include_directories(whilst_fuzzed PRIVATE .. ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/runtime/include)
-target_compile_definitions(whilst_fuzzed PRIVATE _GLIBCXX_ASSERTIONS)
-target_compile_options(whilst_fuzzed PRIVATE
-    -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-target_link_options(whilst_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
-target_link_libraries(whilst_fuzzed PRIVATE whilst_store fmt::fmt)
-
 add_custom_target(whilst_fuzzers)
-foreach(format IN LISTS formats)
-    add_executable(${format}_fuzzer fuzzer.cpp)
-    whilst_configure(${format}_fuzzer)
-    target_compile_definitions(${format}_fuzzer PRIVATE WHILST_FUZZED_FORMAT="${format}")
-    target_link_libraries(${format}_fuzzer PRIVATE whilst_fuzzed)
-    add_dependencies(whilst_fuzzers ${format}_fuzzer)
-endforeach()
+
+# Builds HARNESS.cpp, which defines `fuzz`, into HARNESS_fuzzer, or into one fuzzer for each of NAMES. To keep the build
+# short, only SOURCES are instrumented; they are globs under runtime/, without `.cpp`. `./dev fuzz` finds the fuzzers,
+# and gives each seeds/NAME and NAME.dict if they exist.
+function(whilst_fuzzer harness)
+    cmake_parse_arguments(PARSE_ARGV 1 given "" "" "NAMES;SOURCES")
+    if(NOT given_NAMES)
+        set(given_NAMES ${harness})
+    endif()
+    set(runtime ${PROJECT_SOURCE_DIR}/runtime)
+    list(TRANSFORM given_SOURCES REPLACE ".+" "${runtime}/\\0.cpp")
+    file(GLOB sources CONFIGURE_DEPENDS ${given_SOURCES})
+
+    set(library whilst_fuzzed_${harness})
+    add_library(${library} STATIC ${sources} ${harness}.cpp)
+    whilst_configure(${library})
+    set_target_properties(${library} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+    target_include_directories(${library} PRIVATE .. ${runtime} ${runtime}/include)
+    target_compile_definitions(${library} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_compile_options(${library} PRIVATE
+        -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+    target_link_options(${library} PUBLIC -fsanitize=fuzzer,address,undefined)
+    target_link_libraries(${library} PRIVATE whilst_store fmt::fmt)
+
+    foreach(name IN LISTS given_NAMES)
+        add_executable(${name}_fuzzer fuzzer.cpp)
+        whilst_configure(${name}_fuzzer)
+        target_compile_definitions(${name}_fuzzer PRIVATE WHILST_FUZZER_NAME="${name}")
+        target_link_libraries(${name}_fuzzer PRIVATE ${library})
+        add_dependencies(whilst_fuzzers ${name}_fuzzer)
+    endforeach()
+endfunction()
+
+whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
+    model/*/* model/call_ids model/failure model/message_cache model/payload model/reply_* model/retry_policy
+    model/wire_parts net/retry_after net/sse_parser)
+whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
+whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/rule_patterns policy/shell/shell_*)
