@@ -102,7 +102,7 @@ std::vector<json::object> agent_rig::events(std::string_view kind) const {
 
 std::size_t agent_rig::record_count() const {
     std::error_code missing;
-    const std::filesystem::directory_iterator records(workspace.path() / ".whilst/jobs", missing);
+    const std::filesystem::directory_iterator records(options.storage.resolved().jobs().records_folder(), missing);
     return static_cast<std::size_t>(
         std::count_if(records, {}, [](const auto& entry) { return entry.path().extension() == ".json"; }));
 }

@@ -11,13 +11,16 @@ namespace whilst::test {
 /// Lets a test call a tool with no agent. It has no jobs: asking for them throws.
 class fake_context : public tool_context {
 public:
-    explicit fake_context(std::filesystem::path workspace) : place{std::move(workspace)} {}
+    explicit fake_context(std::filesystem::path workspace) : place{workspace, workspace / "state"} {
+        place = place.resolved();
+    }
 
     whilst::storage place;
     std::map<std::string, std::string> pins;
 
     std::function<bool(std::string_view)> readable = [](std::string_view) { return true; };
     std::vector<std::string> known_secrets;
+    std::shared_ptr<whilst::clock> time = real_clock();
     json::object notes;
     std::vector<std::string> writes;
 
@@ -27,6 +30,7 @@ public:
     bool may_read(std::string_view path) const override { return readable(path); }
     std::span<const std::string> secrets() const override { return known_secrets; }
 
+    whilst::clock& clock() const override { return *time; }
     const json::value* recall(std::string_view key) const override { return notes.if_contains(key); }
     void remember(std::string key, json::value value) override { notes[key] = std::move(value); }
     void pin(std::string key, std::string text, unsigned /*remind_after*/) override { pins[key] = std::move(text); }
@@ -41,7 +45,7 @@ public:
     supervisor& jobs() override;
     std::vector<std::string> job_ids() const override { return {}; }
     job_record find_job(std::string_view id_or_handle) override;
-    awaitable<std::string> screen(const job_record& job, std::string output) override;
+    awaitable<std::string> filter_output(const job_record& job, std::string output) override;
     std::vector<std::string> stale_files(const job_record& /*job*/) const override { return writes; }
 
 private:

@@ -15,6 +15,8 @@ public:
         while (now_ < due) co_await moved_.wait();
     }
 
+    std::chrono::milliseconds now() const override { return now_; }
+
     void advance(std::chrono::milliseconds by) {
         now_ += by;
         moved_.notify_all();
