@@ -90,8 +90,6 @@ public:
         if (std::exchange(holds_lock_, false)) self().locked = false;
     }
 
-    bool try_monopolise() override { return !files_.strikes(need::nothing); }
-
 private:
     node& self() { return files_.nodes_[place_]; }
     const std::string& bytes() { return self().versions.back(); }
@@ -117,7 +115,6 @@ private:
 
 void faulty_file_system::entry_change::apply(entries& to) const {
     to.erase(removed);
-    if (exchanged) to[removed] = *exchanged;
     if (!added.empty()) to[added] = target;
 }
 
@@ -159,6 +156,7 @@ void faulty_file_system::attempt(std::string_view action, const store::path& nam
 faulty_file_system::pointer faulty_file_system::after_kill() const {
     auto next = std::make_shared<faulty_file_system>();
     next->nodes_ = nodes_;
+    next->made_since_boot_ = made_since_boot_;
     for (node& one : next->nodes_) one.locked = false;
     return next;
 }
@@ -176,6 +174,7 @@ faulty_file_system::pointer faulty_file_system::after_power_cut(unsigned seed) c
         }
         one.children = one.durable_children;
     }
+    next->made_since_boot_ = next->nodes_.size();
     return next;
 }
 
@@ -227,7 +226,8 @@ std::optional<store::file_status> faulty_file_system::status(const store::path& 
     attempt("examine", name);
     const auto place = find(name.native());
     if (!place) return std::nullopt;
-    return store::file_status{nodes_[*place].versions.back().size(), static_cast<std::int64_t>(*place)};
+    return store::file_status{nodes_[*place].versions.back().size(), static_cast<std::int64_t>(*place),
+                              *place < made_since_boot_, true};
 }
 
 void faulty_file_system::rename(const store::path& from, const store::path& to) {
@@ -236,12 +236,10 @@ void faulty_file_system::rename(const store::path& from, const store::path& to) 
     change(to.parent_path(), {from.filename(), to.filename(), find(from.native()).value()});
 }
 
-bool faulty_file_system::exchange(const store::path& first, const store::path& second) {
-    const auto one = find(first.native());
-    const auto other = find(second.native());
-    if (strikes(need::nothing) || !one || !other) return false;
-    change(second.parent_path(), {first.filename(), second.filename(), *one, other});
-    return true;
+void faulty_file_system::remove_folder(const store::path& name) {
+    attempt("remove", name);
+    const auto place = find(name.native());
+    if (place && nodes_[*place].children.empty()) change(name.parent_path(), {.removed = name.filename()});
 }
 
 void faulty_file_system::remove(const store::path& name) {

@@ -55,7 +55,7 @@ public:
     std::unique_ptr<store::file> open(const store::path& name, store::open_mode mode) override;
     std::optional<store::file_status> status(const store::path& name) override;
     void rename(const store::path& from, const store::path& to) override;
-    bool exchange(const store::path& first, const store::path& second) override;
+    void remove_folder(const store::path& name) override;
     void remove(const store::path& name) override;
     bool make_folder(const store::path& name) override;
     void sync_folder(const store::path& name) override;
@@ -65,12 +65,11 @@ private:
     class open_file;
     using entries = std::map<std::string, std::size_t, std::less<>>;
 
-    /// A creation, a removal or, with both names, a rename or an exchange.
+    /// A creation, a removal or, with both names, a rename.
     struct entry_change {
         std::string removed;
         std::string added;
         std::size_t target = 0;
-        std::optional<std::size_t> exchanged;  ///< What the `removed` name is given instead.
         void apply(entries& to) const;
     };
 
@@ -91,6 +90,7 @@ private:
     void change(const store::path& folder, entry_change made);
 
     std::vector<node> nodes_{1};
+    std::size_t made_since_boot_ = 0;  ///< The first node that the last power cut did not find.
     std::optional<fault_plan> plan_;
     std::vector<need> needs_;
     bool struck_ = false;
