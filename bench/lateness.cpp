@@ -69,7 +69,7 @@ report timer_lateness() {
     {
         driver agent;
         rows.push_back(lateness_during("a burst of 1,000 `true`", agent, [&] { agent.run_jobs(1000); }));
-        // These outlast the burst, so they are held and then load together.
+        // These outlast the burst, so all are running at once.
         rows.push_back(lateness_during("a burst of 1,000 `sleep 1`", agent, [&] { agent.run_jobs(1000, "sleep 1"); }));
     }
     driver agent;

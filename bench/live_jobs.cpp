@@ -122,7 +122,7 @@ report soak() {
     const auto late = run_up_to(total);
     run_to_end(context, jobs.async_close(close_mode::cancel));
     const auto records =
-        std::distance(std::filesystem::directory_iterator(where.place().workspace / ".whilst/jobs"), {});
+        std::distance(std::filesystem::directory_iterator(where.place().resolved().jobs().records_folder()), {});
     remove_all(where.root());
     if (records != total) throw std::runtime_error("the soak left files that are not records");
     if (completed != total) throw std::runtime_error("a job of the soak failed");

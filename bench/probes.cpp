@@ -4,9 +4,10 @@
 #include "report.hpp"
 #include "rig.hpp"
 
-#include <whilst/keeper/proc.hpp>
+#include <whilst/system.hpp>
 
 #include <algorithm>
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -15,9 +16,18 @@
 #include <sys/syscall.h>
 
 namespace whilst::bench {
+namespace {
+
+std::string read_proc(pid_t process, const std::string& file) {
+    std::ostringstream text;
+    text << std::ifstream("/proc/" + std::to_string(process) + "/" + file).rdbuf();
+    return text.str();
+}
+
+}  // namespace
 
 double proc_number(pid_t process, const std::string& file, const std::string& label) {
-    const std::string text = keeper::read_proc(process, file);
+    const std::string text = read_proc(process, file);
     const std::size_t at = text.find("\n" + label);
     return at == std::string::npos ? 0 : std::stod(text.substr(at + 1 + label.size()));
 }
@@ -25,8 +35,7 @@ double proc_number(pid_t process, const std::string& file, const std::string& la
 std::vector<pid_t> all_descendants() {
     std::vector<pid_t> found{::getpid()};
     for (std::size_t i = 0; i < found.size(); ++i) {
-        std::istringstream children(keeper::read_proc(found[i], "task/" + std::to_string(found[i]) + "/children"));
-        for (pid_t child = 0; children >> child;) found.push_back(child);
+        for (const pid_t child : os::children_of(found[i])) found.push_back(child);
     }
     found.erase(found.begin());
     return found;
@@ -34,13 +43,13 @@ std::vector<pid_t> all_descendants() {
 
 std::vector<pid_t> keeper_processes() {
     auto found = all_descendants();
-    std::erase_if(found, [](pid_t process) { return !keeper::read_proc(process, "comm").starts_with("whilst-"); });
+    std::erase_if(found, [](pid_t process) { return !read_proc(process, "comm").starts_with("whilst-"); });
     return found;
 }
 
 void until_all_asleep(std::size_t count, const std::function<void()>& pause) {
     const auto is_asleep = [](pid_t process) {
-        return keeper::read_proc(process, "stat").find("(cat) S") != std::string::npos;
+        return read_proc(process, "stat").find("(cat) S") != std::string::npos;
     };
     do {
         pause();

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t short_job_count = 500;
 constexpr std::size_t floor_concurrency = 16;
+constexpr int churned_files = 10'000;
 
 double per_second(double milliseconds) {
     return short_job_count * 1000 / milliseconds;
@@ -20,13 +21,26 @@ void add_rates(samples& rates, driver& agent, int count) {
     for (int round = 0; round < count; ++round) rates.add(per_second(agent.run_jobs(short_job_count)));
 }
 
-row rate_against_floor(const std::string& command) {
-    row figure{.name = fmt::format("Short jobs of `{}`, from submission to delivered event", command),
+// ext4 without a journal steps over every recently freed inode each time that it makes a file.
+void churn(const std::filesystem::path& folder) {
+    for (int i = 0; i < churned_files; ++i) std::ofstream(folder / std::to_string(i)) << i;
+    for (int i = 0; i < churned_files; ++i) remove(folder / std::to_string(i));
+}
+
+row rate_against_floor(const std::string& command, bool after_churn = false) {
+    const char* when =
+        after_churn ? "just after 20,000 deletions in their folders" : "from submission to delivered event";
+    row figure{.name = fmt::format("Short jobs of `{}`, {}", command, when),
                .unit = "jobs/s",
                .reference_name = "bare spawns",
-               .target = 0.4};
+               .target = 0.5};
     driver agent;
     agent.run_jobs(20);
+    if (after_churn) {
+        const store::job_store jobs = agent.where.place().resolved().jobs();
+        churn(jobs.records_folder());
+        churn(jobs.logs_folder());
+    }
     for (int round = 0; round < 2 * rounds - 1; ++round) {
         figure.reference.add(per_second(bare_spawns(short_job_count, floor_concurrency, command)));
         figure.measured.add(per_second(agent.run_jobs(short_job_count, command)));
@@ -68,7 +82,7 @@ row rate_with_live_jobs() {
 }  // namespace
 
 report short_jobs() {
-    return {rate_against_floor("true"), rate_against_floor("/bin/true")};
+    return {rate_against_floor("true"), rate_against_floor("/bin/true"), rate_against_floor("true", true)};
 }
 
 report short_jobs_under_load() {
@@ -81,7 +95,7 @@ report foreground_turn() {
                .unit = "ms",
                .reference_name = "a bare spawn",
                .goal = goal::ratio_at_most,
-               .target = 4};
+               .target = 2};
     driver agent;
     for (int round = 0; round < rounds; ++round) {
         for (int i = 0; i < turns; ++i) agent.script->call({{"", "shell", R"({"command":"true"})"}});
@@ -104,6 +118,7 @@ report output_flood() {
                .target = 1.5};
     driver agent([](agent_options& options) { options.processes.max_log_bytes = std::uint64_t{1} << 30; });
     const auto work = agent.where.place().workspace;
+    const auto logs = agent.where.place().resolved().jobs().logs_folder();
     const auto producer = [](int size) {
         return fmt::format("dd if=/dev/zero bs=64K count={} status=none", size * 16);
     };
@@ -112,10 +127,10 @@ report output_flood() {
         std::string label;
         double peak = 0;
         std::ifstream(work / "peak") >> label >> peak;
-        const auto log = std::filesystem::directory_iterator(work / ".whilst/logs")->file_size();
+        const auto log = std::filesystem::directory_iterator(logs)->file_size();
         if (log != static_cast<std::uintmax_t>(size) << 20) throw std::runtime_error("the log is not whole");
         // Deleted before it is written back, so that the disk does not slow the next round.
-        remove_all(work / ".whilst/logs");
+        remove_all(logs);
         return std::pair(taken, peak);
     };
     for (int round = 0; round < rounds; ++round) {
