@@ -33,5 +33,3 @@ target_sources(whilst_runtime PRIVATE ${keeper_image})
 # Link-time optimisation cannot see the symbols that its assembly defines.
 set_source_files_properties(${keeper_image} PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-lto)
-target_include_directories(whilst_runtime SYSTEM PRIVATE ${WHILST_VALIJSON_INCLUDE_DIR})
-set_source_files_properties(calls/schema.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # valijson is slow to compile.

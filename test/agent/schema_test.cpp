@@ -1,4 +1,4 @@
-#include "calls/schema.hpp"
+#include "calls/schema/arguments.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/job.hpp>
@@ -43,6 +43,9 @@ TEST_CASE("each keyword takes what fits, and says what is wanted of the rest") {
         {R"({"exclusiveMaximum": 3})", R"("9")", "3", "x must be less than 3"},
         {R"({"multipleOf": 0.01})", "20", "0.015", "x must be a multiple of 0.01"},
         {R"({"enum": ["a", 1]})", "1", R"("a\u0000b")", R"(x must be one of ["a",1])"},
+        {R"({"enum": [{"a": [1.0]}]})", R"({"a":[1]})", R"({"a":[1],"b":1})", R"(x must be one of [{"a":[1E0]}])"},
+        {R"({"maximum": 9007199254740992})", "1", "9007199254740993", "x must be at most 9007199254740992"},
+        {R"({"minProperties": 1})", R"({"a":1})", "{}", "x must have at least 1 key(s)"},
         {R"({"const": {"a": [1]}})", R"({"a":[1]})", R"({"a":[2]})", R"(x must be {"a":[1]})"},
         {R"({"maxLength": 2})", R"("éé")", R"("a\u0000b")", "x must have at most 2 character(s)"},
         {R"({"minLength": 1})", R"("\u0000")", R"("")", "x must have at least 1 character(s)"},
@@ -98,13 +101,20 @@ TEST_CASE("an optional null is removed, and a whole number becomes an integer wh
 
 TEST_CASE("a schema that cannot be used is an error of configuration") {
     for (const std::string schema :
-         {"1", R"({"type": "text"})", R"({"minimum": []})", R"({"properties": []})", R"({"pattern": "(?=a)b"})",
-          R"({"$ref": "#/nowhere"})", R"({"$ref": "other.json#/$defs/n"})", R"({"$ref": 1})",
-          R"({"$ref": "#/properties/x"})", R"({"anyOf": [{"$ref": "#/properties/x"}]})",
-          R"({"not": {"$ref": "#/properties/x"}})"}) {
+         {"1", R"({"type": "text"})", R"({"minimum": []})", R"({"properties": []})", R"({"$ref": "#/nowhere"})",
+          R"({"$ref": "other.json#/$defs/n"})", R"({"$ref": 1})", R"({"$ref": "#/properties/x"})",
+          R"({"anyOf": [{"$ref": "#/properties/x"}]})", R"({"not": {"$ref": "#/properties/x"}})"}) {
         CAPTURE(schema);
         CHECK(validated_x(schema, "1").starts_with("invalid_configuration: the tool's schema cannot be used: "));
     }
+}
+
+TEST_CASE("a pattern that cannot be compiled is skipped, and the rest of its schema holds") {
+    const char* ahead = R"({"pattern": "(?=a)b", "maxLength": 1})";
+    CHECK(validated_x(ahead, R"("z")") == R"({"x":"z"})");
+    CHECK(validated_x(ahead, R"("zz")") == "x must have at most 1 character(s)");
+    const char* keyed = R"({"patternProperties": {"(?!a)b": false}, "additionalProperties": false})";
+    CHECK(validated_x(keyed, R"({"b":1})") == R"({"x":{"b":1}})");
 }
 
 TEST_CASE("a long string or a branching schema takes bounded work") {
