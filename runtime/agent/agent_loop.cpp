@@ -54,11 +54,10 @@ awaitable<void> agent_loop::work(run_state& run) {
     co_await yield();
     co_await resume();
     while (!stopping_) {
-        const auto tools = tools_.snapshot();
-        turns_.compactor().set_tools(tools);
         co_await take_input(run);
         if (history_.awaits_reply()) {
             run.waiting = false;
+            const auto tools = offer_tools();
             co_await turns_.take(run, *tools);
             if (history_.has_open_calls()) co_await calls_.run(tools);
             const bool model_stopped = !history_.awaits_reply();
@@ -68,6 +67,7 @@ awaitable<void> agent_loop::work(run_state& run) {
         if (options_.wait_for_jobs && (delivery_.has_news() || has_user_input())) continue;
         if (options_.wait_for_jobs && delivery_.pending_jobs() > 0) {
             if (!std::exchange(run.waiting, true)) options_.observer->on_waiting(delivery_.pending_jobs());
+            delivery_.refuse_to_wait_blindly();
             co_await delivery_.sleep();
             continue;
         }
@@ -110,10 +110,16 @@ awaitable<bool> agent_loop::compact(std::string focus) {
 
 awaitable<void> agent_loop::halve_history(std::string focus, bool& compacted) {
     co_await resume();
-    turns_.compactor().set_tools(tools_.snapshot());
+    offer_tools();
     if (history_.messages().empty()) co_return;
     compacted = co_await turns_.compactor().compact(compactor::reason::must_halve, std::move(focus));
     history_.sync();
+}
+
+/// The tools as they are now, which the compactor leaves room for.
+std::shared_ptr<const tool_snapshot> agent_loop::offer_tools() {
+    turns_.compactor().set_tools(tools_.snapshot());
+    return tools_.snapshot();
 }
 
 bool agent_loop::holds_deferred() const {
@@ -135,6 +141,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
         history_.set_system_prompt(build_system_prompt(options_));
     }
     add_reminders();
+    offer_tools();
     const bool had_events = co_await delivery_.deliver(turns_.compactor().room() / 2);
     if (!run.prompt.empty()) {
         co_await add_user_message(run.prompt, run);
@@ -202,7 +209,7 @@ void agent_loop::stop_turn() {
 }
 
 void agent_loop::begin_closing() {
-    closing_ = true;
+    if (!std::exchange(closing_, true)) options_.observer->on_closing();
     delivery_.wake();
     disturbed_.notify_all();
 }

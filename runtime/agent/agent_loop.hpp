@@ -51,6 +51,7 @@ private:
     awaitable<void> add_user_message(std::string text, run_state& run);
     awaitable<hook_output> ask_hooks(hook_event event, std::string text);
     awaitable<bool> may_stop(run_state& run);
+    std::shared_ptr<const tool_snapshot> offer_tools();
     bool holds_deferred() const;
     bool has_user_input() const;
     void add_reminders();

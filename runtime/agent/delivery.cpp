@@ -48,10 +48,9 @@ delivery::delivery(workspace& shared, history& past, observer& watcher, event_fo
 awaitable<void> delivery::adopt_jobs() {
     auto jobs = history_.undelivered_jobs();
     std::erase_if(jobs, [this](const job_record& job) { return inbox_.has(job.event_id()); });
-    if (jobs.empty()) co_return;
     for (const job_record& job : jobs) expect(job);
     catching_up_ = true;
-    co_await shared_.jobs.async_adopt(std::move(jobs));
+    if (!jobs.empty()) co_await shared_.jobs.async_adopt(std::move(jobs));
     catching_up_ = false;
 }
 
@@ -193,12 +192,15 @@ void delivery::acknowledge_unstored() {
     }
 }
 
-awaitable<void> delivery::sleep() {
+void delivery::refuse_to_wait_blindly() {
     // Waiting could last for ever and a guess could be wrong. A later run loses nothing.
     if (!pending_.empty() &&
         std::ranges::all_of(pending_, [this](const auto& id) { return unreachable_.contains(id); })) {
         throw error(errc::storage_error, std::exchange(unreachable_, {}).begin()->second);
     }
+}
+
+awaitable<void> delivery::sleep() {
     mention_silence([this](const std::string& id) { return pending_.contains(id); });
     return inbox_.sleep();
 }

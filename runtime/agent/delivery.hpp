@@ -33,8 +33,9 @@ public:
     awaitable<bool> deliver(std::size_t room);
 
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.
-    /// Throws `storage_error` if the state of every pending job is hidden.
     awaitable<void> sleep();
+    /// Throws `storage_error` if the state of every pending job is hidden.
+    void refuse_to_wait_blindly();
     void wake() { inbox_.wake(); }
 
     /// Waits until one of these jobs has stalled, or is a service with a line to tell.

@@ -21,6 +21,7 @@ struct event_queue {
     std::vector<session_event> waiting;
     condition changed;
     bool is_waiting_for_jobs = false;
+    bool is_closing = false;
     std::uint64_t requests = 0;
 };
 
@@ -41,6 +42,11 @@ public:
     void on_events(const json::array& delivered) override { add(events::delivered{delivered}); }
     void on_waiting(std::size_t jobs) override { add(events::waiting{jobs}); }
     void on_notice(std::string_view line) override { add(events::notice{std::string(line)}); }
+
+    void on_closing() override {
+        queue_->is_closing = true;
+        queue_->changed.notify_all();
+    }
 
     awaitable<void> until_ready() override {
         while (!queue_->waiting.empty()) co_await queue_->changed.wait();

@@ -118,7 +118,7 @@ private:
 
     awaitable<void> until_work() {
         do {
-            while (is_held_) co_await changed();
+            while (is_held_ && !queue->is_closing) co_await changed();
             co_await worker.async_wait_for_work();
         } while (is_held_);
     }

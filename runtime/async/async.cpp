@@ -41,6 +41,19 @@ awaitable<void> with_clean_up(awaitable<void> body, awaitable<void> clean_up, bo
     if (failure) std::rethrow_exception(failure);
 }
 
+// Boost 1.81's co_spawn throws out of the event loop if a coroutine is cancelled and ends without having been
+// suspended, as one does that cancels its own caller.
+awaitable<void> end_quietly(awaitable<void> task) {
+    std::exception_ptr failure;
+    try {
+        co_await std::move(task);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    co_await asio::this_coro::throw_if_cancelled(false);
+    if (failure) std::rethrow_exception(failure);
+}
+
 awaitable<void> then_wait_for_ever(awaitable<void> task) {
     co_await std::move(task);
     condition never(co_await asio::this_coro::executor);
@@ -102,6 +115,11 @@ awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up) {
 
 awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task) {
     co_await first_of(then_wait_for_ever(std::move(side_task)), std::move(body));
+}
+
+awaitable<void> isolated(awaitable<void> task) {
+    const auto executor = co_await asio::this_coro::executor;
+    co_await asio::co_spawn(executor, end_quietly(std::move(task)), asio::use_awaitable);
 }
 
 std::chrono::milliseconds clock::now() const {

@@ -3,8 +3,6 @@
 #include <whilst/error.hpp>
 #include <whilst/store/ids.hpp>
 
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
 
 namespace whilst {
@@ -24,11 +22,7 @@ bool was_approved_before(const history& notes, const action& attempt, const ruli
 }  // namespace
 
 authoriser::authoriser(const asio::any_io_executor& executor, policy rules, approver ask, auditor audit)
-    : executor_(executor),
-      rules_(std::move(rules)),
-      ask_(std::move(ask)),
-      audit_(std::move(audit)),
-      one_question_(executor, 1) {}
+    : rules_(std::move(rules)), ask_(std::move(ask)), audit_(std::move(audit)), one_question_(executor, 1) {}
 
 std::optional<authoriser::verdict> authoriser::decide_unasked(const action& attempt, const hook_output& from_hooks,
                                                               const history& approvals) const {
@@ -49,8 +43,7 @@ std::optional<authoriser::verdict> authoriser::decide_unasked(const action& atte
 awaitable<authoriser::verdict> authoriser::ask(const approval_request& request, history& approvals) {
     approval answer;
     try {
-        // In a coroutine of its own, so that whatever it does about cancellation cannot reach the run.
-        answer = co_await asio::co_spawn(executor_, ask_(request), asio::use_awaitable);
+        co_await isolated(assign(answer, ask_(request)));
     } catch (const std::exception& failure) {
         answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
     }

@@ -33,7 +33,6 @@ private:
                                           const history& approvals) const;
     awaitable<verdict> ask(const approval_request& request, history& approvals);
 
-    asio::any_io_executor executor_;
     policy rules_;
     approver ask_;
     auditor audit_;

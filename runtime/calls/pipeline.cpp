@@ -1,12 +1,10 @@
 #include "calls/pipeline.hpp"
 
-#include "calls/schema.hpp"
+#include "calls/schema/arguments.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -22,7 +20,12 @@ tool_result result_of_failure(const std::exception& failure) {
 }  // namespace
 
 pipeline::pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call)
-    : shared_(shared), caller_(by), tools_(tools), open_(std::move(call)), called_(tools.find(open_.call.name)) {}
+    : shared_(shared), caller_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
+    for (const auto& one : tools.all()) {
+        const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
+        if (writes_logs) shared_.log_writers.insert(one->spec.name);
+    }
+}
 
 hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {
     hook_input input = shared_.hook_input_for(event, caller_.root_history().id());
@@ -59,12 +62,12 @@ awaitable<void> pipeline::check(bool has_dependents, const std::optional<tool_re
         arguments_ = std::move(*hooks.updated_input);
         validate_arguments(arguments_, called_->spec.parameters);
     }
-    const std::string subject = called_->subject ? called_->subject(*context_, arguments_) : "";
-    approval_request request{.action = {name, called_->effect, subject, called_->subject_kind},
+    if (called_->subject) subject_ = called_->subject(*context_, arguments_);
+    approval_request request{.action = {name, called_->effect, subject_, called_->subject_kind},
                              .call_id = open_.call.id,
                              .agent_id = caller_.own_history().id()};
     const std::function<std::string()> preview = [&] {
-        return called_->preview ? called_->preview(*context_, arguments_) : subject;
+        return called_->preview ? called_->preview(*context_, arguments_) : subject_;
     };
     co_await shared_.permissions.authorise(std::move(request), hooks, preview, caller_.root_history());
     hook_context_ = std::move(hooks.additional_context);
@@ -74,9 +77,7 @@ awaitable<void> pipeline::execute() {
     tool_result result;
     bool has_thrown = false;
     try {
-        // In a coroutine of its own, so that whatever it does about cancellation cannot reach the run.
-        result = co_await asio::co_spawn(shared_.jobs.get_executor(), called_->run(*context_, arguments_),
-                                         asio::use_awaitable);
+        co_await isolated(assign(result, called_->run(*context_, arguments_)));
     } catch (const std::exception& failure) {
         result = result_of_failure(failure);
         has_thrown = true;
@@ -85,22 +86,18 @@ awaitable<void> pipeline::execute() {
     result.content = text::mask(text::valid_utf8(result.content), shared_.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
     if (!result.started && shared_.hooks.has_any(hook_event::post_tool_use)) {
-        // Logs are raw, so reading one is one more route from a command to the model. Any such tool may have written
-        // it.
-        const bool is_log = has_read_a_log(result);
-        for (const auto& writer : tools_.all()) {
-            const bool writes_logs =
-                writer->effect == effect::executes && writer->subject_kind != subject_kind::keystrokes;
-            if (is_log && writes_logs) co_await filter_result(writer->spec.name, result);
+        // Logs are raw, so reading one is one more route from a command to the model.
+        if (has_read_a_log(result)) {
+            for (const std::string& writer : shared_.log_writers) co_await filter_result(writer, result);
         }
         co_await filter_result(open_.call.name, result);
     }
     result_ = std::move(result);
 }
 
-bool pipeline::has_read_a_log(const tool_result& result) {
-    if (called_->effect != effect::reads || !called_->subject || !result.error_code.empty()) return false;
-    const std::string path = shared_.place.workspace / called_->subject(*context_, arguments_) / "";
+bool pipeline::has_read_a_log(const tool_result& result) const {
+    if (called_->effect != effect::reads || !result.error_code.empty()) return false;
+    const std::string path = shared_.place.workspace / subject_ / "";
     return path.starts_with((shared_.place.jobs().logs_folder() / "").native());
 }
 

@@ -34,16 +34,16 @@ public:
 private:
     awaitable<void> check(bool has_dependents, const std::optional<tool_result>& barrier);
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
-    bool has_read_a_log(const tool_result& result);
+    bool has_read_a_log(const tool_result& result) const;
     awaitable<void> filter_result(const std::string& as_tool, tool_result& result);
 
     workspace& shared_;
     caller& caller_;
-    const tool_snapshot& tools_;
     open_call open_;
     const tool* called_;
     std::optional<call_context> context_;
     json::object arguments_;
+    std::string subject_;
     std::string hook_context_;
     std::optional<tool_result> result_;
 };

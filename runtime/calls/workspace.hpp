@@ -5,6 +5,8 @@
 
 #include <whilst/supervisor.hpp>
 
+#include <set>
+
 namespace whilst {
 
 /// What all the agents at work in one folder share: its jobs, its hooks and its permissions.
@@ -26,6 +28,8 @@ public:
     const hook_runner hooks;
     authoriser permissions;
     supervisor jobs;
+    /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
+    std::set<std::string> log_writers;
 
 private:
     std::uint64_t max_log_bytes_;

@@ -65,7 +65,7 @@ public:
     /// Replays the existing log without locking it, for looking only.
     awaitable<void> read();
     void sync();
-    /// Logs the summary, if anything has changed, and syncs.
+    /// Syncs, and then logs the summary if anything has changed.
     void finish();
     void close();
 

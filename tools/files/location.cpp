@@ -45,7 +45,9 @@ location locate(const storage& place, std::string_view path) {
 
     auto absolute = follow_links(workspace, path);
     if (is_within(absolute.native(), place.jobs().logs_folder().native())) return {absolute, absolute, true};
-    if (is_within(absolute.native(), place.state_home.native())) {
+    const bool is_beside_state =
+        workspace != place.state_home && is_within(workspace.native(), place.state_home.native());
+    if (!is_beside_state && is_within(absolute.native(), place.state_home.native())) {
         throw error(errc::path_escape,
                     fmt::format("{} is part of whilst's own state, of which only logs can be read", path));
     }

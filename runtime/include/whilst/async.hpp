@@ -47,6 +47,10 @@ awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up);
 /// Runs `side_task` for as long as `body` takes, and throws what either threw.
 awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task);
 
+/// Awaits `task` in a coroutine of its own. A cancellation reaches it, but nothing that it does about one can keep the
+/// caller from being cancelled.
+awaitable<void> isolated(awaitable<void> task);
+
 /// Makes an operation with a value fit for the functions above.
 template <typename T, typename Target>
 awaitable<void> assign(Target& target, awaitable<T> operation) {

@@ -31,6 +31,8 @@ public:
     virtual void on_waiting(std::size_t /*jobs*/) {}
     /// A line for the user, such as a retry or a damaged file.
     virtual void on_notice(std::string_view /*line*/) {}
+    /// `async_close` has begun. Jobs may still end.
+    virtual void on_closing() {}
 
     /// Awaited before each request, so that a slow reader can hold the agent back. Must be cancellable.
     virtual awaitable<void> until_ready() { co_return; }

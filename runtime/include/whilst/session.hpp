@@ -83,7 +83,8 @@ struct question_closed {
 struct task_changed {
     session_task now = session_task::none;
 };
-/// The model has answered, no job is pending, and more messages may come. `text` is its last answer.
+/// A turn that asked the model is over, and more messages may come. Unless it was stopped or failed, no job is pending.
+/// `text` is its last answer.
 struct idle {
     std::string text;
 };

@@ -10,6 +10,19 @@
 #include <unistd.h>
 
 namespace whilst::cli {
+namespace {
+
+bool try_to_submit(session& current, const session_command& command) {
+    try {
+        current.submit(command);
+        return true;
+    } catch (const error& failure) {
+        if (failure.code() != errc::inbox_full) throw;
+        return false;
+    }
+}
+
+}  // namespace
 
 json_lines_input::json_lines_input(host& program, std::vector<std::string> secrets, bool has_task)
     : program_(program), secrets_(std::move(secrets)), answered_(program.executor()), has_task_(has_task) {}
@@ -18,7 +31,8 @@ awaitable<void> json_lines_input::feed(session& current) {
     try {
         co_await read_lines(current);
     } catch (const error& failure) {
-        if (failure.code() == errc::agent_closed) throw;
+        // The session ends by itself, and may have a stop to store first.
+        if (failure.code() == errc::agent_closed) co_return;
         report(failure.what());
     }
     if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
@@ -65,7 +79,8 @@ awaitable<void> json_lines_input::take_line(session& current, std::string line) 
     if (said) {
         has_task_ = true;
         session_command message = commands::send{std::move(said->text), said->when};
-        co_await current.async_submit(std::move(message));
+        // Waiting lets the agent run, so it would be asked about lines that came together a few at a time.
+        if (!try_to_submit(current, message)) co_await current.async_submit(std::move(message));
     } else if (program_.lines() != nullptr) {
         co_await program_.lines()->room();
     }
