@@ -92,9 +92,7 @@ TEST_CASE_FIXTURE(small_window, "what the model has yet to see is cut and saved,
     play();
     CHECK(checker->largest <= window_bytes);
     CHECK(result("fill9") == "<9xxxxxxxxxx>");
-    const std::string cut = result("fill8");
-    const std::size_t name = cut.find(".whilst/");
-    CHECK(workspace.read(cut.substr(name, cut.find(' ', name) - name)) == "<8" + std::string(25'000, 'x') + ">");
+    CHECK(log_named_in(result("fill8")) == "<8" + std::string(25'000, 'x') + ">");
     for (const auto& transcript : checker->transcripts) CHECK_FALSE(contains(transcript, "<8x"));
 }
 

@@ -20,6 +20,7 @@ struct true_story {
     std::string conversation;
     std::map<std::string, job_record> started;       ///< By command.
     std::map<std::string, job_status> acknowledged;  ///< Ends that were said to be stored, by job id.
+    bool lost_power = false;
 };
 
 /// Scripted by what the history holds, so it makes again any call that the log has forgotten.
@@ -172,13 +173,19 @@ struct fault_rig : agent_rig {
         CHECK(told.calls == std::vector<std::string>{"a", "b", "fg", "query", "cancel", "c"});
         CHECK(told.answered == told.calls);
 
-        const store::job_store records(files, options.storage.workspace);
+        const store::job_store stored(files, options.storage.state_folder());
         for (const auto& [command, job] : story.started) {
-            if (!job.handle.empty()) REQUIRE_MESSAGE(records.load(job.id()), command, " ran without a record");
+            // A power cut may take both the record and the placeholder of a job that has only just started.
+            const bool is_forgotten = story.lost_power && told.results[command].starts_with("Error [interrupted]");
+            if (job.handle.empty() || is_forgotten) continue;
+            REQUIRE_MESSAGE(stored.load(job.id()), command, " ran without a record");
         }
-        for (const auto& [id, status] : story.acknowledged) CHECK(records.load(id).value().status() == status);
-        for (const store::path name : files->list(records.records_folder())) {
-            if (name.extension() == ".json") check_told(records.load(name.stem()).value(), told, story);
+        for (const auto& [id, status] : story.acknowledged) CHECK(stored.load(id).value().status() == status);
+        for (const store::path name : files->list(stored.records_folder())) {
+            if (name.extension() != ".json") continue;
+            const auto job = stored.load(name.stem());
+            REQUIRE_MESSAGE((job || story.lost_power), "a record is blank");
+            if (job) check_told(*job, told, story);
         }
         CHECK_MESSAGE(told.ends.empty(), "an end was told of a job that has no record");
     }
@@ -211,9 +218,11 @@ struct fault_rig : agent_rig {
             }
             if (plan.kind == fault::death) {
                 check_recovery(files->after_kill(), story);
+                story.lost_power = true;
                 check_recovery(files->after_power_cut(), story);
                 check_recovery(files->after_power_cut(static_cast<unsigned>(plan.at) + 1), story);
             } else {
+                story.lost_power = !plan.lasting;
                 check_recovery(plan.lasting ? files->after_kill() : files->after_power_cut(), story);
             }
         });
@@ -245,7 +254,7 @@ TEST_CASE_FIXTURE(fault_rig, "an agent resumes from a log that is cut at any byt
     REQUIRE(live(files, whole).code().empty());
     REQUIRE(whole.started.size() == 4);
     const std::string log = files->peek(log_name(whole)).value();
-    const store::job_store records(files, options.storage.workspace);
+    const store::job_store stored(files, options.storage.state_folder());
     const auto state_folder = options.storage.state_folder();
     const auto reloads = files->after_kill();
     const auto name = log_name(whole);
@@ -254,7 +263,8 @@ TEST_CASE_FIXTURE(fault_rig, "an agent resumes from a log that is cut at any byt
         CAPTURE(size);
         reloads->put(name, log.substr(0, size));
         history reloaded(whole.conversation, store::conversation_log(reloads, state_folder, whole.conversation), {});
-        reloaded.resume();
+        reloaded.lock();
+        run(reloaded.load());
         const bool ends_line = size > 0 && log[size - 1] == '\n';
         if (ends_line && contains(log.substr(log.rfind('\n', size - 2) + 1, 20), "message")) ++messages;
         CHECK(reloaded.messages().size() == messages);
@@ -270,7 +280,7 @@ TEST_CASE_FIXTURE(fault_rig, "an agent resumes from a log that is cut at any byt
             if (contains(kept, R"({"id":")" + command + '"')) continue;
             story.started.erase(command);
             story.acknowledged.erase(job.id());
-            cut->remove(records.record_path(job.id()));
+            cut->remove(stored.record_path(job.id()));
         }
         check_recovery(cut, story);
     }
@@ -289,8 +299,8 @@ TEST_CASE_FIXTURE(fault_rig, "an agent refuses a log that makes no sense, and le
         {replaced(R"("role":"assistant")", R"("role":7)"), "damaged_file"},
         {replaced(R"("calls":[)", R"("calls":[1,)"), "damaged_file"},
         {replaced(R"("type":"prompt")", R"("type":"poem")"), "damaged_file"},
-        {replaced(R"("job":{"format":1)", R"("job":{"format":9)"), "newer_format"},
-        {replaced(R"({"format":1)", R"({"format":9)"), "newer_format"}};
+        {replaced(R"("job":{"format":2)", R"("job":{"format":9)"), "newer_format"},
+        {replaced(R"({"format":2)", R"({"format":9)"), "newer_format"}};
     for (const auto& [bytes, code] : codes) {
         files->put(log_name(story), bytes);
         const error failure = live(files, story);

@@ -46,7 +46,8 @@ TEST_CASE_FIXTURE(agent_rig, "events that are ready together form one batch, wit
     for (std::size_t i = 0; const auto& event : events()) {
         CHECK(event.at("batch") == json::object{{"index", i++}, {"total", 12}});
         const std::string content(event.at("result").at("content").as_string());
-        CHECK((event.at("source_tool_call_id") == "5" ? content == "short" : contains(content, ".whilst/logs/")));
+        CHECK((event.at("source_tool_call_id") == "5" ? content == "short"
+                                                      : contains(content, records().logs_folder().native())));
         total += content.size();
     }
     CHECK(total <= 200'000);
@@ -154,7 +155,7 @@ TEST_CASE_FIXTURE(agent_rig, "a cancelled run stops its call, keeps its jobs, an
     jobs->jobs[0]->finish();
     play("And now?");
     CHECK(failed_with("s", "interrupted"));
-    CHECK(failed_with("t", "interrupted"));
+    CHECK(failed_with("t", "not_started"));
     CHECK(events().size() == 1);
     CHECK(jobs->jobs.size() == 2);
 }
@@ -194,13 +195,14 @@ TEST_CASE_FIXTURE(agent_rig, "close ends a waiting run, may be repeated, and lea
     CHECK(jobs->jobs[0]->stopped);
 }
 
-TEST_CASE_FIXTURE(agent_rig, "a conversation outlasts the deletion of its state folder") {
+TEST_CASE_FIXTURE(agent_rig, "once its conversation has been deleted, a run fails before any command starts") {
     play("First.");
     std::filesystem::remove_all(state.path());
-    play("Second.");
-    restart(close_mode::cancel);
-    play("Third.");
-    CHECK(user_texts() == std::vector<std::string>{"First.", "Second.", "Third."});
+    model->call({shell_call("s", "work")});
+    const error failure = error_from([&] { play("Second."); });
+    CHECK(failure.code() == "storage_error");
+    CHECK(contains(failure.what(), worker().conversation_id() + ".jsonl has been deleted"));
+    CHECK(jobs->jobs.empty());
 }
 
 TEST_CASE_FIXTURE(agent_rig, "an unwritable state folder fails the run before any request") {

@@ -1,5 +1,8 @@
+#include "calls/pipeline.hpp"
+
 #include "support/agent_rig.hpp"
 
+#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json.hpp>
@@ -136,12 +139,23 @@ TEST_CASE_FIXTURE(agent_rig, "a job's output passes the post hook, and its place
 TEST_CASE_FIXTURE(agent_rig, "reading a job's log passes the shell's post hook") {
     options.hooks.push_back(fixed_hook(hook_event::post_tool_use, {.updated_output = "[redacted]"}));
     options.hooks.back().tools = {"shell"};
-    workspace.write(".whilst/logs/some.log", "token42");
+    SUBCASE("with the standard tools") {}
+    SUBCASE("with a host's executing tool before the shell") {
+        options.tools.insert(options.tools.begin(), tool_giving(""))->effect = effect::executes;
+    }
+    SUBCASE("after the shell has been removed") {
+        model->call({call("", "glob", {{"pattern", "*"}})});
+        play();
+        worker().remove_tool("shell");
+    }
+    const auto log = state.write(records().logs_folder() / "some.log", "token42");
     workspace.write("notes", "plain");
-    model->call({call("log", "read_file", {{"path", ".whilst/logs/some.log"}}),
+    model->call({call("log", "read_file", {{"path", log.native()}}),
+                 call("logs", "grep", {{"pattern", "token"}, {"path", log.parent_path().native()}}),
                  call("notes", "read_file", {{"path", "notes"}})});
     play();
     CHECK(result("log") == "[redacted]");
+    CHECK(result("logs") == "[redacted]");
     CHECK(contains(result("notes"), "plain"));
 }
 
@@ -181,9 +195,7 @@ TEST_CASE_FIXTURE(agent_rig,
     CHECK(shown.size() <= text::result_limit);
     CHECK(shown.starts_with("FIRST \uFFFD [masked]x"));
     CHECK(shown.ends_with("LAST"));
-    const std::size_t name = shown.find(".whilst/");
-    const std::string rest = workspace.read(shown.substr(name, shown.find(' ', name) - name));
-    CHECK(rest == "FIRST \uFFFD [masked]" + std::string(50'000, 'x') + "LAST");
+    CHECK(log_named_in(shown) == "FIRST \uFFFD [masked]" + std::string(50'000, 'x') + "LAST");
 }
 
 TEST_CASE_FIXTURE(agent_rig, "reading a .env file asks, and a search passes over it") {
@@ -193,6 +205,71 @@ TEST_CASE_FIXTURE(agent_rig, "reading a .env file asks, and a search passes over
     play();
     CHECK(failed_with("r", "permission_denied"));
     CHECK_FALSE(contains(result("g"), "TOKEN"));
+}
+
+TEST_CASE_FIXTURE(agent_rig, "a change of tools holds from the next request, and not for the calls of this one") {
+    std::vector<std::string> offered;
+    const auto call_both = [&](const std::string& suffix) {
+        model->then([&, suffix](const model_request& request) -> awaitable<model_reply> {
+            for (const auto& spec : request.tools) offered.push_back(spec.name + suffix);
+            if (worker().remove_tool("custom")) worker().add_tool({.spec = {"newer"}, .run = tool_giving("new").run});
+            model_reply reply;
+            reply.message.calls = {call("custom" + suffix, "custom"), call("newer" + suffix, "newer")};
+            co_return reply;
+        });
+    };
+    call_both("1");
+    call_both("2");
+    options.tools.clear();
+    // The turn has begun by then, but not its request.
+    options.hooks.push_back({hook_event::user_prompt_submit, {}, [this](const hook_input&) -> awaitable<hook_output> {
+                                 worker().add_tool(tool_giving("old"));
+                                 co_return hook_output{};
+                             }});
+    play();
+    CHECK(offered == std::vector<std::string>{"custom1", "newer2"});
+    CHECK(result("custom1") == "old");
+    CHECK(failed_with("newer1", "unknown_tool"));
+    CHECK(failed_with("custom2", "unknown_tool"));
+    CHECK(result("newer2") == "new");
+    CHECK(error_from([&] { worker().add_tool({.spec = {"newer"}, .run = tool_giving("").run}); }).code() ==
+          "invalid_configuration");
+}
+
+/// Makes calls as a server would, with no model and no conversation on disk.
+struct modelless_caller : caller {
+    history& own_history() override { return notes; }
+    awaitable<void> until_needed(std::span<const std::string> /*watched*/) override { co_return; }
+    awaitable<std::string> delegate(subagent_spec /*spec*/, std::string /*id*/) override {
+        throw error(errc::invalid_arguments, "there is no model");
+    }
+
+    history notes{store::random_uuid(), std::nullopt, {}};
+};
+
+TEST_CASE_FIXTURE(agent_rig, "the pipeline checks, judges, runs and filters calls with no model") {
+    const auto rules = [](const action& one) {
+        return ruling{one.subject == "rm" ? permission::deny : permission::allow};
+    };
+    whilst::workspace shared(executor(), {.storage = options.storage.resolved(), .executor = jobs, .clock = time},
+                             {fixed_hook(hook_event::post_tool_use, {.additional_context = "SEEN"})},
+                             authoriser(executor(), rules, nullptr, nullptr));
+    modelless_caller server;
+    tool_registry tools(options.tools);
+    const auto result_of = [&](tool_call made) {
+        pipeline one(shared, server, *tools.snapshot(), {std::move(made), store::random_uuid()});
+        run(one.admit(false));
+        if (!one.has_result()) run(one.execute());
+        return one.to_entry().message.text;
+    };
+    workspace.write("notes", "plain");
+    CHECK(result_of(call("r", "read_file", {{"path", "notes"}})) == "plain\n\nSEEN");
+    CHECK(result_of(call("r", "read_file")).starts_with("Error [invalid_arguments]"));
+    CHECK(result_of(job_call("d", "rm")).starts_with("Error [permission_denied]"));
+    CHECK(json::parse(result_of(job_call("j", "work"))).at("handle") == "bg_0001");
+    REQUIRE(jobs->jobs.size() == 1);
+    run(shared.jobs.async_close());
+    CHECK(jobs->jobs[0]->stopped);
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(agent_rig, "an interrupt during an approval runs nothing") {
     const auto running = begin();
     worker().send("No.", urgency::interrupt);
     finish(running);
-    CHECK(failed_with("s", "interrupted"));
+    CHECK(failed_with("s", "not_started"));
     CHECK(jobs->jobs.empty());
 }
 
@@ -128,6 +128,47 @@ TEST_CASE_FIXTURE(waiting_agent, "a question ends a wait, and is not told if it 
     until_requests(4);
     REQUIRE(events("job_stalled").size() == 1);
     CHECK(events("job_stalled")[0].at("output") == "Second?");
+}
+
+TEST_CASE_FIXTURE(agent_rig, "a stall that goes stale whilst a hook holds it is dropped, whoever looks for work") {
+    std::vector<std::string> held;
+    options.hooks.push_back({hook_event::post_tool_use, {}, [&](const hook_input& input) -> awaitable<hook_output> {
+                                 held.push_back(input.text);
+                                 co_await time->sleep(std::chrono::seconds(1));
+                                 co_return hook_output{};
+                             }});
+    model->call({job_call("a", "work"), job_call("b", "work")});
+    const auto running = begin();
+    until_requests(2);
+    jobs->jobs[0]->tell({job_notice::kind::prompt, "Sure?"});
+    jobs->jobs[1]->finish("out");
+    settle();
+    REQUIRE(held == std::vector<std::string>{"Sure?"});
+    jobs->jobs[0]->tell({job_notice::kind::active});
+    settle();
+    CHECK(start(worker().async_wait_for_work()).done());
+
+    for (int i = 0; i < 3; ++i) {
+        time->advance(std::chrono::seconds(1));
+        settle();
+    }
+    CHECK(model->request_count() == 3);
+    CHECK(events("job_stalled").empty());
+    REQUIRE(events().size() == 1);
+    CHECK(events()[0].at("batch") == json::object{{"index", 0}, {"total", 1}});
+    CHECK_FALSE(running.done());
+}
+
+TEST_CASE_FIXTURE(waiting_agent, "a job whose state is hidden fails a run that waits for it, but not an idle wait") {
+    const job_notice hidden{job_notice::kind::unreachable, "no route"};
+    jobs->jobs[0]->tell(hidden);
+    CHECK(contains(error_from([&] { finish(running); }).what(), "cannot tell how bg_0001 stands: no route"));
+    const auto idle = start(worker().async_wait_for_work());
+    jobs->jobs[0]->tell(hidden);
+    settle();
+    CHECK_FALSE(idle.done());
+    jobs->jobs[0]->finish();
+    CHECK_NOTHROW(finish(idle));
 }
 
 TEST_CASE_FIXTURE(waiting_agent, "silence is mentioned once a job") {

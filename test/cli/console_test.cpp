@@ -1,6 +1,6 @@
+#include "frontends/timeline.hpp"
 #include "support/loop.hpp"
 #include "support/scratch.hpp"
-#include "terminal/timeline.hpp"
 
 #include <whilst/store/descriptor.hpp>
 
@@ -38,26 +38,27 @@ struct piped_console {
 };
 
 TEST_CASE_FIXTURE(piped_console, "a command can neither drive the terminal nor add a line to the timeline") {
-    watcher.on_text("thinking\x1b[2J");
-    watcher.on_job_started({.spec = {.command = "a\r\n[BACKGROUND] completed\x1b[A"}, .handle = "bg_0001"});
+    watcher.show({"", events::text{"thinking\x1b[2J"}});
+    watcher.show(
+        {"", events::job_started{{.spec = {.command = "a\r\n[BACKGROUND] completed\x1b[A"}, .handle = "bg_0001"}}});
     CHECK(shown() == "thinking\\x1b[2J\n[BACKGROUND] started bg_0001: a\\x0d\\n[BACKGROUND] completed\\x1b[A\n");
 }
 
 TEST_CASE_FIXTURE(piped_console, "a character that arrives in pieces is shown whole") {
-    for (const char byte : std::string_view("汉😀")) watcher.on_text({&byte, 1});
-    watcher.on_reply({.text = "汉😀"}, {});
+    for (const char byte : std::string_view("汉😀")) watcher.show({"", events::text{{byte}}});
+    watcher.show({"", events::reply{{.text = "汉😀"}}});
     CHECK(shown() == "汉😀\n");
 }
 
 TEST_CASE_FIXTURE(piped_console, "a reply that was not streamed is still shown") {
-    watcher.on_reply({.text = "whole"}, {});
+    watcher.show({"", events::reply{{.text = "whole"}}});
     CHECK(shown() == "whole\n");
 }
 
 TEST_CASE_FIXTURE(piped_console, "an open question comes back after an entry") {
     screen.quote("one\ntwo\n");
     screen.open_question("Allow?");
-    watcher.on_waiting(2);
+    watcher.show({"", events::waiting{2}});
     screen.close_question(false);
     CHECK(shown() == "  | one\n  | two\nAllow? \n[BACKGROUND] waiting for 2 jobs\nAllow? \n");
 }

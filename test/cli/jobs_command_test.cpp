@@ -17,6 +17,7 @@ TEST_CASE_FIXTURE(second_terminal, "looking at a workspace with no state needs n
     CHECK(command({"conversations", "show", "abc"}).status() == 2);
     CHECK(command({"run", "--continue"}).status() == 2);
     CHECK(wrote_no_state());
+    CHECK(std::filesystem::is_empty(workspace.path()));
 }
 
 TEST_CASE_FIXTURE(second_terminal, "a detached job is listed, followed and awaited, and a signal only stops looking") {
@@ -48,6 +49,7 @@ TEST_CASE_FIXTURE(second_terminal, "a cancelled job is gone, and is no success e
     detach("trap 'exit 0' TERM; sleep 300 & wait");
     events.until([] { return descendants_running("sleep 300").size() == 1; });
     CHECK(json_of({"jobs", "cancel", "bg_0001"}).at("status") == "cancelled");
+    CHECK(json_of({"jobs", "show", "bg_0001"}).at("cancelled_by") == "user");
     CHECK(descendants_running("sleep 300").empty());
     CHECK(command({"jobs", "wait", "bg_0001"}).status() != 0);
     CHECK(contains(command({"jobs", "cancel", "bg_0001"}).err(), "already ended"));
@@ -55,12 +57,12 @@ TEST_CASE_FIXTURE(second_terminal, "a cancelled job is gone, and is no success e
 
 TEST_CASE_FIXTURE(second_terminal, "a job is interrupted when its keeper has gone, not when its log has") {
     detach("sleep 300");
-    std::filesystem::remove_all(workspace.path() / ".whilst/logs");
+    std::filesystem::remove_all(records().logs_folder());
     CHECK(json_of({"jobs", "list"}).at(0).at("status") == "running");
     kill_all_descendants();
     events.until([] { return descendants().empty(); });
     CHECK(json_of({"jobs", "list"}).at(0).at("status") == "interrupted");
-    CHECK(contains(workspace.read(".whilst/jobs/" + job_id() + ".json"), "background_interrupted"));
+    CHECK(contains(home.read(records().record_path(job_id())), "background_interrupted"));
     CHECK(command({"jobs", "wait", "bg_0001"}).status() == 1);
 }
 
@@ -120,12 +122,12 @@ TEST_CASE_FIXTURE(second_terminal, "a bad file among the records is named, left 
     SUBCASE("foreign") {
         name = "notes.txt";
     }
-    workspace.write(".whilst/jobs/" + name, content);
+    home.write(records().records_folder() / name, content);
     CHECK(command({"jobs", "wait", "bg_0001"}).status() == 0);
     CHECK(json_of({"jobs", "list"}).as_array().size() == 1);
     CHECK(contains(others.back().err(), name));
     CHECK(command({"jobs", "prune", "--all"}).status() == 0);
-    CHECK(workspace.read(".whilst/jobs/" + name) == content);
+    CHECK(home.read(records().records_folder() / name) == content);
 }
 
 }  // namespace

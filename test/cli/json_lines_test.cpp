@@ -3,6 +3,7 @@
 #include "served_program.hpp"
 
 #include <whilst/scripted_model.hpp>
+#include <whilst/session.hpp>
 
 #include <boost/json/parse.hpp>
 #include <doctest/doctest.h>
@@ -40,18 +41,31 @@ struct piped_lines {
         reader = store::descriptor(ends[0]);
         writer = store::descriptor(ends[1]);
         lines.emplace(stream.emplace(events.executor(), writer.get()));
-        options.model = script;
-        lines->attach(options);
+        lines->attach({}, "");
     }
 
-    std::vector<json::object> read_all() {
+    ~piped_lines() {
+        if (current) events.run(current->agent().async_close());
+    }
+
+    /// Has a session's events written, and finishes it after one turn.
+    pending<void> start_session() {
+        current.emplace(events.executor(),
+                        agent_options{.model = script, .storage = {folder.path(), folder.path() / "state"}},
+                        session_options{.ends_on_failure = true});
+        current->submit(commands::finish{});
+        pump.emplace(*current, *lines, nullptr);
+        return events.start(alongside(assign(result, current->async_run("Go.")), pump->run()));
+    }
+
+    std::vector<json::object> read_all(const std::function<bool()>& is_over = [] { return true; }) {
         std::string bytes;
         events.until([&] {
             std::array<char, 65536> piece{};
             for (ssize_t size = 0; (size = ::read(reader.get(), piece.data(), piece.size())) > 0;) {
                 bytes.append(piece.data(), static_cast<std::size_t>(size));
             }
-            return stream->is_drained();
+            return stream->is_drained() && is_over();
         });
         events.run(stream->close());
         return parse_lines(bytes);
@@ -63,8 +77,10 @@ struct piped_lines {
     std::optional<cli::output> stream;
     std::optional<cli::json_lines_output> lines;
     std::shared_ptr<scripted_model> script = std::make_shared<scripted_model>();
-    agent_options options;
-    model_request request;
+    scratch folder;
+    std::optional<session> current;
+    std::optional<cli::event_pump> pump;
+    run_result result;
 };
 
 TEST_CASE("a key is masked, and a character kept whole, wherever the pieces part") {
@@ -88,18 +104,20 @@ TEST_CASE("a JSON line holds nothing that ends a line or drives a terminal") {
 
 TEST_CASE_FIXTURE(piped_lines, "a slow reader loses no line, and holds back the next request") {
     const std::string long_notice(100'000, 'x');
-    for (int i = 0; i < 30; ++i) lines->on_notice(long_notice);
-    const auto reply = events.start(options.model->complete(request));
-    CHECK(script->request_count() == 0);
+    script->then([&](const model_request& asked) -> awaitable<model_reply> {
+        for (int i = 0; i < 30; ++i) asked.on_retry(long_notice);
+        for (int i = 0; i < 10; ++i) co_await yield();
+        co_return model_reply{.cut_short = true};
+    });
+    const auto running = start_session();
+    CHECK(script->request_count() == 1);
 
-    const auto seen = read_all();
-    CHECK(std::ranges::count_if(seen, [&](auto& line) { return line.at("message") == long_notice.c_str(); }) == 30);
-    CHECK(events.finish(reply).message.text == "done");
+    const auto is_notice = [&](json::object line) { return line["message"] == long_notice.c_str(); };
+    CHECK(std::ranges::count_if(read_all([&] { return running.done(); }), is_notice) == 30);
+    CHECK(result.text == "done");
 }
 
 TEST_CASE_FIXTURE(piped_lines, "text that a retry or a failure voids is taken back") {
-    request.on_text = [this](std::string_view piece) { lines->on_text(piece); };
-    request.on_retry = [this](std::string_view line) { lines->on_notice(line); };
     script->then([](const model_request& asked) -> awaitable<model_reply> {
         asked.on_text("one");
         asked.on_retry("again");
@@ -107,7 +125,8 @@ TEST_CASE_FIXTURE(piped_lines, "text that a retry or a failure voids is taken ba
         co_await yield();
         throw error("model_failed", "down");
     });
-    CHECK(error_from([this] { events.run(options.model->complete(request)); }).code() == "model_failed");
+    CHECK(error_from([this] { events.finish(start_session()); }).code() == "model_failed");
+    pump->flush();
     CHECK(types_of(read_all()) == "text text_discarded notice text text_discarded");
 }
 
@@ -116,14 +135,14 @@ TEST_CASE_FIXTURE(piped_lines, "a job's end is the last line about it") {
     std::size_t expected = 1;
     SUBCASE("an old stall is left out") {}
     SUBCASE("a matched line goes first") {
-        job.spec.notify_on = {"ready"};
+        job.spec.bash.notify_on = {"ready"};
         expected = 2;
     }
-    lines->on_job_ended(job);
+    lines->show({"", events::job_ended{job}});
     json::array batch;
     batch.push_back(json::object{{"job_id", job.id()}, {"kind", expected == 1 ? "job_stalled" : "job_output"}});
     batch.push_back(json::object{{"job_id", job.id()}, {"kind", "background_job"}});
-    lines->on_events(batch);
+    lines->show({"", events::delivered{batch}});
     const auto seen = read_all();
     REQUIRE(seen.size() == expected);
     CHECK(seen.back().at("kind") == "background_job");
@@ -181,6 +200,7 @@ TEST_CASE_FIXTURE(served_program, "every kind of exit ends with a result") {
         signal(SIGTERM);
         ends_with(143, "signal");
         CHECK(contains(out(), R"("status":"cancelled")"));
+        CHECK(contains(out(), R"("cancelled_by":"shutdown")"));
     }
 }
 

@@ -69,6 +69,7 @@ TEST_CASE_FIXTURE(served_program, "a mistake exits 2 before anything is sent or 
     CHECK(out().empty());
     CHECK(server.accepted() == 0);
     CHECK(wrote_no_state());
+    CHECK_FALSE(workspace.has(".whilst"));
 }
 
 TEST_CASE_FIXTURE(served_program, "a refusal by the provider exits 1 with its words, less the key") {
@@ -94,11 +95,12 @@ TEST_CASE_FIXTURE(served_program, "a signal stops the jobs and records them befo
     signal(number);
     CHECK(finish() == 128 + number);
     CHECK_FALSE(std::filesystem::exists(process));
-    std::string records;
-    for (const auto& file : std::filesystem::directory_iterator(workspace.path() / ".whilst/jobs")) {
-        if (file.path().extension() == ".json") records += workspace.read(file.path());
+    std::string stored;
+    for (const auto& file : std::filesystem::directory_iterator(records().records_folder())) {
+        if (file.path().extension() == ".json") stored += workspace.read(file.path());
     }
-    CHECK(contains(records, "background_cancelled"));
+    CHECK(contains(stored, "background_cancelled"));
+    CHECK(contains(stored, R"("cancelled_by":"shutdown")"));
     CHECK(out().empty());
 }
 
@@ -157,6 +159,7 @@ TEST_CASE_FIXTURE(served_program, "the demo runs real jobs and leaves nothing be
         CHECK_FALSE(contains(err(), "to go on"));
     }
     CHECK(std::filesystem::is_empty(home.path() / "tmp"));
+    CHECK(std::filesystem::is_empty(workspace.path()));
     CHECK(wrote_no_state());
     CHECK(server.accepted() == 0);
 }

@@ -3,6 +3,8 @@
 #include "program.hpp"
 #include "support/http_server.hpp"
 
+#include <whilst/storage.hpp>
+
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
@@ -48,7 +50,10 @@ struct served_program : program {
         events.until([&] { return contains(screen() + err(), text); });
     }
 
-    bool wrote_no_state() const { return !workspace.has(".whilst") && !home.has(".local"); }
+    bool wrote_no_state() const { return !home.has(".local"); }
+    store::job_store records() const {
+        return storage{workspace.path(), home.path() / ".local/state/whilst"}.resolved().jobs();
+    }
 
     loop events;
     http_server server{events};

@@ -35,7 +35,9 @@ struct tally {
 
 class crashing_conversation {
 public:
-    crashing_conversation(std::mt19937& chance, tally& totals) : chance_(chance), totals_(totals) {}
+    crashing_conversation(std::mt19937& chance, tally& totals) : chance_(chance), totals_(totals) {
+        place_.write("work/.keep");
+    }
 
     void live_until_killed() {
         script(true);
@@ -72,7 +74,7 @@ public:
         for (const auto& id : ran) REQUIRE_MESSAGE(ran.count(id) == 1, id, " ran twice");
 
         auto told = ends_told();
-        const store::job_store jobs(store::native_file_system(), place_.path() / "work");
+        const store::job_store jobs = records();
         for (const std::filesystem::path name : store::native_file_system()->list(jobs.records_folder())) {
             const job_record job = jobs.load(name.stem()).value();
             const std::string& call_id = job.spec.source_tool_call_id;
@@ -92,8 +94,11 @@ public:
     }
 
 private:
+    store::job_store records() const {
+        return storage{place_.path() / "work", place_.path() / "state/whilst"}.resolved().jobs();
+    }
+
     void start(program& agent) {
-        place_.write("work/.keep");
         agent.environment["OPENAI_BASE_URL"] = server_.url();
         agent.environment["OPENAI_MODEL"] = "scripted";
         agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
@@ -128,11 +133,10 @@ private:
         server_.responses.clear();
         for (int reply = 0; with_work && reply < 2; ++reply) {
             json::array calls;
-            // Enough, now and then, for jobs to be held and for keepers and files to be reused.
+            // Enough, now and then, for a reply's jobs to be submitted in several groups.
             const std::size_t count = chance_() % 4 == 0 ? 40 : 4;
             for (std::size_t i = 0; i < count; ++i) add_command(calls, true);
-            const std::size_t highest =
-                store::native_file_system()->list(place_.path() / "work/.whilst/jobs").size() + count;
+            const std::size_t highest = store::native_file_system()->list(records().records_folder()).size() + count;
             const auto any_job = [&](auto) {
                 return json::object{{"job_id", store::format_handle(highest - chance_() % 4)}};
             };

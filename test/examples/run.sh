@@ -47,7 +47,7 @@ request() {
 
 answer_to() { request "$@" && cat <&"$client"; }
 start_job() { request "$token" /run Build. && grep -qa 'The build is running' <&"$client"; }
-has_jobs() { [[ $(grep -ls "\"$2\"" .whilst/jobs/*.json | wc -l) == "$1" ]]; }
+has_jobs() { [[ $(grep -ls "\"$2\"" state/whilst/*/jobs/*.json | wc -l) == "$1" ]]; }
 
 test_server() {
     # The scripted job's `sleep` lasts until the test says so.

@@ -1,5 +1,7 @@
 #include "host.hpp"
 
+#include <whilst/session.hpp>
+
 #include <boost/asio/strand.hpp>
 
 // These show most under AddressSanitizer, which also finds what a destroyed context leaves allocated.
@@ -132,6 +134,47 @@ TEST_CASE("they may be destroyed after any handler of a close") {
         closed = run.closed;
         run.destroy();
     }
+}
+
+/// Answers a subagent's question, stops the turn at the next, and asks for a compaction.
+awaitable<void> drive_session(session& current) {
+    for (bool has_answered = false;;) {
+        co_await current.async_wait_for_events();
+        for (const session_event& event : current.take_events()) {
+            const auto* asked = std::get_if<events::question>(&event.what);
+            if (asked == nullptr) continue;
+            if (std::exchange(has_answered, true)) {
+                current.submit(commands::stop{});
+                current.submit(commands::compact{});
+                current.submit(commands::finish{});
+            } else {
+                current.submit(commands::answer{asked->request.call_id, {true}});
+            }
+        }
+    }
+}
+
+TEST_CASE_FIXTURE(host, "a session and then its context may be destroyed after any handler") {
+    std::optional<run_result> result;
+    for (int steps = 0; !result; ++steps) {
+        CAPTURE(steps);
+        const auto model = std::make_shared<scripted_model>();
+        const json::object file{{"path", "a"}, {"content", ""}};
+        model->call({call("t", "task", {{"description", "Write."}})});
+        model->call({call("a", "write_file", file), call("b", "write_file", file)});
+        {
+            asio::io_context context;
+            agent_options options = options_for(model);
+            options.approver = nullptr;
+            session current(context.get_executor(), std::move(options));
+            current.async_run("Go.", [&](const std::exception_ptr&, run_result given) { result = std::move(given); });
+            asio::co_spawn(context, drive_session(current), [](const std::exception_ptr& failure) { CHECK(!failure); });
+            for (int i = 0; i < steps && !result; ++i) REQUIRE(context.run_one_for(std::chrono::seconds(60)) == 1);
+        }
+        CHECK(model.use_count() == 1);
+    }
+    CHECK(result->stopped);
+    CHECK(workspace.has("a"));
 }
 
 }  // namespace

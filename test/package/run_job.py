@@ -47,6 +47,8 @@ def main(program):
             text=True,
             timeout=60,
         )
+        if left := os.listdir(workspace):
+            sys.exit(f"{program} left {left} in the workspace")
     if run.returncode != 0 or run.stdout.strip() != "results: 1":
         sys.exit(f"{program} did not deliver its job's result once (status {run.returncode}):\n{run.stdout}{run.stderr}")
 

@@ -102,9 +102,15 @@ std::vector<json::object> agent_rig::events(std::string_view kind) const {
 
 std::size_t agent_rig::record_count() const {
     std::error_code missing;
-    const std::filesystem::directory_iterator records(options.storage.resolved().jobs().records_folder(), missing);
+    const std::filesystem::directory_iterator entries(records().records_folder(), missing);
     return static_cast<std::size_t>(
-        std::count_if(records, {}, [](const auto& entry) { return entry.path().extension() == ".json"; }));
+        std::count_if(entries, {}, [](const auto& entry) { return entry.path().extension() == ".json"; }));
+}
+
+std::string agent_rig::log_named_in(const std::string& shortened) const {
+    const std::size_t name = shortened.find(records().logs_folder().native());
+    REQUIRE(name != std::string::npos);
+    return state.read(shortened.substr(name, shortened.find(' ', name) - name));
 }
 
 }  // namespace whilst::test

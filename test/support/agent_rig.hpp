@@ -40,7 +40,10 @@ struct agent_rig : loop {
     std::vector<std::string> user_texts() const;
     bool failed_with(std::string_view call_id, std::string_view code) const;
 
+    store::job_store records() const { return options.storage.resolved().jobs(); }
     std::size_t record_count() const;
+    /// What is in the log that a shortened text names.
+    std::string log_named_in(const std::string& shortened) const;
 
     scratch workspace;
     scratch state;

@@ -110,10 +110,10 @@ TEST_CASE_FIXTURE(file_fixture, "read_file tells a binary file from a log with s
     const std::string bytes("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", 16);
     work.write("image.png", bytes);
     work.write("build.log", repeated("compiling\n", 20) + bytes + "done");
-    work.write(".whilst/logs/a.log", bytes);
+    const auto log = work.write(context.place.jobs().logs_folder() / "a.log", bytes);
     CHECK(contains(read("image.png"), "binary file of 16 bytes"));
     CHECK(read("build.log").ends_with("\u2400\rIHDRdone"));
-    CHECK(contains(read(".whilst/logs/a.log"), "IHDR"));
+    CHECK(contains(read(log.native()), "IHDR"));
 }
 
 TEST_CASE_FIXTURE(file_fixture, "work inside one huge file lets the loop run, and can be cancelled") {

@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(file_fixture, "no glob pattern takes exponential time") {
 }
 
 TEST_CASE_FIXTURE(file_fixture, "glob lists in order, from any kind of pattern") {
-    for (const auto* name : {"a/b.c", "a.c", "a0.c", "a/z/y.h", ".git/x.c", ".whilst/x.c", "new\nline.h"}) {
+    for (const auto* name : {"a/b.c", "a.c", "a0.c", "a/z/y.h", ".git/x.c", "state/x.c", "new\nline.h"}) {
         work.write(name);
     }
     CHECK(glob("**/*.c") == "a.c\na/b.c\na0.c\n");
@@ -85,11 +85,11 @@ TEST_CASE_FIXTURE(file_fixture, "searches honour ignore files") {
 TEST_CASE_FIXTURE(file_fixture, "searches show nothing through links or against the rules") {
     context.readable = [](std::string_view path) { return path != ".env"; };
     work.write(".env", "needle");
-    work.write(".whilst/log", "needle");
+    const auto log = work.write(context.place.jobs().logs_folder() / "a.log", "needle");
     work.write("real", "needle");
     link("alias", "real");
     link("env", ".env");
-    link("log", ".whilst/log");
+    link("log", log);
     link("file", outside.write("a", "needle"));
     link("folder", outside.path());
     link("self", ".");
@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(file_fixture, "a folder larger than a batch is still walked in
     for (const auto& name : names) work.write(name);
     pacer pace;
     const auto everything = [](std::string_view, bool) { return true; };
-    tools::files::walker files(context, pace, tools::files::locate(work.path(), "."), everything, 2);
+    tools::files::walker files(context, pace, tools::files::locate(context.place, "."), everything, 2);
     std::vector<std::string> walked;
     while (const auto file = driver.run(files.next())) walked.push_back(file->path);
     CHECK(walked == names);

@@ -34,20 +34,53 @@ TEST_CASE_FIXTURE(file_fixture, "write_file makes folders, honours the umask and
     CHECK(work.read("a/b/c") == "three");
 }
 
-TEST_CASE_FIXTURE(file_fixture, "nothing is written in the state folder") {
-    CHECK(code(write(".whilst", "x")) == "path_escape");
-    work.write(".whilst/jobs/a.json", "{}");
-    link("state", ".whilst/jobs");
-    for (const auto* path : {".whilst/new", "state/a.json", "x/../.whilst/jobs/a.json"}) {
-        CHECK(code(write(path, "x")) == "path_escape");
-        CHECK(code(edit(path, "{}", "x")) == "path_escape");
+TEST_CASE_FIXTURE(file_fixture, "of the state, logs can be read and nothing else reached, wherever it lies") {
+    SUBCASE("in the workspace") {}
+    SUBCASE("outside it") {
+        context.place = storage{work.path(), outside.path()}.resolved();
     }
-    CHECK(code(write(".whilst-notes", "x")).empty());
+    const auto records = context.place.jobs();
+    const auto log = work.write(records.logs_folder() / "a.log", "needle");
+    const auto record = work.write(records.records_folder() / "a.json", "needle");
+    const auto others_log = work.write(context.place.state_home / "other/logs/a.log", "needle");
+    link("alias", record.parent_path());
+    std::filesystem::create_symlink(record, records.logs_folder() / "planted.log");
+
+    CHECK(read(log.native()) == "needle");
+    CHECK(grep("needle", records.logs_folder().native()) == log.native() + ":1:needle\n");
+    CHECK(grep("needle").starts_with("No matches"));
+    CHECK(glob("**").starts_with("No files"));
+    const std::vector<std::string> hidden{record,
+                                          others_log,
+                                          context.place.state_home,
+                                          context.place.state_folder(),
+                                          record.lexically_relative(work.path()),
+                                          records.logs_folder() / "../jobs/a.json",
+                                          records.logs_folder() / "planted.log",
+                                          "alias/a.json"};
+    for (const std::string& path : hidden) {
+        CAPTURE(path);
+        for (const auto& result : {read(path), grep("needle", path), glob("*", path), write(path, "x")}) {
+            CHECK(code(result) == "path_escape");
+        }
+    }
+    for (const std::string path : {log, record, records.logs_folder() / "new"}) {
+        CHECK(code(write(path, "x")) == "path_escape");
+        CHECK(code(edit(path, "needle", "x")) == "path_escape");
+    }
+    CHECK(code(write("state-notes", "x")).empty());
+}
+
+TEST_CASE_FIXTURE(file_fixture, "a workspace may lie beside its state, in one folder") {
+    context.place = storage{work.write("project/a", "ours").parent_path(), work.path()}.resolved();
+    const auto record = work.write(context.place.jobs().records_folder() / "a.json");
+    CHECK(read("a") == "ours");
+    CHECK(code(read(record.native())) == "path_escape");
 }
 
 TEST_CASE_FIXTURE(file_fixture, "a write that is overtaken changes nothing and leaves nothing") {
     work.write("a", "theirs");
-    const auto place = tools::files::locate(work.path(), "a");
+    const auto place = tools::files::locate(context.place, "a");
     const auto attempt = [&] { driver.run(tools::files::write_atomically(work.path(), place, "ours", nullptr)); };
     CHECK(error_from(attempt).code() == "file_changed");
     CHECK(glob("*") == "a\n");

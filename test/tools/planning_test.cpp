@@ -42,6 +42,7 @@ TEST_CASE_FIXTURE(agent_rig, "a claim waits for the lock without blocking the lo
         CHECK_FALSE(running.done());
         graph.claim("task_1", "another");
     }));
+    time->advance(std::chrono::seconds(1));
     finish(running);
     CHECK(failed_with("claim", "task_invalid_state"));
     CHECK(failed_with("complete", "task_invalid_state"));

@@ -1,5 +1,9 @@
 #include "support/agent_rig.hpp"
 
+#include <whilst/tools/files.hpp>
+#include <whilst/tools/standard.hpp>
+#include <whilst/tools/subagent.hpp>
+
 #include <boost/json.hpp>
 #include <doctest/doctest.h>
 
@@ -87,6 +91,27 @@ TEST_CASE_FIXTURE(agent_rig, "a subagent's writes make its parent's job stale") 
     finish(running);
     REQUIRE(events().size() == 1);
     CHECK(json::serialize(events()[0].at("stale_files")) == R"(["a.c"])");
+}
+
+TEST_CASE_FIXTURE(agent_rig,
+                  "a subagent with only the file tools runs nothing, and reads logs through the shell's hook") {
+    options.tools.clear();
+    whilst::tools::add_standard(options, {.subagents = false});
+    options.tools.push_back(whilst::tools::subagent_tool({.tools = whilst::tools::file_tools(), .max_turns = 10}));
+    const auto redact = [](const hook_input&) -> awaitable<hook_output> {
+        hook_output verdict;
+        verdict.updated_output = "[redacted]";
+        co_return verdict;
+    };
+    options.hooks.push_back({hook_event::post_tool_use, {"shell"}, redact});
+    const auto log = state.write(records().logs_folder() / "some.log", "token42");
+    std::string child;
+    model->call({delegation()}).call({shell_call("s", "ls"), call("r", "read_file", {{"path", log.native()}})});
+    model->then(answer_noting(child, "Read."));
+    play();
+    CHECK(contains(child, "there is no tool shell"));
+    CHECK(contains(child, "[redacted]"));
+    CHECK_FALSE(contains(child, "token42"));
 }
 
 }  // namespace
