@@ -24,7 +24,6 @@ constexpr std::string_view old_header = R"({"format":1,"type":"conversation"})"
 constexpr std::size_t format_digit = old_header.find('1');
 constexpr std::size_t replay_chunk = std::size_t{64} * 1024;
 constexpr std::size_t longest_entry = std::size_t{512} << 20;
-constexpr std::size_t smallest_sector = 512;
 
 path conversations_folder(const path& state_folder) {
     return state_folder / "conversations";
@@ -36,7 +35,7 @@ void check_header(const boost::json::object& header) {
         throw error(errc::damaged_file, "it is not a conversation");
 }
 
-// A power cut loses whole sectors. A stray zero is damage, and what follows it may have been acted on.
+// A zero that does not fill its sector is damage, and what follows it may have been acted on.
 void check_hole(file& source, std::uint64_t start) {
     if (source.read(start, smallest_sector - start % smallest_sector).find_first_not_of('\0') != std::string::npos) {
         throw error(errc::damaged_file, "it holds a zero byte");
@@ -59,10 +58,13 @@ file& conversation_log::existing() {
 }
 
 void conversation_log::lock() {
-    file_ = files_->open(name_, open_mode::update);
-    if (!existing().try_lock()) {
-        throw error(errc::conversation_busy, "conversation " + name_.stem().native() + " is in use by a running agent");
-    }
+    auto opened = files_->open(name_, open_mode::update);
+    const std::string id = name_.stem();
+    if (!opened) throw error(errc::conversation_not_found, "there is no conversation " + id);
+    if (!opened->try_lock())
+        throw error(errc::conversation_busy, "conversation " + id + " is in use by a running agent");
+    file_ = std::move(opened);
+    is_unread_ = true;
     // The last writer may have died before its sync.
     unsynced_ = true;
 }
@@ -115,6 +117,7 @@ void conversation_log::end_replay(bool at_hole) {
     }
     has_old_header_ = start == old_header;
     torn_ = size_ < file_->size();
+    is_unread_ = false;
     line_.reset();
 }
 
@@ -152,6 +155,7 @@ void conversation_log::drop_torn_end() {
 
 void conversation_log::append(std::span<const boost::json::object> entries) {
     if (!unusable_.empty()) throw error(errc::storage_error, unusable_);
+    if (is_unread_) throw error(errc::storage_error, name_.native() + " has not been read to its end");
     if (!file_) create();
     if (torn_) drop_torn_end();
     if (has_old_header_) file_->write(format_digit, conversation_header.substr(format_digit, 1));

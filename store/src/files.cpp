@@ -24,7 +24,7 @@ bool replace_file(file_system& files, const path& name, std::string_view bytes, 
     if (!opened) return false;
     if (opened->size() > 0) opened->truncate(0);
     opened->write(0, bytes);
-    if (how == durability::synced) opened->sync();
+    if (how != durability::lazy) opened->sync();
     files.rename(draft, name);
     return true;
 }

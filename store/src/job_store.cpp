@@ -20,10 +20,12 @@ const std::string& checked_id(const std::string& id) {
     throw error(errc::storage_error, folder.native() + " was removed whilst it was being written to");
 }
 
-// A write that a power cut lost reads as nothing, or as zeros. In a file written since the last boot, that is damage.
+// A sector that a power cut lost reads as zeros, or is not there. In a file written since the last boot, that is
+// damage.
 bool is_lost_write(file_system& files, const path& name, std::string_view text) {
-    const bool has_hole = text.empty() || text.find('\0') != std::string_view::npos;
-    return has_hole && files.status(name).value_or(file_status{}).predates_boot;
+    const bool is_cut = text.size() % smallest_sector == 0 && !text.ends_with('\n');
+    return (is_cut || text.find('\0') != std::string_view::npos) &&
+           files.status(name).value_or(file_status{}).predates_boot;
 }
 
 }  // namespace
@@ -81,21 +83,28 @@ void job_store::write(const job_record& record, durability how) const {
     if (how == durability::synced) sync_folders(*files_, records_folder(), folder_);
 }
 
-void job_store::create(const job_claim& /*claim*/, const job_record& record) const {
+void job_store::create(const job_claim& claim, const job_record& record) const {
     if (files_->status(record_path(record.id()))) {
         throw error(errc::storage_error, "there is already a job with the id " + record.id());
     }
     try {
         write(record, record.spec.conversation_id.empty() ? durability::synced : durability::lazy);
     } catch (const error&) {
-        remove(record.id());
+        files_->remove(record_path(record.id()));
+        files_->remove(draft_of(record_path(record.id())));
+        // A command that was being promoted runs on, and keeps its output.
+        if (claim.log->size() == 0) remove_log(record.id());
         throw;
     }
 }
 
 job_record job_store::update(const job_claim& /*claim*/, job_record record, durability how) const {
     try {
-        if (auto stored = load(record.id()); stored && stored->end) return std::move(*stored);
+        if (auto stored = load(record.id()); stored && stored->end) {
+            // This may be a second try, after a sync that failed.
+            if (how == durability::synced) sync_folders(*files_, records_folder(), folder_);
+            return std::move(*stored);
+        }
     } catch (const error& failure) {
         if (failure.code() != errc::damaged_file) throw;
         const path name = record_path(record.id());

@@ -40,11 +40,7 @@ void publish(file_system& files, const path& name, const std::string& text, dura
 void bind(file_system& files, const path& folder, const binding& to, durability how) {
     const path home = folder.parent_path();
     if (!to.identity.empty()) publish(files, hint_file(home, to.identity), folder.filename(), how);
-    if (folder != default_folder(home, to.workspace)) {
-        publish(files, hint_file(home, to.workspace), folder.filename(), how);
-    } else {
-        files.remove(hint_file(home, to.workspace));
-    }
+    if (how == durability::synced) publish(files, hint_file(home, to.workspace), folder.filename(), how);
     const boost::json::object stored{{"format", binding_format},
                                      {"path", to.workspace.native()},
                                      {"identity", to.identity},
@@ -113,7 +109,8 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
         // Named by the identity, so that two processes which get here together agree.
         const path fresh = folder_named(home, workspace, derived_uuid(workspace.native() + '\n' + identity));
         found = {is_taken ? fresh : usual, {.predates_binding = !is_taken}};
-        if (is_taken && binding_of(files, fresh)) found->folder = folder_named(home, workspace, random_uuid());
+        const auto other = is_taken ? binding_of(files, fresh) : std::nullopt;
+        if (other && other->workspace != workspace) found->folder = folder_named(home, workspace, random_uuid());
     }
     bind(files, found->folder, {workspace, identity, found->to.predates_binding}, durability::synced);
     return found->folder;
@@ -121,7 +118,11 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
 
 // The folder has its default name, by which it is found even if a power cut takes the binding.
 void make_state_folder(file_system& files, const path& folder, const path& workspace) {
-    if (!binding_of(files, folder)) bind(files, folder, {workspace, files.identity(workspace)}, durability::lazy);
+    if (binding_of(files, folder)) return;
+    // Those who store something sync the folders up to the home, and no further.
+    const path home = folder.parent_path();
+    if (const path top = make_folders(files, home); top != home) sync_folders(files, home.parent_path(), top);
+    bind(files, folder, {workspace, files.identity(workspace)}, durability::lazy);
 }
 
 }  // namespace whilst::store

@@ -5,8 +5,6 @@
 #include <whilst/store/state_folder.hpp>
 #include <whilst/store/workspace_import.hpp>
 
-#include <algorithm>
-
 namespace whilst::store {
 namespace {
 
@@ -33,8 +31,9 @@ bool workspace_import::try_begin(const std::string& only_id) {
     lock_ = try_lock_file(*files_, state_folder_ / "import.lock");
     if (!lock_) return false;
     // git gives a checked-out folder the usual mode.
-    is_own_folder_ = files_->status(root_).value_or(file_status{}).is_private;
-    if (!only_id.empty()) {
+    is_own_folder_ = files_->status(root_).value_or(file_status{.is_private = true}).is_private;
+    is_for_one_job_ = !only_id.empty();
+    if (is_for_one_job_) {
         waiting_ = {only_id};
         return true;
     }
@@ -66,39 +65,40 @@ bool workspace_import::step() {
             if (files_->status(folder)) sync_folders(*files_, folder, state_folder_);
         }
     } else {
+        const bool is_last = copied_.empty();
         try {
-            if (copied_.empty()) {
-                remove_folders();
-                return false;
-            }
-            remove_originals(copied_.front());
-            copied_.pop_front();
+            is_last ? remove_folders() : remove_originals(copied_.extract(copied_.begin()).value());
         } catch (const error&) {
-            // The workspace is read-only. The copies stand, and are not made again.
-            return false;
+            // The original is damaged, or the workspace is read-only. The copy stands, and is not made again.
         }
+        return !is_last;
     }
     return true;
 }
 
 void workspace_import::begin_job(const std::string& id) {
-    std::optional<job_record> record;
+    log_copy copy{id};
+    bool is_running = false;
+    std::uint64_t log_size = 0;
     try {
         // In this order: a keeper that lets go between the two has written its end.
-        const bool is_running = origin_.is_claimed(id);
-        record = newest_record(id);
-        if (!is_vouched_for(record) || is_taken(id)) return;
-        if (is_running && !(record && record->end)) {
-            if (record && !target_.load(id)) copy_record(*record);
-            return;
-        }
+        is_running = origin_.is_claimed(id);
+        copy.record = newest_record(id);
+        if (!(is_own_folder_ || (copy.record && has_conversation_of(*copy.record))) || is_taken(id)) return;
+        copy.from = files_->open(origin_.log_path(id), open_mode::read);
+        if (copy.from) log_size = copy.from->size();
     } catch (const error& failure) {
+        if (is_own_folder_ && is_for_one_job_) throw;
         if (is_own_folder_) on_problem_(failure.what());
         return;
     }
-    copying_ = log_copy{.id = id, .from = files_->open(origin_.log_path(id), open_mode::read), .record = record};
-    const auto copy = files_->status(target_.log_path(id));
-    if (!copying_->from || (copy && copy->size == copying_->from->size())) return;
+    if (is_running && !(copy.record && copy.record->end)) {
+        if (copy.record && !target_.load(id)) copy_record(*copy.record);
+        return;
+    }
+    copying_ = std::move(copy);
+    const auto earlier = files_->status(target_.log_path(id));
+    if (!copying_->from || (earlier && earlier->size == log_size)) return;
     make_folders(*files_, target_.logs_folder());
     copying_->draft = files_->open(draft_of(target_.log_path(id)), open_mode::create);
     if (!copying_->draft) throw error(errc::storage_error, target_.logs_folder().native() + " was removed");
@@ -111,10 +111,9 @@ std::optional<job_record> workspace_import::newest_record(const std::string& id)
     return spare ? spare : origin_.load(id);
 }
 
-bool workspace_import::is_vouched_for(const std::optional<job_record>& record) const {
-    if (is_own_folder_ || !files_->status(root_)) return true;
-    const std::string conversation = record ? record->spec.conversation_id : "";
-    return is_uuid(conversation) && files_->status(conversation_log(files_, state_folder_, conversation).name());
+bool workspace_import::has_conversation_of(const job_record& job) const {
+    const std::string& id = job.spec.conversation_id;
+    return is_uuid(id) && files_->status(conversation_log(files_, state_folder_, id).name());
 }
 
 // A command can write in the workspace, so nothing from there may replace a later job's files.
@@ -135,20 +134,23 @@ void workspace_import::copy_more() {
         files_->rename(draft_of(target_.log_path(copy.id)), target_.log_path(copy.id));
     }
     if (copy.record) copy_record(*copy.record);
-    copied_.push_back(copy.id);
+    copied_.insert(copy.id);
     copying_.reset();
 }
 
 // The import's lock stands in for the job's claim, which would make an empty log for a job whose log has expired.
 void workspace_import::copy_record(const job_record& record) const {
-    target_.update({}, record, durability::synced);
+    target_.update({}, record, durability::whole);
 }
 
 void workspace_import::remove_originals(const std::string& id) const {
     origin_.remove_log(id);
     files_->remove(draft_of(origin_.record_path(id)));
-    files_->remove(origin_.record_path(id));
-    files_->remove(state_folder_ / "ends" / (id + ".json"));
+    const path spare = state_folder_ / "ends" / (id + ".json");
+    files_->remove(draft_of(spare));
+    files_->remove(spare);
+    // This throws for a damaged record, for which its spare stood in.
+    if (origin_.load(id)) files_->remove(origin_.record_path(id));
 }
 
 void workspace_import::remove_folders() const {

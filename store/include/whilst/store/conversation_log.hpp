@@ -78,6 +78,7 @@ private:
     std::uint64_t synced_size_ = 0;
     std::unique_ptr<partial_line> line_;
     std::size_t line_number_ = 1;
+    bool is_unread_ = false;
     bool has_old_header_ = false;
     bool torn_ = false;
     bool unsynced_ = false;

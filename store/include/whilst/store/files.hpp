@@ -12,6 +12,9 @@
 /// What the stored formats share.
 namespace whilst::store {
 
+/// A power cut loses whole sectors.
+inline constexpr std::size_t smallest_sector = 512;
+
 /// The whole file, or nothing if it is missing. Throws `damaged_file` if it is larger than `limit`.
 std::optional<std::string> read_file(file_system& files, const path& name, std::size_t limit);
 
@@ -20,11 +23,12 @@ path draft_of(const path& name);
 
 enum class durability {
     lazy,    ///< Whole after a kill. A power cut may leave the file missing, blank or as it was.
-    synced,  ///< Whole after a power cut too.
+    whole,   ///< Whole after a power cut too, but perhaps as it was.
+    synced,  ///< Whole and up to date after a power cut.
 };
 
-/// Replaces a file, all or nothing. The new name is durable once the folder has been synced. Only one process may use a
-/// given `draft` at a time, which by default is `draft_of(name)`. False if the folder does not exist.
+/// Replaces a file, all or nothing. The new name is durable once the caller has synced the folder. Only one process may
+/// use a given `draft` at a time, which by default is `draft_of(name)`. False if the folder does not exist.
 [[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes,
                                 durability how = durability::synced, path draft = {});
 

@@ -29,7 +29,7 @@ public:
     /// Whether somebody holds the claim. It creates nothing.
     bool is_claimed(const std::string& id) const;
 
-    /// Stores a new job. If it throws, nothing of the job is left. The record is synced only if the job belongs to no
+    /// Stores a new job. If it throws, no record is left. The record is synced only if the job belongs to no
     /// conversation: otherwise that holds the call, and a power cut may take the record.
     void create(const job_claim& claim, const job_record& record) const;
     /// Replaces the record, unless the stored one has an end already, and returns the winner.

@@ -2,11 +2,9 @@
 
 #include <whilst/store/job_store.hpp>
 
-#include <deque>
 #include <functional>
 #include <set>
 #include <string>
-#include <vector>
 
 namespace whilst::store {
 
@@ -27,11 +25,14 @@ public:
     bool is_needed() const;
     /// Takes the lock, and finds the jobs: all of them, or the one with this id. False if another process is importing.
     bool try_begin(const std::string& only_id = {});
-    /// Does a small part of the work. False once there is none left. Throws `storage_error`.
+    /// Does a small part of the work. False once there is none left. Throws `storage_error`. A job whose files are
+    /// unusable is reported and left, or is the cause of an exception if it is the only one asked for.
     bool step();
 
     /// Where the keepers of format 1 write.
     const job_store& origin() const { return origin_; }
+    /// Whether the job's conversation is this workspace's, which proves that the job is too.
+    bool has_conversation_of(const job_record& job) const;
 
 private:
     struct log_copy {
@@ -44,7 +45,6 @@ private:
 
     void begin_job(const std::string& id);
     std::optional<job_record> newest_record(const std::string& id) const;
-    bool is_vouched_for(const std::optional<job_record>& record) const;
     bool is_taken(const std::string& id) const;
     void copy_more();
     void copy_record(const job_record& record) const;
@@ -59,9 +59,10 @@ private:
     problem_handler on_problem_;
     std::unique_ptr<file> lock_;
     bool is_own_folder_ = false;
+    bool is_for_one_job_ = false;
     std::set<std::string> waiting_;
     std::optional<log_copy> copying_;
-    std::deque<std::string> copied_;
+    std::set<std::string> copied_;
     bool is_synced_ = false;
 };
 
