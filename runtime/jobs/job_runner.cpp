@@ -43,6 +43,8 @@ awaitable<std::shared_ptr<durable_execution>> job_runner::run() {
     is_finished_ = true;
     changed_.notify_all();
     owner_.on_finished(*this);
+    // What somebody else's job has left running is not ours to stop.
+    if (!is_ours()) work_.reset();
     co_return std::exchange(work_, nullptr);
 }
 
@@ -154,8 +156,9 @@ awaitable<void> job_runner::until_stopped() {
 
 const job_record& job_runner::ended_record() const {
     if (start_failure_) std::rethrow_exception(start_failure_);
-    if (!record_.end) throw error(errc::background_closed, record_.handle + " was left running");
-    return record_;
+    if (record_.end) return record_;
+    const std::string reason = hidden_because_.empty() ? "" : ": " + hidden_because_;
+    throw error(errc::background_closed, record_.handle + " was left running" + reason);
 }
 
 }  // namespace whilst

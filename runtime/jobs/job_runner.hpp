@@ -25,7 +25,7 @@ public:
 
     /// Takes over a foreground command, in place of starting the job.
     void take_over(std::shared_ptr<durable_execution> work);
-    /// Follows the job until it is finished. Gives the execution, if the job ended under it.
+    /// Follows the job until it is finished. Gives the execution, if the job is ours and ended under it.
     awaitable<std::shared_ptr<durable_execution>> run();
 
     void cancel(canceller who);

@@ -26,13 +26,23 @@ awaitable<void> recovery::prepare() {
     is_prepared_ = true;
 }
 
+awaitable<void> recovery::prepare_for(std::string job_id) {
+    co_await prepare();
+    co_await import_format_1(options_, std::move(job_id));
+}
+
 awaitable<probe_result> recovery::probe(job_record job) {
     using state = probe_result::state;
     co_await prepare();
     durable_executor* finder = executors_.of_type(job.executor);
     probe_result result{.found = state::foreign};
     try {
-        if (finder != nullptr) co_return co_await finder->probe(job);
+        if (finder != nullptr) {
+            result = co_await finder->probe(job);
+            // Only the executor that the stored record names can tell.
+            if (result.record && result.record->executor != job.executor) result = co_await probe(*result.record);
+            co_return result;
+        }
         result.record = store_.load(job.id());
         if (result.record && result.record->end) result.found = state::ended;
         result.reason = fmt::format("it runs on an executor of the type \"{}\", and there is none here", job.executor);
@@ -60,7 +70,7 @@ awaitable<std::unique_ptr<durable_execution>> recovery::attach(const job_record&
 
 awaitable<job_record> recovery::record_gone(job_record job, bool may_be_logged) {
     try {
-        if (may_be_logged && !job.spec.conversation_id.empty()) co_await rebuild(job.spec.conversation_id);
+        if (may_be_logged && !job.spec.conversation_id.empty()) co_await rebuild(job.spec.conversation_id, &job);
     } catch (const error& failure) {
         if (failure.code() != errc::conversation_not_found) report(failure.what());
         if (failure.code() == errc::storage_error || failure.code() == errc::newer_format) co_return job;
@@ -68,7 +78,7 @@ awaitable<job_record> recovery::record_gone(job_record job, bool may_be_logged) 
     try {
         const auto claim = store_.try_claim(job.id());
         if (!claim) co_return job;
-        job.end = interrupted_end(job);
+        if (!job.end) job.end = interrupted_end(job);
         job = store_.update(*claim, job, store::durability::synced);
     } catch (const error& failure) {
         if (!job.end) job.end = interrupted_end(job);
@@ -97,10 +107,30 @@ job_end recovery::interrupted_end(const job_record& job) const {
     return end;
 }
 
-awaitable<void> recovery::rebuild(std::string conversation_id) {
+awaitable<void> recovery::rebuild_if_behind(std::string conversation_id, std::vector<std::string> job_ids) {
+    co_await prepare();
+    const auto is_behind = [this](const std::string& id) {
+        try {
+            return !store_.load(id).value_or(job_record{}).end;
+        } catch (const error& failure) {
+            report(failure.what());
+            return false;
+        }
+    };
+    try {
+        if (std::ranges::any_of(job_ids, is_behind)) co_await rebuild(std::move(conversation_id), nullptr);
+    } catch (const error& failure) {
+        report(failure.what());
+    }
+}
+
+awaitable<void> recovery::rebuild(std::string conversation_id, job_record* sought) {
     const std::int64_t pruned_at = records_pruned_at(options_.storage);
     const std::function<void(const json::object&)> on_entry = [&](const json::object& entry) {
-        for (const job_record& logged : ends_in(entry)) rebuild_record(logged, pruned_at);
+        for (const job_record& logged : ends_in(entry)) {
+            if (sought != nullptr && sought->id() == logged.id()) sought->end = logged.end;
+            rebuild_record(logged, pruned_at);
+        }
     };
     co_await scan_conversation(options_.storage, conversation_id, on_entry);
 }

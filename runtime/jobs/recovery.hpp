@@ -13,6 +13,8 @@ public:
 
     /// Imports what format 1 kept in the workspace, the first time. Problems are reported.
     awaitable<void> prepare();
+    /// The same, but throws if this job is there and cannot be imported.
+    awaitable<void> prepare_for(std::string job_id);
 
     /// Asks the job's executor. A job with a damaged record that nothing runs is given as ended, and not stored.
     awaitable<probe_result> probe(job_record job);
@@ -21,13 +23,16 @@ public:
     /// The record has no end if somebody has taken the job meanwhile, or its conversation cannot be read.
     awaitable<job_record> record_gone(job_record job, bool may_be_logged);
 
-    /// Stores the ends that the conversation holds, and that a record lacks. Throws if the conversation is unusable.
-    awaitable<void> rebuild(std::string conversation_id);
+    /// See `supervisor::async_rebuild`. Problems are reported.
+    awaitable<void> rebuild_if_behind(std::string conversation_id, std::vector<std::string> job_ids);
 
     /// A job that is being retried meets the same problem every time, so a repeat is dropped.
     void report(std::string_view problem);
 
 private:
+    /// Stores the ends that the conversation holds, and that a record lacks. `sought`, if it is one of them, gets its
+    /// end even if the disk refuses it. Throws if the conversation is unusable.
+    awaitable<void> rebuild(std::string conversation_id, job_record* sought);
     job_end interrupted_end(const job_record& job) const;
     void rebuild_record(const job_record& logged, std::int64_t pruned_at);
 

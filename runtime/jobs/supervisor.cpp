@@ -159,7 +159,7 @@ awaitable<void> supervisor::adopt(state self, std::vector<job_record> known) {
 }
 
 awaitable<std::optional<job_record>> supervisor::recover(state self, std::string id) {
-    co_await self->recovery.prepare();
+    co_await self->recovery.prepare_for(id);
     co_await until_all_located(*self);
     for (duration waited{}; waited < recording_patience; waited += duration(2)) {
         // In this order: a keeper that lets go between the two has written its record, or never will.
@@ -171,13 +171,7 @@ awaitable<std::optional<job_record>> supervisor::recover(state self, std::string
 }
 
 awaitable<void> supervisor::rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids) {
-    co_await self->recovery.prepare();
-    const auto is_behind = [&](const std::string& id) { return !self->store.load(id).value_or(job_record{}).end; };
-    try {
-        if (std::ranges::any_of(job_ids, is_behind)) co_await self->recovery.rebuild(std::move(conversation_id));
-    } catch (const error& failure) {
-        self->recovery.report(failure.what());
-    }
+    co_await self->recovery.rebuild_if_behind(std::move(conversation_id), std::move(job_ids));
 }
 
 void supervisor::acknowledge(const job_record& job) {

@@ -72,6 +72,7 @@ awaitable<void> supervisor_state::run_command(std::shared_ptr<supervisor_state> 
     if (one->record().handle.empty()) co_return co_await self->linger(std::move(started));
     job promoted = self->track(one->record(), job_machine::relation::started);
     if (const auto who = one->stopped_by()) promoted->cancel(*who);
+    if (self->closing_) promoted->close(*self->closing_);
     promoted->take_over(std::move(started));
     co_await run_job(self, std::move(promoted));
 }

@@ -29,7 +29,7 @@ public:
     keeper(peer owner, const msg::start& order, const signal_input& signals)
         : signals_(signals),
           peers_(std::move(owner)),
-          recorder_(order),
+          recorder_(order, store::native_file_system()),
           watch_(job().spec, duration(order.stall_after_ms), recorder_.log(), recorder_.secrets(), right_now(),
                  [this](const job_notice& notice) { tell_owner(notice); }) {}
 
@@ -167,11 +167,8 @@ private:
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
         if (end.status == job_status::cancelled) end.cancelled_by = cancelled_by_;
-        // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
         const peer* owner = peers_.owner();
-        const bool will_be_logged = owner != nullptr && !owner->has_hung_up() && !job().spec.conversation_id.empty();
-        recorder_.finish(std::move(end), leftovers_note(),
-                         will_be_logged ? store::durability::lazy : store::durability::synced);
+        recorder_.finish(std::move(end), leftovers_note(), owner != nullptr && !owner->has_hung_up());
         peers_.broadcast(msg::ended{job().end.value(), std::move(answer_)});
     }
 

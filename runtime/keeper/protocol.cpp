@@ -3,6 +3,7 @@
 #include <whilst/store/fields.hpp>
 #include <whilst/store/files.hpp>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <boost/mp11/algorithm.hpp>
@@ -130,7 +131,12 @@ std::optional<message> decode(std::string& received) {
     if (size > largest) throw error(errc::damaged_file, "a keeper message is too large");
     if (received.size() < size) return std::nullopt;
 
-    const json::object fields = store::parse_object(std::string_view(received).substr(sizeof sizes, sizes[0]));
+    // A host's commands and secrets are bytes, which need not be text.
+    auto options = store::stored_json_options();
+    options.allow_invalid_utf8 = true;
+    boost::system::error_code flaw;
+    auto parsed = json::parse(std::string_view(received).substr(sizeof sizes, sizes[0]), flaw, {}, options);
+    const json::object fields = store::checked_object(std::move(parsed), flaw);
     const auto* type = std::ranges::find(message_types, store::field<std::string>(fields, "type"));
     message next;
     const auto read = [&](auto index) {

@@ -11,8 +11,8 @@ constexpr duration longest_retrying = std::chrono::hours(24 * 7);
 
 }  // namespace
 
-recorder::recorder(const msg::start& order)
-    : store_(store::native_file_system(), order.state_folder),
+recorder::recorder(const msg::start& order, std::shared_ptr<store::file_system> files)
+    : store_(std::move(files), order.state_folder),
       secrets_(order.secrets),
       record_(order.job),
       log_(order.max_log_bytes, [this] { return claim().log; }) {}
@@ -41,7 +41,7 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
     log_.spill();
 }
 
-void recorder::finish(job_end end, const std::string& footnote, store::durability how) {
+void recorder::finish(job_end end, const std::string& footnote, bool has_owner) {
     end.ended_at = unix_time();
     log_.summarise(end, record_.output_file(), secrets_);
     if (!footnote.empty()) {
@@ -51,7 +51,9 @@ void recorder::finish(job_end end, const std::string& footnote, store::durabilit
     }
     record_.end = std::move(end);
     if (is_job_) {
-        store_end(how);
+        // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
+        const bool will_be_logged = has_owner && !record_.spec.conversation_id.empty();
+        store_end(will_be_logged ? store::durability::lazy : store::durability::synced);
     } else if (claim_) {
         claim_->log->unlock();
     }

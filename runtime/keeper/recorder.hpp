@@ -11,7 +11,7 @@ namespace whilst::keeper {
 /// The keeper's side of the disk: one command's output and, if it is a job, its record.
 class recorder {
 public:
-    explicit recorder(const msg::start& order);
+    recorder(const msg::start& order, std::shared_ptr<store::file_system> files);
     recorder(const recorder&) = delete;
     recorder& operator=(const recorder&) = delete;
 
@@ -24,7 +24,7 @@ public:
     /// Throws `background_storage_error`.
     void begin(const job_record& job, const std::function<bool()>& is_wanted);
     /// Completes `end` with the output and `footnote`, and tries to store it if this is a job.
-    void finish(job_end end, const std::string& footnote, store::durability how);
+    void finish(job_end end, const std::string& footnote, bool has_owner);
 
     /// Tries again, when it is time, to store an end that the disk has refused.
     void advance(instant now);

@@ -33,11 +33,18 @@ public:
     // The keeper writes its end before it lets go, so the import comes after the look at whether it lives.
     awaitable<probe_result> probe(const job_record& job) override {
         using state = probe_result::state;
-        // If its log has been deleted, only its socket shows that it lives.
-        const bool is_running =
-            import_into(options_).origin().is_claimed(job.id()) || os::connect_to(keeper::address_of(job.id()));
-        co_await import_format_1(options_, job.id());
-        auto record = options_.storage.jobs().load(job.id());
+        const auto import = import_into(options_);
+        // If its log has been deleted, only its socket shows that it lives. A copy of a workspace could reach that too.
+        const bool is_running = import.origin().is_claimed(job.id()) ||
+                                (import.has_conversation_of(job) && os::connect_to(keeper::address_of(job.id())));
+        const store::job_store jobs = options_.storage.jobs();
+        try {
+            co_await import_format_1(options_, job.id());
+        } catch (const error&) {
+            // The keeper, or an earlier copy, may still know.
+            if (!is_running && !jobs.load(job.id()).value_or(job).end) throw;
+        }
+        auto record = jobs.load(job.id());
         co_return probe_result{record && record->end ? state::ended
                                : is_running          ? state::running
                                                      : state::gone,

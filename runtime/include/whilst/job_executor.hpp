@@ -78,7 +78,8 @@ public:
 
     /// As `start`. The record is stored before the work begins.
     virtual awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) = 0;
-    /// An exception counts as `unreachable`, or as `foreign` if its code is `newer_format`.
+    /// An exception counts as `unreachable`, or as `foreign` if its code is `newer_format`. `damaged_file` says that
+    /// nothing runs the job and that its record is unusable.
     virtual awaitable<probe_result> probe(const job_record& job) = 0;
     /// Follows work that a probe has found running. Null if that cannot be done just now, and an exception if it is of
     /// no use to try again soon. Only an owner is sent notices, and only an owner's going stops a service.
