@@ -21,7 +21,7 @@ struct expiry_rig : agent_rig {
                        .end = job_end{.output_bytes = log_bytes, .ended_at = unix_time() - age.count()}};
         const auto claim = stored.try_claim(job.id()).value();
         claim.log->write(0, std::string(log_bytes, 'x'));
-        stored.finish(claim, job);
+        stored.update(claim, job, store::durability::lazy);
         backdate(stored.log_path(job.id()), age);
         return job.id();
     }
@@ -55,7 +55,7 @@ struct expiry_rig : agent_rig {
         finish(running);
     }
 
-    store::job_store stored{options.storage.files, options.storage.resolved().workspace};
+    store::job_store stored = options.storage.resolved().jobs();
     std::uint64_t handles = 100;
     std::string problems;
 };
@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(expiry_rig, "a job is kept until its conversation is known to 
     jobs->jobs[0]->finish("out");
     until([&] { return worker().jobs().running().empty(); });
     CHECK(prune_all().undelivered == 1);
-    CHECK(list_conversations(options.storage, {}).at(0).undelivered_jobs == std::vector<std::string>{"bg_0001"});
+    CHECK(run(list_conversations(options.storage, {})).at(0).undelivered_jobs == std::vector<std::string>{"bg_0001"});
     play("And now?");
 
     const auto conversation = state_folder() / "conversations" / (worker().conversation_id() + ".jsonl");
@@ -112,14 +112,30 @@ TEST_CASE_FIXTURE(expiry_rig, "a job is kept until its conversation is known to 
     CHECK_FALSE(has_log(jobs->jobs[0]->record.id()));
 }
 
+TEST_CASE_FIXTURE(expiry_rig, "an ended job whose conversation is gone can be pruned") {
+    options.wait_for_jobs = false;
+    model->call({job_call("ended", "work"), job_call("running", "work")});
+    play();
+    jobs->jobs[0]->finish("out");
+    settle();
+    CHECK(prune_all().undelivered == 1);
+
+    std::filesystem::remove_all(state_folder() / "conversations");
+    const auto report = prune_all();
+    CHECK(report.records == 1);
+    CHECK(report.running == 1);
+    CHECK_FALSE(has_log(jobs->jobs[0]->record.id()));
+    CHECK(problems.empty());
+}
+
 TEST_CASE_FIXTURE(expiry_rig, "orphan logs and drafts go unless they are in use, and strange files stay") {
     const auto id = store::random_uuid();
     auto claim = stored.try_claim(id);
     claim.value().log->write(0, "spilled");
-    workspace.write(stored.record_path(id).native() + ".tmp", "{");
+    state.write(stored.record_path(id).native() + ".tmp", "{");
     const auto damaged = ended_job(days(20));
-    workspace.write(stored.record_path(damaged), "{");
-    workspace.write(".whilst/logs/notes.txt", "mine");
+    state.write(stored.record_path(damaged), "{");
+    state.write(stored.logs_folder() / "notes.txt", "mine");
 
     auto report = prune_all();
     CHECK(report.logs + report.drafts + report.records == 0);
@@ -128,8 +144,8 @@ TEST_CASE_FIXTURE(expiry_rig, "orphan logs and drafts go unless they are in use,
     CHECK(report.logs == 1);
     CHECK(report.drafts == 1);
     CHECK(has_log(damaged));
-    CHECK(workspace.read(stored.record_path(damaged)) == "{");
-    CHECK(workspace.has(".whilst/logs/notes.txt"));
+    CHECK(state.read(stored.record_path(damaged)) == "{");
+    CHECK(state.has(stored.logs_folder() / "notes.txt"));
     CHECK(contains(problems, damaged));
     CHECK(contains(problems, "notes.txt"));
 }

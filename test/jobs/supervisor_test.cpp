@@ -25,10 +25,11 @@ struct supervised : loop {
     scratch folder;
     std::shared_ptr<manual_executor> runner = std::make_shared<manual_executor>(executor());
     std::shared_ptr<manual_clock> time = std::make_shared<manual_clock>(executor());
-    store::job_store records{store::native_file_system(), folder.path()};
+    storage place = storage{folder.path(), folder.path() / "state"}.resolved();
+    store::job_store records = place.jobs();
     std::vector<job_record> ends;
     supervisor jobs{executor(),
-                    {.storage = {folder.path(), folder.path() / "state"},
+                    {.storage = place,
                      .limits = {.max_jobs = 2, .job_timeout = seconds(1000)},
                      .executor = runner,
                      .clock = time,
@@ -78,7 +79,7 @@ TEST_CASE_FIXTURE(supervised, "an executor that throws later fails the job") {
 }
 
 TEST_CASE_FIXTURE(supervised, "a job that cannot be recorded does not start") {
-    folder.write(".whilst", "a file is in the way");
+    folder.write(records.records_folder(), "a file is in the way");
     CHECK(error_from([&] { submit(); }).code() == "background_storage_error");
     CHECK(runner->jobs.empty());
 }
@@ -119,7 +120,7 @@ TEST_CASE_FIXTURE(supervised, "a job has the default deadline, and a service has
 
 TEST_CASE_FIXTURE(supervised, "a promoted command is the same work, with a job's deadline from its start") {
     const auto command = start(jobs.async_run({.command = "slow"}, {true, seconds(30)}));
-    CHECK_FALSE(folder.has(".whilst"));
+    CHECK_FALSE(folder.has("state"));
     time->advance(seconds(30));
     const job_record job = finish(command);
     CHECK(job.handle == "bg_0001");
@@ -167,6 +168,7 @@ TEST_CASE_FIXTURE(supervised, "close cancels and records, twice over, and leaves
     CHECK(closed == 2);
     CHECK(runner->closes == 1);
     CHECK(stored_status(job) == job_status::cancelled);
+    CHECK(records.load(job.id()).value().end.value().cancelled_by == canceller::shutdown);
     CHECK(error_from([&] { submit(); }).code() == "background_closed");
 }
 
@@ -174,6 +176,41 @@ TEST_CASE_FIXTURE(supervised, "work that cannot outlive its owner is cancelled e
     const job_record job = submit();
     run(jobs.async_close(close_mode::detach));
     CHECK(stored_status(job) == job_status::cancelled);
+}
+
+TEST_CASE_FIXTURE(supervised, "the first to cancel a job is named in its end and its record") {
+    const job_record job = submit();
+    jobs.async_cancel_as(canceller::model, job.id(), [](auto&&...) {});
+    jobs.async_cancel(job.id(), [](auto&&...) {});
+    until([&] { return !ends.empty(); });
+    CHECK(ends[0].end.value().cancelled_by == canceller::model);
+    CHECK(records.load(job.id()).value().end.value().cancelled_by == canceller::model);
+
+    submit();
+    run(jobs.async_cancel_all());
+    CHECK(ends.at(1).end.value().cancelled_by == canceller::user);
+
+    submit();
+    time->advance(seconds(1000));
+    settle();
+    CHECK(ends.at(2).status() == job_status::timed_out);
+    CHECK_FALSE(ends.at(2).end.value().cancelled_by);
+}
+
+TEST_CASE("a close at any moment of a promotion leaves one cancelled command or job") {
+    for (int steps = 0; steps < 40; ++steps) {
+        CAPTURE(steps);
+        supervised rig;
+        const auto command = rig.start(rig.jobs.async_run({.command = "slow"}, {true, seconds(30)}));
+        rig.time->advance(seconds(30));
+        rig.context.restart();
+        for (int step = 0; step < steps; ++step) rig.context.poll_one();
+        rig.run(rig.jobs.async_close(close_mode::keep_jobs));
+        const job_record outcome = rig.finish(command);
+        REQUIRE(rig.ends.size() == (outcome.handle.empty() ? 0 : 1));
+        CHECK((outcome.handle.empty() ? outcome : rig.ends[0]).status() == job_status::cancelled);
+        CHECK(rig.runner->jobs[0]->stopped);
+    }
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ struct watched {
 };
 
 TEST_CASE("a wanted line is told as plain text, however it is split") {
-    watched job({.notify_on = {"listening on"}});
+    watched job({.bash = {.notify_on = {"listening on"}}});
     for (const char* piece : {"starting\n\x1b[32mlisten", "ing\x1b[0m on", " 80\r\nlistening on 81\n"})
         job.print(piece);
     job.pass(seconds(5));
@@ -42,7 +42,7 @@ TEST_CASE("a wanted line is told as plain text, however it is split") {
 }
 
 TEST_CASE("a wanted line with no end is told once") {
-    watched job({.notify_on = {"ready"}, .notify_limit = 5});
+    watched job({.bash = {.notify_on = {"ready"}, .notify_limit = 5}});
     job.print("ready");
     job.pass(seconds(2));
     CHECK(job.told.size() == 1);
@@ -52,7 +52,7 @@ TEST_CASE("a wanted line with no end is told once") {
 }
 
 TEST_CASE("lines are told at most once a second, up to the limit") {
-    watched job({.notify_on = {"tick"}, .notify_limit = 3});
+    watched job({.bash = {.notify_on = {"tick"}, .notify_limit = 3}});
     job.print("tick 1\ntick 2\ntick 3\n");
     CHECK(job.told.size() == 1);
     job.pass(seconds(1));

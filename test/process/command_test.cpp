@@ -1,5 +1,6 @@
 #include "process_rig.hpp"
 
+#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json.hpp>
@@ -31,12 +32,14 @@ TEST_CASE_FIXTURE(process_rig, "a command has merged output, an empty stdin, no 
     CHECK(foreground("exec 3</dev/tty").status == job_status::failed);
     CHECK(foreground("echo $GIT_PAGER $EDITOR").content == "cat false\n");
     CHECK(foreground("yes | head -1; echo ${PIPESTATUS[0]}").content == "y\n141\n");
-    CHECK_FALSE(workspace.has(".whilst"));
+    CHECK(is_empty(workspace.path()));
+    CHECK(is_empty(state.path()));
 }
 
-TEST_CASE_FIXTURE(process_rig, "a command may be of any length, and is in no argv") {
+TEST_CASE_FIXTURE(process_rig, "a command may be of any length, need not be text, and is in no argv") {
     CHECK(foreground("x=" + std::string(1'000'000, 'y') + "; echo ${#x}").content == "1000000\n");
     CHECK(foreground("cat /proc/$$/cmdline /proc/$PPID/cmdline | grep -c unmistakable").content == "0\n");
+    CHECK(foreground("printf '\xff' | od -An -tx1").content == " ff\n");
     CHECK(error_from([&] { foreground(std::string("echo a\0b", 8)); }).code() == "invalid_arguments");
 }
 
@@ -66,22 +69,31 @@ TEST_CASE_FIXTURE(process_rig, "a command that stops its keeper still meets its 
 }
 
 TEST_CASE_FIXTURE(process_rig, "long output names its file only if there is one") {
-    const job_record command = run(worker().jobs().async_run({.command = "seq 100000; rm -r .whilst"}, {}));
+    const job_record command = run(worker().jobs().async_run({.command = "seq 100000"}, {}));
     CHECK(contains(command.end->content, command.output_file()));
-    CHECK(workspace.read(command.output_file()).ends_with("\n100000\n"));
+    CHECK(state.read(command.output_file()).ends_with("\n100000\n"));
 
-    const std::string unsaved = foreground("rm -r .whilst; touch .whilst; seq 100000").content;
+    block(records.logs_folder());
+    const std::string unsaved = foreground("seq 100000").content;
     CHECK(unsaved.starts_with("1\n2\n"));
     CHECK(unsaved.ends_with("\n100000\n"));
     CHECK(contains(unsaved, "could not be saved"));
 }
 
 TEST_CASE_FIXTURE(process_rig, "an end that cannot be stored is delivered, and leaves no keeper behind") {
-    model->call({job_call("j", "rm -r .whilst; touch .whilst; exit 5")});
-    play();
+    model->call({job_call("j", gate() + "; exit 5")});
+    const auto running = begin();
+    until_requests(2);
+    block(records.records_folder());
+    workspace.write("go");
+    finish(running);
     CHECK(events().at(0).at("exit_code") == 5);
-    run(worker().async_close());
+    restart(close_mode::cancel);
     until([] { return descendants().empty(); });
+
+    std::filesystem::remove(records.records_folder());
+    play("And now?");
+    CHECK(records.load(std::string(events().at(0).at("job_id").as_string())).value().end.value().exit_code == 5);
 }
 
 TEST_CASE_FIXTURE(process_rig, "no page of output shows part of a secret") {
@@ -118,7 +130,7 @@ TEST_CASE_FIXTURE(process_rig, "exit, cancel and deadline racing give one end, t
         const auto cancelling = start(worker().jobs().async_cancel(job.id()));
         const job_end end = end_of(job);
         until([&] { return cancelling.done(); });
-        const auto stored = json::parse(workspace.read(".whilst/jobs/" + job.id() + ".json"));
+        const auto stored = json::parse(state.read(records.record_path(job.id())));
         REQUIRE(stored.at("status") == json::string_view(to_string(end.status)));
     }
     play();
@@ -142,7 +154,7 @@ TEST_CASE_FIXTURE(process_rig, "a flood of binary output keeps both ends within 
     CHECK(end.output_bytes == 20'000'014);
     CHECK(end.content.size() <= text::result_limit);
     CHECK(text::valid_utf8(end.content) == end.content);
-    const std::string log = workspace.read(job.output_file());
+    const std::string log = state.read(job.output_file());
     CHECK(log.size() <= 200'000);
     CHECK(log.starts_with("FIRST\n"));
     CHECK(log.ends_with("LAST\n"));
@@ -157,22 +169,23 @@ TEST_CASE_FIXTURE(process_rig, "a secret is in no command's environment, and is 
     CHECK(end_of(job).content == "unset\n[masked]");
 }
 
-TEST_CASE_FIXTURE(process_rig, "a job reports its exit and output after .whilst is deleted") {
+TEST_CASE_FIXTURE(process_rig, "a job reports its exit and output after its record and log are deleted") {
     const job_record job = submit("echo before; touch printed; " + gate() + "; echo after; exit 4");
     until([&] { return workspace.has("printed"); });
-    std::filesystem::remove_all(workspace.path() / ".whilst");
+    std::filesystem::remove_all(records.records_folder());
+    std::filesystem::remove_all(records.logs_folder());
     workspace.write("go");
     const job_end end = end_of(job);
     CHECK(end.exit_code == 4);
     CHECK(end.content == "before\nafter\n");
-    CHECK(workspace.read(job.output_file()) == end.content);
     CHECK(record_count() == 1);
 }
 
 TEST_CASE_FIXTURE(process_rig, "a job that cannot be recorded, or has no keeper, does not start") {
     std::string code = "background_storage_error";
     SUBCASE("a link") {
-        std::filesystem::create_directory_symlink(state.path(), workspace.path() / ".whilst");
+        std::filesystem::create_directories(records.records_folder().parent_path());
+        std::filesystem::create_directory_symlink(workspace.path(), records.records_folder());
     }
     SUBCASE("no keeper") {
         options.processes.keeper = workspace.path() / "missing";
@@ -190,6 +203,28 @@ TEST_CASE_FIXTURE(process_rig, "close cancels jobs and waits for every process")
     run(worker().async_close());
     CHECK(descendants().empty());
     CHECK(worker().jobs().find(job.id())->status() == job_status::cancelled);
+    CHECK(records.load(job.id()).value().end.value().cancelled_by == canceller::shutdown);
+}
+
+TEST_CASE_FIXTURE(process_rig, "a keeper stores who cancelled its job") {
+    model->call({job_call("j", "sleep 300")}).call({call("c", "cancel_background_job", {{"job_id", "bg_0001"}})});
+    play();
+    CHECK(result_json("c").at("cancelled_by") == "model");
+    const std::string id(result_json("j").at("job_id").as_string());
+    CHECK(records.load(id).value().end.value().cancelled_by == canceller::model);
+}
+
+TEST_CASE_FIXTURE(process_rig, "a command whose promotion cannot be recorded stays in the foreground, with its log") {
+    const job_spec spec{.command = "seq 100000; touch printed; " + gate(), .id = store::random_uuid()};
+    std::filesystem::create_directories(records.records_folder());
+    std::filesystem::create_symlink(workspace.path(), store::draft_of(records.record_path(spec.id)));
+    const auto command = start(worker().jobs().async_run(spec, {.may_promote = true}));
+    until([&] { return workspace.has("printed"); });
+    REQUIRE(worker().jobs().promote());
+    until([&] { return is_empty(records.records_folder()); });
+    workspace.write("go");
+    CHECK(finish(command).handle.empty());
+    CHECK(state.read(records.log_path(spec.id)).ends_with("\n100000\n"));
 }
 
 }  // namespace

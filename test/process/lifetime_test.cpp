@@ -30,8 +30,6 @@ struct lifetime_rig : process_rig {
         }
         return 0;
     }
-
-    store::job_store records{store::native_file_system(), workspace.path()};
 };
 
 constexpr const char* two_sleepers = "echo so far; setsid sleep 300 & sleep 300; true";
@@ -60,7 +58,8 @@ TEST_CASE_FIXTURE(lifetime_rig, "a re-attached job outlasts a close, and the del
     restart(close_mode::cancel);
     CHECK(stored(job).status() == job_status::running);
 
-    std::filesystem::remove_all(workspace.path() / ".whilst");
+    std::filesystem::remove_all(records.records_folder());
+    std::filesystem::remove_all(records.logs_folder());
     const auto running = begin("");
     workspace.write("go");
     finish(running);
@@ -75,14 +74,14 @@ TEST_CASE_FIXTURE(lifetime_rig, "the deadline and the log's cap hold with no age
     until_stored_end(job);
     CHECK(stored(job).status() == job_status::timed_out);
     CHECK(stored(job).end->output_bytes > 50'000);
-    CHECK(workspace.read(job.output_file()).size() <= 50'000);
+    CHECK(state.read(job.output_file()).size() <= 50'000);
     CHECK(sleepers() == 0);
 }
 
 TEST_CASE_FIXTURE(lifetime_rig, "if a keeper alone is killed, its whole job is ended and reported") {
     const job_record job = start_job(two_sleepers);
     const pid_t keeper = keeper_of_sleeper();
-    until([&] { return !workspace.read(job.output_file()).empty(); });
+    until([&] { return !state.read(job.output_file()).empty(); });
     restart(close_mode::keep_jobs);
     const auto running = begin("");
     kill_descendant(keeper);
@@ -117,20 +116,28 @@ TEST_CASE_FIXTURE(lifetime_rig, "after a reboot a job is interrupted, once") {
     CHECK(model->request_count() == 0);
 }
 
-TEST_CASE_FIXTURE(lifetime_rig, "an end that no agent has heard outlasts the loss of its record") {
+TEST_CASE_FIXTURE(lifetime_rig, "an end that no agent has heard outlasts the emptying of the workspace") {
     const job_record job = start_job(gate() + "; echo RESULT; exit 7");
     restart(close_mode::keep_jobs);
     workspace.write("go");
     until([] { return descendants().empty(); });
-    SUBCASE("git clean") {
-        std::filesystem::remove_all(workspace.path() / ".whilst");
-    }
-    SUBCASE("damage") {
-        workspace.write(records.record_path(job.id()), "{");
-    }
+    std::filesystem::remove_all(workspace.path());
+    std::filesystem::create_directory(workspace.path());
     play("");
     CHECK(events().at(0).at("exit_code") == 7);
     CHECK(events().at(0).at("result").at("content") == "RESULT\n");
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "a job that is read before the first resumed run is still adopted") {
+    const job_record job = start_job(gate() + "; exit 7");
+    restart(close_mode::detach);
+    run(worker().jobs().async_read(job.id(), 0, 100));
+    const auto running = begin("");
+    until([&] { return !worker().jobs().running().empty(); });
+    workspace.write("go");
+    finish(running);
+    REQUIRE(events().size() == 1);
+    CHECK(events()[0].at("exit_code") == 7);
 }
 
 TEST_CASE_FIXTURE(lifetime_rig, "a job ends truly in a workspace that has been moved") {
@@ -140,8 +147,7 @@ TEST_CASE_FIXTURE(lifetime_rig, "a job ends truly in a workspace that has been m
     std::filesystem::rename(workspace.path(), state.path() / "moved");
     state.write("moved/go");
     until([] { return descendants().empty(); });
-    CHECK(store::job_store(store::native_file_system(), state.path() / "moved").load(job.id())->end->exit_code == 7);
-    std::filesystem::create_directory(workspace.path());
+    CHECK(stored(job).end.value().exit_code == 7);
 }
 
 TEST_CASE_FIXTURE(lifetime_rig, "a record from a newer whilst is not guessed at") {
@@ -149,12 +155,12 @@ TEST_CASE_FIXTURE(lifetime_rig, "a record from a newer whilst is not guessed at"
     workspace.write("go");
     end_of(job);
     restart(close_mode::cancel);
-    const std::string sound = workspace.read(records.record_path(job.id()));
-    workspace.write(records.record_path(job.id()), R"({"format":2})");
+    const std::string sound = state.read(records.record_path(job.id()));
+    state.write(records.record_path(job.id()), R"({"format":3})");
     play("");
     CHECK(model->request_count() == 0);
     restart(close_mode::cancel);
-    workspace.write(records.record_path(job.id()), sound);
+    state.write(records.record_path(job.id()), sound);
     play("");
     CHECK(events().at(0).at("exit_code") == 7);
 }
@@ -164,11 +170,11 @@ TEST_CASE_FIXTURE(lifetime_rig, "a damaged record is left as it is, and its job 
     workspace.write("go");
     end_of(job);
     restart(close_mode::cancel);
-    const auto record = workspace.write(records.record_path(job.id()), "{\"format\":1,\"id\"");
+    const auto record = state.write(records.record_path(job.id()), "{\"format\":1,\"id\"");
     play("");
     CHECK(events().at(0).at("status") == "interrupted");
     CHECK(contains(events().at(0).at("result").at("content").as_string(), record.native()));
-    CHECK(workspace.read(record) == "{\"format\":1,\"id\"");
+    CHECK(state.read(record) == "{\"format\":1,\"id\"");
 }
 
 TEST_CASE_FIXTURE(lifetime_rig, "only a detach lets leftovers and services run on") {
@@ -197,6 +203,7 @@ TEST_CASE_FIXTURE(lifetime_rig, "another process can cancel a job, and only its 
     end_of(job);
     play("And now?");
     CHECK(events().at(0).at("status") == "cancelled");
+    CHECK(events().at(0).at("cancelled_by") == "user");
     CHECK(strangers_ends == 0);
 }
 

@@ -59,14 +59,15 @@ struct ordinary_rig : ordinary_user, process_rig {
     }
 };
 
-/// After one job, one keeper stands by. It needs no new descriptor or process, so this job starts despite a famine.
+/// After one job, two keepers stand by. They need no new descriptor or process, so these start despite a famine.
 void use_up_standby(process_rig& rig) {
+    rig.submit(gate());
     rig.submit(gate());
 }
 
 TEST_CASE_FIXTURE(ordinary_rig, "out of processes, a call gets a clear error and the other jobs run on") {
     const job_record first = submit(gate());
-    until([] { return !waiting_shells().empty(); });
+    until([] { return waiting_shells().size() == 2; });
     limit_processes(0);
     use_up_standby(*this);
     model->call({job_call("starved", "touch ran"), shell_call("too", "touch ran")});
@@ -76,12 +77,12 @@ TEST_CASE_FIXTURE(ordinary_rig, "out of processes, a call gets a clear error and
         CHECK(failed_with(call, "shell_start_failed"));
         CHECK(contains(result(call), "too many processes"));
     }
-    CHECK(record_count() == 2);
+    CHECK(record_count() == 3);
 
     limit_processes(RLIM_INFINITY);
     workspace.write("go");
     finish(running);
-    CHECK(events().size() == 2);
+    CHECK(events().size() == 3);
     CHECK(end_of(first).status == job_status::completed);
     CHECK_FALSE(workspace.has("ran"));
     CHECK(foreground("echo fine").content == "fine\n");
@@ -102,7 +103,7 @@ TEST_CASE_FIXTURE(process_rig, "out of descriptors, a call gets a clear error an
     CHECK(contains(result("starved"), "Too many open files"));
     workspace.write("go");
     finish(running);
-    CHECK(events().size() == 2);
+    CHECK(events().size() == 3);
     CHECK_FALSE(workspace.has("ran"));
     CHECK(foreground("echo fine").content == "fine\n");
 }
@@ -111,7 +112,7 @@ TEST_CASE_FIXTURE(process_rig, "what stands by is given up before a start is ref
     end_of(submit("true"));
     until([] { return waiting_shells().size() == 2; });
     const descriptor_famine famine(0);
-    CHECK(end_of(submit(job_spec{.command = "true", .interactive = true})).status == job_status::completed);
+    CHECK(end_of(submit(job_spec{.command = "true", .bash = {.interactive = true}})).status == job_status::completed);
 }
 
 TEST_CASE_FIXTURE(process_rig, "commands get the descriptor limit that the host names") {

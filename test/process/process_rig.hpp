@@ -3,8 +3,6 @@
 #include "support/agent_rig.hpp"
 #include "support/processes.hpp"
 
-#include <whilst/keeper/proc.hpp>
-
 namespace whilst::test {
 
 /// An agent whose commands are real. The guard is the first base, so that it is destroyed last.
@@ -20,9 +18,11 @@ struct process_rig : process_guard, agent_rig {
     static std::vector<pid_t> waiting_shells() {
         auto found = descendants();
         std::erase_if(found, [](pid_t process) {
+            const std::filesystem::path folder = "/proc/" + std::to_string(process);
             std::error_code gone;
-            return !keeper::read_proc(process, "stat").starts_with(std::to_string(process) + " (bash) S") ||
-                   !std::filesystem::is_fifo("/proc/" + std::to_string(process) + "/fd/4", gone);
+            return state_of(process) != 'S' ||
+                   std::filesystem::read_symlink(folder / "exe", gone).filename() != "bash" ||
+                   !std::filesystem::is_fifo(folder / "fd/4", gone);
         });
         return found;
     }
@@ -33,6 +33,14 @@ struct process_rig : process_guard, agent_rig {
     job_end foreground(std::string command) {
         return run(worker().jobs().async_run({.command = std::move(command)}, {})).end.value();
     }
+
+    /// Puts a file where one of the state's folders is, or will be.
+    void block(const std::filesystem::path& folder) const {
+        std::filesystem::remove_all(folder);
+        state.write(folder);
+    }
+
+    store::job_store records = options.storage.resolved().jobs();
 };
 
 /// Three `sleep 300`: one in a session of its own with no parent, one that ignores SIGTERM, and a plain one.

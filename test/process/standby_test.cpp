@@ -27,7 +27,7 @@ TEST_CASE_FIXTURE(standby_rig, "a command runs in a shell that was loaded ahead 
     CHECK(descendants().empty());
 }
 
-TEST_CASE_FIXTURE(standby_rig, "keepers are reused, and nothing of one command reaches the next") {
+TEST_CASE_FIXTURE(standby_rig, "each command has a keeper of its own, and nothing of one command reaches the next") {
     std::set<std::string> keepers;
     constexpr std::size_t commands = 20;
     for (std::size_t i = 0; i < commands; ++i) {
@@ -36,7 +36,7 @@ TEST_CASE_FIXTURE(standby_rig, "keepers are reused, and nothing of one command r
         REQUIRE(end.content.starts_with(expected));
         keepers.insert(end.content.substr(expected.size()));
     }
-    CHECK(keepers.size() < commands);
+    CHECK(keepers.size() == commands);
     // The launcher and its stand-in, and two keepers with a shell each.
     until([] { return descendants().size() <= 6; });
 }
@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(standby_rig, "what stands by may be killed or stopped") {
         for (const pid_t shell : ready) kill_descendant(shell);
     }
     SUBCASE("the shells are stopped") {
-        for (const pid_t shell : ready) ::kill(shell, SIGSTOP);
+        for (const pid_t shell : ready) kill_descendant(shell, SIGSTOP);
     }
     SUBCASE("their keepers are killed") {
         for (const pid_t shell : ready) kill_descendant(parent_of(shell));
@@ -78,10 +78,9 @@ TEST_CASE_FIXTURE(standby_rig, "BASH_ENV may use descriptor 4, and is not read f
     ::setenv("BASH_ENV", workspace.write("profile", "exec 4>>reads; echo >&4").c_str(), 1);
     CHECK(foreground("echo more >&4").status == job_status::completed);
     ::unsetenv("BASH_ENV");
-    CHECK(end_of(submit(job_spec{.command = "test -t 0 </dev/tty", .interactive = true})).status ==
+    CHECK(end_of(submit(job_spec{.command = "test -t 0 </dev/tty", .bash = {.interactive = true}})).status ==
           job_status::completed);
-    std::filesystem::remove_all(workspace.path() / ".whilst");
-    workspace.write(".whilst");
+    block(records.records_folder());
     CHECK(error_from([&] { submit("true"); }).code() == "background_storage_error");
     run(worker().async_close());
     CHECK(workspace.read("reads") == "\nmore\n\n");
@@ -113,13 +112,11 @@ TEST_CASE_FIXTURE(standby_rig, "a burst of short jobs runs each once, and leaves
     for (const auto& event : events()) {
         const std::string call(event.at("source_tool_call_id").as_string());
         CHECK(event.at("result").at("content") == json::string_view(call + "\n"));
-        CHECK(contains(workspace.read(".whilst/jobs/" + std::string(event.at("job_id").as_string()) + ".json"),
+        CHECK(contains(state.read(records.record_path(std::string(event.at("job_id").as_string()))),
                        '"' + call + "\\n\""));
     }
     CHECK(workspace.read("runs").size() == count);
-    const auto files = [&] {
-        return std::distance(std::filesystem::directory_iterator(workspace.path() / ".whilst/jobs"), {});
-    };
+    const auto files = [&] { return std::distance(std::filesystem::directory_iterator(records.records_folder()), {}); };
     until([&] { return files() == count && descendants().size() <= 6; });
 }
 

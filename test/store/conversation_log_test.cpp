@@ -19,10 +19,22 @@ constexpr const char* logged_name = "/state/project/conversations/00000000-0000-
 struct log_writer {
     explicit log_writer(const faulty_file_system::pointer& files) : log(files, "/state/project", logged_id) {}
 
+    void read(const store::conversation_log::entry_handler& on_entry) {
+        while (log.read_more(on_entry)) {
+        }
+    }
+
+    error take_over(const store::conversation_log::entry_handler& on_entry) {
+        return error_from([&] {
+            log.lock();
+            read(on_entry);
+        });
+    }
+
     /// A log that is not there is begun afresh.
     bool resume() {
         const auto note = [&](const json::object& entry) { written.push_back(entry.at("n").as_int64()); };
-        const error failure = error_from([&] { log.resume(note); });
+        const error failure = take_over(note);
         const bool usable = failure.code().empty() || failure.code() == "conversation_not_found";
         REQUIRE_MESSAGE((usable || failure.code() == "storage_error"), std::string(failure.what()));
         return usable;
@@ -72,6 +84,10 @@ std::string sound_log(std::int64_t entries) {
     return files->peek(logged_name).value();
 }
 
+std::string in_format_1(std::string log) {
+    return log.replace(log.find('2'), 1, "1");
+}
+
 std::string log_with_hole() {
     return sound_log(9).replace(400, 624, 624, '\0');
 }
@@ -84,6 +100,9 @@ TEST_CASE("a conversation log keeps what it promised, whatever operation fails")
     }
     SUBCASE("with a hole") {
         before = log_with_hole();
+    }
+    SUBCASE("in format 1") {
+        before = in_format_1(sound_log(3));
     }
     for_every_fault(*disk_with_log(before), [](const auto& files, const fault_plan& plan) {
         log_writer writer(files);
@@ -163,19 +182,20 @@ TEST_CASE("a damaged, foreign or newer conversation log is named and left as it 
         {"\0\0\0 ftypisom"s, "damaged_file", "line 1"},
         {"{\0\"\0f\0o\0r\0m\0a\0t\0\"\0:\0001\0}\0\n\0"s, "damaged_file", "line 1"},
         {"{\"format\":1,\"type\":\"recipe\"}\n", "damaged_file", "line 1"},
-        {"{\"format\":2,\"type\":\"conversation\"}\n{\"n\":", "newer_format", "format 2"},
+        {"{\"format\":3,\"type\":\"conversation\"}\n{\"n\":", "newer_format", "format 3"},
     };
     for (const auto& one : cases) {
         INFO(one[0].substr(0, 40), " ", one[2]);
         const auto files = disk_with_log(one[0]);
         log_writer writer(files);
-        const error failure = error_from([&] { writer.log.resume([](const json::object&) {}); });
+        const error failure = writer.take_over([](const json::object&) {});
         CHECK(failure.code() == one[1]);
         CHECK(contains(failure.what(), logged_name));
         CHECK(contains(failure.what(), one[2]));
-        CHECK_FALSE(writer.log.is_held());
         writer.append(100, 1);
         CHECK(files->peek(logged_name) == one[0]);
+        writer.log.close();
+        CHECK_FALSE(log_writer(files).log.is_held());
     }
 }
 
@@ -188,28 +208,69 @@ TEST_CASE("a conversation log has one writer, and any number of readers") {
     log_writer other(files);
     int entries = 0;
     const auto count = [&](const json::object&) { ++entries; };
-    const error failure = error_from([&] { other.log.resume(count); });
+    const error failure = other.take_over(count);
     CHECK(failure.code() == "conversation_busy");
     CHECK(contains(failure.what(), logged_id));
+    other.append(100, 1);
     CHECK(other.log.is_held());
-    other.log.read(count);
+    other.read(count);
     CHECK(entries == 2);
     CHECK(files->peek(logged_name) == before);
 
     holder.log.close();
-    CHECK(other.resume());
+    CHECK(log_writer(files).resume());
 }
 
-TEST_CASE("a conversation log's first sync covers the folders that it made, and a deleted log comes back") {
+TEST_CASE("a conversation log's first sync covers the folders that it made, and its deletion is noticed") {
     const auto files = std::make_shared<faulty_file_system>();
     log_writer writer(files);
-    for (const std::int64_t n : {0, 1}) {
-        writer.append(n, 1);
-        writer.sync();
-        CHECK(writer.promised.back() == n);
-        writer.check_kept_by(files->after_power_cut());
-        files->remove(logged_name);
-    }
+    writer.append(0, 1);
+    writer.sync();
+    CHECK(writer.promised.size() == 1);
+    writer.check_kept_by(files->after_power_cut());
+
+    files->remove(logged_name);
+    writer.append(1, 1);
+    CHECK(contains(error_from([&] { writer.log.sync(); }).what(), "has been deleted"));
+}
+
+TEST_CASE("a conversation log in format 1 is raised to format 2 by its first new entry, and not before") {
+    const std::string before = in_format_1(sound_log(3));
+    const auto files = disk_with_log(before);
+    log_writer writer(files);
+    REQUIRE(writer.resume());
+    CHECK(writer.written.size() == 3);
+    CHECK(files->peek(logged_name) == before);
+    writer.append(3, 1);
+    CHECK(files->peek(logged_name) == sound_log(4));
+}
+
+TEST_CASE("a long line is replayed in small pieces, and a replay goes on from where a fault stopped it") {
+    const std::string long_line = R"({"n":3,"text":")" + std::string(300'000, 'x') + "\"}\n";
+    for_every_fault(*disk_with_log(sound_log(3) + long_line), [](const auto& files, const fault_plan& plan) {
+        store::conversation_log log(files, "/state/project", logged_id);
+        std::vector<std::int64_t> seen;
+        const auto note = [&](const json::object& entry) { seen.push_back(entry.at("n").as_int64()); };
+        int pieces = 0;
+        const auto replay = [&] {
+            while (log.read_more(note)) ++pieces;
+        };
+        const bool is_read = log_writer::succeeds(replay) || log_writer::succeeds(replay);
+        if (plan.lasting && !is_read) return;
+        CHECK(seen == std::vector<std::int64_t>{0, 1, 2, 3});
+        CHECK(pieces > 3);
+    });
+}
+
+TEST_CASE("a conversation log's last entry is given alone only if it is whole") {
+    const auto last_of = [](const std::string& bytes) { return log_writer(disk_with_log(bytes)).log.last_entry(); };
+    const std::string sound = sound_log(3);
+    CHECK(last_of(sound).value().at("n") == 2);
+    CHECK_FALSE(last_of(sound + R"({"n":3})"));
+    CHECK_FALSE(last_of(sound + "{\n"));
+    CHECK_FALSE(last_of(sound + R"({"text":")" + std::string(100'000, 'x') + "\"}\n"));
+    CHECK_FALSE(last_of("{\"format\":3,\"type\":\"conversation\"}\n{\"n\":1}\n"));
+    CHECK_FALSE(last_of(""));
 }
 
 }  // namespace

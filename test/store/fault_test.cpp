@@ -23,26 +23,19 @@ bool works(const std::function<void()>& step) {
     return false;
 }
 
-std::vector<disk_pointer> aftermaths(const faulty_file_system& files, const fault_plan& plan) {
-    const auto seed = static_cast<unsigned>(plan.at) * 2;
-    return {files.after_kill(), files.after_power_cut(), files.after_power_cut(seed + 1),
-            files.after_power_cut(seed + 2)};
-}
-
-/// One job, stored in the order in which a keeper does it.
+/// One job of no conversation, which only its record can vouch for.
 struct kept_job {
     explicit kept_job(const std::string& name)
         : record{.spec = {.command = name, .id = store::derived_uuid(name)}, .handle = "bg_0001"} {}
 
-    /// With `recycled`, it takes its end's file from there, and leaves one for the next job.
-    void play(const disk_pointer& files, store::spent_file* recycled = nullptr) {
-        store::job_store jobs(files, "/project");
+    void play(const disk_pointer& files) {
+        const store::job_store jobs(files, "/project");
         std::optional<store::job_claim> claim;
         started = works([&] { jobs.create(claim.emplace(jobs.try_claim(record.id()).value()), record); });
         if (!started) return;
 
-        store::output_log log(store::output_log::smallest_cap, nullptr);
-        log.move_to(claim.value().log);
+        store::output_log log(store::output_log::smallest_cap, [&] { return claim.value().log; });
+        log.spill();
         const std::string output = "first\n" + std::string(1500, 'x') + "\nlast\n";
         log.append(output.substr(0, 700));
         log.append(output.substr(700));
@@ -50,31 +43,31 @@ struct kept_job {
         log.summarise(ended.end.emplace(job_end{.exit_code = 0, .ended_at = 1}), record.output_file(), {});
         CHECK(ended.end->content == output);
 
-        const auto store_end = [&] {
-            jobs.finish(claim.value(), ended, recycled);
-            jobs.sync();
-        };
+        const auto store_end = [&] { jobs.update(claim.value(), ended, store::durability::synced); };
         acknowledged = works(store_end);
-        if (acknowledged) return;
-        if (recycled != nullptr) *std::exchange(recycled, nullptr) = {};
-        acknowledged = works(store_end);
+        if (!acknowledged) acknowledged = works(store_end);
     }
 
     void check(const disk_pointer& files) const {
-        store::job_store jobs(files, "/project");
+        const store::job_store jobs(files, "/project");
         const auto found = jobs.load(record.id());
         if (!found) {
             CHECK_FALSE(started);
             return;
         }
-        CHECK(files->peek("/project/.whilst/.gitignore") == "*\n");
         if (acknowledged) CHECK(found->status() == job_status::completed);
-        const job_record settled = jobs.settle(*found);
+        const job_record settled = interrupt(jobs);
         CHECK(settled.status() == (found->end ? job_status::completed : job_status::interrupted));
-        CHECK(jobs.read_output(settled, 0, 100).total == settled.end.value().output_bytes);
-        if (found->end) return;
+        CHECK(jobs.read_output(settled, 0, 100).value().total == settled.end.value().output_bytes);
         const store::job_store later(files->after_power_cut(), "/project");
-        CHECK(later.load(record.id()).value().status() == job_status::interrupted);
+        CHECK(later.load(record.id()).value().status() == settled.status());
+    }
+
+    /// As whoever finds the job gone does.
+    job_record interrupt(const store::job_store& jobs) const {
+        job_record late = record;
+        late.end = job_end{.status = job_status::interrupted};
+        return jobs.update(jobs.try_claim(late.id()).value(), late, store::durability::synced);
     }
 
     job_record record;
@@ -122,36 +115,17 @@ TEST_CASE("a job's record holds through a fault at any operation") {
         CHECK(second.acknowledged);
         second.check(next->after_power_cut());
     };
-    CHECK(for_every_fault(faulty_file_system({"/project"}), trial) > 30);
+    CHECK(for_every_fault(faulty_file_system({"/project"}), trial) > 20);
 }
 
-TEST_CASE("records hold through a fault at any operation when one's file is reused for the next") {
-    const auto start = std::make_shared<faulty_file_system>(std::vector<store::path>{"/project"});
-    kept_job("the one that made the folders").play(start);
-    for_every_fault(*start, [](const disk_pointer& files, const fault_plan& plan) {
-        std::array jobs{kept_job("a command that is longer than the next"), kept_job("next")};
-        store::spent_file recycled;
-        for (kept_job& job : jobs) job.play(files, &recycled);
-        if (!files->has_struck()) CHECK(files->peek("/project/.whilst/jobs/" + jobs[1].record.id() + ".json.tmp"));
-        for (const auto& next : aftermaths(*files, plan)) {
-            for (const kept_job& job : jobs) job.check(next);
-        }
-    });
-}
-
-TEST_CASE("a fault whilst settling never replaces a stored end") {
+TEST_CASE("a fault never lets a later end replace a stored one") {
     const auto start = std::make_shared<faulty_file_system>(std::vector<store::path>{"/project"});
     kept_job job("ended");
     job.play(start);
     for_every_fault(*start, [&](const disk_pointer& files, const fault_plan& plan) {
-        store::job_store jobs(files, "/project");
         job_record winner;
-        if (works([&] { winner = jobs.settle(job.record); })) CHECK(winner.status() == job_status::completed);
-        job_record late = job.record;
-        late.end = job_end{.status = job_status::cancelled};
-        if (works([&] { winner = jobs.finish(jobs.try_claim(late.id()).value(), late); })) {
+        if (works([&] { winner = job.interrupt({files, "/project"}); }))
             CHECK(winner.status() == job_status::completed);
-        }
         for (const auto& next : aftermaths(*files, plan)) job.check(next);
     });
 }

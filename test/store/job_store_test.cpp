@@ -20,10 +20,14 @@ struct stored_job {
         return copy;
     }
 
-    store::job_claim create() {
+    store::job_claim create() const {
         auto claim = jobs.try_claim(record.id()).value();
         jobs.create(claim, record);
         return claim;
+    }
+
+    job_record finish(const store::job_claim& claim, job_status status) const {
+        return jobs.update(claim, ended(status), store::durability::synced);
     }
 
     error load_after(const std::function<void(json::object&)>& change) const {
@@ -34,34 +38,92 @@ struct stored_job {
     }
 
     scratch folder;
-    store::job_store jobs{store::native_file_system(), folder.path()};
-    job_record record{{.command = "make", .id = store::random_uuid()}, "bg_0007", 1};
+    store::job_store jobs{store::native_file_system(), folder.path() / "state"};
+    job_record record{.spec = {.command = "make", .id = store::random_uuid()},
+                      .handle = "bg_0007",
+                      .started_at = 1,
+                      .executor = "process"};
 };
 
-TEST_CASE_FIXTURE(stored_job, "a record comes back as it was stored, private and ignored by git") {
+TEST_CASE_FIXTURE(stored_job, "a record comes back as it was stored, and is private") {
+    SUBCASE("a shell job") {
+        record.spec.bash = {.interactive = true, .notify_on = {"ready"}, .notify_limit = 3};
+    }
+    SUBCASE("queued work of another kind") {
+        record.spec.kind = "task";
+        record.spec.arguments["depth"] = 2;
+        record.spec.label = "Review";
+        record.spec.on = "gpu";
+        record.spec.name = "review";
+        record.spec.after = {store::random_uuid()};
+        record.spec.wake = wake_on::failure;
+        record.locator["node"] = "n7";
+        record.queued = true;
+    }
     create();
+    record.log_path = jobs.log_path(record.id());
     CHECK(to_json(jobs.load(record.id()).value()) == to_json(record));
-    CHECK(folder.read(".whilst/.gitignore") == "*\n");
-    CHECK(fs::status(folder.path() / ".whilst").permissions() == fs::perms::owner_all);
+    CHECK(fs::status(folder.path() / "state").permissions() == fs::perms::owner_all);
     CHECK_FALSE(jobs.load(store::random_uuid()));
+}
+
+TEST_CASE_FIXTURE(stored_job, "a record names who cancelled its job") {
+    job_record cancelled = ended(job_status::cancelled);
+    cancelled.end.value().cancelled_by = canceller::model;
+    jobs.update(create(), cancelled, store::durability::lazy);
+    CHECK(contains(folder.read(jobs.record_path(record.id())), R"("cancelled_by":"model")"));
+    CHECK(jobs.load(record.id()).value().end.value().cancelled_by == canceller::model);
 }
 
 TEST_CASE_FIXTURE(stored_job, "the first terminal write wins") {
     const auto claim = create();
-    CHECK(jobs.finish(claim, ended(job_status::cancelled)).status() == job_status::cancelled);
-    CHECK(jobs.finish(claim, ended(job_status::completed)).status() == job_status::cancelled);
+    CHECK(finish(claim, job_status::cancelled).status() == job_status::cancelled);
+    CHECK(finish(claim, job_status::completed).status() == job_status::cancelled);
     CHECK(jobs.load(record.id())->status() == job_status::cancelled);
 }
 
-TEST_CASE_FIXTURE(stored_job, "a job is interrupted only once nobody holds its claim") {
+TEST_CASE_FIXTURE(stored_job, "a job has one claim at a time, and looking for it makes nothing") {
+    CHECK_FALSE(jobs.is_claimed(record.id()));
+    CHECK_FALSE(folder.has("state"));
     auto claim = create();
-    claim.log->write(0, "so far");
-    CHECK(jobs.settle(record).status() == job_status::running);
+    CHECK(jobs.is_claimed(record.id()));
+    CHECK_FALSE(jobs.try_claim(record.id()));
     claim = {};
-    const job_record settled = jobs.settle(record);
-    CHECK(settled.status() == job_status::interrupted);
-    CHECK(settled.end->content == "so far");
-    CHECK(jobs.settle(record).end->ended_at == settled.end->ended_at);
+    CHECK_FALSE(jobs.is_claimed(record.id()));
+}
+
+TEST_CASE_FIXTURE(stored_job, "a record with lost sectors is missing if it is older than the boot, and else damaged") {
+    record.spec.command = std::string(2000, 'x');
+    create();
+    const fs::path name = jobs.record_path(record.id());
+    const std::string sound = folder.read(name);
+    const auto write_long_ago = [&](const std::string& bytes) {
+        const auto epoch = std::chrono::file_clock::from_sys(std::chrono::system_clock::time_point());
+        fs::last_write_time(folder.write(name, bytes), epoch);
+    };
+    for (const std::string& left : {std::string(), std::string(sound.size(), '\0'), sound.substr(0, 1024),
+                                    std::string(sound).replace(512, 512, 512, '\0')}) {
+        folder.write(name, left);
+        CHECK(error_from([&] { jobs.load(record.id()); }).code() == "damaged_file");
+        write_long_ago(left);
+        CHECK_FALSE(jobs.load(record.id()));
+    }
+    write_long_ago(sound.substr(0, 1000));
+    CHECK(error_from([&] { jobs.load(record.id()); }).code() == "damaged_file");
+}
+
+TEST_CASE_FIXTURE(stored_job, "a record that cannot be made takes an empty log with it, but not a command's output") {
+    fs::create_directories(jobs.records_folder());
+    std::string output;
+    SUBCASE("a new job") {}
+    SUBCASE("a promotion") {
+        output = "so far";
+    }
+    fs::create_symlink(folder.path() / "elsewhere", store::draft_of(jobs.record_path(record.id())));
+    jobs.open_log(record.id())->write(0, output);
+    CHECK(error_from([&] { create(); }).code() == "storage_error");
+    CHECK(fs::is_empty(jobs.records_folder()));
+    CHECK(folder.has(jobs.log_path(record.id())) == !output.empty());
 }
 
 TEST_CASE_FIXTURE(stored_job, "a record that breaks an invariant is refused by name") {
@@ -75,6 +137,10 @@ TEST_CASE_FIXTURE(stored_job, "a record that breaks an invariant is refused by n
         [](auto& stored) { stored["handle"] = "../x"; },
         [](auto& stored) { stored["command"] = 5; },
         [](auto& stored) { stored["gap_bytes"] = 5; },
+        [](auto& stored) { stored["cancelled_by"] = "fate"; },
+        [](auto& stored) { stored["after"] = json::array{"bg_0001"}; },
+        [](auto& stored) { stored["locator"] = 5; },
+        [](auto& stored) { stored.erase("executor"); },
         [](auto& stored) { stored.erase("format"); }};
     for (const auto& flaw : flaws) {
         const error refusal = load_after(flaw);
@@ -85,22 +151,22 @@ TEST_CASE_FIXTURE(stored_job, "a record that breaks an invariant is refused by n
 
 TEST_CASE_FIXTURE(stored_job, "a record from a newer whilst is never written over") {
     const auto claim = create();
-    CHECK(load_after([](auto& stored) { stored["format"] = 2; }).code() == "newer_format");
+    CHECK(load_after([](auto& stored) { stored["format"] = 3; }).code() == "newer_format");
     const std::string before = folder.read(jobs.record_path(record.id()));
-    CHECK(error_from([&] { jobs.finish(claim, ended(job_status::failed)); }).code() == "newer_format");
+    CHECK(error_from([&] { finish(claim, job_status::failed); }).code() == "newer_format");
     CHECK(folder.read(jobs.record_path(record.id())) == before);
 }
 
 TEST_CASE_FIXTURE(stored_job, "a true end replaces a damaged record, which is kept") {
     const auto claim = create();
     folder.write(jobs.record_path(record.id()), "{oops");
-    jobs.finish(claim, ended(job_status::completed));
+    finish(claim, job_status::completed);
     CHECK(jobs.load(record.id())->status() == job_status::completed);
     CHECK(folder.read(jobs.record_path(record.id()).native() + ".damaged") == "{oops");
 }
 
 TEST_CASE("no link leads out of the state folder") {
-    for (const std::string link : {".whilst", ".whilst/jobs", ".whilst/logs"}) {
+    for (const std::string link : {"state", "state/jobs", "state/logs"}) {
         stored_job job;
         const scratch outside;
         fs::create_directories((job.folder.path() / link).parent_path());

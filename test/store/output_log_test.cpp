@@ -48,7 +48,7 @@ TEST_CASE("however output arrives, the log keeps to its cap and every slice is t
     std::mt19937 chance(7);
     for (const std::uint64_t cap : {1024, 5000, 100'000}) {
         log_on_disk kept(cap);
-        kept.log.move_to(kept.open());
+        kept.log.spill();
         std::string all;
         while (all.size() < 400'000) {
             std::string piece(chance() % (chance() % 8 == 0 ? 70'000 : 300), ' ');

@@ -227,7 +227,7 @@ std::optional<store::file_status> faulty_file_system::status(const store::path& 
     const auto place = find(name.native());
     if (!place) return std::nullopt;
     return store::file_status{nodes_[*place].versions.back().size(), static_cast<std::int64_t>(*place),
-                              *place < made_since_boot_, true};
+                              *place < made_since_boot_, nodes_[*place].is_private};
 }
 
 void faulty_file_system::rename(const store::path& from, const store::path& to) {
@@ -269,6 +269,17 @@ std::vector<std::string> faulty_file_system::list(const store::path& folder) {
         for (const auto& [name, child] : nodes_[*place].children) names.push_back(name);
     }
     return names;
+}
+
+std::string faulty_file_system::identity(const store::path& folder) {
+    const auto place = find(folder.native());
+    return place ? "node " + std::to_string(*place) : "";
+}
+
+std::vector<faulty_file_system::pointer> aftermaths(const faulty_file_system& files, const fault_plan& plan) {
+    const auto seed = static_cast<unsigned>(plan.at) * 2;
+    return {files.after_kill(), files.after_power_cut(), files.after_power_cut(seed + 1),
+            files.after_power_cut(seed + 2)};
 }
 
 std::size_t for_every_fault(const faulty_file_system& start,

@@ -51,6 +51,8 @@ public:
     /// These two never fail, and are not counted. `put` is durable, in a folder that exists.
     std::optional<std::string> peek(const store::path& name) const;
     void put(const store::path& name, std::string bytes);
+    /// Everything is private until this opens it to others.
+    void share(const store::path& name) { nodes_[find(name.native()).value()].is_private = false; }
 
     std::unique_ptr<store::file> open(const store::path& name, store::open_mode mode) override;
     std::optional<store::file_status> status(const store::path& name) override;
@@ -60,6 +62,7 @@ public:
     bool make_folder(const store::path& name) override;
     void sync_folder(const store::path& name) override;
     std::vector<std::string> list(const store::path& folder) override;
+    std::string identity(const store::path& folder) override;
 
 private:
     class open_file;
@@ -77,6 +80,7 @@ private:
         std::vector<std::string> versions{""};  ///< The first is on the disk, and the last is what is read.
         std::set<std::size_t> given_up;         ///< Sectors that no sync will write.
         bool locked = false;
+        bool is_private = true;
         entries children;
         entries durable_children;
         std::vector<entry_change> changes;
@@ -95,6 +99,9 @@ private:
     std::vector<need> needs_;
     bool struck_ = false;
 };
+
+/// What the next process may find after `plan` was played on `files`: a kill, and three different power cuts.
+std::vector<faulty_file_system::pointer> aftermaths(const faulty_file_system& files, const fault_plan& plan);
 
 /// Calls `trial` with a copy of `start` for each kind of fault, once and lasting, at each of its operations in turn.
 /// Returns how many operations it makes when nothing fails.

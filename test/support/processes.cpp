@@ -48,11 +48,7 @@ std::vector<pid_t> descendants() {
             for (pid_t child = 0; children >> child;) found.push_back(child);
         }
     }
-    std::erase_if(found, [](pid_t process) {
-        char state = 0;
-        stat_fields(process) >> state;
-        return process == ::getpid() || state == 'Z';
-    });
+    std::erase_if(found, [](pid_t process) { return process == ::getpid() || state_of(process) == 'Z'; });
     return found;
 }
 
@@ -73,8 +69,14 @@ pid_t parent_of(pid_t process) {
     return parent;
 }
 
-void kill_descendant(pid_t process) {
-    if (std::ranges::count(descendants(), process) > 0) ::kill(process, SIGKILL);
+char state_of(pid_t process) {
+    char state = 0;
+    stat_fields(process) >> state;
+    return state;
+}
+
+void kill_descendant(pid_t process, int signal) {
+    if (std::ranges::count(descendants(), process) > 0) ::kill(process, signal);
 }
 
 void kill_all_descendants() {

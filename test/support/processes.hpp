@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,8 +24,10 @@ std::vector<pid_t> descendants();
 /// Those whose command line, with spaces between its arguments, is `command`.
 std::vector<pid_t> descendants_running(std::string_view command);
 pid_t parent_of(pid_t process);
-/// Kills `process`, which must be a descendant.
-void kill_descendant(pid_t process);
+/// As `ps` shows it: `S` for asleep, `T` for stopped, and `Z` if it has ended.
+char state_of(pid_t process);
+/// Does nothing unless `process` is a descendant.
+void kill_descendant(pid_t process, int signal = SIGKILL);
 /// Kills every descendant at one instant, as a power cut would.
 void kill_all_descendants();
 
