@@ -27,7 +27,8 @@ foreach(folder guest store keeper jobs process model agent policy tools)
     whilst_test(${folder})
 endforeach()
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
-target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper/output_watch.cpp)
+target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper/output_watch.cpp
+    ${PROJECT_SOURCE_DIR}/runtime/keeper/recorder.cpp)
 
 if(WHILST_BUILD_CLI)
     whilst_test(cli)
@@ -38,4 +39,7 @@ if(WHILST_BUILD_CLI)
         target_compile_definitions(${test} PRIVATE WHILST_PROGRAM="$<TARGET_FILE:whilst_program>")
         add_dependencies(${test} whilst_program)
     endforeach()
+    # For `./dev check-upgrade`.
+    add_library(kill_at_step MODULE EXCLUDE_FROM_ALL upgrade/kill_at_step.cpp)
+    whilst_configure(kill_at_step)
 endif()
