@@ -37,4 +37,4 @@ whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
     model/wire_parts net/retry_after net/sse_parser)
 whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/rule_patterns policy/shell/shell_*)
-whilst_fuzzer(keeper SOURCES keeper/protocol ../store/src/job)
+whilst_fuzzer(keeper SOURCES keeper/protocol ../store/src/files ../store/src/ids ../store/src/job)

@@ -100,7 +100,8 @@ class Upgrade(unittest.TestCase):
         """It ends when its file goes, so none can outlast the test's folder."""
         hold = self.root / f"{name}.hold"
         hold.touch()
-        command = f"echo {name} >>{self.root}/runs; echo began; while [ -e {hold} ]; do sleep 0.02; done; echo {name}; exit 7"
+        wait = f"while [ -e '{hold}' ]; do sleep 0.02; done"
+        command = f"echo {name} >>'{self.root}/runs'; echo began; {wait}; echo {name}; exit 7"
         return name, "shell", {"command": command, "run_in_background": True}
 
     def let_end(self, name):
@@ -119,8 +120,9 @@ class Upgrade(unittest.TestCase):
             "OPENAI_BASE_URL": f"http://127.0.0.1:{self.model.server_port}/v1",
             "OPENAI_MODEL": "scripted",
         }
+        environment.update(variables)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        child = subprocess.Popen([program, *arguments], cwd=self.work, env=environment | variables, text=True, **streams)
+        child = subprocess.Popen([program, *arguments], cwd=self.work, env=environment, text=True, **streams)
         self.addCleanup(child.kill)
         return child
 
@@ -145,7 +147,7 @@ class Upgrade(unittest.TestCase):
         return [job["status"] for job in self.jobs()]
 
     def ends_told(self):
-        lines = [line for one in self.model.requests[-1] if one["role"] == "user" for line in one["content"].splitlines()]
+        lines = "\n".join(one["content"] for one in self.model.requests[-1] if one["role"] == "user").splitlines()
         events = [json.loads(line)["runtime_event"] for line in lines if line.startswith('{"runtime_event"')]
         ends = [event for event in events if event["kind"] == "background_job"]
         return sorted((end["handle"], end["status"], end["result"]["content"]) for end in ends)
