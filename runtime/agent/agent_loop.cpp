@@ -52,7 +52,11 @@ awaitable<void> agent_loop::until_disturbed() {
 awaitable<void> agent_loop::work(run_state& run) {
     // Until its first suspension, `first_of` could not pass on a cancellation made by one of the host's callbacks.
     co_await yield();
+    const bool is_first = !has_resumed_;
     co_await resume();
+    if (is_first && history_.is_stopped() && run.prompt.empty() && !has_user_input()) {
+        options_.observer->on_notice("the last turn was stopped, so it goes on only with a new message");
+    }
     while (!stopping_) {
         co_await take_input(run);
         if (history_.awaits_reply()) {

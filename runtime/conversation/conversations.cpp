@@ -45,10 +45,12 @@ std::vector<store::conversation_file> starting_with(const storage& place, const 
             const store::path folder = place.state_home / entry;
             if (starting_with(place, folder, name).empty()) continue;
             const auto bound = store::binding_of(*place.files, folder);
-            message = bound
-                          ? fmt::format("conversation {} belongs to the workspace {}", name, bound->workspace.native())
-                          : fmt::format("conversation {} belongs to another workspace, whose state is in {}", name,
-                                        folder.native());
+            const bool is_elsewhere = bound && bound->workspace != place.workspace;
+            message = is_elsewhere ? fmt::format("conversation {} belongs to the workspace {}", name,
+                                                 bound->workspace.native())
+                                   : fmt::format("conversation {} belongs to {}, whose state is in {}", name,
+                                                 bound ? "an earlier folder at this path" : "another workspace",
+                                                 folder.native());
             break;
         } catch (const error&) {
             // Another workspace's trouble is not this one's.

@@ -71,6 +71,16 @@ std::optional<bound_folder> bound_to_path(file_system& files, const path& home, 
     return found && found->to.workspace == workspace ? found : std::nullopt;
 }
 
+// A folder that `make_state_folder` is making at this moment has nothing but its binding's draft.
+bool has_state(file_system& files, const path& folder) {
+    return files.status(folder / "conversations") || files.status(folder / "handles.json");
+}
+
+bool has_unbound_state(file_system& files, const path& home, const path& workspace) {
+    const path usual = default_folder(home, workspace);
+    return has_state(files, usual) && !binding_of(files, usual);
+}
+
 // A snapshot or a second mount has the same identity, but leaves the original where it was.
 std::optional<bound_folder> left_by_rename(file_system& files, const path& home, const std::string& identity) {
     const auto found = identity.empty() ? std::nullopt : follow_hint(files, home, identity);
@@ -91,7 +101,7 @@ std::optional<binding> binding_of(file_system& files, const path& folder) {
         return binding{field<std::string>(stored, "path"), field<std::string>(stored, "identity"),
                        field<bool>(stored, "predates_binding")};
     } catch (const std::exception&) {
-        blame(name);
+        blame(name.native() + " (remove it, and the folder is bound again)");
     }
 }
 
@@ -99,13 +109,13 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     const std::string identity = files.identity(workspace);
     auto found = bound_to_path(files, home, workspace);
     if (found && found->to.identity == identity) return found->folder;
-    if (auto renamed = left_by_rename(files, home, identity)) found = std::move(renamed);
+    // A workspace that has been moved back to where format 1 knew it has its oldest state there.
+    const bool awaits_import = !found && files.status(workspace / ".whilst") && has_unbound_state(files, home, workspace);
+    if (auto renamed = left_by_rename(files, home, identity); renamed && !awaits_import) found = std::move(renamed);
     if (!found) {
         path usual = default_folder(home, workspace);
         const bool is_taken = binding_of(files, usual).has_value();
-        // A folder that `make_state_folder` is making at this moment has nothing but its binding's draft.
-        const bool has_state = files.status(usual / "conversations") || files.status(usual / "handles.json");
-        if (!is_taken && !has_state) return usual;
+        if (!is_taken && !has_state(files, usual)) return usual;
         // Named by the identity, so that two processes which get here together agree.
         const path fresh = folder_named(home, workspace, derived_uuid(workspace.native() + '\n' + identity));
         found = {is_taken ? fresh : usual, {.predates_binding = !is_taken}};

@@ -61,6 +61,14 @@ TEST_CASE_FIXTURE(bound_workspaces, "state follows its workspace there and back"
     }
 }
 
+TEST_CASE_FIXTURE(bound_workspaces, "a workspace that is moved back finds the state that format 1 left there") {
+    const store::path oldest = "/state/whilst/b-" + store::derived_uuid("/work/b");
+    store::make_folders(*files, oldest / "conversations");
+    make("a/.whilst");
+    rename("a", "b");
+    CHECK(find("b") == oldest);
+}
+
 TEST_CASE_FIXTURE(bound_workspaces, "a new folder at an old path is that path's workspace") {
     files->remove_folder("/work/a");
     make("a");

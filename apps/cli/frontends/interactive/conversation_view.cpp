@@ -185,7 +185,8 @@ awaitable<void> conversation_view::ask_about_jobs() {
         quitting_ = false;
         co_return;
     }
-    // Leaving is not calling the work off: --continue takes it up again.
+    // Leaving a turn that only waits for jobs does not call it off: --continue takes it up again.
+    if (session_.task() == session_task::turn && !activity_.is_waiting() && !is_stopping_) stop(true);
     session_.submit(commands::pause{});
     // Closing alone would spare the jobs that were taken over from an earlier process.
     if (answer == "no") co_await reporting_failure(worker().jobs().async_cancel_all());

@@ -19,6 +19,12 @@ awaitable<void> close_when_signalled(host& program, session& current, shutdown_r
     co_await ending.close(close_mode::cancel);
 }
 
+// Going on with such a conversation would only fail again.
+bool is_unreadable(const run_outcome& outcome) {
+    const auto* failure = outcome.error.if_object();
+    return failure != nullptr && (failure->at("code") == errc::damaged_file || failure->at("code") == errc::newer_format);
+}
+
 awaitable<void> work_to_end(host& program, session& current, event_pump& events, task& work, int& status) {
     run_result result;
     if (!work.input_finishes) current.submit(commands::finish{});
@@ -61,7 +67,8 @@ awaitable<int> perform(host& program, task work) {
     const auto after_success = may_go_on && !work.agent.wait_for_jobs ? close_mode::detach : close_mode::cancel;
     co_await alongside(ending.close(failed ? close_mode::keep_jobs : after_success), events.run());
     events.flush();
-    if (!work.is_temporary) ending.say(program.screen(), "whilst run", failed, work.agent.secrets);
+    const bool can_retry = failed && !is_unreadable(program.outcome());
+    if (!work.is_temporary) ending.say(program.screen(), "whilst run", can_retry, work.agent.secrets);
     co_return status;
 }
 
