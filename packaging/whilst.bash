@@ -4,7 +4,7 @@ _whilst() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local agent='-C --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
         --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
-        --max-log-bytes --max-turns --event-format --allow --ask --deny'
+        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir'
     local command='' word options='' words=''
     COMPREPLY=()
 
@@ -36,9 +36,9 @@ _whilst() {
     if [[ $current == -* ]]; then words="$options -h --help"; fi
 
     case $previous in
-    -C | --settings)
+    -C | --add-dir | --settings)
         local kind=file
-        if [[ $previous == -C ]]; then kind=directory; fi
+        if [[ $previous != --settings ]]; then kind=directory; fi
         compopt -o filenames
         mapfile -t COMPREPLY < <(compgen -A "$kind" -- "$current")
         return

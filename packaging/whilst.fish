@@ -45,6 +45,7 @@ complete -c whilst -n $agent -l job-timeout -x -d 'The default deadline of a job
 complete -c whilst -n $agent -l promote-after -x -d 'When a slow command becomes a job'
 complete -c whilst -n $agent -l stall-after -x -d 'When a stalled job is reported'
 complete -c whilst -n $agent -l max-log-bytes -x -d 'Most output kept for one command'
+complete -c whilst -n $agent -l add-dir -xa '(__fish_complete_directories)' -d 'One more folder for the file tools'
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
 complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'

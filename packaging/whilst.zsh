@@ -26,6 +26,7 @@ local -a agent_options=(
     '--promote-after=[When a slow command becomes a job]:seconds: '
     '--stall-after=[When a stalled job is reported]:seconds: '
     '--max-log-bytes=[Most output kept for one command]:number: '
+    '*--add-dir=[One more folder for the file tools]:folder:_files -/'
     '--max-turns=[Model requests for one prompt]:number: '
     '--event-format=[How the model is told of events]:format:(json xml)'
 )

@@ -6,5 +6,5 @@ whilst_precompile(whilst)
 target_include_directories(whilst PRIVATE .)
 target_link_libraries(whilst
     PUBLIC whilst_runtime
-    PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES})
+    PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES} ${WHILST_UNICODE_LIBRARIES})
 target_include_directories(whilst SYSTEM PRIVATE ${WHILST_DTL_INCLUDE_DIR})

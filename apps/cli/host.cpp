@@ -130,8 +130,10 @@ void host::print_answer(std::string answer) {
 }
 
 int host::report(const std::exception& failure, std::span<const std::string> secrets) {
+    const bool is_in_our_words = exit_status::of(failure) == exit_status::usage;
+    const auto show = is_in_our_words ? &console::paragraph : &console::entry;
     // After a signal, the failure is only that the run was stopped.
-    if (signal_ == 0) screen_.entry(tone::bad, "whilst:", text::mask(failure.what(), secrets));
+    if (signal_ == 0) (screen_.*show)(tone::bad, "whilst:", text::mask(failure.what(), secrets));
     outcome_.fail(failure);
     return exit_status::of(failure);
 }

@@ -1,5 +1,5 @@
 #include "agent/agent_loop.hpp"
-#include "agent/expiry_schedule.hpp"
+#include "agent/log_expiry.hpp"
 
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>

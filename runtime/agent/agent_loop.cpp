@@ -1,6 +1,7 @@
 #include "agent/agent_loop.hpp"
 
 #include "agent/event_text.hpp"
+#include "agent/log_expiry.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/store/ids.hpp>
@@ -60,10 +61,7 @@ awaitable<void> agent_loop::work(run_state& run) {
     while (!stopping_) {
         co_await take_input(run);
         if (history_.awaits_reply()) {
-            run.waiting = false;
-            const auto tools = offer_tools();
-            co_await turns_.take(run, *tools);
-            if (history_.has_open_calls()) co_await calls_.run(tools);
+            co_await take_turn(run);
             const bool model_stopped = !history_.awaits_reply();
             if (!model_stopped || options_.wait_for_jobs || has_user_input()) continue;
         }
@@ -78,6 +76,29 @@ awaitable<void> agent_loop::work(run_state& run) {
         const bool done = co_await may_stop(run);
         if (done) co_return;
     }
+}
+
+awaitable<void> agent_loop::take_turn(run_state& run) {
+    end_if_a_hook_says();
+    run.waiting = false;
+    const auto tools = offer_tools();
+    // A log can expire once the model has answered what it held.
+    const std::uint64_t answered_growth = shared_.log_growth;
+    co_await turns_.take(run, *tools);
+    if (parent_ == nullptr && outgrows_margin(options_, answered_growth)) {
+        co_await expire_logs_now(options_);
+        shared_.log_growth -= answered_growth;
+    }
+    if (history_.has_open_calls()) co_await calls_.run(tools);
+    end_if_a_hook_says();
+}
+
+// A subagent leaves the reason in place, so that its parent stops too.
+void agent_loop::end_if_a_hook_says() {
+    const auto reason = shared_.hooks.stop_reason();
+    if (!reason) return;
+    if (parent_ == nullptr) shared_.hooks.forget_stop();
+    throw error(errc::hook_blocked, "a hook stopped the run: " + *reason);
 }
 
 /// Picks up from wherever the last run, in this process or another, was stopped.

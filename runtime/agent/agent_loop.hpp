@@ -46,6 +46,8 @@ private:
     awaitable<void> work(run_state& run);
     awaitable<void> resume();
     awaitable<void> halve_history(std::string focus, bool& compacted);
+    awaitable<void> take_turn(run_state& run);
+    void end_if_a_hook_says();
     awaitable<void> record_stop();
     awaitable<void> take_input(run_state& run);
     awaitable<void> add_user_message(std::string text, run_state& run);

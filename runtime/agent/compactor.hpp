@@ -22,7 +22,7 @@ std::string build_system_prompt(const agent_options& options);
 class compactor {
 public:
     /// The references must outlive it. What its requests use is added to `usage`.
-    compactor(const agent_options& options, history& past, const workspace& shared, token_usage& usage)
+    compactor(const agent_options& options, history& past, workspace& shared, token_usage& usage)
         : options_(options), history_(past), shared_(shared), usage_(usage) {}
 
     /// Those that the next request will carry.
@@ -49,7 +49,7 @@ private:
 
     const agent_options& options_;
     history& history_;
-    const workspace& shared_;
+    workspace& shared_;
     token_usage& usage_;
     std::shared_ptr<const tool_snapshot> tools_;
     std::size_t tools_size_ = 0;

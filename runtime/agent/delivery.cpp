@@ -65,6 +65,7 @@ void delivery::on_start(const job_record& job) {
 }
 
 void delivery::on_end(const job_record& job) {
+    shared_.count_log(job.end.value());
     pending_.erase(job.id());
     silent_.erase(job.id());
     unreachable_.erase(job.id());

@@ -15,7 +15,7 @@ struct run_progress {
 class turn_taker {
 public:
     /// The references must outlive it. What requests use is added to `usage`.
-    turn_taker(const agent_options& options, history& past, const workspace& shared, token_usage& usage)
+    turn_taker(const agent_options& options, history& past, workspace& shared, token_usage& usage)
         : options_(options), history_(past), usage_(usage), compactor_(options, past, shared, usage) {}
 
     /// Throws `turn_limit`, `context_overflow` or what the model does.

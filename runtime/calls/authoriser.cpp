@@ -24,14 +24,16 @@ bool was_approved_before(const history& notes, const action& attempt, const ruli
 authoriser::authoriser(const asio::any_io_executor& executor, policy rules, approver ask, auditor audit)
     : rules_(std::move(rules)), ask_(std::move(ask)), audit_(std::move(audit)), one_question_(executor, 1) {}
 
-std::optional<authoriser::verdict> authoriser::decide_unasked(const action& attempt, const hook_output& from_hooks,
+std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& request, const hook_output& from_hooks,
                                                               const history& approvals) const {
     if (from_hooks.block) return verdict{false, "hook", *from_hooks.block};
-    ruling decided = rules_(attempt);
+    const action& attempt = request.action;
+    ruling& decided = request.ruling = rules_(attempt);
     const bool lifts_default = !decided.by_rule && decided.permission == permission::ask;
     const auto& hooks_word = from_hooks.decision;
-    const bool hook_wins = hooks_word && (hooks_word->permission >= decided.permission || lifts_default);
-    if (hook_wins) decided = *hooks_word;
+    const bool hook_wins = hooks_word && (hooks_word->permission >= decided.permission || lifts_default) &&
+                           (!decided.may_be_denied || hooks_word->permission == permission::deny);
+    if (hook_wins) decided = {hooks_word->permission, hooks_word->reason, true};
     if (decided.permission != permission::ask) {
         return verdict{decided.permission == permission::allow, hook_wins ? "hook" : "policy", decided.reason};
     }
@@ -60,7 +62,7 @@ awaitable<authoriser::verdict> authoriser::ask(const approval_request& request, 
 
 awaitable<void> authoriser::authorise(approval_request request, const hook_output& from_hooks,
                                       const std::function<std::string()>& preview, history& approvals) {
-    auto outcome = decide_unasked(request.action, from_hooks, approvals);
+    auto outcome = decide_unasked(request, from_hooks, approvals);
     if (!outcome) {
         auto permit = one_question_.request();
         co_await permit.wait();

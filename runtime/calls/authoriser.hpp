@@ -29,7 +29,7 @@ private:
         std::string reason;
     };
 
-    std::optional<verdict> decide_unasked(const action& attempt, const hook_output& from_hooks,
+    std::optional<verdict> decide_unasked(approval_request& request, const hook_output& from_hooks,
                                           const history& approvals) const;
     awaitable<verdict> ask(const approval_request& request, history& approvals);
 

@@ -35,12 +35,13 @@ tool_result foreground_result(const job_record& command) {
 
 }  // namespace
 
-tool_result placeholder_for(const job_record& job, const std::optional<std::string>& output) {
+tool_result placeholder_for(const job_record& job, const supervisor& jobs, const std::optional<std::string>& output) {
     json::object placeholder{{"job_id", job.id()},
                              {"handle", job.handle},
                              {"status", "running"},
                              {"tool_name", job.spec.tool_name},
                              {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
+    if (const std::string first = jobs.same_as(job); !first.empty()) placeholder["same_as"] = first;
     if (output) placeholder["output"] = *output;
     return {.content = json::serialize(placeholder), .started = job, .is_json = true};
 }
@@ -60,24 +61,25 @@ job_spec call_context::as_this_call(job_spec spec) const {
 awaitable<tool_result> call_context::submit(job_spec spec) {
     if (!tool_.can_become_job) throw error(errc::invalid_arguments, tool_.spec.name + " cannot run in the background");
     const job_record job = co_await shared_.jobs.async_submit(as_this_call(std::move(spec)));
-    co_return placeholder_for(job);
+    co_return placeholder_for(job, shared_.jobs);
 }
 
 awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<duration> promote_after) {
     const foreground_options how{.may_promote = tool_.can_become_job, .promote_after = promote_after};
     job_record job = co_await shared_.jobs.async_run(as_this_call(std::move(spec)), how);
+    if (job.end) shared_.count_log(*job.end);
     if (job.end) co_return foreground_result(job);
 
     promoted_ = true;
     std::string output;
     try {
         const auto latest = co_await shared_.jobs.async_read(job.id(), std::nullopt, 2 * promoted_output_limit);
-        output = text::mask(text::plain(text::whole_characters(latest.bytes)), secrets());
+        output = text::mask(text::plain(text::whole_characters(latest.bytes), job.output_source()), secrets());
     } catch (const error&) {
         // The job exists, so its call must get the placeholder, with or without output.
     }
-    output = co_await filter_output(job, std::string(text::tail(output, promoted_output_limit)));
-    co_return placeholder_for(job, text::keep_ends(output, promoted_output_limit));
+    output = co_await filter_output(job, std::string(text::tail_lines(output, promoted_output_limit)));
+    co_return placeholder_for(job, shared_.jobs, text::keep_ends(output, promoted_output_limit));
 }
 
 awaitable<void> call_context::pause(duration longest, std::span<const std::string> watched) {

@@ -7,8 +7,16 @@ namespace whilst {
 /// The runtime's side of `tool_context`, for one call.
 class call_context final : public tool_context {
 public:
-    call_context(whilst::workspace& shared, caller& by, const tool& called, const open_call& call, bool has_dependents)
-        : shared_(shared), caller_(by), tool_(called), call_(call), has_dependents_(has_dependents) {}
+    using line_filter = std::function<awaitable<std::string>(std::string)>;
+
+    call_context(whilst::workspace& shared, caller& by, const tool& called, const open_call& call, bool has_dependents,
+                 line_filter filter)
+        : shared_(shared),
+          caller_(by),
+          tool_(called),
+          call_(call),
+          has_dependents_(has_dependents),
+          filter_(std::move(filter)) {}
 
     const std::filesystem::path& workspace() const override { return shared_.place.workspace; }
     const std::string& conversation_id() const override { return caller_.root_history().id(); }
@@ -36,6 +44,8 @@ public:
     awaitable<std::string> filter_output(const job_record& job, std::string output) override {
         return shared_.filter_output(job, std::move(output), conversation_id());
     }
+    bool is_filtered() const override { return shared_.hooks.has_any(hook_event::post_tool_use); }
+    awaitable<std::string> filter_line(std::string line) override { return filter_(std::move(line)); }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
 
     bool was_promoted() const { return promoted_; }
@@ -49,10 +59,12 @@ private:
     const tool& tool_;
     const open_call& call_;
     bool has_dependents_;
+    line_filter filter_;
     bool promoted_ = false;
 };
 
 /// A job's call's one result. A promoted command's has its `output` so far.
-tool_result placeholder_for(const job_record& job, const std::optional<std::string>& output = std::nullopt);
+tool_result placeholder_for(const job_record& job, const supervisor& jobs,
+                            const std::optional<std::string>& output = std::nullopt);
 
 }  // namespace whilst

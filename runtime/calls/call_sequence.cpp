@@ -11,12 +11,9 @@ namespace {
 // It is topped up by halves, so that the executor is never left idle and each half shares one sync of the handles.
 constexpr std::size_t most_submitted_together = 64;
 
-bool has_effects(const tool* called) {
-    return called != nullptr && (called->effect == effect::writes || called->effect == effect::executes);
-}
-
 std::optional<tool_result> barrier_after(const std::string& promoted_handle, const tool* called) {
-    if (promoted_handle.empty() || !has_effects(called)) return std::nullopt;
+    const bool may_depend = called != nullptr && (called->effect != effect::none || called->keeps_order);
+    if (promoted_handle.empty() || !may_depend) return std::nullopt;
     return tool_result{fmt::format("an earlier call is still running, as job {}. Make this call again when that ends, "
                                    "or now if it does not depend on it.",
                                    promoted_handle),
@@ -36,9 +33,6 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
     history& past = caller_.own_history();
     const auto open = past.open_calls();
     for (const open_call& one : open) not_begun_.insert(one.job_id);
-    std::size_t effects_end = open.size();
-    while (effects_end > 0 && !has_effects(tools.find(open[effects_end - 1].call.name))) --effects_end;
-
     std::string promoted_handle;
     for (std::size_t i = 0; i < open.size(); ++i) {
         const tool* called = tools.find(open[i].call.name);
@@ -49,7 +43,7 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
         }
         pipeline& call = pending.emplace_back(shared_, caller_, tools, open[i]);
         watcher_.on_tool_call(call.call());
-        co_await call.admit(i + 1 < effects_end, barrier_after(promoted_handle, called));
+        co_await call.admit(i + 1 < open.size(), barrier_after(promoted_handle, called));
         if (call.has_result()) continue;
 
         // After a power cut, a call that the log had forgotten could be made again.
@@ -93,7 +87,7 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
     }
     try {
         const auto job = co_await shared_.jobs.async_recover(open.job_id);
-        if (job) co_return placeholder_for(*job);
+        if (job) co_return placeholder_for(*job, shared_.jobs);
     } catch (const error& failure) {
         // Calling it interrupted whilst the disk merely hides its job would lose that job's end.
         if (failure.code() == errc::storage_error) throw;

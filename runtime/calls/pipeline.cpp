@@ -49,9 +49,10 @@ awaitable<void> pipeline::admit(bool has_dependents, std::optional<tool_result> 
 awaitable<void> pipeline::check(bool has_dependents, const std::optional<tool_result>& barrier) {
     const std::string& name = open_.call.name;
     if (called_ == nullptr) throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(name, 200)));
-    context_.emplace(shared_, caller_, *called_, open_, has_dependents);
+    context_.emplace(shared_, caller_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
     arguments_ = parse_arguments(open_.call.arguments);
     validate_arguments(arguments_, called_->spec.parameters);
+    if (shared_.hooks.stop_reason()) throw error(errc::not_started, "a hook has stopped the run");
     if (barrier) throw error(barrier->error_code, barrier->content);
 
     hook_output hooks;
@@ -83,16 +84,34 @@ awaitable<void> pipeline::execute() {
         has_thrown = true;
     }
     if (has_thrown) co_await throw_if_cancelled();
-    result.content = text::mask(text::valid_utf8(result.content), shared_.secrets);
+    result.content = text::mask(text::spelled_utf8(result.content), shared_.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
+    bool is_altered = false;
     if (!result.started && shared_.hooks.has_any(hook_event::post_tool_use)) {
-        // Logs are raw, so reading one is one more route from a command to the model.
-        if (has_read_a_log(result)) {
-            for (const std::string& writer : shared_.log_writers) co_await filter_result(writer, result);
-        }
-        co_await filter_result(open_.call.name, result);
+        const std::string unfiltered = result.content;
+        co_await filter_result(result);
+        is_altered = result.content != unfiltered;
     }
+    if (result.on_unaltered && !is_altered) result.on_unaltered();
     result_ = std::move(result);
+}
+
+awaitable<void> pipeline::filter_result(tool_result& result) {
+    // Logs are raw, so reading one is one more route from a command to the model.
+    if (has_read_a_log(result)) {
+        for (const std::string& writer : shared_.log_writers) co_await filter_as(writer, result);
+    }
+    co_await filter_as(open_.call.name, result);
+}
+
+awaitable<std::string> pipeline::filter_line(std::string line) {
+    // The hooks will add their context when they see the whole result.
+    std::string context_so_far = hook_context_;
+    tool_result filtered{std::move(line)};
+    co_await filter_result(filtered);
+    hook_context_ = std::move(context_so_far);
+    if (!filtered.error_code.empty()) throw error(filtered.error_code, filtered.content);
+    co_return std::move(filtered.content);
 }
 
 bool pipeline::has_read_a_log(const tool_result& result) const {
@@ -101,8 +120,8 @@ bool pipeline::has_read_a_log(const tool_result& result) const {
     return path.starts_with((shared_.place.jobs().logs_folder() / "").native());
 }
 
-awaitable<void> pipeline::filter_result(const std::string& as_tool, tool_result& result) {
-    hook_input input = hook_input_for(hook_event::post_tool_use, as_tool);
+awaitable<void> pipeline::filter_as(const std::string& tool_name, tool_result& result) {
+    hook_input input = hook_input_for(hook_event::post_tool_use, tool_name);
     input.text = result.content;
     const hook_output verdict = co_await shared_.hooks.run(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
@@ -126,6 +145,7 @@ history_entry pipeline::to_entry() const {
     const tool_result& result = result_.value();
     const bool is_error = !result.error_code.empty();
     std::string text = is_error ? fmt::format("Error [{}]: {}", result.error_code, result.content) : result.content;
+    if (text.empty()) text = "[It succeeded, with no output.]";
     if (!hook_context_.empty()) {
         json::object reply = result.is_json ? parse_arguments(text) : json::object();
         reply["hook_context"] = text::valid_utf8(text::head(hook_context_, text::result_limit));

@@ -35,7 +35,9 @@ private:
     awaitable<void> check(bool has_dependents, const std::optional<tool_result>& barrier);
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
     bool has_read_a_log(const tool_result& result) const;
-    awaitable<void> filter_result(const std::string& as_tool, tool_result& result);
+    awaitable<void> filter_result(tool_result& result);
+    awaitable<void> filter_as(const std::string& tool_name, tool_result& result);
+    awaitable<std::string> filter_line(std::string line);
 
     workspace& shared_;
     caller& caller_;

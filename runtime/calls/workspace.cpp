@@ -11,6 +11,7 @@ json::object arguments_for(const job_spec& spec) {
     if (spec.kind != shell_kind) return spec.arguments;
     json::object arguments{{"command", spec.command}, {"run_in_background", true}};
     if (spec.timeout) arguments["timeout_s"] = std::chrono::duration<double>(*spec.timeout).count();
+    if (!spec.label.empty()) arguments["description"] = spec.label;
     if (spec.service) arguments["service"] = true;
     if (spec.bash.interactive) arguments["interactive"] = true;
     const auto& wanted = spec.bash.notify_on;
@@ -25,7 +26,7 @@ workspace::workspace(const asio::any_io_executor& executor, const supervisor_opt
     : place(settings.storage),
       secrets(settings.secrets),
       timer(settings.clock),
-      hooks(std::move(given_hooks), timer),
+      hooks(std::move(given_hooks), timer, settings.on_problem),
       permissions(std::move(given_permissions)),
       jobs(executor, settings),
       max_log_bytes_(settings.processes.max_log_bytes),
@@ -49,7 +50,8 @@ awaitable<std::string> workspace::filter_output(const job_record& job, std::stri
     co_return text::valid_utf8(output);
 }
 
-std::string workspace::save_text(const std::string& id, const std::string& whole) const {
+std::string workspace::save_text(const std::string& id, const std::string& whole) {
+    log_growth += whole.size();
     try {
         const auto log = place.jobs().open_log(id);
         // A command's own output is there already.

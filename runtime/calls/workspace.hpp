@@ -20,16 +20,19 @@ public:
     /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.
     awaitable<std::string> filter_output(const job_record& job, std::string output, const std::string& conversation_id);
     /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
-    std::string save_text(const std::string& id, const std::string& whole) const;
+    std::string save_text(const std::string& id, const std::string& whole);
+    void count_log(const job_end& end) { log_growth += std::min(end.output_bytes, max_log_bytes_); }
 
     const storage place;
     const std::vector<std::string> secrets;
     const std::shared_ptr<clock> timer;
-    const hook_runner hooks;
+    hook_runner hooks;
     authoriser permissions;
     supervisor jobs;
     /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
     std::set<std::string> log_writers;
+    /// About how many bytes the logs have gained since they were last pruned.
+    std::uint64_t log_growth = 0;
 
 private:
     std::uint64_t max_log_bytes_;

@@ -46,11 +46,11 @@ std::vector<store::conversation_file> starting_with(const storage& place, const 
             if (starting_with(place, folder, name).empty()) continue;
             const auto bound = store::binding_of(*place.files, folder);
             const bool is_elsewhere = bound && bound->workspace != place.workspace;
-            message = is_elsewhere ? fmt::format("conversation {} belongs to the workspace {}", name,
-                                                 bound->workspace.native())
-                                   : fmt::format("conversation {} belongs to {}, whose state is in {}", name,
-                                                 bound ? "an earlier folder at this path" : "another workspace",
-                                                 folder.native());
+            message =
+                is_elsewhere
+                    ? fmt::format("conversation {} belongs to the workspace {}", name, bound->workspace.native())
+                    : fmt::format("conversation {} belongs to {}, whose state is in {}", name,
+                                  bound ? "an earlier folder at this path" : "another workspace", folder.native());
             break;
         } catch (const error&) {
             // Another workspace's trouble is not this one's.

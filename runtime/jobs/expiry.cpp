@@ -93,7 +93,8 @@ private:
     }
 
     void note_state_file(const store::path& folder, const std::string& name) {
-        if (!name.ends_with(".torn.tmp") && !name.ends_with(".damaged.tmp") && !name.ends_with(".log.tmp")) return;
+        constexpr std::array drafts{".torn.tmp", ".damaged.tmp", ".log.tmp", ".write.tmp"};
+        if (std::ranges::none_of(drafts, [&](const char* ending) { return name.ends_with(ending); })) return;
         const auto file = place_.files->status(folder / name);
         if (file && duration(now_ - modified_at(*file)) > state_draft_grace) remove_draft(folder / name);
     }

@@ -12,13 +12,28 @@ class job_registry {
 public:
     using entry = std::shared_ptr<job_runner>;
 
-    void add(const entry& job) { table_of(*job)[job->record().id()] = job; }
+    void add(const entry& job) {
+        table_of(*job)[job->record().id()] = job;
+        if (job->is_ours()) by_work_[work_key(job->record())].push_back(job.get());
+    }
 
     void remove(const job_runner& job) {
         constexpr std::size_t most_recent = 128;
         if (job.is_ours() && job.record().end) recent_.push_back(job.record());
         if (recent_.size() > most_recent) recent_.pop_front();
+        if (const auto same = by_work_.find(work_key(job.record())); same != by_work_.end()) {
+            if (const auto place = std::ranges::find(same->second, &job); place != same->second.end())
+                same->second.erase(place);
+            if (same->second.empty()) by_work_.erase(same);
+        }
         table_of(job).erase(job.record().id());
+    }
+
+    /// The handle of our earliest job that does the same work for the same conversation, unless that is `job`.
+    std::string same_as(const job_record& job) const {
+        const auto same = by_work_.find(work_key(job));
+        if (same == by_work_.end() || same->second.front()->record().id() == job.id()) return {};
+        return same->second.front()->record().handle;
     }
 
     bool is_ours(const std::string& id) const { return ours_.contains(id); }
@@ -52,6 +67,11 @@ private:
 
     table& table_of(const job_runner& job) { return job.is_ours() ? ours_ : visited_; }
 
+    static std::string work_key(const job_record& job) {
+        return job.spec.conversation_id + '\0' + job.spec.kind + '\0' + job.spec.on + '\0' + job.spec.command;
+    }
+
+    std::unordered_map<std::string, std::vector<const job_runner*>> by_work_;
     table ours_;
     table visited_;  ///< A job that is visited and then adopted is in both.
     std::deque<job_record> recent_;

@@ -96,7 +96,7 @@ job_end recovery::interrupted_end(const job_record& job) const {
             const auto read = [&](auto from, auto most) {
                 return store::read_log(*log, {}, end.output_bytes, from, most);
             };
-            end.content = store::summarise_output(read, job.output_file(), options_.secrets);
+            end.content = store::summarise_output(read, job.output_source(), options_.secrets);
         }
         if (!store_.load(job.id())) {
             end.content += "[the job's record was lost, so how it ended is unknown; it may have finished]\n";

@@ -20,19 +20,28 @@ std::filesystem::path default_state_home() {
     throw error(errc::invalid_configuration, "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
 }
 
+std::filesystem::path existing_folder(const std::filesystem::path& given, std::string_view role) {
+    std::error_code failure;
+    auto folder = std::filesystem::canonical(given, failure);
+    if (!failure && !is_directory(folder, failure)) failure = make_error_code(std::errc::not_a_directory);
+    if (!failure) return folder;
+    throw error(errc::invalid_configuration,
+                fmt::format("cannot use {} {}: {}", role, given.native(), failure.message()));
+}
+
 }  // namespace
+
+void storage::add_folder(const std::filesystem::path& folder) {
+    added_folders.push_back(existing_folder(folder, "the added folder"));
+}
 
 storage storage::resolved() const {
     if (!found_folder.empty()) return *this;
     storage result = *this;
-    std::error_code failure;
-    result.workspace = std::filesystem::canonical(workspace, failure);
-    if (!failure && !is_directory(result.workspace, failure)) failure = make_error_code(std::errc::not_a_directory);
-    if (failure) {
-        throw error(errc::invalid_configuration,
-                    fmt::format("cannot use the workspace {}: {}", workspace.native(), failure.message()));
-    }
+    result.workspace = existing_folder(workspace, "the workspace");
+    for (auto& folder : result.added_folders) folder = existing_folder(folder, "the added folder");
 
+    std::error_code failure;
     const auto home = state_home.empty() ? default_state_home() : absolute(state_home);
     result.state_home = weakly_canonical(home, failure);
     if (failure) {

@@ -186,6 +186,14 @@ std::optional<job_record> supervisor::find(const std::string& id) const {
     return find_job(*state_, id);
 }
 
+std::string supervisor::same_as(const job_record& job) const {
+    return state_->registry.same_as(job);
+}
+
+std::vector<std::string> supervisor::leftovers() const {
+    return state_->leftovers();
+}
+
 std::vector<job_record> supervisor::running() const {
     std::vector<job_record> jobs;
     for (const followed_job& job : state_->registry.list(false)) {

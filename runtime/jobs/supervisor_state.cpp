@@ -6,6 +6,13 @@
 #include <fmt/format.h>
 
 namespace whilst {
+namespace {
+
+std::string left_running_by(const job_record& job) {
+    return job.end ? job.end->left_running : "";
+}
+
+}  // namespace
 
 supervisor_state::supervisor_state(const asio::any_io_executor& executor, supervisor_options given)
     : options(with_resolved_storage(std::move(given))),
@@ -61,15 +68,19 @@ supervisor_state::command supervisor_state::start_command(job_spec spec, foregro
 
 awaitable<void> supervisor_state::run_job(std::shared_ptr<supervisor_state> self, job one) {
     work ended = co_await one->run();
+    std::string left_running = left_running_by(one->record());
     one.reset();
-    co_await self->linger(std::move(ended));
+    co_await self->linger(std::move(ended), std::move(left_running));
 }
 
 awaitable<void> supervisor_state::run_command(std::shared_ptr<supervisor_state> self, command one) {
     work started = co_await one->run(self->executors.for_spec(one->record().spec));
     self->commands_.remove(one);
     one->finish();
-    if (one->record().handle.empty()) co_return co_await self->linger(std::move(started));
+    std::string left_running = left_running_by(one->record());
+    // What a filter has detached is the user's own, such as a hook's notifier, and may finish.
+    if (one->record().spec.bash.input && !left_running.empty() && started->release(true)) co_return;
+    if (one->record().handle.empty()) co_return co_await self->linger(std::move(started), std::move(left_running));
     job promoted = self->track(one->record(), job_machine::relation::started);
     if (const auto who = one->stopped_by()) promoted->cancel(*who);
     if (self->closing_) promoted->close(*self->closing_);
@@ -77,9 +88,9 @@ awaitable<void> supervisor_state::run_command(std::shared_ptr<supervisor_state> 
     co_await run_job(self, std::move(promoted));
 }
 
-awaitable<void> supervisor_state::linger(work ended) {
+awaitable<void> supervisor_state::linger(work ended, std::string left_running) {
     if (!ended) co_return;
-    const auto place = lingering_.insert(lingering_.end(), ended);
+    const auto place = lingering_.emplace(lingering_.end(), ended, std::move(left_running));
     if (closing_) close_leftovers(*ended);
     try {
         co_await ended->wait_for_leftovers();
@@ -119,6 +130,14 @@ void supervisor_state::on_finished(const job_runner& one) {
     if (options.on_end) options.on_end(record);
 }
 
+std::vector<std::string> supervisor_state::leftovers() const {
+    std::vector<std::string> names;
+    for (const auto& one : lingering_) {
+        if (!one.second.empty()) names.push_back(one.second);
+    }
+    return names;
+}
+
 bool supervisor_state::promote() {
     return scheduler_.has_room() && std::ranges::any_of(commands_, &foreground_command::request_promotion);
 }
@@ -131,7 +150,7 @@ awaitable<void> supervisor_state::close(close_mode mode) {
     closing_ = mode;
     for (const command& one : commands_) one->stop(canceller::shutdown);
     for (const job& one : registry.list(true)) one->close(mode);
-    for (const work& ended : lingering_) close_leftovers(*ended);
+    for (const auto& one : lingering_) close_leftovers(*one.first);
     const problem_handler report = std::bind_front(&recovery::report, &recovery);
     try {
         co_await tasks_.join();

@@ -22,6 +22,7 @@ public:
     job follow(job_record known, job_machine::relation ours);
 
     bool promote();
+    std::vector<std::string> leftovers() const;
     awaitable<void> close(close_mode mode);
 
     const supervisor_options options;
@@ -37,7 +38,7 @@ private:
     job track(job_record record, job_machine::relation ours);
     static awaitable<void> run_job(std::shared_ptr<supervisor_state> self, job one);
     static awaitable<void> run_command(std::shared_ptr<supervisor_state> self, command one);
-    awaitable<void> linger(work ended);
+    awaitable<void> linger(work ended, std::string left_running);
     void close_leftovers(durable_execution& ended) const;
 
     awaitable<std::unique_ptr<durable_execution>> launch(job_record& record) override;
@@ -48,7 +49,7 @@ private:
     asio::any_io_executor executor_;
     scheduler scheduler_;
     std::list<command> commands_;
-    std::list<work> lingering_;  ///< They have ended, but what they left running may not have.
+    std::list<std::pair<work, std::string>> lingering_;  ///< They have ended, but what they left running may not have.
     task_group tasks_;
     std::optional<close_mode> closing_;
     bool is_closed_ = false;

@@ -7,6 +7,7 @@
 #include "keeper/shell.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/text.hpp>
 
 #include <algorithm>
 #include <array>
@@ -120,7 +121,7 @@ private:
             return true;
         }
         const std::string_view bytes(buffer.data(), static_cast<std::size_t>(got));
-        recorder_.log().append(bytes);
+        recorder_.append(bytes);
         watch_.on_output(bytes, right_now());
         return true;
     }
@@ -167,14 +168,17 @@ private:
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
         if (end.status == job_status::cancelled) end.cancelled_by = cancelled_by_;
+        const bool has_leftovers = !tree_.is_gone() || tree_.is_stopping();
+        const std::string names = has_leftovers ? process_tree::describe() : "";
+        const std::string left_running = tree_.is_stopping() ? "" : text::mask(names, recorder_.secrets());
         const peer* owner = peers_.owner();
-        recorder_.finish(std::move(end), leftovers_note(), owner != nullptr && !owner->has_hung_up());
-        peers_.broadcast(msg::ended{job().end.value(), std::move(answer_)});
+        recorder_.finish(std::move(end), leftovers_note(names), owner != nullptr && !owner->has_hung_up());
+        msg::ended news{job().end.value(), std::move(answer_)};
+        news.end.left_running = left_running;
+        peers_.broadcast(news);
     }
 
-    std::string leftovers_note() const {
-        if (tree_.is_gone() && !tree_.is_stopping()) return "";
-        const std::string names = process_tree::describe();
+    std::string leftovers_note(const std::string& names) const {
         if (names.empty()) return "";
         if (tree_.is_stopping()) return "[could not be stopped: " + names + "]\n";
         return "[left running until this run ends, with its output discarded: " + names + "]\n";

@@ -49,6 +49,7 @@ output_watch::output_watch(const job_spec& spec, duration stall_after, const sto
                            std::span<const std::string> secrets, instant now, sink tell)
     : wanted_(spec.bash.notify_on),
       match_limit_(static_cast<std::size_t>(std::clamp(spec.bash.notify_limit, 0, bash_options::highest_notify_limit))),
+      has_terminal_(spec.bash.interactive),
       stall_after_(stall_after),
       log_(log),
       secrets_(secrets),
@@ -102,7 +103,7 @@ void output_watch::end_stall() {
 void output_watch::match_line() {
     line_checked_ = true;
     if (line_matched_ || line_.empty()) return;
-    const std::string line = text::mask(text::plain(line_), secrets_);
+    const std::string line = text::mask(text::plain(line_, {has_terminal_}), secrets_);
     const auto is_in_line = [&](const std::string& word) { return line.find(word) != std::string::npos; };
     line_matched_ = std::ranges::any_of(wanted_, is_in_line);
     if (!line_matched_) return;
@@ -111,8 +112,9 @@ void output_watch::match_line() {
 }
 
 std::string output_watch::latest_text() const {
-    const std::string shown = text::plain(text::whole_characters(text::tail(log_.latest(), 4 * longest_notice)));
-    return std::string(text::tail(text::mask(shown, secrets_), longest_notice));
+    const std::string shown =
+        text::plain(text::whole_characters(text::tail_lines(log_.latest(), 4 * longest_notice)), {has_terminal_});
+    return std::string(text::tail_lines(text::mask(shown, secrets_), longest_notice));
 }
 
 void output_watch::advance(instant now) {

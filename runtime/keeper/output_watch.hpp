@@ -39,6 +39,7 @@ private:
 
     std::vector<std::string> wanted_;
     std::size_t match_limit_;
+    bool has_terminal_;
     duration stall_after_;
     const store::output_log& log_;
     std::span<const std::string> secrets_;

@@ -63,6 +63,7 @@ void each_field(Message& one, Field field) {
         field("number", one.news.number);
     } else if constexpr (std::is_same_v<kind, msg::ended>) {
         field("end", one.end);
+        field("left_running", one.end.left_running);
         field("storage_problem", one.end.storage_problem);
     }
 }

@@ -43,7 +43,8 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
 
 void recorder::finish(job_end end, const std::string& footnote, bool has_owner) {
     end.ended_at = unix_time();
-    log_.summarise(end, record_.output_file(), secrets_);
+    log_.append(masker_.finish());
+    log_.summarise(end, record_.output_source(), secrets_);
     if (!footnote.empty()) {
         if (!end.content.empty() && !end.content.ends_with('\n')) end.content += '\n';
         end.content =

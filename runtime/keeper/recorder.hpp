@@ -5,6 +5,7 @@
 
 #include <whilst/store/job_store.hpp>
 #include <whilst/store/output_log.hpp>
+#include <whilst/store/stream_masker.hpp>
 
 namespace whilst::keeper {
 
@@ -17,7 +18,9 @@ public:
 
     const job_record& record() const { return record_; }
     bool is_job() const { return is_job_; }
-    store::output_log& log() { return log_; }
+    const store::output_log& log() const { return log_; }
+    /// Logs a piece of output, with the secrets masked.
+    void append(std::string_view bytes) { log_.append(masker_.add(bytes)); }
     const std::vector<std::string>& secrets() const { return secrets_; }
 
     /// Stores `job`, unless `is_wanted`, which is asked once the claim is held, says no.
@@ -39,6 +42,7 @@ private:
 
     store::job_store store_;
     std::vector<std::string> secrets_;
+    store::stream_masker masker_{secrets_};
     job_record record_;
     std::optional<store::job_claim> claim_;
     store::output_log log_;

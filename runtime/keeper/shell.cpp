@@ -13,6 +13,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 namespace whilst::keeper {
 namespace {
@@ -55,6 +56,21 @@ store::descriptor open_terminal(store::descriptor& ours) {
     return theirs;
 }
 
+// Most programs hold their output back unless it goes to a terminal, and then a line that is waited for never comes.
+store::descriptor open_watched_output(store::descriptor& ours) {
+    store::descriptor theirs = open_terminal(ours);
+    termios raw{};
+    check_start(::tcgetattr(theirs.get(), &raw) == 0, "set up a pseudo-terminal");
+    ::cfmakeraw(&raw);
+    check_start(::tcsetattr(theirs.get(), TCSANOW, &raw) == 0, "set up a pseudo-terminal");
+    return theirs;
+}
+
+store::descriptor open_output(const bash_options& options, store::descriptor& ours) {
+    if (options.interactive) return open_terminal(ours);
+    return options.notify_on.empty() ? open_pipe(ours) : open_watched_output(ours);
+}
+
 store::descriptor file_in_memory() {
     auto file = os::file_in_memory("command");
     check_start(static_cast<bool>(file), "make a file in memory");
@@ -83,7 +99,7 @@ shell::shell(const bash_options& options, const std::string& workspace) {
     gate_ = std::move(gate_ends.into);
     const bool bash_waits = can_load_ahead();
 
-    store::descriptor written = options.interactive ? open_terminal(output) : open_pipe(output);
+    store::descriptor written = open_output(options, output);
     // Our own stdin is /dev/null.
     spawn_plan plan{.descriptors = {options.interactive ? written.get() : STDIN_FILENO, written.get(), written.get(),
                                     command_.get(), gate_ends.from.get()},
@@ -120,7 +136,7 @@ bool shell::is_alive() const {
 }
 
 bool shell::can_run(const bash_options& options, const std::string& workspace) const {
-    return !options.interactive && !options.input && identity_of(workspace) == folder_ && is_alive();
+    return options.has_usual_streams() && identity_of(workspace) == folder_ && is_alive();
 }
 
 void shell::give(const std::string& script) {

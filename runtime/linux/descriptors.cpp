@@ -1,3 +1,4 @@
+#include <whilst/error.hpp>
 #include <whilst/system.hpp>
 
 #include <cerrno>
@@ -39,15 +40,42 @@ descriptor if_same_user(descriptor socket) {
     return is_known && peer.uid == ::geteuid() ? std::move(socket) : descriptor();
 }
 
+descriptor open_resolving_no_links(const char* name, int flags, unsigned mode) {
+    open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
+    return descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how)));
+}
+
+// `vm.memfd_noexec` wants to be told whether the file will be run. Linux before 6.3 knows neither it nor the flags.
+descriptor create_in_memory(const char* purpose, unsigned use) {
+    descriptor made(::memfd_create(purpose, MFD_CLOEXEC | use));
+    return made || errno != EINVAL ? std::move(made) : descriptor(::memfd_create(purpose, MFD_CLOEXEC));
+}
+
 }  // namespace
 
 descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode) {
-    open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
-    return descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, name.c_str(), &how, sizeof how)));
+    descriptor opened = open_resolving_no_links(name.c_str(), flags, mode);
+    if (opened || (errno != ENOSYS && errno != EPERM)) return opened;
+    // A container's filter may answer a call that it does not know with EPERM.
+    const int cause = errno;
+    if (!open_resolving_no_links("/", O_PATH, 0)) throw error(errc::storage_error, lacking("openat2"));
+    errno = cause;
+    return {};
 }
 
 descriptor file_in_memory(const char* purpose) {
-    return descriptor(::memfd_create(purpose, MFD_CLOEXEC));
+    constexpr unsigned no_exec = 0x8;  // MFD_NOEXEC_SEAL
+    return create_in_memory(purpose, no_exec);
+}
+
+descriptor program_in_memory(const char* purpose) {
+    constexpr unsigned exec = 0x10;  // MFD_EXEC
+    return create_in_memory(purpose, exec);
+}
+
+std::string lacking(std::string_view call) {
+    return "this system lacks the call " + std::string(call) +
+           ": whilst needs Linux 5.9 or later, and a container or sandbox that lets that call through";
 }
 
 std::string path_of_descriptor(int number) {

@@ -159,7 +159,8 @@ public:
 
     void sync_folder(const path& name) override {
         const auto folder = open_without_links(name, O_DIRECTORY);
-        if (!folder || ::fsync(folder.get()) < 0) fail_on("sync", name);
+        // Some shared and FUSE disks cannot sync a folder, and say so with EINVAL.
+        if (!folder || (::fsync(folder.get()) < 0 && errno != EINVAL)) fail_on("sync", name);
     }
 
     std::vector<std::string> list(const path& folder) override {

@@ -14,7 +14,7 @@ namespace json = boost::json;
 
 inline constexpr std::size_t payload_depth_limit = 32;
 
-/// Parses `text`. Invalid UTF-8 and unpaired surrogates become U+FFFD.
+/// Parses `text`. Its strings may hold parts of characters, for `mended`.
 json::value parse_payload(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage = {});
 
 /// Null unless `object` is an object with that member.

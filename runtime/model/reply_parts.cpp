@@ -1,5 +1,6 @@
 #include "model/reply_parts.hpp"
 
+#include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 #include "model/reply_stream.hpp"
 #include "model/wire_parts.hpp"
@@ -13,7 +14,8 @@ void reply_builder::add_opaque(json::value part) {
     layout_.emplace_back(json::object_kind).get_object()["opaque"] = std::move(part);
 }
 
-void reply_builder::add_text(std::string_view text, json::object fields) {
+void reply_builder::add_text(std::string_view joined, json::object fields) {
+    const std::string text = mended(joined);
     has_state_ = has_state_ || !fields.empty();
     message_.text += text;
     layout_.push_back(json::object{{"text", text.size()}, {"fields", std::move(fields)}});

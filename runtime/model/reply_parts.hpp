@@ -17,7 +17,7 @@ namespace whilst {
 class reply_builder {
 public:
     void add_opaque(json::value part);
-    void add_text(std::string_view text, json::object fields = {});
+    void add_text(std::string_view joined, json::object fields = {});
     /// Supplies an id if the call has none of its own, and `{}` for no arguments.
     void add_call(tool_call call, json::object fields = {});
     message take(const std::string& provider);

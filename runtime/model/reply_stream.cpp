@@ -1,5 +1,6 @@
 #include "model/reply_stream.hpp"
 
+#include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 
 #include <fmt/format.h>
@@ -30,7 +31,10 @@ model_reply reply_stream::finish() {
         if (!field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
         if (!has_events_) throw not_a_stream();
     }
-    return decoder_->finish();
+    model_reply reply = decoder_->finish();
+    for (tool_call& call : reply.message.calls) call = {mended(call.id), mended(call.name), mended(call.arguments)};
+    mend_strings(reply.message.state.data);
+    return reply;
 }
 
 void reply_stream::take(const sse_event& event) {

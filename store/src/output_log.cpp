@@ -33,18 +33,20 @@ output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional
     return {log.read(place, std::min<std::uint64_t>(limit, total - from)), from, total};
 }
 
-std::string summarise_output(const slice_reader& read, std::string_view name, std::span<const std::string> secrets) {
-    const auto readable = [&](std::string_view bytes) { return text::mask(text::plain(bytes), secrets); };
+std::string summarise_output(const slice_reader& read, text::output_source source,
+                             std::span<const std::string> secrets) {
+    const std::string_view name = source.file;
+    const auto readable = [&](std::string_view bytes) { return text::mask(text::plain(bytes, source), secrets); };
     const output_slice first = read(0, 2 * summary_window);
     if (first.bytes.size() == first.total) return text::keep_ends(readable(first.bytes), text::result_limit, name);
 
-    const std::string start = first.offset == 0 ? readable(text::whole_characters(first.bytes)) : "";
+    const std::string start = first.offset == 0 ? readable(text::head_lines(first.bytes, first.bytes.size() - 1)) : "";
     const output_slice last = read(std::nullopt, summary_window);
-    const std::string finish = readable(text::tail(last.bytes, std::max<std::size_t>(last.bytes.size(), 1) - 1));
+    const std::string finish = readable(text::tail_lines(last.bytes, std::max<std::size_t>(last.bytes.size(), 1) - 1));
     const std::string rest = name.empty() ? "the rest could not be saved" : "more is in " + std::string(name);
     const std::string marker = "\n[... " + std::to_string(first.total) + " bytes in all; " + rest + " ...]\n";
     const std::size_t half = (text::result_limit - marker.size()) / 2;
-    return std::string(text::head(start, half)).append(marker).append(text::tail(finish, half));
+    return std::string(text::head_lines(start, half)).append(marker).append(text::tail_lines(finish, half));
 }
 
 output_log::output_log(std::uint64_t cap, std::function<std::shared_ptr<file>()> open)
@@ -143,13 +145,14 @@ output_slice output_log::read(std::optional<std::uint64_t> offset, std::size_t l
     return {recent_.substr(start - recent_offset(), limit), start, total_};
 }
 
-void output_log::summarise(job_end& end, std::string_view name, std::span<const std::string> secrets) {
+void output_log::summarise(job_end& end, text::output_source source, std::span<const std::string> secrets) {
     if (abandoned_ && file_) retry_tail();
     const auto reader = [this](auto offset, auto limit) { return read(offset, limit); };
-    end.content = summarise_output(reader, name, secrets);
-    if (end.content.size() > near_result_limit) {
+    end.content = summarise_output(reader, source, secrets);
+    const bool names_file = !source.file.empty() && end.content.find(source.file) != std::string::npos;
+    if (names_file || end.content.size() > near_result_limit) {
         spill();
-        if (!file_) end.content = summarise_output(reader, {}, secrets);
+        if (!file_) end.content = summarise_output(reader, {source.has_terminal}, secrets);
     }
     end.output_bytes = total_;
     end.gap = gap_;

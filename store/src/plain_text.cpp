@@ -1,136 +1,122 @@
+#include "escape_sequence.hpp"
+
 #include <whilst/text.hpp>
 
-#include <utf8.h>
-
-#include <algorithm>
-#include <charconv>
-#include <iterator>
 #include <vector>
 
 namespace whilst::text {
 namespace {
 
-/// As much of a terminal as progress bars use: a cursor that moves over lines of unlimited width.
-class screen {
+/// Output as lines. Those that were to be drawn over are kept like any other, unless there are many in a row.
+class line_collector {
 public:
-    void put(char32_t c) {
-        auto& line = lines_[row_];
-        if (line.size() <= column_) line.resize(column_ + 1, U' ');
-        line[column_++] = c;
-    }
+    explicit line_collector(std::string_view file) : file_(file) {}
 
-    void new_line() {
-        column_ = 0;
-        if (++row_ == lines_.size()) lines_.emplace_back();
-    }
+    void put(std::string_view text) { line_ += text; }
 
-    void carriage_return() { column_ = 0; }
-    void left(std::size_t count) { column_ -= std::min(column_, count); }
-
-    void control(char32_t command, std::size_t argument) {
-        const std::size_t count = std::max<std::size_t>(argument, 1);
-        if (command == 'E' || command == 'F') column_ = 0;
-        switch (command) {
-            case 'A':
-            case 'F': row_ -= std::min(row_, count); break;
-            case 'B':
-            case 'E': row_ = std::min(row_ + count, lines_.size() - 1); break;
-            case 'C': move_to(column_ + count); break;
-            case 'D': left(count); break;
-            case 'G': move_to(count - 1); break;
-            case 'K': erase_in_line(argument); break;
-            case 'J':
-                // Clearing the whole screen is ignored: a person could still scroll back to it.
-                if (argument != 0) break;
-                erase_in_line(0);
-                lines_.resize(row_ + 1);
-                break;
-            default: break;
+    void carriage_return() {
+        if (line_.empty()) return;
+        if (redrawn_.size() > longest_whole_run) {
+            redrawn_.erase(redrawn_.begin() + kept_at_each_end);
+            ++left_out_;
         }
-        move_to(column_);
+        redrawn_.push_back(std::move(line_));
+        line_.clear();
     }
 
-    std::string text() const {
-        std::string out;
-        for (const auto& line : lines_) {
-            if (&line != &lines_.front()) out += '\n';
-            utf8::unchecked::utf32to8(line.begin(), line.end(), std::back_inserter(out));
+    void line_feed() {
+        // The carriage return of a CRLF has ended the line already.
+        if (line_.empty() && !redrawn_.empty()) {
+            line_ = std::move(redrawn_.back());
+            redrawn_.pop_back();
         }
-        return out;
+        flush();
+        out_ += '\n';
+    }
+
+    /// Takes back a character that is struck over to make it bold or underlined, as `man` does.
+    bool strike_over(std::string_view next) {
+        if (next.empty() || next.front() <= ' ' || (!line_.ends_with('_') && !line_.ends_with(next.front()))) {
+            return false;
+        }
+        line_.pop_back();
+        return true;
+    }
+
+    std::string finish() && {
+        flush();
+        return std::move(out_);
     }
 
 private:
-    static constexpr std::size_t widest_terminal = 512;
+    static constexpr std::size_t longest_whole_run = 10;
+    static constexpr std::ptrdiff_t kept_at_each_end = 3;
 
-    // The bound keeps a few bytes of input from making a great deal of padding.
-    void move_to(std::size_t column) { column_ = std::min(column, lines_[row_].size() + 8); }
-
-    void erase_in_line(std::size_t mode) {
-        auto& line = lines_[row_];
-        const std::size_t cursor = std::min(column_, line.size());
-        if (mode == 0) line.resize(cursor);
-        const std::size_t width = std::min(cursor, widest_terminal);
-        if (mode == 1) line.replace(cursor - width, width, width, U' ');
-        if (mode == 2) line.clear();
+    void flush() {
+        if (redrawn_.size() + left_out_ > longest_whole_run) {
+            const auto from = redrawn_.begin() + kept_at_each_end;
+            const auto to = redrawn_.end() - kept_at_each_end;
+            *from = marker(left_out_ + static_cast<std::size_t>(to - from));
+            redrawn_.erase(from + 1, to);
+        }
+        for (const std::string& line : redrawn_) out_.append(line).append("\n");
+        out_ += line_;
+        redrawn_.clear();
+        line_.clear();
+        left_out_ = 0;
     }
 
-    std::vector<std::u32string> lines_{1};
-    std::size_t row_ = 0;
-    std::size_t column_ = 0;
+    std::string marker(std::size_t count) const {
+        return "[... " + std::to_string(count) + " more lines that end in a carriage return; " +
+               (file_.empty() ? R"(pipe the output through tr '\r' '\n' to see them)" : "see " + std::string(file_)) +
+               " ...]";
+    }
+
+    std::string_view file_;
+    std::string out_;
+    std::string line_;
+    std::vector<std::string> redrawn_;
+    std::size_t left_out_ = 0;
 };
 
-constexpr char escape = '\x1b';
-
-/// Acts on the ECMA-48 sequence that follows an escape, and returns its length.
-std::size_t interpret_escape(std::string_view rest, screen& view) {
-    if (rest.empty()) return 0;
-    const auto skip = [&](std::size_t from, char lowest, char highest) {
-        while (from < rest.size() && rest[from] >= lowest && rest[from] <= highest) ++from;
-        return from;
-    };
-    const auto is_final = [&](std::size_t at) { return at < rest.size() && rest[at] >= '0' && rest[at] <= '~'; };
-
-    if (rest[0] == '[') {
-        const std::size_t end = skip(1, ' ', '?');
-        if (!is_final(end)) return end;
-        unsigned short argument = 0;
-        std::from_chars(rest.data() + 1, rest.data() + end, argument);
-        view.control(static_cast<char32_t>(rest[end]), argument);
-        return end + 1;
-    }
-    if (std::string_view("]PX^_").find(rest[0]) != std::string_view::npos) {
-        // Ending at a newline too keeps one stray escape from swallowing all that follows.
-        return std::min(rest.find_first_of("\a\x1b\n"), rest.size());
-    }
-    const std::size_t end = skip(0, ' ', '/');
-    return is_final(end) ? end + 1 : end;
+bool is_control(char byte) {
+    return (static_cast<unsigned char>(byte) < ' ' && byte != '\t') || byte == '\x7f';
 }
 
-bool is_terminal_control(char byte) {
-    return (byte >= 0 && byte < ' ' && byte != '\n' && byte != '\t') || byte == '\x7f';
+/// Acts on the control character at the start of `rest`, and gives how many bytes that took.
+std::size_t take_control(std::string_view rest, line_collector& lines) {
+    const char control = rest.front();
+    const escape_sequence sequence = control == escape ? read_escape(rest.substr(1)) : escape_sequence{};
+    if (sequence.length > 0) {
+        // What is printed after a move of the cursor must not join what came before.
+        if (sequence.command == 'C') lines.put(" ");
+        if (std::string_view("ABDEFGHdfu").find(sequence.command) != std::string_view::npos) lines.carriage_return();
+    } else if (control == '\n') {
+        lines.line_feed();
+    } else if (control == '\r') {
+        lines.carriage_return();
+    } else if (control == '\0') {
+        lines.put("\u2400");
+    } else if (control != '\b' || !lines.strike_over(rest.substr(1))) {
+        lines.put(printable(rest.substr(0, 1)));
+    }
+    return 1 + sequence.length;
 }
 
 }  // namespace
 
-std::string plain(std::string_view bytes) {
-    std::string valid = valid_utf8(bytes);
-    if (std::none_of(valid.begin(), valid.end(), is_terminal_control)) return valid;
-
-    screen view;
-    for (auto at = valid.cbegin(); at != valid.cend();) {
-        switch (const char32_t c = utf8::unchecked::next(at)) {
-            case escape: at += static_cast<std::ptrdiff_t>(interpret_escape({at, valid.cend()}, view)); break;
-            case '\n': view.new_line(); break;
-            case '\r': view.carriage_return(); break;
-            case '\b': view.left(1); break;
-            case '\a': break;
-            // Shown, since commands such as `find -print0` separate their output with it.
-            case '\0': view.put(U'\u2400'); break;
-            default:
-                if (c == '\t' || (c >= ' ' && c != 0x7F)) view.put(c);
-        }
+std::string plain(std::string_view bytes, output_source source) {
+    std::string valid = spelled_utf8(bytes);
+    if (std::ranges::none_of(valid, [](char byte) { return byte != '\n' && is_control(byte); })) return valid;
+    if (source.has_terminal) return drawn(valid);
+    line_collector lines(source.file);
+    for (std::string_view rest = valid; !rest.empty();) {
+        const auto text_size = static_cast<std::size_t>(std::ranges::find_if(rest, is_control) - rest.begin());
+        lines.put(rest.substr(0, text_size));
+        rest.remove_prefix(text_size);
+        if (!rest.empty()) rest.remove_prefix(take_control(rest, lines));
     }
-    return view.text();
+    return std::move(lines).finish();
 }
 
 }  // namespace whilst::text

@@ -110,7 +110,8 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     auto found = bound_to_path(files, home, workspace);
     if (found && found->to.identity == identity) return found->folder;
     // A workspace that has been moved back to where format 1 knew it has its oldest state there.
-    const bool awaits_import = !found && files.status(workspace / ".whilst") && has_unbound_state(files, home, workspace);
+    const bool awaits_import =
+        !found && files.status(workspace / ".whilst") && has_unbound_state(files, home, workspace);
     if (auto renamed = left_by_rename(files, home, identity); renamed && !awaits_import) found = std::move(renamed);
     if (!found) {
         path usual = default_folder(home, workspace);

@@ -9,7 +9,6 @@
 namespace whilst::text {
 namespace {
 
-constexpr std::size_t shortest_secret = 16;
 constexpr std::size_t longest_continuation = 3;
 
 bool is_continuation(char byte) {
@@ -30,8 +29,23 @@ void append_escape(std::string& out, char32_t c) {
 
 }  // namespace
 
+bool is_utf8(std::string_view bytes) {
+    return utf8::is_valid(bytes.begin(), bytes.end());
+}
+
+std::string spelled_utf8(std::string_view bytes) {
+    std::string out;
+    for (const char* at = bytes.begin(); at != bytes.end();) {
+        const char* const invalid = utf8::find_invalid(at, bytes.end());
+        out.append(at, invalid);
+        at = invalid;
+        if (at != bytes.end()) append_escape(out, static_cast<unsigned char>(*at++));
+    }
+    return out;
+}
+
 std::string valid_utf8(std::string_view bytes) {
-    if (utf8::is_valid(bytes.begin(), bytes.end())) return std::string(bytes);
+    if (is_utf8(bytes)) return std::string(bytes);
     std::string out;
     utf8::unchecked::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(out));
     return out;
@@ -50,6 +64,24 @@ std::string_view tail(std::string_view text, std::size_t limit) {
     return text;
 }
 
+std::string_view head_lines(std::string_view text, std::size_t limit) {
+    if (text.size() <= limit) return text;
+    for (const char* gaps : {"\r\n", " \t"}) {
+        const std::size_t size = text.substr(0, limit).find_last_of(gaps) + 1;
+        if (size > limit / 2) return text.substr(0, size);
+    }
+    return head(text, limit);
+}
+
+std::string_view tail_lines(std::string_view text, std::size_t limit) {
+    if (text.size() <= limit) return text;
+    const std::string_view end = text.substr(text.size() - limit - 1);
+    for (const char* gaps : {"\r\n", " \t"}) {
+        if (const std::size_t gap = end.find_first_of(gaps); gap < limit / 2) return end.substr(gap + 1);
+    }
+    return tail(text, limit);
+}
+
 std::string_view whole_characters(std::string_view bytes) {
     for (std::size_t have = 1; have <= std::min(longest_continuation, bytes.size()); ++have) {
         const char byte = bytes[bytes.size() - have];
@@ -66,7 +98,8 @@ std::string keep_ends(std::string_view text, std::size_t limit, std::string_view
     const std::string marker = file.empty() ? "\n[...]\n" : "\n[... the rest is in " + std::string(file) + " ...]\n";
     if (marker.size() > limit) return std::string(head("[...]", limit));
     const std::size_t half = (limit - marker.size()) / 2;
-    return std::string(head(text, half)).append(marker).append(tail(text, half));
+    const std::string_view start = head_lines(text, half);
+    return std::string(start).append(marker, start.ends_with('\n') ? 1 : 0).append(tail_lines(text, half));
 }
 
 std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::size_t budget) {
@@ -90,7 +123,7 @@ std::string mask(std::string text, std::span<const std::string> secrets, masking
         std::size_t from = 0;
         for (std::size_t at = 0; (at = text.find(secret, from)) != std::string::npos; from = at + secret.size()) {
             masked.append(text, from, at - from).append(replacement);
-            if (how == masking::keep_length) masked.append(secret.size() - replacement.size(), '\x7f');
+            if (how == masking::keep_length) masked.append(secret.size() - replacement.size(), '*');
         }
         text = masked.append(text, from);
     }

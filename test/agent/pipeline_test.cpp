@@ -30,13 +30,13 @@ TEST_CASE_FIXTURE(agent_rig, "run_in_background has three states") {
     for (std::size_t i = 0; i < 3; ++i) {
         until([&] { return jobs->jobs.size() > i; });
         settle();
-        time->advance(duration(i < 2 ? 29'000 : 199));
+        time->advance(duration(i < 2 ? 29'000 : 4999));
         settle();
         jobs->jobs[i]->finish("in place");
     }
     until([&] { return jobs->jobs.size() == 4; });
     settle();
-    time->advance(duration(200));
+    time->advance(duration(5000));
     until_requests(5);
     for (const char* id : {"no", "plain", "quick"}) CHECK(result(id) == "in place");
     CHECK(result_json("guess").at("handle") == "bg_0001");
@@ -47,7 +47,7 @@ TEST_CASE_FIXTURE(agent_rig, "run_in_background has three states") {
 TEST_CASE_FIXTURE(agent_rig, "no guess is made before a call that may depend on it") {
     model->call({shell_call("a", "npm install"), call("b", "write_file", {{"path", "x"}, {"content", ""}})});
     const auto running = begin();
-    time->advance(duration(1000));
+    time->advance(duration(6000));
     settle();
     CHECK_FALSE(workspace.has("x"));
     jobs->jobs.at(0)->finish("installed");
@@ -193,9 +193,9 @@ TEST_CASE_FIXTURE(agent_rig,
     play();
     const std::string shown = result("c");
     CHECK(shown.size() <= text::result_limit);
-    CHECK(shown.starts_with("FIRST \uFFFD [masked]x"));
+    CHECK(shown.starts_with("FIRST \\xff [masked]x"));
     CHECK(shown.ends_with("LAST"));
-    CHECK(log_named_in(shown) == "FIRST \uFFFD [masked]" + std::string(50'000, 'x') + "LAST");
+    CHECK(log_named_in(shown) == "FIRST \\xff [masked]" + std::string(50'000, 'x') + "LAST");
 }
 
 TEST_CASE_FIXTURE(agent_rig, "reading a .env file asks, and a search passes over it") {

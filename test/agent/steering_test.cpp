@@ -181,14 +181,15 @@ TEST_CASE_FIXTURE(waiting_agent, "silence is mentioned once a job") {
     CHECK(events("job_stalled").at(0).at("reason") == "silent");
 }
 
-TEST_CASE_FIXTURE(agent_rig, "after a promotion, reads go ahead and commands do not") {
-    model->call({shell_call("slow", "work"), call("read", "glob", {{"pattern", "*"}}), job_call("next", "work")});
+TEST_CASE_FIXTURE(agent_rig, "after a promotion, nothing that could depend on it starts") {
+    model->call({shell_call("slow", "work"), call("read", "glob", {{"pattern", "*"}}), job_call("next", "work"),
+                 call("task", "task", {{"description", "x"}}), call("list", "list_background_jobs")});
     const auto running = begin();
     REQUIRE(worker().jobs().promote());
     until_requests(2);
     CHECK(result_json("slow").at("output") == "");
-    CHECK_FALSE(result("read").starts_with("Error"));
-    CHECK(failed_with("next", "not_started"));
+    CHECK_FALSE(result("list").starts_with("Error"));
+    for (const char* id : {"read", "next", "task"}) CHECK(failed_with(id, "not_started"));
     CHECK(contains(result("next"), "bg_0001"));
 }
 

@@ -3,6 +3,8 @@
 #include "support/loop.hpp"
 #include "support/scratch.hpp"
 
+#include <whilst/encoding.hpp>
+
 #include <doctest/doctest.h>
 
 namespace whilst::test {
@@ -125,6 +127,21 @@ TEST_CASE("the workspace's .env is loaded, but cannot choose certificates") {
     CHECK_FALSE(settings.find({"SSL_CERT_FILE"}).value_or(cli::setting{}).from_workspace);
 }
 
+TEST_CASE("a .env is read as people save and paste it, or the cause is named") {
+    const scratch folder;
+    const auto model = [&] {
+        return cli::configuration::load({}, folder.path()).find({"DEEPSEEK_MODEL"}).value().value;
+    };
+    for (const char* line : {"set DEEPSEEK_MODEL=m", "$env:DEEPSEEK_MODEL = \"m\"\r\n"}) {
+        folder.write(".env", text::encode_file(line, text::encoding::utf16_little));
+        CHECK(model() == "m");
+    }
+    for (const char* line : {"DEEPSEEK_MODEL m", "DEEPSEEK_MODEL=${OTHER}", "DEEPSEEK_MODEL=\u201cm\u201d"}) {
+        folder.write(".env", line);
+        CHECK(contains(error_from(model).what(), "DEEPSEEK_MODEL"));
+    }
+}
+
 TEST_CASE("a .env that is not a text file") {
     const scratch folder;
     const auto load = [&] { cli::configuration::load({}, folder.path()); };
@@ -132,8 +149,8 @@ TEST_CASE("a .env that is not a text file") {
         folder.write(".env/pyvenv.cfg");
         CHECK_NOTHROW(load());
     }
-    SUBCASE("UTF-16 is named") {
-        folder.write(".env", std::string_view("\xFF\xFEK\0=\0", 6));
+    SUBCASE("UTF-16 without its mark is named") {
+        folder.write(".env", std::string_view("K\0=\0", 4));
         CHECK(contains(error_from(load).what(), "UTF-16"));
     }
     SUBCASE("a huge one is refused") {

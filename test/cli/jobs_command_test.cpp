@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(second_terminal, "a detached job is listed, followed and await
     workspace.write("go");
     CHECK(ended(waiter).status() == 7);
     CHECK(ended(follower).out() == "first\n\x1b[31mlast\xff");
-    CHECK(ended(open({"jobs", "logs", "bg_0001"}, wiring::terminal)).screen() == "first\r\nlast\uFFFD\r\n");
+    CHECK(ended(open({"jobs", "logs", "bg_0001"}, wiring::terminal)).screen() == "first\r\nlast\\xff\r\n");
     CHECK(contains(command({"jobs", "show", "bg_0001"}).out(), "failed (exit 7)"));
 }
 

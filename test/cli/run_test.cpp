@@ -169,5 +169,34 @@ TEST_CASE_FIXTURE(served_program, "--version goes to stdout") {
     CHECK(out().starts_with("whilst "));
 }
 
+TEST_CASE_FIXTURE(served_program, "piped data follows the prompt, in UTF-16 too") {
+    input = std::string("\xFF\xFEo\0k\0", 6);
+    will_say("done");
+    REQUIRE(run({"run", "review"}) == 0);
+    CHECK(contains(err(), "2 bytes from stdin"));
+    CHECK(contains(server.requests.back().body, R"(review\n\nok)"));
+}
+
+TEST_CASE_FIXTURE(served_program, "the user hears of what a command left running and the exit stopped") {
+    will_run("setsid sleep 600 >/dev/null 2>&1 &");
+    will_say("done");
+    REQUIRE(run({"run", "--yes", "task"}) == 0);
+    CHECK(contains(err(), "stopped at exit: "));
+    CHECK(contains(err(), "--detach"));
+}
+
+TEST_CASE_FIXTURE(served_program, "a run in which no rule allowed any work exits 3") {
+    will_run("touch ran");
+    will_say("done");
+    CHECK(run({"run", "--allow", "shell(pytest *)", "task"}) == 3);
+}
+
+TEST_CASE_FIXTURE(served_program, "--yes does not answer for what a denial may cover") {
+    will_run("X=ran; touch $X");
+    will_say("done");
+    REQUIRE(run({"run", "--yes", "--deny", "shell(touch ran)", "task"}) == 0);
+    CHECK_FALSE(workspace.has("ran"));
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -141,7 +141,7 @@ private:
         if (!files_->is_dead()) CHECK_MESSAGE(!story_.started.contains(job.spec.command), "it runs twice");
         if (!job.handle.empty()) record(*one, job);
         if (!files_->is_dead()) story_.started[job.spec.command].job = job;
-        one->recorder->log().append("output of " + job.spec.command);
+        one->recorder->append("output of " + job.spec.command);
         return std::make_unique<connection>(*this, keepers_.emplace_back(std::move(one)));
     }
 

@@ -101,10 +101,10 @@ TEST_CASE_FIXTURE(process_rig, "no page of output shows part of a secret") {
     workspace.write("key", "a sk-0123456789abcdef z");
     model->call({job_call("j", "cat key")});
     play();
-    model->call({call("q", "query_background_job", {{"job_id", "bg_0001"}, {"offset", 12}})});
+    model->call({call("q", "query_background_job", {{"job_id", "bg_0001"}, {"offset", 10}})});
     play();
     CHECK(result_json("q").at("output") == " z");
-    CHECK(result_json("q").at("next_offset") == 23);
+    CHECK(result_json("q").at("next_offset") == 12);
 }
 
 TEST_CASE_FIXTURE(process_rig, "cancel returns when the whole tree is gone") {

@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(process_rig, "live output is plain, and a read stops short of 
         return result_json(id);
     };
     const auto first = query_at("q1", 0, 18);
-    CHECK(first.at("output") == "99%\n");
+    CHECK(first.at("output") == "10%\n99%\n");
     CHECK(first.at("next_offset") == 16);
     workspace.write("go");
     CHECK(query_at("q2", 16, 20).at("output") == "汉\n");

@@ -40,7 +40,7 @@ struct kept_job {
         log.append(output.substr(0, 700));
         log.append(output.substr(700));
         job_record ended = record;
-        log.summarise(ended.end.emplace(job_end{.exit_code = 0, .ended_at = 1}), record.output_file(), {});
+        log.summarise(ended.end.emplace(job_end{.exit_code = 0, .ended_at = 1}), record.output_source(), {});
         CHECK(ended.end->content == output);
 
         const auto store_end = [&] { jobs.update(claim.value(), ended, store::durability::synced); };

@@ -20,7 +20,7 @@ struct log_on_disk {
 
     job_end summary() {
         job_end end;
-        log.summarise(end, "the.log", {});
+        log.summarise(end, {.file = "the.log"}, {});
         return end;
     }
 
@@ -78,7 +78,7 @@ TEST_CASE("with no disk, the result still has the end of the output") {
     for (int i = 0; i < 100; ++i) log.append(std::string(1000, 'x'));
     log.append("LAST");
     job_end end;
-    log.summarise(end, "the.log", {});
+    log.summarise(end, {.file = "the.log"}, {});
     CHECK(end.content.ends_with("xLAST"));
     CHECK(end.output_bytes == 100'004);
 }

@@ -3,6 +3,7 @@
 #include "support/scratch.hpp"
 
 #include <whilst/store/conversation_log.hpp>
+#include <whilst/store/files.hpp>
 #include <whilst/store/ids.hpp>
 #include <whilst/store/state_folder.hpp>
 

@@ -31,19 +31,29 @@ TEST_CASE("only secrets long enough to be unmistakable are masked") {
     CHECK(text::mask("a sk-0123456789abcdef ollama sk-0123456789abcdef", secrets) == "a [masked] ollama [masked]");
 }
 
-TEST_CASE("plain text is what a terminal would have shown") {
-    CHECK(text::plain("\x1b[1;31mred\x1b[0m\r\n") == "red\n");
-    CHECK(text::plain("10%\r50%\r100%\n") == "100%\n");
-    CHECK(text::plain("a long line\r\x1b[Kdone") == "done");
-    CHECK(text::plain("one 1%\ntwo 1%\n\x1b[2Aone 99%\ntwo 98%\n") == "one 99%\ntwo 98%\n");
-    CHECK(text::plain("\x1b]0;title\atext \x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\") == "text link");
-    CHECK(text::plain("-\b\\\b|\bok") == "ok");
+TEST_CASE("output keeps every text that was printed, apart") {
+    CHECK(text::plain("id,n\r1,ann\r2,bob\r") == "id,n\n1,ann\n2,bob\n");
+    CHECK(text::plain("\rerror: disk is full\r\x1b[Kok\r\r\n\r\n") == "error: disk is full\nok\n\n");
+    CHECK(text::plain("1\0372 se\xf1or \x1b]not closed\n") == "1\\x1f2 se\\xf1or \\x1b]not closed\n");
+    CHECK(text::plain("N\bNAME _\bx ab\bc") == "NAME x ab\\x08c");
+    CHECK(text::plain("1\r2\r3\r4\r5\r6\r7\r8\r9\r10\r11\r", {.file = "log"}) ==
+          "1\n2\n3\n[... 5 more lines that end in a carriage return; see log ...]\n9\n10\n11\n");
+}
+
+TEST_CASE("a job that has a terminal is drawn as that would show it") {
+    const auto drawn = [](std::string_view bytes) { return text::plain(bytes, {.has_terminal = true}); };
+    CHECK(drawn("\x1b[1;31mred\x1b[0m\r\n") == "red\n");
+    CHECK(drawn("10%\r50%\r100%\n") == "100%\n");
+    CHECK(drawn("a long line\r\x1b[Kdone") == "done");
+    CHECK(drawn("one 1%\ntwo 1%\n\x1b[2Aone 99%\ntwo 98%\n") == "one 99%\ntwo 98%\n");
+    CHECK(drawn("\x1b]0;title\atext \x1b]8;;http://x\x1b\\link\x1b]8;;\x1b\\") == "text link");
+    CHECK(drawn("-\b\\\b|\bok") == "ok");
 }
 
 TEST_CASE("moving the cursor cannot make much text from little") {
     std::string bytes = std::string(2000, '\n') + std::string(2000, 'x');
     for (int i = 0; i < 2000; ++i) bytes += "\x1b[Ay\x1b[9999C";
-    CHECK(text::plain(bytes).size() < 3 * bytes.size());
+    CHECK(text::plain(bytes, {.has_terminal = true}).size() < 3 * bytes.size());
 }
 
 TEST_CASE("printable text cannot drive a terminal") {

@@ -25,7 +25,9 @@ struct file_fixture {
     /// The result's text, or `Error [code]: message`.
     std::string call(std::string_view name, const json::object& arguments) {
         try {
-            return driver.run(named(name).run(context, arguments)).content;
+            const tool_result result = driver.run(named(name).run(context, arguments));
+            if (result.on_unaltered) result.on_unaltered();
+            return result.content;
         } catch (const error& failure) {
             return "Error [" + failure.code() + "]: " + failure.what();
         }

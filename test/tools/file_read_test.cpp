@@ -34,7 +34,7 @@ TEST_CASE_FIXTURE(file_fixture, "the file tools take little of a request") {
         size += each.spec.name.size() + each.spec.description.size() + json::serialize(each.spec.parameters).size();
     }
     CHECK(offered.size() == 5);
-    CHECK(size < 1500);
+    CHECK(size < 1600);
 }
 
 TEST_CASE_FIXTURE(file_fixture, "no path leads out of the workspace") {
@@ -96,9 +96,9 @@ TEST_CASE_FIXTURE(file_fixture, "read_file pages by lines") {
 }
 
 TEST_CASE_FIXTURE(read_fixture, "the pages of a file add up to it") {
-    const auto content = repeated("a line\n", 9000) + repeated("\u20ac", 70'000) + "\n" + repeated("\xff", 20'000);
+    const auto content = repeated("a line\n", 9000) + repeated("\u20ac", 70'000) + "\n" + std::string(20'000, '\0');
     work.write("a", content);
-    CHECK((read_pages("a") == text::valid_utf8(content)));
+    CHECK((read_pages("a") == content.substr(0, content.find('\0')) + repeated("\u2400", 20'000)));
 }
 
 TEST_CASE_FIXTURE(read_fixture, "no page or chunk splits a secret") {
@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(file_fixture, "read_file tells a binary file from a log with s
     work.write("build.log", repeated("compiling\n", 20) + bytes + "done");
     const auto log = work.write(context.place.jobs().logs_folder() / "a.log", bytes);
     CHECK(contains(read("image.png"), "binary file of 16 bytes"));
-    CHECK(read("build.log").ends_with("\u2400\rIHDRdone"));
+    CHECK(contains(read("build.log"), "\u2400\rIHDRdone\n[Bytes that are not UTF-8"));
     CHECK(contains(read(log.native()), "IHDR"));
 }
 

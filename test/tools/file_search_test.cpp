@@ -94,8 +94,9 @@ TEST_CASE_FIXTURE(file_fixture, "searches show nothing through links or against 
     link("folder", outside.path());
     link("self", ".");
     link("loop", "loop");
-    CHECK(glob("**") == "alias\nreal\n");
-    CHECK(grep("needle") == "alias:1:needle\nreal:1:needle\n");
+    const std::string note = "[The permission rules keep 1 file out of this search. read_file can ask for one.]\n";
+    CHECK(glob("**") == "alias\nreal\n" + note);
+    CHECK(grep("needle") == "alias:1:needle\nreal:1:needle\n" + note);
     CHECK(code(glob("folder/*")) == "path_escape");
     CHECK(code(grep("needle", "env")) == "permission_denied");
 }
@@ -105,7 +106,7 @@ TEST_CASE_FIXTURE(file_fixture, "grep finds lines") {
     work.write("b/c.md", "one\n");
     work.write("binary", std::string("one\n\0", 5));
     CHECK(grep("(?i)^one$") == "a.txt:1:one\na.txt:4:ONE\nb/c.md:1:one\n");
-    CHECK(grep("^$|two") == "a.txt:2:\na.txt:3:two \ufffd\n");
+    CHECK(grep("^$|two") == "a.txt:2:\na.txt:3:two \\xff\n");
     CHECK(call("grep", {{"pattern", "one"}, {"glob", "*.md"}}) == "b/c.md:1:one\n");
     CHECK(contains(grep("one", "binary"), "binary file"));
     CHECK(code(grep("(")) == "invalid_arguments");

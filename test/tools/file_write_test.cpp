@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(file_fixture, "write_file makes folders, honours the umask and
 
     permissions(file, perms{0444});
     CHECK(write("a/b/c", "four") == "Error [permission_denied]: a/b/c is read-only");
-    CHECK(contains(write("a/b/c/d", "four"), "a/b/c: Not a directory"));
+    CHECK(contains(write("a/b/c/d", "four"), "a/b/c/d: Not a directory"));
     CHECK(work.read("a/b/c") == "three");
 }
 
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(file_fixture, "a workspace may lie beside its state, in one fo
 TEST_CASE_FIXTURE(file_fixture, "a write that is overtaken changes nothing and leaves nothing") {
     work.write("a", "theirs");
     const auto place = tools::files::locate(context.place, "a");
-    const auto attempt = [&] { driver.run(tools::files::write_atomically(work.path(), place, "ours", nullptr)); };
+    const auto attempt = [&] { driver.run(tools::files::write_atomically(context.place, place, "ours", nullptr)); };
     CHECK(error_from(attempt).code() == "file_changed");
     CHECK(glob("*") == "a\n");
     CHECK(work.read("a") == "theirs");
@@ -126,6 +126,7 @@ TEST_CASE_FIXTURE(file_fixture, "a mask is never written over a secret") {
     CHECK(contains(work.read("config"), secret));
     CHECK(contains(named("write_file").preview(context, {{"path", "config"}, {"content", ""}}), "-key=[masked]"));
     work.write("notes");
+    read("notes");
     CHECK(code(write("notes", "[masked]")).empty());
 }
 
@@ -143,7 +144,7 @@ TEST_CASE_FIXTURE(file_fixture, "an edit keeps every byte that it does not chang
     CHECK(edited("a\r\n\r\nb\r\n", "\n\n", "\n") == "a\r\nb\r\n");
     CHECK(edited("a\r\nb\r\n", "a\r", "c\r") == "c\r\nb\r\n");
     CHECK(edited("a\nb\n", "a\r\nb", "c\r\nd") == "c\nd\n");
-    CHECK(edited("\xff\xfe x\r \xe9", "x", "y") == "\xff\xfe y\r \xe9");
+    CHECK(edited("\xfe x\r \xe9", "x", "y") == "\xfe y\r \xe9");
     CHECK(edited("a a", "a", "aa", true) == "aa aa");
     CHECK(edited("aaa", "aa", "b") == "text_not_unique");
     CHECK(edited("a", "b", "c", true) == "text_not_found");

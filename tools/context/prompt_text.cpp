@@ -1,7 +1,9 @@
 #include "context/prompt_text.hpp"
 
 #include "files/input_file.hpp"
+#include "files/line_endings.hpp"
 
+#include <whilst/encoding.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
@@ -18,17 +20,6 @@ constexpr std::size_t most_broken_names = 20;
 /// A clone chooses where its links lead, and the workspace may hold secrets that it did not bring.
 bool is_fit_for_prompt(const std::string& path) {
     return path.ends_with(".md") && !files::has_component(path, ".git");
-}
-
-std::string with_plain_line_ends(std::string_view bytes) {
-    std::string lines;
-    lines.reserve(bytes.size());
-    char previous = 0;
-    for (const char byte : bytes) {
-        if (byte != '\n' || previous != '\r') lines += byte == '\r' ? '\n' : byte;
-        previous = byte;
-    }
-    return lines;
 }
 
 }  // namespace
@@ -52,10 +43,12 @@ std::optional<document> read_document(const storage& workspace, const std::strin
     }
     const files::input_file file(place);
     const std::string bytes = file.read(0, limit);
-    if (bytes.find('\0') != std::string::npos) throw error(errc::file_error, path + " is not text; save it as UTF-8");
-    std::string_view content = file.size() > limit ? text::whole_characters(bytes) : std::string_view(bytes);
-    if (content.starts_with(files::byte_order_mark)) content.remove_prefix(files::byte_order_mark.size());
-    return document{text::valid_utf8(with_plain_line_ends(content)), file.size()};
+    const bool is_cut = file.size() > limit;
+    const std::string content =
+        text::decode_file(is_cut ? text::decodable_start(bytes, text::encoding_of(bytes)) : bytes, path);
+    if (content.find('\0') != std::string::npos) throw error(errc::file_error, path + " is not text; save it as UTF-8");
+    return document{text::spelled_utf8(files::with_lf(is_cut ? text::whole_characters(content) : content)),
+                    file.size()};
 }
 
 std::string one_line(std::string_view text) {

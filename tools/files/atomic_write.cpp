@@ -1,43 +1,53 @@
 #include "files/atomic_write.hpp"
 
-#include <whilst/error.hpp>
+#include "locking.hpp"
+
 #include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
+#include <whilst/system.hpp>
 
-#include <cstdio>
+#include <fmt/format.h>
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 namespace whilst::tools::files {
 namespace {
 
 /// Goes down one folder at a time, so that a link which appears meanwhile cannot lead the write elsewhere.
-store::descriptor open_parent(const std::filesystem::path& workspace, const location& place) {
-    location reached{workspace};
-    auto folder = open_exactly(reached, O_PATH | O_DIRECTORY);
-    for (const auto& name : std::filesystem::path(place.relative).parent_path()) {
-        reached = reached / name.native();
-        if (::mkdirat(folder.get(), name.c_str(), 0777) < 0 && errno != EEXIST) fail_to("make the folder", reached);
-        const int inner = ::openat(folder.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (inner < 0) fail_to("write inside", reached);
-        folder = store::descriptor(inner);
-    }
-    return folder;
+store::descriptor open_folder_made(const std::filesystem::path& folder, const location& place) {
+    if (auto opened = os::open_without_links(folder, O_PATH | O_DIRECTORY)) return opened;
+    if (errno != ENOENT) fail_to("write", place);
+    const auto outer = open_folder_made(folder.parent_path(), place);
+    const auto name = folder.filename();
+    if (::mkdirat(outer.get(), name.c_str(), 0777) < 0 && errno != EEXIST) fail_to("make the folder of", place);
+    store::descriptor made(::openat(outer.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!made) fail_to("write", place);
+    return made;
 }
 
-/// A temporary file beside its destination, which is removed unless it is published.
+[[noreturn]] void refuse_changed(const location& place) {
+    throw error(errc::file_changed, place.name() + " changed whilst it was being written; read it and try again");
+}
+
+/// A file's next version. Where the disk allows, it has no name in the user's folder until it is published.
 class draft {
 public:
-    draft(store::descriptor folder, const location& place, mode_t mode)
+    draft(const location& place, mode_t mode)
         : place_(place),
-          folder_(std::move(folder)),
-          file_(::openat(folder_.get(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+          folder_(open_folder_made(place.absolute.parent_path(), place)),
+          file_(os::nameless_file(folder_.get(), mode)) {
+        if (file_) return;
+        name_ = name_beside();
+        file_ =
+            store::descriptor(::openat(folder_.get(), name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
         if (!file_) fail_to("write in the folder of", place_);
     }
     draft(const draft&) = delete;
     draft& operator=(const draft&) = delete;
     ~draft() {
-        if (!published_) ::unlinkat(folder_.get(), name_.c_str(), 0);
+        if (!name_.empty()) ::unlinkat(folder_.get(), name_.c_str(), 0);
     }
 
     std::size_t write_some(std::string_view bytes) {
@@ -46,58 +56,108 @@ public:
         return static_cast<std::size_t>(put);
     }
 
-    void take_after(const file_facts& model) {
-        // Only root may give a file away, but its group can often be kept. Set-id bits must not pass to a new owner.
-        const bool same_owner = ::fchown(file_.get(), model.st_uid, model.st_gid) == 0;
-        if (!same_owner) std::ignore = ::fchown(file_.get(), static_cast<uid_t>(-1), model.st_gid);
-        if (::fchmod(file_.get(), model.st_mode & (same_owner ? 07777U : 0777U)) < 0) {
+    // In this order, since a change of owner clears set-id bits and capabilities.
+    void take_after(const input_file& model) {
+        const file_facts& wanted = model.facts();
+        const file_facts present = facts();
+        const bool has_owner = present.st_uid == wanted.st_uid && present.st_gid == wanted.st_gid;
+        if (!has_owner && ::fchown(file_.get(), wanted.st_uid, wanted.st_gid) < 0) {
+            fail_to("keep the owner and group of", place_);
+        }
+        if (!os::copy_attributes(model.descriptor(), file_.get())) fail_to("keep the attributes of", place_);
+        if (facts().st_mode != wanted.st_mode && ::fchmod(file_.get(), wanted.st_mode & 07777U) < 0) {
             fail_to("keep the mode of", place_);
         }
     }
 
-    file_facts publish() {
-        const auto target = place_.absolute.filename();
-        if (::renameat(folder_.get(), name_.c_str(), folder_.get(), target.c_str()) < 0) fail_to("write", place_);
-        published_ = true;
-        file_facts facts{};
-        if (::fstat(file_.get(), &facts) < 0) fail_to("examine", place_);
-        return facts;
+    void sync() {
+        if (::fsync(file_.get()) < 0 && errno != EINVAL) fail_to("write", place_);
+    }
+
+    void publish_as_new() {
+        if (!name_.empty()) return rename();
+        if (os::link_file(file_.get(), folder_.get(), place_.absolute.filename().c_str())) return;
+        if (errno == EEXIST) refuse_changed(place_);
+        fail_to("write", place_);
+    }
+
+    /// A rename needs a name to start from, which is best in the state folder. That must be on the same disk.
+    void publish_over(const std::filesystem::path& state_folder) {
+        for (const auto& name : {(state_folder / (store::random_uuid() + ".write.tmp")).native(), name_beside()}) {
+            if (name_.empty() && os::link_file(file_.get(), folder_.get(), name.c_str())) name_ = name;
+        }
+        if (name_.empty()) fail_to("write", place_);
+        rename();
+    }
+
+    file_facts facts() const {
+        file_facts found{};
+        if (::fstat(file_.get(), &found) < 0) fail_to("examine", place_);
+        return found;
     }
 
 private:
+    static std::string name_beside() { return ".whilst-" + store::random_uuid() + ".tmp"; }
+
+    void rename() {
+        const auto target = place_.absolute.filename();
+        if (::renameat(folder_.get(), name_.c_str(), folder_.get(), target.c_str()) < 0) fail_to("write", place_);
+        name_.clear();
+    }
+
     const location& place_;
-    std::string name_ = ".whilst-" + store::random_uuid() + ".tmp";
     store::descriptor folder_;
     store::descriptor file_;
-    bool published_ = false;
+    std::string name_;
 };
 
 // A rename asks only the folder's permission, and root may write anything; a file marked read-only means it anyway.
-void require_writable(const location& place, const file_facts& facts) {
+void require_replaceable(const location& place, const file_facts& facts) {
     if ((facts.st_mode & 0222U) == 0) throw error(errc::permission_denied, place.name() + " is read-only");
     if (::faccessat(AT_FDCWD, place.absolute.c_str(), W_OK, AT_EACCESS) < 0) fail_to("write", place);
+    if (facts.st_nlink < 2) return;
+    throw error(errc::file_error,
+                fmt::format("{} is a hard link: the same file has {} names. To change them all, write it in place "
+                            "with a shell command. To change only this one, first replace it with a copy.",
+                            place.name(), facts.st_nlink));
 }
 
-void require_undisturbed(const location& place, const file_facts* replaced) {
+bool is_undisturbed(const location& place, const input_file* found) {
     const auto now = examine(place);
-    if (now && (replaced == nullptr || stamp(*now) != stamp(*replaced))) {
-        throw error(errc::file_changed, place.name() + " changed whilst it was being written; read it and try again");
-    }
+    return !now || (found != nullptr && stamp(*now) == stamp(found->facts()));
 }
 
 }  // namespace
 
-awaitable<file_facts> write_atomically(const std::filesystem::path& workspace, const location& place,
-                                       std::string_view content, const file_facts* replaced) {
-    if (replaced != nullptr) require_writable(place, *replaced);
-    draft next(open_parent(workspace, place), place, replaced != nullptr ? 0600 : 0666);
+awaitable<input_file> open_for_change(const location& place, clock& time) {
+    std::optional<input_file> file;
+    const std::function<bool()> attempt = [&] {
+        file.emplace(place);
+        // A disk that has no such locks is left with the check before the rename.
+        const bool is_held = ::flock(file->descriptor(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+        return !is_held && is_undisturbed(place, &*file);
+    };
+    co_await retry_whilst_locked(attempt, "the file", time);
+    co_return std::move(*file);
+}
+
+awaitable<file_facts> write_atomically(const storage& stored, const location& place, std::string_view content,
+                                       const input_file* replaced) {
+    if (replaced != nullptr) require_replaceable(place, replaced->facts());
+    draft next(place, replaced != nullptr ? 0600 : 0666);
     for (pacer pace; !content.empty();) {
         content.remove_prefix(next.write_some(content.substr(0, chunk_size)));
         if (pace.due()) co_await pace.rest();
     }
     if (replaced != nullptr) next.take_after(*replaced);
-    require_undisturbed(place, replaced);
-    co_return next.publish();
+    next.sync();
+    if (!is_undisturbed(place, replaced)) refuse_changed(place);
+    if (replaced != nullptr) {
+        next.publish_over(stored.state_folder());
+    } else {
+        next.publish_as_new();
+    }
+    co_return next.facts();
 }
 
 }  // namespace whilst::tools::files

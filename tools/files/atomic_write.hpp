@@ -6,11 +6,15 @@
 
 namespace whilst::tools::files {
 
+/// Opens a file that is to be replaced, and keeps other agents from replacing it until it is closed.
+awaitable<input_file> open_for_change(const location& place, clock& time);
+
 /// Puts `content` at `place` in one step, making the folders on the way, and returns the new file's facts.
 ///
-/// `replaced` describes the file that the caller found there, if any: its mode and owner are kept, and if it is no
-/// longer what is there, nothing is written and the error is `file_changed`. Failure or cancellation leaves no file.
-awaitable<file_facts> write_atomically(const std::filesystem::path& workspace, const location& place,
-                                       std::string_view content, const file_facts* replaced);
+/// `replaced` is the file that the caller found there, if any. Its mode, owner and attributes are kept, or nothing is
+/// written. If it is no longer what is there, the error is `file_changed`. A failure, a cancellation or a kill leaves
+/// no file, and a power cut leaves the old content or the new.
+awaitable<file_facts> write_atomically(const storage& stored, const location& place, std::string_view content,
+                                       const input_file* replaced);
 
 }  // namespace whilst::tools::files

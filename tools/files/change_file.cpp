@@ -1,9 +1,12 @@
 #include "files/atomic_write.hpp"
 #include "files/definitions.hpp"
 #include "files/diff.hpp"
+#include "files/line_endings.hpp"
+#include "files/near_miss.hpp"
 #include "files/replace_text.hpp"
 #include "files/versions.hpp"
 
+#include <whilst/encoding.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
@@ -19,10 +22,34 @@ std::string path_to_write(const tool_context& context, const json::object& argum
     return target_of(context, arguments).name();
 }
 
+/// A file as the model is shown it.
+struct text_file {
+    explicit text_file(const input_file& file) {
+        const std::string bytes = file.read_whole();
+        encoding = text::encoding_of(bytes);
+        content = text::decode_file(bytes, file.place().name());
+    }
+
+    /// The model is shown no mark, but may write one.
+    std::string_view unmarked(std::string_view written) const {
+        const std::string_view mark = text::mark_of(text::encoding::utf8);
+        const bool is_ours = encoding != text::encoding::unmarked && !content.starts_with(mark);
+        return written.substr(is_ours && written.starts_with(mark) ? mark.size() : 0);
+    }
+
+    std::string replaced_by(std::string_view written) const { return with_endings_of(content, unmarked(written)); }
+
+    text::encoding encoding;
+    std::string content;
+};
+
 text_edit edit_of(const json::object& arguments) {
-    const auto* all = arguments.if_contains("replace_all");
     return {string_argument(arguments, "old_text"), string_argument(arguments, "new_text"),
-            all != nullptr && all->as_bool()};
+            flag_argument(arguments, "replace_all") == true};
+}
+
+edited_text apply_edit(const text_file& file, const text_edit& edit) {
+    return replace_text(file.content, {file.unmarked(edit.old_text), file.unmarked(edit.new_text), edit.replace_all});
 }
 
 bool has_mask(std::string_view text) {
@@ -41,44 +68,94 @@ void require_secrets_kept(const tool_context& context, const location& place, co
     }
 }
 
+void require_known(const location& place, knowledge known) {
+    if (known == knowledge::outdated) {
+        throw error(
+            errc::file_changed,
+            place.name() + " has changed since you last read or wrote it; read all of it again, or use edit_file");
+    }
+    if (known == knowledge::whole) return;
+    throw error(errc::file_not_read,
+                fmt::format("{} exists, and you have not read {} with read_file. Do that before you replace it, or use "
+                            "edit_file.",
+                            place.name(), known == knowledge::partial ? "all of it" : "it"));
+}
+
+void require_writable_as_text(const location& place, const text_file& file) {
+    if (text::is_utf8(file.content) && file.content.find('\0') == std::string::npos) return;
+    throw error(errc::file_error, place.name() +
+                                      " has NULs or bytes that are not UTF-8, which write_file would lose. "
+                                      "Use edit_file on the text round them, or a shell command.");
+}
+
+void require_one_encoding(const location& place, const text_file& file, std::string_view after) {
+    const auto beyond_ascii = [](std::string_view bytes) {
+        std::string kept;
+        std::ranges::copy_if(bytes, std::back_inserter(kept), [](unsigned char byte) { return byte > 0x7F; });
+        return kept;
+    };
+    if (text::is_utf8(file.content) || beyond_ascii(file.content) == beyond_ascii(after)) return;
+    throw error(errc::file_error, place.name() +
+                                      " is not UTF-8, so only its ASCII can be edited: other letters would "
+                                      "leave it in two encodings. Use a shell command, such as iconv.");
+}
+
 awaitable<void> commit_change(tool_context& context, const location& place, std::string_view content,
-                              const file_facts* replaced, bool is_all_seen) {
+                              const input_file* replaced, bool is_all_seen) {
     const auto summed = co_await digest(content);
-    const auto facts = co_await write_atomically(context.workspace(), place, content, replaced);
+    const auto facts = co_await write_atomically(context.storage(), place, content, replaced);
     context.report_write(place.relative);
     if (is_all_seen) note_written(context, place, summed, facts);
 }
 
 awaitable<tool_result> run_write_file(tool_context& context, const json::object& arguments) {
     const auto place = target_of(context, arguments);
-    const auto content = string_argument(arguments, "content");
-    std::optional<input_file> old;
-    if (examine(place)) {
-        old.emplace(place);
-        const bool changed = co_await has_unseen_change(context, *old);
-        if (changed) {
-            throw error(errc::file_changed,
-                        place.name() + " has changed since you last read or wrote it; read it again");
-        }
-        if (has_mask(content)) require_secrets_kept(context, place, old->read_whole(), content);
+    const auto written = string_argument(arguments, "content");
+    if (!examine(place)) {
+        co_await commit_change(context, place, written, nullptr, true);
+        co_return tool_result{.content = fmt::format("Created {} ({} bytes)", place.name(), written.size())};
     }
-    const file_facts* replaced = old ? &old->facts() : nullptr;
-    co_await commit_change(context, place, content, replaced, true);
-    co_return tool_result{
-        .content = fmt::format("{} {} ({} bytes)", old ? "Replaced" : "Created", place.name(), content.size())};
+    const input_file old = co_await open_for_change(place, context.clock());
+    const knowledge known = co_await knowledge_of(context, old);
+    require_known(place, known);
+    const text_file before(old);
+    require_writable_as_text(place, before);
+    if (has_mask(written)) require_secrets_kept(context, place, before.content, written);
+    const std::string bytes = text::encode_file(before.replaced_by(written), before.encoding);
+    co_await commit_change(context, place, bytes, &old, true);
+    co_return tool_result{.content = fmt::format("Replaced {} ({} bytes){}", place.name(), bytes.size(),
+                                                 bytes == written ? "" : ", keeping its encoding and line endings")};
+}
+
+edited_text apply_or_suggest(const tool_context& context, const location& place, const text_file& file,
+                             const text_edit& edit) {
+    try {
+        return apply_edit(file, edit);
+    } catch (const error& failure) {
+        // The hooks that filter what is read need not know that this tool shows a file too.
+        const bool may_show = context.may_read(place.relative) && !context.is_filtered();
+        if (failure.code() != errc::text_not_found || !may_show) throw;
+        throw error(failure.code(),
+                    failure.what() + nearest_lines(text::mask(file.content, context.secrets()), edit.old_text));
+    }
 }
 
 awaitable<tool_result> run_edit_file(tool_context& context, const json::object& arguments) {
-    const input_file old(target_of(context, arguments));
+    const auto place = target_of(context, arguments);
+    locate_existing(context, place.absolute.native());
+    const input_file old = co_await open_for_change(place, context.clock());
     const auto edit = edit_of(arguments);
-    const auto before = old.read_whole();
-    // An edit shows the model none of the file, so someone else's change is as unseen after it as before.
-    const bool changed = co_await has_unseen_change(context, old);
-    const auto after = replace_text(before, edit);
-    if (has_mask(edit.new_text)) require_secrets_kept(context, old.place(), before, after.content);
-    co_await commit_change(context, old.place(), after.content, &old.facts(), !changed);
-    co_return tool_result{.content = fmt::format("Edited {} ({} replaced){}", old.place().name(), after.replacements,
-                                                 changed ? ". It also has changes that you have not read." : "")};
+    const text_file before(old);
+    // An edit shows the model none of the file, so what was unseen before it is unseen after it.
+    const knowledge known = co_await knowledge_of(context, old);
+    const auto after = apply_or_suggest(context, place, before, edit);
+    require_one_encoding(place, before, after.content);
+    if (has_mask(edit.new_text)) require_secrets_kept(context, place, before.content, after.content);
+    const std::string bytes = text::encode_file(after.content, before.encoding);
+    co_await commit_change(context, place, bytes, &old, known == knowledge::whole);
+    const char* caveat = known == knowledge::outdated ? ". It also has changes that you have not read." : "";
+    co_return tool_result{.content =
+                              fmt::format("Edited {} ({} replaced){}", place.name(), after.replacements, caveat)};
 }
 
 std::string describe_change(const tool_context& context, std::string_view title, std::string before,
@@ -88,9 +165,9 @@ std::string describe_change(const tool_context& context, std::string_view title,
     return fmt::format("{}\n{}", title, hunks.empty() ? "[no lines differ]\n" : hunks);
 }
 
-std::string read_for_preview(const tool_context& context, const location& place) {
+text_file read_for_preview(const tool_context& context, const location& place) {
     if (!context.may_read(place.relative)) throw error(errc::permission_denied, "the rules keep it from being read");
-    return input_file(place).read_whole();
+    return text_file(input_file(place));
 }
 
 // Previews do not fail on what a file holds: the model would learn of it from a call that nobody had approved.
@@ -100,7 +177,8 @@ std::string preview_write(const tool_context& context, const json::object& argum
     const std::string content(string_argument(arguments, "content"));
     try {
         if (!examine(place)) return describe_change(context, place.name() + " (new file)", "", content);
-        return describe_change(context, place.name(), read_for_preview(context, place), content);
+        const text_file before = read_for_preview(context, place);
+        return describe_change(context, place.name(), before.content, before.replaced_by(content));
     } catch (const error& failure) {
         return describe_change(context, fmt::format("{} (not compared: {})", place.name(), failure.what()), "",
                                content);
@@ -112,8 +190,8 @@ std::string preview_edit(const tool_context& context, const json::object& argume
     const auto edit = edit_of(arguments);
     try {
         auto before = read_for_preview(context, place);
-        auto after = replace_text(before, edit).content;
-        return describe_change(context, place.name(), std::move(before), std::move(after));
+        auto after = apply_edit(before, edit).content;
+        return describe_change(context, place.name(), std::move(before.content), std::move(after));
     } catch (const error& failure) {
         const char* caveat = failure.code() == errc::permission_denied ? "not compared" : "would fail now";
         return describe_change(context, fmt::format("{} ({}: {})", place.name(), caveat, failure.what()),
@@ -124,7 +202,7 @@ std::string preview_edit(const tool_context& context, const json::object& argume
 }  // namespace
 
 tool write_file_tool() {
-    return {.spec = {"write_file", "Create or replace a whole file, making its folders.",
+    return {.spec = {"write_file", "Create a file, making its folders, or replace one that you have read whole.",
                      object_schema(R"({"path":{"type":"string"},"content":{"type":"string"}})", {"path", "content"})},
             .effect = effect::writes,
             .run = run_write_file,

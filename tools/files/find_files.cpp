@@ -1,5 +1,6 @@
 #include "files/definitions.hpp"
 #include "files/listing.hpp"
+#include "files/near_miss.hpp"
 #include "files/walker.hpp"
 
 namespace whilst::tools::files {
@@ -10,6 +11,7 @@ constexpr std::size_t most_paths = 1000;
 /// A pattern, parted after its leading plain folders so that those are resolved and confined like any path.
 struct rooted_pattern {
     location root;
+    std::string_view rest_as_written;
     glob_pattern rest;
 
     bool wants(std::string_view path, bool is_folder) const {
@@ -20,22 +22,41 @@ struct rooted_pattern {
 };
 
 rooted_pattern root_pattern(const storage& place, const location& start, std::string_view pattern) {
-    const auto& workspace = place.workspace;
-    // The workspace's own name may have characters that are special in a pattern.
-    const std::size_t plain = pattern.starts_with(workspace.native()) ? workspace.native().size() : 0;
-    const std::size_t split = pattern.substr(0, pattern.find_first_of("*?[{\\", plain)).rfind('/') + 1;
+    // A name that exists as it is written, such as `[id]`, is no pattern.
+    std::size_t split = 0;
+    for (std::size_t end = 0; (end = pattern.find('/', split)) != std::string_view::npos; split = end + 1) {
+        const bool is_special = pattern.substr(split, end - split).find_first_of("*?[{\\") != std::string_view::npos;
+        std::error_code missing;
+        if (is_special && !is_directory(start.absolute / pattern.substr(0, end), missing)) break;
+    }
     auto root = locate(place, (std::filesystem::path(start.relative) / pattern.substr(0, split)).native());
     const auto rest = pattern.substr(split);
     if (has_component(rest, ".."))
         throw error(errc::invalid_arguments, "`..` can only be among a pattern's leading folders");
-    return {std::move(root), glob_pattern(pattern.ends_with('/') ? std::string(rest) + "*" : std::string(rest))};
+    return {std::move(root), rest, glob_pattern(pattern.ends_with('/') ? std::string(rest) + "*" : std::string(rest))};
+}
+
+/// The file that the pattern names as it is written, even an ignored one.
+std::optional<std::string> named_file(const tool_context& context, const location& place) {
+    std::error_code missing;
+    if (!is_regular_file(place.absolute, missing)) return std::nullopt;
+    listing found(1);
+    if (!context.may_read(place.relative) || !context.may_read(locate(context.storage(), place.relative).relative)) {
+        return withheld_note(1);
+    }
+    found.add(place.relative);
+    return found.str("");
 }
 
 awaitable<tool_result> run_glob(tool_context& context, const json::object& arguments) {
-    auto start = locate(context.storage(), string_argument(arguments, "path"));
+    auto start = locate_existing(context, string_argument(arguments, "path"));
     const auto pattern = root_pattern(context.storage(), start, string_argument(arguments, "pattern"));
-    if (!is_within(pattern.root.relative, start.relative))
-        start = pattern.root.is_log ? pattern.root : locate(context.storage(), ".");
+    const location as_written = pattern.root / pattern.rest_as_written;
+    if (auto named = named_file(context, as_written)) co_return tool_result{.content = std::move(*named)};
+    if (!is_within(pattern.root.relative, start.relative) || pattern.root.relative.starts_with('/')) {
+        start = pattern.root.relative.starts_with('/') ? locate_existing(context, pattern.root.relative)
+                                                       : locate(context.storage(), ".");
+    }
 
     pacer pace;
     walker files(context, pace, std::move(start), std::bind_front(&rooted_pattern::wants, &pattern));
@@ -45,15 +66,19 @@ awaitable<tool_result> run_glob(tool_context& context, const json::object& argum
         if (!file) break;
         found.add(file->path);
     }
-    co_return tool_result{.content = found.str("No files match. Only ** crosses folders; ignored files are skipped.") +
-                                     files.skipped()};
+    const std::string notes = files.skipped();
+    if (!found.is_empty()) co_return tool_result{.content = found.str("") + notes};
+    co_return tool_result{.content = fmt::format("{} Only ** crosses folders.{}{}\n{}",
+                                                 notes.empty() ? "No files match." : "No match can be shown.",
+                                                 files.ignored(), similar_name_hint(context, as_written), notes)};
 }
 
 }  // namespace
 
 tool glob_tool() {
     return {
-        .spec = {"glob", "List files matching a pattern such as src/**/*.{c,h}. Honours .gitignore.",
+        .spec = {"glob",
+                 "List files matching a pattern such as src/**/*.{c,h}. Skips what git ignores, unless it is the path.",
                  object_schema(R"({"pattern":{"type":"string","minLength":1},"path":{"type":"string"}})", {"pattern"})},
         .effect = effect::reads,
         .run = run_glob,

@@ -1,9 +1,12 @@
 #include "files/definitions.hpp"
 #include "files/line_reader.hpp"
 #include "files/listing.hpp"
+#include "files/near_miss.hpp"
 #include "files/walker.hpp"
 
 #include <re2/re2.h>
+
+#include <deque>
 
 namespace whilst::tools::files {
 namespace {
@@ -20,6 +23,15 @@ struct line_window {
     std::string_view text;
     bool starts_line;
     bool ends_line;
+
+    bool is_short() const { return starts_line && ends_line && text.size() <= longest_excerpt; }
+
+    std::string excerpt(std::size_t match_at) const {
+        const auto rest = text::tail(text, text.size() - match_at + excerpt_lead);
+        const auto shown = text::head(rest, longest_excerpt);
+        return fmt::format("{}{}{}", starts_line && rest.size() == text.size() ? "" : "[...]", displayable(shown),
+                           ends_line && shown.size() == rest.size() ? "" : "[...]");
+    }
 };
 
 class line_matcher {
@@ -28,18 +40,17 @@ public:
         if (!expression_.ok()) throw error(errc::invalid_arguments, "pattern is not valid RE2: " + expression_.error());
     }
 
-    /// What to show of `window`, if it matches.
-    std::optional<std::string> match(line_window window) const {
+    /// Where the first match in `window` starts. In a line that is shown whole, that does not matter, and is 0.
+    std::optional<std::size_t> find(line_window window) const {
         const auto line = window.text;
-        const bool is_short = window.starts_line && window.ends_line && line.size() <= longest_excerpt;
         // A cut edge is left out of the search but not of its context, so that `^`, `$` and `\b` stay true.
-        const std::size_t from = window.starts_line ? 0 : 1;
-        const std::size_t to = line.size() - (window.ends_line ? 0 : 1);
-        re2::StringPiece found;
-        if (!expression_.Match({line.data(), line.size()}, from, to, RE2::UNANCHORED, &found, is_short ? 0 : 1)) {
+        const std::size_t from = window.starts_line ? 0 : std::min<std::size_t>(line.size(), 1);
+        const std::size_t to = std::max(from + 1, line.size() + (window.ends_line ? 1 : 0)) - 1;
+        re2::StringPiece found(line.data(), 0);
+        const int wanted = window.is_short() ? 0 : 1;
+        if (!expression_.Match({line.data(), line.size()}, from, to, RE2::UNANCHORED, &found, wanted))
             return std::nullopt;
-        }
-        return is_short ? displayable(line) : excerpt(window, static_cast<std::size_t>(found.data() - line.data()));
+        return static_cast<std::size_t>(found.data() - line.data());
     }
 
 private:
@@ -49,19 +60,18 @@ private:
         return std::string(pattern);
     }
 
-    static std::string excerpt(line_window window, std::size_t match_at) {
-        const auto rest = text::tail(window.text, window.text.size() - match_at + excerpt_lead);
-        const auto shown = text::head(rest, longest_excerpt);
-        return fmt::format("{}{}{}", window.starts_line && rest.size() == window.text.size() ? "" : "[...]",
-                           displayable(shown), window.ends_line && shown.size() == rest.size() ? "" : "[...]");
-    }
-
     RE2 expression_;
 };
 
 class text_search {
 public:
-    text_search(const tool_context& context, std::string_view pattern) : context_(context), matcher_(pattern) {}
+    text_search(tool_context& context, const json::object& arguments)
+        : context_(context),
+          matcher_(string_argument(arguments, "pattern")),
+          files_only_(flag_argument(arguments, "files_only") == true) {
+        const auto* lines = arguments.if_contains("context");
+        if (lines != nullptr && !files_only_) lines_round_ = lines->to_number<std::uint64_t>();
+    }
 
     awaitable<std::string> in_file(const location& place) {
         const input_file file(place);
@@ -89,53 +99,99 @@ public:
                 files.skip(cause);
             }
         }
-        co_return found_.str("No matches. Ignored and binary files are skipped.") + files.skipped();
+        co_return found_.str("No matches. Binary files are skipped." + files.ignored()) + files.skipped();
     }
 
 private:
+    /// How far the search of one file has got.
+    struct progress {
+        std::string_view path;
+        std::uint64_t line = 1;
+        std::uint64_t last_shown = 0;
+        std::uint64_t show_until = 0;
+        std::deque<std::string> unshown{};  ///< The lines before this one that a match would bring with it.
+    };
+
     awaitable<void> scan(std::string_view path, line_reader& lines) {
-        std::uint64_t number = 1;
+        progress at{path};
         std::string carried;
-        bool reported = false;
         while (const auto piece = lines.next()) {
             const bool starts_line = carried.empty();
-            const auto window = starts_line ? piece->text : std::string_view(carried.append(piece->text));
-            const auto shown =
-                reported ? std::nullopt : matcher_.match({without_ending(window), starts_line, piece->ends_line});
-            if (shown) found_.add(path, fmt::format(":{}:{}", number, *shown));
+            const auto whole = starts_line ? piece->text : std::string_view(carried.append(piece->text));
+            const line_window window{without_ending(whole), starts_line, piece->ends_line};
+            const bool is_match = at.last_shown < at.line && matcher_.find(window);
+            if (is_match && files_only_) co_return found_.add(path);
+            if (is_match) co_await show_match(at, window);
+            if (lines_round_ > 0 && window.ends_line && at.last_shown < at.line) co_await pass(at, window);
             if (found_.is_cut()) break;
-
-            reported = !piece->ends_line && (reported || shown);
             if (piece->ends_line) {
                 carried.clear();
-                ++number;
+                ++at.line;
             } else {
-                carried = std::string(text::tail(window, piece_overlap));
+                carried = std::string(text::tail(whole, piece_overlap));
             }
             if (pace_.due()) co_await pace_.rest();
         }
     }
 
-    const tool_context& context_;
+    awaitable<void> show_match(progress& at, line_window window) {
+        std::uint64_t number = at.line - at.unshown.size();
+        if (lines_round_ > 0 && (at.last_shown == 0 || number > at.last_shown + 1)) found_.add_gap();
+        for (const std::string& line : at.unshown) {
+            const line_window before{line, true, true};
+            co_await show(at.path, number, '-', before);
+            ++number;
+        }
+        at.unshown.clear();
+        co_await show(at.path, at.line, ':', window);
+        at.last_shown = at.line;
+        at.show_until = at.line + lines_round_;
+    }
+
+    awaitable<void> pass(progress& at, line_window window) {
+        if (at.line <= at.show_until) {
+            at.last_shown = at.line;
+            co_return co_await show(at.path, at.line, '-', window);
+        }
+        at.unshown.emplace_back(window.starts_line ? window.text : "[a line of over 64 KiB]");
+        if (at.unshown.size() > lines_round_) at.unshown.pop_front();
+    }
+
+    awaitable<void> show(std::string_view path, std::uint64_t number, char sign, line_window window) {
+        std::string filtered;
+        if (!window.is_short() && context_.is_filtered()) {
+            filtered = co_await context_.filter_line(displayable(window.text));
+            window.text = without_ending(filtered);
+        }
+        const std::size_t match_at = window.is_short() ? 0 : matcher_.find(window).value_or(0);
+        found_.add(path, fmt::format("{0}{1}{0}{2}", sign, number, window.excerpt(match_at)));
+    }
+
+    tool_context& context_;
     line_matcher matcher_;
+    bool files_only_;
+    std::uint64_t lines_round_ = 0;
     pacer pace_;
     listing found_{most_matches};
 };
 
 /// A pattern with no slash is for names at any depth. Any other is for paths from the workspace or from `start`.
+/// A leading `!` turns it round.
 walker::filter file_filter(std::string_view pattern, const location& start) {
+    const bool is_negated = pattern.size() > 1 && pattern.starts_with('!');
+    if (is_negated) pattern.remove_prefix(1);
     const bool by_name = pattern.find('/') == std::string_view::npos;
-    return [by_name, &start, files = glob_pattern(pattern.empty() ? "*" : pattern)](std::string_view path,
-                                                                                    bool is_folder) {
+    return [by_name, is_negated, &start, files = glob_pattern(pattern.empty() ? "*" : pattern)](std::string_view path,
+                                                                                                bool is_folder) {
         if (is_folder) return true;
-        return by_name ? files.matches(last_component(path))
-                       : files.matches(path) || files.matches(below(path, start.relative));
+        return is_negated != (by_name ? files.matches(last_component(path))
+                                      : files.matches(path) || files.matches(below(path, start.relative)));
     };
 }
 
 awaitable<tool_result> run_grep(tool_context& context, const json::object& arguments) {
-    text_search search(context, string_argument(arguments, "pattern"));
-    const auto start = locate(context.storage(), string_argument(arguments, "path"));
+    text_search search(context, arguments);
+    const auto start = locate_existing(context, string_argument(arguments, "path"));
     const auto wanted = file_filter(string_argument(arguments, "glob"), start);
     const auto facts = examine(start);
     auto searching = facts && S_ISDIR(facts->st_mode) ? search.in_folder(start, wanted) : search.in_file(start);
@@ -147,9 +203,13 @@ awaitable<tool_result> run_grep(tool_context& context, const json::object& argum
 }  // namespace
 
 tool grep_tool() {
-    return {.spec = {"grep", "Find lines by RE2 regex, as path:line:text. `glob` filters files. Honours .gitignore.",
+    return {.spec = {"grep",
+                     "Find lines by RE2 regex, as path:line:text. `glob` filters files. Skips what git ignores, unless "
+                     "it is the path.",
                      object_schema(R"({"pattern":{"type":"string","minLength":1},"path":{"type":"string"},
-                                       "glob":{"type":"string"}})",
+                                       "glob":{"type":"string"},"files_only":{"type":"boolean"},
+                                     "context":{"type":"integer","minimum":0,"maximum":100,
+                                         "description":"Lines to show round each match"}})",
                                    {"pattern"})},
             .effect = effect::reads,
             .run = run_grep,

@@ -2,6 +2,8 @@
 
 #include "files/location.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
+
 #include <algorithm>
 
 namespace whilst::tools::files {
@@ -17,9 +19,13 @@ std::string_view without_trailing_spaces(std::string_view line) {
     return line.substr(0, end);
 }
 
+std::string folded(std::string_view text) {
+    return boost::to_lower_copy(std::string(text), std::locale::classic());
+}
+
 }  // namespace
 
-void ignore_rules::add(std::string_view folder, std::string_view line) {
+void ignore_rules::add(std::string_view line) {
     line = without_trailing_spaces(line);
     if (line.starts_with('#')) return;
     const bool negated = line.starts_with('!');
@@ -30,21 +36,18 @@ void ignore_rules::add(std::string_view folder, std::string_view line) {
     if (line.starts_with('/')) line.remove_prefix(1);
     // Git matches nothing with `./`, though a glob does.
     if (line.empty() || has_component(line, ".")) return;
-    rules_.push_back({glob_pattern(line, glob_pattern::braces::literal), folder.empty() ? 0 : folder.size() + 1,
-                      anchored, folders_only, negated});
+    const std::string pattern = ignores_case_ ? folded(line) : std::string(line);
+    rules_.push_back({glob_pattern(pattern, glob_pattern::braces::literal), anchored, folders_only, negated});
 }
 
-bool ignore_rules::ignores(std::string_view path, bool is_folder) const {
+std::optional<bool> ignore_rules::ignores(std::string_view path, bool is_folder) const {
+    const std::string lower = ignores_case_ ? folded(path) : "";
+    if (ignores_case_) path = lower;
     const auto name = last_component(path);
     const auto decisive = std::find_if(rules_.rbegin(), rules_.rend(), [&](const rule& each) {
-        return (is_folder || !each.folders_only) &&
-               each.pattern.matches(each.anchored ? path.substr(each.prefix) : name);
+        return (is_folder || !each.folders_only) && each.pattern.matches(each.anchored ? path : name);
     });
-    return decisive != rules_.rend() && !decisive->negated;
-}
-
-void ignore_rules::truncate(std::size_t count) {
-    while (rules_.size() > count) rules_.pop_back();
+    return decisive == rules_.rend() ? std::nullopt : std::optional(!decisive->negated);
 }
 
 }  // namespace whilst::tools::files

@@ -2,32 +2,30 @@
 
 #include <whilst/glob.hpp>
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include <optional>
 
 namespace whilst::tools::files {
 
-/// The `.gitignore` lines that are in force at one place in a walk. Paths are relative to the workspace.
+/// The lines of one ignore file.
 class ignore_rules {
 public:
-    /// Adds a line, without its ending, from the ignore file of `folder`. It outranks those added before it.
-    void add(std::string_view folder, std::string_view line);
-    /// `path` must be inside every rule's folder. Whether a folder above it is ignored is the caller's concern.
-    bool ignores(std::string_view path, bool is_folder) const;
+    explicit ignore_rules(bool ignores_case = false) : ignores_case_(ignores_case) {}
 
-    std::size_t size() const { return rules_.size(); }
-    /// Drops all but the first `count` rules.
-    void truncate(std::size_t count);
+    /// Adds a line, without its ending. It outranks those added before it.
+    void add(std::string_view line);
+
+    /// `path` is from the file's folder. Nothing if no line matches it. The folders above it are the caller's concern.
+    std::optional<bool> ignores(std::string_view path, bool is_folder) const;
 
 private:
     struct rule {
         glob_pattern pattern;
-        std::size_t prefix;  ///< How much of a path names the rule's folder.
         bool anchored;
         bool folders_only;
         bool negated;
     };
+
+    bool ignores_case_;
     std::vector<rule> rules_;
 };
 

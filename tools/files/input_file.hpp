@@ -17,7 +17,6 @@ namespace whilst::tools::files {
 inline constexpr std::size_t chunk_size = std::size_t{64} << 10U;
 /// The largest file that is held in memory to be edited, or read whole to be recognised again.
 inline constexpr std::size_t whole_file_limit = std::size_t{16} << 20U;
-inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 using file_facts = struct ::stat;
 
@@ -40,6 +39,7 @@ public:
     explicit input_file(location place);
 
     const location& place() const { return place_; }
+    int descriptor() const { return descriptor_.get(); }
     const file_facts& facts() const { return facts_; }
     std::uint64_t size() const { return static_cast<std::uint64_t>(facts_.st_size); }
 

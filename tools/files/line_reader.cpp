@@ -12,7 +12,6 @@ line_reader::line_reader(const input_file& file, std::span<const std::string> se
     : file_(file), secrets_(secrets) {
     for (const auto& secret : secrets) held_back_ = std::max(held_back_, secret.size());
     refill();
-    if (buffer_.starts_with(byte_order_mark)) taken_ = byte_order_mark.size();
 }
 
 std::optional<line_piece> line_reader::next() {
@@ -21,11 +20,12 @@ std::optional<line_piece> line_reader::next() {
         if (!at_end_) ready.remove_suffix(std::min(held_back_, ready.size()));
 
         line_piece piece{ready};
-        if (const auto newline = ready.find('\n'); newline != std::string_view::npos) {
-            piece.text = ready.substr(0, newline + 1);
+        // What is held back tells whether a last CR is half of a CRLF.
+        if (const auto end = end_of_line(std::string_view(buffer_).substr(taken_)); end <= ready.size()) {
+            piece.text = ready.substr(0, end);
         } else if (!at_end_) {
             if (ready.size() <= chunk_size) continue;
-            piece = {text::head(ready, chunk_size), false};
+            piece = {text::head(ready, chunk_size - 1), false};
         }
         if (piece.text.empty()) return std::nullopt;
         taken_ += piece.text.size();
@@ -34,20 +34,18 @@ std::optional<line_piece> line_reader::next() {
 }
 
 void line_reader::refill() {
-    const auto more = file_.read(offset_, chunk_size);
+    const std::string read = file_.read(offset_, chunk_size);
+    at_end_ = read.size() < chunk_size;
+    if (offset_ == 0) encoding_ = text::encoding_of(read);
+    const std::size_t mark = offset_ == 0 ? text::mark_of(encoding_).size() : 0;
+    const std::string_view more = at_end_ ? std::string_view(read) : text::decodable_start(read, encoding_);
     offset_ += more.size();
-    at_end_ = more.size() < chunk_size;
-    buffer_.erase(0, std::exchange(taken_, 0)).append(more);
+    buffer_.erase(0, std::exchange(taken_, 0)).append(text::decode(more.substr(mark), encoding_, file_.place().name()));
     buffer_ = text::mask(std::move(buffer_), secrets_);
 }
 
-std::string_view without_ending(std::string_view line) {
-    if (line.ends_with('\n')) line.remove_suffix(line.ends_with("\r\n") ? 2 : 1);
-    return line;
-}
-
 std::string displayable(std::string_view bytes) {
-    return boost::replace_all_copy(text::valid_utf8(bytes), std::string_view("\0", 1), "\u2400");
+    return boost::replace_all_copy(text::spelled_utf8(bytes), std::string_view("\0", 1), "\u2400");
 }
 
 bool is_mostly_binary(std::string_view sample) {

@@ -1,6 +1,9 @@
 #pragma once
 
 #include "files/input_file.hpp"
+#include "files/line_endings.hpp"
+
+#include <whilst/encoding.hpp>
 
 #include <optional>
 #include <span>
@@ -14,7 +17,7 @@ struct line_piece {
     bool ends_line = true;
 };
 
-/// Reads a file's lines in bounded memory, without its byte order mark.
+/// Reads a file's lines in bounded memory, without its byte order mark. UTF-16 comes as UTF-8.
 ///
 /// Secrets are masked before anything is cut or searched, so that no page, clip or pattern can give away part of one.
 class line_reader {
@@ -35,14 +38,12 @@ private:
     std::size_t held_back_ = 1;
     std::string buffer_;
     std::size_t taken_ = 0;
+    text::encoding encoding_ = text::encoding::unmarked;
     std::uint64_t offset_ = 0;
     bool at_end_ = false;
 };
 
-/// Without its LF or CRLF.
-std::string_view without_ending(std::string_view line);
-
-/// Valid UTF-8, with a visible sign for each NUL.
+/// Valid UTF-8, with other bytes spelled out and a visible sign for each NUL.
 std::string displayable(std::string_view bytes);
 
 /// True if `sample` has a NUL and over a tenth of it is not text. A log with a few stray bytes is not.

@@ -9,6 +9,12 @@
 
 namespace whilst::tools::files {
 
+inline std::string withheld_note(std::size_t files) {
+    if (files == 0) return {};
+    return fmt::format("[The permission rules keep {} file{} out of this search. read_file can ask for one.]\n", files,
+                       files == 1 ? "" : "s");
+}
+
 /// The lines that a search has found, kept within one result.
 class listing {
 public:
@@ -17,12 +23,20 @@ public:
     /// `detail` follows the path, and is valid UTF-8 on one line.
     void add(std::string_view path, std::string_view detail = {}) {
         // A file's name must not pass for further results.
-        const auto line = boost::replace_all_copy(text::printable(path), "\n", "\\n").append(detail).append("\n");
+        const auto line =
+            boost::replace_all_copy(text::printable(text::spelled_utf8(path)), "\n", "\\n").append(detail).append("\n");
         cut_ = cut_ || count_ == most_lines_ || out_.size() + line.size() > text::result_limit - room_for_notes;
         if (cut_) return;
         out_ += line;
         ++count_;
     }
+
+    /// Parts two groups of lines.
+    void add_gap() {
+        if (!cut_ && count_ > 0) out_ += "--\n";
+    }
+
+    bool is_empty() const { return count_ == 0; }
 
     /// True once a line has been left out, after which there is no use in searching on.
     bool is_cut() const { return cut_; }

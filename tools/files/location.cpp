@@ -43,7 +43,11 @@ location locate(const storage& place, std::string_view path) {
     if (path.find('\0') != std::string_view::npos) throw error(errc::invalid_arguments, "the path has a NUL character");
     if (path.size() >= PATH_MAX) throw error(errc::invalid_arguments, "the path is too long");
 
-    auto absolute = follow_links(workspace, path);
+    // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
+    const char* const home = std::getenv("HOME");
+    const bool is_from_home = path.starts_with("~/");
+    auto absolute =
+        follow_links(workspace, is_from_home ? fmt::format("{}{}", home != nullptr ? home : "", path.substr(1)) : path);
     if (is_within(absolute.native(), place.jobs().logs_folder().native())) return {absolute, absolute, true};
     const bool is_beside_state =
         workspace != place.state_home && is_within(workspace.native(), place.state_home.native());
@@ -52,8 +56,9 @@ location locate(const storage& place, std::string_view path) {
                     fmt::format("{} is part of whilst's own state, of which only logs can be read", path));
     }
     std::string relative = absolute.lexically_relative(workspace).native();
-    // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
-    if (is_within(relative, "..") || path.starts_with("~/")) {
+    if (is_within(relative, "..")) {
+        const auto holds_it = [&](const auto& folder) { return is_within(absolute.native(), folder.native()); };
+        if (std::ranges::any_of(place.added_folders, holds_it)) return {absolute, absolute};
         throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}", path, workspace.native()));
     }
     if (relative == ".") relative.clear();
@@ -70,7 +75,16 @@ location locate_for_writing(const storage& stored, std::string_view path) {
     return place;
 }
 
+std::filesystem::path root_of(const storage& place, const location& inside) {
+    if (inside.is_log) return place.jobs().logs_folder();
+    for (const auto& folder : place.added_folders) {
+        if (inside.relative.starts_with('/') && is_within(inside.relative, folder.native())) return folder;
+    }
+    return place.workspace;
+}
+
 bool is_within(std::string_view path, std::string_view folder) {
+    if (folder == "/") return path.starts_with('/');
     return folder.empty() || (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
 }
 

@@ -1,5 +1,6 @@
 #include "files/definitions.hpp"
 #include "files/line_reader.hpp"
+#include "files/near_miss.hpp"
 #include "files/versions.hpp"
 
 #include <whilst/pacer.hpp>
@@ -14,7 +15,8 @@ namespace {
 
 /// Leaves room to say how to go on.
 constexpr std::size_t page_size = text::result_limit - 200;
-constexpr std::uint64_t beyond_any_file = 1ULL << 53U;
+constexpr std::uint64_t beyond_any_file = text_span::end_of_file;
+constexpr std::size_t longest_filtered_line = std::size_t{1} << 20U;
 
 std::uint64_t count_argument(const json::object& arguments, std::string_view name, std::uint64_t absent) {
     const auto* value = arguments.if_contains(name);
@@ -41,12 +43,24 @@ public:
 
     /// False once the page is complete.
     bool add(line_piece piece) {
-        if (line_ >= first_ && !show(piece.text)) return false;
+        if (line_ >= first_ && !show(piece.text)) {
+            is_cut_ = true;
+            return false;
+        }
+        if (line_ < first_) shown_.from = shown_.to += piece.text.size();
         if (piece.ends_line) ++line_;
         return true;
     }
 
+    /// Whether only a part of the line that starts with `piece` may be shown.
+    bool may_cut(line_piece piece) const {
+        return line_ == first_ && (first_column_ > 1 || !piece.ends_line || displayable(piece.text).size() > page_size);
+    }
+
+    text_span shown() const { return {shown_.from, is_cut_ ? shown_.to : text_span::end_of_file}; }
+
     std::string finish() && {
+        if (has_odd_bytes_) out_ += "\n[Bytes that are not UTF-8 are shown as \\xNN. Edit round them.]";
         if (!out_.empty()) return std::move(out_);
         if (line_ == 1) return "[The file is empty.]";
         return fmt::format("[Nothing there: the file's last line is {}.]", line_ - 1);
@@ -57,7 +71,7 @@ private:
         if (line_ == first_) return show_first_line(bytes);
         const auto shown = displayable(bytes);
         if (line_ - first_ < limit_ && out_.size() + shown.size() <= page_size) {
-            out_ += shown;
+            put(bytes);
             return true;
         }
         out_ += fmt::format("[Lines {}-{} shown. Continue with offset={}.]", first_, line_ - 1, line_);
@@ -69,11 +83,19 @@ private:
         const auto skipped = std::min<std::uint64_t>(bytes.size(), first_column_ - std::min(column_, first_column_));
         bytes.remove_prefix(skipped);
         const auto fitting = fitting_start(bytes, page_size - out_.size());
-        out_ += displayable(fitting);
+        shown_.from += skipped;
+        shown_.to += skipped;
+        put(fitting);
         column_ += skipped + fitting.size();
         if (fitting.size() == bytes.size()) return true;
         out_ += fmt::format("\n[Line {0} goes on. Continue with offset={0} column={1}.]", line_, column_);
         return false;
+    }
+
+    void put(std::string_view bytes) {
+        out_ += displayable(bytes);
+        shown_.to += bytes.size();
+        has_odd_bytes_ = has_odd_bytes_ || !text::is_utf8(bytes);
     }
 
     std::uint64_t first_;
@@ -82,26 +104,52 @@ private:
     std::uint64_t line_ = 1;
     std::uint64_t column_ = 1;
     std::string out_;
+    text_span shown_;
+    bool is_cut_ = false;
+    bool has_odd_bytes_ = false;
 };
 
-awaitable<tool_result> run_read_file(tool_context& context, const json::object& arguments) {
-    const input_file file(locate(context.storage(), string_argument(arguments, "path")));
-    const bool is_log = file.place().is_log;
-    // Noted first, so that a change made during the read counts as unseen.
-    if (!is_log) co_await note_seen(context, file);
+std::string whole_line(line_piece piece, line_reader& lines) {
+    std::string line(piece.text);
+    while (!piece.ends_line && line.size() <= longest_filtered_line) {
+        piece = lines.next().value_or(line_piece{});
+        line += piece.text;
+    }
+    if (piece.ends_line) return displayable(line);
+    throw error(errc::invalid_arguments, "this line is over 1 MiB, which is too long for the hooks to check");
+}
 
+awaitable<tool_result> run_read_file(tool_context& context, const json::object& arguments) {
+    const input_file file(locate_existing(context, string_argument(arguments, "path")));
+    const bool is_log = file.place().is_log;
+    // Taken first, so that a change made during the read counts as unseen.
+    std::string version;
+    if (!is_log) version = co_await version_of(file);
     line_reader lines(file, context.secrets());
     if (!is_log && is_mostly_binary(lines.sample())) {
         throw error(errc::invalid_arguments,
-                    fmt::format("{} is a binary file of {} bytes, not UTF-8 text", file.place().name(), file.size()));
+                    fmt::format("{} is a binary file of {} bytes, not text", file.place().name(), file.size()));
     }
     page wanted(arguments);
     pacer pace;
-    while (const auto piece = lines.next()) {
+    bool is_as_stored = !is_log;
+    std::string filtered;
+    while (auto piece = lines.next()) {
+        if (context.is_filtered() && wanted.may_cut(*piece)) {
+            const std::string line = whole_line(*piece, lines);
+            filtered = co_await context.filter_line(line);
+            is_as_stored = is_as_stored && filtered == line;
+            piece = line_piece{filtered};
+        }
         if (!wanted.add(*piece)) break;
         if (pace.due()) co_await pace.rest();
     }
-    co_return tool_result{.content = std::move(wanted).finish()};
+    tool_result result;
+    if (is_as_stored) {
+        result.on_unaltered = std::bind_front(note_seen, std::ref(context), file.place(), version, wanted.shown());
+    }
+    result.content = std::move(wanted).finish();
+    co_return result;
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 #include "files/replace_text.hpp"
 
 #include "files/input_file.hpp"
+#include "files/line_endings.hpp"
 
 #include <whilst/error.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,25 +23,12 @@ std::size_t find_text(std::string_view text, std::string_view part, std::size_t 
     return found == nullptr ? not_found : static_cast<std::size_t>(found - text.data());
 }
 
-std::string with_lf(std::string_view text) {
-    std::string out;
-    out.reserve(text.size());
-    for (std::size_t at = 0; (at = text.find("\r\n")) != not_found; text.remove_prefix(at + 1)) {
-        out.append(text.substr(0, at));
-    }
-    out.append(text);
-    return out;
-}
-
-std::string_view without_mark(std::string_view text) {
-    return text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text;
-}
-
 /// Builds the edited file from the original bytes. Its counts take a CRLF for one byte.
 class splicer {
 public:
     explicit splicer(std::string_view content) : rest_(content), unended_(content.size() - (content.rfind('\n') + 1)) {
         last_ending_ = content.substr(0, content.size() - unended_).ends_with("\r\n") ? "\r\n" : "\n";
+        if (unended_ == content.size() && content.find('\r') != not_found) last_ending_ = "\r";
         out_.reserve(content.size());
     }
 
@@ -47,8 +36,9 @@ public:
 
     void replace(std::size_t count, std::string_view text) {
         auto old_lines = take(count);
-        for (std::size_t at = 0; (at = text.find('\n')) != not_found; text.remove_prefix(at + 1)) {
-            out_.append(text.substr(0, at)).append(next_ending(old_lines));
+        for (std::size_t at = 0; (at = text.find_first_of("\r\n")) != not_found; text.remove_prefix(at + 1)) {
+            const std::string_view usual = next_ending(old_lines);
+            out_.append(text.substr(0, at)).append(text[at] == '\r' ? "\r" : usual);
         }
         out_.append(text);
         if (out_.size() > whole_file_limit)
@@ -67,11 +57,7 @@ private:
 
     /// The endings of the replaced lines in turn, and then that of the line which the change ends in.
     std::string_view next_ending(std::string_view& old_lines) {
-        if (const auto at = old_lines.find('\n'); at != not_found) {
-            const auto line = old_lines.substr(0, at + 1);
-            old_lines.remove_prefix(line.size());
-            return line.ends_with("\r\n") ? "\r\n" : "\n";
-        }
+        if (const auto ending = ending_of(take_line(old_lines)); !ending.empty()) return ending;
         if (rest_.size() <= unended_) return last_ending_;
         // Remembered, or many changes in one long line would each search it.
         if (line_end_ == nullptr || line_end_ < rest_.data()) line_end_ = rest_.data() + rest_.find('\n');
@@ -104,18 +90,20 @@ void require_match(std::string_view body, std::string_view old_text, bool may_re
 }  // namespace
 
 edited_text replace_text(std::string_view content, const text_edit& edit) {
-    const std::string body = with_lf(without_mark(content));
-    const std::size_t mark = content.size() - without_mark(content).size();
-    std::string old_text = with_lf(mark > 0 ? without_mark(edit.old_text) : edit.old_text);
-    std::string new_text = with_lf(mark > 0 ? without_mark(edit.new_text) : edit.new_text);
+    const std::string body = with_lf(content);
+    std::string old_text = with_lf(edit.old_text);
+    // It keeps its lone CRs, which the model must have meant.
+    std::string new_text = boost::replace_all_copy(std::string(edit.new_text), "\r\n", "\n");
     // A line that was copied from a CRLF file may bring half of its ending along.
-    if (old_text.ends_with('\r') && body.find('\r') == not_found) {
+    if (edit.old_text.ends_with('\r') && edit.old_text.size() > 1 && content.find("\r\n") != not_found) {
         old_text.pop_back();
         if (new_text.ends_with('\r')) new_text.pop_back();
     }
     if (old_text.empty()) throw error(errc::invalid_arguments, "old_text is empty; write_file makes a whole file");
     require_match(body, old_text, edit.replace_all);
-    if (old_text == new_text) throw error(errc::invalid_arguments, "old_text and new_text are the same");
+    if (old_text == with_lf(new_text)) {
+        throw error(errc::invalid_arguments, "old_text and new_text are the same, but for any line endings");
+    }
 
     // What the two texts share at each end is context, whose bytes stay as they are.
     const auto start = static_cast<std::size_t>(std::ranges::mismatch(old_text, new_text).in1 - old_text.begin());
@@ -127,7 +115,6 @@ edited_text replace_text(std::string_view content, const text_edit& edit) {
     }
 
     splicer file(content);
-    file.keep(mark);
     std::size_t replacements = 0;
     std::size_t done = 0;
     for (std::size_t at = 0; (at = find_text(body, old_text, at)) != not_found; at += old_text.size()) {

@@ -16,7 +16,7 @@ struct edited_text {
     std::size_t replacements = 0;
 };
 
-/// Applies `edit` to the bytes of a file. LF and CRLF match each other; a line keeps the ending that it had, and a new
+/// Applies `edit` to a file's text. All line endings match each other; a line keeps the ending that it had, and a new
 /// line takes that of its neighbour. Throws `text_not_found`, `text_not_unique` or `invalid_arguments`.
 edited_text replace_text(std::string_view content, const text_edit& edit);
 

@@ -4,7 +4,11 @@
 #include <whilst/text.hpp>
 
 #include <boost/crc.hpp>
+#include <boost/json/value_from.hpp>
+#include <boost/json/value_to.hpp>
 #include <fmt/format.h>
+
+#include <map>
 
 namespace whilst::tools::files {
 namespace {
@@ -31,23 +35,54 @@ awaitable<std::string> digest_from(std::uint64_t size, Read read_chunk) {
     co_return fmt::format("{} {:016x}", size, sum.checksum());
 }
 
+std::string parts_key(const location& place) {
+    return "parts:" + text::valid_utf8(place.relative);
+}
+
+bool knows_whole(const tool_context& context, const location& place, const std::string& version) {
+    const auto* known = context.recall(note_key(place));
+    return known != nullptr && *known == json::value(version);
+}
+
+void note_version(tool_context& context, const location& place, const std::string& version) {
+    if (!knows_whole(context, place, version)) context.remember(note_key(place), json::value(version));
+}
+
+using span_ends = std::map<std::uint64_t, std::uint64_t>;
+
+span_ends parts_seen(const tool_context& context, const location& place, const std::string& version) {
+    const auto* note = context.recall(parts_key(place));
+    if (note == nullptr || note->at("version") != json::value(version)) return {};
+    return json::value_to<span_ends>(note->at("spans"));
+}
+
+span_ends joined(span_ends spans, text_span added) {
+    constexpr std::size_t most_spans = 32;
+    spans[added.from] = std::max(spans[added.from], added.to);
+    span_ends result;
+    for (const auto& [from, to] : spans) {
+        if (!result.empty() && from <= result.rbegin()->second) {
+            result.rbegin()->second = std::max(result.rbegin()->second, to);
+        } else if (result.size() < most_spans) {
+            result[from] = to;
+        }
+    }
+    return result;
+}
+
+}  // namespace
+
 awaitable<std::string> version_of(const input_file& file) {
     const auto read_chunk = [&file](std::size_t offset) { return file.read(offset, chunk_size); };
     const auto summed = co_await digest_from(file.size(), read_chunk);
     co_return summed.empty() ? stamp(file.facts()) : summed;
 }
 
-void note_version(tool_context& context, const location& place, const std::string& version) {
-    json::value note(version);
-    const auto* known = context.recall(note_key(place));
-    if (known == nullptr || *known != note) context.remember(note_key(place), std::move(note));
-}
-
-}  // namespace
-
-awaitable<void> note_seen(tool_context& context, const input_file& file) {
-    const auto version = co_await version_of(file);
-    note_version(context, file.place(), version);
+void note_seen(tool_context& context, const location& place, const std::string& version, text_span part) {
+    if (part.from >= part.to || knows_whole(context, place, version)) return;
+    const span_ends spans = joined(parts_seen(context, place, version), part);
+    if (spans == span_ends{{0, text_span::end_of_file}}) return note_version(context, place, version);
+    context.remember(parts_key(place), json::object{{"version", version}, {"spans", json::value_from(spans)}});
 }
 
 awaitable<std::string> digest(std::string_view content) {
@@ -58,12 +93,13 @@ void note_written(tool_context& context, const location& place, const std::strin
     note_version(context, place, digest.empty() ? stamp(facts) : digest);
 }
 
-awaitable<bool> has_unseen_change(const tool_context& context, const input_file& file) {
-    const auto* note = context.recall(note_key(file.place()));
-    if (note == nullptr) co_return false;
-    const json::value known = *note;
+awaitable<knowledge> knowledge_of(const tool_context& context, const input_file& file) {
+    const location& place = file.place();
+    const bool knew_whole = context.recall(note_key(place)) != nullptr;
+    if (!knew_whole && context.recall(parts_key(place)) == nullptr) co_return knowledge::none;
     const auto version = co_await version_of(file);
-    co_return known != json::value(version);
+    if (knows_whole(context, place, version)) co_return knowledge::whole;
+    co_return knew_whole ? knowledge::outdated : knowledge::partial;
 }
 
 }  // namespace whilst::tools::files

@@ -1,6 +1,7 @@
 #include "files/walker.hpp"
 
 #include "files/line_reader.hpp"
+#include "files/listing.hpp"
 
 #include <whilst/text.hpp>
 
@@ -11,8 +12,6 @@
 
 namespace whilst::tools::files {
 namespace {
-
-constexpr std::size_t largest_ignore_file = std::size_t{1} << 20U;
 
 using folder_stream = std::unique_ptr<DIR, int (*)(DIR*)>;
 
@@ -53,7 +52,6 @@ awaitable<std::optional<found_file>> walker::next() {
         auto& current = levels_.back();
         if (current.entries.empty() && current.has_more) co_await read_batch(current);
         if (current.entries.empty()) {
-            rules_.truncate(current.outer_rules);
             levels_.pop_back();
             continue;
         }
@@ -62,9 +60,13 @@ awaitable<std::optional<found_file>> walker::next() {
         const bool is_folder = entry.mapped() == DT_DIR;
         if (is_folder) entry.key().pop_back();
         auto place = current.folder / entry.key();
-        if (place.absolute == context_.storage().state_home || !is_searched(place.relative, is_folder)) continue;
-        if (is_folder) {
-            co_await enter(std::move(place));
+        if (place.absolute == context_.storage().state_home || !wanted_(place.relative, is_folder)) continue;
+        bool is_left_out = current.scope.covers(place.absolute.native(), is_folder);
+        if (is_left_out) is_left_out = !co_await current.scope.is_tracked(place.absolute.native());
+        if (is_left_out) {
+            ++ignored_;
+        } else if (is_folder) {
+            co_await enter(std::move(place), current.scope);
         } else if (auto found = admit(std::move(place), entry.mapped() == DT_LNK)) {
             co_return found;
         }
@@ -75,41 +77,25 @@ awaitable<std::optional<found_file>> walker::next() {
 awaitable<void> walker::begin() {
     // Fails now, and as the call's own error, if the start is no folder that can be listed.
     open_folder(start_);
-    location above{context_.workspace()};
-    const std::filesystem::path way(start_.is_log ? "" : start_.relative);
-    for (const auto& name : way) {
-        co_await read_rules(above);
-        above = above / name.native();
-        // Whoever names an ignored folder wants what is in it.
-        if (rules_.ignores(above.relative, true)) rules_.truncate(0);
+    ignore_scope scope(pace_, std::bind_front(&walker::skip, this));
+    const std::filesystem::path root = root_of(context_.storage(), start_);
+    const auto around = start_.is_log ? std::nullopt : repository_around(root);
+    std::filesystem::path folder = around ? around->root : root;
+    for (const auto& name : start_.absolute.lexically_relative(folder)) {
+        if (name == ".") break;
+        scope = co_await scope.enter(folder);
+        folder /= name;
+        if (!scope.covers(folder.native(), true)) continue;
+        // Whoever names an ignored folder, or works in one that git knows nothing of, wants what is in it.
+        const bool is_tracked = co_await scope.is_tracked(folder.native());
+        if (!is_tracked || !is_within(root.native(), folder.native())) scope.lift();
     }
-    co_await enter(start_);
+    co_await enter(start_, scope);
 }
 
-awaitable<void> walker::enter(location folder) {
-    levels_.push_back({.folder = std::move(folder), .outer_rules = rules_.size()});
-    co_await read_rules(levels_.back().folder);
-}
-
-awaitable<void> walker::read_rules(const location& folder) {
-    static constexpr std::array weakest_first{".git/info/exclude", ".gitignore"};
-    for (const char* name : weakest_first) {
-        try {
-            const auto place = folder / name;
-            if (!is_regular(place)) continue;
-            const input_file file(place);
-            if (file.size() > largest_ignore_file)
-                throw error(errc::invalid_arguments, place.name() + " is over 1 MiB");
-            line_reader lines(file, {});
-            while (const auto line = lines.next()) {
-                rules_.add(folder.relative, without_ending(line->text));
-                if (pace_.due()) co_await pace_.rest();
-            }
-        } catch (const error& cause) {
-            // A folder that cannot be entered is reported once, when it is listed.
-            if (::access(folder.absolute.c_str(), X_OK) == 0) skip(cause);
-        }
-    }
+awaitable<void> walker::enter(location folder, const ignore_scope& outer) {
+    ignore_scope scope = co_await outer.enter(folder.absolute);
+    levels_.push_back({.folder = std::move(folder), .scope = std::move(scope)});
 }
 
 awaitable<void> walker::read_batch(level& current) {
@@ -131,16 +117,18 @@ awaitable<void> walker::read_batch(level& current) {
     }
 }
 
-bool walker::is_searched(std::string_view path, bool is_folder) const {
-    return wanted_(path, is_folder) && !rules_.ignores(path, is_folder) && (is_folder || context_.may_read(path));
-}
-
-std::optional<found_file> walker::admit(location file, bool is_link) const {
+std::optional<found_file> walker::admit(location file, bool is_link) {
+    if (!context_.may_read(file.relative)) {
+        ++withheld_;
+        return std::nullopt;
+    }
     if (!is_link) return found_file{file.relative, std::move(file)};
+    ++links_passed_;
     try {
         auto target = locate(context_.storage(), file.absolute.native());
         const bool hidden = has_component(target.relative, ".git") || target.is_log;
         if (hidden || !is_regular(target) || !context_.may_read(target.relative)) return std::nullopt;
+        --links_passed_;
         return found_file{std::move(file.relative), std::move(target)};
     } catch (const error&) {
         return std::nullopt;  // It loops or leads outside.
@@ -152,7 +140,15 @@ void walker::skip(const error& cause) {
 }
 
 std::string walker::skipped() const {
-    return skipped_ == 0 ? "" : fmt::format("[{} could not be read. The first: {}]\n", skipped_, first_skipped_);
+    const auto unread = fmt::format("[{} could not be read. The first: {}]\n", skipped_, first_skipped_);
+    return (skipped_ == 0 ? "" : unread) + withheld_note(withheld_);
+}
+
+std::string walker::ignored() const {
+    std::string note;
+    if (ignored_ > 0) note += fmt::format(" Git ignores {} of the files and folders here.", ignored_);
+    if (links_passed_ > 0) note += fmt::format(" Links that were not followed: {}.", links_passed_);
+    return note.empty() ? note : note + " To search one, give it as path.";
 }
 
 }  // namespace whilst::tools::files

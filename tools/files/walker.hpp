@@ -1,6 +1,6 @@
 #pragma once
 
-#include "files/ignore_rules.hpp"
+#include "files/ignore_scope.hpp"
 #include "files/location.hpp"
 
 #include <whilst/pacer.hpp>
@@ -19,7 +19,7 @@ struct found_file {
 
 /// Gives the regular files under a folder that a search may show, in the byte order of their paths.
 ///
-/// It leaves out what is ignored, `.git`, whilst's state and what the rules keep from being read. It enters no linked
+/// It leaves out what git would, `.git`, whilst's state and what the rules keep from being read. It enters no linked
 /// folder, and gives a linked file only if that is in the workspace.
 class walker {
 public:
@@ -34,13 +34,15 @@ public:
 
     /// Records something that could not be searched.
     void skip(const error& cause);
-    /// A line about what was skipped, or nothing.
+    /// Lines about what could not be read and what the permission rules withheld, or nothing.
     std::string skipped() const;
+    /// For a search that found nothing: a few words about what was ignored, after a space, or nothing.
+    std::string ignored() const;
 
 private:
     struct level {
         location folder;
-        std::size_t outer_rules = 0;
+        ignore_scope scope;
         /// Names and `d_type`s. A folder's name ends in a slash, which makes whole paths come out in order.
         std::map<std::string, unsigned char> entries;
         std::string last_taken;
@@ -48,11 +50,9 @@ private:
     };
 
     awaitable<void> begin();
-    awaitable<void> enter(location folder);
-    awaitable<void> read_rules(const location& folder);
+    awaitable<void> enter(location folder, const ignore_scope& outer);
     awaitable<void> read_batch(level& current);
-    bool is_searched(std::string_view path, bool is_folder) const;
-    std::optional<found_file> admit(location file, bool is_link) const;
+    std::optional<found_file> admit(location file, bool is_link);
 
     const tool_context& context_;
     pacer& pace_;
@@ -61,7 +61,9 @@ private:
     std::size_t batch_;
     bool begun_ = false;
     std::vector<level> levels_;
-    ignore_rules rules_;
+    std::size_t ignored_ = 0;
+    std::size_t links_passed_ = 0;
+    std::size_t withheld_ = 0;
     std::size_t skipped_ = 0;
     std::string first_skipped_;
 };

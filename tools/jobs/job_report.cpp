@@ -14,15 +14,17 @@ namespace {
 constexpr std::size_t longest_listed_command = 200;
 // Enough for the line that names the file with the rest.
 constexpr std::size_t shortest_content = 120;
+constexpr std::size_t longest_line_restarted = 4096;
 
 std::size_t json_size(std::string_view text) {
     return json::serialize(json::string_view(text)).size();
 }
 
-/// Reads a little more on both sides, so that a secret which crosses an edge is masked too.
+/// Reads a little more on both sides, so that a secret which crosses an edge is masked too. For hooks, the slice
+/// starts where its line does.
 awaitable<output_slice> read_masked(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,
                                     std::size_t limit) {
-    std::uint64_t margin = 0;
+    std::uint64_t margin = context.is_filtered() ? longest_line_restarted : 0;
     for (const auto& secret : context.secrets()) margin = std::max<std::uint64_t>(margin, secret.size());
     const auto wider = offset ? std::optional(*offset - std::min(*offset, margin)) : std::nullopt;
     output_slice slice = co_await context.jobs().async_read(job.id(), wider, limit + 2 * margin);
@@ -32,8 +34,12 @@ awaitable<output_slice> read_masked(tool_context& context, const job_record& job
     }
     slice.bytes = text::mask(std::move(slice.bytes), context.secrets(), text::masking::keep_length);
     const std::uint64_t start = offset.value_or(slice.total - std::min<std::uint64_t>(slice.total, limit));
-    const std::uint64_t skipped = std::clamp(start, slice.offset, slice.next_offset()) - slice.offset;
-    co_return output_slice{slice.bytes.substr(skipped, limit), slice.offset + skipped, slice.total};
+    std::uint64_t skipped = std::clamp(start, slice.offset, slice.next_offset()) - slice.offset;
+    slice.bytes.resize(std::min<std::size_t>(slice.bytes.size(), skipped + limit));
+    if (context.is_filtered() && skipped < slice.bytes.size()) {
+        skipped = std::string_view(slice.bytes).substr(0, skipped).find_last_of("\r\n") + 1;
+    }
+    co_return output_slice{slice.bytes.substr(skipped), slice.offset + skipped, slice.total};
 }
 
 }  // namespace
@@ -85,19 +91,28 @@ awaitable<void> add_output(tool_context& context, const job_record& job, std::op
     const bool is_all_there = job.end && slice.next_offset() == slice.total;
     std::string_view bytes = slice.bytes;
     // Stopping short of a split character leaves it whole for the next read. Before a gap its rest is gone.
-    if (!is_all_there && (slice.next_offset() == slice.total || bytes.size() == limit)) {
+    if (!is_all_there && (slice.next_offset() == slice.total || bytes.size() >= limit)) {
         bytes = text::whole_characters(bytes);
     }
+    // What is read again for the hooks' sake does not count, or a reader might never get on.
+    const std::size_t reread =
+        offset && *offset > slice.offset ? std::min<std::size_t>(*offset - slice.offset, bytes.size()) : 0;
+    const auto shorten_to = [&](std::size_t size) {
+        return bytes.substr(0, reread + text::head_lines(bytes.substr(reread), size).size());
+    };
+    if (slice.next_offset() < slice.total && bytes.size() >= limit) bytes = shorten_to(bytes.size() - reread - 1);
     std::uint64_t next_offset = slice.offset + bytes.size();
-    if (!offset && slice.offset > 0 && !bytes.empty()) bytes = text::tail(bytes, bytes.size() - 1);
+    const bool lacks_start = !offset && slice.offset > 0 && !bytes.empty();
+    if (lacks_start) bytes = text::tail_lines(bytes, bytes.size() - 1);
 
-    const auto readable = [&] { return text::mask(text::plain(bytes), context.secrets()); };
-    while (!bytes.empty() && json_size(readable()) > limit + limit / 4) {
-        bytes = offset ? text::head(bytes, bytes.size() / 2) : text::tail(bytes, bytes.size() / 2);
+    const auto readable = [&] { return text::mask(text::plain(bytes, job.output_source()), context.secrets()); };
+    while (bytes.size() > reread + shortest_content && json_size(readable()) > limit + limit / 4) {
+        bytes = offset ? shorten_to((bytes.size() - reread) / 2) : text::tail_lines(bytes, bytes.size() / 2);
         if (offset) next_offset = slice.offset + bytes.size();
     }
     const std::string output = co_await context.filter_output(job, readable());
     described["output"] = text::keep_ends(output, limit + limit / 4, job.output_file());
+    if (!offset && bytes.size() < next_offset) described["earlier_bytes"] = next_offset - bytes.size();
     described["next_offset"] = next_offset;
     described["output_bytes"] = slice.total;
     if (offset && slice.offset > *offset) described["skipped_bytes"] = slice.offset - *offset;

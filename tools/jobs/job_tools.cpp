@@ -171,7 +171,8 @@ std::vector<tool> job_tools() {
                      .run = list_jobs});
     tools.push_back(
         {.spec = {"wait_background_jobs",
-                  "Wait until all (the default) or any of some jobs have ended, for at most timeout_s (60).",
+                  "Wait until all (the default) or any of some jobs have ended, for at most timeout_s (60). "
+                  "For a service, until its notify_on matches.",
                   object_schema(
                       R"({"job_ids": {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1000},
                                                 "mode": {"type": "string", "enum": ["all", "any"]},

@@ -29,9 +29,10 @@ tool subagent_tool(subagent_spec pattern) {
                      "Have a subagent do a self-contained piece of work and wait for its answer. It sees only the "
                      "description and has no background jobs.",
                      object_schema(R"({"description": {"type": "string"}})", {"description"})},
-            .run = [shared = std::move(shared)](tool_context& context, const json::object& arguments) {
-                return delegate_task(context, arguments, *shared);
-            }};
+            .run = [shared = std::move(shared)](
+                       tool_context& context,
+                       const json::object& arguments) { return delegate_task(context, arguments, *shared); },
+            .keeps_order = true};
 }
 
 }  // namespace whilst::tools

@@ -1,5 +1,6 @@
 #include "arguments.hpp"
 
+#include <whilst/text.hpp>
 #include <whilst/tools/shell.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
@@ -14,7 +15,7 @@ namespace {
 constexpr std::array<std::string_view, 7> slow_words{"cargo build", "compile",     "deploy", "docker build",
                                                      "npm install", "pip install", "pytest"};
 // A guess that turns out this quick gives its result in place.
-constexpr duration guess_patience{200};
+constexpr duration guess_patience = std::chrono::seconds(5);
 
 bool looks_slow(const std::string& command) {
     const std::string lower = boost::to_lower_copy(command, std::locale::classic());
@@ -33,6 +34,7 @@ job_spec shell_job(const json::object& arguments) {
     if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
         throw error(errc::invalid_arguments, "command is empty");
     }
+    spec.label = text::head(string_argument(arguments, "description"), 200);
     spec.service = flag_argument(arguments, "service") == true;
     spec.bash.interactive = flag_argument(arguments, "interactive") == true;
     if (const auto* wanted = arguments.if_contains("notify_on"))
@@ -46,7 +48,8 @@ awaitable<tool_result> run_shell(tool_context& context, const json::object& argu
     if (asks_for_job(arguments)) return context.submit(std::move(spec));
     if (arguments.contains("run_in_background")) return context.run_command(std::move(spec), std::nullopt);
     const bool guess = looks_slow(spec.command) && !context.has_dependent_calls();
-    return context.run_command(std::move(spec), guess ? guess_patience : options.promote_after);
+    return context.run_command(std::move(spec),
+                               guess ? std::min(guess_patience, options.promote_after) : options.promote_after);
 }
 
 awaitable<tool_result> run_in_foreground(tool_context& context, const json::object& arguments, duration timeout) {
@@ -73,11 +76,12 @@ tool shell(shell_options options) {
                    "handle at once and the result later, as an event.",
                    object_schema(R"json({
         "command": {"type": "string"},
+        "description": {"type": "string", "description": "A few words for the user."},
         "run_in_background": {"type": "boolean",
             "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
-        "timeout_s": {"type": "number", "exclusiveMinimum": 0,
-            "description": "Stop it after this long. Default: 120 when waiting; jobs need none."},
-        "service": {"type": "boolean", "description": "A server or watcher: never waited for, stopped when you finish."},
+        "timeout_s": {"type": "number", "minimum": 0.001,
+            "description": "Stop it after this many seconds. Default: 120 when waiting, a day for a job."},
+        "service": {"type": "boolean", "description": "For a server or watcher, which has no end to wait for. It runs until you cancel it or whilst exits. To know when it is ready, set notify_on and end your turn."},
         "notify_on": {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 1000}, "maxItems": 32,
             "description": "Get an event when an output line contains one of these, such as a server's ready line."},
         "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
@@ -96,16 +100,17 @@ tool shell(shell_options options) {
 }
 
 tool foreground_shell(duration timeout) {
-    return {.spec = {"shell",
-                     "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
-                     "between calls.",
-                     object_schema(R"({"command": {"type": "string"}})", {"command"})},
-            .effect = effect::executes,
-            .run = [timeout](tool_context& context,
-                             const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
-            .subject = shell_subject,
-            .subject_kind = subject_kind::command,
-            .guards_others = true};
+    return {
+        .spec = {"shell",
+                 "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
+                 "between calls.",
+                 object_schema(R"({"command": {"type": "string"}, "description": {"type": "string"}})", {"command"})},
+        .effect = effect::executes,
+        .run = [timeout](tool_context& context,
+                         const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
+        .subject = shell_subject,
+        .subject_kind = subject_kind::command,
+        .guards_others = true};
 }
 
 }  // namespace whilst::tools

@@ -42,6 +42,7 @@ std::string job_details(const job_record& job) {
                                  {"time limit", job.spec.timeout ? in_seconds(*job.spec.timeout) : "none"},
                                  {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
                                  {"log", job.output_file()}};
+    if (!job.spec.label.empty()) facts.insert(facts.begin() + 1, {"description", excerpt(job.spec.label)});
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);

@@ -13,7 +13,7 @@ constexpr duration follow_interval = std::chrono::milliseconds(50);
 /// Prints slices in order: as they are to a file or a pipe, and as plain lines to a terminal.
 class log_printer {
 public:
-    explicit log_printer(host& program) : program_(program) {}
+    log_printer(host& program, const job_record& job) : program_(program), job_(job) {}
 
     std::uint64_t offset() const { return offset_; }
     bool has_reader() const { return !program_.out().failure(); }
@@ -44,13 +44,14 @@ public:
 
 private:
     awaitable<void> show(std::size_t size) {
-        std::string shown = text::printable(text::plain(std::string_view(held_).substr(0, size)));
+        std::string shown = text::printable(text::plain(std::string_view(held_).substr(0, size), job_.output_source()));
         held_.erase(0, size);
         if (!shown.empty()) mid_line_ = shown.back() != '\n';
         co_await program_.print(std::move(shown));
     }
 
     host& program_;
+    const job_record& job_;
     std::uint64_t offset_ = 0;
     std::string held_;
     bool mid_line_ = false;
@@ -94,7 +95,7 @@ awaitable<std::string> print_ended(log_printer& printer, job_table& table, const
 }  // namespace
 
 awaitable<int> print_job_logs(host& program, job_table& table, supervisor& live, job_record job, bool follow) {
-    log_printer printer(program);
+    log_printer printer(program, job);
     co_await print_running(printer, live, job, follow);
     std::string problem;
     if (job.end) problem = co_await print_ended(printer, table, job);

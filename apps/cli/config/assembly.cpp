@@ -45,12 +45,11 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
 assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
-    options.storage = options.storage.resolved();
-    auto governed = govern(options, settings, asked);
+    auto warnings = govern(options, settings, asked);
     options.model = make_http_model(executor, choose_model(settings));
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
-    return {std::move(options), governed.allows_something, std::move(governed.warning)};
+    return {std::move(options), std::move(warnings)};
 }
 
 }  // namespace whilst::cli

@@ -16,9 +16,8 @@ http_model_options choose_model(const configuration& settings);
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace);
 
 struct assembled_agent {
-    agent_options options;          ///< With an approver only for `--yes`.
-    bool allows_something = false;  ///< An allow rule is in force.
-    std::string warning;            ///< A line for stderr, if something is ignored for want of trust.
+    agent_options options;              ///< With an approver only for `--yes`.
+    std::vector<std::string> warnings;  ///< Lines for stderr.
 };
 
 /// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.

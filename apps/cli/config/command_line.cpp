@@ -75,6 +75,10 @@ void add_rule_option(CLI::App& app, const char* name, const char* help, permissi
 void add_agent_options(CLI::App& app, invocation& asked) {
     add_workspace_option(app, asked);
     add_conversation_options(app, asked);
+    const auto add_folder = [&asked](const std::string& folder) { asked.added_folders.emplace_back(folder); };
+    app.add_option_function<std::string>("--add-dir", add_folder, "One more folder for the file tools")
+        ->type_name("DIR")
+        ->trigger_on_parse();
     app.add_flag("-y,--yes", asked.yes, "Answer every question with yes; denials still hold");
     add_rule_option(app, "--allow", "Allow without asking, such as 'shell(npm test *)'", permission::allow, asked);
     add_rule_option(app, "--ask", "Ask first, whatever is allowed", permission::ask, asked);

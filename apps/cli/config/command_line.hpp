@@ -30,6 +30,7 @@ struct invocation {
     std::string text;  ///< The prompt of `run`, or the help or version to `print`.
     std::string id;    ///< The job or the conversation to look at, or the folder of the demo's doomed agent.
     std::filesystem::path workspace = ".";
+    std::vector<std::filesystem::path> added_folders;
     bool yes = false;
     bool detach = false;
     bool json = false;

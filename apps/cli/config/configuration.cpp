@@ -2,6 +2,7 @@
 
 #include "config/settings_keys.hpp"
 #include "exit_status.hpp"
+#include "terminal/console.hpp"
 #include "terminal/input.hpp"
 
 #include <whilst/store/descriptor.hpp>
@@ -92,6 +93,7 @@ std::vector<settings_file> find_settings_files(const std::optional<setting>& nam
     if (const auto path = workspace / "whilst.json"; is_new(path)) {
         files.insert(files.end() - (has_users ? 1 : 0), {.path = path,
                                                          .name = path.lexically_normal().string(),
+                                                         .name_in_workspace = "whilst.json",
                                                          .from_workspace = true,
                                                          .links_outside = leads_outside(path, workspace)});
     }
@@ -153,7 +155,7 @@ std::chrono::milliseconds setting::age() const {
 }
 
 void setting::reject(std::string_view expected) const {
-    throw usage_error(fmt::format("{} must be {}, not \"{}\"", source, expected, value));
+    throw usage_error(fmt::format("{} must be {}, not \"{}\"", source, expected, excerpt(value)));
 }
 
 configuration configuration::load(named_values flags, const std::filesystem::path& workspace) {
@@ -183,6 +185,10 @@ std::optional<setting> configuration::find(std::initializer_list<std::string_vie
         for (const auto name : names) {
             const auto found = from.values.find(name);
             if (found == from.values.end()) continue;
+            // Only now, since another program may be the one that uses it.
+            if (const auto flaw = from.place == ".env" ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
+                throw usage_error(fmt::format("{} {}", source_in(from, name), flaw));
+            }
             return setting{.value = found->second,
                            .source = source_in(from, name),
                            .place = from.place,

@@ -3,6 +3,8 @@
 #include "exit_status.hpp"
 #include "terminal/input.hpp"
 
+#include <whilst/text.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,10 +17,12 @@ std::string_view first_line(std::string_view text) {
     return text.substr(0, text.find_first_of("\r\n"));
 }
 
+// As they are pasted from a shell's, cmd's or PowerShell's lines.
 std::string_view without_export(std::string_view line) {
-    constexpr std::string_view keyword = "export";
-    const bool exported = line.starts_with("export ") || line.starts_with("export\t");
-    return exported ? trimmed(line.substr(keyword.size())) : line;
+    for (const std::string_view keyword : {"export ", "export\t", "set ", "SET ", "$env:", "$Env:", "declare -x "}) {
+        if (line.starts_with(keyword)) return trimmed(line.substr(keyword.size()));
+    }
+    return line;
 }
 
 std::string_view without_comment(std::string_view value) {
@@ -51,12 +55,26 @@ std::optional<std::string> take_value(std::string_view& rest) {
     return take_quoted(rest);
 }
 
-error broken_line(std::string_view before, std::string_view name) {
+error error_in_line(std::string_view before, std::string_view cause) {
     const auto number = 1 + std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r'));
-    return usage_error(fmt::format(".env, line {0}: write {1}=value or {1}=\"value\", with both quotes", number, name));
+    return usage_error(fmt::format(".env, line {}: {}", number, cause));
+}
+
+error broken_line(std::string_view before, std::string_view name) {
+    return error_in_line(before, fmt::format("write {0}=value or {0}=\"value\", with both quotes", name));
 }
 
 }  // namespace
+
+std::string_view flaw_in_dotenv_value(std::string_view value) {
+    if (value.starts_with('$') || value.starts_with('`') || value.find("${") != std::string_view::npos) {
+        return "refers to a variable or a command, which whilst does not expand: write the value itself";
+    }
+    for (const std::string_view quote : {"\u201c", "\u201d", "\u2018", "\u2019"}) {
+        if (value.starts_with(quote)) return "has typographic quotes: use plain ones, or none";
+    }
+    return text::is_utf8(value) ? "" : "is not UTF-8";
+}
 
 named_values parse_dotenv(std::string_view text, std::span<const std::string_view> names) {
     named_values values;
@@ -66,16 +84,24 @@ named_values parse_dotenv(std::string_view text, std::span<const std::string_vie
         const auto statement = without_export(trimmed(line));
         if (statement.starts_with('#')) continue;
         const auto name = trimmed(statement.substr(0, statement.find_first_of("=:")));
+        const auto first_word = statement.substr(0, statement.find_first_of(" \t"));
+        if (first_word.size() < name.size() && std::ranges::count(names, first_word) > 0 &&
+            !trimmed(name.substr(first_word.size())).starts_with('#')) {
+            throw broken_line(before, first_word);
+        }
         // A bare name only asks a shell or Docker to pass the variable on.
         if (name == statement) continue;
 
         std::optional<std::string> value;
-        if (const auto sign = line.find_first_of("=:"); line[sign] == '=') {
+        const auto name_at = static_cast<std::size_t>(name.data() - line.data());
+        if (const auto sign = line.find_first_of("=:", name_at); line[sign] == '=') {
             rest.remove_prefix(sign + 1);
             value = take_value(rest);
         }
         if (std::ranges::find(names, name) == names.end()) continue;
         if (!value) throw broken_line(before, name);
+        // `KEY=${KEY}` only passes the variable on.
+        if (*value == fmt::format("${{{}}}", name) || *value == fmt::format("${}", name)) continue;
         values[std::string(name)] = *value;
     }
     return values;

@@ -14,4 +14,7 @@ using named_values = std::map<std::string, std::string, std::less<>>;
 /// help itself to a key from outside.
 named_values parse_dotenv(std::string_view text, std::span<const std::string_view> names);
 
+/// Why such a value cannot be what its writer meant. Empty if it can.
+std::string_view flaw_in_dotenv_value(std::string_view value);
+
 }  // namespace whilst::cli

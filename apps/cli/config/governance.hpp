@@ -7,13 +7,8 @@
 
 namespace whilst::cli {
 
-struct governance {
-    bool allows_something = false;  ///< An allow rule is in force.
-    std::string warning;            ///< A line for stderr, if something is ignored for want of trust.
-};
-
-/// Gives an agent, which has its tools, the rules and hooks of the flags and settings, and an audit log. It writes
-/// nothing. Throws `usage_error`.
-governance govern(agent_options& options, const configuration& settings, const invocation& asked);
+/// Gives an agent, which has its tools, the rules, hooks and added folders of the flags and settings, and an audit log.
+/// Returns lines for stderr about what is ignored. Throws `usage_error`.
+std::vector<std::string> govern(agent_options& options, const configuration& settings, const invocation& asked);
 
 }  // namespace whilst::cli

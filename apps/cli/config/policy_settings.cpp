@@ -1,6 +1,7 @@
 #include "config/policy_settings.hpp"
 
 #include "config/configuration.hpp"
+#include "config/hook_scripts.hpp"
 #include "terminal/input.hpp"
 
 #include <whilst/error.hpp>
@@ -118,6 +119,25 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
         }
     }
     return hooks;
+}
+
+std::set<std::string> scripts_of(std::span<const hook_setting> hooks, const std::filesystem::path& workspace) {
+    std::set<std::string> scripts;
+    for (const hook_setting& one : hooks) scripts.merge(scripts_run_by(one.command, workspace));
+    return scripts;
+}
+
+std::vector<std::filesystem::path> added_folders_of(const settings_file& file, const std::filesystem::path& workspace) {
+    const auto* value = file.root.if_contains("add_dir");
+    const settings_node given(file, "add_dir", value);
+    std::vector<std::filesystem::path> folders;
+    for (const auto& item : value != nullptr && value->is_string() ? std::vector{given} : given.items()) {
+        std::string name(trimmed(item.text()));
+        if (const char* home = std::getenv("HOME"); home != nullptr && (name + '/').starts_with("~/"))
+            name.replace(0, 1, home);
+        if (!name.empty()) folders.push_back((workspace / name).lexically_normal());
+    }
+    return folders;
 }
 
 }  // namespace whilst::cli

@@ -1,6 +1,7 @@
 #include "config/settings_file.hpp"
 
 #include "exit_status.hpp"
+#include "terminal/console.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/stream_parser.hpp>
@@ -122,7 +123,7 @@ std::string settings_file::locate(std::string_view key_path) const {
 }
 
 void settings_file::reject(std::string_view key_path, std::string_view cause) const {
-    throw usage_error(fmt::format("{}: {}: {}", locate(key_path), key_path, cause));
+    throw usage_error(fmt::format("{}: {}: {}", locate(key_path), excerpt(key_path), cause));
 }
 
 }  // namespace whilst::cli

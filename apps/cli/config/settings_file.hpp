@@ -12,10 +12,11 @@ namespace whilst::cli {
 /// One settings file, parsed. What its keys mean is for others to say.
 struct settings_file {
     std::filesystem::path path;
-    std::string name;             ///< For messages.
-    bool from_workspace = false;  ///< A cloned repository may have written or chosen it.
-    bool links_outside = false;   ///< It is the workspace's, but its content is elsewhere and may be private.
-    std::string text;             ///< As saved, less a byte order mark.
+    std::string name;               ///< For messages.
+    std::string name_in_workspace;  ///< If it is the workspace's.
+    bool from_workspace = false;    ///< A cloned repository may have written or chosen it.
+    bool links_outside = false;     ///< It is the workspace's, but its content is elsewhere and may be private.
+    std::string text;               ///< As saved, less a byte order mark.
     boost::json::object root;
     std::map<std::string, std::size_t, std::less<>> key_offsets;  ///< Where in `text` each key path's last key is.
 

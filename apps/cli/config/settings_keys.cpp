@@ -41,7 +41,8 @@ constexpr std::array plain_keys{
     plain_key{"event_format", "--event-format"},
 };
 
-constexpr std::array<std::string_view, 5> structured_keys{"headers", "body", "permissions", "hooks", "$schema"};
+constexpr std::array<std::string_view, 6> structured_keys{"add_dir",     "headers", "body",
+                                                          "permissions", "hooks",   "$schema"};
 
 [[noreturn]] void reject_unknown_key(const settings_file& file, std::string_view key) {
     if (boost::icontains(key, "key")) file.reject(key, "unknown key; an API key belongs in the environment or in .env");

@@ -69,10 +69,11 @@ bool changes_file(const approval_request& request) {
 }
 
 std::string flags_allowing(const action& attempt, const ruling& ruled) {
+    if (ruled.may_be_denied) return "a narrower deny rule";
     // No allow rule lifts the question of another rule, or of a hook.
-    if (ruled.by_rule || ruled.permission != permission::ask) return "--yes";
+    if (ruled.by_rule) return "--yes";
     std::string flags;
-    for (const auto& text : rules_allowing(attempt)) {
+    for (const auto& text : ruled.missing_rules.empty() ? rules_allowing(attempt) : ruled.missing_rules) {
         flags += fmt::format("--allow '{}' ", boost::replace_all_copy(text, "'", R"('\'')"));
     }
     return flags + "or --yes";
@@ -86,6 +87,7 @@ store::descriptor open_terminal(int stream) {
 }
 
 void show_preview(console& screen, const approval_request& request) {
+    if (request.ruling.may_be_denied) screen.entry(tone::urgent, "whilst:", request.ruling.reason);
     screen.quote(request.preview, changes_file(request));
 }
 
@@ -114,8 +116,10 @@ approval decision_from(std::string_view answer, const approval_request& request)
             .covers = changes_file(request) ? approval::scope::same_tool : approval::scope::same_subject};
 }
 
-awaitable<approval> approve_everything(const approval_request& /*request*/) {
-    co_return approval{.granted = true};
+awaitable<approval> approve_everything(const approval_request& request) {
+    if (!request.ruling.may_be_denied) co_return approval{.granted = true};
+    co_return approval{.reason = request.ruling.reason +
+                                 ", which the user has denied. If it does not, spell the command out."};
 }
 
 awaitable<approval> terminal_approver::ask(const approval_request& request) {
@@ -123,9 +127,9 @@ awaitable<approval> terminal_approver::ask(const approval_request& request) {
     auto opened = open_keyboard();
     if (!opened) {
         ++unasked_;
-        const ruling ruled = rules_(request.action);
+        const ruling& ruled = request.ruling;
         remedy_ = flags_allowing(request.action, ruled);
-        const bool has_cause = ruled.permission == permission::ask && !ruled.reason.empty();
+        const bool has_cause = !ruled.reason.empty();
         decision.reason =
             fmt::format("this needs approval{}, and there is no terminal to ask on. The user can allow it with {}.",
                         has_cause ? ": " + ruled.reason : "", remedy_);

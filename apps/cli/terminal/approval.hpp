@@ -19,14 +19,13 @@ std::string meaning_of_always(const approval_request& request);
 /// Anything but yes or always, or their first letters, is a no.
 approval decision_from(std::string_view answer, const approval_request& request);
 
-/// The approver of `--yes`.
+/// The approver of `--yes`. It does not answer for what a denial may cover.
 awaitable<approval> approve_everything(const approval_request& request);
 
 /// Asks the person at the terminal that stderr is on. With no such terminal, it refuses and keeps count.
 class terminal_approver {
 public:
-    /// `rules` tell which flag a refusal should name.
-    terminal_approver(console& screen, policy rules) : screen_(screen), rules_(std::move(rules)) {}
+    explicit terminal_approver(console& screen) : screen_(screen) {}
 
     /// Cancellable. Only what is typed after the question appears can answer it.
     awaitable<approval> ask(const approval_request& request);
@@ -38,7 +37,6 @@ public:
 
 private:
     console& screen_;
-    policy rules_;
     std::size_t unasked_ = 0;
     std::string remedy_;
 };

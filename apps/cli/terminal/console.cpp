@@ -55,8 +55,12 @@ console::console(output& to, std::function<void(std::string_view)> writer)
     : to_(to), writer_(std::move(writer)), coloured_(to.is_terminal() && user_wants_colour()) {}
 
 void console::entry(tone colour, std::string_view label, std::string_view text) {
+    paragraph(colour, label, replace_newlines(text, "\\n"));
+}
+
+void console::paragraph(tone colour, std::string_view label, std::string_view text) {
     end_line();
-    put(fmt::format("{} {}\n{}", paint(colour, label), replace_newlines(text::printable(text), "\\n"), question_));
+    put(fmt::format("{} {}\n{}", paint(colour, label), text::printable(text), question_));
 }
 
 void console::stream(std::string_view piece) {

@@ -22,6 +22,9 @@ public:
 
     /// One line of its own: a coloured label, then `text`.
     void entry(tone colour, std::string_view label, std::string_view text);
+    /// The same for text of our own, whose line breaks are kept.
+    void paragraph(tone colour, std::string_view label, std::string_view text);
+
     /// A piece of running text, which may end inside a character.
     void stream(std::string_view piece);
     /// Every line of `text`, behind a margin that sets it apart from ours.

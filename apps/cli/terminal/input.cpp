@@ -3,6 +3,8 @@
 #include "exit_status.hpp"
 #include "terminal/readiness.hpp"
 
+#include <whilst/encoding.hpp>
+
 #include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
@@ -20,12 +22,19 @@ namespace {
 bool add_what_is_ready(std::string& text, int descriptor, std::string_view name, std::size_t limit_mib) {
     const auto piece = read_if_ready(descriptor, name);
     if (!piece) return true;
-    if (piece->find('\0') != std::string::npos) {
-        throw usage_error(fmt::format("{} is UTF-16 or binary: save it as UTF-8", name));
-    }
     text += *piece;
     if (text.size() > limit_mib << 20U) throw usage_error(fmt::format("{} is over {} MiB", name, limit_mib));
     return !piece->empty();
+}
+
+std::string as_text(std::string_view bytes, std::string_view name) {
+    try {
+        std::string decoded = text::decode_file(bytes, name);
+        if (decoded.find('\0') == std::string::npos) return decoded;
+    } catch (const error& failure) {
+        throw usage_error(failure.what());
+    }
+    throw usage_error(fmt::format("{} is binary, or UTF-16 without its mark: save it as UTF-8", name));
 }
 
 }  // namespace
@@ -34,13 +43,13 @@ std::string read_text(int descriptor, std::string_view name, std::size_t limit_m
     std::string text;
     pollfd readable{.fd = descriptor, .events = POLLIN};
     while (add_what_is_ready(text, descriptor, name, limit_mib)) ::poll(&readable, 1, -1);
-    return std::string(without_byte_order_mark(text));
+    return as_text(text, name);
 }
 
 awaitable<std::string> async_read_text(int descriptor, std::string_view name, std::size_t limit_mib) {
     std::string text;
     while (add_what_is_ready(text, descriptor, name, limit_mib)) co_await until_ready(descriptor, ready_to::read);
-    co_return std::string(without_byte_order_mark(text));
+    co_return as_text(text, name);
 }
 
 std::optional<std::string> read_if_ready(int descriptor, std::string_view name) {

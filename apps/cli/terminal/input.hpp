@@ -9,7 +9,7 @@
 
 namespace whilst::cli {
 
-/// Reads UTF-8 text to its end, without its byte order mark. It blocks, so call it before the loop runs.
+/// Reads UTF-8, or UTF-16 with its mark, to the end, and gives it unmarked. It blocks, so call it before the loop runs.
 /// Throws `usage_error`, which speaks of `name`, if the text is unreadable, binary or over `limit_mib`.
 std::string read_text(int descriptor, std::string_view name, std::size_t limit_mib);
 

@@ -29,7 +29,10 @@ void show_token_usage(console& screen, const token_usage& used) {
 }  // namespace
 
 awaitable<void> shutdown_report::close(close_mode mode) {
-    if (!running_before_) running_before_ = worker_.jobs().running();
+    if (!running_before_) {
+        running_before_ = worker_.jobs().running();
+        if (mode != close_mode::detach) leftovers_stopped_ = worker_.jobs().leftovers();
+    }
     co_await worker_.async_close(mode);
 }
 
@@ -38,11 +41,20 @@ void shutdown_report::say(console& screen, std::string_view command, bool failed
     show_token_usage(screen, worker_.usage());
     const auto& jobs = running_before_.value();
     bool left_jobs = false;
+    std::vector<std::string> stopped = leftovers_stopped_;
     for (const job_record& job : jobs) {
-        if (!runs_on(job)) continue;
+        if (!runs_on(job)) {
+            if (job.spec.service) stopped.push_back(fmt::format("{} ({})", job.spec.command, job.handle));
+            continue;
+        }
         left_jobs = true;
         screen.entry(tone::busy, "[BACKGROUND]",
                      fmt::format("still running {}: {}", job.handle, excerpt(text::mask(job.spec.command, secrets))));
+    }
+    for (const std::string& name : stopped) {
+        screen.entry(
+            tone::urgent, "whilst:",
+            fmt::format("stopped at exit: {}. With --detach it would run on.", excerpt(text::mask(name, secrets))));
     }
     if (!left_jobs && !(failed && can_go_on())) return;
     const std::string where = workspace_option(place_.workspace);

@@ -10,7 +10,7 @@
 
 namespace whilst::cli {
 
-/// Closes an agent, then tells the user what it used, what runs on and how to pick it up.
+/// Closes an agent, then tells the user what it used, what was stopped, what runs on and how to pick it up.
 class shutdown_report {
 public:
     shutdown_report(agent& worker, storage place) : worker_(worker), place_(std::move(place)) {}
@@ -27,6 +27,7 @@ private:
     agent& worker_;
     storage place_;
     std::optional<std::vector<job_record>> running_before_;
+    std::vector<std::string> leftovers_stopped_;
 };
 
 /// For `--continue`, which takes the newest conversation: names the others that have yet to hear of a job's end.

@@ -45,13 +45,32 @@ store::descriptor out_of_the_way(const store::descriptor& original) {
     return copy;
 }
 
+/// Empty if the system runs nothing from memory.
 store::descriptor keeper_in_memory() {
     const std::string_view image = keeper_image();
-    errno = EFBIG;  // What a short write means, though it sets no errno.
-    const auto file = os::file_in_memory("whilst-keeper");
+    const auto file = os::program_in_memory("whilst-keeper");
+    if (!file && errno == EACCES) return {};
+    if (file) errno = EFBIG;  // What a short write means, though it sets no errno.
     keeper::check_start(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image),
                         "load the keeper");
     return out_of_the_way(file);
+}
+
+std::string installed_keeper() {
+    std::error_code missing;
+    const auto folder = std::filesystem::read_symlink(os::own_program, missing).parent_path();
+    for (const char* way : {"../libexec/whilst/whilst-keeper", "runtime/keeper/whilst-keeper"}) {
+        if (exists(folder / way, missing)) return folder / way;
+    }
+    throw error(errc::shell_start_failed,
+                "vm.memfd_noexec forbids running the keeper from memory, and it is not installed beside this program, "
+                "as libexec/whilst/whilst-keeper");
+}
+
+void require_pidfds() {
+    if (!os::open_process(::getpid()) && (errno == ENOSYS || errno == EPERM)) {
+        throw error(errc::shell_start_failed, os::lacking("pidfd_open"));
+    }
 }
 
 // Process v2's own launchers copy the host's page tables or wait for its resolver thread; posix_spawn does neither.
@@ -140,6 +159,10 @@ struct launcher_client::child {
         co_await alongside(reap(process), kill_after(timer));
     }
 
+    awaitable<void> until_writable() {
+        co_await socket.async_wait(asio::posix::descriptor_base::wait_write, asio::use_awaitable);
+    }
+
     awaitable<void> kill_after(clock& timer) const {
         co_await timer.sleep(launcher_patience);
         kill();
@@ -156,9 +179,11 @@ launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem
 launcher_client::~launcher_client() = default;
 
 std::shared_ptr<launcher_client::child> launcher_client::start() const {
+    require_pidfds();
     auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
     const auto image = program_.empty() ? keeper_in_memory() : store::descriptor();
-    const std::string program = image ? os::path_of_descriptor(image_descriptor) : program_.native();
+    std::string program = image ? os::path_of_descriptor(image_descriptor) : program_.native();
+    if (program.empty()) program = installed_keeper();
     const pid_t pid = spawn_launcher(program, out_of_the_way(theirs), image, environment_);
     // Closing this first leaves room for the pidfd, however near the limit the host is.
     theirs = {};
@@ -172,8 +197,10 @@ awaitable<store::descriptor> launcher_client::launch() {
         const auto current = child_;
         if (send_descriptor(current->socket.native_handle(), ends[1].get())) co_return std::move(ends[0]);
         if (errno == EAGAIN) {
-            co_await current->socket.async_wait(asio::posix::descriptor_base::wait_write, asio::use_awaitable);
-            continue;
+            const std::size_t first = co_await first_of(current->until_writable(), clock_->sleep(launcher_patience));
+            if (first == 0) continue;
+            if (child_ == current) abandon();
+            throw error(errc::shell_start_failed, "the launcher does not answer");
         }
         keeper::check_start(!std::exchange(restarted, true) && (errno == EPIPE || errno == ECONNRESET),
                             "reach the launcher");

@@ -16,9 +16,11 @@ namespace whilst {
 namespace {
 
 // Nobody is there to page through output or to close an editor. An editor that fails is safer than one that accepts.
-constexpr std::array<std::string_view, 10> unattended_settings{
-    "PAGER=cat",    "GIT_PAGER=cat", "MANPAGER=cat",     "SYSTEMD_PAGER=cat",         "GH_PAGER=cat",
-    "EDITOR=false", "VISUAL=false",  "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false", "GIT_MERGE_AUTOEDIT=no"};
+// Python would hold its output back, to come out of order with stderr, or never if it is stopped.
+constexpr std::array<std::string_view, 11> unattended_settings{
+    "PYTHONUNBUFFERED=1",   "PAGER=cat",    "GIT_PAGER=cat", "MANPAGER=cat",     "SYSTEMD_PAGER=cat",
+    "GH_PAGER=cat",         "EDITOR=false", "VISUAL=false",  "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false",
+    "GIT_MERGE_AUTOEDIT=no"};
 
 // Enough to keep the processors busy. More would only crowd the host off the processors.
 constexpr std::size_t most_starting = 16;
@@ -95,8 +97,7 @@ public:
 private:
     awaitable<std::unique_ptr<durable_execution>> start_keeper(const job_record& job) {
         // Only these can use a shell that was started before they were known.
-        const bool is_plain = !job.spec.bash.interactive && !job.spec.bash.input;
-        auto socket = is_plain ? standby_.take() : store::descriptor();
+        auto socket = job.spec.bash.has_usual_streams() ? standby_.take() : store::descriptor();
         if (!socket) socket = co_await launcher_.launch();
         auto started = std::make_unique<keeper_execution>(executor_, std::move(socket), clock_);
         started->on_staying = [this] { keepers_remain_ = true; };

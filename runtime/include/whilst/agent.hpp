@@ -55,7 +55,7 @@ struct agent_options {
     std::vector<std::string> secrets{};
 
     job_limits limits{};
-    /// Applied to the workspace at most once an hour, by a run that has lasted a second. Empty never expires a log.
+    /// Applied to the workspace as a run's logs grow, and once an hour otherwise. Empty never expires a log.
     std::optional<whilst::log_budget> log_budget = whilst::log_budget{};
     process_options processes{};
     /// Null runs local processes, as `processes` says. The agent closes it, so each agent needs its own.

@@ -31,6 +31,8 @@ struct hook_output {
     std::optional<ruling> decision{};             ///< PreToolUse. It cannot lift the policy's denial.
     std::optional<std::string> updated_output{};  ///< PostToolUse.
     std::string additional_context{};             ///< Added to the prompt or the result.
+    bool stops_run = false;  ///< PreToolUse and PostToolUse. No later call runs, and the run fails with `notice`.
+    std::string notice{};    ///< For the user.
 };
 
 struct hook {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace whilst {
 
@@ -15,6 +16,10 @@ struct ruling {
     whilst::permission permission = permission::ask;
     std::string reason{};  ///< For a denial, what the model is told.
     bool by_rule = false;  ///< Somebody asked for it, so a hook's `allow` does not lift an `ask`.
+    /// For an `ask`: a denial may cover the action, so only a person who has read it should say yes.
+    bool may_be_denied = false;
+    /// For an `ask` that no rule made: the allow rules that are missing, if they are known.
+    std::vector<std::string> missing_rules{};
 };
 
 /// Judges an action. Must not throw.
@@ -27,7 +32,8 @@ struct approval_request {
     whilst::action action;
     std::string preview{};  ///< The exact command, or the change to a file. It may hold control characters.
     std::string call_id{};
-    std::string agent_id{};  ///< The conversation's id, or a subagent's.
+    std::string agent_id{};   ///< The conversation's id, or a subagent's.
+    whilst::ruling ruling{};  ///< Why it is asked.
 };
 
 struct approval {

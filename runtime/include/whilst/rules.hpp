@@ -19,7 +19,8 @@ struct rule {
 /// Deny beats ask, ask beats allow, and `default_policy` judges what no rule covers. Rules are not a sandbox.
 /// Throws `invalid_configuration`, naming the source, for a rule that is malformed or names none of `tools`.
 policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools,
-                        const std::filesystem::path& workspace);
+                        const std::filesystem::path& workspace,
+                        std::span<const std::filesystem::path> added_folders = {});
 
 /// Allow rules that together cover `attempt`, and calls much like it. `tools` is needed only for an action that a host
 /// has made without its `subject_kind`.
@@ -28,6 +29,9 @@ std::vector<std::string> rules_allowing(const action& attempt, std::span<const t
 /// Each word of a bash command that may name a file, without its quotes and with its expansions as written. That takes
 /// in redirections, values after `=`, and the words within a word, as in `sh -c 'a b'`.
 std::set<std::string> words_in_command(std::string_view command);
+
+/// The words of each simple command in the same way, those of `sh -c` too. Redirections are left out.
+std::vector<std::vector<std::string>> commands_in(std::string_view command);
 
 /// The pattern that matches this path, whatever characters it holds.
 std::string literal_path_pattern(std::string_view path);

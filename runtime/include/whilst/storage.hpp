@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace whilst {
 
@@ -19,12 +20,17 @@ struct storage {
     /// Each workspace has a folder under this one. Empty takes `whilst` in the XDG state folder.
     std::filesystem::path state_home{};
     std::shared_ptr<store::file_system> files = store::native_file_system();
+    /// Folders that the file tools may reach besides the workspace.
+    std::vector<std::filesystem::path> added_folders{};
     /// Set by `resolved`, after which the other members must not change.
     std::filesystem::path found_folder{};
 
-    /// A copy with both paths absolute and free of links, and its state folder found. State follows a workspace that
+    /// A copy with its paths absolute and free of links, and its state folder found. State follows a workspace that
     /// has been renamed. Throws `invalid_configuration` if there is no such workspace, or `storage_error`.
     storage resolved() const;
+
+    /// Resolves it, and adds it to `added_folders`. Throws `invalid_configuration` if there is no such folder.
+    void add_folder(const std::filesystem::path& folder);
 
     /// These are for a resolved storage.
     const std::filesystem::path& state_folder() const { return found_folder; }

@@ -155,6 +155,10 @@ public:
     std::optional<job_record> find(const std::string& id) const;
     /// The jobs that this supervisor is running, oldest first.
     std::vector<job_record> running() const;
+    /// The handle of an earlier job of the same conversation that is running the same command, or nothing.
+    std::string same_as(const job_record& job) const;
+    /// Names what ended commands have left running, which a close stops unless it detaches.
+    std::vector<std::string> leftovers() const;
 
 private:
     class impl;

@@ -16,10 +16,21 @@ namespace whilst::os {
 
 using store::descriptor;
 
-/// Fails with `ELOOP` if any part of the absolute path `name` is a symbolic link.
+/// Tells the user that a system call is missing.
+std::string lacking(std::string_view call);
+
+/// Fails with `ELOOP` if any part of the absolute path `name` is a symbolic link. Throws if the system cannot do that.
 descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode = 0);
 /// An empty file with no name, which is never on a disk.
 descriptor file_in_memory(const char* purpose);
+/// The same, to be run. Fails with `EACCES` where that is forbidden.
+descriptor program_in_memory(const char* purpose);
+
+/// A new file on the disk of `folder`, which has no name until `link_file` gives it one.
+descriptor nameless_file(int folder, unsigned mode);
+bool link_file(int file, int folder, const char* name);
+/// Gives `to` the extended attributes of `from`, access lists among them, and no others.
+bool copy_attributes(int from, int to);
 /// A path that opens, or runs, what one of this process's descriptors refers to.
 std::string path_of_descriptor(int number);
 inline constexpr const char* own_program = "/proc/self/exe";

@@ -46,6 +46,8 @@ struct tool_result {
     std::vector<job_record> delivers{};
     /// The content is JSON that the tool has kept within `text::result_limit`, and must not be cut.
     bool is_json = false;
+    /// Optional: called before the call ends, unless a hook has changed or withheld the content.
+    std::function<void()> on_unaltered{};
 };
 
 struct agent_options;
@@ -84,7 +86,7 @@ public:
     /// Runs a command in the foreground and returns its result, or its placeholder if it is still running after
     /// `promote_after` and the tool `can_become_job`.
     virtual awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) = 0;
-    /// Whether a later call of the same reply writes or executes, and so may depend on this one.
+    /// Whether another call follows in the same reply, and so may depend on this one.
     virtual bool has_dependent_calls() const = 0;
 
     /// Runs a subagent to its end, or until this call is cancelled, and gives its last text.
@@ -100,6 +102,10 @@ public:
     virtual job_record find_job(std::string_view id_or_handle) = 0;
     /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
     virtual awaitable<std::string> filter_output(const job_record& job, std::string output) = 0;
+    /// Whether there are PostToolUse hooks. They must see whole lines, or they may miss what they are to hide.
+    virtual bool is_filtered() const { return false; }
+    /// Passes a line through this call's hooks before the tool cuts it. Throws `hook_blocked`.
+    virtual awaitable<std::string> filter_line(std::string line) { co_return line; }
     /// The files that the file tools changed whilst `job` ran.
     virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
 };
@@ -121,6 +127,8 @@ struct tool {
     bool reveals_content = false;
     /// A deny or ask rule that names this tool also covers the other tools that could do the same.
     bool guards_others = false;
+    /// It works on the workspace though it declares no effect, so it must not overtake a command.
+    bool keeps_order = false;
     bool can_become_job = false;
     /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
     std::function<bool(const json::object&)> only_submits{};

@@ -1,4 +1,5 @@
 #include "model/anthropic/anthropic_wire.hpp"
+#include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 #include "model/reply_parts.hpp"
 
@@ -21,7 +22,7 @@ class anthropic_decoder final : public reply_decoder {
 public:
     anthropic_decoder(std::string provider, const std::function<void(std::string_view)>& on_text,
                       const reply_limits& limits)
-        : provider_(std::move(provider)), on_text_(on_text), meter_(limits) {}
+        : provider_(std::move(provider)), relay_(on_text), meter_(limits) {}
 
     bool take(const sse_event& event) override {
         if (event.name == "error") throw stream_failure(read_error_body(event.data));
@@ -59,6 +60,7 @@ public:
         }
         const bool cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
                                stop_reason_ == "pause_turn";
+        relay_.finish();
         reply_builder builder;
         for (auto& block : blocks_) add_block(builder, block, cut_short);
         token_usage usage = usage_;
@@ -122,7 +124,7 @@ private:
         if (piece.empty()) return;
         meter_.count(piece.size());
         block.content += piece;
-        if (on_text_) on_text_(piece);
+        relay_.add(piece);
     }
 
     /// Each count is the total so far, and an event may leave any out.
@@ -137,7 +139,7 @@ private:
     }
 
     std::string provider_;
-    const std::function<void(std::string_view)>& on_text_;
+    text_relay relay_;
     reply_meter meter_;
     std::vector<anthropic_block> blocks_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;

@@ -29,7 +29,9 @@ std::size_t call_accumulator::add(const json::value& fragment) {
         added += id.size();
     }
     if (!name.empty() && name != call.name) {
-        call.name = name;
+        // A name may come in pieces, each alone or with those before it, until the arguments begin.
+        const bool is_next_piece = call.arguments.empty() && !name.starts_with(call.name);
+        call.name = (is_next_piece ? call.name : "") + std::string(name);
         added += name.size();
     }
     call.arguments += arguments;

@@ -1,5 +1,6 @@
 #include "model/chat/chat_calls.hpp"
 #include "model/chat/chat_wire.hpp"
+#include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 #include "model/reply_stream.hpp"
 
@@ -24,7 +25,7 @@ token_usage read_chat_usage(const json::value& usage) {
 class chat_decoder final : public reply_decoder {
 public:
     chat_decoder(std::string provider, const std::function<void(std::string_view)>& on_text, const reply_limits& limits)
-        : provider_(std::move(provider)), on_text_(on_text), limits_(limits) {}
+        : provider_(std::move(provider)), relay_(on_text), limits_(limits) {}
 
     bool take(const sse_event& event) override {
         if (event.name == "error") throw stream_failure(read_error_body(event.data));
@@ -49,6 +50,8 @@ public:
                 {.message = "the reply was stopped with the reason " + finish_reason_, .code = finish_reason_});
         }
         reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length";
+        relay_.finish();
+        reply_.message.text = mended(reply_.message.text);
         reply_.message.calls = calls_.take_calls();
         if (finish_reason_.empty() && reply_.message.text.empty() && returned_.empty() &&
             reply_.message.calls.empty()) {
@@ -96,7 +99,7 @@ private:
         if (piece.empty()) return;
         count(piece.size());
         reply_.message.text += piece;
-        if (on_text_) on_text_(piece);
+        relay_.add(piece);
     }
 
     void take_reasoning(const json::value& delta) {
@@ -122,7 +125,7 @@ private:
     }
 
     std::string provider_;
-    const std::function<void(std::string_view)>& on_text_;
+    text_relay relay_;
     reply_limits limits_;
     model_reply reply_;
     call_accumulator calls_;

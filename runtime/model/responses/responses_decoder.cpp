@@ -1,3 +1,4 @@
+#include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 #include "model/reply_parts.hpp"
 #include "model/responses/responses_wire.hpp"
@@ -48,7 +49,7 @@ class responses_decoder final : public reply_decoder {
 public:
     responses_decoder(std::string provider, const std::function<void(std::string_view)>& on_text,
                       const reply_limits& limits)
-        : provider_(std::move(provider)), on_text_(on_text), limits_(limits), meter_(limits) {}
+        : provider_(std::move(provider)), relay_(on_text), limits_(limits), meter_(limits) {}
 
     bool take(const sse_event& event) override {
         if (event.name == "error") throw stream_failure(read_error_body(event.data));
@@ -83,7 +84,8 @@ public:
         for (auto& item : items_) add_item(builder, item, keeps_ids);
         reply_.message = builder.take(provider_);
         const std::string_view text = reply_.message.text;
-        if (text.starts_with(shown_)) show(text.substr(shown_.size()));
+        relay_.finish();
+        if (const std::string shown = mended(shown_); text.starts_with(shown)) show(text.substr(shown.size()));
         return std::move(reply_);
     }
 
@@ -174,11 +176,11 @@ private:
 
     void show(std::string_view piece) {
         shown_ += piece;
-        if (on_text_ && !piece.empty()) on_text_(piece);
+        relay_.add(piece);
     }
 
     std::string provider_;
-    const std::function<void(std::string_view)>& on_text_;
+    text_relay relay_;
     reply_limits limits_;
     reply_meter meter_;
     std::vector<output_item> items_;

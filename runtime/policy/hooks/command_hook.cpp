@@ -1,6 +1,7 @@
 #include "policy/rules/rule_patterns.hpp"
 
 #include <whilst/command_hook.hpp>
+#include <whilst/encoding.hpp>
 #include <whilst/store/fields.hpp>
 #include <whilst/store/files.hpp>
 #include <whilst/supervisor.hpp>
@@ -91,25 +92,48 @@ hook_output read_hook_json(const json::object& answer, hook_event event) {
     if (const auto* specific = object_in_answer(answer, "hookSpecificOutput")) {
         read_specific_output(*specific, event, output);
     }
-    if (!store::optional_field<bool>(answer, "continue").value_or(true)) {
-        output.block = hook_reason(text_in_answer(answer, "stopReason"));
-        if (event == hook_event::stop) output.block.reset();
-    }
+    output.notice = text_in_answer(answer, "systemMessage");
+    if (store::optional_field<bool>(answer, "continue").value_or(true)) return output;
+    const std::string reason = text_in_answer(answer, "stopReason");
+    if (event == hook_event::stop) return {.notice = reason};
+    if (event == hook_event::user_prompt_submit) return {.block = hook_reason(reason)};
+    output.stops_run = true;
+    output.notice = reason.empty() ? "it gave no reason" : reason;
+    if (event == hook_event::pre_tool_use) output.block = hook_reason(reason);
     return output;
 }
 
+bool has_verdict_key(std::string_view text) {
+    static const RE2 key(
+        R"re("(hookSpecificOutput|decision|continue|systemMessage|suppressOutput|permissionDecision)"\s*:)re");
+    return RE2::PartialMatch({text.data(), text.size()}, key);
+}
+
+// What a prompt hook prints is for the model, and may well speak of decisions or be JSON of some other kind.
+bool ends_in_verdict(const std::string& answer) {
+    const std::size_t start = answer.starts_with('{') ? 0 : answer.rfind("\n{");
+    if (start == std::string::npos || !has_verdict_key(std::string_view(answer).substr(start))) return false;
+    boost::system::error_code broken;
+    const json::value parsed = json::parse(answer.substr(start), broken);
+    if (broken) return start == 0;
+    return std::ranges::any_of(parsed.as_object(), [](const auto& member) {
+        return has_verdict_key(fmt::format("\"{}\":", std::string_view(member.key())));
+    });
+}
+
 hook_output read_hook_stdout(const std::string& printed, hook_event event) {
-    const auto answer = boost::trim_copy(printed, std::locale::classic());
+    const auto answer = boost::trim_copy(text::decode_file(printed, "a hook's answer"), std::locale::classic());
     // A verdict behind a stray line of text must not pass for no verdict.
-    const bool means_json = answer.starts_with('{') || answer.find("\"hookSpecificOutput\"") != std::string::npos ||
-                            answer.find("\"decision\"") != std::string::npos;
+    const bool means_json = event == hook_event::user_prompt_submit
+                                ? answer == "{}" || ends_in_verdict(answer)
+                                : answer.starts_with('{') || has_verdict_key(answer);
     hook_output output;
     try {
         if (means_json) output = read_hook_json(store::parse_object(answer), event);
     } catch (const error& failure) {
         return {.block = fmt::format("a hook's answer cannot be used: {}", failure.what())};
     }
-    if (!means_json && event == hook_event::user_prompt_submit) output.additional_context = text::valid_utf8(answer);
+    if (!means_json && event == hook_event::user_prompt_submit) output.additional_context = text::plain(answer);
     output.additional_context = text::keep_ends(output.additional_context, text::result_limit);
     return output;
 }

@@ -40,11 +40,16 @@ awaitable<hook_output> hook_runner::run_one(const hook& one, const hook_input& i
     co_return output;
 }
 
-awaitable<hook_output> hook_runner::run(hook_input input) const {
+awaitable<hook_output> hook_runner::run(hook_input input) {
     hook_output merged;
     for (const hook& one : hooks_) {
         if (!applies_to(one, input.event, input.tool_name)) continue;
         hook_output output = co_await run_one(one, input);
+        if (output.stops_run) {
+            stop_reason_ = output.notice;
+        } else if (!output.notice.empty() && on_notice_) {
+            on_notice_(output.notice);
+        }
         if (output.block) co_return output;
         if (output.updated_input) merged.updated_input = input.tool_input = *output.updated_input;
         if (output.updated_output) merged.updated_output = input.text = *output.updated_output;

@@ -78,7 +78,8 @@ bool take_single(std::string_view& pattern, std::string_view character) {
 }
 
 // Only the latest star is ever retried: whatever an earlier one could take instead, this one can take too.
-bool name_matches(std::string_view pattern, std::string_view name) {
+bool name_matches(std::string_view pattern, std::string_view name, bool as_written) {
+    if (as_written && pattern == name) return true;
     std::optional<std::string_view> after_star;
     std::string_view retry;
     while (!name.empty()) {
@@ -97,7 +98,7 @@ bool name_matches(std::string_view pattern, std::string_view name) {
 }
 
 // The same method, with names for characters.
-bool path_matches(std::span<const std::string> parts, std::string_view path) {
+bool path_matches(std::span<const std::string> parts, std::string_view path, bool as_written) {
     std::optional<std::size_t> after_star;
     std::string_view retry;
     std::size_t next = 0;
@@ -105,7 +106,7 @@ bool path_matches(std::span<const std::string> parts, std::string_view path) {
         if (next < parts.size() && parts[next] == any_folders) {
             after_star = ++next;
             retry = path;
-        } else if (next == parts.size() || !name_matches(parts[next++], take_name(path))) {
+        } else if (next == parts.size() || !name_matches(parts[next++], take_name(path), as_written)) {
             if (!after_star) return false;
             take_name(retry);
             next = *after_star;
@@ -115,10 +116,10 @@ bool path_matches(std::span<const std::string> parts, std::string_view path) {
     return next == parts.size();
 }
 
-bool may_go_on(std::span<const std::string> parts, std::string_view folder) {
+bool may_go_on(std::span<const std::string> parts, std::string_view folder, bool as_written) {
     for (const auto& part : parts) {
         if (folder.empty() || part == any_folders) return true;
-        if (!name_matches(part, take_name(folder))) return false;
+        if (!name_matches(part, take_name(folder), as_written)) return false;
     }
     return false;
 }
@@ -188,7 +189,7 @@ std::vector<std::string> split(std::string_view pattern) {
 }  // namespace
 }  // namespace glob_syntax
 
-glob_pattern::glob_pattern(std::string_view pattern, braces syntax) {
+glob_pattern::glob_pattern(std::string_view pattern, braces syntax) : tries_as_written_(syntax != braces::literal) {
     if (pattern.size() > glob_syntax::longest_pattern) {
         throw error(errc::invalid_arguments, "the pattern is longer than 4096 bytes");
     }
@@ -197,15 +198,17 @@ glob_pattern::glob_pattern(std::string_view pattern, braces syntax) {
         return;
     }
     for (const auto& choice : glob_syntax::expand(pattern)) alternatives_.push_back(glob_syntax::split(choice));
+    if (alternatives_.size() > 1) alternatives_.push_back(glob_syntax::split(pattern));
 }
 
 bool glob_pattern::matches(std::string_view path) const {
-    return std::ranges::any_of(alternatives_,
-                               [&](const auto& parts) { return glob_syntax::path_matches(parts, path); });
+    return std::ranges::any_of(
+        alternatives_, [&](const auto& parts) { return glob_syntax::path_matches(parts, path, tries_as_written_); });
 }
 
 bool glob_pattern::may_match_inside(std::string_view folder) const {
-    return std::ranges::any_of(alternatives_, [&](const auto& parts) { return glob_syntax::may_go_on(parts, folder); });
+    return std::ranges::any_of(
+        alternatives_, [&](const auto& parts) { return glob_syntax::may_go_on(parts, folder, tries_as_written_); });
 }
 
 }  // namespace whilst

@@ -1,5 +1,7 @@
 #include "policy/rules/rule_patterns.hpp"
 
+#include "policy/rules/loose_match.hpp"
+
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 
@@ -14,14 +16,21 @@ std::string_view before_wildcard(std::string_view pattern) {
     return pattern.substr(0, pattern.find('*'));
 }
 
-/// The pattern relative to the workspace, with the links in its fixed start followed. Empty if that is outside.
-std::string with_links_followed(std::string_view pattern, const std::filesystem::path& workspace) {
+/// A pattern's fixed start, absolute and with its links followed, and the rest.
+std::pair<std::filesystem::path, std::string_view> with_links_followed(std::string_view pattern,
+                                                                       const std::filesystem::path& workspace) {
     const auto special = pattern.find_first_of("*?[{\\");
     const auto fixed = special == std::string_view::npos ? pattern.size() : pattern.rfind('/', special) + 1;
+    std::string start(pattern.substr(0, fixed));
+    if (const char* home = std::getenv("HOME"); start.starts_with("~/"))
+        start.replace(0, 1, home != nullptr ? home : "");
     std::error_code unresolved;
-    const auto start = weakly_canonical(workspace / pattern.substr(0, fixed), unresolved).lexically_relative(workspace);
-    if (start.empty() || *start.begin() == "..") return {};
-    return fmt::format("./{}/{}", literal_path_pattern(start.native()), pattern.substr(fixed));
+    return {weakly_canonical(workspace / start, unresolved), pattern.substr(fixed)};
+}
+
+bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder) {
+    const auto way = path.lexically_relative(folder);
+    return !way.empty() && *way.begin() != "..";
 }
 
 }  // namespace
@@ -76,6 +85,8 @@ bool command_pattern::matches(const shell_syntax::command_line& line) const {
 }
 
 bool command_pattern::may_match(const shell_syntax::command_line& line) const {
+    const auto is_loose_match = [&](const auto& one) { return matches_loosely(one, line.text, line.known); };
+    if (std::ranges::any_of(alternatives_, is_loose_match)) return true;
     if (line.known == shell_syntax::all_of_it) return false;
     const auto known = std::string_view(line.text).substr(0, line.known);
     return std::ranges::any_of(alternatives_, [&](const std::string& one) {
@@ -84,22 +95,38 @@ bool command_pattern::may_match(const shell_syntax::command_line& line) const {
     });
 }
 
-path_pattern::path_pattern(std::string_view pattern, const std::filesystem::path& workspace, bool is_guard)
+path_pattern::path_pattern(std::string_view pattern, const reachable_folders& reach, bool is_guard)
     : is_guard_(is_guard) {
     const std::string whole = fmt::format("{}{}", pattern, pattern.ends_with('/') || pattern == "." ? "/**" : "");
-    const bool is_indirect = whole.starts_with('/') || ('/' + whole + '/').find("/../") != std::string::npos;
-    const std::string followed = with_links_followed(whole, workspace);
-    if (whole.starts_with("~/") || (is_indirect && followed.empty())) {
+    const bool is_indirect =
+        whole.starts_with('/') || whole.starts_with("~/") || ('/' + whole + '/').find("/../") != std::string::npos;
+    const auto [start, rest] = with_links_followed(whole, reach.workspace);
+    const auto from = [&, &start = start, &rest = rest](const std::filesystem::path& root) {
+        return fmt::format("./{}/{}", literal_path_pattern(start.lexically_relative(root).native()), rest);
+    };
+    const bool is_in_workspace = is_inside(start, reach.workspace);
+    const auto overlaps = [&start = start](const auto& folder) {
+        return is_inside(start, folder) || is_inside(folder, start);
+    };
+    if (is_indirect && !is_in_workspace && std::ranges::none_of(reach.added, overlaps)) {
         throw error(errc::invalid_configuration, "the path is outside the workspace, where no file tool can go anyway");
     }
     if (!is_indirect) alternatives_.emplace_back(whole);
-    if ((is_indirect || is_guard) && !followed.empty()) alternatives_.emplace_back(followed);
-    if (is_guard && pattern.find('/') >= pattern.size() - 1) alternatives_.emplace_back("**/" + whole);
+    if (is_indirect || is_guard)
+        (is_in_workspace ? alternatives_ : outside_).emplace_back(from(is_in_workspace ? reach.workspace : "/"));
+    const bool holds_anywhere = pattern.find('/') >= pattern.size() - 1 || pattern.starts_with("**/");
+    if (is_guard && holds_anywhere && pattern != ".") {
+        alternatives_.emplace_back("**/" + whole);
+        outside_.emplace_back("**/" + whole);
+    }
 }
 
 bool path_pattern::matches(std::string_view path) const {
+    const bool is_outside = path.starts_with('/');
+    if (is_outside) path.remove_prefix(1);
     while (!path.empty()) {
-        if (std::ranges::any_of(alternatives_, [&](const auto& one) { return one.matches(path); })) return true;
+        const auto matches_path = [&](const auto& one) { return one.matches(path); };
+        if (std::ranges::any_of(is_outside ? outside_ : alternatives_, matches_path)) return true;
         const auto slash = path.rfind('/');
         path = path.substr(0, is_guard_ && slash != std::string_view::npos ? slash : 0);
     }

@@ -17,23 +17,30 @@ public:
 
     bool allows(const shell_syntax::command& one) const;
     bool matches(const shell_syntax::command_line& line) const;
-    /// Whether some value of the line's expansions might match.
+    /// Whether some value of the line's expansions might match, or the line does but for its options.
     bool may_match(const shell_syntax::command_line& line) const;
 
 private:
     std::vector<std::string> alternatives_;
 };
 
+/// Where the file tools may go. Each path is resolved.
+struct reachable_folders {
+    std::filesystem::path workspace;
+    std::vector<std::filesystem::path> added;
+};
+
 class path_pattern {
 public:
-    /// `workspace` is resolved. A guard, which denies or asks, also covers what is in a folder that it matches, a bare
+    /// A guard, which denies or asks, also covers what is in a folder that it matches, a bare
     /// name at any depth, and the place that a link leads to.
-    path_pattern(std::string_view pattern, const std::filesystem::path& workspace, bool is_guard);
+    path_pattern(std::string_view pattern, const reachable_folders& reach, bool is_guard);
 
     bool matches(std::string_view path) const;
 
 private:
     std::vector<glob_pattern> alternatives_;
+    std::vector<glob_pattern> outside_;  ///< For absolute paths, without their first slash.
     bool is_guard_;
 };
 

@@ -2,9 +2,11 @@
 
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
+#include <whilst/text.hpp>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <memory>
@@ -61,7 +63,7 @@ struct parsed_rule {
     bool is_guard() const { return given.permission != permission::allow; }
 };
 
-parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const std::filesystem::path& workspace) {
+parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const reachable_folders& reach) {
     const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
     if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
     const std::string text = boost::trim_copy(given.text, std::locale::classic());
@@ -80,9 +82,37 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const std
     if (parsed.tool.kind == subject_kind::command) {
         parsed.command.emplace(parsed.pattern);
     } else if (takes_path) {
-        parsed.path.emplace(parsed.pattern, workspace, parsed.is_guard());
+        parsed.path.emplace(parsed.pattern, reach, parsed.is_guard());
     }
     return parsed;
+}
+
+bool is_simple_word(std::string_view text, std::string_view also) {
+    const auto is_simple = [also](char byte) {
+        return (byte >= 'a' && byte <= 'z') || also.find(byte) != std::string_view::npos;
+    };
+    return !text.empty() && text.size() < 100 && text.front() != '-' && std::ranges::all_of(text, is_simple);
+}
+
+/// The program and what looks like its subcommand. Empty if no such pattern would do.
+std::string pattern_allowing(const shell_syntax::command& one) {
+    std::string start = one.words.front().text;
+    if (!is_simple_word(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-") || evaluates_arguments(one)) return {};
+    if (one.words.size() > 1 && is_simple_word(one.words[1].text, "-")) start += ' ' + one.words[1].text;
+    return start + " *";
+}
+
+std::vector<std::string> rules_for_parts(const std::string& tool_name, const shell_syntax::script& read) {
+    constexpr std::size_t most_parts = 8;
+    if (!read.is_plain || read.commands.empty() || read.commands.size() > most_parts) return {tool_name};
+    std::vector<std::string> rules;
+    for (const auto& part : read.commands) {
+        const auto pattern = pattern_allowing(part);
+        if (pattern.empty()) return {tool_name};
+        auto text = fmt::format("{}({})", tool_name, pattern);
+        if (std::ranges::count(rules, text) == 0) rules.push_back(std::move(text));
+    }
+    return rules;
 }
 
 /// One action before the rules. Its command is read at most once, and only if a rule needs that.
@@ -112,11 +142,28 @@ public:
         return matches ? std::optional(ruling_of(one, "")) : std::nullopt;
     }
 
-    bool is_each_part_allowed(std::span<const command_pattern* const> patterns) {
-        if (patterns.empty() || !script().is_plain || script().commands.empty()) return false;
-        return std::ranges::all_of(script().commands, [&](const auto& part) {
-            return std::ranges::any_of(patterns, [&](const auto* pattern) { return pattern->allows(part); });
-        });
+    /// What the allow rules for commands make of this one.
+    std::optional<ruling> judge_parts(std::span<const parsed_rule* const> rules) {
+        if (rules.empty() || script().commands.empty()) return std::nullopt;
+        std::vector<std::string_view> given;
+        for (const parsed_rule* one : rules) given.push_back(one->given.text);
+        const std::string allowed = fmt::format("{:.500}", fmt::to_string(fmt::join(given, ", ")));
+        if (!script().is_plain) {
+            return ruling{permission::ask,
+                          "no pattern covers a redirection to a file, a substitution, a subshell, a loop or "
+                          "NAME=value; the rules allow " +
+                              allowed};
+        }
+        shell_syntax::script refused;
+        for (const auto& part : script().commands) {
+            const auto allows = [&](const parsed_rule* one) { return one->command->allows(part); };
+            if (std::ranges::none_of(rules, allows)) refused.commands.push_back(part);
+        }
+        if (refused.commands.empty()) return ruling{permission::allow, "each part is allowed by a rule", true};
+        std::string part = shell_syntax::line_of(refused.commands.front().words).text;
+        std::ranges::replace(part, '\0', ' ');
+        return ruling{.reason = fmt::format("no rule allows `{}`; the rules allow {}", text::head(part, 200), allowed),
+                      .missing_rules = rules_for_parts(attempt_.tool_name, refused)};
     }
 
 private:
@@ -136,7 +183,10 @@ private:
         if (!reach_->is_whole)
             return ruling_of(one, "the command is too long or too deeply nested to check, so it is ");
         if (std::ranges::none_of(lines, [&](const auto& line) { return pattern.may_match(line); })) return std::nullopt;
-        return ruling{permission::ask, "an expansion could make it match the rule " + one.given.text, true};
+        return ruling{
+            permission::ask,
+            "an expansion, piped input or another order of options could make it match the rule " + one.given.text,
+            true, one.given.permission == permission::deny};
     }
 
     /// Typed text ends with Enter, which a pattern leaves out.
@@ -163,43 +213,29 @@ private:
 ruling judge_by_rules(std::span<const parsed_rule> rules, std::span<const tool_traits> tools, const action& attempt) {
     rule_match match(attempt, traits_of(attempt, tools));
     std::optional<ruling> strictest;
-    std::vector<const command_pattern*> allowed_parts;
+    std::vector<const parsed_rule*> allowed_parts;
     for (const parsed_rule& one : rules) {
         if (!match.concerns(one)) continue;
-        if (one.command && !one.is_guard()) allowed_parts.push_back(&*one.command);
+        if (one.command && !one.is_guard()) allowed_parts.push_back(&one);
         auto said = match.apply(one);
-        if (said && (!strictest || said->permission > strictest->permission)) strictest = std::move(said);
+        const auto rank = [](const ruling& made) { return std::pair(made.permission, made.may_be_denied); };
+        if (said && (!strictest || rank(*said) > rank(*strictest))) strictest = std::move(said);
     }
     if (strictest) return *strictest;
-    if (match.is_each_part_allowed(allowed_parts)) return {permission::allow, "each part is allowed by a rule", true};
-    return default_policy(attempt);
-}
-
-bool is_simple_word(std::string_view text, std::string_view also) {
-    const auto is_simple = [also](char byte) {
-        return (byte >= 'a' && byte <= 'z') || also.find(byte) != std::string_view::npos;
-    };
-    return !text.empty() && text.size() < 100 && text.front() != '-' && std::ranges::all_of(text, is_simple);
-}
-
-/// The program and what looks like its subcommand. Empty if no such pattern would do.
-std::string pattern_allowing(const shell_syntax::command& one) {
-    std::string start = one.words.front().text;
-    if (!is_simple_word(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-") || evaluates_arguments(one)) return {};
-    if (one.words.size() > 1 && is_simple_word(one.words[1].text, "-")) start += ' ' + one.words[1].text;
-    return start + " *";
+    return match.judge_parts(allowed_parts).value_or(default_policy(attempt));
 }
 
 }  // namespace
 
 policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools,
-                        const std::filesystem::path& workspace) {
+                        const std::filesystem::path& workspace, std::span<const std::filesystem::path> added_folders) {
     std::error_code ignored;
-    const auto root = canonical(workspace, ignored);
+    reachable_folders reach{canonical(workspace, ignored)};
+    for (const auto& folder : added_folders) reach.added.push_back(canonical(folder, ignored));
     auto parsed = std::make_shared<std::vector<parsed_rule>>();
     for (const rule& given : rules) {
         try {
-            parsed->push_back(parse_rule(given, tools, root));
+            parsed->push_back(parse_rule(given, tools, reach));
         } catch (const error& failure) {
             throw error(errc::invalid_configuration,
                         fmt::format("{}{}the rule \"{:.200}\": {}", given.source, given.source.empty() ? "" : ": ",
@@ -211,21 +247,12 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
 }
 
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {
-    constexpr std::size_t most_parts = 8;
     const subject_kind kind = traits_of(attempt, traits_of(tools)).kind;
     if (kind == subject_kind::path && !attempt.subject.empty()) {
         return {fmt::format("{}({})", attempt.tool_name, literal_path_pattern(attempt.subject))};
     }
-    const auto read = shell_syntax::read_script(kind == subject_kind::command ? attempt.subject : std::string());
-    if (!read.is_plain || read.commands.empty() || read.commands.size() > most_parts) return {attempt.tool_name};
-    std::vector<std::string> rules;
-    for (const auto& part : read.commands) {
-        const auto pattern = pattern_allowing(part);
-        if (pattern.empty()) return {attempt.tool_name};
-        auto text = fmt::format("{}({})", attempt.tool_name, pattern);
-        if (std::ranges::count(rules, text) == 0) rules.push_back(std::move(text));
-    }
-    return rules;
+    return rules_for_parts(attempt.tool_name,
+                           shell_syntax::read_script(kind == subject_kind::command ? attempt.subject : ""));
 }
 
 }  // namespace whilst

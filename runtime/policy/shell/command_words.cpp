@@ -1,6 +1,9 @@
+#include "policy/shell/shell_reach.hpp"
 #include "policy/shell/shell_syntax.hpp"
 
 #include <whilst/rules.hpp>
+
+#include <boost/algorithm/string/split.hpp>
 
 namespace whilst {
 namespace {
@@ -23,6 +26,14 @@ void collect_words(std::string_view source, int depth, std::set<std::string>& fo
 }
 
 }  // namespace
+
+std::vector<std::vector<std::string>> commands_in(std::string_view command) {
+    std::vector<std::vector<std::string>> commands;
+    for (const auto& line : shell_syntax::reach_of(shell_syntax::read_script(command)).lines) {
+        boost::split(commands.emplace_back(), line.text, [](char byte) { return byte == '\0'; });
+    }
+    return commands;
+}
 
 std::set<std::string> words_in_command(std::string_view command) {
     std::set<std::string> found;

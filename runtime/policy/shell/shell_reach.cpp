@@ -8,8 +8,11 @@ namespace {
 
 constexpr std::size_t most_bytes_examined = std::size_t{8} << 20U;
 constexpr std::string_view wrappers =
-    " builtin busybox chroot chrt command coproc doas env exec flock ionice nice nohup setsid stdbuf strace sudo "
-    "taskset time timeout unbuffer watch xargs ";
+    " builtin bunx busybox chroot chrt command coproc doas env exec flock ionice nice nohup npx parallel pnpx setsid "
+    "stdbuf strace sudo taskset time timeout unbuffer uvx watch xargs xvfb-run ";
+/// These wrap a command after a word such as `run`.
+constexpr std::string_view runners =
+    " bun bundle conda hatch mamba micromamba mise npm pdm pipenv pipx pixi pnpm poetry python python3 rye uv yarn ";
 constexpr std::string_view shells = " ash bash dash flock ksh runuser script sh su zsh ";
 
 std::string_view without_folder(std::string_view program) {
@@ -31,6 +34,10 @@ void add_alternatives(std::vector<word>& words, const std::string& text) {
         if (!choice.empty()) words.push_back({.text = std::move(choice)});
         start = end + 1;
     }
+}
+
+word unknown_word() {
+    return {.text = "$INPUT", .known = 0};
 }
 
 class explorer {
@@ -81,6 +88,11 @@ private:
         record(words, words.front().text.size() - program.size(), depth);
         const auto arguments = words.subspan(1);
         if (is_among(program, wrappers)) visit_wrapped(program, arguments, input, depth + 1);
+        if (is_among(program, runners) && !arguments.empty() &&
+            is_among(arguments.front().text, " run exec dlx x -m ")) {
+            visit_wrapped(program, arguments.subspan(1), input, depth + 1);
+        }
+        if (program == "xargs" || program == "parallel") visit_fed(program, arguments, depth + 1);
         if (is_among(program, shells)) visit_shell(arguments, input, depth + 1);
         if (is_among(program, " eval trap watch ")) visit_joined(arguments, depth + 1);
         if (program == "find") visit_find(arguments, depth + 1);
@@ -104,6 +116,7 @@ private:
         bool lacks_operand = may_be_value;
         for (; !words.empty() && found.is_whole; words = words.subspan(1)) {
             const std::string& text = words.front().text;
+            if (words.size() == 1 && text == unknown_word().text) return;
             if (wrapper == "command" && is_among(text, " -v -V ")) return;
             if (wrapper == "env" && text == "-S") visit_joined(words.subspan(1), depth);
             if (text.starts_with('-')) {
@@ -116,8 +129,21 @@ private:
         }
     }
 
+    /// For a wrapper that adds arguments from its input.
+    void visit_fed(std::string_view wrapper, std::span<const word> words, std::size_t depth) {
+        if (words.empty() || !can_afford(words.size() * sizeof(word), depth)) return;
+        std::vector<word> with_more(words.begin(), words.end());
+        with_more.push_back(unknown_word());
+        visit_wrapped(wrapper, with_more, {}, depth);
+    }
+
     void visit_shell(std::span<const word> words, std::string_view input, std::size_t depth) {
         visit_source(input, depth);
+        const auto is_operand = [](const word& one) {
+            return !one.text.starts_with('-') || one.text.starts_with("--");
+        };
+        const bool reads_pipe = input.empty() && std::ranges::none_of(words, is_operand);
+        if (reads_pipe) found.lines.push_back({unknown_word().text, 0});
         bool is_code = false;
         for (const word& next : words) {
             if (next.text.starts_with('-')) {

@@ -23,6 +23,7 @@ inline constexpr const char* tool_failed = "tool_failed";
 inline constexpr const char* path_escape = "path_escape";
 inline constexpr const char* file_not_found = "file_not_found";
 inline constexpr const char* file_changed = "file_changed";
+inline constexpr const char* file_not_read = "file_not_read";
 inline constexpr const char* text_not_found = "text_not_found";
 inline constexpr const char* text_not_unique = "text_not_unique";
 inline constexpr const char* file_error = "file_error";

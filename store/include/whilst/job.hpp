@@ -1,5 +1,7 @@
 #pragma once
 
+#include <whilst/text.hpp>
+
 #include <boost/json/object.hpp>
 
 #include <chrono>
@@ -34,6 +36,8 @@ struct bash_options {
     /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
     /// output is its stderr alone.
     std::optional<std::string> input{};
+
+    bool has_usual_streams() const { return !interactive && !input && notify_on.empty(); }
 };
 
 /// Some slow work: what it is, when it may run, and who asked for it.
@@ -77,6 +81,7 @@ struct job_end {
     std::int64_t ended_at = 0;  ///< Milliseconds since the Unix epoch.
     std::optional<canceller> cancelled_by{};
     std::string answer{};           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
+    std::string left_running{};     ///< Names what the command started and did not wait for. It is not stored.
     std::string storage_problem{};  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
@@ -96,6 +101,8 @@ struct job_record {
     std::string event_id() const;
     /// The absolute path of the job's log.
     const std::string& output_file() const { return log_path; }
+    /// For `text::plain`. It refers to this record.
+    text::output_source output_source() const { return {spec.bash.interactive, log_path}; }
     /// How long the job ran, or has run so far.
     duration elapsed() const;
 };

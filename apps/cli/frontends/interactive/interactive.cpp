@@ -142,7 +142,7 @@ int run_interactively(const invocation& asked) {
 
     host program;
     auto assembled = assemble(program.executor(), asked);
-    if (!assembled.warning.empty()) std::cerr << "whilst: " << text::printable(assembled.warning) << '\n';
+    for (const auto& warning : assembled.warnings) std::cerr << "whilst: " << text::printable(warning) << '\n';
     assembled.options.processes.descriptor_limit = program.descriptor_limit();
     return program.run(hold_session(program, terminal.get(), std::move(assembled.options), asked.detach));
 }

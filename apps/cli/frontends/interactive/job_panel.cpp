@@ -52,7 +52,7 @@ void job_panel::list() {
 awaitable<void> job_panel::show_log(std::string name) {
     constexpr std::size_t limit = 4096;
     const auto job = co_await find(std::move(name));
-    const auto latest = co_await latest_output(job.id(), limit);
+    const auto latest = co_await latest_output(job, limit);
     screen_.log().entry(tone::busy, job.handle, fmt::format("{}, log in {}", job_outcome(job), job.output_file()));
     screen_.log().quote(latest.empty() ? "(no output)" : latest);
 }
@@ -73,23 +73,24 @@ awaitable<job_record> job_panel::find(std::string name) {
     co_return co_await table.find(typed_id(name));
 }
 
-awaitable<std::string> job_panel::latest_output(std::string id, std::size_t limit) {
-    const auto slice = co_await worker_.jobs().async_read(std::move(id), std::nullopt, limit);
-    co_return text::mask(text::plain(slice.bytes), secrets_);
+awaitable<std::string> job_panel::latest_output(job_record job, std::size_t limit) {
+    const auto slice = co_await worker_.jobs().async_read(job.id(), std::nullopt, limit);
+    co_return text::mask(text::plain(slice.bytes, job.output_source()), secrets_);
 }
 
 awaitable<std::string> job_panel::status_of(job_record job) {
     constexpr std::size_t limit = 1024;
     std::string latest;
     try {
-        latest = co_await latest_output(job.id(), limit);
+        latest = co_await latest_output(job, limit);
     } catch (const error& failure) {
         latest = failure.what();
     }
     auto line = trimmed(latest);
     line.remove_prefix(line.rfind('\n') + 1);
     const auto shown = line.empty() ? "$ " + excerpt(text::mask(job.spec.command, secrets_)) : std::string(line);
-    co_return fmt::format("{} {:>3}  {}", job.handle, layout_age(job.started_at), shown);
+    const std::string label = job.spec.label.empty() ? "" : excerpt(text::mask(job.spec.label, secrets_)) + ": ";
+    co_return fmt::format("{} {:>3}  {}{}", job.handle, layout_age(job.started_at), label, shown);
 }
 
 awaitable<void> job_panel::until_woken() {

@@ -23,7 +23,7 @@ public:
 
 private:
     awaitable<job_record> find(std::string name);
-    awaitable<std::string> latest_output(std::string id, std::size_t limit);
+    awaitable<std::string> latest_output(job_record job, std::size_t limit);
     awaitable<std::string> status_of(job_record job);
     awaitable<void> until_woken();
 

@@ -2,6 +2,7 @@
 
 #include "config/assembly.hpp"
 #include "frontends/json_lines/json_lines_input.hpp"
+#include "frontends/run/prompt.hpp"
 #include "frontends/run/task.hpp"
 #include "host.hpp"
 #include "terminal/approval.hpp"
@@ -16,29 +17,26 @@
 namespace whilst::cli {
 namespace {
 
-awaitable<int> read_prompt(const invocation& asked, std::string& prompt) {
-    constexpr std::size_t limit_mib = 8;
-    prompt = asked.text;
-    if (asked.text == "-") {
-        if (asked.json_input) throw usage_error("stdin cannot hold both the prompt (-) and --input-format jsonl");
-        prompt = co_await async_read_text(STDIN_FILENO, "the prompt", limit_mib);
-    }
-    prompt = trimmed(prompt).empty() ? "" : text::valid_utf8(prompt);
-    if (prompt.empty() && asked.conversation.empty() && !asked.json_input) {
-        throw usage_error("there is no prompt: give one in quotes, or give - and send it to stdin");
-    }
+awaitable<int> read_prompt(const invocation& asked, console& screen, std::string& prompt) {
+    prompt = co_await gather_prompt(asked, screen);
     co_return exit_status::done;
 }
 
 awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
     auto assembled = assemble(program.executor(), asked);
-    if (!assembled.warning.empty()) program.screen().entry(tone::urgent, "whilst:", assembled.warning);
+    for (const auto& warning : assembled.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
     task work{std::move(assembled.options)};
     work.agent.wait_for_jobs = !asked.detach;
-    int status = co_await program.interruptibly(read_prompt(asked, work.prompt));
+    int status = co_await program.interruptibly(read_prompt(asked, program.screen(), work.prompt));
     if (status != exit_status::done) co_return status;
 
-    terminal_approver person(program.screen(), work.agent.policy);
+    bool has_done_work = false;
+    work.agent.audit = [&has_done_work, log = std::move(work.agent.audit)](const decision& made) {
+        log(made);
+        const bool is_work = made.action.effect == effect::writes || made.action.effect == effect::executes;
+        has_done_work = has_done_work || (made.allowed && is_work);
+    };
+    terminal_approver person(program.screen());
     work.ask = std::bind_front(&terminal_approver::ask, &person);
     json_lines_input input(program, work.agent.secrets, !work.prompt.empty() || !asked.conversation.empty());
     if (asked.json_input) {
@@ -47,7 +45,7 @@ awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
         work.input_finishes = true;
     }
     status = co_await perform(program, std::move(work));
-    if (status != exit_status::done || person.unasked() == 0 || assembled.allows_something) co_return status;
+    if (status != exit_status::done || person.unasked() == 0 || has_done_work) co_return status;
 
     program.report(
         error(errc::approval_needed, fmt::format("{} call{} needed approval, with no terminal to ask on. Pass {}.",

@@ -22,7 +22,8 @@ awaitable<void> close_when_signalled(host& program, session& current, shutdown_r
 // Going on with such a conversation would only fail again.
 bool is_unreadable(const run_outcome& outcome) {
     const auto* failure = outcome.error.if_object();
-    return failure != nullptr && (failure->at("code") == errc::damaged_file || failure->at("code") == errc::newer_format);
+    return failure != nullptr &&
+           (failure->at("code") == errc::damaged_file || failure->at("code") == errc::newer_format);
 }
 
 awaitable<void> work_to_end(host& program, session& current, event_pump& events, task& work, int& status) {

@@ -2,6 +2,7 @@
 
 #include <whilst/job.hpp>
 #include <whilst/store/file_system.hpp>
+#include <whilst/text.hpp>
 
 #include <functional>
 #include <memory>
@@ -32,8 +33,8 @@ public:
     output_slice read(std::optional<std::uint64_t> offset, std::size_t limit) const;
     std::string_view latest() const { return recent_; }
 
-    /// Fills in `end`'s content and sizes. `name` is the file's, for the content to point to.
-    void summarise(job_end& end, std::string_view name, std::span<const std::string> secrets);
+    /// Fills in `end`'s content and sizes. `source` names the file, for the content to point to.
+    void summarise(job_end& end, text::output_source source, std::span<const std::string> secrets);
 
 private:
     void store(std::string_view bytes);
@@ -58,8 +59,8 @@ output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional
                       std::size_t limit);
 
 /// Plain, masked text within `text::result_limit`, from the slices that `read` gives of `total` bytes of output.
-/// `name` is the file that has more, or empty if there is none.
 using slice_reader = std::function<output_slice(std::optional<std::uint64_t> offset, std::size_t limit)>;
-std::string summarise_output(const slice_reader& read, std::string_view name, std::span<const std::string> secrets);
+std::string summarise_output(const slice_reader& read, text::output_source source,
+                             std::span<const std::string> secrets);
 
 }  // namespace whilst::store

@@ -14,7 +14,7 @@ struct shell_options {
 
 tool shell(shell_options options = {});
 
-/// A `shell` whose only argument is `command`, and which never becomes a job. It is what a subagent has.
+/// A `shell` that takes only `command` and `description`, and never becomes a job. It is what a subagent has.
 tool foreground_shell(duration timeout = std::chrono::minutes(10));
 
 /// The tools with which a model looks at and controls its jobs.

@@ -1,4 +1,4 @@
-#include "agent/expiry_schedule.hpp"
+#include "agent/log_expiry.hpp"
 
 #include <whilst/error.hpp>
 
@@ -15,23 +15,42 @@ bool is_expiry_due(store::file_system& files, const store::path& stamp) {
     return std::chrono::abs(duration(unix_time()) - std::chrono::nanoseconds(last->modified_ns)) >= expiry_interval;
 }
 
-}  // namespace
+std::uint64_t margin_of(const log_budget& budget) {
+    return budget.max_bytes / 256;
+}
 
-awaitable<void> expire_logs_when_due(const agent_options& options) {
-    if (!options.log_budget) co_return;
-    const prune_options pruning{.budget = *options.log_budget,
+awaitable<void> expire_logs(const agent_options& options, log_budget budget, bool only_if_due) {
+    const prune_options pruning{.budget = budget,
                                 .on_problem = [&](std::string_view problem) { options.observer->on_notice(problem); }};
-    co_await options.clock->sleep(expiry_delay);
     try {
         store::file_system& files = *options.storage.files;
         const store::path name = options.storage.state_folder() / "expiry.stamp";
         const auto stamp = files.open(name, store::open_mode::create);
-        if (!stamp || !stamp->try_lock() || !is_expiry_due(files, name)) co_return;
+        if (!stamp || (only_if_due && (!stamp->try_lock() || !is_expiry_due(files, name)))) co_return;
         co_await prune_jobs(options.storage, pruning);
         stamp->write(0, "\n");
     } catch (const error& failure) {
         options.observer->on_notice(std::string("old logs were not removed: ") + failure.what());
     }
+}
+
+}  // namespace
+
+awaitable<void> expire_logs_when_due(const agent_options& options) {
+    if (!options.log_budget) co_return;
+    co_await options.clock->sleep(expiry_delay);
+    co_await expire_logs(options, *options.log_budget, true);
+}
+
+bool outgrows_margin(const agent_options& options, std::uint64_t growth) {
+    constexpr std::uint64_t least_worth_a_pass = std::uint64_t{64} << 10U;
+    return options.log_budget && growth > std::max(margin_of(*options.log_budget), least_worth_a_pass);
+}
+
+awaitable<void> expire_logs_now(const agent_options& options) {
+    log_budget budget = options.log_budget.value();
+    budget.max_bytes -= margin_of(budget);
+    return expire_logs(options, budget, false);
 }
 
 }  // namespace whilst
