@@ -1,7 +1,7 @@
 # Completion of whilst for fish.
 
 set -l seen __fish_seen_subcommand_from
-set -l top "not $seen run jobs conversations trust demo"
+set -l top "not $seen run jobs conversations trust doctor setup demo"
 set -l agent "not $seen jobs conversations trust demo"
 set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune"
 set -l conversations "$seen conversations; and not $seen list show"
@@ -15,6 +15,8 @@ complete -c whilst -n $top -a run -d 'Do one task'
 complete -c whilst -n $top -a jobs -d 'See and control jobs'
 complete -c whilst -n $top -a conversations -d 'List conversations, or show one'
 complete -c whilst -n $top -a trust -d 'Trust the hooks and allow rules in whilst.json'
+complete -c whilst -n $top -a setup -d 'Choose a provider and a model, try them and save them'
+complete -c whilst -n $top -a doctor -d 'Say which settings, instructions, skills and rules are in force'
 complete -c whilst -n $top -a demo -d 'Watch a scripted model drive real jobs'
 complete -c whilst -n $jobs -a list -d 'List the jobs'
 complete -c whilst -n $jobs -a show -d 'Show one job and its result'
@@ -46,6 +48,9 @@ complete -c whilst -n $agent -l promote-after -x -d 'When a slow command becomes
 complete -c whilst -n $agent -l stall-after -x -d 'When a stalled job is reported'
 complete -c whilst -n $agent -l max-log-bytes -x -d 'Most output kept for one command'
 complete -c whilst -n $agent -l add-dir -xa '(__fish_complete_directories)' -d 'One more folder for the file tools'
+complete -c whilst -n $agent -l effort -xa 'low medium high' -d 'How hard the model reasons'
+complete -c whilst -n $agent -l cache-lifetime -xa 'auto 5m 1h' -d 'How long Claude keeps the prompt cached'
+complete -c whilst -n $agent -l progress-timeout -x -d 'How long a reply may bring only keep-alives'
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
 complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'

@@ -27,6 +27,9 @@ local -a agent_options=(
     '--stall-after=[When a stalled job is reported]:seconds: '
     '--max-log-bytes=[Most output kept for one command]:number: '
     '*--add-dir=[One more folder for the file tools]:folder:_files -/'
+    '--effort=[How hard the model reasons]:level:(low medium high)'
+    '--cache-lifetime=[How long Claude keeps the prompt cached]:time:(auto 5m 1h)'
+    '--progress-timeout=[How long a reply may bring only keep-alives]:seconds: '
     '--max-turns=[Model requests for one prompt]:number: '
     '--event-format=[How the model is told of events]:format:(json xml)'
 )
@@ -35,6 +38,8 @@ local -a top_commands=(
     'jobs:See and control jobs'
     'conversations:List conversations, or show one'
     'trust:Trust the hooks and allow rules in whilst.json'
+    'setup:Choose a provider and a model, try them and save them'
+    'doctor:Say which settings, instructions, skills and rules are in force'
     'demo:Watch a scripted model drive real jobs'
 )
 local -a jobs_commands=(
@@ -60,6 +65,8 @@ run)
         '--output-format=[What stdout carries]:format:(text jsonl)' \
         '--input-format=[What stdin carries]:format:(text jsonl)'
     ;;
+setup) _arguments $common $agent_options ;;
+doctor) _arguments $common $agent_options ;;
 trust) _arguments $common ;;
 demo) _arguments $help ;;
 jobs | conversations)

@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* identity_prompt =
     "You are whilst, an agent that does tasks in a workspace with tools. Do the work yourself, check it, and finish "
-    "with a short, honest answer.";
+    "with a short, honest answer. Do not commit, push, or destroy work that is not yours unless you are asked to.";
 
 constexpr const char* jobs_prompt =
     "Slow commands run as background jobs, so that you can keep working.\n"
@@ -35,14 +35,16 @@ void add_tools(std::vector<tool>& tools, std::vector<tool> more) {
 }
 
 /// What an agent and its subagents have alike.
-void add_workspace(std::vector<tool>& tools, std::vector<prompt_section>& prompt, const standard_options& options) {
-    prompt.emplace_back(
-        [](const agent_options& agent) { return "The workspace is " + agent.storage.workspace.native() + "."; });
-    add_tools(tools, file_tools());
-    if (options.instructions) prompt.push_back(instructions_section());
+void add_workspace(std::vector<tool>& tools, std::vector<prompt_section>& prompt, std::vector<briefing>& briefings,
+                   const standard_options& options) {
+    std::ranges::move(surroundings(), std::back_inserter(briefings));
+    for (tool& one : file_tools()) {
+        tools.push_back(options.instructions ? with_folder_instructions(std::move(one)) : std::move(one));
+    }
+    if (options.instructions) briefings.push_back(make_briefing("instructions", instructions_section(options.user)));
     if (options.skills) {
-        prompt.push_back(skills_section());
-        tools.push_back(skill_tool());
+        briefings.push_back(make_briefing("list of skills", skills_section(options.user)));
+        tools.push_back(skill_tool(options.user));
     }
     if (options.memory) {
         prompt.push_back(memory_section());
@@ -54,7 +56,7 @@ subagent_spec standard_subagent(const standard_options& options) {
     subagent_spec spec;
     spec.prompt.emplace_back([](const auto&) { return subagent_prompt; });
     spec.tools.push_back(foreground_shell());
-    add_workspace(spec.tools, spec.prompt, options);
+    add_workspace(spec.tools, spec.prompt, spec.briefings, options);
     return spec;
 }
 
@@ -64,7 +66,7 @@ void add_standard(agent_options& agent, const standard_options& options) {
     agent.prompt.emplace_back([](const auto&) { return identity_prompt; });
     agent.prompt.emplace_back([](const auto&) { return jobs_prompt; });
     agent.tools.push_back(shell(options.shell));
-    add_workspace(agent.tools, agent.prompt, options);
+    add_workspace(agent.tools, agent.prompt, agent.briefings, options);
     add_tools(agent.tools, job_tools());
     if (options.todos) agent.tools.push_back(todo_tool());
     if (options.tasks) add_tools(agent.tools, task_tools());

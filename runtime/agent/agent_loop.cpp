@@ -2,6 +2,7 @@
 
 #include "agent/event_text.hpp"
 #include "agent/log_expiry.hpp"
+#include "agent/system_prompt.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/store/ids.hpp>
@@ -84,13 +85,15 @@ awaitable<void> agent_loop::take_turn(run_state& run) {
     const auto tools = offer_tools();
     // A log can expire once the model has answered what it held.
     const std::uint64_t answered_growth = shared_.log_growth;
-    co_await turns_.take(run, *tools);
+    co_await turns_.take(run, *tools, delivery_.pending_jobs() > 0);
     if (parent_ == nullptr && outgrows_margin(options_, answered_growth)) {
         co_await expire_logs_now(options_);
         shared_.log_growth -= answered_growth;
     }
-    if (history_.has_open_calls()) co_await calls_.run(tools);
+    if (!history_.has_open_calls()) co_return;
+    co_await calls_.run(tools);
     end_if_a_hook_says();
+    turns_.check_for_repeats(run);
 }
 
 // A subagent leaves the reason in place, so that its parent stops too.
@@ -161,13 +164,15 @@ bool agent_loop::has_work() {
 
 awaitable<void> agent_loop::take_input(run_state& run) {
     if (run.prompt.empty() && !has_user_input() && !history_.awaits_reply() && !delivery_.has_news()) co_return;
-    if (!history_.system_prompt()) {
-        shared_.place.make_state_folder();
-        history_.set_system_prompt(build_system_prompt(options_));
-    }
-    add_reminders();
+    const bool is_new = !history_.system_prompt();
+    if (is_new) co_await set_system_prompt();
     offer_tools();
     const bool had_events = co_await delivery_.deliver(turns_.compactor().room() / 2);
+    if (!is_new && (!has_briefed_ || !run.prompt.empty() || has_user_input())) {
+        co_await update_briefings(options_, shared_.jobs, history_);
+    }
+    has_briefed_ = true;
+    add_reminders();
     if (!run.prompt.empty()) {
         co_await add_user_message(run.prompt, run);
         run.prompt.clear();
@@ -181,6 +186,13 @@ awaitable<void> agent_loop::take_input(run_state& run) {
             options_.observer->on_notice(failure.what());
         }
     }
+}
+
+awaitable<void> agent_loop::set_system_prompt() {
+    shared_.place.make_state_folder();
+    const built_prompt prompt = co_await build_system_prompt(options_, shared_.jobs);
+    history_.set_system_prompt(prompt.text);
+    prompt.note_in(history_);
 }
 
 // These hooks are about the user's own turn, so a subagent has none.
@@ -202,12 +214,14 @@ awaitable<void> agent_loop::add_user_message(std::string text, run_state& run) {
     if (!verdict.additional_context.empty()) entries.push_back(runtime_message(verdict.additional_context));
     history_.append(std::move(entries));
     run.turns = 0;
+    run.slips_in_a_row = 0;
+    run.failures = {};
     run.stop_hook_spent = false;
 }
 
 void agent_loop::add_reminders() {
     for (const auto& [key, pinned] : history_.pins()) {
-        if (pinned.remind_after == 0 || pinned.rounds_unseen < pinned.remind_after) continue;
+        if (!pinned.is_news && (pinned.remind_after == 0 || pinned.rounds_unseen < pinned.remind_after)) continue;
         history_entry reminder = runtime_message("<reminder>\n" + pinned.text + "\n</reminder>");
         reminder.reminds_of = key;
         history_.append(std::move(reminder));
@@ -256,6 +270,7 @@ awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) 
         one.only_submits = nullptr;
     }
     options.prompt = std::move(spec.prompt);
+    options.briefings = std::move(spec.briefings);
     options.max_turns = spec.max_turns;
     options.observer = options_.observer->for_subagent(id);
     agent_loop child(options, shared_, history(std::move(id), std::nullopt, shared_.secrets), usage_, this);

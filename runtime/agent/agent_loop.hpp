@@ -50,6 +50,7 @@ private:
     void end_if_a_hook_says();
     awaitable<void> record_stop();
     awaitable<void> take_input(run_state& run);
+    awaitable<void> set_system_prompt();
     awaitable<void> add_user_message(std::string text, run_state& run);
     awaitable<hook_output> ask_hooks(hook_event event, std::string text);
     awaitable<bool> may_stop(run_state& run);
@@ -70,6 +71,7 @@ private:
     turn_taker turns_;
     condition disturbed_;
     bool has_resumed_ = false;
+    bool has_briefed_ = false;
     bool stopping_ = false;
     bool closing_ = false;
 };

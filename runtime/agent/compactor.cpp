@@ -1,5 +1,6 @@
 #include "agent/compactor.hpp"
 
+#include "agent/system_prompt.hpp"
 #include "conversation/shorten.hpp"
 
 #include <whilst/store/ids.hpp>
@@ -46,15 +47,6 @@ std::string cut_to_wire_size(const std::string& whole, std::size_t limit) {
 
 }  // namespace
 
-std::string build_system_prompt(const agent_options& options) {
-    std::string prompt;
-    for (const auto& section : options.prompt) {
-        const std::string paragraph = section(options);
-        if (!paragraph.empty()) prompt += (prompt.empty() ? "" : "\n\n") + paragraph;
-    }
-    return prompt;
-}
-
 void compactor::set_tools(const std::shared_ptr<const tool_snapshot>& tools) {
     constexpr std::size_t tool_framing = 80;
     if (std::exchange(tools_, tools) == tools) return;
@@ -71,13 +63,13 @@ std::size_t compactor::fixed_size() const {
 }
 
 std::size_t compactor::room() const {
-    if (options_.context_tokens == 0) return std::numeric_limits<std::size_t>::max() / 2;
+    if (options_.window() == 0) return std::numeric_limits<std::size_t>::max() / 2;
     const auto window =
-        static_cast<std::size_t>(static_cast<double>(options_.context_tokens) * bytes_per_token_ * usable_share);
-    if (fixed_size() + smallest_room > 4 * options_.context_tokens) {
+        static_cast<std::size_t>(static_cast<double>(options_.window()) * bytes_per_token_ * usable_share);
+    if (fixed_size() + smallest_room > 4 * options_.window()) {
         throw error(errc::invalid_configuration,
                     fmt::format("a context of {} tokens is too small: the system prompt and the tools alone take {}",
-                                options_.context_tokens, fixed_size() / 4));
+                                options_.window(), fixed_size() / 4));
     }
     return std::max(window - std::min(window, fixed_size()), smallest_room);
 }
@@ -128,7 +120,8 @@ awaitable<bool> compactor::compact(reason why, std::string focus) {
     std::vector<history_entry> kept;
     for (std::size_t i = count; i < past.messages().size(); ++i)
         kept.push_back({*past.messages()[i], past.origin_of(i)});
-    result.system_prompt = build_system_prompt(options_);
+    const built_prompt prompt = co_await build_system_prompt(options_, shared_.jobs);
+    result.system_prompt = prompt.text;
     const std::size_t growth =
         std::max(wire_size(result.system_prompt), wire_size(*past.system_prompt())) - wire_size(*past.system_prompt());
     const auto save = [this](const std::string& whole) { return shared_.save_text(store::random_uuid(), whole); };
@@ -137,6 +130,7 @@ awaitable<bool> compactor::compact(reason why, std::string focus) {
 
     std::ranges::move(kept, std::back_inserter(result.messages));
     past.compact(result);
+    prompt.note_in(past);
     options_.observer->on_notice(
         fmt::format("compacted the conversation from {} KB to {} KB", before / 1000, past.size() / 1000));
     co_return true;
@@ -225,7 +219,11 @@ std::string compactor::preamble(const std::string& summary, const std::vector<st
     std::string text = "The earlier part of this conversation was compacted.\n\n# What the user wrote, oldest first\n";
     for (const auto& request : requests) text += "\n" + request + "\n---";
     text += "\n\n# Summary of the work so far\n" + summary;
-    for (const auto& [key, pin] : history_.pins()) text += "\n\n" + text::keep_ends(pin.text, room() / 3);
+    std::vector<std::size_t> pin_sizes;
+    for (const auto& [key, pin] : history_.pins()) pin_sizes.push_back(pin.text.size());
+    const auto pin_shares = text::share_budget(pin_sizes, room() * 2 / 5);
+    auto share = pin_shares.begin();
+    for (const auto& [key, pin] : history_.pins()) text += "\n\n" + text::keep_ends(pin.text, *share++);
 
     const auto jobs = history_.undelivered_jobs();
     if (!jobs.empty()) text += "\n\n# Jobs whose ends are yet to come, as events";

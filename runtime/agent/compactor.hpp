@@ -11,9 +11,6 @@
 
 namespace whilst {
 
-/// The system prompt as the options' sections give it now.
-std::string build_system_prompt(const agent_options& options);
-
 /// Keeps requests within the context window.
 ///
 /// What the model has seen and no longer fits becomes a summary, beside the user's own words, the pinned notes and the

@@ -1,6 +1,7 @@
 #include "agent/turn_taker.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 
@@ -10,6 +11,9 @@ namespace {
 // A model that has fallen into repeating itself would otherwise be asked to go on until the turn limit.
 constexpr int most_cuts_in_a_row = 8;
 constexpr int most_overflows = 4;
+constexpr int most_slips = 3;
+constexpr int repeats_before_advice = 3;
+constexpr int most_repeats = 10;
 
 constexpr const char* continue_cut_reply =
     "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
@@ -17,7 +21,7 @@ constexpr const char* continue_cut_reply =
 
 }  // namespace
 
-awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools) {
+awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools, bool has_jobs) {
     observer& watcher = *options_.observer;
     const model_request request{.system = history_.system_prompt().value(),
                                 .tools = tools.specs(),
@@ -27,7 +31,11 @@ awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools) {
                                     [&watcher](std::string_view line) {
                                         watcher.on_text_discarded();
                                         watcher.on_notice(line);
-                                    }};
+                                    },
+                                .on_reasoning = [&watcher](std::string_view piece) { watcher.on_reasoning(piece); },
+                                .on_notice = [&watcher](std::string_view line) { watcher.on_notice(line); },
+                                .conversation_id = history_.id(),
+                                .may_idle = has_jobs};
     watcher.on_request();
     co_await watcher.until_ready();
     try {
@@ -38,12 +46,16 @@ awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools) {
     }
 }
 
-awaitable<model_reply> turn_taker::ask_model(const tool_snapshot& tools) {
+awaitable<model_reply> turn_taker::ask_model(const tool_snapshot& tools, bool has_jobs) {
+    // Only now, so that no short conversation waits for the answer.
+    if (options_.learns_window && compactor_.is_due() && !std::exchange(has_asked_for_window_, true)) {
+        co_await options_.model->look_up_window();
+    }
     if (compactor_.is_due()) co_await compactor_.compact(compactor::reason::window_is_full);
     for (int overflows = 0;; ++overflows) {
         std::exception_ptr overflow;
         try {
-            co_return co_await request_reply(tools);
+            co_return co_await request_reply(tools, has_jobs);
         } catch (const error& failure) {
             if (failure.code() != errc::context_overflow || overflows == most_overflows) throw;
             overflow = std::current_exception();
@@ -53,16 +65,52 @@ awaitable<model_reply> turn_taker::ask_model(const tool_snapshot& tools) {
     }
 }
 
-awaitable<void> turn_taker::take(run_progress& run, const tool_snapshot& tools) {
+void turn_taker::ask_again(run_progress& run, const slip& made, message reply) {
+    options_.observer->on_text_discarded();
+    if (++run.slips_in_a_row > most_slips) {
+        throw error(errc::model_failed, fmt::format("no answer in {} tries: {}", run.slips_in_a_row, made.cause));
+    }
+    options_.observer->on_notice(fmt::format("{}; asking again, {} of {}", made.cause, run.slips_in_a_row, most_slips));
+    std::vector<history_entry> entries;
+    if (reply.text.find_first_not_of(" \t\r\n") != std::string::npos) {
+        reply.role = role::assistant;
+        entries.push_back({.message = std::move(reply)});
+    }
+    // One empty reply is most often the server's doing, and needs no remark.
+    if (entries.empty() && run.slips_in_a_row == 1) return;
+    entries.push_back(runtime_message(made.advice));
+    history_.append(std::move(entries));
+}
+
+void turn_taker::check_for_repeats(run_progress& run) {
+    const int repeats = run.failures.count(history_);
+    if (repeats >= most_repeats) {
+        throw error(errc::model_failed, fmt::format("the model made the same failing call {} times in a row: {}",
+                                                    repeats, text::head(history_.messages().back()->text, 300)));
+    }
+    if (repeats < repeats_before_advice) return;
+    options_.observer->on_notice(fmt::format("the same call has failed {} times in a row", repeats));
+    history_.append(runtime_message(fmt::format(
+        "This same call has now failed in the same way {} times in a row. Do something else, or stop and say what is "
+        "in the way. At {} the run ends.",
+        repeats, most_repeats)));
+}
+
+awaitable<void> turn_taker::take(run_progress& run, const tool_snapshot& tools, bool has_jobs) {
     if (run.turns++ >= options_.max_turns) {
         throw error(errc::turn_limit, fmt::format("the model has not finished after {} requests", options_.max_turns));
     }
     if (run.cuts_in_a_row >= most_cuts_in_a_row) {
         throw error(errc::model_failed, fmt::format("{} replies in a row ran to the length limit", most_cuts_in_a_row));
     }
-    model_reply reply = co_await ask_model(tools);
+    model_reply reply = co_await ask_model(tools, has_jobs);
     usage_ += reply.usage;
     compactor_.calibrate(reply.usage);
+    // After a cut, the answer may already be whole.
+    const bool may_be_silent = has_jobs || (run.cuts_in_a_row > 0 && !run.result.text.empty());
+    if (const auto made = slip_in(reply, tools, may_be_silent))
+        co_return ask_again(run, *made, std::move(reply.message));
+    run.slips_in_a_row = 0;
 
     std::vector<history_entry> entries(1);
     message& answer = entries.front().message = std::move(reply.message);

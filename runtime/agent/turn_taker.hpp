@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/compactor.hpp"
+#include "agent/slips.hpp"
 
 namespace whilst {
 
@@ -9,6 +10,8 @@ struct run_progress {
     run_result result;
     std::size_t turns = 0;  ///< Requests since the user's last message.
     int cuts_in_a_row = 0;
+    int slips_in_a_row = 0;
+    repeat_counter failures;
 };
 
 /// Asks the model for one reply, within the context window, and logs it.
@@ -18,19 +21,25 @@ public:
     turn_taker(const agent_options& options, history& past, workspace& shared, token_usage& usage)
         : options_(options), history_(past), usage_(usage), compactor_(options, past, shared, usage) {}
 
-    /// Throws `turn_limit`, `context_overflow` or what the model does.
-    awaitable<void> take(run_progress& run, const tool_snapshot& tools);
+    /// `has_jobs` says that the model has something to wait for. Throws `turn_limit`, `context_overflow`,
+    /// `model_failed` or what the model does.
+    awaitable<void> take(run_progress& run, const tool_snapshot& tools, bool has_jobs);
+
+    /// Call this once a reply's calls have their results. Throws `model_failed` if the model is going round in circles.
+    void check_for_repeats(run_progress& run);
 
     whilst::compactor& compactor() { return compactor_; }
 
 private:
-    awaitable<model_reply> ask_model(const tool_snapshot& tools);
-    awaitable<model_reply> request_reply(const tool_snapshot& tools);
+    awaitable<model_reply> ask_model(const tool_snapshot& tools, bool has_jobs);
+    awaitable<model_reply> request_reply(const tool_snapshot& tools, bool has_jobs);
+    void ask_again(run_progress& run, const slip& made, message reply);
 
     const agent_options& options_;
     history& history_;
     token_usage& usage_;
     whilst::compactor compactor_;
+    bool has_asked_for_window_ = false;
 };
 
 }  // namespace whilst

@@ -50,6 +50,11 @@ bool call_context::may_read(std::string_view path) const {
     return shared_.permissions.allows_unasked({tool_.spec.name, effect::reads, std::string(path)});
 }
 
+void call_context::tell(std::string key, std::string text) {
+    const auto known = own().pins().find(key);
+    if (known == own().pins().end() || known->second.text != text) own().pin(key, text, 0, true);
+}
+
 job_spec call_context::as_this_call(job_spec spec) const {
     spec.id = call_.job_id;
     spec.tool_name = tool_.spec.name;

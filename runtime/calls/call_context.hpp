@@ -30,6 +30,7 @@ public:
     void report_write(std::string path) override { caller_.root_history().record_write(path); }
     void pin(std::string key, std::string text, unsigned remind_after) override { own().pin(key, text, remind_after); }
 
+    void tell(std::string key, std::string text) override;
     awaitable<tool_result> submit(job_spec spec) override;
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }

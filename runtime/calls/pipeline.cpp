@@ -31,6 +31,7 @@ hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_na
     hook_input input = shared_.hook_input_for(event, caller_.root_history().id());
     input.tool_name = tool_name;
     input.tool_input = arguments_;
+    input.call_id = open_.call.id;
     return input;
 }
 
@@ -151,7 +152,7 @@ history_entry pipeline::to_entry() const {
         reply["hook_context"] = text::valid_utf8(text::head(hook_context_, text::result_limit));
         text = result.is_json ? json::serialize(reply) : text + "\n\n" + hook_context_;
     }
-    if (!result.is_json && text.size() > text::result_limit) {
+    if (!result.is_json && !result.is_whole && text.size() > text::result_limit) {
         text = text::keep_ends(text, text::result_limit, shared_.save_text(open_.job_id, text));
     }
     return {.message = {.role = role::tool, .text = std::move(text), .call_id = open_.call.id, .is_error = is_error},

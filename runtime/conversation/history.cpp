@@ -111,11 +111,12 @@ void history::record_write(std::string_view path) {
     commit({&entry, 1});
 }
 
-void history::pin(std::string_view key, std::string_view text, unsigned remind_after) {
+void history::pin(std::string_view key, std::string_view text, unsigned remind_after, bool is_news) {
     const json::object entry{{"type", "pin"},
                              {"key", text::valid_utf8(key)},
                              {"text", text::mask(text::valid_utf8(text), secrets_)},
-                             {"remind_after", remind_after}};
+                             {"remind_after", remind_after},
+                             {"is_news", is_news}};
     commit({&entry, 1});
 }
 
@@ -163,6 +164,7 @@ void history::apply(const json::object& entry) {
     } else if (type == "pin") {
         const auto key = store::field<std::string>(entry, "key");
         pins_[key] = {store::field<std::string>(entry, "text"), store::field<unsigned>(entry, "remind_after")};
+        pins_[key].is_news = store::optional_field<bool>(entry, "is_news").value_or(false);
         if (pins_[key].text.empty()) pins_.erase(key);
     } else if (type == "note") {
         notes_[store::field<std::string>(entry, "key")] = entry.at("value");
@@ -217,6 +219,7 @@ void history::apply_message(const json::object& entry) {
     add_message(std::move(added), from);
     if (const auto key = store::optional_field<std::string>(entry, "reminds_of"); key && pins_.contains(*key)) {
         pins_[*key].rounds_unseen = 0;
+        pins_[*key].is_news = false;
     }
 
     apply_jobs(entry);

@@ -42,6 +42,7 @@ struct pinned_text {
     std::string text;
     unsigned remind_after = 0;
     unsigned rounds_unseen = 0;
+    bool is_news = false;  ///< The model has yet to be shown it.
 };
 
 /// A call of the last reply that has no result yet.
@@ -74,7 +75,7 @@ public:
     void append(history_entry entry);
     void remember(std::string_view key, json::value value);
     void record_write(std::string_view path);
-    void pin(std::string_view key, std::string_view text, unsigned remind_after);
+    void pin(std::string_view key, std::string_view text, unsigned remind_after, bool is_news = false);
     void compact(const compaction& replacement);
 
     const std::string& id() const { return id_; }

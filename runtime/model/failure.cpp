@@ -1,5 +1,6 @@
 #include "model/failure.hpp"
 
+#include "model/overflow.hpp"
 #include "model/payload.hpp"
 
 #include <whilst/text.hpp>
@@ -20,24 +21,9 @@ constexpr std::size_t longest_failure_message = 2000;
 constexpr std::size_t shortest_real_key = 8;
 
 bool is_overflow(const failure_details& details) {
-    constexpr std::array<std::string_view, 13> signs = {"context_length_exceeded",
-                                                        "exceed_context_size_error",
-                                                        "exceeds the context window",
-                                                        "maximum context length",
-                                                        "maximum prompt length",
-                                                        "maximum model length",
-                                                        "input is too long",
-                                                        "request_too_large",
-                                                        "prompt is too long",
-                                                        "exceed context limit",
-                                                        "exceeded max context length",
-                                                        "context size has been exceeded",
-                                                        "exceeds the available context size"};
     const auto& cause = details.cause;
-    const std::string said = boost::to_lower_copy(cause.code + ' ' + cause.type + ' ' + cause.message);
-    const auto says = [&](std::string_view sign) { return said.find(sign) != std::string::npos; };
-    return details.status == 413 || std::ranges::any_of(signs, says) ||
-           (says("input token count") && says("exceeds the maximum"));
+    if (details.kind != failure_kind::refused && cause.message.empty()) return false;
+    return details.status == 413 || speaks_of_overflow(cause.code + ' ' + cause.type + ' ' + cause.message);
 }
 
 std::string scalar_text(const json::value& value) {
@@ -95,6 +81,8 @@ provider_error read_provider_error(const json::value& payload) {
                          .type = scalar_text(field(source, "type")),
                          .code = scalar_text(field(source, "code")),
                          .param = scalar_text(field(source, "param"))};
+    if (cause.code.empty()) cause.code = string_of(field(field(source, "details"), "error_code"));
+    cause.window = count_of(field(source, "n_ctx"));
     if (cause.message.empty()) cause.message = string_of(inner);
     if (cause.message.empty()) cause.message = string_of(field(outer, "detail"));
     if (cause.message.empty()) cause.message = json::serialize(source);

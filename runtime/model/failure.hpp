@@ -28,6 +28,7 @@ struct provider_error {
     std::string type;
     std::string code;  ///< A numeric one is in decimal.
     std::string param;
+    std::size_t window = 0;  ///< llama.cpp gives it with an overflow.
 };
 
 struct failure_details {

@@ -1,5 +1,8 @@
+#include "model/model_list.hpp"
+#include "model/overflow.hpp"
 #include "model/reply_stream.hpp"
 #include "model/retry_policy.hpp"
+#include "model/thoughts.hpp"
 #include "net/connection_pool.hpp"
 #include "net/dial.hpp"
 #include "net/extra_headers.hpp"
@@ -32,6 +35,7 @@ void check_model_options(const http_model_options& options, const endpoint& wher
     }
     if (options.model.empty()) refuse_model_option("no model is named");
     if (options.idle_timeout.count() <= 0) refuse_model_option("the idle timeout must be positive");
+    if (options.progress_timeout.count() <= 0) refuse_model_option("the progress timeout must be positive");
     if (!options.clock) refuse_model_option("the model has no clock");
     if (where.uses_tls && !options.ca_file.empty() && ::access(options.ca_file.c_str(), R_OK) != 0) {
         const std::string reason = std::generic_category().message(errno);
@@ -49,7 +53,9 @@ awaitable<void> read_rest_of_body(http_connection& connection, std::string& body
 }
 
 /// Feeds `stream` until it is done or the body ends. Returns the failure if the connection gave out first.
-awaitable<std::exception_ptr> pump_reply(http_connection& connection, reply_stream& stream) {
+awaitable<std::exception_ptr> pump_reply(http_connection& connection, reply_stream& stream,
+                                         const http_model_options& options) {
+    auto last_progress = options.clock->now();
     while (!stream.done() && !connection.is_finished()) {
         std::string_view piece;
         try {
@@ -57,7 +63,13 @@ awaitable<std::exception_ptr> pump_reply(http_connection& connection, reply_stre
         } catch (const model_failure&) {
             co_return std::current_exception();
         }
+        const std::size_t before = stream.progress();
         stream.feed(piece);
+        if (stream.progress() != before) last_progress = options.clock->now();
+        if (stream.done() || options.clock->now() - last_progress < options.progress_timeout) continue;
+        const std::chrono::duration<double> limit = options.progress_timeout;
+        throw model_failure(failure_kind::timeout,
+                            fmt::format("the provider sent only keep-alives for {:g} s", limit.count()));
     }
     co_return nullptr;
 }
@@ -120,13 +132,58 @@ public:
             try {
                 co_return co_await attempt_adapting(*format, request);
             } catch (const model_failure& failure) {
+                const provider_error& cause = failure.details().cause;
+                if (failure.code() == errc::context_overflow) {
+                    learn_window(cause.window > 0 ? cause.window : stated_window(cause.message));
+                    has_met_window_ = options_.known_window > 0;
+                }
                 delay = recover(failure.presentable(secrets_), policy, request);
             }
             co_await options_.clock->sleep(delay);
         }
     }
 
+    std::size_t window() const override { return options_.known_window; }
+
+    awaitable<void> look_up_window() override {
+        constexpr std::chrono::seconds patience(5);
+        // An overflow tells of the very server that answers, whilst a router lists its best.
+        if (has_met_window_) co_return;
+        const auto keep_alive = shared_from_this();
+        std::vector<listed_model> models;
+        try {
+            co_await finishes_within(assign(models, list()), *options_.clock, patience);
+        } catch (const model_failure&) {
+            co_return;  // Many servers have no such list.
+        }
+        learn_window(listed_window(models, options_.model));
+    }
+
+    awaitable<std::vector<listed_model>> list() {
+        http_request request{.target = wire_->models_target(where_), .headers = headers_, .method = "GET"};
+        request.headers.merge(wire_->headers(options_.api_key));
+        request.headers["accept"] = "application/json";
+        try {
+            auto response = co_await pool_.send(request);
+            std::string body;
+            co_await read_rest_of_body(*response.connection, body, limits_.event_bytes);
+            pool_.give_back(std::move(response.connection));
+            if (response.head.status / 100 != 2)
+                throw status_failure(response.head.status, response.head.headers, body);
+            co_return read_model_list(body);
+        } catch (const model_failure& failure) {
+            throw failure.presentable(secrets_);
+        }
+    }
+
 private:
+    void learn_window(std::size_t tokens) {
+        constexpr std::size_t smallest_window = 256;
+        if (tokens < smallest_window) return;
+        options_.known_window = tokens;
+        if (options_.on_window) options_.on_window(options_.model, tokens);
+    }
+
     /// Says what happens next and gives the wait before it, or throws the final failure.
     std::chrono::milliseconds recover(const model_failure& failure, retry_policy& policy,
                                       const model_request& request) {
@@ -139,6 +196,8 @@ private:
         std::string plan = fmt::format("in {:.1f} s", std::chrono::duration<double>(step.delay).count());
         if (step.next == retry_step::action::fall_back) {
             options_.model = options_.fallback_model;
+            options_.known_window = 0;
+            has_met_window_ = false;
             wire_ = make_wire(options_, where_, options_.model);
             plan = "with the fallback model " + text::printable(options_.model);
         }
@@ -158,6 +217,7 @@ private:
                 if (failure.details().kind != failure_kind::refused || round == most_adaptations) throw;
                 if (format.adapt(failure)) {
                     ++adaptations_;
+                    if (const std::string notice = format.take_notice(); !notice.empty()) request.on_notice(notice);
                     continue;
                 }
                 // An overlapping request may have met the same refusal first, and taught the wire.
@@ -176,9 +236,17 @@ private:
             throw status_failure(response.head.status, std::move(response.head.headers), rest);
         }
 
-        reply_stream stream(format.decoder(request, limits_), limits_);
-        const auto interruption = co_await pump_reply(connection, stream);
+        thought_splitter splitter(
+            request.on_text ? request.on_text : [](std::string_view) {}, request.on_reasoning);
+        model_request split = request;
+        split.on_text = [&splitter](std::string_view piece) { splitter.add(piece); };
+        auto decoder = format.decoder(split, limits_);
+        decoder->on_reasoning = request.on_reasoning;
+        reply_stream stream(std::move(decoder), limits_);
+        const auto interruption = co_await pump_reply(connection, stream, options_);
         auto reply = finish_reply(stream, interruption);
+        splitter.finish();
+        if (reply.cut_short) format.make_room();
         if (interruption) co_return reply;
         if (!connection.is_finished()) {
             co_await finishes_within(read_rest_of_body(connection, rest, limits_.error_bytes), *options_.clock,
@@ -189,7 +257,7 @@ private:
     }
 
     awaitable<http_response> send(wire& format, const model_request& request) {
-        http_post post;
+        http_request post;
         post.target = where_.target(format.route());
         post.headers = headers_;
         post.headers.merge(format.headers(options_.api_key));
@@ -204,6 +272,7 @@ private:
     std::vector<std::string> secrets_;
     std::shared_ptr<wire> wire_;
     std::size_t adaptations_ = 0;
+    bool has_met_window_ = false;
     connection_pool pool_;
 };
 
@@ -214,6 +283,13 @@ std::shared_ptr<model> make_http_model(const asio::any_io_executor& executor, ht
     check_model_options(options, where);
     boost::trim(options.api_key);
     return std::make_shared<http_model>(executor, std::move(options), where);
+}
+
+awaitable<std::vector<listed_model>> list_models(http_model_options options) {
+    const auto executor = co_await asio::this_coro::executor;
+    options.model = "none";
+    const auto provider = std::static_pointer_cast<http_model>(make_http_model(executor, std::move(options)));
+    co_return co_await provider->list();
 }
 
 }  // namespace whilst

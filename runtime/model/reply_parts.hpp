@@ -38,6 +38,8 @@ public:
     /// Counts what any part costs, even an empty one.
     void count_part(bool is_call);
 
+    std::size_t bytes() const { return bytes_; }
+
 private:
     reply_limits limits_;
     std::size_t bytes_ = 0;

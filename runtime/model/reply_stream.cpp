@@ -2,6 +2,8 @@
 
 #include "model/cut_characters.hpp"
 #include "model/payload.hpp"
+#include "model/thoughts.hpp"
+#include "model/wire_parts.hpp"
 
 #include <fmt/format.h>
 
@@ -11,29 +13,37 @@ reply_stream::reply_stream(std::unique_ptr<reply_decoder> decoder, const reply_l
     : decoder_(std::move(decoder)), limits_(limits) {}
 
 void reply_stream::feed(std::string_view bytes) {
+    const std::size_t start = has_begun_ ? std::string_view::npos : bytes.find_first_not_of(" \t\r\n");
+    has_begun_ = has_begun_ || start != std::string_view::npos;
+    if (!whole_.empty() || (start != std::string_view::npos && bytes[start] == '{')) {
+        whole_ += bytes;
+        return check_reply_limit(whole_.size(), limits_.event_bytes, "bytes in one event");
+    }
     while (!done_ && !bytes.empty()) {
         const std::size_t offered = bytes.size();
         const auto event = parser_.next(bytes);
         received_ += offered - bytes.size();
         check_reply_limit(received_, limits_.stream_bytes, "bytes in its stream");
         check_reply_limit(parser_.buffered(), limits_.event_bytes, "bytes in one event");
-        if (parser_.stray().size() > limits_.error_bytes) throw not_a_stream();
+        if (parser_.stray().size() > limits_.error_bytes) throw not_a_stream(parser_.stray());
         if (event) take(*event);
     }
 }
 
 model_reply reply_stream::finish() {
+    if (!whole_.empty()) take_whole();
     if (const auto last = done_ ? std::nullopt : parser_.finish()) take_unclosed(*last);
     if (!done_ && !parser_.stray().empty()) {
         // Some servers drop the framing to report an error, even after some events.
         boost::system::error_code not_json;
         const auto payload = parse_payload(parser_.stray(), not_json);
         if (!field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
-        if (!has_events_) throw not_a_stream();
+        if (!has_events_) throw not_a_stream(parser_.stray());
     }
     model_reply reply = decoder_->finish();
     for (tool_call& call : reply.message.calls) call = {mended(call.id), mended(call.name), mended(call.arguments)};
     mend_strings(reply.message.state.data);
+    reply.message.text = without_thoughts(reply.message.text);
     return reply;
 }
 
@@ -52,8 +62,21 @@ void reply_stream::take_unclosed(const sse_event& event) {
     }
 }
 
-model_failure reply_stream::not_a_stream() const {
-    auto cause = read_error_body(parser_.stray());
+void reply_stream::take_whole() {
+    boost::system::error_code flaw;
+    const json::value payload = parse_payload(whole_, flaw);
+    if (flaw == json::error::incomplete) {
+        throw model_failure(failure_kind::connection, "the reply ended before it was complete");
+    }
+    if (!field(payload, "error").is_null() || string_of(field(payload, "object")) == "error") {
+        throw stream_failure(read_provider_error(payload));
+    }
+    done_ = !flaw && decoder_->take_whole(parse_event_object(whole_, {}));
+    if (!done_) throw not_a_stream(whole_);
+}
+
+model_failure reply_stream::not_a_stream(std::string_view body) {
+    auto cause = read_error_body(body);
     const auto message = "the reply is not an event stream; check the base URL. It says: " + cause.message;
     return {{.kind = failure_kind::malformed, .cause = std::move(cause)}, message};
 }

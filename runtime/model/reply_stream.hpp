@@ -12,19 +12,24 @@ public:
     void feed(std::string_view bytes);
     /// The API's last event has come, and anything after it is ignored.
     bool done() const { return done_; }
+    std::size_t progress() const { return decoder_->progress() + whole_.size(); }
+
     /// Called once, when done or at the end of the body.
     model_reply finish();
 
 private:
     void take(const sse_event& event);
     void take_unclosed(const sse_event& event);
-    model_failure not_a_stream() const;
+    static model_failure not_a_stream(std::string_view body);
+    void take_whole();
 
     std::unique_ptr<reply_decoder> decoder_;
     reply_limits limits_;
     sse_parser parser_;
     std::size_t received_ = 0;
     bool has_events_ = false;
+    bool has_begun_ = false;
+    std::string whole_;  ///< A body that is JSON, from a server that does not stream.
     bool done_ = false;
 };
 

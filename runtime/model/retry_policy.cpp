@@ -28,13 +28,14 @@ unsigned effective_status(const failure_details& details) {
 }
 
 bool is_out_of_quota(const provider_error& cause) {
-    return is_labelled(cause, {"insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing"});
+    return is_labelled(cause, {"insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing"}) ||
+           boost::icontains(cause.message, "API usage limits") || boost::icontains(cause.message, "spend limit");
 }
 
 bool blames_request(const provider_error& cause) {
     if (is_labelled(cause, {"rate_limit", "overloaded", "server_error"})) return false;
     return is_labelled(cause, {"invalid", "bad_request", "badrequest", "authentication", "permission", "not_found",
-                               "too_large", "unsupported", "content_filter", "policy", "refusal", "tool_use_failed"});
+                               "too_large", "unsupported", "content_filter", "policy", "refusal"});
 }
 
 bool is_overload(const failure_details& details) {
@@ -50,6 +51,8 @@ bool is_transient(const model_failure& failure) {
     if (details.kind != failure_kind::refused) return false;
     // Both come under statuses that are otherwise retried: llama.cpp's 500 and OpenAI's 429.
     if (failure.code() == errc::context_overflow || is_out_of_quota(details.cause)) return false;
+    // The server could not parse the model's call, and another sample may do better.
+    if (is_labelled(details.cause, {"tool_use_failed", "output_parse_failed"})) return true;
     if (const auto advice = details.headers.find("x-should-retry"); advice != details.headers.end()) {
         if (boost::iequals(advice->second, "true")) return true;
         if (boost::iequals(advice->second, "false")) return false;

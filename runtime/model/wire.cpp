@@ -21,11 +21,22 @@ void refuse_extra_fields(const json::object& extra_body, std::initializer_list<s
 
 }  // namespace
 
+std::string wire::models_target(const endpoint& where) const {
+    const std::size_t base = where.path.size() - (where.path.ends_with(route()) ? route().size() : 0);
+    return where.path.substr(0, base) + "/models" + where.query;
+}
+
 std::unique_ptr<wire> make_wire(const http_model_options& options, const endpoint& where, std::string_view model_name) {
     // The port is no part of a provider's label, since a local server may come back on another.
     const auto setup = [&](const char* api) {
-        return wire_setup{api + (' ' + where.host), where.host, where.path, std::string(model_name),
-                          options.extra_body};
+        return wire_setup{api + (' ' + where.host),
+                          where.host,
+                          where.path,
+                          std::string(model_name),
+                          options.extra_body,
+                          options.effort,
+                          options.cache_lifetime,
+                          options.is_bearer_token};
     };
     refuse_extra_fields(options.extra_body,
                         {"model", "messages", "input", "system", "instructions", "tools", "stream"});

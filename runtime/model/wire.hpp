@@ -22,6 +22,14 @@ public:
     virtual bool take(const sse_event& event) = 0;
     /// Called once, when there are no more events.
     virtual model_reply finish() = 0;
+
+    /// Takes a reply that came as one JSON object, in place of events. False if it is no reply.
+    virtual bool take_whole(const json::value& reply) = 0;
+
+    /// Grows with the reply, and not with keep-alives or empty deltas.
+    virtual std::size_t progress() const = 0;
+
+    std::function<void(std::string_view)> on_reasoning = [](std::string_view) {};
 };
 
 /// One provider API's format. It does no I/O.
@@ -39,6 +47,15 @@ public:
     /// Returns true if `refusal` has changed how requests are encoded, so that the same one is worth making again at
     /// once. That happens only a bounded number of times.
     virtual bool adapt(const model_failure& refusal) = 0;
+
+    /// Told that a reply ran to its length limit.
+    virtual void make_room() {}
+
+    /// What the user should know of the last adaptation. It is given once.
+    virtual std::string take_notice() { return {}; }
+
+    /// The request target for the list of models.
+    virtual std::string models_target(const endpoint& where) const;
 };
 
 /// The format of `options.api`. Throws `invalid_configuration` for an extra field that would break the protocol.

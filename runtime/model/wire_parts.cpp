@@ -10,6 +10,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -34,10 +35,38 @@ void null_infinities(json::value& value) {  // NOLINT(misc-no-recursion): the pa
 std::string open_request(const wire_setup& setup, json::object fields) {
     fields["model"] = text::valid_utf8(setup.model);
     fields["stream"] = true;
-    for (const auto& extra : setup.extra_body) fields[extra.key()] = extra.value();
+    for (const auto& extra : setup.extra_body) {
+        json::value ours = std::exchange(fields[extra.key()], extra.value());
+        // The effort shares its object with fields that only the user sets.
+        const json::value& effort = field(ours, "effort");
+        if (extra.value().is_object() && !effort.is_null()) fields[extra.key()].get_object()["effort"] = effort;
+    }
     std::string body = json::serialize(fields);
     body.pop_back();
     return body;
+}
+
+json::object cache_marker(const wire_setup& setup, const model_request& request) {
+    json::object marker{{"type", "ephemeral"}};
+    const bool is_automatic = setup.cache_lifetime == cache_lifetime::automatic;
+    if (is_automatic ? request.may_idle : setup.cache_lifetime == cache_lifetime::hour) marker["ttl"] = "1h";
+    return marker;
+}
+
+std::string checked_ending(std::string_view reason, std::string_view explanation) {
+    const std::string lower = boost::to_lower_copy(std::string(reason));
+    for (const std::string_view ordinary : {"", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_call",
+                                            "tool_use", "function_call", "eos", "eos_token", "complete", "completed"}) {
+        if (lower == ordinary) return {};
+    }
+    for (const char* refusal : {"content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist",
+                                "spii", "sensitive", "guardrail"}) {
+        if (lower.find(refusal) == std::string::npos) continue;
+        throw stream_failure({.message = fmt::format("the reply was stopped with the reason {}{}{}", reason,
+                                                     explanation.empty() ? "" : ": ", explanation),
+                              .code = "content_filter"});
+    }
+    return std::string(reason);
 }
 
 void close_list(std::string& body, char bracket) {

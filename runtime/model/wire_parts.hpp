@@ -14,6 +14,9 @@ struct wire_setup {
     std::string path;
     std::string model;
     json::object extra_body;
+    std::string effort;
+    whilst::cache_lifetime cache_lifetime = cache_lifetime::automatic;
+    bool is_bearer_token = false;
 };
 
 /// Stands for a reply that has neither text nor calls, which providers refuse.
@@ -21,6 +24,12 @@ inline constexpr std::string_view empty_reply_text = "(no reply)";
 
 /// The start of a request, left open: the model, `stream`, `fields` and the user's own fields, which prevail.
 std::string open_request(const wire_setup& setup, json::object fields);
+/// Claude's `cache_control` for this request.
+json::object cache_marker(const wire_setup& setup, const model_request& request);
+
+/// `reason` for `model_reply::unknown_ending`, or nothing if it is an ordinary one. Throws if it is a refusal.
+std::string checked_ending(std::string_view reason, std::string_view explanation = {});
+
 /// Ends an array or object, each of whose elements was followed by a comma.
 void close_list(std::string& body, char bracket);
 http_headers bearer_headers(std::string_view key);

@@ -2,7 +2,7 @@
 
 namespace whilst {
 
-awaitable<http_response> connection_pool::send(const http_post& request) {
+awaitable<http_response> connection_pool::send(const http_request& request) {
     http_response response{.connection = take_kept()};
     if (response.connection) {
         try {

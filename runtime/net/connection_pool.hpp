@@ -19,7 +19,7 @@ public:
     explicit connection_pool(std::unique_ptr<connector> source) : connector_(std::move(source)) {}
 
     /// Sends on a kept connection, or on a new one if there is none or it proves stale.
-    awaitable<http_response> send(const http_post& request);
+    awaitable<http_response> send(const http_request& request);
     /// Keeps `connection` if it is fit for another request.
     void give_back(std::unique_ptr<http_connection> connection);
 

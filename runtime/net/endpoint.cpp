@@ -83,10 +83,13 @@ bool is_localhost(std::string_view host) {
 }
 
 url_origin origin_of(std::string_view base_url) {
-    const std::string host = parse_endpoint(base_url).host;
+    const endpoint where = parse_endpoint(base_url);
+    const std::string& host = where.host;
     boost::system::error_code is_name;
     const auto address = asio::ip::make_address(host, is_name);
-    return {.host = host, .is_loopback = is_name ? is_localhost(host) : address.is_loopback()};
+    return {.host = host,
+            .is_loopback = is_name ? is_localhost(host) : address.is_loopback(),
+            .authority = where.authority};
 }
 
 }  // namespace whilst

@@ -23,12 +23,13 @@ constexpr std::size_t http_read_size = std::size_t{16} << 10U;
 constexpr std::uint32_t http_header_limit = 64U << 10U;
 constexpr int most_interim_responses = 100;
 
-std::string serialize_post(const http_post& request) {
+std::string serialize_request(const http_request& request) {
     http::request_header<> head;
     head.target(request.target);
     for (const auto& [name, value] : request.headers) head.set(name, value);
-    head.set(http::field::content_length, std::to_string(request.body.size()));
-    const http::fields::writer writer(head, head.version(), http::verb::post);
+    const http::verb method = http::string_to_verb(request.method);
+    if (method == http::verb::post) head.set(http::field::content_length, std::to_string(request.body.size()));
+    const http::fields::writer writer(head, head.version(), method);
     return beast::buffers_to_string(writer.get()) + request.body;
 }
 
@@ -36,7 +37,7 @@ class beast_connection final : public http_connection {
 public:
     explicit beast_connection(std::unique_ptr<transport> stream) : stream_(std::move(stream)) {}
 
-    awaitable<http_response_head> send(const http_post& request) override {
+    awaitable<http_response_head> send(const http_request& request) override {
         answered_ = false;
         co_await write_request(request);
         for (int interim = 0; interim <= most_interim_responses; ++interim) {
@@ -69,8 +70,8 @@ public:
     }
 
 private:
-    awaitable<void> write_request(const http_post& request) {
-        const std::string bytes = serialize_post(request);
+    awaitable<void> write_request(const http_request& request) {
+        const std::string bytes = serialize_request(request);
         write_succeeded_ = false;
         try {
             co_await stream_->write(bytes);

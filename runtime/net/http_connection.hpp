@@ -9,10 +9,11 @@
 
 namespace whilst {
 
-struct http_post {
+struct http_request {
     std::string target;
     http_headers headers;  ///< All but the length.
     std::string body;
+    std::string method = "POST";
 };
 
 struct http_response_head {
@@ -26,7 +27,7 @@ public:
     virtual ~http_connection() = default;
 
     /// Sends the request and reads the response up to its body.
-    virtual awaitable<http_response_head> send(const http_post& request) = 0;
+    virtual awaitable<http_response_head> send(const http_request& request) = 0;
     /// The next piece of the body, valid until the next call. Empty at the end.
     virtual awaitable<std::string_view> read_body() = 0;
 

@@ -106,7 +106,9 @@ TEST_CASE_FIXTURE(small_window, "a burst of long events arrives whole in number,
     for (int i = 0; i < 30; ++i) {
         model->then([&](const model_request&) -> awaitable<model_reply> {
             for (const auto& event : events()) seen.emplace(event.at("handle").as_string());
-            co_return model_reply{};
+            model_reply reply;
+            reply.message.text = "noted";
+            co_return reply;
         });
     }
     for (const auto& job : jobs->jobs) job->finish(std::string(20'000, '\n'));

@@ -66,7 +66,7 @@ TEST_CASE_FIXTURE(agent_rig, "each bad call gets one result, and the good ones r
                  job_call("d", "x", {{"extra", 1}}),
                  job_call("e", " \n"),
                  job_call("f", "x", {{"timeout_s", 0}}),
-                 job_call("g", "x", {{"timeout_s", "5"}}),
+                 job_call("g", "x", {{"timeout_s", "soon"}}),
                  call("h", "shell"),
                  call("i", "thrower"),
                  call("ok", "glob", {{"pattern", "*"}})});

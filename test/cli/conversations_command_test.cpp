@@ -31,7 +31,7 @@ TEST_CASE_FIXTURE(second_terminal, "a failed run leaves its job, and says how to
     CHECK(contains(shown, "[EVENT]\n"));
     CHECK(shown.ends_with("[MODEL]\n  | all done\n"));
     CHECK(contains(shown, "user_stopped"));
-    CHECK(json_of({"conversations", "show", id}).at("messages").as_array().size() == 7);
+    CHECK(json_of({"conversations", "show", id}).at("messages").as_array().size() == 8);
 }
 
 TEST_CASE_FIXTURE(second_terminal, "a bad conversation is named, left intact and hides no other") {

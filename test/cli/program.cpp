@@ -40,7 +40,8 @@ store::descriptor program::open_stream(wiring kind, const char* name) {
     if (kind == wiring::terminal) return store::descriptor(::fcntl(terminal_.get(), F_DUPFD_CLOEXEC, 0));
     if (kind == wiring::full_disk) return store::descriptor(::open("/dev/full", O_WRONLY | O_CLOEXEC));
     if (kind == wiring::file) {
-        return store::descriptor(::open((home.path() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+        const int afresh = std::string_view(name) == "stdin" ? 0 : O_TRUNC;
+        return store::descriptor(::open((home.path() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | afresh, 0600));
     }
     std::array<int, 2> ends{};
     REQUIRE(::pipe2(ends.data(), O_CLOEXEC) == 0);
@@ -50,6 +51,8 @@ store::descriptor program::open_stream(wiring kind, const char* name) {
 }
 
 void program::start(std::vector<std::string> arguments) {
+    REQUIRE((child_ == 0 || status_));
+    status_.reset();
     home.write("stdin", input);
     const std::array streams{open_stream(stdin_from, "stdin"), open_stream(stdout_to, "stdout"),
                              open_stream(stderr_to, "stderr")};

@@ -20,7 +20,7 @@ TEST_CASE_FIXTURE(anthropic_rig, "Anthropic's turns alternate, with results firs
     add({.role = role::assistant, .text = "\n", .calls = {{"a", "f", "[1"}}});
     add({.text = "event"});
     add({.role = role::tool, .call_id = "a"});
-    CHECK(sent() == json::parse(R"json({"model":"m","stream":true,"max_tokens":32000,
+    CHECK(sent() == json::parse(R"json({"model":"m","stream":true,"max_tokens":64000,
         "tools":[{"name":"f","description":"Does it.","input_schema":{"type":"object"}}],
         "system":[{"type":"text","text":"rules","cache_control":{"type":"ephemeral"}}],
         "messages":[{"role":"user","content":[{"type":"text","text":"(empty)","cache_control":{"type":"ephemeral"}}]},
@@ -72,8 +72,8 @@ TEST_CASE_FIXTURE(anthropic_rig, "Anthropic's stop reasons and errors") {
 
 TEST_CASE_FIXTURE(anthropic_rig, "max_tokens comes down to the model's limit") {
     CHECK_FALSE(adapts(429, "reduce max_tokens to stay within 8000 a minute"));
-    CHECK_FALSE(adapts(400, "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000"));
-    CHECK(adapts(400, "max_tokens: 32000 > 8192, which is the maximum for model-3-5-20241022"));
+    CHECK_FALSE(adapts(400, "input length and `max_tokens` exceed context limit: 190000 + 64000 > 200000"));
+    CHECK(adapts(400, "max_tokens: 64000 > 8192, which is the maximum for model-3-5-20241022"));
     CHECK(sent().at("max_tokens") == 8192);
     int more = 0;
     while (more < 10 && adapts(400, "max_tokens is too large")) ++more;

@@ -47,5 +47,21 @@ TEST_CASE_FIXTURE(rule_book, "a path rule holds as it is written, and in an adde
     CHECK(of("write_file", effect::writes, there + "/b.c") == permission::ask);
 }
 
+TEST_CASE_FIXTURE(rule_book, "a pasted denial holds as it reads, or is refused") {
+    for (const char* text :
+         {"shell(\"git push *\")", "shell(git {push,pull} *)", "shell(git push .*)", "read_file(*.pem,*.key)",
+          "read_file($PWD/sec)", "write_file(docs\\**)", "shell(\u201cgit push\u201d *)"}) {
+        CAPTURE(text);
+        CHECK_THROWS(add(permission::deny, text));
+        rules.clear();
+    }
+    add(permission::allow, "shell");
+    add(permission::deny, "shell(git\u00a0push)");
+    for (const char* command : {"git push", "git push origin", "source <(echo git push)"}) {
+        CHECK_MESSAGE(run(command) != permission::allow, command);
+    }
+    CHECK(run("source env/bin/activate; git status") == permission::allow);
+}
+
 }  // namespace
 }  // namespace whilst::test

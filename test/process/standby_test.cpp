@@ -51,6 +51,7 @@ TEST_CASE_FIXTURE(standby_rig, "what stands by may be killed or stopped") {
     }
     SUBCASE("their keepers are killed") {
         for (const pid_t shell : ready) kill_descendant(parent_of(shell));
+        until([] { return descendants().size() <= 2; });
     }
     until([] { return descendants().size() <= 4 && waiting_shells().empty(); });
     for (int i = 0; i < 3; ++i) CHECK(foreground("echo fine").content == "fine\n");

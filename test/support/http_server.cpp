@@ -56,7 +56,8 @@ struct server_peer {
             const auto colon = line.find(": ");
             request.headers[boost::to_lower_copy(line.substr(0, colon))] = line.substr(colon + 2);
         }
-        const std::size_t length = std::stoul(request.headers.at("content-length"));
+        const std::size_t length =
+            request.line.starts_with("POST") ? std::stoul(request.headers.at("content-length")) : 0;
         while (input.size() < length) co_await read_more();
         request.body = input.substr(0, length);
         input.erase(0, length);

@@ -13,7 +13,10 @@ void loop::settle() {
 }
 
 void loop::until(const std::function<bool()>& holds) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    // It only guards against a hang, so whoever expects one may want it shorter.
+    const char* patience = std::getenv("WHILST_TEST_PATIENCE");
+    const auto deadline =
+        std::chrono::steady_clock::now() + std::chrono::seconds(patience != nullptr ? std::stoi(patience) : 60);
     context.restart();
     const auto busy = asio::make_work_guard(context);
     while (!holds()) {

@@ -26,7 +26,9 @@ struct prompt_rig : agent_rig {
         model->then([&](const model_request& request) -> awaitable<model_reply> {
             system = request.system;
             request_size = make_wire({}, parse_endpoint("http://127.0.0.1/v1"), "model")->encode(request).size();
-            co_return model_reply{};
+            model_reply reply;
+            reply.message.text = "done";
+            co_return reply;
         });
         play();
         return system;
@@ -55,7 +57,7 @@ TEST_CASE("each part can be left out") {
     agent_options options;
     tools::add_standard(options, {{}, false, false, false, false, false, false});
     CHECK(options.tools.size() == 11);
-    CHECK(options.prompt.size() == 3);
+    CHECK(options.prompt.size() + options.briefings.size() == 4);
 }
 
 TEST_CASE_FIXTURE(prompt_rig, "skills work as people save them") {
@@ -94,6 +96,7 @@ TEST_CASE_FIXTURE(prompt_rig, "broken skills are named and skipped") {
 }
 
 TEST_CASE_FIXTURE(prompt_rig, "links bring in only the project's own Markdown") {
+    use_processes();
     const std::string secret = "---\ndescription: hunter2\n---\nhunter2";
     link("AGENTS.md", workspace.write(".env", secret));
     link("skills/outside", state.write("outside/SKILL.md", secret).parent_path());
@@ -107,6 +110,48 @@ TEST_CASE_FIXTURE(prompt_rig, "links bring in only the project's own Markdown") 
     CHECK(contains(notices->lines, "skipped AGENTS.md"));
     CHECK(failed_with("outside", "path_escape"));
     CHECK(failed_with("env", "permission_denied"));
+}
+
+TEST_CASE_FIXTURE(prompt_rig, "instructions come from the root down, and those below when they are first needed") {
+    workspace.write(".git/HEAD", "ref: refs/heads/trunk\n");
+    use_processes();
+    workspace.write("CLAUDE.md", "ROOT\n@docs/more.md\n");
+    workspace.write("docs/more.md", "MORE\n@../CLAUDE.md\n");
+    workspace.write("pkg/AGENTS.md", "PACKAGE");
+    workspace.write("pkg/CLAUDE.md", "UNUSED");
+    workspace.write("pkg/api/AGENTS.md", "BELOW");
+    options.storage.workspace /= "pkg";
+    for (int i = 0; i < 2; ++i) model->call({call("", "glob", {{"pattern", "*.c"}, {"path", "api"}})});
+    const std::string system = prompt();
+    CHECK(system.find("ROOT") < system.find("MORE"));
+    CHECK(system.find("MORE") < system.find("PACKAGE"));
+    CHECK(contains(system, "branch trunk"));
+    CHECK_FALSE(contains(system, "UNUSED"));
+    REQUIRE(user_texts().size() == 2);
+    CHECK(contains(user_texts().back(), "BELOW"));
+}
+
+TEST_CASE_FIXTURE(prompt_rig, "a change of instructions is appended once") {
+    workspace.write("AGENTS.md", "OLD");
+    const std::string system = prompt();
+    workspace.write("AGENTS.md", "NEW");
+    restart(close_mode::cancel);
+    CHECK(prompt() == system);
+    play();
+    REQUIRE(user_texts().size() == 4);
+    CHECK(contains(user_texts().at(1), "NEW"));
+}
+
+TEST_CASE_FIXTURE(prompt_rig, "a loaded skill arrives whole and survives compaction") {
+    const std::string body(70'000, 'b');
+    workspace.write(".claude/skills/long/SKILL.md", "---\ndescription: d\n---\n" + body);
+    model->call({call("load", "load_skill", {{"name", "long"}})}).say(std::string(100'000, 'x'));
+    play();
+    CHECK(result("load").ends_with(body));
+    play();
+    REQUIRE(finish(start(worker().async_compact())));
+    play();
+    CHECK(contains(user_texts().front(), body));
 }
 
 TEST_CASE_FIXTURE(prompt_rig, "each section keeps to its budget and says what it left out") {
@@ -129,7 +174,7 @@ TEST_CASE_FIXTURE(prompt_rig, "a memory reaches the next conversation, without t
     restart(close_mode::cancel);
     options.conversation.clear();
     model->call({call("read", "read_memory", {{"name", "ports"}}), call("none", "read_memory", {{"name", "x"}})});
-    CHECK(prompt().ends_with("\n- ports: Our ports"));
+    CHECK(contains(prompt(), "\n- ports: Our ports\n"));
     CHECK(result("read").starts_with("8123"));
     CHECK(failed_with("none", "memory_not_found"));
     CHECK(contains(notices->lines, "torn.json"));

@@ -5,6 +5,7 @@
 
 #include <doctest/doctest.h>
 
+#include <fstream>
 #include <random>
 
 #include <fcntl.h>
@@ -145,6 +146,12 @@ TEST_CASE_FIXTURE(file_fixture, "an added folder can be read, searched and writt
     CHECK(grep("two", (outside.path() / "lib").native()) == file + ":1:two\n");
     CHECK(glob((outside.path() / "lib/*.txt").native()) == file + "\n");
     CHECK(code(write((outside.path() / "b.txt").native(), "")) == "path_escape");
+}
+
+TEST_CASE_FIXTURE(file_fixture, "a byte that is not UTF-8 can be searched past, and is not written back spelled out") {
+    std::ofstream(context.workspace() / "l1") << "# se\361al\nx = 1\n";
+    CHECK(contains(call("grep", {{"pattern", "^# se.al$"}, {"glob", "*.ts,l*"}}), "l1:1:"));
+    CHECK(contains(edit("l1", "x = 1", "se\\xf1al"), "cannot be written back"));
 }
 
 }  // namespace

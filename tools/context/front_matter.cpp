@@ -3,6 +3,7 @@
 #include <whilst/error.hpp>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
@@ -70,6 +71,16 @@ std::string description_in(const YAML::Node& fields) {
     return description.Scalar();
 }
 
+// These two are found by their lines, so that they hold even where the rest is not YAML.
+skill_text skill_with(const std::string& front_matter, std::string_view body) {
+    static const RE2 for_user_only(R"((?im)^disable-model-invocation:\s*["']?(?:true|yes))");
+    static const RE2 guard(R"((?m)^(hooks|disallowed-tools):)");
+    skill_text skill{description_in(load_front_matter(front_matter)), body,
+                     RE2::PartialMatch(front_matter, for_user_only)};
+    RE2::PartialMatch(front_matter, guard, &skill.guard);
+    return skill;
+}
+
 }  // namespace
 
 skill_text parse_skill(std::string_view text) {
@@ -78,7 +89,7 @@ skill_text parse_skill(std::string_view text) {
     while (!rest.empty() && text.size() - rest.size() < front_matter_limit) {
         const std::size_t end = text.size() - rest.size();
         // The opening line is YAML too, and keeping it keeps the line numbers.
-        if (take_fence(rest)) return {description_in(load_front_matter(std::string(text.substr(0, end)))), rest};
+        if (take_fence(rest)) return skill_with(std::string(text.substr(0, end)), rest);
     }
     reject_skill(fmt::format("its front matter has no closing --- within {} bytes", front_matter_limit));
 }

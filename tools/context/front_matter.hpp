@@ -11,6 +11,8 @@ inline constexpr std::size_t front_matter_limit = 8192;
 struct skill_text {
     std::string description;
     std::string_view body;
+    bool is_for_user_only = false;
+    std::string guard;  ///< The key of a restriction that it asks for, if it has one.
 };
 
 /// Splits a SKILL.md with LF line endings. Throws `skill_invalid`, with the cause.

@@ -2,6 +2,7 @@
 
 #include "files/input_file.hpp"
 #include "files/line_endings.hpp"
+#include "files/repository.hpp"
 
 #include <whilst/encoding.hpp>
 #include <whilst/text.hpp>
@@ -30,9 +31,24 @@ read_rule read_rule_of(const agent_options& agent) {
     };
 }
 
-std::optional<document> read_document(const storage& workspace, const std::string& path, std::size_t limit,
-                                      const read_rule& may_read) {
-    const auto place = files::locate(workspace, path);
+std::string name_for_model(const storage& place, const std::filesystem::path& path) {
+    const bool is_inside = files::is_within(path.native(), place.workspace.native());
+    return text::valid_utf8((is_inside ? path.lexically_relative(place.workspace) : path).native());
+}
+
+std::vector<std::filesystem::path> project_folders(const storage& place) {
+    const auto found = files::repository_around(place.workspace);
+    std::vector<std::filesystem::path> folders{place.workspace};
+    while (found && folders.front() != found->root) folders.insert(folders.begin(), folders.front().parent_path());
+    return folders;
+}
+
+std::optional<document> read_document(const document_place& where, std::size_t limit, const read_rule& may_read) {
+    storage reach = where.workspace;
+    reach.added_folders = {where.root};
+    reach.read_only_folders.clear();
+    const std::string path = name_for_model(reach, where.file);
+    const auto place = files::locate(reach, where.file.native());
     if (place.relative == path && !files::examine(place)) return std::nullopt;
     if (!is_fit_for_prompt(place.relative)) {
         throw error(errc::path_escape, fmt::format("{} leads to {}, which is not one of the project's Markdown files",
@@ -66,7 +82,7 @@ std::string one_line(std::string_view text) {
 
 std::size_t prompt_budget(const agent_options& agent, std::size_t most, std::size_t parts) {
     constexpr std::size_t bytes_per_token = 4;
-    return agent.context_tokens == 0 ? most : std::min(most, agent.context_tokens * bytes_per_token / parts);
+    return agent.window() == 0 ? most : std::min(most, agent.window() * bytes_per_token / parts);
 }
 
 std::string list_in_prompt(const agent_options& agent, const catalogue& listed, std::span<const std::string> names) {

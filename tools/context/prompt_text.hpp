@@ -19,10 +19,21 @@ struct document {
     std::uint64_t size = 0;  ///< Of the whole file.
 };
 
+struct document_place {
+    const storage& workspace;
+    std::filesystem::path root;  ///< Links may lead anywhere in this folder.
+    std::filesystem::path file;  ///< Absolute.
+};
+
 /// The first `limit` bytes of a Markdown file, or nothing if it is missing. Throws if it is not a regular file of
-/// text, if `may_read` objects, or if links lead to anything but Markdown in the workspace.
-std::optional<document> read_document(const storage& workspace, const std::string& path, std::size_t limit,
-                                      const read_rule& may_read);
+/// text, if `may_read` objects, or if links lead to anything but Markdown under the root.
+std::optional<document> read_document(const document_place& where, std::size_t limit, const read_rule& may_read);
+
+/// Relative to the workspace if it lies there, and otherwise absolute.
+std::string name_for_model(const storage& place, const std::filesystem::path& path);
+
+/// From the repository's root down to the workspace. Outside a repository, the workspace alone.
+std::vector<std::filesystem::path> project_folders(const storage& place);
 
 /// Trims `text`, and makes each run of white space in it one space.
 std::string one_line(std::string_view text);

@@ -1,7 +1,6 @@
 #include "arguments.hpp"
 #include "context/front_matter.hpp"
 #include "context/prompt_text.hpp"
-#include "files/input_file.hpp"
 
 #include <whilst/agent.hpp>
 #include <whilst/store/memory_store.hpp>
@@ -9,6 +8,7 @@
 #include <whilst/tools/context.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -17,73 +17,140 @@ namespace {
 
 constexpr std::size_t largest_skill = std::size_t{256} << 10U;
 constexpr std::size_t most_skill_entries = 5000;
+constexpr std::size_t most_resources_listed = 40;
 
-std::optional<document> read_skill(const storage& workspace, const std::string& name, std::size_t limit,
+using skill_problem = std::function<void(std::string_view)>;
+
+std::optional<document> read_skill(const storage& place, const found_skill& skill, std::size_t limit,
                                    const read_rule& may_read) {
-    auto found = read_document(workspace, fmt::format("skills/{}/SKILL.md", name), limit, may_read);
+    auto found = read_document({place, skill.root, skill.folder / "SKILL.md"}, limit, may_read);
     if (found && found->size > largest_skill) throw error(errc::skill_invalid, "SKILL.md is over 256 KiB");
     return found;
 }
 
-std::vector<std::string> skill_folders(const storage& workspace) {
-    const auto place = files::locate(workspace, "skills");
-    const auto facts = files::examine(place);
-    if (!facts || !S_ISDIR(facts->st_mode)) return {};
-    std::vector<std::string> names;
+void add_skills_in(const std::filesystem::path& folder, const std::filesystem::path& root,
+                   std::map<std::string, found_skill>& skills, const skill_problem& on_problem) {
     std::error_code failure;
-    std::filesystem::directory_iterator entry(place.absolute, failure);
+    if (!is_directory(folder, failure)) return;
+    std::filesystem::directory_iterator entry(folder, failure);
     for (std::size_t count = 0; !failure && entry != end(entry); entry.increment(failure)) {
         if (++count > most_skill_entries) {
-            throw error(errc::skill_invalid, fmt::format("it has more than {} entries", most_skill_entries));
+            return on_problem(fmt::format("{} has more than {} entries", folder.native(), most_skill_entries));
         }
-        std::string name = entry->path().filename();
+        const std::string name = entry->path().filename();
         std::error_code unknown;
-        if (!name.starts_with('.') && !entry->is_regular_file(unknown)) names.push_back(std::move(name));
+        if (name.starts_with('.') || !exists(symlink_status(entry->path() / "SKILL.md", unknown))) continue;
+        const auto [known, is_new] = skills.emplace(name, found_skill{name, entry->path(), root});
+        if (is_new || equivalent(known->second.folder / "SKILL.md", entry->path() / "SKILL.md", unknown)) continue;
+        on_problem(fmt::format("the skill {} hides {}", known->second.folder.native(), entry->path().native()));
     }
-    if (failure) files::fail_to("list", place, failure.value());
+    if (failure) on_problem(fmt::format("skipped {}: {}", folder.native(), failure.message()));
+}
+
+std::string skills_for(const agent_options& agent, const user_folders& user) {
+    const skill_problem on_problem = [&](std::string_view line) { agent.observer->on_notice(text::valid_utf8(line)); };
+    const auto skills = find_skills(agent.storage, user, on_problem);
+    std::vector<std::string> names;
+    names.reserve(skills.size());
+    for (const found_skill& one : skills) names.push_back(one.name);
+    const auto describe = [&](const std::string& name) -> std::optional<std::string> {
+        const found_skill& skill = *std::ranges::lower_bound(skills, name, {}, &found_skill::name);
+        const auto found = read_skill(agent.storage, skill, front_matter_limit, read_rule_of(agent));
+        if (!found) return std::nullopt;
+        if (!store::is_simple_name(name)) {
+            throw error(errc::skill_invalid, "its folder's name is too long, or not plain text");
+        }
+        const skill_text parsed = parse_skill(found->text);
+        if (!parsed.guard.empty())
+            on_problem(fmt::format("the skill {} has {}, which is not honoured", name, parsed.guard));
+        return parsed.is_for_user_only ? std::nullopt : std::optional(parsed.description);
+    };
+    return list_in_prompt(agent, {"skill", "Skills. Before work that one covers, call load_skill:", describe}, names);
+}
+
+std::vector<std::string> resources_of(const std::filesystem::path& folder) {
+    std::vector<std::string> names;
+    std::error_code failure;
+    std::filesystem::recursive_directory_iterator entry(folder, failure);
+    for (std::size_t seen = 0; !failure && entry != end(entry) && seen < 1000; entry.increment(failure), ++seen) {
+        const std::string name = entry->path().lexically_relative(folder);
+        std::error_code unknown;
+        if (entry->path().filename().native().starts_with('.')) {
+            entry.disable_recursion_pending();
+        } else if (name != "SKILL.md" && entry->is_regular_file(unknown)) {
+            names.push_back(name);
+        }
+    }
     std::ranges::sort(names);
+    if (names.size() > most_resources_listed) {
+        names.resize(most_resources_listed);
+        names.emplace_back("and more");
+    }
     return names;
 }
 
-std::string skills_for(const agent_options& agent) {
-    const auto& workspace = agent.storage;
-    std::vector<std::string> names;
-    try {
-        names = skill_folders(workspace);
-    } catch (const error& failure) {
-        agent.observer->on_notice(text::valid_utf8(fmt::format("skipped skills/: {}", failure.what())));
+std::string loaded_skill(const storage& place, const user_folders& user, const std::string& name,
+                         const read_rule& may_read, bool is_for_user) {
+    const auto skills = find_skills(place, user, [](std::string_view) {});
+    const auto skill = std::ranges::find(skills, name, &found_skill::name);
+    const auto found = skill != skills.end() ? read_skill(place, *skill, largest_skill, may_read) : std::nullopt;
+    if (!found) throw error(errc::skill_not_found, fmt::format("there is no skill {}", text::head(name, 200)));
+    const skill_text parsed = parse_skill(found->text);
+    if (parsed.is_for_user_only && !is_for_user) {
+        throw error(errc::permission_denied, fmt::format("only the user can call for the skill {}", name));
     }
-    const auto describe = [&](const std::string& name) -> std::optional<std::string> {
-        const auto found = read_skill(workspace, name, front_matter_limit, read_rule_of(agent));
-        if (!found) return std::nullopt;
-        if (!store::is_simple_name(name))
-            throw error(errc::skill_invalid, "its folder's name is too long, or not plain text");
-        return parse_skill(found->text).description;
-    };
-    return list_in_prompt(
-        agent, {"skill", "Skills, in skills/. Before work that one covers, call load_skill:", describe}, names);
+    const auto resources = resources_of(skill->folder);
+    const auto listed = resources.empty() ? "" : fmt::format(", which has {}", fmt::join(resources, ", "));
+    return fmt::format("The skill {}. Paths in it are relative to {}/{}.\n\n{}", name,
+                       name_for_model(place, skill->folder), listed, parsed.body);
 }
 
-awaitable<tool_result> load_skill(tool_context& context, const json::object& arguments) {
+awaitable<tool_result> load_skill(user_folders user, tool_context& context, const json::object& arguments) {
     const std::string name(string_argument(arguments, "name"));
-    const read_rule may_read = [&context](std::string_view path) { return context.may_read(path); };
-    std::optional<document> found;
-    if (store::is_simple_name(name)) found = read_skill(context.storage(), name, largest_skill, may_read);
-    if (!found) throw error(errc::skill_not_found, fmt::format("there is no skill {}", text::head(name, 200)));
-    co_return tool_result{fmt::format("The skill {0}. Paths in it are relative to skills/{0}/.\n\n{1}", name,
-                                      parse_skill(found->text).body)};
+    const read_rule may_read = std::bind_front(&tool_context::may_read, &context);
+    tool_result result{.content = loaded_skill(context.storage(), user, name, may_read, false), .is_whole = true};
+    result.on_unaltered = std::bind_front(&tool_context::pin, &context, "skill:" + name, result.content, 0U);
+    co_return result;
+}
+
+std::string skill_subject(tool_context& /*context*/, const json::object& arguments) {
+    return std::string(string_argument(arguments, "name"));
 }
 
 }  // namespace
 
-prompt_section skills_section() {
-    return skills_for;
+std::vector<found_skill> find_skills(const storage& place, const user_folders& user, const skill_problem& on_problem) {
+    std::map<std::string, found_skill> by_name;
+    const auto folders = project_folders(place);
+    add_skills_in(place.workspace / "skills", folders.front(), by_name, on_problem);
+    const auto add_usual_places = [&](const std::filesystem::path& folder, const std::filesystem::path& root) {
+        for (const char* usual : {".agents/skills", ".claude/skills"})
+            add_skills_in(folder / usual, root, by_name, on_problem);
+    };
+    // The user's own links may lead anywhere, such as to their dotfiles.
+    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
+        if (*folder != user.home) add_usual_places(*folder, folders.front());
+    }
+    if (!user.home.empty()) add_usual_places(user.home, "/");
+    std::vector<found_skill> skills;
+    skills.reserve(by_name.size());
+    for (auto& [name, skill] : by_name) skills.push_back(std::move(skill));
+    return skills;
 }
 
-tool skill_tool() {
+std::string skill_instructions(const agent_options& agent, const user_folders& user, const std::string& name) {
+    return loaded_skill(agent.storage, user, name, read_rule_of(agent), true);
+}
+
+prompt_section skills_section(user_folders user) {
+    return [user = std::move(user)](const agent_options& agent) { return skills_for(agent, user); };
+}
+
+tool skill_tool(user_folders user) {
     return {.spec = {"load_skill", "Read a listed skill's instructions.",
                      object_schema(R"({"name": {"type": "string"}})", {"name"})},
-            .run = load_skill};
+            .run = std::bind_front(load_skill, std::move(user)),
+            .subject = skill_subject};
 }
 
 }  // namespace whilst::tools

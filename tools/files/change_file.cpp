@@ -10,6 +10,7 @@
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace whilst::tools::files {
 namespace {
@@ -100,6 +101,21 @@ void require_one_encoding(const location& place, const text_file& file, std::str
                                       "leave it in two encodings. Use a shell command, such as iconv.");
 }
 
+/// A byte that was spelled out for the model would go back as four characters.
+void require_no_spelled_bytes(const location& place, const text_file& file, const text_edit& edit) {
+    static const RE2 spelled(R"((\\x[89a-f][0-9a-f]))");
+    std::string escape;
+    if (text::is_utf8(file.content) ||
+        !RE2::PartialMatch(fmt::format("{} {}", edit.old_text, edit.new_text), spelled, &escape) ||
+        file.content.find(escape) != std::string::npos) {
+        return;
+    }
+    throw error(errc::file_error,
+                fmt::format("{} is how a byte of {} that is not UTF-8 is shown, and cannot be written back. "
+                            "Edit the text round it, or use a shell command.",
+                            escape, place.name()));
+}
+
 awaitable<void> commit_change(tool_context& context, const location& place, std::string_view content,
                               const input_file* replaced, bool is_all_seen) {
     const auto summed = co_await digest(content);
@@ -123,8 +139,10 @@ awaitable<tool_result> run_write_file(tool_context& context, const json::object&
     if (has_mask(written)) require_secrets_kept(context, place, before.content, written);
     const std::string bytes = text::encode_file(before.replaced_by(written), before.encoding);
     co_await commit_change(context, place, bytes, &old, true);
-    co_return tool_result{.content = fmt::format("Replaced {} ({} bytes){}", place.name(), bytes.size(),
-                                                 bytes == written ? "" : ", keeping its encoding and line endings")};
+    co_return tool_result{
+        .content =
+            fmt::format("Replaced {} ({} bytes){}", place.name(), bytes.size(),
+                        bytes == written ? "" : ", keeping its encoding and line endings; a command can convert them")};
 }
 
 edited_text apply_or_suggest(const tool_context& context, const location& place, const text_file& file,
@@ -148,6 +166,7 @@ awaitable<tool_result> run_edit_file(tool_context& context, const json::object& 
     const text_file before(old);
     // An edit shows the model none of the file, so what was unseen before it is unseen after it.
     const knowledge known = co_await knowledge_of(context, old);
+    require_no_spelled_bytes(place, before, edit);
     const auto after = apply_or_suggest(context, place, before, edit);
     require_one_encoding(place, before, after.content);
     if (has_mask(edit.new_text)) require_secrets_kept(context, place, before.content, after.content);

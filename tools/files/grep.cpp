@@ -4,6 +4,7 @@
 #include "files/near_miss.hpp"
 #include "files/walker.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <re2/re2.h>
 
 #include <deque>
@@ -48,8 +49,14 @@ public:
         const std::size_t to = std::max(from + 1, line.size() + (window.ends_line ? 1 : 0)) - 1;
         re2::StringPiece found(line.data(), 0);
         const int wanted = window.is_short() ? 0 : 1;
-        if (!expression_.Match({line.data(), line.size()}, from, to, RE2::UNANCHORED, &found, wanted))
+        if (!expression_.Match({line.data(), line.size()}, from, to, RE2::UNANCHORED, &found, wanted)) {
+            // Not even a dot matches a byte that is not UTF-8, so such a line is tried as the model would see it.
+            const bool is_odd = window.starts_line && window.ends_line && !text::is_utf8(line);
+            if (is_odd && (RE2::PartialMatch(text::valid_utf8(line), expression_) ||
+                           RE2::PartialMatch(displayable(line), expression_)))
+                return 0;
             return std::nullopt;
+        }
         return static_cast<std::size_t>(found.data() - line.data());
     }
 
@@ -69,6 +76,9 @@ public:
         : context_(context),
           matcher_(string_argument(arguments, "pattern")),
           files_only_(flag_argument(arguments, "files_only") == true) {
+        if (RE2::PartialMatch(std::string(string_argument(arguments, "pattern")), R"(\\[rn]|[\r\n])")) {
+            no_matches_ += " Lines are searched one at a time, without their endings.";
+        }
         const auto* lines = arguments.if_contains("context");
         if (lines != nullptr && !files_only_) lines_round_ = lines->to_number<std::uint64_t>();
     }
@@ -83,14 +93,16 @@ public:
             co_return place.name() + " is a binary file, and was not searched.\n";
         }
         co_await scan(place.relative, lines);
-        co_return found_.str("No matches.");
+        co_return found_.str(no_matches_);
     }
 
     awaitable<std::string> in_folder(const location& place, const walker::filter& wanted) {
         walker files(context_, pace_, place, wanted);
+        bool has_searched = false;
         while (!found_.is_cut()) {
             const auto next = co_await files.next();
             if (!next) break;
+            has_searched = true;
             try {
                 const input_file file(next->target);
                 line_reader lines(file, context_.secrets());
@@ -99,7 +111,9 @@ public:
                 files.skip(cause);
             }
         }
-        co_return found_.str("No matches. Binary files are skipped." + files.ignored()) + files.skipped();
+        co_return found_.str(no_matches_ + (has_searched ? " Binary files are skipped." : " No file was selected.") +
+                             files.ignored()) +
+            files.skipped();
     }
 
 private:
@@ -170,6 +184,7 @@ private:
     tool_context& context_;
     line_matcher matcher_;
     bool files_only_;
+    std::string no_matches_ = "No matches.";
     std::uint64_t lines_round_ = 0;
     pacer pace_;
     listing found_{most_matches};
@@ -181,8 +196,12 @@ walker::filter file_filter(std::string_view pattern, const location& start) {
     const bool is_negated = pattern.size() > 1 && pattern.starts_with('!');
     if (is_negated) pattern.remove_prefix(1);
     const bool by_name = pattern.find('/') == std::string_view::npos;
-    return [by_name, is_negated, &start, files = glob_pattern(pattern.empty() ? "*" : pattern)](std::string_view path,
-                                                                                                bool is_folder) {
+    const bool is_list = pattern.find(',') != std::string_view::npos && pattern.find('{') == std::string_view::npos;
+    std::string meant = pattern.empty() ? "*" : fmt::format("{}{}", pattern, pattern.ends_with('/') ? "**" : "");
+    if (is_list)
+        meant = fmt::format("{{{},{}}}", boost::replace_all_copy(meant, ", ", ","),
+                            boost::replace_all_copy(meant, ",", "\\,"));
+    return [by_name, is_negated, &start, files = glob_pattern(meant)](std::string_view path, bool is_folder) {
         if (is_folder) return true;
         return is_negated != (by_name ? files.matches(last_component(path))
                                       : files.matches(path) || files.matches(below(path, start.relative)));

@@ -59,6 +59,7 @@ location locate(const storage& place, std::string_view path) {
     if (is_within(relative, "..")) {
         const auto holds_it = [&](const auto& folder) { return is_within(absolute.native(), folder.native()); };
         if (std::ranges::any_of(place.added_folders, holds_it)) return {absolute, absolute};
+        if (std::ranges::any_of(place.read_only_folders, holds_it)) return {absolute, absolute, false, true};
         throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}", path, workspace.native()));
     }
     if (relative == ".") relative.clear();
@@ -69,6 +70,8 @@ location locate_for_writing(const storage& stored, std::string_view path) {
     auto place = locate(stored, path);
     if (place.is_log)
         throw error(errc::path_escape, fmt::format("{} is among the logs, which only whilst writes", path));
+    if (place.is_read_only)
+        throw error(errc::path_escape, fmt::format("{} is outside the workspace, and can only be read", path));
     if (place.relative.empty() || path.ends_with('/')) {
         throw error(errc::invalid_arguments, place.name() + "/ names a folder, not a file");
     }
@@ -77,8 +80,10 @@ location locate_for_writing(const storage& stored, std::string_view path) {
 
 std::filesystem::path root_of(const storage& place, const location& inside) {
     if (inside.is_log) return place.jobs().logs_folder();
-    for (const auto& folder : place.added_folders) {
-        if (inside.relative.starts_with('/') && is_within(inside.relative, folder.native())) return folder;
+    for (const auto* folders : {&place.added_folders, &place.read_only_folders}) {
+        for (const auto& folder : *folders) {
+            if (inside.relative.starts_with('/') && is_within(inside.relative, folder.native())) return folder;
+        }
     }
     return place.workspace;
 }

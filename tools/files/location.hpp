@@ -13,6 +13,7 @@ struct location {
     std::filesystem::path absolute;
     std::string relative;  ///< Empty for the workspace itself. Outside it, the absolute path.
     bool is_log = false;   ///< It is the folder of the workspace's logs, or in it.
+    bool is_read_only = false;
 
     /// As models, rules and people see it.
     std::string name() const { return relative.empty() ? "." : relative; }

@@ -1,7 +1,9 @@
 #include "commands/commands.hpp"
 
 #include "commands/conversations_command.hpp"
+#include "commands/doctor.hpp"
 #include "commands/jobs_command.hpp"
+#include "commands/setup.hpp"
 #include "commands/trust.hpp"
 #include "config/command_line.hpp"
 #include "demo/demo.hpp"
@@ -36,6 +38,8 @@ int dispatch(const invocation& asked) {
         case command::demo: return asked.id.empty() ? play_demo() : play_doomed_agent(asked.id);
         case command::conversations: return run_conversations_command(asked);
         case command::trust: return run_trust_command(asked);
+        case command::setup: return run_setup_command(asked);
+        case command::doctor: return run_doctor_command(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
     }

@@ -23,18 +23,18 @@ std::string trust_entry(std::string_view label, std::string_view given) {
     return fmt::format("  {}: {}\n", label, boost::replace_all_copy(text::printable(given), "\n", "\n    | "));
 }
 
-std::string describe_grants(const settings_file& file, const agent_options& options) {
-    const auto rules = rules_in(file);
-    make_rule_policy(rules, options.tools, options.storage.workspace,
-                     added_folders_of(file, options.storage.workspace));
+std::string describe_grants(const file_policy& given, const agent_options& options) {
+    if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
+    make_rule_policy(given.rules, options.tools, options.storage.workspace, given.added_folders);
     std::string grants;
-    for (const rule& one : rules) {
+    for (const rule& one : given.rules) {
         if (one.permission == permission::allow) grants += trust_entry("allow", one.text);
     }
-    for (const auto& folder : added_folders_of(file, options.storage.workspace))
-        grants += trust_entry("reach", folder.native());
-    for (const auto& one : hooks_in(file, options.tools)) {
-        const auto tools = one.tools.empty() ? "" : fmt::format(" of {}", fmt::join(one.tools, ", "));
+    for (const auto& folder : given.added_folders) grants += trust_entry("reach", folder.native());
+    for (const auto& one : given.hooks) {
+        const auto tools = one.tools.empty() || one.tools.size() == options.tools.size()
+                               ? ""
+                               : fmt::format(" of {}", fmt::join(one.tools, ", "));
         grants += trust_entry(fmt::format("run on {}{}", to_string(one.event), tools), one.command);
     }
     return grants.empty() ? "  no allow rules and no hooks\n" : grants;
@@ -46,15 +46,17 @@ int run_trust_command(const invocation& asked) {
     const auto settings = configuration::load({}, asked.workspace);
     std::vector<settings_file> files;
     std::ranges::copy_if(settings.files(), std::back_inserter(files), &settings_file::from_workspace);
-    if (files.empty()) throw usage_error("the workspace has no whilst.json to trust");
+    if (files.empty()) throw usage_error("the workspace has no whilst.json or .claude/settings.json to trust");
     auto options = assemble_agent(settings, asked.workspace);
     options.storage = options.storage.resolved();
     std::set<std::string> scripts;
     std::string report;
     for (const settings_file& file : files) {
+        const file_policy given = policy_of(file, options);
         report +=
-            text::printable(file.name) + " is trusted until it changes. It has:\n" + describe_grants(file, options);
-        scripts.merge(scripts_of(hooks_in(file, options.tools), options.storage.workspace));
+            text::printable(file.name) + " is trusted until it changes. It has:\n" + describe_grants(given, options);
+        for (const std::string& guard : given.unhonoured) report += trust_entry("not honoured", guard);
+        scripts.merge(given.scripts(options.storage.workspace));
     }
     if (!scripts.empty()) report += "So are the scripts that these hooks run:\n";
     for (const std::string& name : scripts) report += trust_entry("script", name);

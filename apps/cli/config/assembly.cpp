@@ -15,7 +15,23 @@ event_format event_format_of(const setting& format) {
     return event_format::json;
 }
 
+// A skill's instructions send the model to the files beside them.
+void open_skill_folders(storage& place) {
+    for (const auto& skill : tools::find_skills(place, folders_of_user(), [](std::string_view) {})) {
+        std::error_code missing;
+        const auto folder = canonical(skill.folder, missing);
+        const auto way = folder.lexically_relative(skill.root);
+        if (!way.empty() && *way.begin() != "..") place.read_only_folders.push_back(folder);
+    }
+}
+
 }  // namespace
+
+tools::user_folders folders_of_user() {
+    const char* home = std::getenv("HOME");
+    std::error_code missing;
+    return {std::filesystem::canonical(home != nullptr ? home : "", missing), user_settings_path().parent_path()};
+}
 
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace) {
     constexpr std::uint64_t million = 1'000'000;
@@ -30,13 +46,14 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
         options.processes.max_log_bytes = bytes->whole_number(store::output_log::smallest_cap, tebibyte);
     }
     if (const auto turns = settings.find({"--max-turns"})) options.max_turns = turns->whole_number(1, million);
+    options.learns_window = !settings.find({"--context-tokens"});
     if (const auto window = settings.find({"--context-tokens"})) {
         options.context_tokens = window->whole_number(0, 1000 * million);
     }
     if (const auto format = settings.find({"--event-format"})) options.event_format = event_format_of(*format);
     if (const auto stall = settings.find({"--stall-after"})) options.processes.stall_after = stall->seconds();
 
-    tools::standard_options standard;
+    tools::standard_options standard{.user = folders_of_user()};
     if (const auto promote = settings.find({"--promote-after"})) standard.shell.promote_after = promote->seconds();
     tools::add_standard(options, standard);
     return options;
@@ -45,8 +62,11 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
 assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
-    auto warnings = govern(options, settings, asked);
-    options.model = make_http_model(executor, choose_model(settings));
+    auto warnings = govern(options, settings, asked).warnings;
+    open_skill_folders(options.storage);
+    http_model_options model = choose_model(settings);
+    if (options.learns_window) remember_windows(model, options.storage.state_home);
+    options.model = make_http_model(executor, std::move(model));
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
     return {std::move(options), std::move(warnings)};

@@ -5,12 +5,30 @@
 
 #include <whilst/agent.hpp>
 #include <whilst/http_model.hpp>
+#include <whilst/tools/context.hpp>
 
 /// The one place where configuration becomes an agent's options. These throw `usage_error`.
 namespace whilst::cli {
 
+/// Where the parts of a choice of model came from, for people.
+struct model_sources {
+    std::string address;
+    std::string key;
+    std::string model;
+};
+
 /// Which model to ask, where, and with which key. Everything that is missing is named in one message.
-http_model_options choose_model(const configuration& settings);
+http_model_options choose_model(const configuration& settings, model_sources* sources = nullptr);
+
+/// False if there is no sign of any attempt to configure one.
+bool names_a_model(const configuration& settings);
+
+/// The options for a provider that `whilst setup` saves, with the connection's from `settings`.
+http_model_options options_of(const saved_provider& saved, const configuration& settings);
+
+std::string_view name_of(model_api api);
+
+tools::user_folders folders_of_user();
 
 /// All but the model, the observer and the approver, which depend on the command.
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace);

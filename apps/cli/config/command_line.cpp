@@ -27,10 +27,13 @@ constexpr std::array setting_flags{
     setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
     setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
     setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
+    setting_flag{"--effort", "LEVEL", "How hard the model reasons, such as low, medium or high"},
+    setting_flag{"--cache-lifetime", "auto|5m|1h", "How long Claude's cache keeps the prompt [auto]"},
     setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
     setting_flag{"--max-retries", "N", "Retries of one model request [10]"},
     setting_flag{"--idle-timeout", "SECONDS", "How long a model request may make no progress [300]"},
-    setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [128000]"},
+    setting_flag{"--progress-timeout", "SECONDS", "How long a reply may bring only keep-alives [1800]"},
+    setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [the provider's]"},
     setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
     setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
     setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
@@ -41,7 +44,7 @@ constexpr std::array setting_flags{
 };
 
 constexpr const char* help_footer =
-    "The key comes from OPENAI_API_KEY, ANTHROPIC_API_KEY or DEEPSEEK_API_KEY, in the environment or .env.\n"
+    "whilst setup saves a model and its key. Or set OPENAI_API_KEY, ANTHROPIC_API_KEY or DEEPSEEK_API_KEY.\n"
     "Exit status: 0 done, 1 failed, 2 usage or configuration, 3 approval needed, 130 or 143 after a signal.";
 
 void add_workspace_option(CLI::App& app, invocation& asked) {
@@ -171,8 +174,15 @@ invocation parse_command_line(int argc, const char* const* argv) {
     add_job_commands(app, asked);
     add_conversation_commands(app, asked);
     add_workspace_option(
-        add_command(app, "trust", "Trust the hooks and allow rules in whilst.json as it is now", command::trust, asked),
+        add_command(app, "trust", "Trust the hooks and allow rules in the workspace's settings as they are now",
+                    command::trust, asked),
         asked);
+    CLI::App& setup =
+        add_command(app, "setup", "Choose a provider and a model, try them and save them", command::setup, asked);
+    for (const auto& flag : std::span(setting_flags).first(3)) add_setting(setup, flag, asked);
+    add_agent_options(add_command(app, "doctor", "Say which settings, instructions, skills and rules are in force",
+                                  command::doctor, asked),
+                      asked);
     add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
         .add_option(doomed_agent_option, asked.id)
         ->group("");

@@ -22,6 +22,8 @@ enum class command {
     prune_jobs,
     conversations,
     trust,
+    setup,
+    doctor,
 };
 
 /// What the user typed.

@@ -19,10 +19,10 @@
 namespace whilst::cli {
 namespace {
 
-constexpr std::array<std::string_view, 11> model_variables{
-    "OPENAI_API_KEY",    "OPENAI_BASE_URL",    "OPENAI_MODEL",           "OPENAI_FALLBACK_MODEL",
-    "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL",        "ANTHROPIC_FALLBACK_MODEL",
-    "DEEPSEEK_API_KEY",  "DEEPSEEK_MODEL",     "DEEPSEEK_FALLBACK_MODEL"};
+constexpr std::array<std::string_view, 12> model_variables{
+    "ANTHROPIC_AUTH_TOKEN",     "OPENAI_API_KEY",    "OPENAI_BASE_URL",    "OPENAI_MODEL",
+    "OPENAI_FALLBACK_MODEL",    "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL",
+    "ANTHROPIC_FALLBACK_MODEL", "DEEPSEEK_API_KEY",  "DEEPSEEK_MODEL",     "DEEPSEEK_FALLBACK_MODEL"};
 
 // A variable that is set to nothing, as in a template, counts as unset.
 named_values without_blanks(named_values values) {
@@ -90,10 +90,12 @@ std::vector<settings_file> find_settings_files(const std::optional<setting>& nam
     const auto users = user_settings_path();
     const bool has_users = is_new(users);
     if (has_users) files.push_back({.path = users, .name = users.string()});
-    if (const auto path = workspace / "whilst.json"; is_new(path)) {
+    for (const char* name : workspace_settings_names) {
+        const auto path = workspace / name;
+        if (!is_new(path)) continue;
         files.insert(files.end() - (has_users ? 1 : 0), {.path = path,
                                                          .name = path.lexically_normal().string(),
-                                                         .name_in_workspace = "whilst.json",
+                                                         .name_in_workspace = name,
                                                          .from_workspace = true,
                                                          .links_outside = leads_outside(path, workspace)});
     }
@@ -167,6 +169,7 @@ configuration configuration::load(named_values flags, const std::filesystem::pat
         file.text = read_configuration_file(file.path);
         loaded.add(std::move(file));
     }
+    loaded.saved_ = load_provider();
     return loaded;
 }
 
@@ -176,7 +179,7 @@ configuration configuration::of_environment() {
 
 void configuration::add(settings_file file) {
     file.parse();
-    layers_.push_back(layer_of(file));
+    if (!file.is_claude_codes()) layers_.push_back(layer_of(file));
     files_.push_back(std::move(file));
 }
 
@@ -203,10 +206,12 @@ std::vector<std::string> configuration::secrets() const {
     std::vector<std::string> keys;
     for (const auto& from : layers_) {
         for (const auto& [name, value] : from.values) {
-            if (name.ends_with("_API_KEY")) keys.push_back(value);
+            if (name.ends_with("_API_KEY") || name.ends_with("_AUTH_TOKEN")) keys.push_back(value);
         }
     }
+    if (saved_ && !saved_->api_key.empty()) keys.push_back(saved_->api_key);
     for (const auto& file : files_) {
+        if (file.is_claude_codes()) continue;
         for (const auto& [name, value] : headers_of(file)) {
             if (auto credential = credential_in(name, value); !credential.empty())
                 keys.push_back(std::move(credential));
@@ -225,6 +230,7 @@ std::vector<std::string> configuration::secrets_of(const std::filesystem::path& 
     };
     auto readable = of_environment();
     unless_broken([&] { readable.layers_.push_back(dotenv_layer(workspace)); });
+    unless_broken([&] { readable.saved_ = load_provider(); });
     for (auto& file : find_settings_files(std::nullopt, workspace)) {
         unless_broken([&] {
             file.text = read_configuration_file(file.path);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "config/dotenv.hpp"
+#include "config/private_files.hpp"
 #include "config/settings_file.hpp"
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -38,6 +40,10 @@ struct setting {
     [[noreturn]] void reject(std::string_view expected) const;
 };
 
+/// The workspace's own settings files, the strongest first.
+inline constexpr std::array workspace_settings_names{"whilst.json", ".claude/settings.local.json",
+                                                     ".claude/settings.json"};
+
 /// Where the user's own settings file is, if it exists. Empty if there is no home folder.
 std::filesystem::path user_settings_path();
 
@@ -57,6 +63,8 @@ public:
     /// The settings files that exist, the strongest first.
     const std::vector<settings_file>& files() const { return files_; }
 
+    const std::optional<saved_provider>& saved() const { return saved_; }
+
     /// The setting from the strongest layer that has it under any of `names`.
     std::optional<setting> find(std::initializer_list<std::string_view> names) const;
     /// Every model key and header credential in any layer, in use or not.
@@ -68,6 +76,7 @@ public:
 private:
     std::vector<layer> layers_;
     std::vector<settings_file> files_;
+    std::optional<saved_provider> saved_;
 };
 
 }  // namespace whilst::cli

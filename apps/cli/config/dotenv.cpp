@@ -73,6 +73,9 @@ std::string_view flaw_in_dotenv_value(std::string_view value) {
     for (const std::string_view quote : {"\u201c", "\u201d", "\u2018", "\u2019"}) {
         if (value.starts_with(quote)) return "has typographic quotes: use plain ones, or none";
     }
+    if (value.ends_with(';') || value.find('=', value.find(' ')) != std::string_view::npos) {
+        return "has more than its value on the line";
+    }
     return text::is_utf8(value) ? "" : "is not UTF-8";
 }
 
@@ -81,8 +84,12 @@ named_values parse_dotenv(std::string_view text, std::span<const std::string_vie
     for (auto rest = text; !rest.empty(); rest.remove_prefix(std::min(first_line(rest).size() + 1, rest.size()))) {
         const auto before = text.substr(0, text.size() - rest.size());
         const auto line = first_line(rest);
-        const auto statement = without_export(trimmed(line));
+        const auto statement = without_export(trimmed(without_byte_order_mark(line)));
         if (statement.starts_with('#')) continue;
+        for (const std::string_view later : line.starts_with("export ") ? names : std::span<const std::string_view>()) {
+            if (without_comment(statement).find(fmt::format(" {}=", later)) == std::string_view::npos) continue;
+            throw error_in_line(before, fmt::format("give {} a line of its own", later));
+        }
         const auto name = trimmed(statement.substr(0, statement.find_first_of("=:")));
         const auto first_word = statement.substr(0, statement.find_first_of(" \t"));
         if (first_word.size() < name.size() && std::ranges::count(names, first_word) > 0 &&

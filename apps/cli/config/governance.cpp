@@ -2,26 +2,20 @@
 
 #include "config/hook_scripts.hpp"
 #include "config/policy_settings.hpp"
+#include "config/private_files.hpp"
 #include "config/trust_store.hpp"
 
 #include <whilst/audit_log.hpp>
+#include <whilst/claude_code.hpp>
 
 #include <boost/algorithm/string/erase.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 namespace whilst::cli {
 namespace {
-
-bool is_allow_rule(const rule& one) {
-    return one.permission == permission::allow;
-}
-
-bool mentions_hooks(const settings_file& file) {
-    const auto* hooks = file.root.if_contains("hooks");
-    return hooks != nullptr && !hooks->is_null() && (!hooks->is_object() || !hooks->get_object().empty());
-}
 
 /// Rules that keep leave to write files from becoming leave to do more.
 class self_protection {
@@ -29,7 +23,7 @@ public:
     self_protection(const storage& place, std::vector<rule>& rules)
         : workspace_(place.workspace), added_(place.added_folders), rules_(rules) {}
 
-    void guard(const std::filesystem::path& path, permission kind, const char* why) {
+    void guard(const std::filesystem::path& path, permission kind, const char* why, const char* tool = "write_file") {
         std::error_code unresolved;
         const auto whole = weakly_canonical(absolute(path, unresolved), unresolved);
         const auto holds_it = [&](const std::filesystem::path& folder) {
@@ -39,10 +33,10 @@ public:
         if (holds_it(workspace_)) {
             const auto inside = whole.lexically_relative(workspace_);
             rules_.push_back(
-                {kind, fmt::format("write_file(./{})", inside == "." ? "**" : literal_path_pattern(inside.native())),
+                {kind, fmt::format("{}(./{})", tool, inside == "." ? "**" : literal_path_pattern(inside.native())),
                  why});
         } else if (std::ranges::any_of(added_, holds_it)) {
-            rules_.push_back({kind, fmt::format("write_file({})", literal_path_pattern(whole.native())), why});
+            rules_.push_back({kind, fmt::format("{}({})", tool, literal_path_pattern(whole.native())), why});
         }
     }
 
@@ -76,66 +70,115 @@ awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_s
     co_return output;
 }
 
-hook hook_of(const hook_setting& setting, const settings_file& file, const storage& place) {
-    hook made = make_command_hook(setting.event, setting.command, setting.timeout);
+awaitable<hook_output> run_if_covered(hook inner, policy condition, const hook_input& input) {
+    const auto* command = input.tool_input.if_contains("command");
+    const auto* path = input.tool_input.if_contains("path");
+    action attempt{input.tool_name, input.tool_name == "read_file" ? effect::reads : effect::writes};
+    if (command != nullptr) attempt = {input.tool_name, effect::executes, std::string(command->as_string())};
+    if (path != nullptr) {
+        attempt.subject = (input.workspace / std::string_view(path->as_string()))
+                              .lexically_relative(input.workspace)
+                              .lexically_normal();
+    }
+    if ((command != nullptr || path != nullptr) && !condition(attempt).by_rule) co_return hook_output{};
+    co_return co_await inner.run(input);
+}
+
+hook hook_of(const hook_setting& setting, const settings_file& file, const agent_options& options) {
+    const std::string command =
+        setting.is_detached ? fmt::format("{{ {}\n}} <&0 &>/dev/null &", setting.command) : setting.command;
+    hook made = setting.is_claude_codes ? claude_code::make_hook(setting.event, command, setting.timeout)
+                                        : make_command_hook(setting.event, command, setting.timeout);
     made.tools = setting.tools;
-    if (file.from_workspace) made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(place));
+    if (file.from_workspace)
+        made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(options.storage));
+    if (!setting.only_if.empty()) {
+        made.run = std::bind_front(run_if_covered, made,
+                                   make_rule_policy(setting.only_if, options.tools, options.storage.workspace));
+    }
     return made;
 }
 
-bool awaits_trust(const settings_file& file, const agent_options& options) {
-    const storage& place = options.storage;
-    const bool grants = mentions_hooks(file) || std::ranges::any_of(rules_in(file), is_allow_rule) ||
-                        !added_folders_of(file, place.workspace).empty();
-    if (!file.from_workspace || !grants) return false;
-    // A mistake in hooks that nobody has trusted must not stop the run.
-    const auto scripts = [&] { return scripts_of(hooks_in(file, options.tools), place.workspace); };
-    return !trust_store(place).trusts(file, scripts);
+/// Takes what the file may give. Returns the commands of its hooks.
+std::vector<std::string> take_from(const settings_file& file, agent_options& options, governance& in_force) {
+    storage& place = options.storage;
+    const file_policy given = policy_of(file, options);
+    if (!given.unhonoured.empty()) {
+        in_force.warnings.push_back(
+            fmt::format("{} has guards that do not hold here: {}", file.name, fmt::join(given.unhonoured, "; ")));
+    }
+    const auto scripts = [&] { return given.scripts(place.workspace); };
+    const bool awaits_trust = file.from_workspace && given.grants() && !trust_store(place).trusts(file, scripts);
+    std::ranges::copy_if(given.rules, std::back_inserter(in_force.rules),
+                         [&](const rule& one) { return !awaits_trust || one.permission != permission::allow; });
+    if (awaits_trust) {
+        in_force.warnings.push_back(fmt::format(
+            "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
+            given.added_folders.empty() ? "" : ", added folders", file.name));
+        return {};
+    }
+    if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
+    for (const auto& folder : given.added_folders) place.add_folder(folder);
+    std::vector<std::string> commands;
+    for (const hook_setting& one : given.hooks) {
+        options.hooks.push_back(hook_of(one, file, options));
+        in_force.hooks.push_back(fmt::format("{}: {} ({})", to_string(one.event), one.command, file.name));
+        commands.push_back(one.command);
+    }
+    return commands;
+}
+
+/// So that the model need not find the rules out by trial.
+std::string permissions_in_words(std::span<const rule> rules, bool says_yes) {
+    std::string words = says_yes ? "Commands and file changes are approved in advance."
+                                 : "Commands and file changes need the user's approval, unless a rule allows them.";
+    for (const auto& [kind, heading] :
+         {std::pair(permission::allow, "Allowed"), std::pair(permission::deny, "Denied")}) {
+        std::string listed;
+        for (const rule& one : rules) {
+            if (one.permission == kind) listed += (listed.empty() ? "" : ", ") + one.text;
+        }
+        constexpr std::size_t longest_list = 1500;
+        if (listed.size() > longest_list) listed = listed.substr(0, listed.rfind(", ", longest_list)) + " and more";
+        if (!listed.empty()) words += fmt::format("\n{}: {}", heading, listed);
+    }
+    return words;
 }
 
 }  // namespace
 
-std::vector<std::string> govern(agent_options& options, const configuration& settings, const invocation& asked) {
+governance govern(agent_options& options, const configuration& settings, const invocation& asked) {
     constexpr const char* holds_settings = "built in: this file holds the user's own rules and hooks";
     storage& place = options.storage = options.storage.resolved();
-    std::vector<std::string> warnings;
-    std::vector<rule> rules = asked.rules;
+    governance in_force{.rules = asked.rules};
     std::vector<std::string> hook_commands;
     for (const auto& folder : asked.added_folders) place.add_folder(folder);
-
     for (const settings_file& file : settings.files()) {
-        const bool is_ignored = awaits_trust(file, options);
-        std::ranges::copy_if(rules_in(file), std::back_inserter(rules),
-                             [&](const rule& one) { return !is_ignored || !is_allow_rule(one); });
-        if (is_ignored) {
-            warnings.push_back(
-                fmt::format("the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then "
-                            "run whilst trust.",
-                            added_folders_of(file, place.workspace).empty() ? "" : ", added folders", file.name));
-            continue;
-        }
-        for (const auto& folder : added_folders_of(file, place.workspace)) place.add_folder(folder);
-        for (const auto& one : hooks_in(file, options.tools)) {
-            options.hooks.push_back(hook_of(one, file, place));
-            hook_commands.push_back(one.command);
-        }
+        std::ranges::move(take_from(file, options, in_force), std::back_inserter(hook_commands));
     }
+    const auto told = [words = permissions_in_words(in_force.rules, asked.yes)](const agent_options&) { return words; };
+    options.briefings.push_back(make_briefing("permissions", told));
 
-    self_protection protection(place, rules);
+    self_protection protection(place, in_force.rules);
     for (const std::string& command : hook_commands) protection.guard_scripts_of(command);
     for (const settings_file& file : settings.files()) {
         if (!file.from_workspace) protection.guard(file.path, permission::deny, holds_settings);
     }
     if (const auto users = user_settings_path(); !users.empty()) {
         protection.guard(users, permission::deny, holds_settings);
+        for (const char* tool : {"read_file", "write_file"}) {
+            protection.guard(saved_provider_path(), permission::deny, "built in: this file holds a key", tool);
+        }
     }
     protection.guard(place.state_home, permission::deny, "built in: trust and approvals are kept here");
     // A change gains nothing without new trust, but could drop a guard.
-    protection.guard(place.workspace / "whilst.json", permission::ask, "built in: this file holds rules and hooks");
+    for (const char* name : workspace_settings_names) {
+        protection.guard(place.workspace / name, permission::ask, "built in: this file holds rules and hooks");
+    }
 
-    options.policy = make_rule_policy(rules, options.tools, place.workspace, place.added_folders);
+    options.policy = make_rule_policy(in_force.rules, options.tools, place.workspace, place.added_folders);
     options.audit = audit_log(place, options.secrets);
-    return warnings;
+    return in_force;
 }
 
 }  // namespace whilst::cli

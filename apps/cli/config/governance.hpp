@@ -7,8 +7,14 @@
 
 namespace whilst::cli {
 
+struct governance {
+    std::vector<rule> rules;
+    std::vector<std::string> hooks;     ///< A line for each, with its source.
+    std::vector<std::string> warnings;  ///< Lines for stderr about what is ignored.
+};
+
 /// Gives an agent, which has its tools, the rules, hooks and added folders of the flags and settings, and an audit log.
-/// Returns lines for stderr about what is ignored. Throws `usage_error`.
-std::vector<std::string> govern(agent_options& options, const configuration& settings, const invocation& asked);
+/// Throws `usage_error`.
+governance govern(agent_options& options, const configuration& settings, const invocation& asked);
 
 }  // namespace whilst::cli

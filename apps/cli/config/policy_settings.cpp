@@ -1,7 +1,9 @@
 #include "config/policy_settings.hpp"
 
+#include "config/claude_settings.hpp"
 #include "config/configuration.hpp"
 #include "config/hook_scripts.hpp"
+#include "config/settings_node.hpp"
 #include "terminal/input.hpp"
 
 #include <whilst/error.hpp>
@@ -12,59 +14,6 @@
 
 namespace whilst::cli {
 namespace {
-
-/// A value in a settings file, which knows its place. One that is missing or null is empty.
-class settings_node {
-public:
-    settings_node(const settings_file& file, std::string path, const json::value* value)
-        : file_(&file), path_(std::move(path)), value_(value != nullptr && !value->is_null() ? value : nullptr) {}
-
-    void require_keys_among(std::initializer_list<std::string_view> keys) const {
-        if (value_ == nullptr) return;
-        if (!value_->is_object()) reject("must be an object");
-        for (const auto& member : value_->get_object()) {
-            const std::string_view key = member.key();
-            if (std::ranges::count(keys, key) > 0) continue;
-            (*this)[key].reject(fmt::format("unknown key; the keys are {}", fmt::join(keys, ", ")));
-        }
-    }
-
-    settings_node operator[](std::string_view key) const {
-        return {*file_, fmt::format("{}.{}", path_, key),
-                value_ != nullptr ? value_->as_object().if_contains(key) : nullptr};
-    }
-
-    std::vector<settings_node> items() const {
-        std::vector<settings_node> found;
-        if (value_ == nullptr) return found;
-        if (!value_->is_array()) reject("must be a list, in [ ]");
-        for (const auto& item : value_->get_array()) {
-            found.emplace_back(*file_, fmt::format("{}[{}]", path_, found.size()), &item);
-        }
-        return found;
-    }
-
-    std::string text() const {
-        if (value_ == nullptr) return {};
-        if (!value_->is_string()) reject("must be a string");
-        return std::string(value_->get_string());
-    }
-
-    duration seconds() const {
-        return setting{.value = value_->is_number() ? fmt::format("{}", value_->to_number<double>()) : text(),
-                       .source = place()}
-            .seconds();
-    }
-
-    bool is_given() const { return value_ != nullptr; }
-    std::string place() const { return fmt::format("{}: {}", file_->locate(path_), path_); }
-    [[noreturn]] void reject(std::string_view cause) const { file_->reject(path_, cause); }
-
-private:
-    const settings_file* file_;
-    std::string path_;
-    const json::value* value_;
-};
 
 std::vector<std::string> tools_of_matcher(const settings_node& matcher, std::span<const tool> tools) {
     const std::string given = matcher.text();
@@ -85,8 +34,6 @@ hook_setting hook_at(const settings_node& entry, hook_event event, const std::ve
     if (event == hook_event::pre_tool_use || event == hook_event::post_tool_use) made.tools = tools;
     return made;
 }
-
-}  // namespace
 
 std::vector<rule> rules_in(const settings_file& file) {
     const settings_node permissions(file, "permissions", file.root.if_contains("permissions"));
@@ -109,8 +56,7 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
     const settings_node events(file, "hooks", file.root.if_contains("hooks"));
     events.require_keys_among({"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"});
     std::vector<hook_setting> hooks;
-    for (const auto event :
-         {hook_event::user_prompt_submit, hook_event::pre_tool_use, hook_event::post_tool_use, hook_event::stop}) {
+    for (const auto event : hook_events) {
         for (const auto& group : events[to_string(event)].items()) {
             group.require_keys_among({"matcher", "hooks"});
             if (!group["hooks"].is_given()) group.reject("needs a list of \"hooks\"");
@@ -121,23 +67,45 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
     return hooks;
 }
 
-std::set<std::string> scripts_of(std::span<const hook_setting> hooks, const std::filesystem::path& workspace) {
-    std::set<std::string> scripts;
-    for (const hook_setting& one : hooks) scripts.merge(scripts_run_by(one.command, workspace));
-    return scripts;
-}
-
 std::vector<std::filesystem::path> added_folders_of(const settings_file& file, const std::filesystem::path& workspace) {
     const auto* value = file.root.if_contains("add_dir");
     const settings_node given(file, "add_dir", value);
     std::vector<std::filesystem::path> folders;
     for (const auto& item : value != nullptr && value->is_string() ? std::vector{given} : given.items()) {
-        std::string name(trimmed(item.text()));
-        if (const char* home = std::getenv("HOME"); home != nullptr && (name + '/').starts_with("~/"))
-            name.replace(0, 1, home);
-        if (!name.empty()) folders.push_back((workspace / name).lexically_normal());
+        if (!trimmed(item.text()).empty()) folders.push_back(folder_named(item.text(), workspace));
     }
     return folders;
+}
+
+}  // namespace
+
+std::filesystem::path folder_named(std::string name, const std::filesystem::path& workspace) {
+    name = std::string(trimmed(name));
+    const char* home = std::getenv("HOME");
+    if (home != nullptr && (name + '/').starts_with("~/")) name.replace(0, 1, home);
+    return (workspace / name).lexically_normal();
+}
+
+bool file_policy::grants() const {
+    return flaw_in_hooks || !hooks.empty() || !added_folders.empty() ||
+           std::ranges::count(rules, permission::allow, &rule::permission) > 0;
+}
+
+std::set<std::string> file_policy::scripts(const std::filesystem::path& workspace) const {
+    std::set<std::string> names;
+    for (const hook_setting& one : hooks) names.merge(scripts_run_by(one.command, workspace));
+    return names;
+}
+
+file_policy policy_of(const settings_file& file, const agent_options& agent) {
+    if (file.is_claude_codes()) return claude_policy_of(file, agent);
+    file_policy made{.rules = rules_in(file), .added_folders = added_folders_of(file, agent.storage.workspace)};
+    try {
+        made.hooks = hooks_in(file, agent.tools);
+    } catch (const error&) {
+        made.flaw_in_hooks = std::current_exception();
+    }
+    return made;
 }
 
 }  // namespace whilst::cli

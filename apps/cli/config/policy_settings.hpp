@@ -2,28 +2,48 @@
 
 #include "config/settings_file.hpp"
 
+#include <whilst/agent.hpp>
 #include <whilst/command_hook.hpp>
 #include <whilst/rules.hpp>
 
+#include <array>
 #include <set>
 
-/// What `permissions` and `hooks` in a settings file mean. Both functions throw a `usage_error` that gives the place.
+/// What `permissions`, `hooks` and `add_dir` in a settings file mean.
 namespace whilst::cli {
+
+inline constexpr std::array hook_events{hook_event::user_prompt_submit, hook_event::pre_tool_use,
+                                        hook_event::post_tool_use, hook_event::stop};
 
 struct hook_setting {
     hook_event event = hook_event::pre_tool_use;
     std::vector<std::string> tools;
     std::string command;
     duration timeout = std::chrono::seconds(60);
+    bool is_claude_codes = false;
+    bool is_detached = false;   ///< Nothing waits for it, and its answer does not count.
+    std::vector<rule> only_if;  ///< If there are any, it runs only for a call that one may cover.
 };
 
-std::vector<rule> rules_in(const settings_file& file);
-std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const tool> tools);
+struct file_policy {
+    std::vector<rule> rules;
+    std::vector<hook_setting> hooks;
+    std::vector<std::filesystem::path> added_folders;
+    std::vector<std::string> unhonoured;  ///< Guards that cannot hold here, each with the reason.
+    /// A mistake in the hooks, which must not stop a run unless they are trusted.
+    std::exception_ptr flaw_in_hooks;
 
-/// The workspace's files that these hooks run.
-std::set<std::string> scripts_of(std::span<const hook_setting> hooks, const std::filesystem::path& workspace);
+    /// Whether it has anything that a workspace's file must be trusted for.
+    bool grants() const;
 
-/// The file's `add_dir`. A relative path is from the workspace.
-std::vector<std::filesystem::path> added_folders_of(const settings_file& file, const std::filesystem::path& workspace);
+    /// The workspace's files that its hooks run.
+    std::set<std::string> scripts(const std::filesystem::path& workspace) const;
+};
+
+/// `agent` has its tools, and its storage is resolved. Throws a `usage_error` that gives the place.
+file_policy policy_of(const settings_file& file, const agent_options& agent);
+
+/// A relative path is from the workspace, and `~` is the home folder.
+std::filesystem::path folder_named(std::string name, const std::filesystem::path& workspace);
 
 }  // namespace whilst::cli

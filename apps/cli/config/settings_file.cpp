@@ -82,7 +82,8 @@ void index_settings_keys(settings_file& file, std::string_view text) {
                 throw usage_error(place_in_settings(file, previous) + ": the key's path is over 512 bytes long");
             }
             file.key_offsets[path] = previous;
-            if (!object.keys.insert(object.key).second) file.reject(path, "the key is given twice");
+            if (!object.keys.insert(object.key).second && !file.is_claude_codes())
+                file.reject(path, "the key is given twice");
         }
     }
 }

@@ -20,6 +20,11 @@ struct settings_file {
     boost::json::object root;
     std::map<std::string, std::size_t, std::less<>> key_offsets;  ///< Where in `text` each key path's last key is.
 
+    bool is_claude_codes() const {
+        std::error_code unresolved;
+        return absolute(path, unresolved).lexically_normal().parent_path().filename() == ".claude";
+    }
+
     /// Fills `root` from `text`, which is JSON with comments and trailing commas, or nothing at all.
     /// Throws `usage_error` for bad syntax or a repeated key.
     void parse();

@@ -39,13 +39,17 @@ constexpr std::array plain_keys{
     plain_key{"stall_after", "--stall-after", true},
     plain_key{"max_log_bytes", "--max-log-bytes", true},
     plain_key{"event_format", "--event-format"},
+    plain_key{"effort", "--effort"},
+    plain_key{"cache_lifetime", "--cache-lifetime"},
+    plain_key{"progress_timeout", "--progress-timeout", true},
 };
 
 constexpr std::array<std::string_view, 6> structured_keys{"add_dir",     "headers", "body",
                                                           "permissions", "hooks",   "$schema"};
 
 [[noreturn]] void reject_unknown_key(const settings_file& file, std::string_view key) {
-    if (boost::icontains(key, "key")) file.reject(key, "unknown key; an API key belongs in the environment or in .env");
+    if (boost::icontains(key, "key"))
+        file.reject(key, "unknown key; an API key belongs in the environment or in .env, or give it to whilst setup");
     std::string known;
     for (const auto& plain : plain_keys) known.append(plain.key).append(", ");
     file.reject(key, fmt::format("unknown key; the keys are {}{}", known, fmt::join(structured_keys, ", ")));
@@ -112,6 +116,13 @@ layer layer_of(const settings_file& file) {
         made.sources[name] = fmt::format("{} in {}", key, file.locate(key));
     }
     return made;
+}
+
+std::vector<std::string_view> plain_setting_flags() {
+    std::vector<std::string_view> flags;
+    flags.reserve(plain_keys.size());
+    for (const plain_key& plain : plain_keys) flags.push_back(plain.flag);
+    return flags;
 }
 
 std::string api_named_in(const settings_file& file) {

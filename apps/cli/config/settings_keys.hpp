@@ -9,6 +9,9 @@ namespace whilst::cli {
 /// key that is unknown or has a value of the wrong type.
 layer layer_of(const settings_file& file);
 
+/// The flags that a settings file can stand in for with one value.
+std::vector<std::string_view> plain_setting_flags();
+
 /// Empty if it names none.
 std::string api_named_in(const settings_file& file);
 

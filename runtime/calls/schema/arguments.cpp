@@ -5,6 +5,8 @@
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
@@ -34,7 +36,7 @@ void require_finite(const json::value& value, std::string_view key) {
 void tidy(json::value& value, const json::object& schema, document& whole);
 
 void tidy_by(json::value& value, const json::value* node, document& whole) {
-    const bool may_change = value.is_structured() || value.is_double();
+    const bool may_change = value.is_structured() || value.is_double() || (whole.converts_text && value.is_string());
     if (may_change && node != nullptr && node->is_object()) tidy(value, node->get_object(), whole);
 }
 
@@ -50,6 +52,23 @@ void tidy_members(json::object& members, const json::object& schema, document& w
     }
 }
 
+/// Text that can mean only one value of the type that is wanted becomes that value.
+void convert_text(json::value& value, const json::object& schema) {
+    if (!schema.contains("type") || lists(schema, "type", "string")) return;
+    const std::string written = boost::trim_copy(std::string(value.get_string()), std::locale::classic());
+    const bool wants_flag = lists(schema, "type", "boolean");
+    boost::system::error_code not_json;
+    const json::value meant = json::parse(wants_flag ? boost::to_lower_copy(written) : written, not_json);
+    const bool wants_number = lists(schema, "type", "number") || lists(schema, "type", "integer");
+    const bool wants_list = lists(schema, "type", "array");
+    if ((meant.is_bool() && wants_flag) || (meant.is_number() && wants_number) || (meant.is_array() && wants_list) ||
+        (meant.is_object() && lists(schema, "type", "object"))) {
+        value = meant;
+    } else if (wants_list && !written.empty()) {
+        value = json::array(1, value);
+    }
+}
+
 /// Removes optional nulls, and makes integers of whole numbers.
 void tidy(json::value& value, const json::object& schema, document& whole) {
     if (const auto* reference = schema.if_contains("$ref")) {
@@ -58,6 +77,7 @@ void tidy(json::value& value, const json::object& schema, document& whole) {
     for (const char* keyword : {"allOf", "anyOf", "oneOf", "then", "else"}) {
         for (const auto& branch : list_at(schema, keyword)) tidy_by(value, &branch, whole);
     }
+    if (whole.converts_text && value.is_string()) convert_text(value, schema);
     if (auto* members = value.if_object()) {
         tidy_members(*members, schema, whole);
     } else if (auto* items = value.if_array()) {
@@ -73,10 +93,17 @@ void tidy_and_check(json::object& arguments, const json::object& schema) {
     json::value tidied = arguments;
     require_finite(tidied, "");
     tidy(tidied, schema, whole);
-    const auto wrong = first_problem(tidied, schema, whole);
-    if (!wrong) arguments = std::move(tidied.get_object());
+    auto wrong = first_problem(tidied, schema, whole);
     // A null that is optional in one part of a schema may be required by another.
-    if (wrong && first_problem(arguments, schema, whole)) throw error(errc::invalid_arguments, *wrong);
+    if (wrong && !first_problem(arguments, schema, whole)) return;
+    if (wrong) {
+        whole.converts_text = true;
+        tidy(tidied, schema, whole);
+        require_finite(tidied, "");
+        wrong = first_problem(tidied, schema, whole);
+    }
+    if (wrong) throw error(errc::invalid_arguments, *wrong);
+    arguments = std::move(tidied.get_object());
 }
 
 }  // namespace
@@ -86,6 +113,8 @@ json::object parse_arguments(std::string_view text) {
     boost::system::error_code failure;
     auto parsed = json::parse(text.empty() ? "{}" : text, failure);
     if (failure) throw error(errc::invalid_json, "the arguments are not valid JSON: " + failure.message());
+    // Some servers encode the arguments twice.
+    if (parsed.is_string()) parsed = json::parse(std::string(parsed.get_string()), failure);
     if (!parsed.is_object()) throw error(errc::invalid_arguments, "the arguments must be a JSON object");
     return std::move(parsed.get_object());
 }

@@ -30,6 +30,8 @@ public:
     /// Nothing if RE2 cannot compile the pattern.
     std::optional<bool> matches(std::string_view pattern, std::string_view text);
 
+    bool converts_text = false;  ///< Whether tidying may read `"30"` as 30.
+
 private:
     const json::object& root_;
     json::value searchable_root_;  ///< Made for the first reference.

@@ -69,6 +69,16 @@ struct agent_options {
     whilst::event_format event_format = event_format::json;
     /// False ends a run when the model stops, whatever is still running.
     bool wait_for_jobs = true;
+
+    /// They follow `prompt`.
+    std::vector<briefing> briefings{};
+    /// A window that the model makes known takes the place of `context_tokens`.
+    bool learns_window = false;
+
+    /// The window in force.
+    std::size_t window() const {
+        return learns_window && model && model->window() > 0 ? model->window() : context_tokens;
+    }
 };
 
 struct run_result {

@@ -22,6 +22,7 @@ struct hook_input {
     std::filesystem::path workspace{};
     /// The agent's supervisor, whose `async_run` runs a command for the hook. Valid until the hook returns.
     supervisor* commands = nullptr;
+    std::string call_id{};
 };
 
 struct hook_output {

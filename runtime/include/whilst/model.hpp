@@ -43,12 +43,21 @@ struct model_request {
     std::function<void(std::string_view)> on_text = [](std::string_view) {};
     /// Told, in a line for the user, that the attempt failed and will be made again. Its text so far is void.
     std::function<void(std::string_view)> on_retry = [](std::string_view) {};
+    /// Given each piece of the reasoning, where the provider shows it.
+    std::function<void(std::string_view)> on_reasoning = [](std::string_view) {};
+    /// Told, in a line for the user, of a change to the request that they would not expect.
+    std::function<void(std::string_view)> on_notice = [](std::string_view) {};
+
+    std::string_view conversation_id{};  ///< Lets the provider find its cache. May be empty.
+    bool may_idle = false;               ///< Jobs are pending, so the next request may be a long while off.
 };
 
 struct model_reply {
     whilst::message message{.role = role::assistant};
     bool cut_short = false;  ///< The reply reached its length limit, so its calls must not run.
     token_usage usage{};
+    /// The provider's reason for ending the reply, unless that is known to be an ordinary one.
+    std::string unknown_ending{};
 };
 
 class model {
@@ -58,6 +67,12 @@ public:
     /// Asks for one reply. Cancellable at any point. A failure is a `whilst::error` with the provider's words, whose
     /// code is `context_overflow` if the request was too long and `model_failed` otherwise.
     virtual awaitable<model_reply> complete(const model_request& request) = 0;
+
+    /// The context window in tokens, as far as the provider has made it known. Otherwise 0.
+    virtual std::size_t window() const { return 0; }
+
+    /// Asks the provider for the window. Cancellable. If it does not say, nothing changes.
+    virtual awaitable<void> look_up_window() { co_return; }
 };
 
 }  // namespace whilst

@@ -16,6 +16,8 @@ public:
     virtual void on_request() {}
     /// A piece of the reply that is arriving.
     virtual void on_text(std::string_view /*piece*/) {}
+    /// A piece of its reasoning, where the provider shows that.
+    virtual void on_reasoning(std::string_view /*piece*/) {}
     /// The pieces since the last request or discard are void: it has failed, is retried or was stopped.
     virtual void on_text_discarded() {}
     /// The reply is complete, and in the history.

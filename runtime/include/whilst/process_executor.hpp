@@ -18,7 +18,8 @@ struct process_options {
     /// How long output may end in a question before that is reported. Silence is reported after four times as long.
     duration stall_after = std::chrono::seconds(45);
     /// Commands inherit the host's environment, less these variables and any that holds a secret.
-    std::vector<std::string> hidden_variables = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "DEEPSEEK_API_KEY"};
+    std::vector<std::string> hidden_variables = {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
+                                                 "DEEPSEEK_API_KEY"};
     /// The limit on open descriptors that commands get, for a host that has raised its own.
     std::optional<std::uint64_t> descriptor_limit{};
     /// A keeper program to run in place of the one inside the library, where running from memory is forbidden.

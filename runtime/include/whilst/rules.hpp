@@ -14,6 +14,8 @@ struct rule {
     whilst::permission permission = permission::deny;
     std::string text;    ///< Such as `shell`, `shell(npm test *)` or `write_file(src/**)`. See docs/permissions.md.
     std::string source;  ///< Where it came from, for messages.
+    /// It was written for another agent, so it may name a path out of reach, or guard a whole compound command.
+    bool is_foreign = false;
 };
 
 /// Deny beats ask, ask beats allow, and `default_policy` judges what no rule covers. Rules are not a sandbox.

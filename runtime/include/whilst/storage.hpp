@@ -22,6 +22,9 @@ struct storage {
     std::shared_ptr<store::file_system> files = store::native_file_system();
     /// Folders that the file tools may reach besides the workspace.
     std::vector<std::filesystem::path> added_folders{};
+    /// Folders that they may only read, such as those of skills. Each is absolute and free of links.
+    std::vector<std::filesystem::path> read_only_folders{};
+
     /// Set by `resolved`, after which the other members must not change.
     std::filesystem::path found_folder{};
 

@@ -48,6 +48,7 @@ struct tool_result {
     bool is_json = false;
     /// Optional: called before the call ends, unless a hook has changed or withheld the content.
     std::function<void()> on_unaltered{};
+    bool is_whole = false;  ///< The tool has a limit of its own, so the content must not be cut.
 };
 
 struct agent_options;
@@ -55,6 +56,17 @@ struct subagent_spec;
 
 /// A paragraph of a system prompt, given the agent's options with their storage resolved. It may be empty.
 using prompt_section = std::function<std::string(const agent_options&)>;
+
+/// A paragraph of a system prompt that tells of something outside the conversation, which may change.
+struct briefing {
+    std::string topic;  ///< Such as `instructions`.
+    /// May run commands, and may give nothing.
+    std::function<awaitable<std::string>(const agent_options&, supervisor&)> write;
+    /// A change is appended to the conversation, before the user's next message or when it is continued.
+    bool is_kept_current = true;
+};
+
+briefing make_briefing(std::string topic, prompt_section section);
 
 /// The agent as one running call sees it. Valid until the call has its result.
 class tool_context {
@@ -78,6 +90,9 @@ public:
     /// Has `text` kept word for word through compaction, in place of the last under `key`; empty text removes it.
     /// Unless `remind_after` is 0, the model is shown it again after that many rounds of calls without a new one.
     virtual void pin(std::string key, std::string text, unsigned remind_after) = 0;
+
+    /// Pins `text`, and shows it to the model with the next request, unless it is pinned already.
+    virtual void tell(std::string key, std::string text) { pin(std::move(key), std::move(text), 0); }
     /// Tells the running jobs' `stale_files` of a write. `path` is relative to the workspace.
     virtual void report_write(std::string path) = 0;
 
@@ -140,6 +155,7 @@ struct subagent_spec {
     std::vector<tool> tools{};
     std::vector<prompt_section> prompt{};
     std::size_t max_turns = 30;
+    std::vector<briefing> briefings{};
 };
 
 }  // namespace whilst

@@ -5,6 +5,7 @@
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
+#include <fmt/format.h>
 
 #include <array>
 #include <unordered_map>
@@ -42,30 +43,35 @@ public:
             take_usage(field(field(payload, "message"), "usage"));
         } else if (type == "message_delta") {
             take_usage(field(payload, "usage"));
-            const auto reason = string_of(field(field(payload, "delta"), "stop_reason"));
-            if (!reason.empty()) stop_reason_ = reason;
+            take_ending(field(payload, "delta"));
         }
         saw_stop_ = type == "message_stop";
         return saw_stop_;
     }
 
+    bool take_whole(const json::value& reply) override {
+        if (!field(reply, "content").is_array()) return false;
+        for (const auto& block : items_of(field(reply, "content"))) start_block(blocks_.size(), block);
+        take_usage(field(reply, "usage"));
+        take_ending(reply);
+        return saw_stop_ = true;
+    }
+
+    std::size_t progress() const override { return meter_.bytes(); }
+
     model_reply finish() override {
         if (stop_reason_.empty() && (!saw_stop_ || blocks_.empty())) {
             throw model_failure(failure_kind::connection, "the reply ended before it was complete");
         }
-        if (stop_reason_ == "refusal") {
-            throw stream_failure({.message = "the reply was stopped with the reason refusal",
-                                  .type = "refusal",
-                                  .code = "content_filter"});
-        }
         const bool cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
                                stop_reason_ == "pause_turn";
+        std::string unknown = cut_short ? "" : checked_ending(stop_reason_, stop_details_);
         relay_.finish();
         reply_builder builder;
         for (auto& block : blocks_) add_block(builder, block, cut_short);
         token_usage usage = usage_;
         usage.input += usage.cache_read + usage.cache_write;
-        return {builder.take(provider_), cut_short, usage};
+        return {builder.take(provider_), cut_short, usage, std::move(unknown)};
     }
 
 private:
@@ -86,6 +92,15 @@ private:
                 block.fields["input"] = parse_event_object(acceptable_arguments(block.content), {});
             builder.add_opaque(std::move(block.fields));
         }
+    }
+
+    void take_ending(const json::value& ending) {
+        if (const auto reason = string_of(field(ending, "stop_reason")); !reason.empty()) stop_reason_ = reason;
+        const auto& details = field(ending, "stop_details");
+        if (!details.is_object()) return;
+        stop_details_ = string_of(field(details, "explanation"));
+        const auto category = string_of(field(details, "category"));
+        if (!category.empty()) stop_details_ += fmt::format("{}({})", stop_details_.empty() ? "" : " ", category);
     }
 
     void start_block(std::uint64_t index, const json::value& start) {
@@ -115,6 +130,7 @@ private:
             const auto* piece = field(delta, name).if_string();
             if (piece == nullptr) continue;
             meter_.count(piece->size());
+            if (name == "thinking") on_reasoning(*piece);
             auto& whole = block.fields[name];
             (whole.is_string() ? whole.get_string() : whole.emplace_string()).append(*piece);
         }
@@ -145,6 +161,7 @@ private:
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
     token_usage usage_;  ///< Its input leaves out the cached parts, as the provider's does.
     std::string stop_reason_;
+    std::string stop_details_;
     bool saw_stop_ = false;
 };
 

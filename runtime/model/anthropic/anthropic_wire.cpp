@@ -12,7 +12,8 @@
 namespace whilst {
 namespace {
 
-constexpr std::uint64_t default_max_tokens = 32'000;
+constexpr std::uint64_t default_max_tokens = 64'000;
+constexpr std::uint64_t highest_max_tokens = 256'000;
 constexpr std::uint64_t least_max_tokens = 1024;
 constexpr unsigned most_max_tokens_changes = 4;
 
@@ -50,8 +51,8 @@ std::string anthropic_reply_blocks(const message& reply, bool use_state) {
 }
 
 /// Marks the block that `body` ends in, before its comma.
-void mark_for_caching(std::string& body) {
-    body.insert(body.size() - 2, R"(,"cache_control":{"type":"ephemeral"})");
+void mark_for_caching(std::string& body, std::string_view marker) {
+    body.insert(body.size() - 2, marker);
 }
 
 /// The largest number in `words` that is less than `bound`, or zero.
@@ -76,22 +77,27 @@ public:
 
     http_headers headers(std::string_view key) const override {
         http_headers needed{{"anthropic-version", "2023-06-01"}};
-        if (!key.empty()) needed.emplace("x-api-key", key);
+        if (setup_.is_bearer_token) needed.merge(bearer_headers(key));
+        if (!setup_.is_bearer_token && !key.empty()) needed.emplace("x-api-key", key);
         return needed;
     }
 
     std::string encode(const model_request& request) override {
         // Writing to the cache costs extra, which a lone question, such as the request for a summary, never repays.
         const bool is_cached = !request.tools.empty() || request.messages.size() > 1;
-        std::string body = open_request(setup_, {{"max_tokens", max_tokens_}});
+        const std::string marker =
+            is_cached ? R"(,"cache_control":)" + json::serialize(cache_marker(setup_, request)) : "";
+        json::object fields{{"max_tokens", max_tokens_}};
+        if (!setup_.effort.empty()) fields["output_config"].emplace_object()["effort"] = setup_.effort;
+        std::string body = open_request(setup_, std::move(fields));
         append_tools(body, request.tools);
         if (!is_blank_text(request.system)) {
             body += R"(,"system":[)" + anthropic_text_block(request.system);
-            if (is_cached) mark_for_caching(body);
+            mark_for_caching(body, marker);
             close_list(body, ']');
         }
         body += R"(,"messages":[)";
-        append_turns(body, request.messages, is_cached);
+        append_turns(body, request.messages, marker);
         close_list(body, ']');
         body += '}';
         return body;
@@ -108,12 +114,24 @@ public:
             return lower_max_tokens({});
         }
         if (!said.may_concern_encoding()) return false;
+        if (said.mentions("ttl")) {
+            return std::exchange(setup_.cache_lifetime, cache_lifetime::five_minutes) != cache_lifetime::five_minutes;
+        }
         if (said.mentions("max_tokens")) {
             return !said.mentions("context") && lower_max_tokens(refusal.details().cause.message);
         }
         const bool is_stale_thinking = said.mentions("signature") || said.mentions("different conversation") ||
                                        (said.mentions("thinking") && said.mentions("block"));
         return is_stale_thinking && cache_.drop_state_so_far(setup_.provider);
+    }
+
+    void make_room() override {
+        if (max_tokens_changes_ == 0) max_tokens_ = std::min(2 * max_tokens_, highest_max_tokens);
+    }
+
+    std::string models_target(const endpoint& where) const override {
+        const std::string base = where.path.substr(0, where.path.rfind("/v1"));
+        return base + "/v1/models" + (where.query.empty() ? "?" : where.query + '&') + "limit=1000";
     }
 
 private:
@@ -136,7 +154,7 @@ private:
 
     // The last user turn is marked for the next request to find. So is the one before, where the previous request
     // ended, because the provider looks back only twenty blocks from a marker.
-    void append_turns(std::string& body, std::span<const message_ptr> history, bool is_cached) {
+    void append_turns(std::string& body, std::span<const message_ptr> history, std::string_view marker) {
         const auto is_reply = [](const message_ptr& item) { return item->role == role::assistant; };
         std::vector<std::span<const message_ptr>> turns;
         for (auto start = history.begin(); start != history.end();) {
@@ -153,7 +171,7 @@ private:
                     if (item->role == wanted) body += cache_.bytes_of(item, ids.replacements(*item));
                 }
             }
-            if (is_cached && is_user && i + 3 >= turns.size()) mark_for_caching(body);
+            if (is_user && i + 3 >= turns.size()) mark_for_caching(body, marker);
             close_list(body, ']');
             body += "},";
         }

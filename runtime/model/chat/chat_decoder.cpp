@@ -3,6 +3,7 @@
 #include "model/cut_characters.hpp"
 #include "model/payload.hpp"
 #include "model/reply_stream.hpp"
+#include "model/wire_parts.hpp"
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
@@ -20,6 +21,30 @@ token_usage read_chat_usage(const json::value& usage) {
             .cache_read =
                 std::max(count_of(field(details, "cached_tokens")), count_of(field(usage, "prompt_cache_hit_tokens"))),
             .cache_write = count_of(field(details, "cache_write_tokens"))};
+}
+
+/// OpenRouter streams one signed block of reasoning as many items, and Claude takes it back only whole.
+bool join_reasoning_detail(json::array& details, const json::value& piece) {
+    const auto is_text = [](const json::value& one) { return string_of(field(one, "type")) == "reasoning.text"; };
+    if (details.empty() || !is_text(details.back()) || !is_text(piece)) return false;
+    const auto text = string_of(field(piece, "text"));
+    const auto differs = [&](const char* name) {
+        const auto& before = field(details.back(), name);
+        const auto& now = field(piece, name);
+        return !before.is_null() && before != "" && !now.is_null() && now != "" && before != now;
+    };
+    if (differs("signature") || (differs("index") && !string_of(field(details.back(), "signature")).empty()))
+        return false;
+    json::object& block = details.back().get_object();
+    for (const auto& [name, value] : piece.get_object()) {
+        json::value& known = block[name];
+        if (name == "text" && known.is_string()) {
+            known.get_string().append(text);
+        } else if (known.is_null() || known == "") {
+            known = value;
+        }
+    }
+    return true;
 }
 
 class chat_decoder final : public reply_decoder {
@@ -40,16 +65,35 @@ public:
         return false;
     }
 
+    bool take_whole(const json::value& reply) override {
+        const auto choices = items_of(field(reply, "choices"));
+        if (choices.empty()) return false;
+        json::value said = field(choices.front(), "message");
+        if (!said.is_object()) return false;
+        // Whole calls need no index, but without one they would be taken for pieces of each other.
+        if (auto* calls = said.get_object()["tool_calls"].if_array()) {
+            for (std::size_t i = 0; i < calls->size(); ++i) {
+                if (auto* call = (*calls)[i].if_object()) (*call)["index"] = i;
+            }
+        }
+        take_chunk(reply);
+        take_delta(said);
+        return saw_done_ = true;
+    }
+
+    std::size_t progress() const override { return kept_; }
+
     model_reply finish() override {
         if (!saw_done_ && finish_reason_.empty()) {
             throw model_failure(failure_kind::connection, "the reply ended before it was complete");
         }
-        if (finish_reason_ == "error" || finish_reason_ == "content_filter" ||
-            finish_reason_ == "insufficient_system_resource") {
+        if (finish_reason_ == "error" || finish_reason_ == "insufficient_system_resource") {
             throw stream_failure(
                 {.message = "the reply was stopped with the reason " + finish_reason_, .code = finish_reason_});
         }
-        reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length";
+        reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length" ||
+                           finish_reason_ == "max_tokens" || finish_reason_ == "MAX_TOKENS";
+        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(finish_reason_);
         relay_.finish();
         reply_.message.text = mended(reply_.message.text);
         reply_.message.calls = calls_.take_calls();
@@ -60,6 +104,7 @@ public:
 
         json::object state;
         if (!returned_.empty()) state["message"] = std::move(returned_);
+        if (!thinking_.empty()) state["thinking"] = std::move(thinking_);
         if (auto extras = calls_.take_extras(); !extras.empty()) state["calls"] = std::move(extras);
         if (!state.empty()) reply_.message.state = {provider_, std::move(state)};
         return std::move(reply_);
@@ -86,8 +131,11 @@ private:
         take_reasoning(delta);
         const auto& content = field(delta, "content");
         take_text(string_of(content));
-        // Mistral's content can be a list of parts, of which the thinking ones have no `text`.
-        for (const auto& part : items_of(content)) take_text(string_of(field(part, "text")));
+        // Mistral's content can be a list of parts.
+        for (const auto& part : items_of(content)) {
+            take_text(string_of(field(part, "text")));
+            take_thinking(part);
+        }
         take_text(string_of(field(delta, "refusal")));
         for (const auto& fragment : items_of(field(delta, "tool_calls"))) {
             count(calls_.add(fragment));
@@ -102,7 +150,22 @@ private:
         relay_.add(piece);
     }
 
+    void take_thinking(const json::value& part) {
+        const auto add = [this](std::string_view name, std::string_view piece) {
+            count(piece.size());
+            if (!piece.empty()) thinking_.emplace(name, json::string_kind).first->value().as_string().append(piece);
+        };
+        for (const auto& piece : items_of(field(part, "thinking"))) {
+            add("text", string_of(field(piece, "text")));
+            on_reasoning(string_of(field(piece, "text")));
+        }
+        add("signature", string_of(field(part, "signature")));
+    }
+
     void take_reasoning(const json::value& delta) {
+        const auto shown =
+            string_of(field(delta, field(delta, "reasoning").is_string() ? "reasoning" : "reasoning_content"));
+        if (!shown.empty()) on_reasoning(shown);
         for (const std::string_view name : {"reasoning_content", "reasoning"}) {
             const auto* piece = field(delta, name).if_string();
             if (piece == nullptr) continue;
@@ -111,7 +174,8 @@ private:
         }
         for (const auto& detail : items_of(field(delta, "reasoning_details"))) {
             count(json::serialize(detail).size());
-            returned_.emplace("reasoning_details", json::array_kind).first->value().as_array().push_back(detail);
+            auto& details = returned_.emplace("reasoning_details", json::array_kind).first->value().as_array();
+            if (!join_reasoning_detail(details, detail)) details.push_back(detail);
         }
         if (const auto& extra = field(delta, "extra_content"); !extra.is_null()) {
             count(json::serialize(extra).size());
@@ -130,6 +194,7 @@ private:
     model_reply reply_;
     call_accumulator calls_;
     json::object returned_;  ///< The fields that go back with the message.
+    json::object thinking_;  ///< Mistral's, which goes back as a part of the content.
     std::string finish_reason_;
     std::size_t kept_ = 0;
     bool saw_done_ = false;

@@ -25,15 +25,22 @@ struct chat_quirks {
     bool needs_signatures = false;
     bool needs_no_reasoning_for_tools = false;
     bool refuses_stream_options = false;
+    bool takes_cache_key = false;
+    bool takes_cache_marker = false;
 };
 
-chat_quirks quirks_of_host(std::string_view host) {
+chat_quirks quirks_of(std::string_view host, std::string_view model) {
+    const bool knows_cache_key =
+        host.ends_with("api.openai.com") || host.ends_with(".azure.com") || host == "openrouter.ai";
     const bool is_mistral = host.ends_with(".mistral.ai");
     return {.needs_bridge = is_mistral,
             .needs_short_ids = is_mistral,
             .needs_reasoning_content = host == "api.deepseek.com",
             .needs_signatures = host == "generativelanguage.googleapis.com",
-            .refuses_stream_options = is_mistral};
+            .refuses_stream_options = is_mistral,
+            .takes_cache_key = knows_cache_key || is_mistral,
+            // Routers name a model by its maker, and Claude caches only when asked to.
+            .takes_cache_marker = model.starts_with("anthropic/") || model.starts_with("~anthropic/")};
 }
 
 json::array encode_chat_calls(std::span<const tool_call> calls, std::span<const json::value> extras, bool is_signed) {
@@ -54,6 +61,16 @@ json::array encode_chat_calls(std::span<const tool_call> calls, std::span<const 
     return encoded;
 }
 
+json::array content_with_thinking(const json::value& content, const json::value& thinking) {
+    json::object thought{{"type", "thinking"}};
+    thought["thinking"].emplace_array().push_back({{"type", "text"}, {"text", string_of(field(thinking, "text"))}});
+    if (const auto& signature = field(thinking, "signature"); !signature.is_null()) thought["signature"] = signature;
+    json::array parts;
+    parts.push_back(std::move(thought));
+    if (content.is_string()) parts.push_back({{"type", "text"}, {"text", content}});
+    return parts;
+}
+
 json::object chat_assistant_message(const message& item, const json::value& state, bool is_signed) {
     json::object encoded{{"role", "assistant"}, {"content", nullptr}};
     if (!item.text.empty()) encoded["content"] = text::valid_utf8(item.text);
@@ -61,6 +78,9 @@ json::object chat_assistant_message(const message& item, const json::value& stat
         encoded["tool_calls"] = encode_chat_calls(item.calls, items_of(field(state, "calls")), is_signed);
     }
     if (item.text.empty() && item.calls.empty()) encoded["content"] = empty_reply_text;
+    if (const auto& thinking = field(state, "thinking"); thinking.is_object()) {
+        encoded["content"] = content_with_thinking(encoded.at("content"), thinking);
+    }
     if (const auto* fields = field(state, "message").if_object()) encoded.insert(fields->begin(), fields->end());
     return encoded;
 }
@@ -91,7 +111,7 @@ class chat_wire final : public wire {
 public:
     explicit chat_wire(wire_setup setup)
         : setup_(std::move(setup)),
-          quirks_(quirks_of_host(setup_.host)),
+          quirks_(quirks_of(setup_.host, setup_.model)),
           cache_([this](const message& item) { return encode_message(item); }) {}
 
     std::string_view route() const override { return "/chat/completions"; }
@@ -100,6 +120,11 @@ public:
     std::string encode(const model_request& request) override {
         json::object fields;
         if (!quirks_.refuses_stream_options) fields["stream_options"].emplace_object()["include_usage"] = true;
+        if (quirks_.takes_cache_key && !request.conversation_id.empty())
+            fields["prompt_cache_key"] = request.conversation_id;
+        if (quirks_.takes_cache_marker && !request.tools.empty())
+            fields["cache_control"] = cache_marker(setup_, request);
+        if (!setup_.effort.empty()) fields["reasoning_effort"] = setup_.effort;
         if (quirks_.needs_no_reasoning_for_tools && !request.tools.empty()) fields["reasoning_effort"] = "none";
         std::string body = open_request(setup_, std::move(fields));
         append_chat_tools(body, request.tools);
@@ -128,6 +153,8 @@ public:
         return (said.may_concern_encoding() && adapt_fields(said)) || (may_need_bridge && learn(quirks_.needs_bridge));
     }
 
+    std::string take_notice() override { return std::exchange(notice_, {}); }
+
 private:
     /// Returns true if the quirk is news.
     static bool learn(bool& quirk) { return !std::exchange(quirk, true); }
@@ -139,7 +166,9 @@ private:
         if (is_our_field("stream_options") || said.mentions("include_usage")) {
             return learn(quirks_.refuses_stream_options);
         }
-        if (is_our_field("reasoning_effort")) return learn(quirks_.needs_no_reasoning_for_tools);
+        if (is_our_field("prompt_cache_key")) return std::exchange(quirks_.takes_cache_key, false);
+        if (is_our_field("cache_control")) return std::exchange(quirks_.takes_cache_marker, false);
+        if (is_our_field("reasoning_effort")) return turn_reasoning_off(said);
         if (said.mentions("reasoning_content") && (said.mentions("passed back") || said.mentions("missing"))) {
             return learn(quirks_.needs_reasoning_content);
         }
@@ -152,9 +181,19 @@ private:
             return learn(quirks_.needs_signatures);
         }
         const bool names_state = said.mentions("signature") || said.mentions("encrypted") ||
-                                 said.mentions("extra_content") ||
+                                 said.mentions("extra_content") || said.mentions("think") ||
                                  (said.mentions("reasoning") && !said.mentions("reasoning_effort"));
         return names_state && cache_.drop_state_so_far(setup_.provider);
+    }
+
+    // An effort that the provider does not know is the user's to correct.
+    bool turn_reasoning_off(const complaint& said) {
+        if ((!setup_.effort.empty() && !said.mentions("tool")) || !learn(quirks_.needs_no_reasoning_for_tools))
+            return false;
+        notice_ =
+            "this model calls tools in the chat format only with reasoning off, so it is off; the responses format "
+            "keeps it";
+        return true;
     }
 
     bool is_ours(const message& item) const { return item.state.provider == setup_.provider; }
@@ -213,6 +252,7 @@ private:
     chat_quirks quirks_;
     message_cache cache_;
     unsigned bare_faults_ = 0;
+    std::string notice_;
     bool has_sent_user_after_tool_ = false;
 };
 

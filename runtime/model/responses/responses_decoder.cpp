@@ -66,6 +66,9 @@ public:
         if (type == "error" || !field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
         if (type == "response.output_text.delta" || type == "response.refusal.delta") {
             take_delta(payload, "message");
+        } else if (type.starts_with("response.reasoning") && type.ends_with("text.delta")) {
+            reasoned_ += string_of(field(payload, "delta")).size();
+            on_reasoning(string_of(field(payload, "delta")));
         } else if (type == "response.function_call_arguments.delta") {
             take_delta(payload, "function_call");
         } else if (type == "response.output_item.added" || type == "response.output_item.done") {
@@ -75,6 +78,13 @@ public:
         }
         return is_complete_;
     }
+
+    bool take_whole(const json::value& reply) override {
+        if (field(reply, "output").is_array()) take_ending(reply, "completed");
+        return is_complete_;
+    }
+
+    std::size_t progress() const override { return meter_.bytes() + reasoned_; }
 
     model_reply finish() override {
         if (!is_complete_) throw model_failure(failure_kind::connection, "the reply ended before it was complete");
@@ -158,12 +168,11 @@ private:
         if (status == "failed" || status == "cancelled") {
             throw stream_failure({.message = "the response has the status " + std::string(status)});
         }
-        if (string_of(field(field(response, "incomplete_details"), "reason")) == "content_filter") {
-            throw stream_failure(
-                {.message = "the reply was stopped with the reason content_filter", .code = "content_filter"});
-        }
+        const auto reason = string_of(field(field(response, "incomplete_details"), "reason"));
+        reply_.cut_short =
+            status == "incomplete" && (reason.empty() || reason.starts_with("max_") || reason == "length");
+        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(reason.empty() ? status : reason);
         is_complete_ = true;
-        reply_.cut_short = status == "incomplete";
         reply_.usage = read_responses_usage(field(response, "usage"));
 
         // Some servers leave the final list empty, and others send items nowhere else.
@@ -186,6 +195,7 @@ private:
     std::vector<output_item> items_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
     std::string shown_;
+    std::size_t reasoned_ = 0;
     model_reply reply_;
     bool is_complete_ = false;
 };

@@ -66,6 +66,8 @@ public:
     std::string encode(const model_request& request) override {
         json::object fields{{"store", false}};
         if (asks_for_reasoning_) fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
+        if (takes_cache_key_ && !request.conversation_id.empty()) fields["prompt_cache_key"] = request.conversation_id;
+        if (!setup_.effort.empty()) fields["reasoning"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
         append_responses_tools(body, request.tools);
         if (!request.system.empty()) body += R"(,"instructions":)" + json_string(request.system);
@@ -84,6 +86,7 @@ public:
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
         if (!said.may_concern_encoding()) return false;
+        if (said.mentions("prompt_cache_key")) return std::exchange(takes_cache_key_, false);
         const bool refuses_include = refusal.details().cause.param == "include" ||
                                      (said.mentions("encrypted") && said.mentions("not supported"));
         if (refuses_include && std::exchange(asks_for_reasoning_, false)) return true;
@@ -106,6 +109,7 @@ private:
     wire_setup setup_;
     message_cache cache_;
     bool asks_for_reasoning_ = true;
+    bool takes_cache_key_ = true;
 };
 
 }  // namespace

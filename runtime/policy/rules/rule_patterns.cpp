@@ -2,6 +2,7 @@
 
 #include "policy/rules/loose_match.hpp"
 
+#include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 
@@ -87,6 +88,10 @@ bool command_pattern::matches(const shell_syntax::command_line& line) const {
 bool command_pattern::may_match(const shell_syntax::command_line& line) const {
     const auto is_loose_match = [&](const auto& one) { return matches_loosely(one, line.text, line.known); };
     if (std::ranges::any_of(alternatives_, is_loose_match)) return true;
+    // Whoever denies `git push` has not meant to let `git push origin` through.
+    const std::string& whole = alternatives_.front();
+    const bool has_subcommand = whole.find('\0') != std::string::npos && whole.find('*') == std::string::npos;
+    if (has_subcommand && is_loose_match(whole + std::string("\0*", 2))) return true;
     if (line.known == shell_syntax::all_of_it) return false;
     const auto known = std::string_view(line.text).substr(0, line.known);
     return std::ranges::any_of(alternatives_, [&](const std::string& one) {
@@ -108,8 +113,9 @@ path_pattern::path_pattern(std::string_view pattern, const reachable_folders& re
     const auto overlaps = [&start = start](const auto& folder) {
         return is_inside(start, folder) || is_inside(folder, start);
     };
-    if (is_indirect && !is_in_workspace && std::ranges::none_of(reach.added, overlaps)) {
-        throw error(errc::invalid_configuration, "the path is outside the workspace, where no file tool can go anyway");
+    if (is_indirect && !is_in_workspace) {
+        if (overlaps(reach.workspace)) workspace_ = reach.workspace.native().substr(1) + '/';
+        is_in_reach_ = !workspace_.empty() || std::ranges::any_of(reach.added, overlaps);
     }
     if (!is_indirect) alternatives_.emplace_back(whole);
     if (is_indirect || is_guard)
@@ -122,11 +128,15 @@ path_pattern::path_pattern(std::string_view pattern, const reachable_folders& re
 }
 
 bool path_pattern::matches(std::string_view path) const {
-    const bool is_outside = path.starts_with('/');
-    if (is_outside) path.remove_prefix(1);
+    if (path.starts_with('/')) return matches_among(outside_, path.substr(1));
+    return matches_among(alternatives_, path) ||
+           (!workspace_.empty() && matches_among(outside_, workspace_ + std::string(path)));
+}
+
+bool path_pattern::matches_among(std::span<const glob_pattern> patterns, std::string_view path) const {
     while (!path.empty()) {
         const auto matches_path = [&](const auto& one) { return one.matches(path); };
-        if (std::ranges::any_of(is_outside ? outside_ : alternatives_, matches_path)) return true;
+        if (std::ranges::any_of(patterns, matches_path)) return true;
         const auto slash = path.rfind('/');
         path = path.substr(0, is_guard_ && slash != std::string_view::npos ? slash : 0);
     }
@@ -147,6 +157,11 @@ const tool& tool_named(std::string_view name, std::span<const tool> tools) {
     for (const tool& one : tools) {
         if (one.spec.name == name) return one;
         names += (names.empty() ? "" : ", ") + one.spec.name;
+    }
+    if (const auto ours = claude_code::tools_for(name); !ours.empty()) {
+        throw error(errc::invalid_configuration,
+                    fmt::format("{} is Claude Code's name, and belongs in .claude/settings.json; here it is {}", name,
+                                ours.front()));
     }
     throw error(errc::invalid_configuration, fmt::format("there is no tool \"{}\"; the tools are {}", name, names));
 }

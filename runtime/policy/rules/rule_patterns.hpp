@@ -38,10 +38,17 @@ public:
 
     bool matches(std::string_view path) const;
 
+    /// False if no file tool could come to a path that matches.
+    bool is_in_reach() const { return is_in_reach_; }
+
 private:
+    bool matches_among(std::span<const glob_pattern> patterns, std::string_view path) const;
+
     std::vector<glob_pattern> alternatives_;
     std::vector<glob_pattern> outside_;  ///< For absolute paths, without their first slash.
     bool is_guard_;
+    bool is_in_reach_ = true;
+    std::string workspace_;  ///< Set if the pattern starts above it.
 };
 
 /// Throws `invalid_configuration`, which lists the tools, if there is no such tool.

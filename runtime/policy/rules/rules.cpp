@@ -4,9 +4,11 @@
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <memory>
@@ -63,10 +65,29 @@ struct parsed_rule {
     bool is_guard() const { return given.permission != permission::allow; }
 };
 
+/// A guard in the syntax of some other tool would match nothing, and seem to hold.
+void refuse_other_syntax(const std::string& pattern, subject_kind kind) {
+    const auto refuse_if = [&](const char* form, const char* cause) {
+        if (RE2::PartialMatch(pattern, form)) throw error(errc::invalid_configuration, cause);
+    };
+    refuse_if("[\u201c\u201d\u2018\u2019]", "it has typographic quotes");
+    if (kind == subject_kind::command) {
+        refuse_if(R"(^("[^"]*[ *][^"]*"|'[^']*[ *][^']*')$)", "leave out the quotes round the pattern");
+        refuse_if(R"((^| )\{[^ }]*,[^ }]*\})", "a command's pattern has no {a,b}; give each a rule of its own");
+        refuse_if(R"(\w.* \w+ \.\*$|\w\.\*$)", "a pattern is no regular expression; * alone stands for anything");
+    } else if (kind == subject_kind::path) {
+        refuse_if(R"(^["'].*["']$)", "leave out the quotes round the pattern");
+        refuse_if(R"(^\$[A-Z{].*/)", "variables are not expanded; write the path itself");
+        refuse_if(R"(^[^{]*[,|] ?\*)", "write {a,b} for either, or give each a rule of its own");
+        refuse_if(R"(\w\\\*\*)", "folders are parted by /");
+    }
+}
+
 parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const reachable_folders& reach) {
     const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
     if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
-    const std::string text = boost::trim_copy(given.text, std::locale::classic());
+    const std::string text =
+        boost::trim_copy(boost::replace_all_copy(given.text, "\u00a0", " "), std::locale::classic());
     const auto open = text.find('(');
     const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
     parsed_rule parsed{given, traits_of(named)};
@@ -79,10 +100,20 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const rea
     const bool covers_all = !named.subject || (parsed.is_guard() && !takes_path);
     if (parsed.pattern == "*" && covers_all) return {given, parsed.tool};
     if (!named.subject) throw malformed("this tool takes no pattern; give its name alone");
+    if (parsed.is_guard() && !given.is_foreign) refuse_other_syntax(parsed.pattern, parsed.tool.kind);
     if (parsed.tool.kind == subject_kind::command) {
-        parsed.command.emplace(parsed.pattern);
+        try {
+            parsed.command.emplace(parsed.pattern);
+        } catch (const error&) {
+            if (!given.is_foreign || !parsed.is_guard()) throw;
+            if (parsed.pattern.ends_with(":*")) parsed.pattern.erase(parsed.pattern.size() - 2, 1);
+            parsed.pattern = '*' + parsed.pattern + '*';
+        }
     } else if (takes_path) {
         parsed.path.emplace(parsed.pattern, reach, parsed.is_guard());
+        if (!parsed.path->is_in_reach() && !given.is_foreign) {
+            throw malformed("the path is outside the workspace, where no file tool can go anyway");
+        }
     }
     return parsed;
 }

@@ -36,6 +36,12 @@ void add_alternatives(std::vector<word>& words, const std::string& text) {
     }
 }
 
+// A process substitution leaves no text.
+bool names_a_stream(const word& file) {
+    return (file.text.empty() && !file.is_literal()) || file.text.starts_with("<(") ||
+           file.text.starts_with("/dev/stdin") || file.text.starts_with("/dev/fd/");
+}
+
 word unknown_word() {
     return {.text = "$INPUT", .known = 0};
 }
@@ -95,6 +101,9 @@ private:
         if (program == "xargs" || program == "parallel") visit_fed(program, arguments, depth + 1);
         if (is_among(program, shells)) visit_shell(arguments, input, depth + 1);
         if (is_among(program, " eval trap watch ")) visit_joined(arguments, depth + 1);
+        if (is_among(program, " source . ") && !arguments.empty() && names_a_stream(arguments.front())) {
+            visit_shell({}, input, depth + 1);
+        }
         if (program == "find") visit_find(arguments, depth + 1);
     }
 

@@ -5,6 +5,7 @@
 #include <whilst/agent.hpp>
 #include <whilst/async.hpp>
 #include <whilst/audit_log.hpp>
+#include <whilst/claude_code.hpp>
 #include <whilst/command_hook.hpp>
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>

@@ -1,5 +1,6 @@
 #include "frontends/interactive/interactive.hpp"
 
+#include "commands/setup.hpp"
 #include "config/assembly.hpp"
 #include "frontends/interactive/conversation_view.hpp"
 #include "frontends/interactive/raw_mode.hpp"
@@ -140,6 +141,7 @@ int run_interactively(const invocation& asked) {
     // All our text is UTF-8, whatever LANG says. This gives libedit and wcwidth its characters.
     std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");
 
+    offer_setup(asked);
     host program;
     auto assembled = assemble(program.executor(), asked);
     for (const auto& warning : assembled.warnings) std::cerr << "whilst: " << text::printable(warning) << '\n';

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <whilst/agent.hpp>
+#include <whilst/tools/context.hpp>
 #include <whilst/tools/shell.hpp>
 
 namespace whilst::tools {
@@ -13,6 +14,7 @@ struct standard_options {
     bool instructions = true;  ///< AGENTS.md.
     bool skills = true;
     bool memory = true;
+    user_folders user{};
 };
 
 /// Adds the tools and the system prompt of the `whilst` program. This is the one place where they are put together:

@@ -1,0 +1,186 @@
+#include "commands/setup.hpp"
+
+#include "config/assembly.hpp"
+#include "config/private_files.hpp"
+#include "exit_status.hpp"
+#include "terminal/questions.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <fmt/format.h>
+
+#include <array>
+#include <charconv>
+#include <iostream>
+
+namespace whilst::cli {
+namespace {
+
+struct known_provider {
+    std::string_view name;
+    std::string_view url;
+};
+
+constexpr std::array known_providers{
+    known_provider{"Anthropic", "https://api.anthropic.com"},
+    known_provider{"OpenAI", "https://api.openai.com/v1"},
+    known_provider{"OpenRouter", "https://openrouter.ai/api/v1"},
+    known_provider{"DeepSeek", "https://api.deepseek.com"},
+    known_provider{"Gemini", "https://generativelanguage.googleapis.com/v1beta/openai"},
+    known_provider{"Groq", "https://api.groq.com/openai/v1"},
+    known_provider{"Mistral", "https://api.mistral.ai/v1"},
+    known_provider{"Ollama", "http://localhost:11434/v1"},
+    known_provider{"llama.cpp", "http://localhost:8080/v1"},
+    known_provider{"LM Studio", "http://localhost:1234/v1"},
+    known_provider{"vLLM", "http://localhost:8000/v1"}};
+
+constexpr std::size_t most_models_shown = 25;
+
+void tell_user(std::string_view line) {
+    std::cout << text::printable(line) << '\n' << std::flush;
+}
+
+/// From 0, if `answer` is a number from 1 to `count`.
+std::optional<std::size_t> place_in_menu(std::string_view answer, std::size_t count) {
+    std::size_t number = 0;
+    const auto parsed = std::from_chars(answer.data(), answer.data() + answer.size(), number);
+    if (parsed.ptr != answer.data() + answer.size() || number == 0 || number > count) return std::nullopt;
+    return number - 1;
+}
+
+void run_to_end(const std::function<awaitable<void>()>& work) {
+    asio::io_context context(1);
+    std::exception_ptr outcome;
+    asio::co_spawn(context, work, [&outcome](const std::exception_ptr& failure) { outcome = failure; });
+    context.run();
+    if (outcome) std::rethrow_exception(outcome);
+}
+
+std::string ask_for_address() {
+    for (std::size_t i = 0; i < known_providers.size(); ++i) {
+        tell_user(fmt::format("{:>3}  {:<11} {}", i + 1, known_providers.at(i).name, known_providers.at(i).url));
+    }
+    for (;;) {
+        std::string answer = ask_line("Provider (a number, or any base URL)");
+        if (const auto place = place_in_menu(answer, known_providers.size())) answer = known_providers.at(*place).name;
+        for (const known_provider& one : known_providers) {
+            if (boost::iequals(one.name, answer)) return std::string(one.url);
+        }
+        if (answer.starts_with("localhost") || answer.starts_with("127.")) answer.insert(0, "http://");
+        try {
+            origin_of(answer);
+            return answer;
+        } catch (const error& failure) {
+            tell_user(failure.what());
+        }
+    }
+}
+
+/// People paste keys with their quotes, or as a line of a .env file.
+std::string ask_for_key(bool is_needed) {
+    for (;;) {
+        std::string key = ask_secret(is_needed ? "API key (not shown)" : "API key (not shown; Enter for none)");
+        for (const std::string_view start : {"_KEY=", "_TOKEN=", "Bearer "}) {
+            if (const auto at = key.find(start); at != std::string::npos) key.erase(0, at + start.size());
+        }
+        boost::trim_if(key, boost::is_any_of("\"' "));
+        if (!key.empty() || !is_needed) return key;
+    }
+}
+
+std::vector<std::string> names_of_models(const http_model_options& options) {
+    std::vector<listed_model> models;
+    try {
+        run_to_end([&] { return assign(models, list_models(options)); });
+    } catch (const error& failure) {
+        tell_user(fmt::format("Its models could not be listed: {}", failure.what()));
+    }
+    std::vector<std::string> names;
+    names.reserve(models.size());
+    for (auto& one : models) names.push_back(std::move(one.name));
+    return names;
+}
+
+std::string ask_for_model(const std::vector<std::string>& all) {
+    std::vector<std::string> shown = all;
+    for (;;) {
+        const std::size_t count = std::min(shown.size(), most_models_shown);
+        for (std::size_t i = 0; i < count; ++i) tell_user(fmt::format("{:>3}  {}", i + 1, shown[i]));
+        if (count < shown.size())
+            tell_user(fmt::format("     and {} more: type a part of a name", shown.size() - count));
+        std::string answer =
+            ask_line(count > 0 ? "Model (a number or a name)" : "Model", count == 1 ? shown.front() : "");
+        if (const auto place = place_in_menu(answer, count)) return shown[*place];
+        if (!answer.empty() && (all.empty() || std::ranges::count(all, answer) > 0)) return answer;
+        shown.clear();
+        std::ranges::copy_if(all, std::back_inserter(shown),
+                             [&](const auto& name) { return boost::icontains(name, answer); });
+        if (!shown.empty() || answer.empty()) continue;
+        if (ask_yes_or_no(fmt::format("{} is not listed. Use it anyway?", answer), false)) return answer;
+        shown = all;
+    }
+}
+
+awaitable<void> show_a_reply(http_model_options options) {
+    const auto executor = co_await asio::this_coro::executor;
+    const auto model = make_http_model(executor, std::move(options));
+    const std::vector messages(1, std::make_shared<const message>(message{.text = "Say hello in one short sentence."}));
+    const model_request request{.messages = messages};
+    const model_reply reply = co_await model->complete(request);
+    if (reply.message.text.empty()) throw error(errc::model_failed, "the reply was empty");
+    tell_user(fmt::format("It says: {}", text::head(reply.message.text, 500)));
+}
+
+std::optional<saved_provider> try_a_provider(const invocation& asked) {
+    const auto given = [&](const char* flag) { return asked.flags.contains(flag) ? asked.flags.at(flag) : ""; };
+    saved_provider chosen{.api = given("--api"), .base_url = given("--base-url"), .model = given("--model")};
+    if (chosen.base_url.empty()) chosen.base_url = ask_for_address();
+    const bool is_known = std::ranges::count(known_providers, chosen.base_url, &known_provider::url) > 0;
+    chosen.api_key = ask_for_key(is_known && !origin_of(chosen.base_url).is_loopback);
+    http_model_options options = options_of(chosen, configuration::of_environment());
+    options.max_retries = 1;
+    if (chosen.model.empty()) options.model = chosen.model = ask_for_model(names_of_models(options));
+    tell_user(fmt::format("Asking {}...", chosen.model));
+    try {
+        run_to_end([&] { return show_a_reply(options); });
+    } catch (const error& failure) {
+        tell_user(fmt::format("That did not work: {}", failure.what()));
+        return std::nullopt;
+    }
+    return chosen;
+}
+
+void name_what_overrides(const saved_provider& chosen, const invocation& asked) {
+    try {
+        const auto in_force = choose_model(configuration::load({}, asked.workspace));
+        if (in_force.base_url == chosen.base_url && in_force.model == chosen.model) return;
+    } catch (const error& failure) {
+        tell_user(failure.what());
+    }
+    tell_user("But the environment or a settings file names another model, and wins. whilst doctor says which.");
+}
+
+}  // namespace
+
+int run_setup_command(const invocation& asked) {
+    if (saved_provider_path().empty()) throw usage_error("there is nowhere to save a key: set HOME or XDG_CONFIG_HOME");
+    std::optional<saved_provider> chosen;
+    while (!(chosen = try_a_provider(asked))) {
+        if (!ask_yes_or_no("Try again?", true)) return exit_status::failed;
+    }
+    save_provider(*chosen);
+    tell_user(fmt::format("Saved in {}, which only you can read.", saved_provider_path().native()));
+    name_what_overrides(*chosen, asked);
+    return exit_status::done;
+}
+
+void offer_setup(const invocation& asked) {
+    if (names_a_model(configuration::load(asked.flags, asked.workspace))) return;
+    if (ask_yes_or_no("No model is set up yet. Do that now?", true)) run_setup_command(asked);
+}
+
+}  // namespace whilst::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "calls/tool_registry.hpp"
+#include "conversation/history.hpp"
+
+/// The ways in which a model gets nothing done without failing.
+namespace whilst {
+
+struct slip {
+    std::string cause;   ///< For the user.
+    std::string advice;  ///< For the model.
+};
+
+/// Nothing if `reply` is an answer or makes calls. With `may_wait`, silence means that the model waits for its jobs.
+std::optional<slip> slip_in(const model_reply& reply, const tool_snapshot& tools, bool may_wait);
+
+/// Counts the replies in a row that made the same calls, all of which failed in the same way.
+class repeat_counter {
+public:
+    /// `past` ends in a reply and its results.
+    int count(const history& past);
+
+private:
+    std::string last_;
+    int repeats_ = 0;
+};
+
+}  // namespace whilst

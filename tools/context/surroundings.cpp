@@ -1,0 +1,67 @@
+#include "context/prompt_text.hpp"
+#include "files/repository.hpp"
+#include "git/git_script.hpp"
+
+#include <whilst/text.hpp>
+#include <whilst/tools/context.hpp>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include <sys/utsname.h>
+
+namespace whilst::tools {
+namespace {
+
+// The first request waits for it, and a huge tree must not hold that up for long.
+constexpr duration status_patience = std::chrono::seconds(2);
+
+std::string branch_sentence(const storage& place) {
+    const auto found = files::repository_around(place.workspace);
+    if (!found) return "It is not in a git repository.";
+    constexpr std::string_view on_branch = "ref: refs/heads/";
+    std::string head;
+    try {
+        head = one_line(text::valid_utf8(text::head(files::read_git_file(found->own_folder / "HEAD"), 300)));
+    } catch (const error&) {
+        return {};
+    }
+    const std::string root = found->root == place.workspace ? "" : " at " + text::valid_utf8(found->root.native());
+    if (!head.starts_with(on_branch)) return fmt::format("It is in a git repository{}, on no branch.", root);
+    return fmt::format("It is in a git repository{}, on the branch {}.", root, head.substr(on_branch.size()));
+}
+
+std::string date_and_place(const agent_options& agent) {
+    utsname system{};
+    ::uname(&system);
+    return fmt::format("Today is {:%F}. The system is {} on {}. The workspace is {}. {}",
+                       fmt::localtime(std::time(nullptr)), &system.sysname[0], &system.machine[0],
+                       agent.storage.workspace.native(), branch_sentence(agent.storage));
+}
+
+awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& commands) {
+    if (!files::repository_around(agent.storage.workspace)) co_return "";
+    job_end status;
+    try {
+        status = co_await run_git_script(commands, "exec git status --porcelain --no-renames --ignore-submodules=dirty",
+                                         status_patience);
+    } catch (const error&) {
+        co_return "";
+    }
+    if (status.status != job_status::completed) co_return "";
+    const auto changes = std::ranges::count(status.answer, '\n');
+    if (changes == 0) co_return "The git tree was clean at the start.";
+    co_return fmt::format("The git tree was not clean at the start: {} uncommitted path{}, which you must not discard.",
+                          changes, changes == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::vector<briefing> surroundings() {
+    return {make_briefing("date and place", date_and_place), {"state of the tree", state_of_tree, false}};
+}
+
+}  // namespace whilst::tools
