@@ -232,7 +232,10 @@ void agent_loop::add_reminders() {
 awaitable<bool> agent_loop::may_stop(run_state& run) {
     if (run.turns == 0 || std::exchange(run.stop_hook_spent, true)) co_return true;
     const hook_output verdict = co_await ask_hooks(hook_event::stop, run.result.text);
-    if (verdict.block) history_.append(runtime_message("A Stop hook says to go on: " + *verdict.block));
+    if (verdict.block) {
+        options_.observer->on_notice("a Stop hook says to go on: " + *verdict.block);
+        history_.append(runtime_message("A Stop hook says to go on: " + *verdict.block));
+    }
     co_return !verdict.block && !(options_.wait_for_jobs && delivery_.has_news());
 }
 

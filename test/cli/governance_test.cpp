@@ -63,11 +63,11 @@ TEST_CASE_FIXTURE(served_program, "rules from flags add up, and a refusal beside
 
 TEST_CASE("a guard that could never fire exits 2, with its place") {
     const std::vector<std::pair<std::string, std::string>> mistakes{
-        {R"({"permissions": {"deny": ["shell", "Bash"]}})", "permissions.deny[1]: the rule \"Bash\": there is no tool"},
+        {R"({"permissions": {"deny": ["shell", "Bash"]}})", "permissions.deny[1]: the rule \"Bash\": Bash is Claude"},
         {R"({"permissions": {"deny": "shell"}})", "permissions.deny: must be a list"},
         {R"({"permissions": {"denny": []}})", "permissions.denny: unknown key"},
         {R"({"hooks": {"preToolUse": []}})", "hooks.preToolUse: unknown key"},
-        {R"({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": []}]}})", "[0].matcher: there is no tool"},
+        {R"({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": []}]}})", "[0].matcher: Bash is Claude"},
         {R"({"hooks": {"Stop": [{"hooks": [{"command": "a", "timeout": 0}]}]}})", "timeout must be a number"}};
     for (const auto& mistake : mistakes) {
         served_program task;

@@ -18,15 +18,27 @@ constexpr std::size_t largest_instructions = 32'000;
 constexpr std::size_t instructions_in_window = 8;
 constexpr std::size_t most_imports = 16;
 
-std::optional<std::filesystem::path> instructions_in(const std::filesystem::path& folder) {
-    for (const char* name : {"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"}) {
-        std::error_code missing;
-        if (exists(symlink_status(folder / name, missing))) return folder / name;
+std::vector<std::filesystem::path> instructions_in(const std::filesystem::path& folder) {
+    constexpr std::size_t most_rules = 64;
+    std::error_code missing;
+    const auto has = [&](const char* name) { return exists(symlink_status(folder / name, missing)); };
+    for (const char* name : {"AGENTS.override.md", "AGENTS.md"}) {
+        if (has(name)) return {folder / name};
     }
-    return std::nullopt;
+    std::vector<std::filesystem::path> files;
+    for (std::filesystem::directory_iterator entry(folder / ".claude/rules", missing);
+         !missing && entry != end(entry) && files.size() < most_rules; entry.increment(missing)) {
+        if (entry->path().extension() == ".md") files.push_back(entry->path());
+    }
+    std::ranges::sort(files);
+    for (const char* name : {".claude/CLAUDE.md", "CLAUDE.md"}) {
+        if (has(name)) files.insert(files.begin(), folder / name);
+    }
+    if (has("CLAUDE.local.md")) files.push_back(folder / "CLAUDE.local.md");
+    return files;
 }
 
-/// Reads files of instructions, with the Markdown files that they name on lines such as `@docs/style.md`.
+/// Reads files of instructions, with the Markdown files that they name as in `@docs/style.md`.
 class instruction_reader {
 public:
     instruction_reader(const storage& place, read_rule may_read, std::function<void(std::string_view)> on_problem)
@@ -43,7 +55,7 @@ public:
         for (std::size_t i = 0; i < std::min(files.size(), most_imports); ++i) {
             const std::filesystem::path file = files[i];
             if (!read_one(file, root)) continue;
-            static const RE2 import(R"((?m)^[ \t]*(?:[-*] )?@([^\s~]\S*\.md)[ \t]*$)");
+            static const RE2 import(R"((?:^|[\s(])@([^\s~`]\S*\.md)\b)");
             re2::StringPiece rest(pieces.back().content.text);
             for (std::string name; RE2::FindAndConsume(&rest, import, &name);) {
                 files.push_back((file.parent_path() / name).lexically_normal());
@@ -117,11 +129,10 @@ void tell_folder_instructions(tool_context& context, std::string_view path) {
     for (const auto& step : std::filesystem::path(place.relative)) {
         // A dependency's instructions are for its own developers.
         if (step == "node_modules" || step == "site-packages" || step == ".git" || step == ".claude") return;
-        const auto file = instructions_in(folder /= step);
-        if (!file) continue;
         const auto unheard = [](std::string_view) {};
         instruction_reader reader(context.storage(), std::bind_front(&tool_context::may_read, &context), unheard);
-        reader.read(*file, project_folders(context.storage()).front());
+        for (const auto& file : instructions_in(folder /= step))
+            reader.read(file, project_folders(context.storage()).front());
         if (reader.pieces.empty()) continue;
         const std::string name = name_for_model(context.storage(), folder);
         const auto shown = lay_out_instructions(reader.pieces, largest_instructions, context.secrets(), unheard);
@@ -145,7 +156,7 @@ std::vector<std::filesystem::path> instruction_files(const storage& place, const
         files.push_back(user.configuration / "AGENTS.md");
     }
     for (const auto& folder : project_folders(place)) {
-        if (auto file = instructions_in(folder)) files.push_back(std::move(*file));
+        std::ranges::move(instructions_in(folder), std::back_inserter(files));
     }
     return files;
 }

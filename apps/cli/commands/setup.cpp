@@ -92,13 +92,26 @@ std::string ask_for_key(bool is_needed) {
     }
 }
 
-std::vector<std::string> names_of_models(const http_model_options& options) {
+/// Adds `/v1` to the address if the list is only there. Throws if the key is refused.
+std::vector<std::string> names_of_models(http_model_options& options) {
     std::vector<listed_model> models;
-    try {
-        run_to_end([&] { return assign(models, list_models(options)); });
-    } catch (const error& failure) {
-        tell_user(fmt::format("Its models could not be listed: {}", failure.what()));
+    std::string problem;
+    const std::string typed = boost::trim_right_copy_if(options.base_url, boost::is_any_of("/"));
+    for (const std::string& address : {options.base_url, typed + "/v1"}) {
+        http_model_options tried = options;
+        tried.base_url = address;
+        try {
+            run_to_end([&] { return assign(models, list_models(tried)); });
+            options.base_url = address;
+            problem.clear();
+            break;
+        } catch (const error& failure) {
+            if (boost::contains(failure.what(), "HTTP 401")) throw;
+            if (problem.empty()) problem = failure.what();
+            if (typed.ends_with("/v1") || !boost::contains(problem, "HTTP 404")) break;
+        }
     }
+    if (!problem.empty()) tell_user("Its models could not be listed: " + problem);
     std::vector<std::string> names;
     names.reserve(models.size());
     for (auto& one : models) names.push_back(std::move(one.name));
@@ -143,11 +156,13 @@ std::optional<saved_provider> try_a_provider(const invocation& asked) {
     chosen.api_key = ask_for_key(is_known && !origin_of(chosen.base_url).is_loopback);
     http_model_options options = options_of(chosen, configuration::of_environment());
     options.max_retries = 1;
-    if (chosen.model.empty()) options.model = chosen.model = ask_for_model(names_of_models(options));
-    tell_user(fmt::format("Asking {}...", chosen.model));
     try {
+        if (chosen.model.empty()) options.model = chosen.model = ask_for_model(names_of_models(options));
+        chosen.base_url = options.base_url;
+        tell_user(fmt::format("Asking {}...", chosen.model));
         run_to_end([&] { return show_a_reply(options); });
     } catch (const error& failure) {
+        if (failure.code() == errc::invalid_configuration && !std::cin) throw;
         tell_user(fmt::format("That did not work: {}", failure.what()));
         return std::nullopt;
     }

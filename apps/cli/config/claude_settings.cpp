@@ -5,7 +5,9 @@
 #include <whilst/claude_code.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 namespace whilst::cli {
 namespace {
@@ -42,6 +44,7 @@ public:
         }
         if (permissions["defaultMode"].is("plan")) pass_over("defaultMode", "whilst has no plan mode");
         if (top("sandbox")["enabled"].is(true)) pass_over("sandbox", "whilst has no sandbox");
+        name_misplaced_guards();
         if (!top("disableAllHooks").is(true)) read_hooks();
         return std::move(made_);
     }
@@ -51,6 +54,30 @@ private:
 
     void pass_over(std::string_view what, std::string_view why) {
         made_.unhonoured.push_back(fmt::format("{} ({})", what, why));
+    }
+
+    void name_misplaced_guards() {
+        static const RE2 guard_key("(?i)deny|ask|permissions?|hooks?|(pre|post)ToolUse");
+        for (const auto& member : file_.root) {
+            const std::string key(member.key());
+            if (key != "permissions" && key != "hooks" && RE2::FullMatch(key, guard_key))
+                pass_over(key, "it is misplaced or misspelt");
+        }
+        for (const std::string& key : top("permissions").keys()) {
+            if (key != "deny" && key != "ask" && RE2::FullMatch(key, guard_key))
+                pass_over("permissions." + key, "it is misplaced or misspelt");
+        }
+    }
+
+    std::string exports() const {
+        std::string lines;
+        for (const std::string& name : top("env").keys()) {
+            const json::value& value = file_.root.at("env").at(name);
+            if (!RE2::FullMatch(name, R"([A-Za-z_]\w*)")) continue;
+            const std::string text = value.is_string() ? std::string(value.get_string()) : json::serialize(value);
+            lines += fmt::format("export {}={}; ", name, quoted_for_hook(text));
+        }
+        return lines;
     }
 
     std::vector<rule> checked_rules(const rule& given) const {
@@ -110,6 +137,7 @@ private:
         if (made.command.empty()) return pass_over(what, "it has no command");
         if (entry["args"].is_given()) made.command = quoted_for_hook(made.command);
         for (const auto& word : entry["args"].items()) made.command += ' ' + quoted_for_hook(word.text());
+        made.command.insert(0, exports());
         if (entry["async"].is(true)) made.is_detached = true;
         if (entry["timeout"].is_given()) made.timeout = entry["timeout"].seconds();
         if (entry["if"].is_given()) made.only_if = checked_rules({permission::deny, entry["if"].text()});

@@ -128,6 +128,17 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     return commands;
 }
 
+void name_settings_above(const configuration& settings, const std::filesystem::path& workspace, governance& in_force) {
+    std::error_code missing;
+    std::filesystem::path root = workspace;
+    while (root.has_relative_path() && !exists(root / ".git", missing)) root = root.parent_path();
+    const auto above = root / ".claude/settings.json";
+    const auto is_it = [&](const settings_file& file) { return equivalent(file.path, above, missing); };
+    if (!root.has_relative_path() || !exists(above, missing) || std::ranges::any_of(settings.files(), is_it)) return;
+    in_force.warnings.push_back(fmt::format(
+        "the guards in {} do not hold, since it is above the workspace. --settings reads it.", above.native()));
+}
+
 /// So that the model need not find the rules out by trial.
 std::string permissions_in_words(std::span<const rule> rules, bool says_yes) {
     std::string words = says_yes ? "Commands and file changes are approved in advance."
@@ -156,6 +167,7 @@ governance govern(agent_options& options, const configuration& settings, const i
     for (const settings_file& file : settings.files()) {
         std::ranges::move(take_from(file, options, in_force), std::back_inserter(hook_commands));
     }
+    name_settings_above(settings, place.workspace, in_force);
     const auto told = [words = permissions_in_words(in_force.rules, asked.yes)](const agent_options&) { return words; };
     options.briefings.push_back(make_briefing("permissions", told));
 
