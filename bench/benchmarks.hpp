@@ -13,6 +13,7 @@ report output_flood();
 /// The cost of a job with 100, 1,000 and 10,000 running at once.
 report live_jobs();
 report sleeping_jobs();
+report queued_jobs();
 report timer_lateness();
 /// 100,000 jobs through one supervisor, looking for leaks.
 report soak();

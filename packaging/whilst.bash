@@ -4,7 +4,7 @@ _whilst() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local agent='-C --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
         --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
-        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --progress-timeout --cache-lifetime --effort'
+        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --max-queued --progress-timeout --cache-lifetime --effort'
     local command='' word options='' words=''
     COMPREPLY=()
 
@@ -18,7 +18,7 @@ _whilst() {
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $command/$word in
         /run | /jobs | /conversations | /trust | /doctor | /setup | /demo) command=$word ;;
-        jobs/list | jobs/show | jobs/logs | jobs/wait | jobs/cancel | jobs/prune) command+=/$word ;;
+        jobs/list | jobs/show | jobs/logs | jobs/wait | jobs/cancel | jobs/prune | jobs/run) command+=/$word ;;
         conversations/list | conversations/show) command+=/$word ;;
         esac
     done
@@ -29,7 +29,8 @@ _whilst() {
     setup) options='--api --base-url --model' ;;
     doctor) options=$agent ;;
     trust) options='-C' ;;
-    jobs) options='-C --json' words='list show logs wait cancel prune' ;;
+    jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
+    jobs/run) options='-C --json --name --after --timeout --max-jobs --max-queued --settings' ;;
     jobs/logs) options='-C -f --follow' ;;
     jobs/prune) options='-C --json --older-than --max-bytes --all' ;;
     conversations) options='-C --json' words='list show' ;;

@@ -3,7 +3,7 @@
 set -l seen __fish_seen_subcommand_from
 set -l top "not $seen run jobs conversations trust doctor setup demo"
 set -l agent "not $seen jobs conversations trust demo"
-set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune"
+set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune run"
 set -l conversations "$seen conversations; and not $seen list show"
 
 complete -c whilst -f
@@ -24,6 +24,7 @@ complete -c whilst -n $jobs -a logs -d 'Print the output of a job'
 complete -c whilst -n $jobs -a wait -d 'Wait for a job'
 complete -c whilst -n $jobs -a cancel -d 'Stop a job'
 complete -c whilst -n $jobs -a prune -d 'Remove old logs'
+complete -c whilst -n $jobs -a run -d 'Queue a command as a job'
 complete -c whilst -n $conversations -a list -d 'List the conversations'
 complete -c whilst -n $conversations -a show -d 'Print one conversation'
 
@@ -51,6 +52,7 @@ complete -c whilst -n $agent -l add-dir -xa '(__fish_complete_directories)' -d '
 complete -c whilst -n $agent -l effort -xa 'low medium high' -d 'How hard the model reasons'
 complete -c whilst -n $agent -l cache-lifetime -xa 'auto 5m 1h' -d 'How long Claude keeps the prompt cached'
 complete -c whilst -n $agent -l progress-timeout -x -d 'How long a reply may bring only keep-alives'
+complete -c whilst -n $agent -l max-queued -x -d 'Jobs waiting for their turn'
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
 complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'
@@ -61,3 +63,11 @@ complete -c whilst -n "$seen logs" -s f -l follow -d 'Go on until the job ends'
 complete -c whilst -n "$seen prune" -l older-than -x -d 'Remove logs of this age'
 complete -c whilst -n "$seen prune" -l max-bytes -x -d 'Remove the oldest until the rest fit'
 complete -c whilst -n "$seen prune" -l all -d 'Remove records too'
+
+set -l job_run "$seen jobs; and $seen run"
+complete -c whilst -n $job_run -l name -x -d 'A name to call the job by'
+complete -c whilst -n $job_run -l after -x -d 'Start once this job has completed'
+complete -c whilst -n $job_run -l timeout -x -d 'The deadline of the job'
+complete -c whilst -n $job_run -l max-jobs -x -d 'Jobs running at once'
+complete -c whilst -n $job_run -l max-queued -x -d 'Jobs waiting for their turn'
+complete -c whilst -n $job_run -l settings -rF -d 'One more settings file'

@@ -30,6 +30,7 @@ local -a agent_options=(
     '--effort=[How hard the model reasons]:level:(low medium high)'
     '--cache-lifetime=[How long Claude keeps the prompt cached]:time:(auto 5m 1h)'
     '--progress-timeout=[How long a reply may bring only keep-alives]:seconds: '
+    '--max-queued=[Jobs waiting for their turn]:n: '
     '--max-turns=[Model requests for one prompt]:number: '
     '--event-format=[How the model is told of events]:format:(json xml)'
 )
@@ -49,6 +50,7 @@ local -a jobs_commands=(
     'wait:Wait for a job'
     'cancel:Stop a job'
     'prune:Remove old logs'
+    'run:Queue a command as a job'
 )
 local -a conversations_commands=(
     'list:List the conversations'
@@ -77,6 +79,12 @@ jobs | conversations)
     case $line[1] in
     list) _arguments $common $json ;;
     logs) _arguments $common {-f,--follow}'[Go on until the job ends]' '1:id: ' ;;
+    run)
+        _arguments $common $json '--name=[A name to call the job by]:name: ' \
+            '*--after=[Start once this job has completed]:id: ' '--timeout=[The deadline of the job]:seconds: ' \
+            '--max-jobs=[Jobs running at once]:number: ' '--max-queued=[Jobs waiting for their turn]:number: ' \
+            '--settings=[One more settings file]:file:_files' '*::command:_normal'
+        ;;
     prune)
         _arguments $common $json \
             '--older-than=[Remove logs of this age]:age: ' \

@@ -1,5 +1,6 @@
 # What the library and the keeper both contain.
-add_library(whilst_common OBJECT keeper/protocol.cpp linux/descriptors.cpp linux/native_file_system.cpp linux/processes.cpp)
+add_library(whilst_common OBJECT keeper/protocol.cpp queue/admission.cpp
+    linux/descriptors.cpp linux/native_file_system.cpp linux/processes.cpp)
 whilst_configure_library(whilst_common)
 target_include_directories(whilst_common PRIVATE .)
 target_link_libraries(whilst_common PRIVATE whilst_store)

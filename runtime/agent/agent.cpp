@@ -1,5 +1,6 @@
 #include "agent/agent_loop.hpp"
 #include "agent/log_expiry.hpp"
+#include "agent/subagent.hpp"
 
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
@@ -53,7 +54,7 @@ std::shared_ptr<observer> observer::for_subagent(const std::string& /*id*/) {
 }
 
 /// Owns an agent's parts, and lets one operation at a time use its loop.
-class agent::impl {
+class agent::impl : public std::enable_shared_from_this<impl> {
 public:
     impl(const asio::any_io_executor& executor, agent_options given)
         : options(checked_options(std::move(given))),
@@ -104,7 +105,18 @@ public:
     }
 
 private:
+    // A subagent uses its parent's parts, and so keeps them alive.
+    static awaitable<std::string> run_in_background(std::shared_ptr<impl> self, job_record job, job_output& log) {
+        const subagent_parent parent{self->options, self->shared, self->usage, self->loop};
+        co_return co_await run_subagent_job(parent, std::move(job), log);
+    }
+
     supervisor_options supervisor_settings() {
+        const auto work_of_agent = [listener = listener_](const job_record& job) -> std::shared_ptr<const job_work> {
+            if (*listener == nullptr) return nullptr;
+            return std::make_shared<job_work>(
+                job_work{std::bind_front(run_in_background, (*listener)->shared_from_this(), job)});
+        };
         const auto whilst_alive = [listener = listener_](auto tell) {
             return [listener, tell](const auto&... news) {
                 if (*listener != nullptr) tell(**listener, news...);
@@ -123,7 +135,8 @@ private:
                     self.loop.events().on_notice(job, notice);
                 }),
                 .on_problem = whilst_alive(
-                    [](impl& self, std::string_view problem) { self.options.observer->on_notice(problem); })};
+                    [](impl& self, std::string_view problem) { self.options.observer->on_notice(problem); }),
+                .work_of_agent = work_of_agent};
     }
 
     std::shared_ptr<impl*> listener_ = std::make_shared<impl*>(nullptr);

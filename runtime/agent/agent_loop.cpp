@@ -2,6 +2,7 @@
 
 #include "agent/event_text.hpp"
 #include "agent/log_expiry.hpp"
+#include "agent/subagent.hpp"
 #include "agent/system_prompt.hpp"
 
 #include <whilst/error.hpp>
@@ -107,7 +108,7 @@ void agent_loop::end_if_a_hook_says() {
 /// Picks up from wherever the last run, in this process or another, was stopped.
 awaitable<void> agent_loop::resume() {
     co_await history_.load();
-    co_await calls_.repair();
+    co_await calls_.repair(tools_.snapshot());
     if (has_resumed_ || parent_ != nullptr) co_return;
     co_await shared_.jobs.async_rebuild(history_.id(), history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();
@@ -116,7 +117,7 @@ awaitable<void> agent_loop::resume() {
 
 awaitable<void> agent_loop::record_stop() {
     co_await history_.load();
-    co_await calls_.repair();
+    co_await calls_.repair(tools_.snapshot());
     if (history_.messages().empty() || history_.is_stopped()) co_return;
     host_event stop{.kind = "user_stopped"};
     stop.fields["note"] =
@@ -266,19 +267,7 @@ awaitable<void> agent_loop::until_needed(std::span<const std::string> watched) {
 
 awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) {
     if (parent_ != nullptr) throw error(errc::invalid_arguments, "a subagent cannot start another");
-    agent_options options = options_;
-    options.tools = std::move(spec.tools);
-    for (auto& one : options.tools) {
-        one.can_become_job = false;
-        one.only_submits = nullptr;
-    }
-    options.prompt = std::move(spec.prompt);
-    options.briefings = std::move(spec.briefings);
-    options.max_turns = spec.max_turns;
-    options.observer = options_.observer->for_subagent(id);
-    agent_loop child(options, shared_, history(std::move(id), std::nullopt, shared_.secrets), usage_, this);
-    run_result result = co_await child.run(std::move(spec.task));
-    co_return std::move(result.text);
+    return run_subagent({options_, shared_, usage_, *this}, std::move(spec), std::move(id));
 }
 
 }  // namespace whilst

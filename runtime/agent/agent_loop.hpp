@@ -30,6 +30,7 @@ public:
     message_queue& messages() { return messages_; }
     delivery& events() { return delivery_; }
     tool_registry& tools() { return tools_; }
+    void set_name(std::string name) { name_ = std::move(name); }
 
 private:
     struct run_state : run_progress {
@@ -39,6 +40,7 @@ private:
     };
 
     history& root_history() override { return parent_ != nullptr ? parent_->history_ : history_; }
+    std::string name() const override { return name_; }
     awaitable<void> until_needed(std::span<const std::string> watched) override;
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
 
@@ -63,6 +65,7 @@ private:
     workspace& shared_;
     token_usage& usage_;
     agent_loop* parent_;
+    std::string name_;
     history history_;
     tool_registry tools_;
     message_queue messages_;

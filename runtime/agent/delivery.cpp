@@ -1,6 +1,7 @@
 #include "agent/delivery.hpp"
 
 #include "agent/event_text.hpp"
+#include "executors/recording_executor.hpp"
 
 #include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
@@ -56,6 +57,7 @@ awaitable<void> delivery::adopt_jobs() {
 
 /// A service with nothing to announce holds no run open.
 void delivery::expect(const job_record& job) {
+    graph_.add(job);
     if (!job.spec.service || !job.spec.bash.notify_on.empty()) pending_.insert(job.id());
 }
 
@@ -68,6 +70,7 @@ void delivery::on_end(const job_record& job) {
     shared_.count_log(job.end.value());
     pending_.erase(job.id());
     silent_.erase(job.id());
+    expect_consequences(job);
     unreachable_.erase(job.id());
     if (!job.end.value().storage_problem.empty()) unstored_.push_back(job);
     const bool is_part_of_a_stop = job.spec.service || history_.is_stopped();
@@ -76,9 +79,34 @@ void delivery::on_end(const job_record& job) {
     watcher_.on_job_ended(job);
 }
 
+// A failure and the skips that follow from it come from different processes, in any order.
+void delivery::expect_consequences(const job_record& ended) {
+    ending_.erase(ended.id());
+    const auto dependents = graph_.remove(ended);
+    noticed_.notify_all();
+    if (ended.status() == job_status::completed) return;
+    try {
+        for (const std::string& id : dependents) {
+            if (const auto job = shared_.jobs.find(id); job && job->status() == job_status::queued) ending_.insert(id);
+        }
+        for (const std::string& id : ended.spec.after) {
+            if (ended.status() != job_status::skipped || !pending_.contains(id)) continue;
+            if (probe_by_claim(shared_.place.jobs(), id).found != probe_result::state::running) ending_.insert(id);
+        }
+    } catch (const error&) {
+        // Then they come in batches of their own.
+    }
+}
+
+awaitable<void> delivery::until_consequences_are_in() {
+    while (!ending_.empty()) co_await noticed_.wait();
+}
+
 void delivery::on_notice(const job_record& job, const job_notice& notice) {
     noticed_.notify_all();
-    if (notice.what == job_notice::kind::active) {
+    if (notice.what == job_notice::kind::started) {
+        watcher_.on_job_dequeued(job);
+    } else if (notice.what == job_notice::kind::active) {
         silent_.erase(job.id());
         // Told now, a question that has been answered would invite a second answer.
         inbox_.remove_if([&](const runtime_event& event) {
@@ -131,7 +159,16 @@ void delivery::drop_delivered() {
 
 bool delivery::has_news() {
     drop_delivered();
-    return !std::ranges::all_of(inbox_.events(), &runtime_event::quiet);
+    return !std::ranges::all_of(inbox_.events(), [this](const inbox::event_ptr& event) { return can_wait(*event); });
+}
+
+bool delivery::can_wait(const runtime_event& event) const {
+    const job_record* job = job_of(event);
+    if (event.quiet || job == nullptr || pending_.empty()) return event.quiet;
+    const auto* news = std::get_if<job_news>(&event.what);
+    const bool is_ready = news != nullptr && job->spec.service && news->notice.what == job_notice::kind::matched &&
+                          job->spec.bash.notify_limit == 1;
+    return (is_ready || job->status() == job_status::completed) && graph_.is_unremarkable(*job);
 }
 
 // Whilst hooks run, more events may arrive, which wait for the next batch, and a stall may go out of date.
@@ -150,6 +187,9 @@ awaitable<std::vector<delivery::filtered_event>> delivery::filter_batch(std::siz
 }
 
 awaitable<bool> delivery::deliver(std::size_t room) {
+    constexpr duration consequences_patience = std::chrono::seconds(2);
+    if (!ending_.empty()) co_await first_of(until_consequences_are_in(), shared_.timer->sleep(consequences_patience));
+    ending_.clear();
     drop_delivered();
     const auto batch = co_await filter_batch(std::max<std::size_t>(room / shortest_event, 1));
     if (batch.empty()) co_return false;
@@ -175,6 +215,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
             entry.origin = origin::event;
             if (std::holds_alternative<job_ended>(event.what)) {
                 entry.ends.push_back(*job);
+                graph_.forget(job->id());
             } else {
                 entry.delivers.push_back(event.id);
             }

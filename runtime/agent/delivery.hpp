@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/inbox.hpp"
+#include "agent/job_graph.hpp"
 #include "calls/workspace.hpp"
 
 #include <map>
@@ -56,6 +57,9 @@ private:
     void push_news(const job_record& job, const job_notice& notice);
     void mention_silence(const std::function<bool(const std::string&)>& is_awaited);
     void drop_delivered();
+    bool can_wait(const runtime_event& event) const;
+    void expect_consequences(const job_record& ended);
+    awaitable<void> until_consequences_are_in();
 
     workspace& shared_;
     history& history_;
@@ -64,6 +68,8 @@ private:
     inbox inbox_;
     condition noticed_;
     std::unordered_set<std::string> pending_;
+    job_graph graph_;
+    std::unordered_set<std::string> ending_;  ///< Jobs whose ends belong in one batch with an end that is here.
     std::map<std::string, job_news> silent_;
     std::map<std::string, std::string> unreachable_;  ///< Why, by job id.
     std::vector<job_record> unstored_;

@@ -10,7 +10,7 @@ struct event_queue {
 
     void push(session_event event) {
         if (std::holds_alternative<events::waiting>(event.what)) is_waiting_for_jobs = true;
-        if (std::holds_alternative<events::request>(event.what)) {
+        if (std::holds_alternative<events::request>(event.what) && event.subagent.empty()) {
             is_waiting_for_jobs = false;
             ++requests;
         }
@@ -38,6 +38,8 @@ public:
     void on_tool_call(const tool_call& call) override { add(events::call{call}); }
     void on_tool_result(const tool_call& call, const message& result) override { add(events::result{call, result}); }
     void on_job_started(const job_record& job) override { add(events::job_started{job}); }
+    void on_job_dequeued(const job_record& job) override { add(events::job_dequeued{job}); }
+    void on_reasoning(std::string_view piece) override { add(events::reasoning{std::string(piece)}); }
     void on_job_ended(const job_record& job) override { add(events::job_ended{job}); }
     void on_events(const json::array& delivered) override { add(events::delivered{delivered}); }
     void on_waiting(std::size_t jobs) override { add(events::waiting{jobs}); }

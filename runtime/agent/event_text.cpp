@@ -13,13 +13,15 @@ namespace {
 constexpr std::size_t longest_quoted_command = 4000;
 
 json::object job_event_fields(const std::string& event_id, std::string_view kind, const job_record& job) {
-    return {{"event_id", event_id},
-            {"kind", kind},
-            {"job_id", job.id()},
-            {"handle", job.handle},
-            {"source_tool_call_id", job.spec.source_tool_call_id},
-            {"tool_name", job.spec.tool_name},
-            {"command", text::keep_ends(job.spec.command, longest_quoted_command)}};
+    json::object fields{{"event_id", event_id},
+                        {"kind", kind},
+                        {"job_id", job.id()},
+                        {"handle", job.handle},
+                        {"source_tool_call_id", job.spec.source_tool_call_id},
+                        {"tool_name", job.spec.tool_name},
+                        {"command", text::keep_ends(job.spec.command, longest_quoted_command)}};
+    if (!job.spec.name.empty()) fields["name"] = job.spec.name;
+    return fields;
 }
 
 std::string xml_escaped(std::string_view raw) {

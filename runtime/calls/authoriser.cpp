@@ -66,8 +66,12 @@ awaitable<void> authoriser::authorise(approval_request request, const hook_outpu
     if (!outcome) {
         auto permit = one_question_.request();
         co_await permit.wait();
-        request.preview = preview();
-        outcome = co_await ask(request, approvals);
+        // Another agent's question may have been answered for good meanwhile.
+        outcome = decide_unasked(request, from_hooks, approvals);
+        if (!outcome) {
+            request.preview = preview();
+            outcome = co_await ask(request, approvals);
+        }
     }
     if (audit_)
         audit_({request.action, outcome->allowed, outcome->by, outcome->reason, approvals.id(), request.call_id});

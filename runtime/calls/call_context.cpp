@@ -38,7 +38,7 @@ tool_result foreground_result(const job_record& command) {
 tool_result placeholder_for(const job_record& job, const supervisor& jobs, const std::optional<std::string>& output) {
     json::object placeholder{{"job_id", job.id()},
                              {"handle", job.handle},
-                             {"status", "running"},
+                             {"status", job.queued ? "queued" : "running"},
                              {"tool_name", job.spec.tool_name},
                              {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
     if (const std::string first = jobs.same_as(job); !first.empty()) placeholder["same_as"] = first;
@@ -92,8 +92,8 @@ awaitable<void> call_context::pause(duration longest, std::span<const std::strin
 }
 
 job_record call_context::find_job(std::string_view id_or_handle) {
-    if (!store::is_uuid(id_or_handle) && !store::parse_handle(id_or_handle)) {
-        throw error(errc::invalid_arguments, "job_id must be a job's UUID, or its handle such as bg_0001");
+    if (!store::is_uuid(id_or_handle) && !store::parse_handle(id_or_handle) && !is_job_name(id_or_handle)) {
+        throw error(errc::invalid_arguments, "job_id must be a job's UUID, its name, or its handle such as bg_0001");
     }
     const std::string* id = own().job_id(std::string(id_or_handle));
     if (id == nullptr) {

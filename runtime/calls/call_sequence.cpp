@@ -34,16 +34,19 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
     const auto open = past.open_calls();
     for (const open_call& one : open) not_begun_.insert(one.job_id);
     std::string promoted_handle;
+    job_names names(past);
     for (std::size_t i = 0; i < open.size(); ++i) {
         const tool* called = tools.find(open[i].call.name);
-        const bool may_submit = called != nullptr && called->only_submits;
+        // A handle is known only once its job's result is logged.
+        const bool may_submit =
+            called != nullptr && called->only_submits && open[i].call.arguments.find("\"bg_") == std::string::npos;
         if (!may_submit || i % (most_submitted_together / 2) == 0) {
             co_await submissions.until_at_most(may_submit ? most_submitted_together / 2 : 0);
             log_results(pending);
         }
         pipeline& call = pending.emplace_back(shared_, caller_, tools, open[i]);
         watcher_.on_tool_call(call.call());
-        co_await call.admit(i + 1 < open.size(), barrier_after(promoted_handle, called));
+        co_await call.admit(names, i + 1 < open.size(), barrier_after(promoted_handle, called));
         if (call.has_result()) continue;
 
         // After a power cut, a call that the log had forgotten could be made again.
@@ -99,12 +102,11 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
         errc::interrupted};
 }
 
-awaitable<void> call_sequence::repair() {
-    const tool_snapshot no_tools({});
+awaitable<void> call_sequence::repair(std::shared_ptr<const tool_snapshot> tools) {
     for (const open_call& open : caller_.own_history().open_calls()) {
         tool_result result = co_await result_after_stop(open);
         calls one;
-        one.emplace_back(shared_, caller_, no_tools, open).answer(std::move(result));
+        one.emplace_back(shared_, caller_, *tools, open).answer(std::move(result));
         log_results(one);
     }
     not_begun_.clear();

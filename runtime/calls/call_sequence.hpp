@@ -18,7 +18,7 @@ public:
     awaitable<void> run(std::shared_ptr<const tool_snapshot> tools);
     /// Answers the calls that a crash or a cancellation left open, and runs none. A call that became a job gets its
     /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
-    awaitable<void> repair();
+    awaitable<void> repair(std::shared_ptr<const tool_snapshot> tools);
 
 private:
     using calls = std::deque<pipeline>;

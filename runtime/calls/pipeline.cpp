@@ -35,19 +35,22 @@ hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_na
     return input;
 }
 
-awaitable<void> pipeline::admit(bool has_dependents, std::optional<tool_result> barrier) {
+awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier) {
     std::optional<tool_result> refusal;
     try {
-        co_await check(has_dependents, barrier);
+        co_await check(names, has_dependents, barrier);
     } catch (const std::exception& failure) {
         refusal = result_of_failure(failure);
     }
     // A cancellation is not a result.
     co_await throw_if_cancelled();
     result_ = std::move(refusal);
+    if (const std::string name = job_name_in(called_, open_.call); is_job_name(name))
+        names.foresee(name, result_ ? "" : open_.job_id);
 }
 
-awaitable<void> pipeline::check(bool has_dependents, const std::optional<tool_result>& barrier) {
+awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
+                                const std::optional<tool_result>& barrier) {
     const std::string& name = open_.call.name;
     if (called_ == nullptr) throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(name, 200)));
     context_.emplace(shared_, caller_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
@@ -64,10 +67,12 @@ awaitable<void> pipeline::check(bool has_dependents, const std::optional<tool_re
         arguments_ = std::move(*hooks.updated_input);
         validate_arguments(arguments_, called_->spec.parameters);
     }
+    if (called_->schedules_jobs) names.resolve_dependencies(arguments_);
     if (called_->subject) subject_ = called_->subject(*context_, arguments_);
     approval_request request{.action = {name, called_->effect, subject_, called_->subject_kind},
                              .call_id = open_.call.id,
-                             .agent_id = caller_.own_history().id()};
+                             .agent_id = caller_.own_history().id(),
+                             .asker = caller_.name()};
     const std::function<std::string()> preview = [&] {
         return called_->preview ? called_->preview(*context_, arguments_) : subject_;
     };
@@ -157,7 +162,8 @@ history_entry pipeline::to_entry() const {
     }
     return {.message = {.role = role::tool, .text = std::move(text), .call_id = open_.call.id, .is_error = is_error},
             .ends = result.delivers,
-            .started = result.started};
+            .started = result.started,
+            .unbinds = result.started ? "" : job_name_in(called_, open_.call)};
 }
 
 }  // namespace whilst

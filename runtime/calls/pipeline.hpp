@@ -1,6 +1,7 @@
 #pragma once
 
 #include "calls/call_context.hpp"
+#include "calls/job_names.hpp"
 #include "calls/tool_registry.hpp"
 
 namespace whilst {
@@ -14,7 +15,7 @@ public:
 
     /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
     /// run, if it is valid.
-    awaitable<void> admit(bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
+    awaitable<void> admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
     /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
     awaitable<void> execute();
     /// Gives the call a result without running it.
@@ -32,7 +33,7 @@ public:
     history_entry to_entry() const;
 
 private:
-    awaitable<void> check(bool has_dependents, const std::optional<tool_result>& barrier);
+    awaitable<void> check(const job_names& names, bool has_dependents, const std::optional<tool_result>& barrier);
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
     bool has_read_a_log(const tool_result& result) const;
     awaitable<void> filter_result(tool_result& result);

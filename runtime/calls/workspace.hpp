@@ -48,6 +48,9 @@ public:
     virtual history& own_history() = 0;
     /// The user's conversation, which holds approvals and hears of writes. A subagent has its parent's.
     virtual history& root_history() { return own_history(); }
+    /// For people. Empty for the agent that they talk to.
+    virtual std::string name() const { return {}; }
+
     /// Waits until the user has a message, or one of the `watched` jobs stalls or, being a service, announces itself.
     virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
     /// Runs a subagent, known by `id`, to its end, and gives its last text.

@@ -135,6 +135,7 @@ json::object history::encode(history_entry entry) const {
     if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
     if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
     if (entry.stops_turn) stored["stops_turn"] = true;
+    if (is_job_name(entry.unbinds)) stored["unbinds"] = entry.unbinds;
     for (const job_record& ended : entry.ends) {
         if (has_delivered(entry.delivers.emplace_back(ended.event_id()))) continue;
         stored.emplace("ends", json::array()).first->value().get_array().push_back(to_json(ended));
@@ -230,9 +231,11 @@ void history::apply_jobs(const json::object& entry) {
         for (const auto& ended : ends->as_array())
             ended_ids_.push_back(store::field<std::string>(ended.as_object(), "id"));
     }
+    if (const auto name = store::optional_field<std::string>(entry, "unbinds")) job_places_.erase(*name);
     if (const auto* started = entry.if_contains("job")) {
         job_record job = parse_job_record(started->as_object());
         job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
+        if (!job.spec.name.empty()) job_places_[job.spec.name] = job_ids_.size();
         job_ids_.push_back(job.id());
         const std::string event_id = job.event_id();
         undelivered_[event_id].record = std::move(job);

@@ -25,6 +25,7 @@ struct history_entry {
     std::optional<job_record> started{};  ///< The job that it is the placeholder of.
     std::string reminds_of{};             ///< The key of the pin that it repeats.
     bool stops_turn = false;              ///< It says that the user stopped the turn, and calls for no reply.
+    std::string unbinds{};                ///< The name that its call gave, if that started no job.
 };
 
 inline history_entry runtime_message(std::string text) {
@@ -97,7 +98,7 @@ public:
 
     /// Oldest first.
     const std::vector<std::string>& job_ids() const { return job_ids_; }
-    /// Null if this conversation has no job with that id or handle.
+    /// Null if this conversation has no job with that id, handle or name.
     const std::string* job_id(const std::string& id_or_handle) const;
     /// The jobs whose end the model has yet to hear of, as they were when they started. Oldest first.
     std::vector<job_record> undelivered_jobs() const;
@@ -141,7 +142,7 @@ private:
     std::unordered_set<std::string> delivered_;
     std::vector<std::string> ended_ids_;
     std::vector<std::string> job_ids_;
-    std::unordered_map<std::string, std::size_t> job_places_;       ///< By id and by handle.
+    std::unordered_map<std::string, std::size_t> job_places_;       ///< By id, by handle and by name.
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
 };
 

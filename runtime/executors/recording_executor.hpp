@@ -4,11 +4,15 @@
 
 namespace whilst {
 
-/// Keeps the records and the deadlines of an executor whose work dies with this process. With a null `inner`, it only
-/// answers probes. `options.storage` is resolved.
+/// What becomes of work when its process goes.
+enum class without_owner { is_interrupted, pauses };
+
+/// Keeps the records, the queue and the deadlines of an executor whose work runs in this process. Work that pauses is
+/// started again by the next owner. `options.storage` is resolved.
 std::shared_ptr<durable_executor> make_recording_executor(const asio::any_io_executor& executor,
                                                           std::shared_ptr<job_executor> inner,
-                                                          const supervisor_options& options);
+                                                          const supervisor_options& options,
+                                                          without_owner fate = without_owner::is_interrupted);
 
 /// The probe for work that runs on this machine, whose runner holds the job's claim.
 probe_result probe_by_claim(const store::job_store& jobs, const std::string& id);

@@ -1,5 +1,6 @@
 #include "jobs/executor_set.hpp"
 
+#include "executors/coroutine/coroutine_executor.hpp"
 #include "executors/process/format_1_executor.hpp"
 #include "executors/recording_executor.hpp"
 
@@ -18,10 +19,13 @@ executor_set::executor_set(const asio::any_io_executor& executor, const supervis
     named_.emplace(
         "", add(make_process_executor(executor, options.storage, options.processes, options.secrets, options.clock)));
     add(make_format_1_executor(options));
-    add(nullptr);
+    coroutines_ = add(make_coroutine_executor(options));
+    agents_ = add(make_recording_executor(executor, make_coroutine_executor(options), options, without_owner::pauses));
 }
 
 durable_executor& executor_set::for_spec(const job_spec& spec) const {
+    if (spec.work) return *coroutines_;
+    if (spec.kind == agent_kind) return *agents_;
     const auto found = named_.find(spec.on);
     if (found == named_.end()) throw error(errc::invalid_arguments, "there is no executor " + spec.on);
     return *found->second;

@@ -25,6 +25,8 @@ public:
 private:
     std::vector<std::shared_ptr<durable_executor>> all_;
     std::map<std::string, durable_executor*, std::less<>> named_;
+    durable_executor* coroutines_ = nullptr;
+    durable_executor* agents_ = nullptr;
 };
 
 }  // namespace whilst

@@ -46,7 +46,7 @@ public:
         const bool may_be_over = all_bytes_ > options_.budget.max_bytes;
         for (auto& entry : found_) {
             if (pace_.due()) co_await pace_.rest();
-            if (may_be_over || is_old(entry.second)) sort_out(std::move(entry.second));
+            if (may_be_over || options_.records_too || is_old(entry.second)) sort_out(std::move(entry.second));
         }
         for (auto& entry : by_conversation_) co_await admit_delivered(entry.first, std::move(entry.second));
         co_await remove_oldest();
@@ -112,6 +112,7 @@ private:
             const bool just_made = one.log_bytes == 0U && duration(now_ - one.last_active) < empty_log_grace;
             if (record ? !record->end : claimed || just_made) {
                 ++report_.running;
+                if (record) awaited_.insert(record->spec.after.begin(), record->spec.after.end());
             } else if (record) {
                 one.last_active = record->end.value().ended_at;
                 one.event_id = record->event_id();
@@ -178,7 +179,9 @@ private:
 
     void remove(const expirable& one) {
         try {
-            if (options_.records_too && !one.event_id.empty()) {
+            if (!one.event_id.empty())
+                place_.files->remove(store::conversation_log(place_.files, store_.subagents_folder(), one.id).name());
+            if (options_.records_too && !one.event_id.empty() && !awaited_.contains(one.id)) {
                 if (report_.records == 0) note_records_pruned(place_);
                 store_.remove(one.id);
                 ++report_.records;
@@ -209,6 +212,7 @@ private:
     std::uint64_t all_bytes_ = 0;
     std::map<std::string, std::vector<expirable>> by_conversation_;
     std::vector<expirable> may_expire_;
+    std::unordered_set<std::string> awaited_;  ///< By jobs that have yet to end.
     prune_report report_;
 };
 

@@ -61,6 +61,7 @@ awaitable<void> foreground_command::until_promotion_is_asked() {
 
 awaitable<void> foreground_command::try_promotion() {
     job_record job = record_;
+    job.spec.work.reset();
     job.spec.timeout = job_timeout_;
     scheduler_.take_slot();
     try {

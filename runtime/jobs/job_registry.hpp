@@ -53,6 +53,17 @@ public:
         return ended == recent_.end() ? std::nullopt : std::optional(*ended);
     }
 
+    /// In the order in which to stop them, so that none starts or is skipped because another has been stopped.
+    std::vector<entry> list_latest_first(bool visited_too) const {
+        std::vector<entry> all = list(visited_too);
+        std::ranges::sort(all, std::greater{}, [](const entry& job) {
+            const job_record& record = job->record();
+            return std::tuple<bool, std::size_t, const std::string&>(record.queued, record.handle.size(),
+                                                                     record.handle);
+        });
+        return all;
+    }
+
     /// A copy, which stays valid whilst jobs come and go.
     std::vector<entry> list(bool visited_too) const {
         std::vector<entry> all;

@@ -62,6 +62,7 @@ awaitable<job_machine::event> job_runner::perform(job_machine::action step) {
 awaitable<job_machine::event> job_runner::start() {
     try {
         work_ = co_await owner_.launch(record_);
+        record_.queued = work_->is_queued();
         co_return event::started;
     } catch (const std::exception&) {
         start_failure_ = as_start_failure();
@@ -87,6 +88,7 @@ awaitable<job_machine::event> job_runner::probe() {
 awaitable<job_machine::event> job_runner::attach() {
     try {
         work_ = co_await recovery_.attach(record_, is_ours());
+        if (work_) record_.queued = work_->is_queued();
         co_return work_ ? event::attached : event::not_attached;
     } catch (const std::exception& failure) {
         recovery_.report(record_.handle + " cannot be reached: " + failure.what());
@@ -96,7 +98,7 @@ awaitable<job_machine::event> job_runner::attach() {
 
 awaitable<job_machine::event> job_runner::wait() {
     give_orders();
-    notice_handler tell = [this](const job_notice& notice) { owner_.on_notice(*this, notice); };
+    notice_handler tell = std::bind_front(&job_runner::hear, this);
     try {
         record_.end = co_await work_->wait(std::move(tell));
     } catch (const std::exception&) {
@@ -104,8 +106,17 @@ awaitable<job_machine::event> job_runner::wait() {
         co_return event::contact_lost;
     }
     job_end& end = *record_.end;
+    if (record_.queued) record_.started_at = end.ended_at;
     if (end.status == job_status::cancelled && !end.cancelled_by) end.cancelled_by = machine_.cancelled_by();
     co_return event::ended;
+}
+
+void job_runner::hear(const job_notice& notice) {
+    if (notice.what == job_notice::kind::started) {
+        record_.started_at = std::stoll(notice.text);
+        if (!std::exchange(record_.queued, false)) return;
+    }
+    owner_.on_notice(*this, notice);
 }
 
 awaitable<job_machine::event> job_runner::back_off() {

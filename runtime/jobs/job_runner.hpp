@@ -57,6 +57,7 @@ private:
     awaitable<event> back_off();
     awaitable<event> record_gone();
     void give_orders();
+    void hear(const job_notice& notice);
 
     job_record record_;
     job_machine machine_;

@@ -5,6 +5,7 @@
 #include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -103,9 +104,15 @@ awaitable<job_record> job_table::find(std::string id_or_handle) {
             auto job = co_await look(one.id);
             if (job) jobs.push_back(std::move(*job));
         }
+    } else if (is_job_name(id_or_handle)) {
+        const auto ordered = co_await ids();
+        for (auto id = ordered.rbegin(); id != ordered.rend() && jobs.empty(); ++id) {
+            auto job = co_await look(*id);
+            if (job && boost::iequals(job->spec.name, id_or_handle)) jobs.push_back(std::move(*job));
+        }
     } else {
         throw error(errc::invalid_arguments,
-                    fmt::format("\"{}\" is neither a handle, such as bg_0001, nor a job's UUID", id_or_handle));
+                    fmt::format("\"{}\" is neither a handle, such as bg_0001, nor a job's name or UUID", id_or_handle));
     }
     if (jobs.empty()) throw error(errc::background_job_not_found, "this workspace has no job " + id_or_handle);
     if (jobs.size() > 1) {

@@ -11,12 +11,27 @@ constexpr duration counter_patience = std::chrono::seconds(10);
 
 }  // namespace
 
-scheduler::scheduler(const supervisor_options& options, const problem_handler& on_problem)
+scheduler::scheduler(const supervisor_options& options, const problem_handler& on_problem,
+                     std::function<std::size_t()> count_queued)
     : options_(options),
-      handles_(options.storage.files, options.storage.state_folder(), options.storage.jobs(), on_problem) {}
+      handles_(options.storage.files, options.storage.state_folder(), options.storage.jobs(), on_problem),
+      count_queued_(std::move(count_queued)) {}
+
+scheduler::launch_order::launch_order(scheduler& owner, const asio::any_io_executor& executor)
+    : line_(owner.launching_), place_(line_.insert(line_.end(), this)), is_first_(executor) {}
+
+scheduler::launch_order::~launch_order() {
+    line_.erase(place_);
+    if (!line_.empty()) line_.front()->is_first_.notify_all();
+}
+
+awaitable<void> scheduler::launch_order::until_first() {
+    while (line_.front() != this) co_await is_first_.wait();
+}
 
 bool scheduler::has_room() const {
-    return options_.limits.max_jobs == 0 || slots_taken_ < options_.limits.max_jobs;
+    const std::size_t most = options_.limits.max_jobs;
+    return most == 0 || slots_taken_ < most || slots_taken_ - count_queued_() < most;
 }
 
 void scheduler::require_room() const {

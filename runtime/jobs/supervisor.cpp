@@ -110,7 +110,7 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
 }
 
 awaitable<void> supervisor::cancel_all(state self) {
-    const auto jobs = self->registry.list(false);
+    const auto jobs = self->registry.list_latest_first(false);
     for (const followed_job& job : jobs) job->cancel(canceller::user);
     for (const followed_job& job : jobs) co_await job->until_stopped();
 }

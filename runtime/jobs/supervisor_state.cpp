@@ -20,7 +20,8 @@ supervisor_state::supervisor_state(const asio::any_io_executor& executor, superv
       executors(executor, options),
       recovery(executor, options, executors),
       executor_(executor),
-      scheduler_(options, std::bind_front(&recovery::report, &recovery)),
+      scheduler_(options, std::bind_front(&recovery::report, &recovery),
+                 std::bind_front(&supervisor_state::count_queued, this)),
       tasks_(executor),
       closed_(executor) {}
 
@@ -30,7 +31,13 @@ job_record supervisor_state::new_record(job_spec spec) const {
     if (!store::is_uuid(spec.id) || registry.live(spec.id)) {
         throw error(errc::invalid_arguments, "a job's id must be a new UUID");
     }
-    job_record record{.spec = std::move(spec), .started_at = unix_time()};
+    if (!spec.name.empty() && !is_job_name(spec.name)) {
+        throw error(errc::invalid_arguments,
+                    fmt::format("\"{:.100}\" cannot name a job: use up to 64 letters, digits, - and _, "
+                                "unlike a handle or a UUID",
+                                text::valid_utf8(spec.name)));
+    }
+    job_record record{.spec = std::move(spec), .started_at = unix_time(), .limits = scheduler_.limits()};
     record.executor = executors.for_spec(record.spec).type();
     record.log_path = store.log_path(record.id());
     return record;
@@ -46,7 +53,11 @@ supervisor_state::job supervisor_state::track(job_record record, job_machine::re
 supervisor_state::job supervisor_state::start_job(job_spec spec) {
     spec.timeout = scheduler_.deadline_of(spec);
     job_record record = new_record(std::move(spec));
-    scheduler_.require_room();
+    if (!executors.for_spec(record.spec).has_queue()) {
+        if (!record.spec.after.empty())
+            throw error(errc::invalid_arguments, "this executor's jobs cannot wait for others");
+        scheduler_.require_room();
+    }
     return follow(std::move(record), job_machine::relation::started);
 }
 
@@ -105,9 +116,43 @@ void supervisor_state::close_leftovers(durable_execution& ended) const {
 }
 
 awaitable<std::unique_ptr<durable_execution>> supervisor_state::launch(job_record& record) {
+    scheduler::launch_order order(scheduler_, executor_);
+    record.queued = !record.spec.after.empty() || scheduler_.is_over_limit();
     co_await recovery.prepare();
     record.handle = co_await scheduler_.next_handle();
-    co_return co_await executors.for_spec(record.spec).launch(record);
+    // Those before it must have their slots, their places in line and their records first.
+    if (record.queued) co_await order.until_first();
+    check_dependencies(record.spec);
+    auto work = co_await executors.for_spec(record.spec).launch(record);
+    record.spec.work.reset();
+    co_return work;
+}
+
+void supervisor_state::check_dependencies(const job_spec& spec) const {
+    constexpr std::size_t most_dependencies = 256;
+    if (spec.after.size() > most_dependencies) {
+        throw error(errc::invalid_arguments, fmt::format("a job can wait for at most {} others", most_dependencies));
+    }
+    for (const std::string& id : spec.after) {
+        const auto earlier = id == spec.id ? std::nullopt : store.load(id);
+        if (!earlier)
+            throw error(errc::background_job_not_found,
+                        "one of the jobs to wait for was not started, or its record has gone");
+        const durable_executor* runner = executors.of_type(earlier->executor);
+        if (earlier->spec.service && runner != nullptr && !runner->has_queue()) {
+            throw error(errc::invalid_arguments,
+                        earlier->handle + " is a service whose executor cannot say when it is ready");
+        }
+        if (earlier->spec.service && earlier->spec.bash.notify_on.empty()) {
+            throw error(errc::invalid_arguments,
+                        earlier->handle + " is a service with no notify_on, so nothing would say that it is ready");
+        }
+    }
+}
+
+std::size_t supervisor_state::count_queued() const {
+    const auto is_queued = [](const job& one) { return one->record().queued; };
+    return static_cast<std::size_t>(std::ranges::count_if(registry.list(false), is_queued));
 }
 
 void supervisor_state::on_started(const job_record& record) {
@@ -149,7 +194,7 @@ awaitable<void> supervisor_state::close(close_mode mode) {
     }
     closing_ = mode;
     for (const command& one : commands_) one->stop(canceller::shutdown);
-    for (const job& one : registry.list(true)) one->close(mode);
+    for (const job& one : registry.list_latest_first(true)) one->close(mode);
     for (const auto& one : lingering_) close_leftovers(*one.first);
     const problem_handler report = std::bind_front(&recovery::report, &recovery);
     try {

@@ -35,6 +35,8 @@ private:
     using work = std::shared_ptr<durable_execution>;
 
     job_record new_record(job_spec spec) const;
+    void check_dependencies(const job_spec& spec) const;
+    std::size_t count_queued() const;
     job track(job_record record, job_machine::relation ours);
     static awaitable<void> run_job(std::shared_ptr<supervisor_state> self, job one);
     static awaitable<void> run_command(std::shared_ptr<supervisor_state> self, command one);

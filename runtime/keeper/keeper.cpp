@@ -5,6 +5,7 @@
 #include "keeper/process_tree.hpp"
 #include "keeper/recorder.hpp"
 #include "keeper/shell.hpp"
+#include "queue/admission.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -37,37 +38,97 @@ public:
     /// False if the command was refused. `ready` is a shell that was started ahead, or null.
     bool start(msg::start order, std::unique_ptr<shell> ready) {
         peer& owner = *peers_.owner();
-        bash_options options = job().spec.bash;
-        if (order.is_filter) options.input = std::move(order.payload);
-        if (ready && !ready->can_run(options, order.setting.workspace)) ready.reset();
+        order_ = std::move(order);
         try {
-            // Bash loads whilst the record is written, and runs nothing until it is told to go.
-            shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order.setting.workspace);
-            shell_->give(order.script);
-            if (!job().handle.empty()) become_job(job(), owner);
+            if (job().handle.empty()) {
+                load_shell(std::move(ready));
+            } else {
+                job_record record = job();
+                record.queued = !take_turn(record, true);
+                // Bash loads whilst the record is written, and runs nothing until it is told to go.
+                if (!record.queued) load_shell(std::exchange(ready, nullptr));
+                // From inside, it can follow a workspace that is renamed whilst it waits.
+                if (record.queued) check_start(::chdir(order_.setting.workspace.c_str()) == 0, "enter the workspace");
+                become_job(record, owner);
+            }
         } catch (const error& failure) {
             shell_.reset();
+            turn_.reset();
             owner.send(msg::refused{failure.code(), failure.what()});
             return false;
         }
-        tree_ = process_tree(shell_->hand_over());
-        started_ = right_now();
-        shell_->go();
+        if (shell_) go();
         greet(owner);
         return true;
     }
 
     void run() {
+        if (is_waiting()) advance(right_now());
         while (!(job().end && tree_.is_gone() && recorder_.next_wake() == never && peers_.is_flushed())) {
-            wait_for_input();
+            wait_for_input(timeout_ms());
             advance(right_now());
         }
     }
 
 private:
     const job_record& job() const { return recorder_.record(); }
-    bool is_live_job() const { return recorder_.is_job() && !job().end && !tree_.is_stopping(); }
+    bool is_waiting() const { return job().queued && !job().end; }
+    bool is_live_job() const { return recorder_.is_job() && !job().queued && !job().end && !tree_.is_stopping(); }
     instant deadline() const { return job().spec.timeout ? started_ + *job().spec.timeout : never; }
+
+    /// False if the job has to wait.
+    bool take_turn(const job_record& record, bool may_wait) {
+        const auto first = turn_.emplace(recorder_.records(), record).advance();
+        if (first != admission::state::admitted && !may_wait)
+            throw error(errc::background_capacity, "there is no free slot");
+        if (first == admission::state::waiting) turn_->take_place_in_queue();
+        return first == admission::state::admitted;
+    }
+
+    void load_shell(std::unique_ptr<shell> ready) {
+        bash_options options = job().spec.bash;
+        if (order_.is_filter) options.input = std::move(order_.payload);
+        if (ready && !ready->can_run(options, order_.setting.workspace)) ready.reset();
+        shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order_.setting.workspace);
+        shell_->give(std::exchange(order_.script, {}));
+    }
+
+    void go() {
+        tree_ = process_tree(shell_->hand_over());
+        started_ = right_now();
+        watch_.on_start(started_);
+        shell_->go();
+    }
+
+    void advance_in_queue() {
+        if (peers_.owner() == nullptr && job().spec.service && !released_) stop(job_status::interrupted);
+        try {
+            const auto state = verdict_ ? admission::state::waiting : turn_->advance();
+            if (state == admission::state::skipped) return end_unstarted(turn_->skipped_end());
+            // Whoever cancels the job that freed this slot may have cancelled this one first.
+            if (state == admission::state::admitted) wait_for_input(0);
+            if (verdict_) return end_unstarted({.status = *verdict_});
+            if (state == admission::state::admitted) start_queued();
+        } catch (const error& failure) {
+            shell_.reset();
+            end_unstarted({.status = job_status::failed, .content = failure.what(), .error_code = failure.code()});
+        }
+    }
+
+    void start_queued() {
+        std::error_code removed;
+        if (const auto folder = std::filesystem::current_path(removed); !removed) order_.setting.workspace = folder;
+        load_shell(nullptr);
+        recorder_.note_start();
+        go();
+        peers_.broadcast(msg::started{tree_.shell(), shell_->born_by(), job().started_at});
+    }
+
+    void end_unstarted(job_end end) {
+        if (end.status == job_status::cancelled) end.cancelled_by = cancelled_by_;
+        recorder_.append(end.content);
+        publish(std::move(end), "", "");
+    }
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an
     // agent can only look once its predecessor is dead, and the keeper looks for a dead owner after claiming.
@@ -76,13 +137,16 @@ private:
         recorder_.begin(record, [&] { return !owner.has_hung_up(); });
     }
 
-    void wait_for_input() {
-        const auto output_events = static_cast<short>(untyped_.empty() ? POLLIN : POLLIN | POLLOUT);
+    void wait_for_input(int timeout) {
         watched_.assign(
-            {{signals_.number(), POLLIN}, {right_now() < rest_until_ ? -1 : shell_->output.get(), output_events}});
-        watched_.push_back({shell_->answer.get(), POLLIN});
+            {{signals_.number(), POLLIN}, {-1, POLLIN}, {-1, POLLIN}, {is_waiting() ? turn_->signal() : -1, POLLIN}});
+        if (shell_) {
+            if (right_now() >= rest_until_) watched_[1].fd = shell_->output.get();
+            if (!untyped_.empty()) watched_[1].events |= POLLOUT;
+            watched_[2].fd = shell_->answer.get();
+        }
         peers_.watch(watched_);
-        ::poll(watched_.data(), watched_.size(), timeout_ms());
+        ::poll(watched_.data(), watched_.size(), timeout);
 
         if (watched_[1].revents != 0) pump();
         if (watched_[2].revents != 0) collect_answer();
@@ -91,15 +155,16 @@ private:
             tree_.reap();
         }
         peers_.serve(
-            &watched_[3], [this](peer& caller) { greet(caller); },
+            &watched_[4], [this](peer& caller) { greet(caller); },
             [this](peer& sender, const message& request) { serve(sender, request); });
     }
 
     int timeout_ms() const {
+        if (is_waiting()) return static_cast<int>(turn_->retry_after().value_or(duration(-1)).count());
         const instant now = right_now();
         instant wake = std::min(tree_.next_wake(now), recorder_.next_wake());
         if (!job().end && !tree_.is_stopping()) wake = std::min(wake, tree_.shell_status() ? grace_ends_ : deadline());
-        if (watched_[1].fd < 0 && shell_->output) wake = std::min(wake, rest_until_);
+        if (shell_ && shell_->output && now < rest_until_) wake = std::min(wake, rest_until_);
         if (is_live_job()) wake = std::min(wake, watch_.next_wake());
         return milliseconds_until(wake);
     }
@@ -143,6 +208,14 @@ private:
     }
 
     void advance(instant now) {
+        if (is_waiting()) advance_in_queue();
+        if (shell_) advance_shell(now);
+        recorder_.advance(now);
+        // The owner has heard the end, and need not wait whilst the disk is tried again.
+        if (job().end && tree_.is_gone() && recorder_.next_wake() != never) peers_.dismiss_owner();
+    }
+
+    void advance_shell(instant now) {
         if (!tree_.shell_status() && now >= deadline()) stop(job_status::timed_out);
         if (tree_.shell_status() && grace_ends_ == never) grace_ends_ = now + straggler_grace;
         tree_.advance(now);
@@ -152,9 +225,6 @@ private:
         if (peers_.owner() == nullptr && !is_running_job && !released_) stop(job_status::interrupted);
 
         if (is_live_job()) watch_.advance(now);
-        recorder_.advance(now);
-        // The owner has heard the end, and need not wait whilst the disk is tried again.
-        if (job().end && tree_.is_gone() && recorder_.next_wake() != never) peers_.dismiss_owner();
     }
 
     void conclude() {
@@ -171,8 +241,14 @@ private:
         const bool has_leftovers = !tree_.is_gone() || tree_.is_stopping();
         const std::string names = has_leftovers ? process_tree::describe() : "";
         const std::string left_running = tree_.is_stopping() ? "" : text::mask(names, recorder_.secrets());
+        publish(std::move(end), leftovers_note(names), left_running);
+    }
+
+    void publish(job_end end, const std::string& footnote, const std::string& left_running) {
         const peer* owner = peers_.owner();
-        recorder_.finish(std::move(end), leftovers_note(names), owner != nullptr && !owner->has_hung_up());
+        recorder_.finish(std::move(end), footnote, owner != nullptr && !owner->has_hung_up());
+        // First, so that the slot is free by the time that the owner submits another job.
+        turn_.reset();
         msg::ended news{job().end.value(), std::move(answer_)};
         news.end.left_running = left_running;
         peers_.broadcast(news);
@@ -185,13 +261,18 @@ private:
     }
 
     void tell_owner(const job_notice& notice) {
+        if (notice.what == job_notice::kind::matched && job().spec.service && turn_ && !job().ready) {
+            recorder_.note_ready();
+            turn_->announce_ready();
+        }
         peer* owner = peers_.owner();
         if (owner != nullptr && !owner->is_backed_up()) owner->send(msg::notice{notice});
     }
 
     void greet(peer& caller) {
         const bool stopping = tree_.is_stopping() || job().end.has_value();
-        caller.send(msg::hello{.pid = tree_.shell(), .born_by = shell_->born_by(), .stopping = stopping});
+        const std::uint64_t born_by = shell_ ? shell_->born_by() : 0;
+        caller.send(msg::hello{.pid = tree_.shell(), .born_by = born_by, .stopping = stopping, .queued = job().queued});
         if (job().end) caller.send(msg::ended{*job().end});
     }
 
@@ -228,7 +309,13 @@ private:
 
     void obey(peer& sender, const msg::promote& request) {
         require_running(!recorder_.is_job());
-        become_job(request.job, sender);
+        try {
+            take_turn(request.job, false);
+            become_job(request.job, sender);
+        } catch (const error&) {
+            turn_.reset();
+            throw;
+        }
         sender.send(msg::reply{});
     }
 
@@ -243,6 +330,7 @@ private:
     }
 
     void require_running(bool can_take_request) const {
+        if (is_waiting()) throw error(errc::background_job_state, "the job is queued, and has yet to start");
         if (job().end || tree_.is_stopping()) throw error(errc::background_job_state, "the command has ended");
         if (!can_take_request) throw error(errc::background_job_state, "this job cannot take that request");
     }
@@ -251,8 +339,10 @@ private:
     peers peers_;
     recorder recorder_;
     output_watch watch_;
-    std::unique_ptr<shell> shell_;
-    process_tree tree_{0};
+    msg::start order_;
+    std::optional<admission> turn_;
+    std::unique_ptr<shell> shell_;  ///< Null until the job starts.
+    process_tree tree_;
     std::vector<pollfd> watched_;
     std::string untyped_;
     std::string answer_;

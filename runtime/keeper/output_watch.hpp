@@ -25,6 +25,8 @@ public:
 
     void on_output(std::string_view bytes, instant now);
     void on_input(instant now);
+    /// Silence counts from here.
+    void on_start(instant now) { last_output_ = now; }
     void advance(instant now);
     instant next_wake() const;
 

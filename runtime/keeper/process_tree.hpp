@@ -16,7 +16,8 @@ namespace whilst::keeper {
 /// pinned with a pidfd before its parentage is checked.
 class process_tree {
 public:
-    explicit process_tree(pid_t shell) : shell_(shell) {}
+    /// With no shell, there is nothing to signal.
+    explicit process_tree(pid_t shell = 0) : shell_(shell), gone_(shell == 0) {}
 
     pid_t shell() const { return shell_; }
     /// Collects the children that have exited.
@@ -40,7 +41,7 @@ private:
 
     pid_t shell_;
     std::optional<int> shell_status_;
-    bool gone_ = false;
+    bool gone_;
     instant kill_at_ = never;
 };
 

@@ -19,7 +19,7 @@ namespace {
 // In the order of `message`.
 constexpr std::array<std::string_view, std::variant_size_v<message>> message_types{
     "unknown", "prepare", "start", "own",     "cancel", "release", "forget", "promote",
-    "read",    "type",    "hello", "refused", "reply",  "notice",  "ended"};
+    "read",    "type",    "hello", "refused", "reply",  "notice",  "ended",  "started"};
 
 using frame_sizes = std::array<std::uint32_t, 2>;
 
@@ -33,6 +33,8 @@ void each_field(Message& one, Field field) {
     } else if constexpr (std::is_same_v<kind, msg::start>) {
         each_field(one.setting, field);
         field("job", one.job);
+        field("max_jobs", one.job.limits.max_jobs);
+        field("max_queued", one.job.limits.max_queued);
         field("script", one.script);
         field("state_folder", one.state_folder);
         field("max_log_bytes", one.max_log_bytes);
@@ -43,6 +45,8 @@ void each_field(Message& one, Field field) {
         field("by", one.by);
     } else if constexpr (std::is_same_v<kind, msg::promote>) {
         field("job", one.job);
+        field("max_jobs", one.job.limits.max_jobs);
+        field("max_queued", one.job.limits.max_queued);
     } else if constexpr (std::is_same_v<kind, msg::read>) {
         field("offset", one.offset);
         field("limit", one.limit);
@@ -51,6 +55,11 @@ void each_field(Message& one, Field field) {
         field("pid", one.pid);
         field("born_by", one.born_by);
         field("stopping", one.stopping);
+        field("queued", one.queued);
+    } else if constexpr (std::is_same_v<kind, msg::started>) {
+        field("pid", one.pid);
+        field("born_by", one.born_by);
+        field("at", one.at);
     } else if constexpr (std::is_same_v<kind, msg::refused>) {
         field("code", one.code);
         field("message", one.message);

@@ -80,6 +80,7 @@ struct hello {
     int pid = 0;                ///< The shell's.
     std::uint64_t born_by = 0;  ///< No earlier than the shell's birth.
     bool stopping = false;
+    bool queued = false;
 };
 /// In place of `hello` or `reply`.
 struct refused {
@@ -100,6 +101,13 @@ struct ended {
     std::string payload;  ///< A filter's stdout.
 };
 
+/// A queued job's shell has begun.
+struct started {
+    int pid = 0;
+    std::uint64_t born_by = 0;
+    std::int64_t at = 0;
+};
+
 /// Of a type that this program does not know.
 struct unknown {};
 
@@ -107,7 +115,7 @@ struct unknown {};
 
 using message =
     std::variant<msg::unknown, msg::prepare, msg::start, msg::own, msg::cancel, msg::release, msg::forget, msg::promote,
-                 msg::read, msg::type, msg::hello, msg::refused, msg::reply, msg::notice, msg::ended>;
+                 msg::read, msg::type, msg::hello, msg::refused, msg::reply, msg::notice, msg::ended, msg::started>;
 
 /// Two lengths, then JSON, then the payload.
 std::string encode(const message& sent);

@@ -41,8 +41,20 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
     log_.spill();
 }
 
+void recorder::note_start() {
+    record_.queued = false;
+    record_.started_at = unix_time();
+    store_.try_update(claim(), record_);
+}
+
+void recorder::note_ready() {
+    record_.ready = true;
+    retry_at_ = store_.try_update(claim(), record_) ? never : right_now() + std::chrono::seconds(1);
+}
+
 void recorder::finish(job_end end, const std::string& footnote, bool has_owner) {
     end.ended_at = unix_time();
+    if (record_.queued) record_.started_at = end.ended_at;
     log_.append(masker_.finish());
     log_.summarise(end, record_.output_source(), secrets_);
     if (!footnote.empty()) {
@@ -82,7 +94,9 @@ void recorder::forget() {
 }
 
 void recorder::advance(instant now) {
-    if (now >= retry_at_) store_end(store::durability::synced);
+    if (now < retry_at_) return;
+    if (record_.end) return store_end(store::durability::synced);
+    note_ready();
 }
 
 }  // namespace whilst::keeper

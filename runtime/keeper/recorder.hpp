@@ -18,6 +18,7 @@ public:
 
     const job_record& record() const { return record_; }
     bool is_job() const { return is_job_; }
+    const store::job_store& records() const { return store_; }
     const store::output_log& log() const { return log_; }
     /// Logs a piece of output, with the secrets masked.
     void append(std::string_view bytes) { log_.append(masker_.add(bytes)); }
@@ -26,6 +27,10 @@ public:
     /// Stores `job`, unless `is_wanted`, which is asked once the claim is held, says no.
     /// Throws `background_storage_error`.
     void begin(const job_record& job, const std::function<bool()>& is_wanted);
+    /// These note that a queued job has begun, and that a service is ready.
+    void note_start();
+    void note_ready();
+
     /// Completes `end` with the output and `footnote`, and tries to store it if this is a job.
     void finish(job_end end, const std::string& footnote, bool has_owner);
 

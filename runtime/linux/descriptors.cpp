@@ -93,6 +93,27 @@ descriptor watch_readiness(int watched, bool for_writing) {
     return ::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, watched, &wanted) == 0 ? std::move(watcher) : descriptor();
 }
 
+descriptor watch_hang_ups(std::span<const int> sockets) {
+    descriptor watcher(::epoll_create1(EPOLL_CLOEXEC));
+    epoll_event wanted{};
+    wanted.events = EPOLLRDHUP;
+    for (const int socket : sockets) {
+        if (::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, socket, &wanted) < 0) return {};
+    }
+    return watcher;
+}
+
+bool lock_byte(int file, std::uint64_t offset) {
+    struct flock byte = {.l_type = F_WRLCK, .l_start = static_cast<off_t>(offset), .l_len = 1};
+    return ::fcntl(file, F_OFD_SETLK, &byte) == 0;
+}
+
+std::optional<std::uint64_t> locked_byte(int file, std::uint64_t offset, std::uint64_t count) {
+    struct flock range = {.l_type = F_WRLCK, .l_start = static_cast<off_t>(offset), .l_len = static_cast<off_t>(count)};
+    if (::fcntl(file, F_OFD_GETLK, &range) < 0 || range.l_type == F_UNLCK) return std::nullopt;
+    return static_cast<std::uint64_t>(range.l_start);
+}
+
 descriptor listen_on(std::string_view name, int backlog) {
     const abstract_address place(name);
     descriptor socket = new_socket();

@@ -90,6 +90,7 @@ void add_optional_fields(json::object& stored, const job_record& record) {
     if (!spec.after.empty()) stored["after"] = json::array(spec.after.begin(), spec.after.end());
     if (spec.wake) stored["wake"] = spec.wake == wake_on::failure ? "failure" : "end";
     if (!record.locator.empty()) stored["locator"] = record.locator;
+    if (record.ready) stored["ready"] = true;
 }
 
 }  // namespace
@@ -106,6 +107,16 @@ canceller parse_canceller(std::string_view name) {
     const auto* found = std::ranges::find(canceller_names, name);
     require_of_record(found != canceller_names.end(), "who cancelled it is unknown");
     return static_cast<canceller>(found - canceller_names.begin());
+}
+
+bool is_job_name(std::string_view text) {
+    constexpr std::size_t longest = 64;
+    std::string lower;
+    for (const char c : text) lower += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    const bool is_like_handle =
+        lower.starts_with("bg_") && lower.find_first_not_of("0123456789", 3) == std::string::npos;
+    return !text.empty() && text.size() <= longest && !is_like_handle && !store::is_uuid(lower) &&
+           lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string::npos;
 }
 
 std::int64_t unix_time() {
@@ -217,6 +228,7 @@ job_record parse_job_record(const json::object& stored) {
     record.locator = object_field(stored, "locator");
     record.log_path = field<std::string>(stored, "output_file");
     record.queued = parse_status(stored) == job_status::queued;
+    record.ready = optional_field<bool>(stored, "ready").value_or(false);
     if (!is_end(parse_status(stored))) {
         const auto* result = stored.if_contains("result");
         require_of_record(result == nullptr || result->is_null(), "it is running, yet has a result");

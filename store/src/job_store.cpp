@@ -115,6 +115,15 @@ job_record job_store::update(const job_claim& /*claim*/, job_record record, dura
     return record;
 }
 
+bool job_store::try_update(const job_claim& /*claim*/, const job_record& record) const {
+    try {
+        write(record, durability::lazy);
+        return true;
+    } catch (const error&) {
+        return false;
+    }
+}
+
 void job_store::remove(const std::string& id) const {
     files_->remove(record_path(id));
     files_->remove(draft_of(record_path(id)));

@@ -258,7 +258,8 @@ TEST_CASE_FIXTURE(agent_rig, "the pipeline checks, judges, runs and filters call
     tool_registry tools(options.tools);
     const auto result_of = [&](tool_call made) {
         pipeline one(shared, server, *tools.snapshot(), {std::move(made), store::random_uuid()});
-        run(one.admit(false));
+        job_names names(server.own_history());
+        run(one.admit(names, false));
         if (!one.has_result()) run(one.execute());
         return one.to_entry().message.text;
     };

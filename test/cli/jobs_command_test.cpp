@@ -130,5 +130,15 @@ TEST_CASE_FIXTURE(second_terminal, "a bad file among the records is named, left 
     CHECK(home.read(records().records_folder() / name) == content);
 }
 
+TEST_CASE_FIXTURE(second_terminal, "jobs run queues commands with no model") {
+    CHECK(command({"jobs", "run", "--name", "Build", "--", gate()}).out() == "bg_0001\n");
+    CHECK(command({"jobs", "run", "--after", "Build", "--", "echo", "a  b", "$HOME"}).out() == "bg_0002\n");
+    CHECK(command({"jobs", "run", "--after", "nothing", "--", "true"}).status() == 2);
+    CHECK(contains(command({"jobs"}).out(), "[after Build] echo"));
+    workspace.write("go");
+    CHECK(command({"jobs", "wait", "bg_0002"}).status() == 0);
+    CHECK(command({"jobs", "logs", "bg_0002"}).out() == "a  b $HOME\n");
+}
+
 }  // namespace
 }  // namespace whilst::test

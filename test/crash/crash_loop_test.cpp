@@ -7,10 +7,12 @@
 #include <boost/json.hpp>
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <random>
 #include <set>
 #include <sstream>
@@ -37,6 +39,7 @@ class crashing_conversation {
 public:
     crashing_conversation(std::mt19937& chance, tally& totals) : chance_(chance), totals_(totals) {
         place_.write("work/.keep");
+        server_.answer_first = answer_subagent;
     }
 
     void live_until_killed() {
@@ -55,6 +58,7 @@ public:
         events_.until([&] { return agent.has_exited(); });
         REQUIRE_MESSAGE((agent.status() == -SIGKILL || agent.status() == 0), agent.err());
         totals_.kills += agent.status() == -SIGKILL ? 1 : 0;
+        if (chance_() % 4 == 0) kill_a_waiting_keeper();
     }
 
     void live_to_the_end() {
@@ -76,6 +80,7 @@ public:
         auto told = ends_told();
         const store::job_store jobs = records();
         for (const std::filesystem::path name : store::native_file_system()->list(jobs.records_folder())) {
+            if (name.extension() != ".json") continue;
             const job_record job = jobs.load(name.stem()).value();
             const std::string& call_id = job.spec.source_tool_call_id;
             INFO("job ", call_id);
@@ -84,10 +89,20 @@ public:
             REQUIRE(end.at("status") == json::string_view(to_string(job.status())));
             ++totals_.ends[job.status()];
             const bool did_run = ran.erase(call_id) == 1;
-            if (job.status() == job_status::cancelled) continue;
+            const auto has_completed = [&](const std::string& id) {
+                return jobs.load(id).value().status() == job_status::completed;
+            };
+            const bool could_start = std::ranges::all_of(job.spec.after, has_completed);
+            REQUIRE((could_start || !did_run));
+            if (job.status() == job_status::cancelled ||
+                (job.status() == job_status::interrupted && has_killed_keeper_))
+                continue;
+            REQUIRE((job.status() == job_status::skipped) != could_start);
+            if (!could_start) continue;
+            REQUIRE(end.at("result").at("content") == json::string_view(call_id + "\n"));
+            if (job.spec.kind == agent_kind) continue;
             REQUIRE(did_run);
             REQUIRE(end.at("exit_code") == std::stoi(call_id.substr(1)) % 3);
-            REQUIRE(end.at("result").at("content") == json::string_view(call_id + "\n"));
         }
         REQUIRE(told.empty());
         for (const auto& id : ran) REQUIRE_MESSAGE(id.starts_with('f'), id, " ran with no record");
@@ -102,7 +117,7 @@ private:
         agent.environment["OPENAI_BASE_URL"] = server_.url();
         agent.environment["OPENAI_MODEL"] = "scripted";
         agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
-        std::vector<std::string> arguments{"run", "Go on.", "--yes", "--max-jobs", "0", "-C", place_.path() / "work"};
+        std::vector<std::string> arguments{"run", "Go on.", "--yes", "--max-jobs", "6", "-C", place_.path() / "work"};
         if (started_) arguments.emplace_back("--continue");
         agent.start(std::move(arguments));
     }
@@ -114,25 +129,63 @@ private:
         calls.push_back({{"index", calls.size()}, {"id", id}, {"type", "function"}, {"function", function}});
     }
 
+    void add_to_graph(const std::string& id, json::object& arguments) {
+        arguments["name"] = id;
+        if (!names_.empty() && chance_() % 3 == 0)
+            arguments["after"] = json::array(1, json::value(names_[chance_() % names_.size()]));
+        names_.push_back(id);
+    }
+
+    /// A subagent runs one command, named after it, and then answers.
+    static std::optional<scripted_response> answer_subagent(const received_request& request) {
+        std::string id;
+        if (!RE2::PartialMatch(request.body, R"re("role":"user","content":"Be (t\d+))re", &id)) return std::nullopt;
+        if (contains(request.body, R"("role":"tool")")) return scripted_response{chat_reply(id + "\n")};
+        const json::object arguments{{"command", fmt::format("echo f{} >>runs; sleep 0.01", id)}};
+        const json::object function{{"name", "shell"}, {"arguments", json::serialize(arguments)}};
+        return reply_with(json::array(1, json::object{{"id", "inner"}, {"function", function}}));
+    }
+
+    /// Its job is then interrupted, and what comes after it is skipped.
+    void kill_a_waiting_keeper() {
+        const auto all = descendants();
+        for (const pid_t process : all) {
+            std::string name;
+            std::ifstream("/proc/" + std::to_string(process) + "/comm") >> name;
+            if (name != "whilst-keeper" || std::ranges::count(all, process, parent_of) > 0 || chance_() % 8 != 0)
+                continue;
+            has_killed_keeper_ = true;
+            return kill_descendant(process);
+        }
+    }
+
     void add_command(json::array& calls, bool in_background) {
         add_call(calls, in_background ? 'j' : 'f', "shell", [&](const std::string& id) {
             const bool is_instant = chance_() % 4 == 0;
             const auto pause = is_instant ? ":" : fmt::format("sleep 0.0{:02}", chance_() % (in_background ? 80 : 10));
             const auto command = fmt::format("echo {0} >>runs; {1}; echo {0}; exit {2}", id, pause, calls_made_ % 3);
-            return json::object{{"command", command}, {"run_in_background", in_background}};
+            json::object arguments{{"command", command}, {"run_in_background", in_background}};
+            if (in_background) add_to_graph(id, arguments);
+            return arguments;
         });
     }
 
-    void will_call(const json::array& calls) {
+    static scripted_response reply_with(const json::array& calls) {
         const std::string event = R"(data: {"choices":[{"finish_reason":"tool_calls","delta":{"tool_calls":)" +
                                   json::serialize(calls) + "}}]}\n\ndata: [DONE]\n\n";
-        server_.responses.push_back({stream_head() + http_chunk(event) + http_chunk("")});
+        return {stream_head() + http_chunk(event) + http_chunk("")};
     }
 
     void script(bool with_work) {
         server_.responses.clear();
         for (int reply = 0; with_work && reply < 2; ++reply) {
             json::array calls;
+            names_.clear();
+            add_call(calls, 't', "task", [&](const std::string& id) {
+                json::object arguments{{"description", "Be " + id}};
+                add_to_graph(id, arguments);
+                return arguments;
+            });
             // Enough, now and then, for a reply's jobs to be submitted in several groups.
             const std::size_t count = chance_() % 4 == 0 ? 40 : 4;
             for (std::size_t i = 0; i < count; ++i) add_command(calls, true);
@@ -142,15 +195,18 @@ private:
             };
             add_call(calls, 'c', "cancel_background_job", any_job);
             if (chance_() % 2 == 0) add_command(calls, false);
-            will_call(calls);
+            server_.responses.push_back(reply_with(calls));
         }
-        for (int i = 0; i < 60; ++i) server_.responses.push_back({chat_reply("waiting")});
+        for (int i = 0; i < 200; ++i) server_.responses.push_back({chat_reply("waiting")});
     }
 
     /// Each job's end in the last request, by event or by a cancel's reply.
     std::multimap<std::string, json::object> ends_told() {
         std::multimap<std::string, json::object> told;
-        const json::value request = json::parse(server_.requests.back().body);
+        const json::value request =
+            json::parse(std::find_if_not(server_.requests.rbegin(), server_.requests.rend(), [](const auto& one) {
+                            return answer_subagent(one).has_value();
+                        })->body);
         for (const auto& entry : request.at("messages").as_array()) {
             const auto* content = entry.at("content").if_string();
             if (content == nullptr) continue;
@@ -161,7 +217,8 @@ private:
                 if (!line.starts_with('{')) continue;
                 json::object fields = json::parse(line).as_object();
                 if (fields.contains("runtime_event")) fields = json::object(fields.at("runtime_event").as_object());
-                if (fields.at("status") != "running") told.emplace(fields.at("job_id").as_string(), fields);
+                if (fields.at("status") != "running" && fields.at("status") != "queued")
+                    told.emplace(fields.at("job_id").as_string(), fields);
             }
         }
         return told;
@@ -174,6 +231,8 @@ private:
     http_server server_{events_};
     int calls_made_ = 0;
     bool started_ = false;
+    bool has_killed_keeper_ = false;
+    std::vector<std::string> names_;  ///< Of the jobs of the reply that is being made.
 };
 
 TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twice and no process is left") {
@@ -191,7 +250,8 @@ TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twic
     }
     CHECK(totals.ends[job_status::completed] + totals.ends[job_status::failed] > 0);
     MESSAGE(totals.kills, " kills; jobs: ", totals.ends[job_status::completed], " completed, ",
-            totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled; ",
+            totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled, ",
+            totals.ends[job_status::skipped], " skipped, ", totals.ends[job_status::interrupted], " interrupted; ",
             totals.interrupted_calls, " calls interrupted");
 }
 

@@ -120,6 +120,8 @@ struct http_server::state {
             auto request = co_await peer.read_request();
             request.connection = connection;
             owner.requests.push_back(std::move(request));
+            if (auto answer = owner.answer_first ? owner.answer_first(owner.requests.back()) : std::nullopt)
+                owner.responses.push_front(std::move(*answer));
             if (owner.responses.empty()) continue;
             const auto response = std::move(owner.responses.front());
             owner.responses.pop_front();

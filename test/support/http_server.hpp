@@ -65,6 +65,8 @@ public:
     bool is_open(std::size_t connection) const;
 
     std::deque<scripted_response> responses;
+    /// Optional: answers a request, in place of the next of `responses`.
+    std::function<std::optional<scripted_response>(const received_request&)> answer_first;
     std::vector<received_request> requests;
     /// If false, connections are accepted and then left alone, with not even a TLS handshake.
     bool reads = true;

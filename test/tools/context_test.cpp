@@ -47,9 +47,9 @@ struct prompt_rig : agent_rig {
     std::size_t request_size = 0;
 };
 
-TEST_CASE_FIXTURE(prompt_rig, "the first request in an empty workspace is at most 9,800 bytes") {
+TEST_CASE_FIXTURE(prompt_rig, "the first request in an empty workspace is at most 11,000 bytes") {
     CHECK_FALSE(contains(prompt(), "AGENTS.md"));
-    CHECK(request_size <= 9800);
+    CHECK(request_size <= 11'000);
     CHECK(notices->lines.empty());
 }
 

@@ -114,5 +114,44 @@ TEST_CASE_FIXTURE(agent_rig,
     CHECK_FALSE(contains(child, "token42"));
 }
 
+TEST_CASE_FIXTURE(agent_rig,
+                  "a background subagent pauses with its agent, goes on with the next, and repeats no call") {
+    const auto cast = [](const model_request& request) -> awaitable<model_reply> {
+        model_reply reply;
+        const bool is_child = request.messages.front()->text == "Count the files.";
+        if (request.messages.size() > 1) {
+            reply.message.text = is_child ? "None." : "waiting";
+        } else if (is_child) {
+            reply.message.calls.push_back(shell_call("inner", "ls"));
+        } else {
+            reply.message.calls.push_back(
+                call("task", "task", {{"description", "Count the files."}, {"name", "count"}}));
+        }
+        co_return reply;
+    };
+    std::string asker;
+    options.approver = [&asker](const approval_request& request) -> awaitable<approval> {
+        asker = request.asker;
+        co_return approval{.granted = true};
+    };
+    for (int i = 0; i < 3; ++i) model->then(cast);
+    begin();
+    until([&] { return !jobs->jobs.empty() && jobs->jobs[0]->tell && model->request_count() == 3; });
+    CHECK(asker == "bg_0001 (count)");
+    const job_record job = worker().jobs().running().at(0);
+    restart(close_mode::keep_jobs);
+    CHECK(records().load(job.id()).value().status() == job_status::running);
+
+    const std::size_t commands = jobs->jobs.size();
+    model->then(cast);
+    play("");
+    REQUIRE(events().size() == 1);
+    CHECK(events()[0].at("result").at("content") == "None.");
+    CHECK(jobs->jobs.size() == commands);
+    const std::string log = state.read(job.output_file());
+    CHECK(log.starts_with("> shell"));
+    CHECK(log.ends_with("None.\n"));
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -60,7 +60,12 @@ location locate(const storage& place, std::string_view path) {
         const auto holds_it = [&](const auto& folder) { return is_within(absolute.native(), folder.native()); };
         if (std::ranges::any_of(place.added_folders, holds_it)) return {absolute, absolute};
         if (std::ranges::any_of(place.read_only_folders, holds_it)) return {absolute, absolute, false, true};
-        throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}", path, workspace.native()));
+        std::error_code missing;
+        const std::string inside = std::filesystem::path(path).relative_path();
+        const bool may_mean_inside = path.starts_with('/') && !inside.empty() && !has_component(inside, "..") &&
+                                     exists(workspace / inside, missing);
+        throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}{}", path, workspace.native(),
+                                                   may_mean_inside ? ". Did you mean " + inside + "?" : ""));
     }
     if (relative == ".") relative.clear();
     return {std::move(absolute), std::move(relative)};

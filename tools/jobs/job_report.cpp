@@ -51,6 +51,7 @@ json::object job_heading(const job_record& job) {
                            {"tool_name", job.spec.tool_name},
                            {"source_tool_call_id", job.spec.source_tool_call_id},
                            {"command", text::keep_ends(job.spec.command, longest_listed_command)}};
+    if (!job.spec.name.empty()) described["name"] = job.spec.name;
     described[job.end ? "duration_ms" : "elapsed_ms"] = job.elapsed().count();
     return described;
 }

@@ -1,4 +1,5 @@
 #include "arguments.hpp"
+#include "jobs/scheduling.hpp"
 
 #include <whilst/text.hpp>
 #include <whilst/tools/shell.hpp>
@@ -24,8 +25,9 @@ bool looks_slow(const std::string& command) {
 
 bool asks_for_job(const json::object& arguments) {
     const auto* notify_on = arguments.if_contains("notify_on");
-    return flag_argument(arguments, "run_in_background") == true || flag_argument(arguments, "service") == true ||
-           flag_argument(arguments, "interactive") == true || (notify_on != nullptr && !notify_on->as_array().empty());
+    return is_scheduled(arguments) || flag_argument(arguments, "run_in_background") == true ||
+           flag_argument(arguments, "service") == true || flag_argument(arguments, "interactive") == true ||
+           (notify_on != nullptr && !notify_on->as_array().empty());
 }
 
 job_spec shell_job(const json::object& arguments) {
@@ -35,6 +37,7 @@ job_spec shell_job(const json::object& arguments) {
         throw error(errc::invalid_arguments, "command is empty");
     }
     spec.label = text::head(string_argument(arguments, "description"), 200);
+    add_scheduling(spec, arguments);
     spec.service = flag_argument(arguments, "service") == true;
     spec.bash.interactive = flag_argument(arguments, "interactive") == true;
     if (const auto* wanted = arguments.if_contains("notify_on"))
@@ -88,6 +91,7 @@ tool shell(shell_options options) {
         "interactive": {"type": "boolean", "description": "Give it a terminal, to answer with send_job_input."}
     })json",
                                  {"command"})};
+    spec.parameters = with_scheduling(std::move(spec.parameters));
     return {.spec = std::move(spec),
             .effect = effect::executes,
             .run = [options](tool_context& context,
@@ -96,7 +100,8 @@ tool shell(shell_options options) {
             .subject_kind = subject_kind::command,
             .guards_others = true,
             .can_become_job = true,
-            .only_submits = asks_for_job};
+            .only_submits = asks_for_job,
+            .schedules_jobs = true};
 }
 
 tool foreground_shell(duration timeout) {

@@ -2,6 +2,7 @@
 
 #include "commands/conversations_command.hpp"
 #include "commands/doctor.hpp"
+#include "commands/job_run.hpp"
 #include "commands/jobs_command.hpp"
 #include "commands/setup.hpp"
 #include "commands/trust.hpp"
@@ -40,6 +41,7 @@ int dispatch(const invocation& asked) {
         case command::trust: return run_trust_command(asked);
         case command::setup: return run_setup_command(asked);
         case command::doctor: return run_doctor_command(asked);
+        case command::run_job: return run_job_command(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
     }

@@ -20,9 +20,29 @@ table_row job_table_heading() {
     return {"HANDLE", "STATE", "AGE", "EXIT", "COMMAND"};
 }
 
-table_row job_table_row(const job_record& job) {
+std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
+    constexpr std::size_t most_named = 3;
+    if (job.status() != job_status::queued) return {};
+    std::vector<std::string> names;
+    for (const std::string& id : job.spec.after) {
+        try {
+            const auto earlier = jobs.find(id);
+            if (earlier && !earlier->end && !earlier->ready)
+                names.push_back(earlier->spec.name.empty() ? earlier->handle : earlier->spec.name);
+        } catch (const error&) {
+            names.push_back(id);
+        }
+    }
+    if (names.empty()) return "for a slot";
+    if (names.size() <= most_named) return fmt::format("after {}", fmt::join(names, ", "));
+    return fmt::format("after {} and {} more", names.front(), names.size() - 1);
+}
+
+table_row job_table_row(const job_record& job, const supervisor& jobs) {
+    const std::string awaits = what_job_awaits(job, jobs);
+    const std::string remark = job.spec.name + (job.spec.name.empty() || awaits.empty() ? "" : ", ") + awaits;
     return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
-            excerpt(job.spec.command)};
+            (remark.empty() ? "" : '[' + remark + "] ") + excerpt(job.spec.command)};
 }
 
 std::string job_outcome(const job_record& job) {
@@ -30,7 +50,7 @@ std::string job_outcome(const job_record& job) {
     return fmt::format("{} ({}{})", to_string(job.status()), job.end->exit_code ? "exit " : "", exit_cell(job));
 }
 
-std::string job_details(const job_record& job) {
+std::string job_details(const job_record& job, const supervisor& jobs) {
     const auto in_seconds = [](duration span) {
         return fmt::format("{:.1f} s", std::chrono::duration<double>(span).count());
     };
@@ -43,6 +63,12 @@ std::string job_details(const job_record& job) {
                                  {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
                                  {"log", job.output_file()}};
     if (!job.spec.label.empty()) facts.insert(facts.begin() + 1, {"description", excerpt(job.spec.label)});
+    if (!job.spec.name.empty()) facts.insert(facts.begin() + 1, {"name", job.spec.name});
+    if (job.status() == job_status::queued) {
+        std::erase_if(facts,
+                      [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
+        facts.push_back({"waits", what_job_awaits(job, jobs)});
+    }
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);

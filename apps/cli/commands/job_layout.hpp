@@ -7,8 +7,11 @@
 namespace whilst::cli {
 
 table_row job_table_heading();
-table_row job_table_row(const job_record& job);
-std::string job_details(const job_record& job);
+/// Such as `after bg_0001` or `for a slot`. Empty unless it is queued.
+std::string what_job_awaits(const job_record& job, const supervisor& jobs);
+
+table_row job_table_row(const job_record& job, const supervisor& jobs);
+std::string job_details(const job_record& job, const supervisor& jobs);
 /// Such as `failed (exit 7)`.
 std::string job_outcome(const job_record& job);
 /// What `jobs wait` exits with. Only a job that completed gives 0.

@@ -51,7 +51,7 @@ private:
         if (asked_.command == command::job_logs) {
             co_return co_await print_job_logs(program_, table_, live_, std::move(job), asked_.follow);
         }
-        std::string shown = asked_.json ? layout_json(to_json(job)) + '\n' : job_details(job);
+        std::string shown = asked_.json ? layout_json(to_json(job)) + '\n' : job_details(job, live_);
         co_await program_.print(std::move(shown));
         co_return exit_status::done;
     }
@@ -70,7 +70,7 @@ private:
                 const bool has_reader = co_await program_.print(std::move(element));
                 if (!has_reader) break;
             } else {
-                rows.push_back(job_table_row(*job));
+                rows.push_back(job_table_row(*job, live_));
             }
         }
         std::string rest = count == 0 ? "[]\n" : "]\n";

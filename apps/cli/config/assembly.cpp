@@ -41,6 +41,8 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     options.storage.workspace = workspace;
     options.secrets = settings.secrets();
     if (const auto jobs = settings.find({"--max-jobs"})) options.limits.max_jobs = jobs->whole_number(0, million);
+    if (const auto queued = settings.find({"--max-queued"}))
+        options.limits.max_queued = queued->whole_number(0, million);
     if (const auto timeout = settings.find({"--job-timeout"})) options.limits.job_timeout = timeout->seconds();
     if (const auto bytes = settings.find({"--max-log-bytes"})) {
         options.processes.max_log_bytes = bytes->whole_number(store::output_log::smallest_cap, tebibyte);

@@ -35,6 +35,7 @@ constexpr std::array setting_flags{
     setting_flag{"--progress-timeout", "SECONDS", "How long a reply may bring only keep-alives [1800]"},
     setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [the provider's]"},
     setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
+    setting_flag{"--max-queued", "N", "Jobs waiting for their turn [1000]"},
     setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
     setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
     setting_flag{"--stall-after", "SECONDS", "When a job that seems to wait for an answer is reported [45]"},
@@ -125,7 +126,7 @@ void add_job_commands(CLI::App& app, invocation& asked) {
     CLI::App& jobs = add_view(app, "jobs", "See and control the workspace's jobs", command::list_jobs, asked);
     const auto add_for_one = [&](const char* name, const char* help, command chosen) -> CLI::App& {
         CLI::App& view = add_view(jobs, name, help, chosen, asked);
-        add_id(view, "A handle, such as bg_0001, or a UUID", asked)->required();
+        add_id(view, "A handle, such as bg_0001, a name or a UUID", asked)->required();
         return view;
     };
     add_view(jobs, "list", "List the jobs", command::list_jobs, asked);
@@ -135,6 +136,21 @@ void add_job_commands(CLI::App& app, invocation& asked) {
     add_for_one("wait", "Wait for a job, and exit with its exit code", command::wait_for_job);
     add_for_one("cancel", "Stop a job and all its processes", command::cancel_job);
 
+    CLI::App& run = add_view(jobs, "run", "Queue a command as a job, and print its handle", command::run_job, asked);
+    run.add_option("--name", asked.job_name, "A name to call it by")->type_name("NAME");
+    const auto add_dependency = [&asked](const std::string& id) { asked.after.push_back(id); };
+    run.add_option_function<std::string>("--after", add_dependency, "Start once this job has completed")
+        ->type_name("ID")
+        ->trigger_on_parse();
+    add_setting(run, {"--timeout", "SECONDS", "Stop it this long after its start [86400]"}, asked);
+    for (const auto& flag : setting_flags) {
+        const std::string_view name = flag.name;
+        if (name == "--max-jobs" || name == "--max-queued" || name == "--settings") add_setting(run, flag, asked);
+    }
+    run.add_option("COMMAND", asked.words, "After --: a program and its arguments, or one word of bash")
+        ->type_name("")
+        ->required()
+        ->take_all();
     CLI::App& prune =
         add_view(jobs, "prune", "Remove old logs of finished, delivered jobs", command::prune_jobs, asked);
     add_setting(prune, {"--older-than", "AGE", "Remove logs of this age, such as 90m, 12h or 7d [14d]"}, asked);

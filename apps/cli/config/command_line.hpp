@@ -20,6 +20,7 @@ enum class command {
     wait_for_job,
     cancel_job,
     prune_jobs,
+    run_job,
     conversations,
     trust,
     setup,
@@ -40,6 +41,11 @@ struct invocation {
     bool json_output = false;
     bool follow = false;
     bool all = false;
+    /// Of `jobs run`.
+    std::vector<std::string> words;
+    std::string job_name;
+    std::vector<std::string> after;
+
     std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.
     /// The options that are settings, unchecked, under names such as `--model`.
     named_values flags;

@@ -34,6 +34,7 @@ constexpr std::array plain_keys{
     plain_key{"context_tokens", "--context-tokens", true},
     plain_key{"max_turns", "--max-turns", true},
     plain_key{"max_jobs", "--max-jobs", true},
+    plain_key{"max_queued", "--max-queued", true},
     plain_key{"job_timeout", "--job-timeout", true},
     plain_key{"promote_after", "--promote-after", true},
     plain_key{"stall_after", "--stall-after", true},

@@ -102,6 +102,7 @@ awaitable<int> resume_after_crash(host& program, const scene& played, const stor
 awaitable<int> play_crash(host& program, const scene& played, const std::filesystem::path& folder) {
     const storage stage = stage_in(folder);
     int status = co_await program.interruptibly(start_and_kill_agent(program, folder, dramatic_pause));
+    if (status == exit_status::done) status = co_await program.interruptibly(watch_orphaned_jobs(program, stage));
     try {
         if (status == exit_status::done) status = co_await resume_after_crash(program, played, stage);
     } catch (const std::exception& failure) {

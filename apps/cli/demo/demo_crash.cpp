@@ -82,9 +82,33 @@ awaitable<int> start_and_kill_agent(host& program, std::filesystem::path folder,
     doomed_agent child(folder);
     co_await on_failure(child.kill_after(delay), child.stop(SIGTERM));
     const char* fate = child.was_killed() ? "is dead" : "has ended";
-    program.screen().entry(
-        tone::bad, "[DEMO]",
-        fmt::format("kill -9 {}: the agent {}. Another resumes its conversation.", child.id(), fate));
+    program.screen().entry(tone::bad, "[DEMO]", fmt::format("kill -9 {}: the agent {}.", child.id(), fate));
+    co_return exit_status::done;
+}
+
+namespace {
+
+awaitable<void> tell_each_end(host& program, job_table& table, supervisor& jobs) {
+    const auto ids = co_await table.ids();
+    for (const auto& id : ids) {
+        const job_record job = co_await jobs.async_wait(id);
+        program.screen().entry(tone::quiet, "[DEMO]",
+                               fmt::format("with no agent alive, {} has {}", job.spec.name, to_string(job.status())));
+    }
+    program.screen().entry(tone::bad, "[DEMO]", "Another agent resumes the conversation.");
+}
+
+awaitable<void> stop_watching(supervisor& jobs) {
+    co_await jobs.async_close(close_mode::keep_jobs);
+}
+
+}  // namespace
+
+awaitable<int> watch_orphaned_jobs(host& program, storage place) {
+    const supervisor_options options{.storage = std::move(place)};
+    job_table table(program.executor(), options);
+    supervisor jobs(program.executor(), options);
+    co_await finally(tell_each_end(program, table, jobs), stop_watching(jobs));
     co_return exit_status::done;
 }
 

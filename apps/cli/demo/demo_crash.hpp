@@ -13,6 +13,9 @@ inline constexpr const char* doomed_agent_option = "--doomed-agent";
 /// reaped when this ends, also if it is cancelled.
 awaitable<int> start_and_kill_agent(host& program, std::filesystem::path folder, duration delay);
 
+/// Waits for the jobs as `whilst jobs wait` would, and tells of their ends.
+awaitable<int> watch_orphaned_jobs(host& program, storage place);
+
 /// Stops the jobs that have outlived their agent. Closing another leaves those alone.
 awaitable<void> stop_orphaned_jobs(storage place);
 

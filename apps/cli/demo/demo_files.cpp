@@ -27,7 +27,7 @@ echo "built $1"
 )sh";
 
 constexpr const char* sample_release = R"sh(echo >>runs
-sleep 1.5  # stands in for an upload
+sleep 0.5  # stands in for an upload
 echo "released with receipt $RANDOM, on run $(wc -l <runs) of this script"
 )sh";
 

@@ -3,6 +3,7 @@
 #include "terminal/input.hpp"
 
 #include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -129,16 +130,30 @@ message cancel_the_laggard(const sightings& seen) {
     return saying(fmt::format("{} {} {} was cancelled.", account_of(seen.ends.front()), account_of(second), laggard));
 }
 
+tool_call step_call(std::string_view command, std::string_view name, json::array after) {
+    const json::object arguments{{"command", command}, {"name", name}, {"after", std::move(after)}};
+    return {.name = "shell", .arguments = json::serialize(arguments)};
+}
+
 message release_once(const sightings& seen) {
-    if (seen.results.empty()) return saying("", {shell_call("bash release.sh", true)});
-    return saying(seen.ends.empty() ? "The release is on its way." : account_of(seen.ends.front()));
+    if (seen.results.empty()) {
+        return saying("", {step_call("bash build.sh docs", "build", {}),
+                           step_call("bash test.sh 1", "test", json::array(1, "build")),
+                           step_call("bash release.sh", "release", json::array(1, "test"))});
+    }
+    if (seen.ends.empty()) return saying("The pipeline is on its way.");
+    for (const auto& end : seen.ends) expect_status(end, "completed");
+    const auto release =
+        std::ranges::find(seen.ends, "release", [](const auto& end) { return string_at(end, "name"); });
+    return saying(
+        fmt::format("{} steps ran. {}", seen.ends.size(), release != seen.ends.end() ? account_of(*release) : ""));
 }
 
 }  // namespace
 
 scene crash_scene() {
-    return {.title = "The agent is killed, and the true result is recovered",
-            .prompt = "Publish the release.",
+    return {.title = "The agent is killed, and its pipeline finishes without it",
+            .prompt = "Build, test and publish the release.",
             .script = release_once,
             .crashes = true};
 }

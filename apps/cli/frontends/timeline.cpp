@@ -56,6 +56,7 @@ std::string gist_of_result(const std::string& text) {
 }
 
 std::string how_it_ended(const job_end& end, duration elapsed) {
+    if (end.status == job_status::skipped) return excerpt(trimmed(end.content));
     const double seconds = std::chrono::duration<double>(elapsed).count();
     if (end.exit_code) return fmt::format("exit {}, {:.1f} s", *end.exit_code, seconds);
     if (end.signal) return fmt::format("signal {}, {:.1f} s", *end.signal, seconds);
@@ -70,6 +71,8 @@ bool concerns_user(const session_event& event) {
 }
 
 void timeline::show(const session_event& event) {
+    const auto known = subagents_.find(event.subagent);
+    actor_ = known != subagents_.end() ? known->second + ' ' : "";
     if (concerns_user(event)) std::visit([this](const auto& one) { this->on(one); }, event.what);
 }
 
@@ -91,25 +94,33 @@ void timeline::on(const events::reply& event) {
 
 void timeline::on(const events::call& event) {
     const tool_call& call = event.made;
-    screen_.entry(tone::busy, "[TOOL]", fmt::format("{}: {}", excerpt(call.name), gist_of(call)));
+    screen_.entry(tone::busy, "[TOOL]", fmt::format("{}{}: {}", actor_, excerpt(call.name), gist_of(call)));
 }
 
 void timeline::on(const events::result& event) {
     const auto& [call, result] = event;
-    if (job_calls_.erase(call.id) > 0 && !result.is_error) return;
+    if (actor_.empty() && job_calls_.erase(call.id) > 0 && !result.is_error) return;
     screen_.entry(result.is_error ? tone::bad : tone::quiet, "[RESULT]",
-                  fmt::format("{}: {}", excerpt(call.name), gist_of_result(result.text)));
+                  fmt::format("{}{}: {}", actor_, excerpt(call.name), gist_of_result(result.text)));
 }
 
 void timeline::on(const events::job_started& event) {
     const job_record& job = event.job;
     job_calls_.insert(job.spec.source_tool_call_id);
-    screen_.entry(tone::busy, background_label, fmt::format("started {}: {}", job.handle, excerpt(job.spec.command)));
+    if (job.spec.kind == agent_kind) subagents_[job.id()] = job.handle;
+    screen_.entry(tone::busy, background_label,
+                  fmt::format("{} {}: {}", job.queued ? "queued" : "started", job.handle, excerpt(job.spec.command)));
+}
+
+void timeline::on(const events::job_dequeued& event) {
+    screen_.entry(tone::busy, background_label,
+                  fmt::format("started {}: {}", event.job.handle, excerpt(event.job.spec.command)));
 }
 
 void timeline::on(const events::job_ended& event) {
     const job_record& job = event.job;
     if (!job.end) return;
+    subagents_.erase(job.id());
     screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label,
                   fmt::format("{} {}: {} ({})", to_string(job.status()), job.handle, excerpt(job.spec.command),
                               how_it_ended(*job.end, job.elapsed())));

@@ -3,6 +3,7 @@
 #include "frontends/session_view.hpp"
 #include "terminal/console.hpp"
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -24,12 +25,15 @@ private:
     void on(const events::call& event);
     void on(const events::result& event);
     void on(const events::job_started& event);
+    void on(const events::job_dequeued& event);
     void on(const events::job_ended& event);
     void on(const events::delivered& event);
     void on(const events::waiting& event);
     void on(const events::notice& event);
 
     console& screen_;
+    std::map<std::string, std::string> subagents_;  ///< Handles, by job id.
+    std::string actor_;
     bool streamed_ = false;
     /// The calls of this reply that became jobs. Their placeholders tell a person nothing new.
     std::set<std::string> job_calls_;

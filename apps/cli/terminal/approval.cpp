@@ -96,10 +96,11 @@ std::string question_about(const approval_request& request) {
     std::string_view preview = request.preview;
     if (preview.ends_with('\n')) preview.remove_suffix(1);
     const auto lines = 1 + static_cast<std::size_t>(std::ranges::count(preview, '\n'));
-    if (lines == 1 && preview.size() <= one_row) return fmt::format("Allow {}?", request.action.tool_name);
+    const std::string subject = request.action.tool_name + (request.asker.empty() ? "" : " for " + request.asker);
+    if (lines == 1 && preview.size() <= one_row) return fmt::format("Allow {}?", subject);
     const auto start =
         start_of_preview(changes_file(request) ? preview.substr(0, preview.find('\n')) : preview, one_row);
-    return fmt::format("Allow {}: {} ({}, {} above)?", request.action.tool_name, start, layout_count(lines, "line"),
+    return fmt::format("Allow {}: {} ({}, {} above)?", subject, start, layout_count(lines, "line"),
                        layout_count(preview.size(), "byte"));
 }
 

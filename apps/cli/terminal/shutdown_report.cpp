@@ -49,7 +49,11 @@ void shutdown_report::say(console& screen, std::string_view command, bool failed
         }
         left_jobs = true;
         screen.entry(tone::busy, "[BACKGROUND]",
-                     fmt::format("still running {}: {}", job.handle, excerpt(text::mask(job.spec.command, secrets))));
+                     fmt::format("{} {}: {}",
+                                 job.spec.kind == agent_kind ? "paused"
+                                 : job.queued                ? "still queued"
+                                                             : "still running",
+                                 job.handle, excerpt(text::mask(job.spec.command, secrets))));
     }
     for (const std::string& name : stopped) {
         screen.entry(

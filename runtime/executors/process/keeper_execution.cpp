@@ -56,6 +56,9 @@ void keeper_execution::dispatch(keeper::message received) {
         if (is_owner_ && !end_->storage_problem.empty() && on_staying) on_staying();
     } else if (auto* notice = std::get_if<msg::notice>(&received)) {
         notices_.push_back(std::move(notice->news));
+    } else if (const auto* started = std::get_if<msg::started>(&received)) {
+        start_ = *started;
+        notices_.push_back({job_notice::kind::started, std::to_string(started->at)});
     } else if (!std::holds_alternative<msg::unknown>(received) && !awaiting_.empty()) {
         *awaiting_.front() = std::move(received);
         awaiting_.pop_front();
@@ -129,9 +132,10 @@ awaitable<job_end> keeper_execution::wait(notice_handler on_notice) {
 // The launcher ends a dead keeper's whole tree; this is for when it was killed too. The ids come from the keeper
 // itself, never from a file, and a process with that id and group that is old enough is still that shell.
 void keeper_execution::end_process_group() const {
-    const pid_t shell = greeting_.pid;
+    const auto [shell, born_by] =
+        start_ ? std::pair(start_->pid, start_->born_by) : std::pair(greeting_.pid, greeting_.born_by);
     const auto facts = os::facts_of(shell);
-    if (shell > 1 && facts.group == shell && facts.birth <= greeting_.born_by) ::kill(-shell, SIGKILL);
+    if (shell > 1 && facts.group == shell && facts.birth <= born_by) ::kill(-shell, SIGKILL);
 }
 
 // The keeper exits once the last process has.

@@ -24,6 +24,7 @@ public:
     /// Throws its refusal, or `keeper_lost`, after which the keeper has been hung up on.
     awaitable<void> open(std::optional<keeper::message> opening);
 
+    bool is_queued() const override { return greeting_.queued; }
     awaitable<job_end> wait(notice_handler on_notice) override;
     void stop(canceller who) override;
     bool release(bool leftovers) override;
@@ -61,6 +62,7 @@ private:
     std::deque<answer_slot> awaiting_;
     std::vector<job_notice> notices_;
     keeper::msg::hello greeting_;
+    std::optional<keeper::msg::started> start_;
     std::optional<job_end> end_;
     bool is_owner_ = false;
     bool stopping_ = false;

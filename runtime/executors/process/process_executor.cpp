@@ -57,6 +57,7 @@ public:
           standby_(launcher_, setting()) {}
 
     std::string type() const override { return "process"; }
+    bool has_queue() const override { return true; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) override {
         if (job.spec.kind != shell_kind) throw error(errc::invalid_arguments, "a local process must be a shell job");
@@ -97,7 +98,7 @@ public:
 private:
     awaitable<std::unique_ptr<durable_execution>> start_keeper(const job_record& job) {
         // Only these can use a shell that was started before they were known.
-        auto socket = job.spec.bash.has_usual_streams() ? standby_.take() : store::descriptor();
+        auto socket = job.spec.bash.has_usual_streams() && !job.queued ? standby_.take() : store::descriptor();
         if (!socket) socket = co_await launcher_.launch();
         auto started = std::make_unique<keeper_execution>(executor_, std::move(socket), clock_);
         started->on_staying = [this] { keepers_remain_ = true; };
@@ -109,7 +110,7 @@ private:
             if (may_have_begun(job)) co_return started;
             throw error(errc::shell_start_failed, failure.what());
         }
-        if (starts_.size() == 1) standby_.refill();
+        if (starts_.size() == 1 && !job.queued) standby_.refill();
         co_return started;
     }
 

@@ -46,6 +46,9 @@ public:
 /// and an exception means that contact was lost, after which the job is probed.
 class durable_execution : public execution {
 public:
+    /// Whether it had yet to start when it was launched or attached to. A `started` notice follows if it does.
+    virtual bool is_queued() const { return false; }
+
     /// Asks the work to stop. `wait` then gives how it really ended.
     virtual void stop(canceller who) = 0;
     /// Lets the work outlive its owner, and makes the waits end. With `leftovers`, a service and whatever the command
@@ -75,6 +78,10 @@ class durable_executor : public job_executor {
 public:
     /// Stored as `job_record::executor`, so that a later process asks the right one.
     virtual std::string type() const = 0;
+
+    /// Whether it holds a job back until its `after` and its `limits` allow. Otherwise the supervisor refuses such a
+    /// job.
+    virtual bool has_queue() const { return false; }
 
     /// As `start`. The record is stored before the work begins.
     virtual awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) = 0;

@@ -25,7 +25,8 @@ public:
     /// The job as it stands: `interrupted` if its executor finds it gone, even where that cannot be stored.
     /// Nothing if its record is gone, or is unusable, which is reported.
     awaitable<std::optional<job_record>> look(std::string id);
-    /// As `look`, by id or handle, but throws `invalid_arguments`, `background_job_not_found` or the record's flaw.
+    /// As `look`, by id, handle or the latest of a name, but throws `invalid_arguments`, `background_job_not_found` or
+    /// the record's flaw.
     awaitable<job_record> find(std::string id_or_handle);
     /// Output of a job that has ended. Nothing if its log has expired.
     std::optional<output_slice> read(const job_record& ended, std::uint64_t offset, std::size_t limit) const;

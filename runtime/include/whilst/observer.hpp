@@ -24,7 +24,10 @@ public:
     virtual void on_reply(const message& /*reply*/, const token_usage& /*usage*/) {}
     virtual void on_tool_call(const tool_call& /*call*/) {}
     virtual void on_tool_result(const tool_call& /*call*/, const message& /*result*/) {}
+    /// The call has made a job, which may be queued.
     virtual void on_job_started(const job_record& /*job*/) {}
+    /// A queued job has begun to run.
+    virtual void on_job_dequeued(const job_record& /*job*/) {}
     /// The job has ended. The model hears of it with its next request.
     virtual void on_job_ended(const job_record& /*job*/) {}
     /// A batch of events has entered the history. Each is the object that the model reads under `runtime_event`.

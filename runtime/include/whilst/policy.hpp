@@ -34,6 +34,7 @@ struct approval_request {
     std::string call_id{};
     std::string agent_id{};   ///< The conversation's id, or a subagent's.
     whilst::ruling ruling{};  ///< Why it is asked.
+    std::string asker{};      ///< For people. Empty unless it is a subagent.
 };
 
 struct approval {

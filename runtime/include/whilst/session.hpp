@@ -60,6 +60,12 @@ struct result {
 struct job_started {
     job_record job;
 };
+struct job_dequeued {
+    job_record job;
+};
+struct reasoning {
+    std::string piece;
+};
 struct job_ended {
     job_record job;
 };
@@ -106,7 +112,7 @@ struct session_event {
     std::variant<events::request, events::text, events::text_discarded, events::reply, events::call, events::result,
                  events::job_started, events::job_ended, events::delivered, events::waiting, events::notice,
                  events::question, events::question_closed, events::task_changed, events::idle, events::failed,
-                 events::unsent>
+                 events::unsent, events::job_dequeued, events::reasoning>
         what;
 };
 

@@ -18,8 +18,9 @@
 namespace whilst {
 
 struct job_limits {
-    std::size_t max_jobs = 32;  ///< Running at once. 0 is no limit.
+    std::size_t max_jobs = 32;  ///< Running at once, in one conversation. 0 is no limit.
     duration job_timeout = std::chrono::hours(24);
+    std::size_t max_queued = 1000;
 };
 
 /// What becomes of running work on close. Foreground commands are always stopped.
@@ -54,6 +55,9 @@ struct supervisor_options {
     std::function<void(const job_record&)> on_end{};
     std::function<void(const job_record&, const job_notice&)> on_notice{};
     problem_handler on_problem{};
+
+    /// Gives the work of a job of the kind `agent`, each time that it starts or is resumed.
+    std::function<std::shared_ptr<const job_work>(const job_record&)> work_of_agent{};
 };
 
 /// Owns running jobs: their capacity, deadlines, cancellation and records. It needs no agent.
@@ -68,8 +72,9 @@ public:
 
     const asio::any_io_executor& get_executor() const noexcept { return executor_; }
 
-    /// Records a job, starts it and gives its `running` record. Cancelling stops only the waiting.
-    /// Fails with `background_capacity`, `background_closed`, `background_storage_error` or the executor's error.
+    /// Records a job, starts or queues it, and gives its record. Cancelling stops only the waiting.
+    /// Fails with `background_capacity`, `background_closed`, `background_storage_error`, `invalid_arguments`,
+    /// `background_job_not_found` for an unknown `after`, or the executor's error.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_submit(job_spec spec, Token&& token = {}) {
         return detail::launch(executor_, submit(state_, std::move(spec)), std::forward<Token>(token));

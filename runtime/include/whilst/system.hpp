@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +46,14 @@ descriptor connect_to(std::string_view name);
 descriptor accept_from(int listener);
 /// Whether the other end of a socket has closed, even if what it sent is still unread.
 bool has_hung_up(int socket);
+
+/// Readable once any of these sockets has hung up.
+descriptor watch_hang_ups(std::span<const int> sockets);
+
+/// Locks that belong to the open file, and go with it. The first is false if another holds the byte.
+bool lock_byte(int file, std::uint64_t offset);
+/// One of `count` bytes that another has locked.
+std::optional<std::uint64_t> locked_byte(int file, std::uint64_t offset, std::uint64_t count);
 
 /// Has orphaned descendants become this process's children, and names it for `ps`.
 void become_reaper(const char* name);

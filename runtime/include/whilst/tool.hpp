@@ -113,7 +113,7 @@ public:
     virtual supervisor& jobs() = 0;
     /// The ids of this conversation's jobs, oldest first.
     virtual std::vector<std::string> job_ids() const = 0;
-    /// This conversation's job with the given id or handle. Throws `background_job_not_found`.
+    /// This conversation's job with the given id, handle or name. Throws `background_job_not_found`.
     virtual job_record find_job(std::string_view id_or_handle) = 0;
     /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
     virtual awaitable<std::string> filter_output(const job_record& job, std::string output) = 0;
@@ -147,6 +147,11 @@ struct tool {
     bool can_become_job = false;
     /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
     std::function<bool(const json::object&)> only_submits{};
+
+    /// Its `name` names its job, and its `after` lists earlier ones, which reach `run` as ids.
+    bool schedules_jobs = false;
+    /// Does the work of its jobs of the kind `agent`, whose `command` is the task.
+    std::shared_ptr<const subagent_spec> subagent{};
 };
 
 /// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,10 @@ std::string_view to_string(job_status status);
 std::string_view to_string(canceller who);
 
 inline constexpr const char* shell_kind = "shell";
+inline constexpr const char* agent_kind = "agent";
+
+/// See <whilst/coroutine_job.hpp>.
+struct job_work;
 
 /// What only a job of the kind `shell` has.
 struct bash_options {
@@ -53,7 +58,7 @@ struct job_spec {
     std::string label{};       ///< For people. May be empty.
     std::string on{};          ///< One of `supervisor_options::executors`. Empty takes the default.
 
-    std::string name{};
+    std::string name{};                ///< See `is_job_name`.
     std::vector<std::string> after{};  ///< The ids of the jobs that must complete first.
     std::optional<wake_on> wake{};
 
@@ -61,6 +66,8 @@ struct job_spec {
     std::string tool_name = "shell";
     std::string source_tool_call_id{};
     std::string conversation_id{};
+
+    std::shared_ptr<const job_work> work{};  ///< Of a coroutine. It is not stored.
 };
 
 /// Where a capped log leaves out the middle of the output.
@@ -85,6 +92,12 @@ struct job_end {
     std::string storage_problem{};  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
+/// They count for each conversation. The jobs of none share one queue.
+struct queue_limits {
+    std::size_t max_jobs = 0;  ///< 0 is no limit.
+    std::size_t max_queued = 0;
+};
+
 struct job_record {
     job_spec spec{};
     std::string handle{};         ///< `bg_0001`. Empty for a foreground command, which is never stored.
@@ -94,6 +107,8 @@ struct job_record {
     std::string executor{};  ///< The `durable_executor::type` that can find the work.
     json::object locator{};  ///< What that executor needs to find it, besides the id.
     std::string log_path{};  ///< Set by whoever loads or starts the job.
+    bool ready = false;      ///< It is a service whose `notify_on` has matched.
+    queue_limits limits{};   ///< For whoever starts it. They are not stored.
 
     const std::string& id() const { return spec.id; }
     job_status status() const { return end ? end->status : queued ? job_status::queued : job_status::running; }
@@ -128,12 +143,16 @@ struct job_notice {
         active,       ///< A stalled job has printed again, or been typed into.
         unreachable,  ///< The job's state has been hidden for some time, and still is. `text` says why.
         left_alone,   ///< This program cannot follow the job, so no end will be told.
+        started,      ///< A queued job has begun. `text` is when, as for `started_at`.
     };
 
     kind what = kind::matched;
     std::string text{};
     int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
 };
+
+/// Up to 64 letters, digits, `-` and `_`, and not like a handle or a UUID.
+bool is_job_name(std::string_view text);
 
 /// Milliseconds since the Unix epoch.
 std::int64_t unix_time();

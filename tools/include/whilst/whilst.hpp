@@ -8,6 +8,7 @@
 #include <whilst/claude_code.hpp>
 #include <whilst/command_hook.hpp>
 #include <whilst/conversations.hpp>
+#include <whilst/coroutine_job.hpp>
 #include <whilst/error.hpp>
 #include <whilst/glob.hpp>
 #include <whilst/hook.hpp>

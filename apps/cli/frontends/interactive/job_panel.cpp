@@ -44,7 +44,7 @@ void job_panel::wake() {
 
 void job_panel::list() {
     std::vector<table_row> rows{job_table_heading()};
-    for (const auto& job : worker_.jobs().running()) rows.push_back(job_table_row(job));
+    for (const auto& job : worker_.jobs().running()) rows.push_back(job_table_row(job, worker_.jobs()));
     if (rows.size() == 1) return screen_.log().entry(tone::quiet, "whilst:", "no job is running");
     screen_.log().lines(text::mask(layout_table(rows, 0), secrets_));
 }
@@ -80,6 +80,10 @@ awaitable<std::string> job_panel::latest_output(job_record job, std::size_t limi
 
 awaitable<std::string> job_panel::status_of(job_record job) {
     constexpr std::size_t limit = 1024;
+    if (job.queued) {
+        co_return fmt::format("{} queued {}: {}", job.handle, what_job_awaits(job, worker_.jobs()),
+                              excerpt(text::mask(job.spec.command, secrets_)));
+    }
     std::string latest;
     try {
         latest = co_await latest_output(job, limit);

@@ -89,7 +89,12 @@ void json_lines_output::on(const events::job_started& event) {
     const job_record& job = event.job;
     auto line = line_about("job_started", job);
     line["service"] = job.spec.service;
+    if (job.queued) line["status"] = "queued";
     write(line);
+}
+
+void json_lines_output::on(const events::job_dequeued& event) {
+    write(line_about("job_dequeued", event.job));
 }
 
 void json_lines_output::on(const events::job_ended& event) {

@@ -34,6 +34,7 @@ private:
     void on(const events::call& event);
     void on(const events::result& event);
     void on(const events::job_started& event);
+    void on(const events::job_dequeued& event);
     void on(const events::job_ended& event);
     void on(const events::delivered& batch);
     void on(const events::waiting& event);

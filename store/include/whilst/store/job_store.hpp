@@ -35,6 +35,9 @@ public:
     /// Replaces the record, unless the stored one has an end already, and returns the winner.
     /// A damaged record is set aside first.
     job_record update(const job_claim& claim, job_record record, durability how) const;
+    /// For news of a job that has not ended. False if the disk refuses it.
+    bool try_update(const job_claim& claim, const job_record& record) const;
+
     /// Removes a job's record and log.
     void remove(const std::string& id) const;
     void remove_log(const std::string& id) const;
@@ -49,6 +52,8 @@ public:
     path log_path(const std::string& id) const;
     path records_folder() const { return folder_ / "jobs"; }
     path logs_folder() const { return folder_ / "logs"; }
+    /// Stands in for the state folder of the conversations of subagents that are jobs.
+    path subagents_folder() const { return folder_ / "subagents"; }
 
 private:
     void write(const job_record& record, durability how) const;

@@ -1,0 +1,72 @@
+#include "commands/job_run.hpp"
+
+#include "config/assembly.hpp"
+#include "host.hpp"
+#include "terminal/input.hpp"
+#include "terminal/layout.hpp"
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
+
+namespace whilst::cli {
+namespace {
+
+/// One word is a script. Several are a program and its arguments, which stay as they were typed.
+std::string script_of(std::span<const std::string> words) {
+    if (words.size() == 1) return words.front();
+    std::string script;
+    for (const std::string& word : words) {
+        const bool is_plain = !word.empty() && std::ranges::all_of(word, boost::is_alnum(std::locale::classic()) ||
+                                                                             boost::is_any_of("_-./=:,+@%"));
+        script += (script.empty() ? "" : " ") +
+                  (is_plain ? word : '\'' + boost::replace_all_copy(word, "'", R"('\'')") + '\'');
+    }
+    return script;
+}
+
+awaitable<job_spec> spec_of(const invocation& asked, const configuration& settings, job_table& table) {
+    job_spec spec{.command = script_of(asked.words), .name = asked.job_name};
+    if (trimmed(spec.command).empty()) throw usage_error("give a command, as in: whilst jobs run -- make test");
+    if (const auto timeout = settings.find({"--timeout"})) spec.timeout = timeout->seconds();
+    for (const std::string& list : asked.after) {
+        std::vector<std::string> names;
+        for (const std::string& name : boost::split(names, list, boost::is_any_of(","))) {
+            const job_record earlier = co_await table.find(typed_id(name));
+            spec.after.push_back(earlier.id());
+        }
+    }
+    co_return spec;
+}
+
+awaitable<void> submit_and_print(host& program, const invocation& asked, supervisor& jobs, job_spec spec) {
+    const job_record job = co_await jobs.async_submit(std::move(spec));
+    std::string line = (asked.json ? layout_json(to_json(job)) : job.handle) + '\n';
+    co_await program.print(std::move(line));
+}
+
+awaitable<void> leave_running(supervisor& jobs) {
+    co_await jobs.async_close(close_mode::keep_jobs);
+}
+
+awaitable<int> submit_job(host& program, const invocation& asked) {
+    const auto settings = configuration::load(asked.flags, asked.workspace);
+    const agent_options agent = assemble_agent(settings, asked.workspace);
+    supervisor_options options{
+        .storage = agent.storage, .limits = agent.limits, .processes = agent.processes, .secrets = agent.secrets};
+    options.processes.descriptor_limit = program.descriptor_limit();
+    job_table table(program.executor(), options);
+    job_spec spec = co_await spec_of(asked, settings, table);
+    supervisor jobs(program.executor(), options);
+    co_await finally(submit_and_print(program, asked, jobs, std::move(spec)), leave_running(jobs));
+    co_return exit_status::done;
+}
+
+}  // namespace
+
+int run_job_command(const invocation& asked) {
+    host program;
+    return program.run(submit_job(program, asked));
+}
+
+}  // namespace whilst::cli

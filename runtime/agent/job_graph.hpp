@@ -1,0 +1,43 @@
+#pragma once
+
+#include <whilst/job.hpp>
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace whilst {
+
+/// Which of a conversation's jobs wait for which, as far as that bears on when the model is woken.
+class job_graph {
+public:
+    void add(const job_record& job) {
+        for (const std::string& id : job.spec.after) {
+            dependents_[id].insert(job.id());
+            awaited_.insert(id);
+        }
+    }
+
+    /// The jobs that waited for it, and have yet to end.
+    std::unordered_set<std::string> remove(const job_record& job) {
+        for (const std::string& id : job.spec.after) {
+            const auto found = dependents_.find(id);
+            if (found != dependents_.end() && found->second.erase(job.id()) > 0 && found->second.empty())
+                dependents_.erase(found);
+        }
+        auto node = dependents_.extract(job.id());
+        return node ? std::move(node.mapped()) : std::unordered_set<std::string>();
+    }
+
+    /// Whether the model can do without hearing at once that this job has succeeded.
+    bool is_unremarkable(const job_record& job) const {
+        return job.spec.wake ? job.spec.wake == wake_on::failure : awaited_.contains(job.id());
+    }
+
+    void forget(const std::string& id) { awaited_.erase(id); }
+
+private:
+    std::unordered_map<std::string, std::unordered_set<std::string>> dependents_;
+    std::unordered_set<std::string> awaited_;
+};
+
+}  // namespace whilst

@@ -1,0 +1,89 @@
+#include "executors/coroutine/coroutine_executor.hpp"
+
+#include <whilst/coroutine_job.hpp>
+#include <whilst/error.hpp>
+#include <whilst/store/output_log.hpp>
+#include <whilst/store/stream_masker.hpp>
+
+namespace whilst {
+namespace {
+
+class coroutine_execution final : public execution, private job_output {
+public:
+    coroutine_execution(const job_record& job, std::shared_ptr<const job_work> work, const supervisor_options& options)
+        : work_(std::move(work)),
+          secrets_(options.secrets),
+          log_(options.processes.max_log_bytes,
+               [jobs = options.storage.jobs(), id = job.id()] { return jobs.open_log(id); }) {
+        if (job.handle.empty()) return;
+        // Work that is resumed goes on with its log.
+        const auto earlier = options.storage.jobs().open_log(job.id());
+        log_.append(earlier->read(0, std::min(earlier->size(), options.processes.max_log_bytes)));
+        log_.spill();
+    }
+
+    awaitable<job_end> wait(notice_handler /*on_notice*/) override {
+        job_end end;
+        std::string result;
+        try {
+            co_await isolated(assign(result, work_->run(*this)));
+        } catch (const error& failure) {
+            end = {.status = job_status::failed, .error_code = failure.code()};
+            result = failure.what();
+        } catch (const std::exception&) {
+            if (!is_cancellation(std::current_exception())) throw;
+            end.status = job_status::cancelled;
+        }
+        log_.append(masker_.finish());
+        if (log_.has_file()) log_.summarise(end, {}, secrets_);
+        if (end.status != job_status::cancelled) end.content = std::move(result);
+        work_.reset();
+        co_return end;
+    }
+
+    awaitable<bool> promote(const job_record& /*job*/) override {
+        log_.spill();
+        co_return true;
+    }
+
+    awaitable<output_slice> read(std::optional<std::uint64_t> offset, std::size_t limit) override {
+        co_return log_.read(offset, limit);
+    }
+
+private:
+    void write(std::string_view text) override { log_.append(masker_.add(text)); }
+
+    std::shared_ptr<const job_work> work_;
+    std::vector<std::string> secrets_;
+    store::stream_masker masker_{secrets_};
+    store::output_log log_;
+};
+
+class coroutine_executor final : public job_executor {
+public:
+    explicit coroutine_executor(const supervisor_options& options) : options_(options) {}
+
+    awaitable<std::unique_ptr<execution>> start(const job_record& job) override {
+        auto work = job.spec.work;
+        if (!work && options_.work_of_agent) work = options_.work_of_agent(job);
+        if (!work) throw error(errc::background_execution_error, "there is nothing here that can do this job");
+        co_return std::make_unique<coroutine_execution>(job, std::move(work), options_);
+    }
+
+private:
+    const supervisor_options& options_;
+};
+
+}  // namespace
+
+job_spec coroutine_job(std::string description, std::function<awaitable<std::string>(job_output&)> run) {
+    return {.command = std::move(description),
+            .kind = "coroutine",
+            .work = std::make_shared<job_work>(job_work{std::move(run)})};
+}
+
+std::shared_ptr<job_executor> make_coroutine_executor(const supervisor_options& options) {
+    return std::make_shared<coroutine_executor>(options);
+}
+
+}  // namespace whilst
