@@ -4,7 +4,7 @@ _whilst() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local agent='-C --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
         --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
-        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --max-queued --progress-timeout --cache-lifetime --effort'
+        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --mode --max-queued --progress-timeout --cache-lifetime --effort'
     local command='' word options='' words=''
     COMPREPLY=()
 
@@ -17,17 +17,18 @@ _whilst() {
 
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $command/$word in
-        /run | /jobs | /conversations | /trust | /doctor | /setup | /demo) command=$word ;;
+        /run | /jobs | /conversations | /trust | /undo | /doctor | /setup | /demo) command=$word ;;
         jobs/list | jobs/show | jobs/logs | jobs/wait | jobs/cancel | jobs/prune | jobs/run) command+=/$word ;;
         conversations/list | conversations/show) command+=/$word ;;
         esac
     done
 
     case $command in
-    '') options="$agent --version" words='run jobs conversations trust doctor setup demo' ;;
+    '') options="$agent --version" words='run jobs conversations trust undo doctor setup demo' ;;
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
     doctor) options=$agent ;;
+    undo) options='-C -y --yes' ;;
     trust) options='-C' ;;
     jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
     jobs/run) options='-C --json --name --after --timeout --max-jobs --max-queued --settings' ;;
@@ -49,6 +50,7 @@ _whilst() {
     --api) words='chat anthropic responses' ;;
     --effort) words='low medium high' ;;
     --cache-lifetime) words='auto 5m 1h' ;;
+    --mode) words='plan ask auto' ;;
     --event-format) words='json xml' ;;
     --output-format | --input-format) words='text jsonl' ;;
     --allow | --ask | --deny) return ;;

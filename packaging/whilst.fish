@@ -1,7 +1,7 @@
 # Completion of whilst for fish.
 
 set -l seen __fish_seen_subcommand_from
-set -l top "not $seen run jobs conversations trust doctor setup demo"
+set -l top "not $seen run jobs conversations trust undo doctor setup demo"
 set -l agent "not $seen jobs conversations trust demo"
 set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune run"
 set -l conversations "$seen conversations; and not $seen list show"
@@ -17,6 +17,7 @@ complete -c whilst -n $top -a conversations -d 'List conversations, or show one'
 complete -c whilst -n $top -a trust -d 'Trust the hooks and allow rules in whilst.json'
 complete -c whilst -n $top -a setup -d 'Choose a provider and a model, try them and save them'
 complete -c whilst -n $top -a doctor -d 'Say which settings, instructions, skills and rules are in force'
+complete -c whilst -n $top -a undo -d 'Take back the changes that the last turn made to files'
 complete -c whilst -n $top -a demo -d 'Watch a scripted model drive real jobs'
 complete -c whilst -n $jobs -a list -d 'List the jobs'
 complete -c whilst -n $jobs -a show -d 'Show one job and its result'
@@ -53,6 +54,7 @@ complete -c whilst -n $agent -l effort -xa 'low medium high' -d 'How hard the mo
 complete -c whilst -n $agent -l cache-lifetime -xa 'auto 5m 1h' -d 'How long Claude keeps the prompt cached'
 complete -c whilst -n $agent -l progress-timeout -x -d 'How long a reply may bring only keep-alives'
 complete -c whilst -n $agent -l max-queued -x -d 'Jobs waiting for their turn'
+complete -c whilst -n $agent -l mode -xa 'plan ask auto' -d 'Look only, ask first, or work unasked in a sandbox'
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
 complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'

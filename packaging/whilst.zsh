@@ -31,6 +31,7 @@ local -a agent_options=(
     '--cache-lifetime=[How long Claude keeps the prompt cached]:time:(auto 5m 1h)'
     '--progress-timeout=[How long a reply may bring only keep-alives]:seconds: '
     '--max-queued=[Jobs waiting for their turn]:n: '
+    '--mode=[Look only, ask first, or work unasked in a sandbox]:mode:(plan ask auto)'
     '--max-turns=[Model requests for one prompt]:number: '
     '--event-format=[How the model is told of events]:format:(json xml)'
 )
@@ -41,6 +42,7 @@ local -a top_commands=(
     'trust:Trust the hooks and allow rules in whilst.json'
     'setup:Choose a provider and a model, try them and save them'
     'doctor:Say which settings, instructions, skills and rules are in force'
+    'undo:Take back the changes that the last turn made to files'
     'demo:Watch a scripted model drive real jobs'
 )
 local -a jobs_commands=(
@@ -69,6 +71,7 @@ run)
     ;;
 setup) _arguments $common $agent_options ;;
 doctor) _arguments $common $agent_options ;;
+undo) _arguments $common $agent_options ;;
 trust) _arguments $common ;;
 demo) _arguments $help ;;
 jobs | conversations)

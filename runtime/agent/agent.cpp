@@ -20,6 +20,7 @@ agent_options checked_options(agent_options options) {
     }
     options.storage = options.storage.resolved();
     if (!options.observer) options.observer = std::make_shared<observer>();
+    if (options.executor && options.confinement) options.confinement->give_up("the host has an executor of its own");
     if (!options.policy) options.policy = default_policy;
     return options;
 }
@@ -59,10 +60,12 @@ public:
     impl(const asio::any_io_executor& executor, agent_options given)
         : options(checked_options(std::move(given))),
           shared(executor, supervisor_settings(), options.hooks,
-                 authoriser(executor, options.policy, options.approver, options.audit)),
+                 authoriser(executor, options.policy, options.approver, options.audit, options.confinement,
+                            options.storage)),
           loop(options, shared, open_history(options), usage, nullptr),
           idle_(executor) {
         *listener_ = this;
+        shared.checkpoints = options.checkpoints;
     }
     impl(const impl&) = delete;
     impl& operator=(const impl&) = delete;
@@ -101,6 +104,7 @@ public:
             options.observer->on_notice(failure.what());
         }
         co_await shared.jobs.async_close(mode);
+        shared.check_protected_paths();
         loop.own_history().close();
     }
 
@@ -130,7 +134,10 @@ private:
                 .clock = options.clock,
                 .secrets = options.secrets,
                 .on_start = whilst_alive([](impl& self, const job_record& job) { self.loop.events().on_start(job); }),
-                .on_end = whilst_alive([](impl& self, const job_record& job) { self.loop.events().on_end(job); }),
+                .on_end = whilst_alive([](impl& self, const job_record& job) {
+                    if (job.spec.bash.is_confined) self.shared.check_protected_paths();
+                    self.loop.events().on_end(job);
+                }),
                 .on_notice = whilst_alive([](impl& self, const job_record& job, const job_notice& notice) {
                     self.loop.events().on_notice(job, notice);
                 }),

@@ -45,6 +45,8 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
         if (stopping_) co_await record_stop();
         refuse_if_closing();
     } while (!stopping_ && (messages_.has_interrupt() || has_user_input()));
+    if (parent_ == nullptr && options_.checkpoints)
+        co_await options_.checkpoints->after_run(shared_.jobs, shared_.on_problem());
     co_return std::move(state.result);
 }
 
@@ -110,6 +112,7 @@ awaitable<void> agent_loop::resume() {
     co_await history_.load();
     co_await calls_.repair(tools_.snapshot());
     if (has_resumed_ || parent_ != nullptr) co_return;
+    shared_.recall_protected_paths(history_);
     co_await shared_.jobs.async_rebuild(history_.id(), history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();
     has_resumed_ = true;
@@ -217,6 +220,7 @@ awaitable<void> agent_loop::add_user_message(std::string text, run_state& run) {
     run.turns = 0;
     run.slips_in_a_row = 0;
     run.failures = {};
+    if (parent_ == nullptr && options_.checkpoints) options_.checkpoints->on_new_turn();
     run.stop_hook_spent = false;
 }
 

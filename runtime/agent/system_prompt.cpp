@@ -32,7 +32,7 @@ awaitable<built_prompt> build_system_prompt(const agent_options& options, superv
     for (const auto& section : options.prompt) add(section(options));
     for (const briefing& one : options.briefings) {
         const std::string paragraph = co_await one.write(options, commands);
-        add(paragraph);
+        if (!one.is_only_news) add(paragraph);
         if (one.is_kept_current && !paragraph.empty()) built.digests[one.topic] = store::derived_uuid(paragraph);
     }
     co_return built;

@@ -60,6 +60,8 @@ job_spec call_context::as_this_call(job_spec spec) const {
     spec.tool_name = tool_.spec.name;
     spec.source_tool_call_id = call_.call.id;
     spec.conversation_id = own().id();
+    if (confined_ != confined::no && spec.kind == shell_kind)
+        spec.bash.sandbox = shared_.prepare_sandbox(confined_, caller_.root_history());
     return spec;
 }
 
@@ -72,6 +74,7 @@ awaitable<tool_result> call_context::submit(job_spec spec) {
 awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<duration> promote_after) {
     const foreground_options how{.may_promote = tool_.can_become_job, .promote_after = promote_after};
     job_record job = co_await shared_.jobs.async_run(as_this_call(std::move(spec)), how);
+    if (job.end && confined_ == confined::to_work) shared_.check_protected_paths();
     if (job.end) shared_.count_log(*job.end);
     if (job.end) co_return foreground_result(job);
 

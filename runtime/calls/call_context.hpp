@@ -49,6 +49,7 @@ public:
     awaitable<std::string> filter_line(std::string line) override { return filter_(std::move(line)); }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
 
+    void confine(confined how) { confined_ = how; }
     bool was_promoted() const { return promoted_; }
 
 private:
@@ -62,6 +63,7 @@ private:
     bool has_dependents_;
     line_filter filter_;
     bool promoted_ = false;
+    confined confined_ = confined::no;
 };
 
 /// A job's call's one result. A promoted command's has its `output` so far.

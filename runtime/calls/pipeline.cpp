@@ -5,6 +5,7 @@
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -73,10 +74,20 @@ awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
                              .call_id = open_.call.id,
                              .agent_id = caller_.own_history().id(),
                              .asker = caller_.name()};
+    if (called_->sandboxing && shared_.permissions.sandbox()) {
+        request.action.sandboxing = co_await called_->sandboxing(*context_, arguments_);
+        shared_.explain_obstacle();
+    }
     const std::function<std::string()> preview = [&] {
         return called_->preview ? called_->preview(*context_, arguments_) : subject_;
     };
-    co_await shared_.permissions.authorise(std::move(request), hooks, preview, caller_.root_history());
+    const confined how =
+        co_await shared_.permissions.authorise(std::move(request), hooks, preview, caller_.root_history());
+    context_->confine(how);
+    const bool may_change_files =
+        called_->effect == effect::writes || (called_->effect == effect::executes && how != confined::to_look);
+    if (may_change_files && shared_.checkpoints)
+        co_await shared_.checkpoints->before_change(shared_.jobs, shared_.on_problem());
     hook_context_ = std::move(hooks.additional_context);
 }
 
@@ -90,6 +101,10 @@ awaitable<void> pipeline::execute() {
         has_thrown = true;
     }
     if (has_thrown) co_await throw_if_cancelled();
+    if (result.error_code == errc::sandbox_unavailable && shared_.permissions.sandbox()) {
+        shared_.permissions.sandbox()->give_up(boost::trim_copy(result.content.substr(result.content.find(": ") + 1)));
+        result.content += ". Make the call again, and the user will be asked.";
+    }
     result.content = text::mask(text::spelled_utf8(result.content), shared_.secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
     bool is_altered = false;

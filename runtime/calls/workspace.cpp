@@ -1,10 +1,14 @@
 #include "calls/workspace.hpp"
 
+#include "calls/protected_watch.hpp"
+
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
 namespace whilst {
 namespace {
+
+constexpr const char* protected_note = "protected paths";
 
 /// The arguments of a call that would start this job.
 json::object arguments_for(const job_spec& spec) {
@@ -48,6 +52,43 @@ awaitable<std::string> workspace::filter_output(const job_record& job, std::stri
     if (verdict.updated_output) output = std::move(*verdict.updated_output);
     if (!verdict.additional_context.empty()) output += "\n\n" + verdict.additional_context;
     co_return text::valid_utf8(output);
+}
+
+std::shared_ptr<const sandbox_rules> workspace::prepare_sandbox(confined how, history& notes) {
+    confinement& sandbox = *permissions.sandbox();
+    if (how == confined::to_work) {
+        check_protected_paths();
+        protected_paths_ = look_at_protected_paths(sandbox);
+        const json::value* noted = notes.recall(protected_note);
+        if (noted == nullptr || *noted != *protected_paths_) notes.remember(protected_note, *protected_paths_);
+    }
+    return std::make_shared<const sandbox_rules>(sandbox.rules_for(how));
+}
+
+void workspace::recall_protected_paths(const history& notes) {
+    const json::value* noted = notes.recall(protected_note);
+    const auto is_confined = [](const job_record& job) { return job.spec.bash.is_confined; };
+    if (noted != nullptr && permissions.sandbox() && std::ranges::any_of(notes.undelivered_jobs(), is_confined)) {
+        protected_paths_ = noted->as_object();
+    }
+}
+
+void workspace::check_protected_paths() {
+    if (!protected_paths_) return;
+    json::object now = look_at_protected_paths(*permissions.sandbox());
+    if (const std::string line = describe_protected_change(*protected_paths_, now); !line.empty() && on_problem_)
+        on_problem_(line);
+    protected_paths_ = std::move(now);
+    // From here on, a change is the user's own.
+    if (jobs.is_idle()) protected_paths_.reset();
+}
+
+void workspace::explain_obstacle() {
+    const auto& sandbox = permissions.sandbox();
+    if (!sandbox || sandbox->mode() == mode::ask || sandbox->obstacle().empty() ||
+        std::exchange(has_explained_obstacle_, true))
+        return;
+    if (on_problem_) on_problem_("commands cannot be confined, so each one asks: " + sandbox->obstacle());
 }
 
 std::string workspace::save_text(const std::string& id, const std::string& whole) {

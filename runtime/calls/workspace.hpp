@@ -3,6 +3,7 @@
 #include "calls/authoriser.hpp"
 #include "policy/hooks/hook_runner.hpp"
 
+#include <whilst/agent.hpp>
 #include <whilst/supervisor.hpp>
 
 #include <set>
@@ -21,6 +22,17 @@ public:
     awaitable<std::string> filter_output(const job_record& job, std::string output, const std::string& conversation_id);
     /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
     std::string save_text(const std::string& id, const std::string& whole);
+    /// The rules for a command that is about to start. `notes` keeps how the protected paths stood, for a later
+    /// process.
+    std::shared_ptr<const sandbox_rules> prepare_sandbox(confined how, history& notes);
+    void recall_protected_paths(const history& notes);
+    /// Tells the user of any change since a confined command started.
+    void check_protected_paths();
+    /// Says once why a mode cannot confine.
+    void explain_obstacle();
+
+    const problem_handler& on_problem() const { return on_problem_; }
+
     void count_log(const job_end& end) { log_growth += std::min(end.output_bytes, max_log_bytes_); }
 
     const storage place;
@@ -29,6 +41,7 @@ public:
     hook_runner hooks;
     authoriser permissions;
     supervisor jobs;
+    std::shared_ptr<change_tracker> checkpoints;
     /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
     std::set<std::string> log_writers;
     /// About how many bytes the logs have gained since they were last pruned.
@@ -37,6 +50,8 @@ public:
 private:
     std::uint64_t max_log_bytes_;
     problem_handler on_problem_;
+    std::optional<json::object> protected_paths_;  ///< Whilst a confined command may be running.
+    bool has_explained_obstacle_ = false;
 };
 
 /// Whoever makes calls: an agent, or a server that has no model.

@@ -45,6 +45,10 @@ public:
                         .output_bytes = claim->log->size(),
                         .ended_at = unix_time(),
                         .cancelled_by = who};
+            const auto read = [&](auto from, auto most) {
+                return store::read_log(*claim->log, {}, job_.end->output_bytes, from, most);
+            };
+            job_.end->content = store::summarise_output(read, job_.output_source(), tools_.secrets);
             tools_.jobs.update(*claim, job_, store::durability::synced);
         } catch (const error&) {
             is_released_ = true;

@@ -50,6 +50,7 @@ public:
         }
         for (auto& entry : by_conversation_) co_await admit_delivered(entry.first, std::move(entry.second));
         co_await remove_oldest();
+        co_await remove_old_checkpoints();
         co_return report_;
     }
 
@@ -174,6 +175,21 @@ private:
             if (pace_.due()) co_await pace_.rest();
             bytes -= one.log_bytes.value_or(0);
             remove(one);
+        }
+    }
+
+    awaitable<void> remove_old_checkpoints() {
+        const store::path folder = place_.state_folder() / "checkpoints";
+        const auto notes = place_.files->status(folder / "notes.json");
+        if (!notes || !is_old({.last_active = modified_at(*notes)})) co_return;
+        const auto lock = place_.files->open(folder / "lock", store::open_mode::update);
+        if (!lock || !lock->try_lock()) co_return;
+        place_.files->remove(folder / "notes.json");
+        std::error_code failure;
+        for (std::filesystem::recursive_directory_iterator entry(folder / "git", failure);
+             !failure && entry != end(entry); entry.increment(failure)) {
+            if (std::error_code gone; entry->is_regular_file(gone)) std::filesystem::remove(entry->path(), gone);
+            if (pace_.due()) co_await pace_.rest();
         }
     }
 

@@ -36,6 +36,7 @@ public:
         return same->second.front()->record().handle;
     }
 
+    bool is_empty() const { return ours_.empty(); }
     bool is_ours(const std::string& id) const { return ours_.contains(id); }
 
     /// Null if the job is not being followed.

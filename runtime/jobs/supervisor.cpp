@@ -186,6 +186,14 @@ std::optional<job_record> supervisor::find(const std::string& id) const {
     return find_job(*state_, id);
 }
 
+bool supervisor::is_attended(const std::string& id) const {
+    return state_->store.is_claimed(id);
+}
+
+bool supervisor::is_idle() const {
+    return state_->is_idle();
+}
+
 std::string supervisor::same_as(const job_record& job) const {
     return state_->registry.same_as(job);
 }

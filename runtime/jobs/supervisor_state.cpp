@@ -37,6 +37,10 @@ job_record supervisor_state::new_record(job_spec spec) const {
                                 "unlike a handle or a UUID",
                                 text::valid_utf8(spec.name)));
     }
+    spec.bash.is_confined = spec.bash.sandbox != nullptr;
+    if (spec.bash.is_confined && !executors.for_spec(spec).can_confine()) {
+        throw error(errc::sandbox_unavailable, "the command was not run, since its executor cannot confine it");
+    }
     job_record record{.spec = std::move(spec), .started_at = unix_time(), .limits = scheduler_.limits()};
     record.executor = executors.for_spec(record.spec).type();
     record.log_path = store.log_path(record.id());

@@ -22,6 +22,7 @@ public:
     job follow(job_record known, job_machine::relation ours);
 
     bool promote();
+    bool is_idle() const { return registry.is_empty() && commands_.empty() && leftovers().empty(); }
     std::vector<std::string> leftovers() const;
     awaitable<void> close(close_mode mode);
 

@@ -1,4 +1,4 @@
-whilst_sources(sources .)
+whilst_sources(sources . ../linux/sandbox)
 list(FILTER sources EXCLUDE REGEX "/protocol\\.cpp$")
 add_executable(whilst_keeper ${sources} $<TARGET_OBJECTS:whilst_common>)
 whilst_configure(whilst_keeper)

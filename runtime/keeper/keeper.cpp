@@ -88,8 +88,8 @@ private:
     void load_shell(std::unique_ptr<shell> ready) {
         bash_options options = job().spec.bash;
         if (order_.is_filter) options.input = std::move(order_.payload);
-        if (ready && !ready->can_run(options, order_.setting.workspace)) ready.reset();
-        shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order_.setting.workspace);
+        if (ready && !ready->can_run(options, order_.setting)) ready.reset();
+        shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order_.setting);
         shell_->give(std::exchange(order_.script, {}));
     }
 
@@ -138,24 +138,29 @@ private:
     }
 
     void wait_for_input(int timeout) {
-        watched_.assign(
-            {{signals_.number(), POLLIN}, {-1, POLLIN}, {-1, POLLIN}, {is_waiting() ? turn_->signal() : -1, POLLIN}});
+        watched_.assign({{signals_.number(), POLLIN},
+                         {-1, POLLIN},
+                         {-1, POLLIN},
+                         {is_waiting() ? turn_->signal() : -1, POLLIN},
+                         {-1, POLLIN}});
         if (shell_) {
             if (right_now() >= rest_until_) watched_[1].fd = shell_->output.get();
             if (!untyped_.empty()) watched_[1].events |= POLLOUT;
             watched_[2].fd = shell_->answer.get();
+            if (shell_->sandbox) watched_[4].fd = shell_->sandbox->broker().number();
         }
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout);
 
         if (watched_[1].revents != 0) pump();
         if (watched_[2].revents != 0) collect_answer();
+        if (watched_[4].revents != 0) shell_->sandbox->broker().serve(watched_[4].revents);
         if (watched_[0].revents != 0) {
             if (signals_.drain()) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
-            &watched_[4], [this](peer& caller) { greet(caller); },
+            &watched_[5], [this](peer& caller) { greet(caller); },
             [this](peer& sender, const message& request) { serve(sender, request); });
     }
 
@@ -241,7 +246,12 @@ private:
         const bool has_leftovers = !tree_.is_gone() || tree_.is_stopping();
         const std::string names = has_leftovers ? process_tree::describe() : "";
         const std::string left_running = tree_.is_stopping() ? "" : text::mask(names, recorder_.secrets());
-        publish(std::move(end), leftovers_note(names), left_running);
+        const bool may_blame_sandbox =
+            shell_->sandbox && end.status != job_status::cancelled && !job().spec.bash.input &&
+            (end.status != job_status::completed || !shell_->sandbox->broker().refused().empty());
+        const std::string explanation =
+            may_blame_sandbox ? shell_->sandbox->explain_failure(recorder_.log().latest()) : "";
+        publish(std::move(end), explanation + leftovers_note(names), left_running);
     }
 
     void publish(job_end end, const std::string& footnote, const std::string& left_running) {

@@ -3,6 +3,7 @@
 #include "keeper/instant.hpp"
 #include "keeper/protocol.hpp"
 #include "keeper/standby.hpp"
+#include "linux/sandbox/landlock.hpp"
 
 #include <whilst/error.hpp>
 
@@ -46,19 +47,18 @@ public:
 
 private:
     void serve() {
-        char request = 0;
-        iovec data{&request, 1};
-        alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-        msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};
-        const auto got = ::recvmsg(host_.get(), &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-        if (got < 0 && errno == EAGAIN) return;
-        if (got <= 0 || request == quit_request) {
-            stay_at_ = request == quit_request ? right_now() + quit_patience : right_now();
+        std::string request;
+        store::descriptor socket = os::receive_with_descriptor(host_.get(), request, MSG_DONTWAIT);
+        if (request.empty() && errno == EAGAIN) return;
+        if (request.empty() || request.front() == quit_request) {
+            stay_at_ = request.empty() ? right_now() : right_now() + quit_patience;
             host_ = {};
-        } else if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) {
-            int socket = -1;
-            std::memcpy(&socket, CMSG_DATA(header), sizeof socket);
-            launch(store::descriptor(socket));
+        } else if (socket) {
+            // Commands can then signal each other, as to stop a server, but nothing outside. Old kernels cannot do
+            // this.
+            if (request.front() == confined_launch_request && !std::exchange(is_scoped_, true))
+                os::keep_signals_inside();
+            launch(std::move(socket));
         }
     }
 
@@ -132,6 +132,7 @@ private:
     signal_input signals_;
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
+    bool is_scoped_ = false;
     store::descriptor exits_in_;
     store::descriptor exits_out_;
     std::vector<pid_t> leaving_;

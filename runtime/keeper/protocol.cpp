@@ -23,6 +23,12 @@ constexpr std::array<std::string_view, std::variant_size_v<message>> message_typ
 
 using frame_sizes = std::array<std::uint32_t, 2>;
 
+/// One that a keeper of format 1 does not send.
+template <typename Reference>
+struct optional_flag {
+    Reference value;
+};
+
 /// Gives `field` each member of a message with its name, for writing and reading alike.
 template <typename Message, typename Field>
 void each_field(Message& one, Field field) {
@@ -30,6 +36,16 @@ void each_field(Message& one, Field field) {
     if constexpr (std::is_same_v<kind, msg::prepare>) {
         field("workspace", one.workspace);
         field("descriptor_limit", one.descriptor_limit);
+        field("sandbox", one.sandbox);
+    } else if constexpr (std::is_same_v<kind, sandbox_rules>) {
+        field("write", one.write);
+        field("hide", one.hide);
+        field("reveal", one.reveal);
+        field("read_only", one.read_only);
+        field("sockets", one.sockets);
+        field("temporary_folder", one.temporary_folder);
+        field("hint", one.hint);
+        field("landlock_level", one.landlock_level);
     } else if constexpr (std::is_same_v<kind, msg::start>) {
         each_field(one.setting, field);
         field("job", one.job);
@@ -55,7 +71,7 @@ void each_field(Message& one, Field field) {
         field("pid", one.pid);
         field("born_by", one.born_by);
         field("stopping", one.stopping);
-        field("queued", one.queued);
+        field("queued", optional_flag<decltype((one.queued))>{one.queued});
     } else if constexpr (std::is_same_v<kind, msg::started>) {
         field("pid", one.pid);
         field("born_by", one.born_by);
@@ -84,6 +100,10 @@ struct field_writer {
     void operator()(const char* name, const std::optional<std::uint64_t>& value) const {
         to[name] = store::or_null(value);
     }
+    void operator()(const char* name, optional_flag<const bool&> flag) const { to[name] = flag.value; }
+    void operator()(const char* name, const std::optional<sandbox_rules>& rules) const {
+        if (rules) each_field(*rules, field_writer{to[name].emplace_object()});
+    }
     void operator()(const char* name, const job_record& value) const { to[name] = to_json(value); }
     void operator()(const char* name, const job_end& value) const { to[name] = to_json(value); }
     void operator()(const char* name, canceller value) const { to[name] = to_string(value); }
@@ -99,6 +119,12 @@ struct field_reader {
     }
     void operator()(const char* name, std::optional<std::uint64_t>& value) const {
         value = store::optional_field<std::uint64_t>(from, name);
+    }
+    void operator()(const char* name, optional_flag<bool&> flag) const {
+        flag.value = store::optional_field<bool>(from, name).value_or(false);
+    }
+    void operator()(const char* name, std::optional<sandbox_rules>& rules) const {
+        if (from.contains(name)) each_field(rules.emplace(), field_reader{object(name)});
     }
     void operator()(const char* name, job_record& value) const { value = parse_job_record(object(name)); }
     void operator()(const char* name, job_end& value) const { value = parse_job_end(object(name)); }

@@ -23,6 +23,8 @@ inline constexpr int format = 2;
 inline constexpr int launcher_socket = 3;
 /// Sent to the launcher with a descriptor.
 inline constexpr char launch_request = 'k';
+/// The same, to a launcher all of whose commands are confined.
+inline constexpr char confined_launch_request = 'c';
 /// Sent to the launcher when none of its keepers was left running, so that it can be waited for.
 inline constexpr char quit_request = 'q';
 
@@ -40,6 +42,7 @@ namespace msg {
 struct prepare {
     std::string workspace;
     std::optional<std::uint64_t> descriptor_limit;
+    std::optional<sandbox_rules> sandbox{};
 };
 struct start {
     prepare setting;

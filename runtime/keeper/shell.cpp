@@ -3,6 +3,7 @@
 #include "keeper/protocol.hpp"
 #include "keeper/spawn.hpp"
 
+#include <whilst/error.hpp>
 #include <whilst/system.hpp>
 
 #include <array>
@@ -91,8 +92,8 @@ std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
 
 }  // namespace
 
-shell::shell(const bash_options& options, const std::string& workspace) {
-    check_start(::chdir(workspace.c_str()) == 0, "enter the workspace");
+shell::shell(const bash_options& options, const msg::prepare& setting) {
+    check_start(::chdir(setting.workspace.c_str()) == 0, "enter the workspace");
     folder_ = identity_of(".");
     command_ = file_in_memory();
     pipe_ends gate_ends = make_pipe();
@@ -114,7 +115,16 @@ shell::shell(const bash_options& options, const std::string& workspace) {
         plan.descriptors[STDIN_FILENO] = input.get();
         plan.descriptors[STDOUT_FILENO] = answered.get();
     }
+    if (setting.sandbox) sandbox = std::make_unique<keeper::sandbox>(*setting.sandbox);
+    plan.sandbox = sandbox.get();
     pid_ = spawn(plan);
+    try {
+        if (sandbox) sandbox->await_entry();
+    } catch (const error&) {
+        ::kill(pid_, SIGKILL);
+        ::waitpid(pid_, nullptr, 0);
+        throw;
+    }
     born_by_ = os::birth_now();
     if (options.interactive) terminal_ = std::move(written);
 }
@@ -135,8 +145,10 @@ bool shell::is_alive() const {
     return news.si_pid == 0;
 }
 
-bool shell::can_run(const bash_options& options, const std::string& workspace) const {
-    return options.has_usual_streams() && identity_of(workspace) == folder_ && is_alive();
+bool shell::can_run(const bash_options& options, const msg::prepare& setting) const {
+    const bool is_confined_alike =
+        sandbox ? setting.sandbox && sandbox->is_current(*setting.sandbox) : !setting.sandbox;
+    return options.has_usual_streams() && identity_of(setting.workspace) == folder_ && is_confined_alike && is_alive();
 }
 
 void shell::give(const std::string& script) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "keeper/protocol.hpp"
+#include "keeper/sandbox.hpp"
+
 #include <whilst/job.hpp>
 #include <whilst/store/descriptor.hpp>
 
@@ -14,8 +17,8 @@ namespace whilst::keeper {
 /// A bash in a process group of its own, which runs nothing until `go`. If its keeper dies first, it exits.
 class shell {
 public:
-    /// Starts it in `workspace`, with the streams that `options` need. Throws `shell_start_failed`.
-    shell(const bash_options& options, const std::string& workspace);
+    /// Starts it with the streams that `options` need. Throws `shell_start_failed` or `sandbox_unavailable`.
+    shell(const bash_options& options, const msg::prepare& setting);
     shell(const shell&) = delete;
     shell& operator=(const shell&) = delete;
     /// Ends it, unless it has been handed over.
@@ -27,7 +30,7 @@ public:
     /// False if it has been killed or stopped.
     bool is_alive() const;
     /// Whether a shell that was started for no command in particular is as good as a new one.
-    bool can_run(const bash_options& options, const std::string& workspace) const;
+    bool can_run(const bash_options& options, const msg::prepare& setting) const;
 
     /// Throws `shell_start_failed`.
     void give(const std::string& script);
@@ -41,6 +44,8 @@ public:
     store::descriptor output;
     /// A filter's stdout, which is then not in `output`. It does not block.
     store::descriptor answer;
+    /// Null unless it is confined.
+    std::unique_ptr<keeper::sandbox> sandbox;
 
 private:
     pid_t pid_ = 0;

@@ -52,11 +52,12 @@ bool is_on_path(const std::string& program) {
     return false;
 }
 
-pid_t spawn_waiting(const spawn_plan& plan) {
+pid_t spawn_by_fork(const spawn_plan& plan) {
     // Found out later, it would fail a job that had been acknowledged, and not its call.
     if (!is_on_path(plan.arguments[0])) return -1;
     const pid_t child = ::fork();
     if (child == 0) {
+        if (plan.sandbox != nullptr && !plan.sandbox->enter()) ::_exit(not_started);
         become_bash(plan);
         std::perror("cannot start bash");
         ::_exit(not_started);
@@ -85,7 +86,7 @@ pid_t spawn_at_once(const spawn_plan& plan) {
 }  // namespace
 
 pid_t spawn(const spawn_plan& plan) {
-    const pid_t child = plan.waits_to_load ? spawn_waiting(plan) : spawn_at_once(plan);
+    const pid_t child = plan.waits_to_load || plan.sandbox != nullptr ? spawn_by_fork(plan) : spawn_at_once(plan);
     check_start(child > 0, "start bash");
     return child;
 }

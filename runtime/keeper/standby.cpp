@@ -16,8 +16,11 @@ std::optional<message> await_order(peer& owner, const signal_input& signals, std
     for (;;) {
         // An owner that has given up waiting has told its caller that nothing ran.
         if (auto next = decode(owner.stream.received)) return owner.has_hung_up() ? std::nullopt : std::move(next);
-        std::array<pollfd, 2> watched{{{owner.socket.get(), POLLIN}, {signals.number(), POLLIN}}};
+        // bash may ask a name service about its user whilst it loads.
+        const int calls = ready && ready->sandbox ? ready->sandbox->broker().number() : -1;
+        std::array<pollfd, 3> watched{{{owner.socket.get(), POLLIN}, {signals.number(), POLLIN}, {calls, POLLIN}}};
         ::poll(watched.data(), watched.size(), -1);
+        if (watched[2].revents != 0) ready->sandbox->broker().serve(watched[2].revents);
         if (watched[1].revents != 0) {
             if (signals.drain()) return std::nullopt;
             if (ready && !ready->is_alive()) ready.reset();
@@ -37,7 +40,7 @@ std::unique_ptr<shell> load_shell(const msg::prepare& setting) {
     if (!shell::can_load_ahead()) return nullptr;
     try {
         limit_descriptors(setting);
-        return std::make_unique<shell>(bash_options{}, setting.workspace);
+        return std::make_unique<shell>(bash_options{}, setting);
     } catch (const error&) {
         // The command will try again, and is the one to be told.
         return nullptr;

@@ -1,10 +1,13 @@
 #include <whilst/error.hpp>
 #include <whilst/system.hpp>
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
 
 #include <fcntl.h>
+#include <linux/landlock.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -91,6 +94,39 @@ descriptor watch_readiness(int watched, bool for_writing) {
     epoll_event wanted{};
     wanted.events = for_writing ? EPOLLOUT : EPOLLIN;
     return ::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, watched, &wanted) == 0 ? std::move(watcher) : descriptor();
+}
+
+bool send_with_descriptor(int socket, std::string_view bytes, int passed) {
+    iovec data{const_cast<char*>(bytes.data()), bytes.size()};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
+    msghdr message{
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = passed < 0 ? 0 : control.size()};
+    if (cmsghdr* header = CMSG_FIRSTHDR(&message)) {
+        header->cmsg_len = CMSG_LEN(sizeof passed);
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
+    }
+    return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+descriptor receive_with_descriptor(int socket, std::string& bytes, int flags) {
+    std::array<char, 512> buffer{};
+    iovec data{buffer.data(), buffer.size()};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};
+    errno = 0;
+    const auto got = ::recvmsg(socket, &message, MSG_CMSG_CLOEXEC | flags);
+    bytes.assign(buffer.data(), got > 0 ? static_cast<std::size_t>(got) : 0);
+    int passed = -1;
+    if (const cmsghdr* header = got > 0 ? CMSG_FIRSTHDR(&message) : nullptr)
+        std::memcpy(&passed, CMSG_DATA(header), sizeof passed);
+    return descriptor(passed);
+}
+
+int landlock_level() {
+    return std::max(
+        0, static_cast<int>(::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION)));
 }
 
 descriptor watch_hang_ups(std::span<const int> sockets) {

@@ -109,9 +109,9 @@ bool admission::is_met(const std::string& id, store::descriptor& beacon) {
         const std::string name = job->spec.name.empty() ? "" : " (" + job->spec.name + ")";
         skip_reason_ = "it waited for " + job->handle + name + ", which ended as " + std::string(fate);
     };
-    if (job && job->status() == job_status::completed) return true;
+    if (job && job->status() == job_status::completed && (job->ready || !job->spec.service)) return true;
     if (job && job->end) {
-        skip(to_string(job->status()));
+        skip(job->status() == job_status::completed ? "completed, but was never ready" : to_string(job->status()));
     } else if (!is_claimed && !job) {
         skip_reason_ = "it waited for the job " + id + ", whose record has gone";
     } else if (!is_claimed && lives_by_claim(*job)) {

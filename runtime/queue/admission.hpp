@@ -37,8 +37,12 @@ public:
     /// After `skipped`.
     job_end skipped_end() const;
 
-    /// Wakes the dependents of a service, once its record says that it is ready.
-    void announce_ready() { beacon_ = {}; }
+    /// Wakes the dependents of a service, once its record says that it is ready. It gives up its slot, which they may
+    /// need.
+    void announce_ready() {
+        beacon_ = {};
+        slot_ = {};
+    }
 
 private:
     bool are_dependencies_met();

@@ -67,6 +67,7 @@ job_spec parse_spec(const json::object& stored) {
         spec.bash.interactive = field<bool>(stored, "interactive");
         spec.bash.notify_on = field<std::vector<std::string>>(stored, "notify_on");
         spec.bash.notify_limit = field<int>(stored, "notify_limit");
+        spec.bash.is_confined = optional_field<bool>(stored, "confined").value_or(false);
     }
     spec.arguments = object_field(stored, "arguments");
     spec.label = optional_field<std::string>(stored, "label").value_or("");
@@ -91,6 +92,7 @@ void add_optional_fields(json::object& stored, const job_record& record) {
     if (spec.wake) stored["wake"] = spec.wake == wake_on::failure ? "failure" : "end";
     if (!record.locator.empty()) stored["locator"] = record.locator;
     if (record.ready) stored["ready"] = true;
+    if (spec.bash.is_confined) stored["confined"] = true;
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ struct second_terminal : process_guard, served_program {
         if (arguments.front() == "run") other.environment = environment;
         other.environment["HOME"] = home.path();
         other.stdout_to = stdout_wiring;
-        arguments.insert(arguments.end(), {"-C", workspace.path()});
+        arguments.insert(std::ranges::find(arguments, "--"), {"-C", workspace.path()});
         other.start(std::move(arguments));
         return other;
     }

@@ -55,11 +55,10 @@ TEST_CASE_FIXTURE(supervised, "a job is on disk as running, then ends once") {
 TEST_CASE_FIXTURE(supervised, "capacity counts jobs that are submitted together, and is freed by an end") {
     std::vector<pending<job_record>> submissions(3);
     for (auto& one : submissions) one = start(jobs.async_submit({.command = "work"}));
-    CHECK(error_from([&] { finish(submissions[2]); }).code() == "background_capacity");
+    CHECK(finish(submissions[2]).queued);
     CHECK(runner->jobs.size() == 2);
     runner->jobs[0]->finish();
-    settle();
-    CHECK(submit().handle == "bg_0003");
+    until([&] { return runner->jobs.size() == 3; });
 }
 
 TEST_CASE_FIXTURE(supervised, "an executor that cannot start leaves no record and takes no room") {

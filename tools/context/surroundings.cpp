@@ -44,15 +44,14 @@ std::string date_and_place(const agent_options& agent) {
 
 awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& commands) {
     if (!files::repository_around(agent.storage.workspace)) co_return "";
-    job_end status;
+    std::string status;
     try {
-        status = co_await run_git_script(commands, "exec git status --porcelain --no-renames --ignore-submodules=dirty",
-                                         status_patience);
+        const git_runner git{.commands = commands, .sandbox = agent.confinement.get(), .timeout = status_patience};
+        status = co_await git.run("exec git status --porcelain --no-renames --ignore-submodules=dirty");
     } catch (const error&) {
         co_return "";
     }
-    if (status.status != job_status::completed) co_return "";
-    const auto changes = std::ranges::count(status.answer, '\n');
+    const auto changes = std::ranges::count(status, '\n');
     if (changes == 0) co_return "The git tree was clean at the start.";
     co_return fmt::format("The git tree was not clean at the start: {} uncommitted path{}, which you must not discard.",
                           changes, changes == 1 ? "" : "s");

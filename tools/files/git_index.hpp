@@ -17,6 +17,8 @@ public:
     /// Whether `path`, from the repository's root, or anything inside it is tracked.
     bool tracks(std::string_view path) const;
 
+    const std::vector<std::string>& paths() const { return paths_; }
+
 private:
     /// Gives the name of the file that holds the rest of a split index, if this is one.
     awaitable<std::string> add_file(std::filesystem::path name, std::size_t hash_size, pacer& pace);

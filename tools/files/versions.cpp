@@ -5,7 +5,6 @@
 
 #include <boost/crc.hpp>
 #include <boost/json/value_from.hpp>
-#include <boost/json/value_to.hpp>
 #include <fmt/format.h>
 
 #include <map>
@@ -53,7 +52,10 @@ using span_ends = std::map<std::uint64_t, std::uint64_t>;
 span_ends parts_seen(const tool_context& context, const location& place, const std::string& version) {
     const auto* note = context.recall(parts_key(place));
     if (note == nullptr || note->at("version") != json::value(version)) return {};
-    return json::value_to<span_ends>(note->at("spans"));
+    span_ends spans;
+    for (const auto& span : note->at("spans").as_array())
+        spans[span.at(0).to_number<std::uint64_t>()] = span.at(1).to_number<std::uint64_t>();
+    return spans;
 }
 
 span_ends joined(span_ends spans, text_span added) {

@@ -1,5 +1,10 @@
 #include "git/git_script.hpp"
 
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/replace.hpp>
+
 namespace whilst::tools {
 namespace {
 
@@ -14,12 +19,33 @@ while IFS= read -rd '' key; do setting "$key" ''; done < <(git config -z --name-
 
 }  // namespace
 
-awaitable<job_end> run_git_script(supervisor& commands, std::string script, duration timeout) {
+awaitable<std::string> git_runner::run(std::string script) const {
     job_spec spec{.command = std::string(git_preamble) + script, .timeout = timeout};
     spec.bash.input = "";
     const foreground_options in_place;
-    job_record ran = co_await commands.async_run(std::move(spec), in_place);
-    co_return std::move(ran.end.value());
+    std::optional<job_record> ran;
+    try {
+        if (sandbox != nullptr && sandbox->obstacle().empty()) {
+            job_spec inside = spec;
+            sandbox_rules rules = sandbox->rules_for(confined::to_look);
+            rules.write.insert(rules.write.end(), write.begin(), write.end());
+            // These scripts are ours, and a checkpoint must have hidden files too.
+            std::erase_if(rules.hide, [](const std::string& path) { return !path.starts_with("/dev"); });
+            inside.bash.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
+            ran = co_await commands.async_run(std::move(inside), in_place);
+        }
+    } catch (const error& failure) {
+        if (failure.code() != errc::sandbox_unavailable) throw;
+    }
+    if (!ran) ran = co_await commands.async_run(std::move(spec), in_place);
+    job_end& end = ran->end.value();
+    if (end.status == job_status::completed) co_return std::move(end.answer);
+    throw error(errc::shell_failed,
+                "git has " + std::string(to_string(end.status)) + ": " + std::string(text::tail(end.content, 500)));
+}
+
+std::string shell_word(std::string_view text) {
+    return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
 }
 
 }  // namespace whilst::tools

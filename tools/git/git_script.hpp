@@ -1,13 +1,25 @@
 #pragma once
 
+#include <whilst/confinement.hpp>
 #include <whilst/supervisor.hpp>
 
 namespace whilst::tools {
 
-/// Runs a bash script of ours in the workspace, and gives its end, whose `answer` is its stdout.
+/// Runs bash scripts of ours in the workspace.
 ///
-/// A repository's settings can name programs, so `git` in the script has no file system monitor, hooks, filters or
-/// network, and takes no optional lock.
-awaitable<job_end> run_git_script(supervisor& commands, std::string script, duration timeout);
+/// A repository's settings can name programs, so `git` in a script has no file system monitor, hooks, filters or
+/// network, and takes no optional lock. The script is also confined, if it can be.
+struct git_runner {
+    supervisor& commands;
+    confinement* sandbox = nullptr;
+    std::vector<std::string> write{};  ///< Besides the temporary folders.
+    duration timeout = std::chrono::minutes(5);
+
+    /// Gives its stdout, of up to 4 MiB. Throws `whilst::error` with its stderr if it fails.
+    awaitable<std::string> run(std::string script) const;
+};
+
+/// As one word of bash.
+std::string shell_word(std::string_view text);
 
 }  // namespace whilst::tools

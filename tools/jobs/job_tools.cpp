@@ -147,6 +147,11 @@ std::string typed_text(tool_context& /*context*/, const json::object& arguments)
     return std::string(string_argument(arguments, "text"));
 }
 
+awaitable<sandboxing> typing_sandboxing(tool_context& context, const json::object& arguments) {
+    const bool is_confined = context.find_job(string_argument(arguments, "job_id")).spec.bash.is_confined;
+    co_return is_confined ? sandboxing::confinable : sandboxing::leaves;
+}
+
 std::string typing_preview(tool_context& context, const json::object& arguments) {
     const job_record job = context.find_job(string_argument(arguments, "job_id"));
     return "type into " + job.handle + " (" + text::keep_ends(job.spec.command, 200) + "):\n" +
@@ -187,7 +192,8 @@ std::vector<tool> job_tools() {
          .run = send_input,
          .subject = typed_text,
          .preview = typing_preview,
-         .subject_kind = subject_kind::keystrokes});
+         .subject_kind = subject_kind::keystrokes,
+         .sandboxing = typing_sandboxing});
     return tools;
 }
 

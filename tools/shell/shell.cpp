@@ -1,5 +1,6 @@
 #include "arguments.hpp"
 #include "jobs/scheduling.hpp"
+#include "shell/looks.hpp"
 
 #include <whilst/text.hpp>
 #include <whilst/tools/shell.hpp>
@@ -66,6 +67,12 @@ awaitable<tool_result> run_in_foreground(tool_context& context, const json::obje
     co_return result;
 }
 
+awaitable<sandboxing> shell_sandboxing(tool_context& context, const json::object& arguments) {
+    if (flag_argument(arguments, "unconfined") == true) co_return sandboxing::leaves;
+    const bool only_looks = co_await is_look(context, std::string(string_argument(arguments, "command")));
+    co_return only_looks ? sandboxing::look : sandboxing::confinable;
+}
+
 std::string shell_subject(tool_context& /*context*/, const json::object& arguments) {
     return shell_job(arguments).command;
 }
@@ -87,7 +94,8 @@ tool shell(shell_options options) {
         "service": {"type": "boolean", "description": "For a server or watcher, which has no end to wait for. It runs until you cancel it or whilst exits. To know when it is ready, set notify_on and end your turn."},
         "notify_on": {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 1000}, "maxItems": 32,
             "description": "Get an event when an output line contains one of these, such as a server's ready line."},
-        "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
+        "unconfined": {"type": "boolean", "description": "Run outside the sandbox, if there is one. The user is asked."},
+            "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
         "interactive": {"type": "boolean", "description": "Give it a terminal, to answer with send_job_input."}
     })json",
                                  {"command"})};
@@ -101,21 +109,24 @@ tool shell(shell_options options) {
             .guards_others = true,
             .can_become_job = true,
             .only_submits = asks_for_job,
-            .schedules_jobs = true};
+            .schedules_jobs = true,
+            .sandboxing = shell_sandboxing};
 }
 
 tool foreground_shell(duration timeout) {
-    return {
-        .spec = {"shell",
-                 "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
-                 "between calls.",
-                 object_schema(R"({"command": {"type": "string"}, "description": {"type": "string"}})", {"command"})},
-        .effect = effect::executes,
-        .run = [timeout](tool_context& context,
-                         const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
-        .subject = shell_subject,
-        .subject_kind = subject_kind::command,
-        .guards_others = true};
+    return {.spec = {"shell",
+                     "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
+                     "between calls.",
+                     object_schema(R"({"command": {"type": "string"}, "description": {"type": "string"},
+                                   "unconfined": {"type": "boolean"}})",
+                                   {"command"})},
+            .effect = effect::executes,
+            .run = [timeout](tool_context& context,
+                             const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
+            .subject = shell_subject,
+            .subject_kind = subject_kind::command,
+            .guards_others = true,
+            .sandboxing = shell_sandboxing};
 }
 
 }  // namespace whilst::tools

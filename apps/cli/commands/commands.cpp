@@ -6,6 +6,7 @@
 #include "commands/jobs_command.hpp"
 #include "commands/setup.hpp"
 #include "commands/trust.hpp"
+#include "commands/undo.hpp"
 #include "config/command_line.hpp"
 #include "demo/demo.hpp"
 #include "frontends/interactive/interactive.hpp"
@@ -42,6 +43,7 @@ int dispatch(const invocation& asked) {
         case command::setup: return run_setup_command(asked);
         case command::doctor: return run_doctor_command(asked);
         case command::run_job: return run_job_command(asked);
+        case command::undo: return run_undo_command(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
     }

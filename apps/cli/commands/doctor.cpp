@@ -3,12 +3,15 @@
 #include "config/assembly.hpp"
 #include "config/governance.hpp"
 #include "config/private_files.hpp"
+#include "config/sandbox_settings.hpp"
 #include "config/settings_keys.hpp"
 #include "exit_status.hpp"
 
+#include <whilst/approvals.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/asio/io_context.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -59,11 +62,56 @@ report_lines settings_lines(const configuration& settings) {
         for (const auto& [name, value] : headers) lines.push_back(fmt::format("header {} ({})", name, file.name));
     }
     for (const std::string_view flag : plain_setting_flags()) {
-        if (flag == "--base-url" || flag == "--model") continue;
+        if (flag == "--base-url" || flag == "--model" || flag == "--mode") continue;
         if (const auto given = settings.find({flag})) {
             lines.push_back(fmt::format("{} {} ({})", flag, given->value, given->source));
         }
     }
+    return lines;
+}
+
+/// Runs a confined command, and gives whether it had mounts of its own.
+awaitable<bool> try_sandbox(supervisor& commands, const agent_options& agent) {
+    sandbox_rules rules = agent.confinement->rules_for(confined::to_look);
+    rules.read_only.push_back(rules.temporary_folder);
+    job_spec spec{.command = R"([ -w "$TMPDIR" ])"};
+    spec.bash.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
+    const foreground_options in_place;
+    const job_record ran = co_await commands.async_run(std::move(spec), in_place);
+    co_return ran.status() == job_status::failed;
+}
+
+report_lines sandbox_lines(const governance& in_force, const agent_options& agent) {
+    confinement& sandbox = *agent.confinement;
+    report_lines lines{fmt::format("mode {} ({}): {}", to_string(sandbox.mode()),
+                                   in_force.mode_source.empty() ? "the default" : in_force.mode_source,
+                                   meaning_of(sandbox.mode()))};
+    asio::io_context context(1);
+    supervisor commands(context.get_executor(), {.storage = agent.storage});
+    bool has_mounts = false;
+    const auto note_outcome = [&](const std::exception_ptr& failure, bool outcome) {
+        has_mounts = outcome;
+        commands.async_close(close_mode::cancel, [](const std::exception_ptr&) {});
+        try {
+            if (failure) std::rethrow_exception(failure);
+        } catch (const std::exception& cause) {
+            sandbox.give_up(cause.what());
+        }
+    };
+    if (sandbox.obstacle().empty()) asio::co_spawn(context, try_sandbox(commands, agent), note_outcome);
+    context.run();
+    if (!sandbox.obstacle().empty())
+        return {lines.front(), "commands cannot be confined, so plan and auto ask: " + sandbox.obstacle()};
+    constexpr int scoping_level = 6;
+    lines.push_back(
+        fmt::format("Landlock ABI {} and seccomp: writes, credentials, the network and Unix sockets are guarded",
+                    sandbox.landlock_level()));
+    lines.emplace_back(sandbox.landlock_level() >= scoping_level ? "signals to other processes are stopped"
+                                                                 : "signals to your other processes are not stopped");
+    lines.emplace_back(has_mounts ? "git's hooks and settings are read-only"
+                                  : "there are no mounts, so a change to git's hooks or settings is only reported");
+    for (const auto& path : in_force.sandbox.write) lines.push_back("write " + path.native());
+    for (const auto& path : in_force.sandbox.hide) lines.push_back("hide " + path.native());
     return lines;
 }
 
@@ -73,6 +121,10 @@ report_lines rule_lines(const governance& in_force, const agent_options& agent) 
     for (const rule& one : in_force.rules) {
         lines.push_back(
             fmt::format("{} {} ({})", verbs.at(static_cast<std::size_t>(one.permission)), one.text, one.source));
+    }
+    for (const std::string& saved : saved_approvals(agent.storage)) {
+        if (saved.ends_with(')') || std::ranges::count(saved, ':') == 1)
+            lines.push_back(fmt::format("allow {} (saved at a question)", saved));
     }
     for (const auto& folder : agent.storage.added_folders) lines.push_back("reach " + folder.native());
     return lines;
@@ -110,6 +162,7 @@ int run_doctor_command(const invocation& asked) {
     section("Settings", settings_lines(settings));
     section("Instructions", instructions);
     section("Skills", skills);
+    section("Sandbox", sandbox_lines(in_force, agent));
     section("Rules", rule_lines(in_force, agent));
     section("Hooks", in_force.hooks);
     section("Problems", problems->lines);

@@ -80,6 +80,8 @@ private:
     }
 
     awaitable<int> wait(job_record job) {
+        if (const std::string awaits = what_job_awaits(job, live_); awaits.starts_with("paused"))
+            warn(job.handle + " is " + awaits);
         if (!job.end) job = co_await live_.async_wait(job.id());
         co_await tell_end(job);
         co_return job_exit_status(job.end.value());

@@ -31,6 +31,8 @@ std::string describe_grants(const file_policy& given, const agent_options& optio
         if (one.permission == permission::allow) grants += trust_entry("allow", one.text);
     }
     for (const auto& folder : given.added_folders) grants += trust_entry("reach", folder.native());
+    if (given.mode) grants += trust_entry("mode", to_string(*given.mode));
+    for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
     for (const auto& one : given.hooks) {
         const auto tools = one.tools.empty() || one.tools.size() == options.tools.size()
                                ? ""

@@ -64,14 +64,19 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
 assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
-    auto warnings = govern(options, settings, asked).warnings;
+    governance in_force = govern(options, settings, asked);
+    auto saved = std::make_shared<tools::checkpoints>(options.storage, options.confinement);
+    options.briefings.push_back(saved->briefing());
+    if (options.confinement->mode() == mode::automatic || asked.command == command::interactive)
+        options.checkpoints = saved;
     open_skill_folders(options.storage);
     http_model_options model = choose_model(settings);
     if (options.learns_window) remember_windows(model, options.storage.state_home);
     options.model = make_http_model(executor, std::move(model));
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
-    return {std::move(options), std::move(warnings)};
+    return {std::move(options), std::move(in_force.warnings), std::move(saved),
+            asked.yes || !in_force.mode_source.empty()};
 }
 
 }  // namespace whilst::cli

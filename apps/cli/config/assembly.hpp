@@ -5,6 +5,7 @@
 
 #include <whilst/agent.hpp>
 #include <whilst/http_model.hpp>
+#include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/context.hpp>
 
 /// The one place where configuration becomes an agent's options. These throw `usage_error`.
@@ -36,6 +37,8 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
 struct assembled_agent {
     agent_options options;              ///< With an approver only for `--yes`.
     std::vector<std::string> warnings;  ///< Lines for stderr.
+    std::shared_ptr<tools::checkpoints> checkpoints;
+    bool is_mode_chosen = false;
 };
 
 /// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.

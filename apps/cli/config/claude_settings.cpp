@@ -42,8 +42,8 @@ public:
         if (permissions["disableBypassPermissionsMode"].is_given()) {
             pass_over("disableBypassPermissionsMode", "--yes still works");
         }
-        if (permissions["defaultMode"].is("plan")) pass_over("defaultMode", "whilst has no plan mode");
-        if (top("sandbox")["enabled"].is(true)) pass_over("sandbox", "whilst has no sandbox");
+        if (permissions["defaultMode"].is("plan")) made_.mode = mode::plan;
+        if (top("sandbox")["enabled"].is(true)) pass_over("sandbox", "whilst has its own, with --mode auto");
         name_misplaced_guards();
         if (!top("disableAllHooks").is(true)) read_hooks();
         return std::move(made_);

@@ -27,6 +27,7 @@ constexpr std::array setting_flags{
     setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
     setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
     setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
+    setting_flag{"--mode", "plan|ask|auto", "Look only; ask first; or work unasked in a sandbox [ask]"},
     setting_flag{"--effort", "LEVEL", "How hard the model reasons, such as low, medium or high"},
     setting_flag{"--cache-lifetime", "auto|5m|1h", "How long Claude's cache keeps the prompt [auto]"},
     setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
@@ -199,6 +200,9 @@ invocation parse_command_line(int argc, const char* const* argv) {
     add_agent_options(add_command(app, "doctor", "Say which settings, instructions, skills and rules are in force",
                                   command::doctor, asked),
                       asked);
+    CLI::App& undo = add_command(app, "undo", "Take back the last turn's changes to files", command::undo, asked);
+    add_workspace_option(undo, asked);
+    undo.add_flag("-y,--yes", asked.yes, "Do not ask first");
     add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
         .add_option(doomed_agent_option, asked.id)
         ->group("");

@@ -25,6 +25,7 @@ enum class command {
     trust,
     setup,
     doctor,
+    undo,
 };
 
 /// What the user typed.

@@ -1,12 +1,15 @@
 #include "config/governance.hpp"
 
+#include "config/assembly.hpp"
 #include "config/hook_scripts.hpp"
 #include "config/policy_settings.hpp"
 #include "config/private_files.hpp"
+#include "config/sandbox_settings.hpp"
 #include "config/trust_store.hpp"
 
 #include <whilst/audit_log.hpp>
 #include <whilst/claude_code.hpp>
+#include <whilst/tools/checkpoints.hpp>
 
 #include <boost/algorithm/string/erase.hpp>
 #include <fmt/format.h>
@@ -111,14 +114,21 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     const bool awaits_trust = file.from_workspace && given.grants() && !trust_store(place).trusts(file, scripts);
     std::ranges::copy_if(given.rules, std::back_inserter(in_force.rules),
                          [&](const rule& one) { return !awaits_trust || one.permission != permission::allow; });
+    std::ranges::copy(given.sandbox_hide, std::back_inserter(in_force.sandbox.hide));
+    if (given.mode && in_force.mode_source.empty() && (!awaits_trust || given.mode == mode::plan)) {
+        in_force.sandbox.mode = *given.mode;
+        in_force.mode_source = file.name;
+    }
     if (awaits_trust) {
         in_force.warnings.push_back(fmt::format(
             "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
-            given.added_folders.empty() ? "" : ", added folders", file.name));
+            given.added_folders.empty() && given.sandbox_write.empty() && !given.mode ? "" : ", mode, added folders",
+            file.name));
         return {};
     }
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
     for (const auto& folder : given.added_folders) place.add_folder(folder);
+    std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
     std::vector<std::string> commands;
     for (const hook_setting& one : given.hooks) {
         options.hooks.push_back(hook_of(one, file, options));
@@ -140,9 +150,8 @@ void name_settings_above(const configuration& settings, const std::filesystem::p
 }
 
 /// So that the model need not find the rules out by trial.
-std::string permissions_in_words(std::span<const rule> rules, bool says_yes) {
-    std::string words = says_yes ? "Commands and file changes are approved in advance."
-                                 : "Commands and file changes need the user's approval, unless a rule allows them.";
+std::string permissions_in_words(std::span<const rule> rules) {
+    std::string words;
     for (const auto& [kind, heading] :
          {std::pair(permission::allow, "Allowed"), std::pair(permission::deny, "Denied")}) {
         std::string listed;
@@ -151,7 +160,8 @@ std::string permissions_in_words(std::span<const rule> rules, bool says_yes) {
         }
         constexpr std::size_t longest_list = 1500;
         if (listed.size() > longest_list) listed = listed.substr(0, listed.rfind(", ", longest_list)) + " and more";
-        if (!listed.empty()) words += fmt::format("\n{}: {}", heading, listed);
+        if (!listed.empty())
+            words += fmt::format("{}{} by the user's rules: {}", words.empty() ? "" : "\n", heading, listed);
     }
     return words;
 }
@@ -163,13 +173,18 @@ governance govern(agent_options& options, const configuration& settings, const i
     storage& place = options.storage = options.storage.resolved();
     governance in_force{.rules = asked.rules};
     std::vector<std::string> hook_commands;
+    if (const auto flag = asked.flags.find("--mode"); flag != asked.flags.end()) {
+        in_force.sandbox.mode = mode_of_setting({.value = flag->second, .source = flag->first});
+        in_force.mode_source = flag->first;
+    }
     for (const auto& folder : asked.added_folders) place.add_folder(folder);
     for (const settings_file& file : settings.files()) {
         std::ranges::move(take_from(file, options, in_force), std::back_inserter(hook_commands));
     }
     name_settings_above(settings, place.workspace, in_force);
-    const auto told = [words = permissions_in_words(in_force.rules, asked.yes)](const agent_options&) { return words; };
-    options.briefings.push_back(make_briefing("permissions", told));
+    const auto told = [words = permissions_in_words(in_force.rules)](const agent_options&) { return words; };
+    options.briefings.push_back(mode_briefing(asked.yes));
+    options.briefings.push_back(make_briefing("rules", told));
 
     self_protection protection(place, in_force.rules);
     for (const std::string& command : hook_commands) protection.guard_scripts_of(command);
@@ -188,6 +203,12 @@ governance govern(agent_options& options, const configuration& settings, const i
         protection.guard(place.workspace / name, permission::ask, "built in: this file holds rules and hooks");
     }
 
+    confinement_options& sandbox = in_force.sandbox;
+    sandbox.home = folders_of_user().home;
+    sandbox.confines_looks = !asked.yes;
+    if (const auto users = user_settings_path(); !users.empty()) sandbox.hide.push_back(users.parent_path());
+    for (const settings_file& file : settings.files()) sandbox.protect.push_back(absolute(file.path));
+    options.confinement = std::make_shared<confinement>(place, sandbox);
     options.policy = make_rule_policy(in_force.rules, options.tools, place.workspace, place.added_folders);
     options.audit = audit_log(place, options.secrets);
     return in_force;

@@ -11,6 +11,8 @@ struct governance {
     std::vector<rule> rules;
     std::vector<std::string> hooks;     ///< A line for each, with its source.
     std::vector<std::string> warnings;  ///< Lines for stderr about what is ignored.
+    confinement_options sandbox;
+    std::string mode_source;  ///< Empty if nothing has chosen one.
 };
 
 /// Gives an agent, which has its tools, the rules, hooks and added folders of the flags and settings, and an audit log.

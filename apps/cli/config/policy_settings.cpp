@@ -3,6 +3,7 @@
 #include "config/claude_settings.hpp"
 #include "config/configuration.hpp"
 #include "config/hook_scripts.hpp"
+#include "config/sandbox_settings.hpp"
 #include "config/settings_node.hpp"
 #include "terminal/input.hpp"
 
@@ -87,7 +88,8 @@ std::filesystem::path folder_named(std::string name, const std::filesystem::path
 }
 
 bool file_policy::grants() const {
-    return flaw_in_hooks || !hooks.empty() || !added_folders.empty() ||
+    return flaw_in_hooks || !hooks.empty() || !added_folders.empty() || !sandbox_write.empty() ||
+           mode.value_or(mode::plan) != mode::plan ||
            std::ranges::count(rules, permission::allow, &rule::permission) > 0;
 }
 
@@ -100,6 +102,14 @@ std::set<std::string> file_policy::scripts(const std::filesystem::path& workspac
 file_policy policy_of(const settings_file& file, const agent_options& agent) {
     if (file.is_claude_codes()) return claude_policy_of(file, agent);
     file_policy made{.rules = rules_in(file), .added_folders = added_folders_of(file, agent.storage.workspace)};
+    const settings_node chosen(file, "mode", file.root.if_contains("mode"));
+    if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.place()});
+    const settings_node sandbox(file, "sandbox", file.root.if_contains("sandbox"));
+    sandbox.require_keys_among({"write", "hide"});
+    for (const auto& item : sandbox["write"].items())
+        made.sandbox_write.push_back(folder_named(item.text(), agent.storage.workspace));
+    for (const auto& item : sandbox["hide"].items())
+        made.sandbox_hide.push_back(folder_named(item.text(), agent.storage.workspace));
     try {
         made.hooks = hooks_in(file, agent.tools);
     } catch (const error&) {

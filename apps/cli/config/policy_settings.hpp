@@ -29,6 +29,9 @@ struct file_policy {
     std::vector<rule> rules;
     std::vector<hook_setting> hooks;
     std::vector<std::filesystem::path> added_folders;
+    std::optional<whilst::mode> mode;
+    std::vector<std::filesystem::path> sandbox_write;
+    std::vector<std::filesystem::path> sandbox_hide;
     std::vector<std::string> unhonoured;  ///< Guards that cannot hold here, each with the reason.
     /// A mistake in the hooks, which must not stop a run unless they are trusted.
     std::exception_ptr flaw_in_hooks;

@@ -41,11 +41,12 @@ constexpr std::array plain_keys{
     plain_key{"max_log_bytes", "--max-log-bytes", true},
     plain_key{"event_format", "--event-format"},
     plain_key{"effort", "--effort"},
+    plain_key{"mode", "--mode"},
     plain_key{"cache_lifetime", "--cache-lifetime"},
     plain_key{"progress_timeout", "--progress-timeout", true},
 };
 
-constexpr std::array<std::string_view, 6> structured_keys{"add_dir",     "headers", "body",
+constexpr std::array<std::string_view, 7> structured_keys{"sandbox",     "add_dir", "headers", "body",
                                                           "permissions", "hooks",   "$schema"};
 
 [[noreturn]] void reject_unknown_key(const settings_file& file, std::string_view key) {

@@ -72,7 +72,7 @@ bool concerns_user(const session_event& event) {
 
 void timeline::show(const session_event& event) {
     const auto known = subagents_.find(event.subagent);
-    actor_ = known != subagents_.end() ? known->second + ' ' : "";
+    actor_ = known != subagents_.end() ? known->second + ' ' : event.subagent.empty() ? "" : "subagent ";
     if (concerns_user(event)) std::visit([this](const auto& one) { this->on(one); }, event.what);
 }
 

@@ -3,6 +3,7 @@
 #include "terminal/input.hpp"
 #include "terminal/layout.hpp"
 
+#include <whilst/approvals.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/system.hpp>
 #include <whilst/text.hpp>
@@ -13,6 +14,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <csignal>
@@ -32,7 +34,7 @@ store::descriptor open_keyboard() {
 
 // Leaves `answer` empty at the end of input.
 awaitable<void> read_answer(asio::posix::stream_descriptor& keyboard, std::optional<std::string>& answer) {
-    constexpr std::size_t longest_kept = 64;
+    constexpr std::size_t longest_kept = 4096;
     std::string line;
     for (char key = 0;;) {
         boost::system::error_code failure;
@@ -87,7 +89,9 @@ store::descriptor open_terminal(int stream) {
 }
 
 void show_preview(console& screen, const approval_request& request) {
-    if (request.ruling.may_be_denied) screen.entry(tone::urgent, "whilst:", request.ruling.reason);
+    if (request.ruling.may_be_denied || request.ruling.leaves_sandbox ||
+        (request.ruling.by_rule && !request.ruling.reason.empty()))
+        screen.entry(tone::urgent, "whilst:", request.ruling.reason);
     screen.quote(request.preview, changes_file(request));
 }
 
@@ -109,12 +113,30 @@ std::string meaning_of_always(const approval_request& request) {
     return request.action.effect == effect::reads ? "always, for this file" : "always, for this command";
 }
 
+std::string other_answers(const approval_request& request) {
+    auto prefixes = prefixes_of(request);
+    for (std::string& one : prefixes) one = one.substr(one.find('(') + 1, one.size() - one.find('(') - 2);
+    const std::string by_prefix = prefixes.empty() ? "" : fmt::format("p: always {}; ", fmt::join(prefixes, ", "));
+    return fmt::format("a: {}; {}s: that, saved for this workspace; n REASON", meaning_of_always(request), by_prefix);
+}
+
 approval decision_from(std::string_view answer, const approval_request& request) {
+    answer = trimmed(answer);
+    const std::size_t end = std::min(answer.find_first_of(" ,:"), answer.size());
     const auto word = typed_id(answer);
     if (word == "y" || word == "yes") return {.granted = true};
-    if (word != "a" && word != "always") return {.reason = "the user said no."};
-    return {.granted = true,
-            .covers = changes_file(request) ? approval::scope::same_tool : approval::scope::same_subject};
+    const bool is_saved = word == "s" || word == "save";
+    if ((is_saved || word == "p" || word == "prefix") && !prefixes_of(request).empty()) {
+        return {.granted = true, .covers = approval::scope::same_prefix, .is_saved = is_saved};
+    }
+    if (is_saved || word == "a" || word == "always") {
+        return {.granted = true,
+                .covers = changes_file(request) ? approval::scope::same_tool : approval::scope::same_subject,
+                .is_saved = is_saved};
+    }
+    const auto first = typed_id(answer.substr(0, end));
+    const auto reason = first == "n" || first == "no" ? trimmed(answer.substr(std::min(end + 1, answer.size()))) : "";
+    return {.reason = reason.empty() ? "the user said no." : fmt::format("the user said no: {}", reason)};
 }
 
 awaitable<approval> approve_everything(const approval_request& request) {
@@ -125,8 +147,7 @@ awaitable<approval> approve_everything(const approval_request& request) {
 
 awaitable<approval> terminal_approver::ask(const approval_request& request) {
     approval decision;
-    auto opened = open_keyboard();
-    if (!opened) {
+    if (!open_keyboard()) {
         ++unasked_;
         const ruling& ruled = request.ruling;
         remedy_ = flags_allowing(request.action, ruled);
@@ -136,8 +157,24 @@ awaitable<approval> terminal_approver::ask(const approval_request& request) {
                         has_cause ? ": " + ruled.reason : "", remedy_);
         co_return decision;
     }
+    std::function<void()> introduce = [&] { show_preview(screen_, request); };
+    std::string question = fmt::format("{} [y/N] ({})", question_about(request), other_answers(request));
+    const auto answer = co_await read_line(std::move(question), std::move(introduce));
+    co_return decision_from(answer.value_or(""), request);
+}
+
+awaitable<std::optional<bool>> terminal_approver::confirm(std::string question) {
+    if (!open_keyboard()) co_return std::nullopt;
+    std::function<void()> nothing = [] {};
+    const auto answer = co_await read_line(question + " [y/N]", std::move(nothing));
+    const std::string word = typed_id(answer.value_or(""));
+    co_return word == "y" || word == "yes";
+}
+
+awaitable<std::optional<std::string>> terminal_approver::read_line(std::string question,
+                                                                   std::function<void()> introduce) {
     const auto executor = co_await asio::this_coro::executor;
-    asio::posix::stream_descriptor keyboard(executor, opened.release());
+    asio::posix::stream_descriptor keyboard(executor, open_keyboard().release());
     asio::signal_set continued(executor, SIGCONT);
 
     std::optional<std::string> answer;
@@ -145,16 +182,16 @@ awaitable<approval> terminal_approver::ask(const approval_request& request) {
     for (std::size_t first = 1; first == 1;) {
         // With nothing waiting to be written, no part of the preview can be dropped.
         co_await screen_.drain();
-        show_preview(screen_, request);
+        introduce();
         co_await screen_.drain();
         ::tcflush(keyboard.native_handle(), TCIFLUSH);
-        screen_.open_question(fmt::format("{} [y/N] (a: {})", question_about(request), meaning_of_always(request)));
+        screen_.open_question(question);
         std::function<void()> close = [&] { screen_.close_question(answer.has_value()); };
         co_await finally(assign(first, first_of(read_answer(keyboard, answer), until_continued(continued))),
                          std::move(close));
         co_await throw_if_cancelled();
     }
-    co_return decision_from(answer.value_or(""), request);
+    co_return answer;
 }
 
 }  // namespace whilst::cli

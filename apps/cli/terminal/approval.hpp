@@ -16,7 +16,10 @@ void show_preview(console& screen, const approval_request& request);
 /// If the preview could have scrolled out of sight, this repeats its start and gives its length.
 std::string question_about(const approval_request& request);
 std::string meaning_of_always(const approval_request& request);
-/// Anything but yes or always, or their first letters, is a no.
+/// What the other answers to the question do, such as `p: always pytest *`.
+std::string other_answers(const approval_request& request);
+
+/// `y`, `a`, `p` and `s` and their words say yes. Anything else is a no, with what follows `n` as its reason.
 approval decision_from(std::string_view answer, const approval_request& request);
 
 /// The approver of `--yes`. It does not answer for what a denial may cover.
@@ -30,12 +33,17 @@ public:
     /// Cancellable. Only what is typed after the question appears can answer it.
     awaitable<approval> ask(const approval_request& request);
 
+    /// Asks a question with the answers yes and no. Nothing if there is no terminal.
+    awaitable<std::optional<bool>> confirm(std::string question);
+
     /// How many calls were refused because nobody could be asked.
     std::size_t unasked() const { return unasked_; }
     /// The flags that would have allowed the last of them.
     const std::string& remedy() const { return remedy_; }
 
 private:
+    awaitable<std::optional<std::string>> read_line(std::string question, std::function<void()> introduce);
+
     console& screen_;
     std::size_t unasked_ = 0;
     std::string remedy_;

@@ -21,12 +21,12 @@ store::descriptor keeper_pool::take() {
     return {};
 }
 
-void keeper_pool::refill() {
+void keeper_pool::refill(const keeper::msg::prepare& setting) {
     while (standing_by_.size() < most_standing_by) {
         auto socket = launcher_.try_launch();
         if (!socket) return;
         keeper::stream order;
-        order.send(socket.get(), setting_);
+        order.send(socket.get(), setting);
         if (!order.unsent.empty()) return;
         standing_by_.push_back(std::move(socket));
     }

@@ -11,19 +11,18 @@ namespace whilst {
 /// nothing. It is only a socket, on which nothing waits, and it exits when that is closed.
 class keeper_pool {
 public:
-    keeper_pool(launcher_client& launcher, keeper::msg::prepare setting)
-        : launcher_(launcher), setting_(std::move(setting)) {}
+    explicit keeper_pool(launcher_client& launcher) : launcher_(launcher) {}
 
     /// The one that has stood by longest. Empty if there is none.
     store::descriptor take();
     /// Has keepers stand by for the next commands, if that can be done at once.
-    void refill();
+    void refill(const keeper::msg::prepare& setting);
     /// False if there were none.
     bool dismiss() { return !std::exchange(standing_by_, {}).empty(); }
 
 private:
     launcher_client& launcher_;
-    keeper::msg::prepare setting_;
+
     std::deque<store::descriptor> standing_by_;
 };
 

@@ -112,19 +112,6 @@ pid_t spawn_launcher(const std::string& program, const store::descriptor& socket
     return pid;
 }
 
-bool send_descriptor(int socket, int passed) {
-    char request = keeper::launch_request;
-    iovec data{&request, 1};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
-    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};
-    cmsghdr* header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(sizeof passed);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
-    return ::sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
-}
-
 // Newer Boost has the caller keep the exit status, and older Boost gives it to the handler.
 template <typename Handle>
 awaitable<void> reap(Handle& process) {
@@ -170,11 +157,12 @@ struct launcher_client::child {
 };
 
 launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem::path program,
-                                 std::vector<std::string> environment, std::shared_ptr<clock> timer)
+                                 std::vector<std::string> environment, std::shared_ptr<clock> timer, bool confines)
     : executor_(std::move(executor)),
       program_(std::move(program)),
       environment_(std::move(environment)),
-      clock_(std::move(timer)) {}
+      clock_(std::move(timer)),
+      request_(confines ? keeper::confined_launch_request : keeper::launch_request) {}
 
 launcher_client::~launcher_client() = default;
 
@@ -195,7 +183,8 @@ awaitable<store::descriptor> launcher_client::launch() {
     for (bool restarted = false;;) {
         if (!child_) child_ = start();
         const auto current = child_;
-        if (send_descriptor(current->socket.native_handle(), ends[1].get())) co_return std::move(ends[0]);
+        if (os::send_with_descriptor(current->socket.native_handle(), {&request_, 1}, ends[1].get()))
+            co_return std::move(ends[0]);
         if (errno == EAGAIN) {
             const std::size_t first = co_await first_of(current->until_writable(), clock_->sleep(launcher_patience));
             if (first == 0) continue;
@@ -212,7 +201,8 @@ awaitable<store::descriptor> launcher_client::launch() {
 store::descriptor launcher_client::try_launch() {
     try {
         auto ends = socket_pair(SOCK_STREAM);
-        if (child_ && send_descriptor(child_->socket.native_handle(), ends[1].get())) return std::move(ends[0]);
+        if (child_ && os::send_with_descriptor(child_->socket.native_handle(), {&request_, 1}, ends[1].get()))
+            return std::move(ends[0]);
     } catch (const error&) {
         // Whoever needs a keeper will meet the same failure, and report it.
     }

@@ -44,6 +44,16 @@ std::vector<std::string> command_environment(const process_options& options, std
     return kept;
 }
 
+/// A launcher, and its keepers that stand by.
+struct lane {
+    lane(const asio::any_io_executor& executor, const process_options& options, std::span<const std::string> secrets,
+         std::shared_ptr<clock> timer, bool confines)
+        : launcher(executor, options.keeper, command_environment(options, secrets), std::move(timer), confines) {}
+
+    launcher_client launcher;
+    keeper_pool standby{launcher};
+};
+
 class process_executor : public durable_executor {
 public:
     process_executor(const asio::any_io_executor& executor, storage place, process_options options,
@@ -53,11 +63,12 @@ public:
           options_(std::move(options)),
           secrets_(std::move(secrets)),
           clock_(std::move(timer)),
-          launcher_(executor, options_.keeper, command_environment(options_, secrets_), clock_),
-          standby_(launcher_, setting()) {}
+          plain_(executor, options_, secrets_, clock_, false),
+          confined_(executor, options_, secrets_, clock_, true) {}
 
     std::string type() const override { return "process"; }
     bool has_queue() const override { return true; }
+    bool can_confine() const override { return true; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) override {
         if (job.spec.kind != shell_kind) throw error(errc::invalid_arguments, "a local process must be a shell job");
@@ -70,7 +81,7 @@ public:
             co_return co_await start_keeper(job);
         } catch (const error& failure) {
             // Nothing has run, and what was short may be the processes or descriptors that we have taken ahead.
-            if (failure.code() != errc::shell_start_failed || !standby_.dismiss()) throw;
+            if (failure.code() != errc::shell_start_failed || !lane_of(job).standby.dismiss()) throw;
         }
         co_await clock_->sleep(pause_before_retry);
         co_return co_await start_keeper(job);
@@ -91,26 +102,32 @@ public:
     void forget(const std::string& job_id) override { tell_keeper_to_forget(job_id); }
 
     awaitable<void> close() override {
-        standby_.dismiss();
-        return launcher_.close(keepers_remain_);
+        plain_.standby.dismiss();
+        confined_.standby.dismiss();
+        co_await plain_.launcher.close(keepers_remain_);
+        co_await confined_.launcher.close(keepers_remain_);
     }
 
 private:
+    lane& lane_of(const job_record& job) { return job.spec.bash.sandbox ? confined_ : plain_; }
+
     awaitable<std::unique_ptr<durable_execution>> start_keeper(const job_record& job) {
+        lane& from = lane_of(job);
         // Only these can use a shell that was started before they were known.
-        auto socket = job.spec.bash.has_usual_streams() && !job.queued ? standby_.take() : store::descriptor();
-        if (!socket) socket = co_await launcher_.launch();
+        auto socket = job.spec.bash.has_usual_streams() && !job.queued ? from.standby.take() : store::descriptor();
+        if (!socket) socket = co_await from.launcher.launch();
         auto started = std::make_unique<keeper_execution>(executor_, std::move(socket), clock_);
         started->on_staying = [this] { keepers_remain_ = true; };
         try {
             co_await started->open(start_order(job));
         } catch (const error& failure) {
             if (failure.code() != keeper_lost) throw;
-            if (started->has_given_up()) launcher_.abandon();
+            if (started->has_given_up()) from.launcher.abandon();
             if (may_have_begun(job)) co_return started;
             throw error(errc::shell_start_failed, failure.what());
         }
-        if (starts_.size() == 1 && !job.queued) standby_.refill();
+        if (starts_.size() == 1 && !job.queued && !(job.spec.bash.sandbox && job.spec.bash.input))
+            from.standby.refill(setting(job));
         co_return started;
     }
 
@@ -121,10 +138,13 @@ private:
         return job.handle.empty() || jobs.is_claimed(job.id()) || jobs.load(job.id());
     }
 
-    keeper::msg::prepare setting() const { return {place_.workspace, options_.descriptor_limit}; }
+    keeper::msg::prepare setting(const job_record& job) const {
+        const auto& rules = job.spec.bash.sandbox;
+        return {place_.workspace, options_.descriptor_limit, rules ? std::optional(*rules) : std::nullopt};
+    }
 
     std::optional<keeper::message> start_order(const job_record& job) const {
-        return keeper::msg::start{.setting = setting(),
+        return keeper::msg::start{.setting = setting(job),
                                   .job = job,
                                   .script = shell_syntax::script_for(job.spec.command),
                                   .state_folder = place_.state_folder(),
@@ -140,8 +160,9 @@ private:
     process_options options_;
     std::vector<std::string> secrets_;
     std::shared_ptr<clock> clock_;
-    launcher_client launcher_;
-    keeper_pool standby_;
+    lane plain_;
+    /// Its launcher can gain no privilege and signal nothing outside, which would break `sudo` and hooks.
+    lane confined_;
     semaphore starts_{executor_, most_starting};
     bool keepers_remain_ = false;
 };

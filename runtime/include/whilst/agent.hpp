@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whilst/confinement.hpp>
 #include <whilst/conversations.hpp>
 #include <whilst/hook.hpp>
 #include <whilst/job_table.hpp>
@@ -33,6 +34,19 @@ struct host_event {
     /// An event with an id that the conversation has seen is dropped. Empty makes a new id.
     std::string id{};
     bool quiet = false;  ///< It goes with the next request, but is no reason to make one.
+};
+
+/// Told round a turn's changes to the workspace, so that it can take them back. `on_notice` is for the user.
+class change_tracker {
+public:
+    virtual ~change_tracker() = default;
+
+    /// Awaited before each call that may change a file.
+    virtual awaitable<void> before_change(supervisor& commands, problem_handler on_notice) = 0;
+    /// The user has sent a message.
+    virtual void on_new_turn() = 0;
+    /// Awaited when a run is over, unless it failed or was cancelled.
+    virtual awaitable<void> after_run(supervisor& commands, problem_handler on_notice) = 0;
 };
 
 struct agent_options {
@@ -74,6 +88,10 @@ struct agent_options {
     std::vector<briefing> briefings{};
     /// A window that the model makes known takes the place of `context_tokens`.
     bool learns_window = false;
+
+    /// The mode and the sandbox. Null leaves everything to `policy`, and confines nothing.
+    std::shared_ptr<whilst::confinement> confinement{};
+    std::shared_ptr<change_tracker> checkpoints{};
 
     /// The window in force.
     std::size_t window() const {

@@ -83,6 +83,9 @@ public:
     /// job.
     virtual bool has_queue() const { return false; }
 
+    /// Whether it honours `bash_options::sandbox`. Otherwise the supervisor refuses such a job.
+    virtual bool can_confine() const { return false; }
+
     /// As `start`. The record is stored before the work begins.
     virtual awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) = 0;
     /// An exception counts as `unreachable`, or as `foreign` if its code is `newer_format`. `damaged_file` says that

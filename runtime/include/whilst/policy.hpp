@@ -12,6 +12,9 @@ namespace whilst {
 /// In order of strictness.
 enum class permission { allow, ask, deny };
 
+/// Which sandbox a command runs in.
+enum class confined { no, to_look, to_work };
+
 struct ruling {
     whilst::permission permission = permission::ask;
     std::string reason{};  ///< For a denial, what the model is told.
@@ -20,6 +23,9 @@ struct ruling {
     bool may_be_denied = false;
     /// For an `ask` that no rule made: the allow rules that are missing, if they are known.
     std::vector<std::string> missing_rules{};
+    bool is_foreign = false;      ///< For an `allow`: it rests on another agent's rule.
+    bool leaves_sandbox = false;  ///< For an `ask`: that is why.
+    whilst::confined confined = confined::no;
 };
 
 /// Judges an action. Must not throw.
@@ -41,7 +47,8 @@ struct approval {
     bool granted = false;
     std::string reason{};  ///< For a refusal, what the model is told.
     /// What else a yes covers, for the rest of the conversation. It never lifts a denial.
-    enum class scope { this_call, same_subject, same_tool } covers = scope::this_call;
+    enum class scope { this_call, same_subject, same_tool, same_prefix } covers = scope::this_call;
+    bool is_saved = false;  ///< It covers the same in later conversations of the workspace.
 };
 
 /// Answers for the user when the policy says `ask`. One question is open at a time. It should end promptly when
@@ -52,7 +59,7 @@ using approver = std::function<awaitable<approval>(const approval_request&)>;
 struct decision {
     whilst::action action;
     bool allowed = false;
-    std::string by;  ///< `policy`, `hook`, `approver` or `earlier approval`.
+    std::string by;  ///< `policy`, `look`, `hook`, `approver` or `earlier approval`.
     std::string reason;
     std::string conversation_id;
     std::string call_id;

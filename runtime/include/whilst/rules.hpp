@@ -35,6 +35,9 @@ std::set<std::string> words_in_command(std::string_view command);
 /// The words of each simple command in the same way, those of `sh -c` too. Redirections are left out.
 std::vector<std::vector<std::string>> commands_in(std::string_view command);
 
+/// The words of each command, if it is only a list or a pipeline of programs and words that need no expansion.
+std::vector<std::vector<std::string>> literal_commands_in(std::string_view command);
+
 /// The pattern that matches this path, whatever characters it holds.
 std::string literal_path_pattern(std::string_view path);
 

@@ -158,6 +158,12 @@ public:
 
     /// Any job of the workspace. Throws `whilst::error` if its record is damaged.
     std::optional<job_record> find(const std::string& id) const;
+    /// Whether some process on this machine is running the job, or waiting to.
+    bool is_attended(const std::string& id) const;
+
+    /// No job or command of its own is running, nor anything that one left behind.
+    bool is_idle() const;
+
     /// The jobs that this supervisor is running, oldest first.
     std::vector<job_record> running() const;
     /// The handle of an earlier job of the same conversation that is running the same command, or nothing.

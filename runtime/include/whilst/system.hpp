@@ -47,6 +47,14 @@ descriptor accept_from(int listener);
 /// Whether the other end of a socket has closed, even if what it sent is still unread.
 bool has_hung_up(int socket);
 
+/// One message on a Unix socket, with a descriptor unless that is -1. The first does not wait.
+bool send_with_descriptor(int socket, std::string_view bytes, int passed);
+/// `bytes` is left empty if the other end has closed, or if there was a failure, such as `EAGAIN` for `MSG_DONTWAIT`.
+descriptor receive_with_descriptor(int socket, std::string& bytes, int flags);
+
+/// The kernel's Landlock ABI, or 0.
+int landlock_level();
+
 /// Readable once any of these sockets has hung up.
 descriptor watch_hang_ups(std::span<const int> sockets);
 

@@ -28,6 +28,14 @@ enum class subject_kind {
     keystrokes,  ///< Typed into a program, which may be a shell.
 };
 
+/// How a call stands to the sandbox.
+enum class sandboxing {
+    none,        ///< Modes say nothing of it.
+    confinable,  ///< It does nothing but through `tool_context::submit` and `run_command`, which confine it.
+    look,        ///< The same, and it is harmless enough to run unasked in any mode.
+    leaves,      ///< It asks to run outside.
+};
+
 /// What one call would do, for rules and people to judge.
 struct action {
     std::string tool_name{};
@@ -35,6 +43,7 @@ struct action {
     /// May be empty. A path has its links resolved, and is relative to the workspace unless it lies outside.
     std::string subject{};
     whilst::subject_kind subject_kind = subject_kind::by_effect;
+    whilst::sandboxing sandboxing = sandboxing::none;
 };
 
 struct tool_result {
@@ -64,6 +73,7 @@ struct briefing {
     std::function<awaitable<std::string>(const agent_options&, supervisor&)> write;
     /// A change is appended to the conversation, before the user's next message or when it is continued.
     bool is_kept_current = true;
+    bool is_only_news = false;  ///< It is left out of the prompt, so only a change is told.
 };
 
 briefing make_briefing(std::string topic, prompt_section section);
@@ -152,6 +162,9 @@ struct tool {
     bool schedules_jobs = false;
     /// Does the work of its jobs of the kind `agent`, whose `command` is the task.
     std::shared_ptr<const subagent_spec> subagent{};
+
+    /// Optional: asked only if the agent has a `confinement`.
+    std::function<awaitable<whilst::sandboxing>(tool_context&, const json::object&)> sandboxing{};
 };
 
 /// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.

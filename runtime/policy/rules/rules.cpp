@@ -241,12 +241,13 @@ private:
     std::optional<shell_syntax::reach> reach_;
 };
 
-ruling judge_by_rules(std::span<const parsed_rule> rules, std::span<const tool_traits> tools, const action& attempt) {
+ruling judge_by_rules(std::span<const parsed_rule> rules, std::span<const tool_traits> tools, const action& attempt,
+                      bool with_foreign) {
     rule_match match(attempt, traits_of(attempt, tools));
     std::optional<ruling> strictest;
     std::vector<const parsed_rule*> allowed_parts;
     for (const parsed_rule& one : rules) {
-        if (!match.concerns(one)) continue;
+        if ((one.given.is_foreign && !with_foreign) || !match.concerns(one)) continue;
         if (one.command && !one.is_guard()) allowed_parts.push_back(&one);
         auto said = match.apply(one);
         const auto rank = [](const ruling& made) { return std::pair(made.permission, made.may_be_denied); };
@@ -273,8 +274,13 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
                                     given.text, failure.what()));
         }
     }
-    return
-        [parsed, known = traits_of(tools)](const action& attempt) { return judge_by_rules(*parsed, known, attempt); };
+    return [parsed, known = traits_of(tools)](const action& attempt) {
+        ruling said = judge_by_rules(*parsed, known, attempt, true);
+        if (said.permission == permission::allow && attempt.effect == effect::executes) {
+            said.is_foreign = judge_by_rules(*parsed, known, attempt, false).permission != permission::allow;
+        }
+        return said;
+    };
 }
 
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {

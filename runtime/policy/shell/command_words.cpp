@@ -35,6 +35,20 @@ std::vector<std::vector<std::string>> commands_in(std::string_view command) {
     return commands;
 }
 
+std::vector<std::vector<std::string>> literal_commands_in(std::string_view command) {
+    const auto read = shell_syntax::read_script(command);
+    std::vector<std::vector<std::string>> commands;
+    for (const auto& one : read.commands) {
+        auto& words = commands.emplace_back();
+        for (const auto& word : one.words) {
+            if (!word.is_literal() || word.has_braces || word.text.starts_with('~')) return {};
+            words.push_back(word.text);
+        }
+        if (!read.is_plain || words.empty()) return {};
+    }
+    return commands;
+}
+
 std::set<std::string> words_in_command(std::string_view command) {
     std::set<std::string> found;
     collect_words(command, 0, found);

@@ -32,6 +32,7 @@ inline constexpr const char* file_error = "file_error";
 inline constexpr const char* shell_failed = "shell_failed";
 inline constexpr const char* shell_timeout = "shell_timeout";
 inline constexpr const char* shell_start_failed = "shell_start_failed";
+inline constexpr const char* sandbox_unavailable = "sandbox_unavailable";
 inline constexpr const char* background_capacity = "background_capacity";
 inline constexpr const char* background_closed = "background_closed";
 inline constexpr const char* background_storage_error = "background_storage_error";

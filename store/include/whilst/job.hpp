@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whilst/sandbox_rules.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/object.hpp>
@@ -41,6 +42,10 @@ struct bash_options {
     /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
     /// output is its stderr alone.
     std::optional<std::string> input{};
+
+    /// Confines the command. A record keeps only that it was, as `is_confined`.
+    std::shared_ptr<const sandbox_rules> sandbox{};
+    bool is_confined = false;
 
     bool has_usual_streams() const { return !interactive && !input && notify_on.empty(); }
 };

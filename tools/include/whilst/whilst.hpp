@@ -3,10 +3,12 @@
 /// All that a host needs. The stored formats have their own headers, in whilst/store/.
 
 #include <whilst/agent.hpp>
+#include <whilst/approvals.hpp>
 #include <whilst/async.hpp>
 #include <whilst/audit_log.hpp>
 #include <whilst/claude_code.hpp>
 #include <whilst/command_hook.hpp>
+#include <whilst/confinement.hpp>
 #include <whilst/conversations.hpp>
 #include <whilst/coroutine_job.hpp>
 #include <whilst/error.hpp>
@@ -28,6 +30,7 @@
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tool.hpp>
+#include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/context.hpp>
 #include <whilst/tools/files.hpp>
 #include <whilst/tools/planning.hpp>

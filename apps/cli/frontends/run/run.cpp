@@ -34,7 +34,7 @@ awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
     work.agent.audit = [&has_done_work, log = std::move(work.agent.audit)](const decision& made) {
         log(made);
         const bool is_work = made.action.effect == effect::writes || made.action.effect == effect::executes;
-        has_done_work = has_done_work || (made.allowed && is_work);
+        has_done_work = has_done_work || (made.allowed && is_work && made.by != "look");
     };
     terminal_approver person(program.screen());
     work.ask = std::bind_front(&terminal_approver::ask, &person);

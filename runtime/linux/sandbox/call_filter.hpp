@@ -1,0 +1,11 @@
+#pragma once
+
+#include <whilst/store/descriptor.hpp>
+
+namespace whilst::os {
+
+/// Filters this process's system calls for what Landlock at that level leaves open, and gives the descriptor on which
+/// its `socket` and `connect` calls wait for a `socket_broker`. Empty on failure.
+store::descriptor install_call_filter(int landlock_level);
+
+}  // namespace whilst::os

@@ -1,0 +1,109 @@
+#include "linux/sandbox/landlock.hpp"
+
+#include <whilst/system.hpp>
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+namespace whilst::os {
+namespace {
+
+// Debian 12's headers end at ABI 2.
+struct ruleset_attributes {
+    std::uint64_t files = 0;
+    std::uint64_t network = 0;
+    std::uint64_t scoped = 0;
+};
+constexpr std::uint64_t may_truncate = 1U << 14U;
+constexpr std::uint64_t may_connect = 1U << 16U;
+constexpr std::uint64_t scope_abstract_sockets = 1U;
+constexpr std::uint64_t scope_signals = 2U;
+
+constexpr std::uint64_t rights_of_level_2 = (LANDLOCK_ACCESS_FS_REFER << 1U) - 1;
+constexpr std::uint64_t may_read = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE;
+constexpr std::uint64_t may_make_devices = LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK;
+constexpr std::uint64_t may_write = (rights_of_level_2 | may_truncate) & ~may_make_devices;
+constexpr std::uint64_t rights_of_files = may_read | LANDLOCK_ACCESS_FS_WRITE_FILE | may_truncate | may_connect;
+
+descriptor create_ruleset(const ruleset_attributes& attributes) {
+    return descriptor(static_cast<int>(::syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0)));
+}
+
+class ruleset_builder {
+public:
+    ruleset_builder(const sandbox_rules& rules, std::vector<std::string>& listed) : rules_(rules), listed_(listed) {
+        const int level = rules.landlock_level;
+        handled_ = rights_of_level_2 | (level >= truncation_level ? may_truncate : 0) |
+                   (level >= socket_file_level ? may_connect : 0);
+        ruleset = create_ruleset({.files = handled_, .scoped = level >= scoping_level ? scope_abstract_sockets : 0});
+    }
+
+    // A link is never followed: a command may have put it in the place of a folder that is granted.
+    void grant(const std::string& path, std::uint64_t rights) const {
+        const descriptor place = open_without_links(path, O_PATH);
+        struct stat facts {};
+        if (!place || ::fstat(place.get(), &facts) < 0) return;
+        const landlock_path_beneath_attr rule{rights & handled_ & (S_ISDIR(facts.st_mode) ? handled_ : rights_of_files),
+                                              place.get()};
+        if (rule.allowed_access != 0)
+            ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    }
+
+    void grant_reading(const std::string& path) {  // NOLINT(misc-no-recursion): as deep as a hidden path is long.
+        if (std::ranges::count(rules_.hide, path) > 0) return;
+        const std::string folder = path == "/" ? path : path + '/';
+        if (std::ranges::none_of(rules_.hide, [&](const std::string& hidden) { return hidden.starts_with(folder); })) {
+            return grant(path, may_read);
+        }
+        listed_.push_back(path);
+        std::error_code unreadable;
+        for (std::filesystem::directory_iterator entry(path, unreadable); !unreadable && entry != end(entry);
+             entry.increment(unreadable)) {
+            std::error_code gone;
+            if (!entry->is_symlink(gone)) grant_reading(entry->path());
+        }
+    }
+
+    descriptor ruleset;
+
+private:
+    const sandbox_rules& rules_;
+    std::vector<std::string>& listed_;
+    std::uint64_t handled_ = 0;
+};
+
+}  // namespace
+
+descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::string>& listed) {
+    ruleset_builder builder(rules, listed);
+    if (!builder.ruleset) return {};
+    builder.grant("/", LANDLOCK_ACCESS_FS_READ_DIR);
+    builder.grant_reading("/");
+    for (const std::string& path : rules.reveal) builder.grant(path, may_read);
+    for (const std::string& path : rules.write) builder.grant(path, may_write);
+    for (const std::string& path : rules.sockets) builder.grant(path, may_connect);
+    return std::move(builder.ruleset);
+}
+
+bool enter_ruleset(int ruleset) {
+    return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+}
+
+bool keep_signals_inside() {
+    const descriptor ruleset = create_ruleset({.scoped = scope_signals});
+    return ruleset && enter_ruleset(ruleset.get());
+}
+
+bool is_beneath_any(std::string_view path, const std::vector<std::string>& folders) {
+    return std::ranges::any_of(folders, [path](const std::string& folder) {
+        return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+    });
+}
+
+}  // namespace whilst::os

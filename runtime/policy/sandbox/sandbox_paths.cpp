@@ -1,0 +1,219 @@
+#include "policy/sandbox/sandbox_paths.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/store/ids.hpp>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <fmt/format.h>
+
+#include <array>
+#include <fstream>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace whilst {
+namespace {
+
+using std::filesystem::path;
+
+constexpr std::array credentials_at_home{".ssh",
+                                         ".gnupg",
+                                         ".aws",
+                                         ".azure",
+                                         ".kube",
+                                         ".docker",
+                                         ".netrc",
+                                         ".git-credentials",
+                                         ".npmrc",
+                                         ".pypirc",
+                                         ".pgpass",
+                                         ".env",
+                                         ".vault-token",
+                                         ".terraform.d",
+                                         ".password-store",
+                                         ".bash_history",
+                                         ".zsh_history",
+                                         ".mozilla",
+                                         ".codex",
+                                         ".claude.json",
+                                         ".claude/.credentials.json",
+                                         ".cargo/credentials",
+                                         ".cargo/credentials.toml",
+                                         ".m2/settings.xml",
+                                         ".gradle/gradle.properties",
+                                         ".gem/credentials",
+                                         ".cache/huggingface/token",
+                                         ".local/share/keyrings",
+                                         ".config/whilst",
+                                         ".config/gh",
+                                         ".config/glab-cli",
+                                         ".config/gcloud",
+                                         ".config/rclone",
+                                         ".config/op",
+                                         ".config/git/credentials",
+                                         ".config/google-chrome",
+                                         ".config/chromium",
+                                         ".config/github-copilot"};
+
+// Root can read a disk through /dev, so the devices that are needed are granted one by one.
+constexpr std::array system_secrets{"/dev", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets"};
+constexpr std::array usual_devices{"null", "zero", "full", "random", "urandom", "tty",
+                                   "ptmx", "pts",  "dri",  "kfd",    "dxg"};
+
+struct tool_cache {
+    const char* program;
+    const char* folder;
+};
+
+constexpr std::array tool_caches{tool_cache{"pip", ".cache/pip"},    tool_cache{"uv", ".cache/uv"},
+                                 tool_cache{"npm", ".npm"},          tool_cache{"yarn", ".cache/yarn"},
+                                 tool_cache{"pnpm", ".cache/pnpm"},  tool_cache{"go", ".cache/go-build"},
+                                 tool_cache{"go", "go/pkg"},         tool_cache{"cargo", ".cargo/registry"},
+                                 tool_cache{"cargo", ".cargo/git"},  tool_cache{"ccache", ".cache/ccache"},
+                                 tool_cache{"mvn", ".m2/repository"}};
+
+path without_links(const path& given) {
+    std::error_code unresolved;
+    const path real = weakly_canonical(given, unresolved);
+    return unresolved ? given : real.has_filename() ? real : real.parent_path();
+}
+
+bool is_installed(const char* program) {
+    const char* setting = std::getenv("PATH");
+    std::vector<std::string> folders;
+    boost::split(folders, std::string(setting != nullptr ? setting : ""), boost::is_any_of(":"));
+    return std::ranges::any_of(folders,
+                               [&](const path& folder) { return ::access((folder / program).c_str(), X_OK) == 0; });
+}
+
+path path_in_file(const path& file, std::string_view prefix) {
+    std::error_code missing;
+    std::string line;
+    if (is_regular_file(file, missing)) std::getline(std::ifstream(file), line);
+    return line.starts_with(prefix) && !line.empty() ? without_links(file.parent_path() / line.substr(prefix.size()))
+                                                     : path();
+}
+
+struct git_folders {
+    path marker;  ///< The `.git` at the root of the tree.
+    path own;
+    path shared;
+};
+
+// A command may have written the `.git` file, so only a folder that points back at it, or a submodule's, is believed.
+git_folders git_folders_of(path folder) {
+    std::error_code missing;
+    while (folder.has_relative_path() && !exists(folder / ".git", missing)) folder = folder.parent_path();
+    const path marker = folder / ".git";
+    if (is_directory(symlink_status(marker, missing))) return {marker, marker, marker};
+    const path own = path_in_file(marker, "gitdir: ");
+    if (own.parent_path().filename() == "worktrees" && path_in_file(own / "gitdir", "") == marker) {
+        return {marker, own, own.parent_path().parent_path()};
+    }
+    for (path above = folder; above.has_relative_path() && !own.empty();) {
+        above = above.parent_path();
+        if (lies_in(own, above / ".git/modules")) return {marker, own, own};
+    }
+    return {};
+}
+
+path private_temporary_folder(const storage& place) {
+    const path folder = without_links("/tmp") /
+                        fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
+    ::mkdir(folder.c_str(), 0700);
+    struct stat facts {};
+    if (::lstat(folder.c_str(), &facts) < 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != ::geteuid()) {
+        throw error(errc::sandbox_unavailable, folder.native() + " cannot be made as a private folder");
+    }
+    return folder;
+}
+
+void add_caches(const path& home, sandbox_rules& rules) {
+    std::error_code failure;
+    for (const tool_cache& cache : tool_caches) {
+        if (!is_installed(cache.program)) continue;
+        create_directories(home / cache.folder, failure);
+        rules.write.push_back(without_links(home / cache.folder));
+    }
+    for (const char* lock : {".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache"}) {
+        if (is_installed("cargo")) std::ofstream(home / lock, std::ios::app);
+        rules.write.push_back(without_links(home / lock));
+    }
+}
+
+}  // namespace
+
+bool lies_in(const path& path, const std::filesystem::path& folder) {
+    const auto way = path.lexically_relative(folder);
+    return !way.empty() && *way.begin() != "..";
+}
+
+std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options) {
+    git_folders git = git_folders_of(place.workspace);
+    if (git.own.empty()) git = {place.workspace / ".git", place.workspace / ".git", place.workspace / ".git"};
+    std::vector<std::string> paths{git.shared / "config", git.shared / "hooks", git.own / "commondir",
+                                   git.own / "config.worktree"};
+    if (git.marker != git.own) paths.insert(paths.end(), {git.own / "gitdir", git.marker});
+    std::error_code missing;
+    for (std::filesystem::directory_iterator module(git.shared / "modules", missing); !missing && module != end(module);
+         module.increment(missing)) {
+        paths.insert(paths.end(), {module->path() / "config", module->path() / "hooks"});
+    }
+    for (const char* name :
+         {"whilst.json", ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".husky", ".githooks"}) {
+        paths.push_back(place.workspace / name);
+    }
+    for (const path& one : options.protect) paths.push_back(without_links(one));
+    return paths;
+}
+
+sandbox_rules rules_for_looking(const storage& place, const confinement_options& options) {
+    sandbox_rules rules{.hide = {system_secrets.begin(), system_secrets.end()},
+                        .temporary_folder = private_temporary_folder(place)};
+    rules.hide.push_back(place.state_home);
+    for (const char* name : credentials_at_home) {
+        if (!options.home.empty()) rules.hide.push_back(without_links(options.home / name));
+    }
+    for (const path& one : options.hide) rules.hide.push_back(without_links(one));
+    rules.reveal = {place.jobs().logs_folder()};
+    rules.write = rules.sockets = {rules.temporary_folder};
+    for (const char* name : {"/tmp", "/var/tmp", "/dev/shm"}) {
+        const path folder = without_links(name);
+        const auto holds = [&](const path& ours) { return lies_in(ours, folder); };
+        if (std::ranges::none_of(std::array{place.workspace, options.home, place.state_home}, holds))
+            rules.write.push_back(folder);
+    }
+    for (const char* name : usual_devices) rules.write.push_back(std::string("/dev/") + name);
+    std::error_code missing;
+    for (std::filesystem::directory_iterator device("/dev", missing); !missing && device != end(device);
+         device.increment(missing)) {
+        if (device->path().filename().native().starts_with("nvidia")) rules.write.push_back(device->path());
+    }
+    rules.hint =
+        "This ran in a sandbox that can write only to temporary folders, and has no network. If that is the cause, "
+        "it needs unconfined: true, which plan mode refuses.";
+    return rules;
+}
+
+sandbox_rules rules_for_working(const storage& place, const confinement_options& options, sandbox_rules rules) {
+    for (auto* granted : {&rules.write, &rules.sockets}) {
+        granted->push_back(place.workspace);
+        granted->insert(granted->end(), place.added_folders.begin(), place.added_folders.end());
+    }
+    for (const path& one : options.write) rules.write.push_back(without_links(one));
+    if (const git_folders git = git_folders_of(place.workspace); !git.own.empty()) {
+        rules.write.insert(rules.write.end(),
+                           {git.own, git.shared / "objects", git.shared / "refs", git.shared / "logs"});
+    }
+    if (!options.home.empty()) add_caches(options.home, rules);
+    rules.hint =
+        "This ran in a sandbox that can write only to the workspace and temporary folders, cannot read credentials, "
+        "and "
+        "has no network beyond localhost. If that is the cause, part of the command may have run; to run it outside, "
+        "which asks the user, set unconfined: true.";
+    return rules;
+}
+
+}  // namespace whilst

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <whilst/confinement.hpp>
+
+/// Which paths a sandbox grants, hides and protects. All that these give are absolute and free of links.
+namespace whilst {
+
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
+
+std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options);
+
+/// Only temporary folders and devices can be written. Throws `sandbox_unavailable`.
+sandbox_rules rules_for_looking(const storage& place, const confinement_options& options);
+
+/// Adds the workspace, what git needs beside it, and the caches of common tools.
+sandbox_rules rules_for_working(const storage& place, const confinement_options& options, sandbox_rules rules);
+
+}  // namespace whilst

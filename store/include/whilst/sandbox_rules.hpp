@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace whilst {
+
+/// What one confined command may reach. It can read all else, and use the loopback network. Paths are absolute and free
+/// of links; those that are missing are passed over.
+struct sandbox_rules {
+    std::vector<std::string> write{};
+    std::vector<std::string> hide{};
+    std::vector<std::string> reveal{};     ///< Readable, though they lie in a hidden folder.
+    std::vector<std::string> read_only{};  ///< Inside `write`. They hold only where the system allows mounts.
+    std::vector<std::string> sockets{};    ///< Folders whose Unix sockets it may connect to.
+    std::string temporary_folder{};        ///< Its `TMPDIR`.
+    std::string hint{};                    ///< Added to a failure that the sandbox may have caused.
+    int landlock_level = 0;                ///< The kernel's ABI, or a lower one.
+
+    bool operator==(const sandbox_rules&) const = default;
+};
+
+}  // namespace whilst

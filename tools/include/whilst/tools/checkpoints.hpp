@@ -1,0 +1,49 @@
+#pragma once
+
+#include <whilst/agent.hpp>
+
+namespace whilst::tools {
+
+/// What taking back the last turn would do. Paths are relative to the workspace.
+struct undo_plan {
+    std::vector<std::string> restored;
+    std::vector<std::string> removed;
+    std::vector<std::string> left;  ///< They have changed since the turn, or were ignored or too large before it.
+    bool is_redo = false;           ///< The last change was itself an undo.
+    std::string from_tree;
+
+    bool is_empty() const { return restored.empty() && removed.empty(); }
+};
+
+/// Saves a git repository's tree before a turn first changes it, in a repository of its own in the state folder. The
+/// user's index, refs and stash are never touched. Outside a repository it does nothing.
+///
+/// Give it to `agent_options::checkpoints`, and add `briefing()` so that the model hears of an undo. The other
+/// operations throw `whilst::error`.
+class checkpoints : public change_tracker {
+public:
+    /// `sandbox` may be null.
+    checkpoints(const storage& place, std::shared_ptr<confinement> sandbox);
+
+    awaitable<void> before_change(supervisor& commands, problem_handler on_notice) override;
+    void on_new_turn() override { is_saved_ = false; }
+    awaitable<void> after_run(supervisor& commands, problem_handler on_notice) override;
+
+    awaitable<undo_plan> plan_undo(supervisor& commands);
+
+    /// Does no more than `agreed`, and gives what it did.
+    awaitable<undo_plan> undo(supervisor& commands, undo_plan agreed);
+
+    /// The workspace against `HEAD`, as a patch, and then the names of untracked files.
+    awaitable<std::string> diff(supervisor& commands);
+
+    whilst::briefing briefing() const;
+
+private:
+    storage place_;
+    std::shared_ptr<confinement> sandbox_;
+    bool is_saved_ = false;
+    bool has_failed_ = false;
+};
+
+}  // namespace whilst::tools
