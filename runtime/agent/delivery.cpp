@@ -194,6 +194,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
     const auto batch = co_await filter_batch(std::max<std::size_t>(room / shortest_event, 1));
     if (batch.empty()) co_return false;
     std::vector<std::size_t> sizes;
+    sizes.reserve(batch.size());
     for (const filtered_event& one : batch) sizes.push_back(std::min(one.output.size(), text::result_limit));
     const auto shares = text::share_budget(sizes, batch_budget);
 

@@ -87,7 +87,8 @@ awaitable<std::string> run_subagent_job(subagent_parent parent, job_record job, 
     std::string task = has_begun ? "" : job.spec.command;
     run_result result = co_await child.run(std::move(task));
     // It may have answered just before the crash.
-    co_return result.text.empty() ? child.own_history().messages().back()->text : std::move(result.text);
+    if (result.text.empty()) result.text = child.own_history().messages().back()->text;
+    co_return std::move(result.text);
 }
 
 }  // namespace whilst

@@ -74,6 +74,7 @@ admission::state admission::advance() {
     if (!skip_reason_.empty()) return state::skipped;
 
     std::vector<int> sockets;
+    sockets.reserve(unmet_.size() + watched_.size());
     for (const auto& [id, beacon] : unmet_) sockets.push_back(beacon.get());
     for (const auto& one : watched_) sockets.push_back(one.get());
     std::erase(sockets, -1);

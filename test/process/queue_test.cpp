@@ -52,6 +52,7 @@ TEST_CASE_FIXTURE(process_rig, "the queue goes on past a keeper that is killed, 
 TEST_CASE_FIXTURE(process_rig, "closing cancels the queue, and starts none of it") {
     options.limits.max_jobs = 2;
     std::vector<job_record> submitted;
+    submitted.reserve(20);
     for (int i = 0; i < 20; ++i) submitted.push_back(submit(i < 2 ? "sleep 300" : "touch ran"));
     run(worker().async_close());
     for (const job_record& job : submitted) CHECK(records.load(job.id()).value().status() == job_status::cancelled);

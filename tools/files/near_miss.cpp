@@ -70,7 +70,7 @@ std::string with_escapes(std::string_view name) {
 
 std::vector<std::string> looks_of_lines(std::string_view text) {
     std::vector<std::string> lines;
-    while (!text.empty()) lines.push_back(looks_of(take_line(text)));
+    while (!text.empty()) lines.push_back(looks_of(take_bare_line(text)));
     return lines;
 }
 
@@ -149,9 +149,10 @@ std::string nearest_lines(std::string_view content, std::string_view wanted) {
     if (!start) return {};
 
     const auto first = static_cast<std::size_t>(std::max<std::ptrdiff_t>(*start, 0));
-    for (std::size_t skipped = 0; skipped < first; ++skipped) take_line(content);
+    for (std::size_t skipped = 0; skipped < first; ++skipped) take_bare_line(content);
     std::string shown;
-    for (std::size_t i = 0; i < std::min(wanted_lines.size(), most_lines_suggested); ++i) shown += take_line(content);
+    for (std::size_t i = 0; i < std::min(wanted_lines.size(), most_lines_suggested); ++i)
+        shown += take_bare_line(content);
     return fmt::format("\nThe nearest text is from line {}{}:\n{}{}", first + 1,
                        shown.find('\t') != std::string::npos ? ", and has tabs" : "",
                        displayable(text::head_lines(shown, longest_suggestion)),

@@ -126,17 +126,18 @@ void timeline::on(const events::job_ended& event) {
                               how_it_ended(*job.end, job.elapsed())));
 }
 
-void timeline::on(const events::delivered& batch) {
-    for (const auto& event : batch.events) {
-        const bool stalled = event.at("kind") == "job_stalled";
-        if (!stalled && event.at("kind") != "job_output") continue;
-        const auto shown = trimmed(event.at(stalled ? "output" : "line").as_string());
-        const char* verb = !stalled ? "says" : event.at("reason") == "prompt" ? "asks" : "is silent after";
+void timeline::on(const events::delivered& event) {
+    const json::array& batch = event.events;
+    for (const auto& one : batch) {
+        const bool stalled = one.at("kind") == "job_stalled";
+        if (!stalled && one.at("kind") != "job_output") continue;
+        const auto shown = trimmed(one.at(stalled ? "output" : "line").as_string());
+        const char* verb = !stalled ? "says" : one.at("reason") == "prompt" ? "asks" : "is silent after";
         screen_.entry(tone::urgent, background_label,
-                      fmt::format("{} {}: {}", event.at("handle").as_string().c_str(), verb,
+                      fmt::format("{} {}: {}", one.at("handle").as_string().c_str(), verb,
                                   shown.empty() ? "(no output)" : excerpt(shown.substr(shown.rfind('\n') + 1))));
     }
-    screen_.entry(tone::quiet, background_label, fmt::format("injected notifications={}", batch.events.size()));
+    screen_.entry(tone::quiet, background_label, fmt::format("injected notifications={}", batch.size()));
 }
 
 void timeline::on(const events::waiting& event) {

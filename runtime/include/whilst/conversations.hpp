@@ -13,7 +13,7 @@ inline constexpr const char* newest_conversation = "newest";
 
 /// The id of the conversation that `name` stands for: an id, the start of one, or `newest_conversation`.
 /// Throws `conversation_not_found`, which names the workspace if the conversation is another's.
-std::string find_conversation(const storage& place, std::string_view name);
+std::string find_conversation(const storage& given, std::string_view name);
 
 /// False for a conversation whose first message has yet to be stored.
 bool has_conversation(const storage& place, std::string_view id);
