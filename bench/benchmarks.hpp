@@ -14,6 +14,7 @@ report output_flood();
 report live_jobs();
 report sleeping_jobs();
 report queued_jobs();
+report sandbox_costs();
 report timer_lateness();
 /// 100,000 jobs through one supervisor, looking for leaks.
 report soak();

@@ -26,6 +26,9 @@ endfunction()
 foreach(folder guest store keeper jobs process model agent policy tools)
     whilst_test(${folder})
 endforeach()
+add_test(NAME sandbox_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:process_test>
+    --test-suite=sandbox)
+set_tests_properties(sandbox_unprivileged PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper/output_watch.cpp
     ${PROJECT_SOURCE_DIR}/runtime/keeper/recorder.cpp)

@@ -31,6 +31,17 @@ agent_loop::agent_loop(const agent_options& options, workspace& shared, history 
       disturbed_(shared.jobs.get_executor()) {}
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
+    run_result result;
+    co_await finally(assign(result, take_turns(std::move(prompt))), close_checkpoint());
+    co_return result;
+}
+
+awaitable<void> agent_loop::close_checkpoint() {
+    if (parent_ == nullptr && options_.checkpoints && !closing_)
+        co_await options_.checkpoints->after_run(shared_.jobs, shared_.on_problem());
+}
+
+awaitable<run_result> agent_loop::take_turns(std::string prompt) {
     run_state state;
     state.prompt = std::move(prompt);
     stopping_ = false;
@@ -45,8 +56,6 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
         if (stopping_) co_await record_stop();
         refuse_if_closing();
     } while (!stopping_ && (messages_.has_interrupt() || has_user_input()));
-    if (parent_ == nullptr && options_.checkpoints)
-        co_await options_.checkpoints->after_run(shared_.jobs, shared_.on_problem());
     co_return std::move(state.result);
 }
 

@@ -44,6 +44,8 @@ private:
     awaitable<void> until_needed(std::span<const std::string> watched) override;
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
 
+    awaitable<run_result> take_turns(std::string prompt);
+    awaitable<void> close_checkpoint();
     awaitable<void> until_disturbed();
     awaitable<void> work(run_state& run);
     awaitable<void> resume();

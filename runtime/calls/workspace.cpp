@@ -56,13 +56,14 @@ awaitable<std::string> workspace::filter_output(const job_record& job, std::stri
 
 std::shared_ptr<const sandbox_rules> workspace::prepare_sandbox(confined how, history& notes) {
     confinement& sandbox = *permissions.sandbox();
+    if (how == confined::to_work) check_protected_paths();
+    auto rules = std::make_shared<const sandbox_rules>(sandbox.rules_for(how));
     if (how == confined::to_work) {
-        check_protected_paths();
         protected_paths_ = look_at_protected_paths(sandbox);
         const json::value* noted = notes.recall(protected_note);
         if (noted == nullptr || *noted != *protected_paths_) notes.remember(protected_note, *protected_paths_);
     }
-    return std::make_shared<const sandbox_rules>(sandbox.rules_for(how));
+    return rules;
 }
 
 void workspace::recall_protected_paths(const history& notes) {

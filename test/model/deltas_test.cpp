@@ -36,7 +36,7 @@ void write_chat(cut_stream& out) {
     out.add_cut(said, R"({"choices":[{"delta":{"content":"%"}}]})");
     for (const std::string index : {"0", "1"}) {
         const std::string start = R"({"choices":[{"delta":{"tool_calls":[{"index":)" + index;
-        out.add(start + R"(,"id":"c)" + index + R"("}]}}]})");
+        out.add(std::string(start).append(R"(,"id":"c)").append(index).append(R"("}]}}]})"));
         out.add_cut(name, start + R"(,"function":{"name":"%"}}]}}]})");
         out.add_cut(arguments, start + R"(,"function":{"arguments":"%"}}]}}]})");
     }

@@ -255,7 +255,8 @@ TEST_CASE("a long line is replayed in small pieces, and a replay goes on from wh
         const auto replay = [&] {
             while (log.read_more(note)) ++pieces;
         };
-        const bool is_read = log_writer::succeeds(replay) || log_writer::succeeds(replay);
+        bool is_read = log_writer::succeeds(replay);
+        if (!is_read) is_read = log_writer::succeeds(replay);
         if (plan.lasting && !is_read) return;
         CHECK(seen == std::vector<std::int64_t>{0, 1, 2, 3});
         CHECK(pieces > 3);

@@ -23,7 +23,7 @@ constexpr std::size_t most_unequal_lines = 125'000;
 
 using line_list = std::vector<std::string_view>;
 
-std::string_view take_line(std::string_view& text) {
+std::string_view take_lf_line(std::string_view& text) {
     const auto line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
     text.remove_prefix(line.size());
     return line;
@@ -31,7 +31,7 @@ std::string_view take_line(std::string_view& text) {
 
 line_list split_lines(std::string_view text) {
     line_list lines;
-    while (!text.empty()) lines.push_back(take_line(text));
+    while (!text.empty()) lines.push_back(take_lf_line(text));
     return lines;
 }
 
@@ -89,7 +89,7 @@ std::string steps_between(std::string_view before, std::string_view after) {
     const auto splits_line = [&](auto text) {
         return text.size() > end.size() && text[text.size() - end.size() - 1] != '\n';
     };
-    if (splits_line(before) || splits_line(after)) take_line(end);
+    if (splits_line(before) || splits_line(after)) take_lf_line(end);
     before.remove_suffix(end.size());
     after.remove_suffix(end.size());
     return std::string(count_lines(start), ' ').append(edit_steps(before, after)).append(count_lines(end), ' ');
@@ -141,8 +141,8 @@ private:
         const char step = steps_[at_++];
         old_line_ += step != '+' ? 1 : 0;
         new_line_ += step != '-' ? 1 : 0;
-        if (step == ' ') take_line(after_);
-        return take_line(step == '+' ? after_ : before_);
+        if (step == ' ') take_lf_line(after_);
+        return take_lf_line(step == '+' ? after_ : before_);
     }
 
     void print_line(char step, std::string_view line) {

@@ -70,7 +70,7 @@ std::string with_escapes(std::string_view name) {
 
 std::vector<std::string> looks_of_lines(std::string_view text) {
     std::vector<std::string> lines;
-    while (!text.empty()) lines.push_back(looks_of(take_bare_line(text)));
+    while (!text.empty()) lines.push_back(looks_of(take_line(text)));
     return lines;
 }
 
@@ -124,9 +124,11 @@ std::string similar_name_hint(const tool_context& context, const location& place
         const std::string name = entry->path().filename();
         const std::string looks = looks_of(name);
         const double score = looks == wanted ? 1 : likeness(pairs, pairs_in(looks));
-        if (score <= highest || name == missing.filename() || !context.may_read(folder + name + rest)) continue;
+        if (score <= highest || name == missing.filename()) continue;
+        std::string whole = fmt::format("{}{}{}", folder, name, rest);
+        if (!context.may_read(whole)) continue;
         highest = score;
-        best = folder + name + rest;
+        best = std::move(whole);
     }
     if (best.empty()) return {};
     return fmt::format(" Did you mean \"{}\"?", text::printable(highest == 1 ? with_escapes(best) : best));
@@ -149,10 +151,9 @@ std::string nearest_lines(std::string_view content, std::string_view wanted) {
     if (!start) return {};
 
     const auto first = static_cast<std::size_t>(std::max<std::ptrdiff_t>(*start, 0));
-    for (std::size_t skipped = 0; skipped < first; ++skipped) take_bare_line(content);
+    for (std::size_t skipped = 0; skipped < first; ++skipped) take_line(content);
     std::string shown;
-    for (std::size_t i = 0; i < std::min(wanted_lines.size(), most_lines_suggested); ++i)
-        shown += take_bare_line(content);
+    for (std::size_t i = 0; i < std::min(wanted_lines.size(), most_lines_suggested); ++i) shown += take_line(content);
     return fmt::format("\nThe nearest text is from line {}{}:\n{}{}", first + 1,
                        shown.find('\t') != std::string::npos ? ", and has tabs" : "",
                        displayable(text::head_lines(shown, longest_suggestion)),

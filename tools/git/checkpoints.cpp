@@ -2,6 +2,8 @@
 #include "git/snapshot_store.hpp"
 
 #include <whilst/store/fields.hpp>
+#include <whilst/store/ids.hpp>
+#include <whilst/system.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/checkpoints.hpp>
 
@@ -13,8 +15,10 @@
 namespace whilst::tools {
 namespace {
 
-json::object turn_from(const snapshot& before) {
+json::object turn_from(const snapshot& before, const std::string& owner) {
     return {{"before", before.tree},
+            {"began_at", before.taken_at},
+            {"owner", owner},
             {"left_out", names_to_json(before.left_out)},
             {"repositories", names_to_json(before.repositories)}};
 }
@@ -27,7 +31,7 @@ std::string listed_names(std::span<const std::string> names) {
     return text::valid_utf8(fmt::format("{}{}", fmt::join(first, ", "), more));
 }
 
-void close_turn(snapshot_store& saved, const snapshot& now, const problem_handler& on_notice) {
+void close_turn(snapshot_store& saved, const snapshot& now, std::string_view owner, const problem_handler& on_notice) {
     const auto* open = saved.notes.if_contains("open");
     if (open == nullptr) return;
     json::object turn = open->as_object();
@@ -38,6 +42,7 @@ void close_turn(snapshot_store& saved, const snapshot& now, const problem_handle
         on_notice(text::valid_utf8(name) +
                   " is a new git repository, whose settings can make git run programs. Undo does not cover it.");
     }
+    if (turn.at("owner").as_string() != owner) turn["is_unfinished"] = true;
     turn["after"] = now.tree;
     if (turn.at("before") != turn.at("after")) saved.notes["last"] = std::move(turn);
     saved.save();
@@ -69,18 +74,26 @@ awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now, const
     const auto* last = saved.notes.if_contains("last");
     if (last == nullptr) co_return plan;
     const json::object turn = last->as_object();
-    const snapshot before{store::field<std::string>(turn, "before"), names_from_json(turn.at("left_out"))};
+    const snapshot before{store::field<std::string>(turn, "before"), store::field<std::int64_t>(turn, "began_at"),
+                          names_from_json(turn.at("left_out"))};
     const auto after = store::field<std::string>(turn, "after");
     const auto by_turn = co_await saved.changes(before.tree, after);
     const auto since = co_await saved.changes(after, now.tree);
     plan.from_tree = before.tree;
     plan.is_redo = turn.contains("is_undo");
+    plan.is_unfinished = turn.contains("is_unfinished");
+    std::set<std::string> old_blobs;
+    for (const auto& [path, change] : by_turn) old_blobs.insert(change.old_blob);
     for (const auto& [path, change] : by_turn) {
-        if (change == 'A') (since.contains(path) || before.omits(path) ? plan.left : plan.removed).push_back(path);
+        if (change.kind != 'A') continue;
+        // Such as an ignored file that was renamed, of which this is the only copy.
+        const bool was_moved_in =
+            !old_blobs.contains(change.new_blob) && os::birth_time_of(workspace / path) < before.taken_at;
+        (since.contains(path) || before.omits(path) || was_moved_in ? plan.left : plan.removed).push_back(path);
     }
     for (const auto& [path, change] : by_turn) {
-        if (change == 'A') continue;
-        (since.contains(path) || is_in_the_way(workspace, path, change, plan) ? plan.left : plan.restored)
+        if (change.kind == 'A') continue;
+        (since.contains(path) || is_in_the_way(workspace, path, change.kind, plan) ? plan.left : plan.restored)
             .push_back(path);
     }
     co_return plan;
@@ -96,22 +109,33 @@ void remove_with_empty_folders(const std::filesystem::path& workspace, std::file
 }  // namespace
 
 checkpoints::checkpoints(const storage& place, std::shared_ptr<confinement> sandbox)
-    : place_(place.resolved()), sandbox_(std::move(sandbox)) {}
+    : place_(place.resolved()), sandbox_(std::move(sandbox)), owner_(store::random_uuid()) {}
+
+bool checkpoints::has_open_turn() const {
+    const json::object notes = read_checkpoint_notes(place_);
+    return notes.contains("open") && notes.at("open").at("owner").as_string() == owner_;
+}
 
 awaitable<void> checkpoints::before_change(supervisor& commands, problem_handler on_notice) {
-    if (is_saved_ || has_failed_ || !files::repository_around(place_.workspace)) co_return;
+    if (has_failed_ || !files::repository_around(place_.workspace)) co_return;
     try {
+        is_saved_ = is_saved_ && has_open_turn();
+        if (is_saved_) co_return;
         snapshot_store saved(place_, commands, sandbox_.get());
         co_await saved.lock();
         if (is_saved_) co_return;
         co_await saved.expire();
-        const snapshot now = co_await saved.take();
-        close_turn(saved, now, on_notice);
+        snapshot now = co_await saved.take();
+        close_turn(saved, now, owner_, on_notice);
+        if (saved.notes.contains("ignores_changed")) {
+            co_await saved.forget_ignored();
+            now = co_await saved.take();
+        }
         if (json::value large = names_to_json(now.too_large);
             std::exchange(saved.notes["too_large"], large) != large && !now.too_large.empty()) {
             on_notice("undo does not cover what is over 16 MiB or unreadable: " + listed_names(now.too_large));
         }
-        saved.notes["open"] = turn_from(now);
+        saved.notes["open"] = turn_from(now, owner_);
         saved.save();
         is_saved_ = true;
     } catch (const error& failure) {
@@ -124,11 +148,11 @@ awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_
     has_failed_ = false;
     is_saved_ = false;
     try {
-        if (!read_checkpoint_notes(place_).contains("open")) co_return;
+        if (!has_open_turn()) co_return;
         snapshot_store saved(place_, commands, sandbox_.get());
         co_await saved.lock();
         const snapshot now = co_await saved.take();
-        close_turn(saved, now, on_notice);
+        close_turn(saved, now, owner_, on_notice);
     } catch (const error& failure) {
         on_notice(
             fmt::format("the turn's end was not saved, so undo will also list later changes: {}", failure.what()));
@@ -143,7 +167,7 @@ awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
     snapshot_store saved(place_, commands, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
-    close_turn(saved, now, [](std::string_view) {});
+    close_turn(saved, now, owner_, [](std::string_view) {});
     is_saved_ = false;
     co_return co_await plan_from(saved, now, place_.workspace);
 }
@@ -158,7 +182,7 @@ awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
         throw error(errc::file_changed, "the workspace has changed meanwhile, so nothing was undone");
     }
     // Opened first, so that an undo which is cut short can itself be undone.
-    json::object turn = turn_from(now);
+    json::object turn = turn_from(now, owner_);
     turn["is_undo"] = true;
     saved.notes["open"] = std::move(turn);
     std::vector<std::string> touched = plan.restored;
@@ -171,7 +195,7 @@ awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
     for (const std::string& path : plan.removed) remove_with_empty_folders(place_.workspace, path);
     co_await saved.restore(plan.from_tree, plan.restored);
     const snapshot after = co_await saved.take();
-    close_turn(saved, after, [](std::string_view) {});
+    close_turn(saved, after, owner_, [](std::string_view) {});
     co_return plan;
 }
 

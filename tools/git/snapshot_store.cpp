@@ -11,6 +11,8 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include <sys/stat.h>
 
 namespace whilst::tools {
@@ -55,12 +57,23 @@ own update-ref --no-deref HEAD "$(own commit-tree -m snapshot "$tree")"
 printf %s "$tree"
 )bash";
 
+constexpr const char* forgetting_script = R"bash(
+own ls-files -z --cached --ignored --exclude-standard | own update-index -z --force-remove --stdin
+own update-ref --no-deref HEAD "$(own commit-tree -m snapshot "$(own write-tree)")"
+)bash";
+
 std::vector<std::string> split_at_nuls(std::string_view bytes) {
     std::vector<std::string> names;
     for (std::size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
         names.emplace_back(bytes.substr(0, end));
     }
     return names;
+}
+
+files::repository repository_of(const storage& place) {
+    const auto found = files::repository_around(place.workspace);
+    if (!found) throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
+    return *found;
 }
 
 std::string hex_of(const std::string& name) {
@@ -135,7 +148,8 @@ awaitable<void> snapshot_store::create() {
     save();
     co_await git(creation_script);
     std::error_code failure;
-    const auto packs = files::repository_around(place_.workspace).value().shared_folder / "objects/pack";
+    const auto found = repository_of(place_);
+    const auto packs = found.shared_folder / "objects/pack";
     for (std::filesystem::directory_iterator pack(packs, failure); !failure && pack != end(pack);
          pack.increment(failure)) {
         std::error_code elsewhere;
@@ -144,35 +158,43 @@ awaitable<void> snapshot_store::create() {
             create_hard_link(pack->path(), folder_ / "git/objects/pack" / pack->path().filename(), elsewhere);
     }
     notes["created_at"] = unix_time();
+    notes["root"] = hex_of(found.root);
     save();
 }
 
 awaitable<std::string> snapshot_store::git(std::string script, bool writes_workspace) {
-    const auto found = files::repository_around(place_.workspace);
-    if (!found) throw error(errc::invalid_configuration, "the workspace is not in a git repository");
     git_runner runner{commands_, sandbox_};
     runner.write.push_back(folder_);
     if (writes_workspace) runner.write.push_back(place_.workspace);
     std::string whole = fmt::format("store={} root={}{}{}", shell_word(folder_.native()),
-                                    shell_word(found->root.native()), private_settings, script);
+                                    shell_word(repository_of(place_).root.native()), private_settings, script);
     co_return co_await runner.run(std::move(whole));
 }
 
 awaitable<snapshot> snapshot_store::take() {
-    if (!notes.contains("created_at")) co_await create();
-    const auto found = files::repository_around(place_.workspace).value();
-    const auto excludes = files::settings_of(found).excludes_file;
-    write_list("git/info/exclude",
-               files::read_git_file(excludes) + '\n' + files::read_git_file(found.shared_folder / "info/exclude"));
+    // File times come from a clock that may be a tick behind.
+    constexpr std::int64_t longest_tick_ms = 10;
+    snapshot taken{.taken_at = unix_time() - longest_tick_ms};
+    const auto found = repository_of(place_);
+    // A snapshot's names are from the root, which `git init` can move.
+    if (store::optional_field<std::string>(notes, "root") != hex_of(found.root)) co_await create();
+    const std::string excludes = files::read_git_file(files::settings_of(found).excludes_file) + '\n' +
+                                 files::read_git_file(found.shared_folder / "info/exclude");
+    if (store::read_file(*place_.files, folder_ / "git/info/exclude", largest_list) != excludes) {
+        write_list("git/info/exclude", excludes);
+        if (notes.contains("tree")) notes["ignores_changed"] = true;
+    }
     co_await git(status_script);
 
     const std::size_t prefix =
         found.root == place_.workspace ? 0 : place_.workspace.lexically_relative(found.root).native().size() + 1;
-    snapshot taken;
     std::vector<std::string> paths = read_list("tracked");
     const std::set<std::string> tracked(paths.begin(), paths.end());
     for (const std::string& entry : read_list("status")) {
         std::string path = entry.substr(std::min(entry.size(), 3 + prefix));
+        if (path.empty() && entry.starts_with("!!"))
+            throw error(errc::invalid_configuration, "the repository around the workspace ignores it");
+        if (path.ends_with(".gitignore") && notes.contains("tree")) notes["ignores_changed"] = true;
         if (path.empty() || tracked.contains(path)) continue;
         (entry.starts_with("!!") ? taken.left_out : paths).push_back(std::move(path));
     }
@@ -217,14 +239,24 @@ awaitable<std::string> snapshot_store::sort_changes(std::vector<std::string> pat
     co_return co_await git(update_script);
 }
 
-awaitable<std::map<std::string, char>> snapshot_store::changes(std::string from_tree, std::string to_tree) {
-    std::string script =
-        fmt::format(R"(own diff-tree -r -z --relative --no-renames --name-status {} {} >"$store/status")",
-                    shell_word(from_tree), shell_word(to_tree));
+awaitable<void> snapshot_store::forget_ignored() {
+    notes.erase("ignores_changed");
+    notes.erase("tree");
+    save();
+    co_await git(forgetting_script);
+}
+
+awaitable<std::map<std::string, file_change>> snapshot_store::changes(std::string from_tree, std::string to_tree) {
+    std::string script = fmt::format(R"(own diff-tree -r -z --relative --no-renames {} {} >"$store/status")",
+                                     shell_word(from_tree), shell_word(to_tree));
     co_await git(std::move(script));
     const auto fields = read_list("status");
-    std::map<std::string, char> found;
-    for (std::size_t i = 0; i + 1 < fields.size(); i += 2) found[fields[i + 1]] = fields[i].front();
+    std::map<std::string, file_change> found;
+    for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
+        file_change& change = found[fields[i + 1]];
+        std::string mode;
+        std::istringstream(fields[i]) >> mode >> mode >> change.old_blob >> change.new_blob >> change.kind;
+    }
     co_return found;
 }
 

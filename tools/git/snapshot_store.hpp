@@ -10,12 +10,19 @@ namespace whilst::tools {
 /// The tree at one moment.
 struct snapshot {
     std::string tree;
+    std::int64_t taken_at = 0;
     /// What was there and is not in it: ignored paths, of which a folder ends in `/`, and files that are too large.
     std::vector<std::string> left_out;
     std::vector<std::string> too_large;
     std::vector<std::string> repositories;  ///< Those inside the workspace, which are left out too.
 
     bool omits(std::string_view path) const;
+};
+
+struct file_change {
+    char kind = 0;  ///< `A` if it was added, `D` if it was deleted, and otherwise another letter.
+    std::string old_blob;
+    std::string new_blob;
 };
 
 /// A private git repository, in the state folder, whose working tree is the user's. It stores files byte for byte.
@@ -31,8 +38,10 @@ public:
 
     awaitable<snapshot> take();
 
-    /// A letter for each path that differs: `A` if it was added, `D` if it was deleted, and otherwise another.
-    awaitable<std::map<std::string, char>> changes(std::string from_tree, std::string to_tree);
+    /// Leaves what has come to be ignored out of the next snapshot, since git goes on tracking such a file.
+    awaitable<void> forget_ignored();
+
+    awaitable<std::map<std::string, file_change>> changes(std::string from_tree, std::string to_tree);
 
     awaitable<void> restore(std::string tree, std::vector<std::string> paths);
 

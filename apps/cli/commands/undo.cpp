@@ -17,17 +17,17 @@ void list_for_undo(console& screen, tone colour, std::string_view verb, std::spa
     if (paths.size() > most_listed) screen.entry(colour, verb, fmt::format("and {} more", paths.size() - most_listed));
 }
 
-awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string question) {
+awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string question, bool otherwise) {
     if (says_yes) co_return true;
     terminal_approver person(screen);
     const auto answer = co_await person.confirm(std::move(question));
-    co_return answer.value_or(true);
+    if (!answer && !otherwise) screen.entry(tone::bad, "whilst:", "nothing was undone; --yes does it all the same");
+    co_return answer.value_or(otherwise);
 }
 
 awaitable<int> undo_and_report(host& program, const invocation& asked, tools::checkpoints& saved,
                                supervisor& commands) {
-    std::function<awaitable<bool>(std::string)> confirm =
-        std::bind_front(confirm_on_terminal, std::ref(program.screen()), asked.yes);
+    undo_confirmation confirm = std::bind_front(confirm_on_terminal, std::ref(program.screen()), asked.yes);
     const bool is_undone = co_await undo_last_turn(saved, commands, program.screen(), std::move(confirm));
     co_return is_undone ? exit_status::done : exit_status::failed;
 }
@@ -47,7 +47,7 @@ awaitable<int> undo_in_workspace(host& program, const invocation& asked) {
 }  // namespace
 
 awaitable<bool> undo_last_turn(tools::checkpoints& saved, supervisor& commands, console& screen,
-                               std::function<awaitable<bool>(std::string)> confirm) {
+                               undo_confirmation confirm) {
     tools::undo_plan plan = co_await saved.plan_undo(commands);
     list_for_undo(screen, tone::good, "  restore", plan.restored);
     list_for_undo(screen, tone::bad, "  remove ", plan.removed);
@@ -58,9 +58,11 @@ awaitable<bool> undo_last_turn(tools::checkpoints& saved, supervisor& commands, 
         screen.entry(tone::quiet, "whilst:", "there is nothing to undo");
         co_return false;
     }
+    if (plan.is_unfinished)
+        screen.entry(tone::urgent, "whilst:", "that turn was cut short, so this also lists what was done after it");
     std::string question =
         plan.is_redo ? "Take back the last undo?" : "Undo the last turn, with any edits of yours during it?";
-    const bool is_wanted = co_await confirm(std::move(question));
+    const bool is_wanted = co_await confirm(std::move(question), !plan.is_unfinished);
     if (!is_wanted) co_return false;
     plan = co_await saved.undo(commands, std::move(plan));
     screen.entry(tone::good, "whilst:",

@@ -39,10 +39,8 @@ briefing mode_briefing(bool says_yes) {
         }
         if (now == mode::automatic && agent.confinement->obstacle().empty()) {
             return "The mode is auto: file changes and commands need no approval. Commands run in a sandbox that "
-                   "writes only to the "
-                   "workspace and temporary folders, and has no network beyond localhost. One that needs more, such as "
-                   "an "
-                   "install, takes unconfined: true, which asks the user.";
+                   "writes only to the workspace and temporary folders, and has no network beyond localhost. One that "
+                   "needs more, such as an install, takes unconfined: true, which asks the user.";
         }
         return says_yes
                    ? "The mode is ask, and commands and file changes are approved in advance."

@@ -45,7 +45,7 @@ public:
     virtual awaitable<void> before_change(supervisor& commands, problem_handler on_notice) = 0;
     /// The user has sent a message.
     virtual void on_new_turn() = 0;
-    /// Awaited when a run is over, unless it failed or was cancelled.
+    /// Awaited when a run is over, unless the agent is closing.
     virtual awaitable<void> after_run(supervisor& commands, problem_handler on_notice) = 0;
 };
 

@@ -68,8 +68,10 @@ filter_code socket_rules(int level) {
                                                          : load_argument(1, 0xF) + when(SOCK_STREAM, allow) +
                                                                when(SOCK_SEQPACKET, allow) + refuse(EACCES);
     // A link-local `bind` would undo an IPv6 socket's tie to the loopback device.
-    return when(SYS_socket, load_argument(0) + when(AF_UNIX, local) + when(AF_NETLINK, allow) +
-                                when(AF_INET, answer(SECCOMP_RET_USER_NOTIF)) + refuse(EAFNOSUPPORT)) +
+    const bool can_judge_files = level >= socket_file_level || can_take_descriptors();
+    return when(SYS_socket, load_argument(0) + when(AF_UNIX, can_judge_files ? local : refuse(EACCES)) +
+                                when(AF_NETLINK, allow) + when(AF_INET, answer(SECCOMP_RET_USER_NOTIF)) +
+                                refuse(EAFNOSUPPORT)) +
            when(SYS_socketpair, load_argument(0) + when(AF_UNIX, local) + refuse(EAFNOSUPPORT)) +
            when(SYS_connect, answer(SECCOMP_RET_USER_NOTIF));
 }
@@ -103,6 +105,10 @@ filter_code whole_filter(int level) {
 }
 
 }  // namespace
+
+bool can_take_descriptors() {
+    return ::syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EBADF;
+}
 
 store::descriptor install_call_filter(int landlock_level) {
     errno = ENOSYS;

@@ -8,4 +8,7 @@ namespace whilst::os {
 /// its `socket` and `connect` calls wait for a `socket_broker`. Empty on failure.
 store::descriptor install_call_filter(int landlock_level);
 
+/// False under a container's filter, where the keeper cannot connect a socket for a command.
+bool can_take_descriptors();
+
 }  // namespace whilst::os

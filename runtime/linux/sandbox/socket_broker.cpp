@@ -1,5 +1,6 @@
 #include "linux/sandbox/socket_broker.hpp"
 
+#include "linux/sandbox/call_filter.hpp"
 #include "linux/sandbox/landlock.hpp"
 
 #include <whilst/system.hpp>
@@ -113,7 +114,7 @@ int socket_broker::connect(const seccomp_notif& call) {
         refused_ = std::move(outside);
         return ENETUNREACH;
     }
-    if (rules_.landlock_level >= socket_file_level) return left_to_kernel;
+    if (rules_.landlock_level >= socket_file_level || !can_take_descriptors()) return left_to_kernel;
 
     // The caller could change the address or the descriptor after any look at them, so the call is made from here.
     const descriptor socket = socket_of_caller(call);

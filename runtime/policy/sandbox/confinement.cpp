@@ -18,19 +18,37 @@ constexpr std::array<std::string_view, 3> mode_names{"plan", "ask", "auto"};
 constexpr int lowest_usable_level = 2;
 constexpr std::size_t most_words_examined = 512;
 
+std::vector<std::string> expand(const std::string& pattern) {
+    glob_t found{};
+    std::vector<std::string> files;
+    if (::glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE, nullptr, &found) == 0) {
+        files.assign(found.gl_pathv, found.gl_pathv + std::min(found.gl_pathc, most_words_examined));
+    }
+    ::globfree(&found);
+    return files;
+}
+
 std::vector<std::string> files_named_by(const std::string& word, const std::filesystem::path& base,
                                         const std::filesystem::path& home) {
     const bool is_from_home = word.starts_with("~/");
     const std::string folder =
         word.starts_with('/') ? "" : literal_path_pattern((is_from_home ? home : base).native()) + '/';
-    // A wildcard among the folders could take the whole tree to expand.
-    if (word.size() > 1024 || word.find_first_of("*?[") < word.rfind('/') + 1) return {};
-    glob_t found{};
-    std::vector<std::string> files;
-    if (::glob((folder + word.substr(is_from_home ? 2 : 0)).c_str(), GLOB_NOSORT | GLOB_BRACE, nullptr, &found) == 0) {
-        files.assign(found.gl_pathv, found.gl_pathv + std::min(found.gl_pathc, most_words_examined));
+    if (word.size() > 1024) return {};
+    const std::string pattern = word.substr(is_from_home ? 2 : 0);
+    // Folder by folder, since all at once could take the whole tree to expand.
+    const std::size_t wild = pattern.find('/', pattern.find_first_of("*?["));
+    std::vector<std::string> files = expand(folder + pattern.substr(0, wild));
+    for (std::size_t from = wild; from != std::string::npos;) {
+        const std::size_t to = pattern.find('/', from + 1);
+        std::vector<std::string> deeper;
+        for (const std::string& above : files) {
+            if (deeper.size() >= most_words_examined) break;
+            std::ranges::move(expand(literal_path_pattern(above) + pattern.substr(from, to - from)),
+                              std::back_inserter(deeper));
+        }
+        files = std::move(deeper);
+        from = to;
     }
-    ::globfree(&found);
     return files;
 }
 
@@ -46,7 +64,7 @@ ruling judge_named_files(const action& command, const policy& rules, const std::
     }
     std::vector<std::string> files;
     for (std::size_t count = 0; const std::string& word : words) {
-        if (++count > most_words_examined || files.size() > 4 * most_words_examined) break;
+        if (++count > 16 * most_words_examined || files.size() > 4 * most_words_examined) break;
         for (const auto& base : bases) std::ranges::move(files_named_by(word, base, home), std::back_inserter(files));
     }
     ruling strictest{permission::allow};
@@ -144,11 +162,11 @@ sandbox_rules confinement::rules_for(confined how) {
         place_.files->make_folder(place_.jobs().logs_folder());
     }
     if (how == confined::to_look) return *for_looking_;
-    if (!for_working_) {
-        for_working_ = rules_for_working(place_, options_, *for_looking_);
-        for_working_->read_only = protected_;
-    }
-    return *for_working_;
+    if (!for_working_) for_working_ = rules_for_working(place_, options_, *for_looking_);
+    protected_ = protected_paths_of(place_, options_);
+    sandbox_rules rules = *for_working_;
+    std::ranges::copy_if(protected_, std::back_inserter(rules.read_only), is_kept_read_only);
+    return rules;
 }
 
 }  // namespace whilst

@@ -3,8 +3,10 @@
 #include <whilst/error.hpp>
 #include <whilst/store/ids.hpp>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 
 #include <array>
@@ -119,6 +121,73 @@ git_folders git_folders_of(path folder) {
     return {};
 }
 
+constexpr std::size_t most_entries = 1000;
+
+std::vector<path> entries_of(const path& folder) {
+    std::vector<path> found;
+    std::error_code missing;
+    for (std::filesystem::directory_iterator entry(folder, missing);
+         !missing && entry != end(entry) && found.size() < most_entries; entry.increment(missing)) {
+        found.push_back(entry->path());
+    }
+    return found;
+}
+
+/// A repository's settings and hooks, with the files that those include or link to.
+void add_programs_of(const path& git, const path& root, const path& home, std::vector<std::string>& paths) {
+    paths.insert(paths.end(), {git / "config", git / "hooks"});
+    std::error_code missing;
+    for (const path& hook : entries_of(git / "hooks")) {
+        if (hook.extension() != ".sample" && is_symlink(hook, missing)) paths.push_back(without_links(hook));
+    }
+    if (is_symlink(git / "hooks", missing)) paths.push_back(without_links(git / "hooks"));
+    if (!is_regular_file(git / "config", missing)) return;
+    std::ifstream settings(git / "config");
+    std::size_t count = 0;
+    for (std::string line; ++count < 10 * most_entries && std::getline(settings, line);) {
+        const std::size_t equals = std::min(line.find('='), line.size());
+        const std::string key = boost::to_lower_copy(boost::trim_copy(line.substr(0, equals)));
+        const std::string value = boost::trim_copy_if(line.substr(equals), boost::is_any_of("= \t\r\""));
+        if ((key != "hookspath" && key != "path") || value.empty() || value.starts_with("/dev/")) continue;
+        paths.push_back(
+            without_links(value.starts_with("~/") ? home / value.substr(2) : (key == "path" ? git : root) / value));
+    }
+}
+
+struct moved_folder {
+    const char* variable;
+    std::string_view usual;
+};
+
+constexpr std::array moved_folders{moved_folder{"GOCACHE", ".cache/go-build"},
+                                   moved_folder{"GOMODCACHE", "go/pkg"},
+                                   moved_folder{"GOPATH", "go"},
+                                   moved_folder{"CARGO_HOME", ".cargo"},
+                                   moved_folder{"npm_config_cache", ".npm"},
+                                   moved_folder{"PIP_CACHE_DIR", ".cache/pip"},
+                                   moved_folder{"UV_CACHE_DIR", ".cache/uv"},
+                                   moved_folder{"CCACHE_DIR", ".cache/ccache"},
+                                   moved_folder{"HF_HOME", ".cache/huggingface"},
+                                   moved_folder{"GNUPGHOME", ".gnupg"},
+                                   moved_folder{"DOCKER_CONFIG", ".docker"},
+                                   moved_folder{"KUBECONFIG", ".kube"},
+                                   moved_folder{"CODEX_HOME", ".codex"},
+                                   moved_folder{"CLAUDE_CONFIG_DIR", ".claude"},
+                                   moved_folder{"GH_CONFIG_DIR", ".config/gh"},
+                                   moved_folder{"XDG_CONFIG_HOME", ".config"},
+                                   moved_folder{"XDG_CACHE_HOME", ".cache"},
+                                   moved_folder{"XDG_DATA_HOME", ".local/share"}};
+
+/// Where the environment has put what is usually `name` in the home folder.
+path place_of(const path& home, const path& name) {
+    for (const moved_folder& moved : moved_folders) {
+        const char* setting = std::getenv(moved.variable);
+        if (setting != nullptr && *setting == '/' && lies_in(name, moved.usual))
+            return without_links((setting / name.lexically_relative(moved.usual)).lexically_normal());
+    }
+    return without_links(home / name);
+}
+
 path private_temporary_folder(const storage& place) {
     const path folder = without_links("/tmp") /
                         fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
@@ -134,12 +203,13 @@ void add_caches(const path& home, sandbox_rules& rules) {
     std::error_code failure;
     for (const tool_cache& cache : tool_caches) {
         if (!is_installed(cache.program)) continue;
-        create_directories(home / cache.folder, failure);
-        rules.write.push_back(without_links(home / cache.folder));
+        const path folder = place_of(home, cache.folder);
+        create_directories(folder, failure);
+        if (!lies_in(home, folder)) rules.write.push_back(folder);
     }
     for (const char* lock : {".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache"}) {
-        if (is_installed("cargo")) std::ofstream(home / lock, std::ios::app);
-        rules.write.push_back(without_links(home / lock));
+        if (is_installed("cargo")) std::ofstream(place_of(home, lock), std::ios::app);
+        rules.write.push_back(place_of(home, lock));
     }
 }
 
@@ -153,13 +223,20 @@ bool lies_in(const path& path, const std::filesystem::path& folder) {
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options) {
     git_folders git = git_folders_of(place.workspace);
     if (git.own.empty()) git = {place.workspace / ".git", place.workspace / ".git", place.workspace / ".git"};
-    std::vector<std::string> paths{git.shared / "config", git.shared / "hooks", git.own / "commondir",
-                                   git.own / "config.worktree"};
+    std::vector<std::string> paths{git.own / "commondir", git.own / "config.worktree"};
     if (git.marker != git.own) paths.insert(paths.end(), {git.own / "gitdir", git.marker});
-    std::error_code missing;
-    for (std::filesystem::directory_iterator module(git.shared / "modules", missing); !missing && module != end(module);
-         module.increment(missing)) {
-        paths.insert(paths.end(), {module->path() / "config", module->path() / "hooks"});
+    add_programs_of(git.shared, git.marker.parent_path(), options.home, paths);
+    for (const path& other : entries_of(git.shared / "worktrees")) {
+        if (other != git.own) paths.insert(paths.end(), {other / "commondir", other / "config.worktree"});
+    }
+    // A submodule's name may have slashes, and it may have submodules of its own.
+    std::vector<path> folders = entries_of(git.shared / "modules");
+    for (std::size_t i = 0; i < std::min(folders.size(), most_entries); ++i) {
+        const path folder = folders[i];
+        std::error_code missing;
+        const bool is_module = exists(folder / "HEAD", missing);
+        if (is_module) add_programs_of(folder, folder, options.home, paths);
+        std::ranges::move(entries_of(is_module ? folder / "modules" : folder), std::back_inserter(folders));
     }
     for (const char* name :
          {"whilst.json", ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".husky", ".githooks"}) {
@@ -169,12 +246,18 @@ std::vector<std::string> protected_paths_of(const storage& place, const confinem
     return paths;
 }
 
+bool is_kept_read_only(const path& one) {
+    return std::ranges::count(one, ".git") > 0 || one.extension() == ".json";
+}
+
 sandbox_rules rules_for_looking(const storage& place, const confinement_options& options) {
     sandbox_rules rules{.hide = {system_secrets.begin(), system_secrets.end()},
                         .temporary_folder = private_temporary_folder(place)};
     rules.hide.push_back(place.state_home);
     for (const char* name : credentials_at_home) {
-        if (!options.home.empty()) rules.hide.push_back(without_links(options.home / name));
+        if (options.home.empty()) break;
+        rules.hide.push_back(without_links(options.home / name));
+        if (const path moved = place_of(options.home, name); moved != rules.hide.back()) rules.hide.push_back(moved);
     }
     for (const path& one : options.hide) rules.hide.push_back(without_links(one));
     rules.reveal = {place.jobs().logs_folder()};
@@ -210,8 +293,8 @@ sandbox_rules rules_for_working(const storage& place, const confinement_options&
     if (!options.home.empty()) add_caches(options.home, rules);
     rules.hint =
         "This ran in a sandbox that can write only to the workspace and temporary folders, cannot read credentials, "
-        "and "
-        "has no network beyond localhost. If that is the cause, part of the command may have run; to run it outside, "
+        "and has no network beyond localhost. If that is the cause, part of the command may have run; to run it "
+        "outside, "
         "which asks the user, set unconfined: true.";
     return rules;
 }

@@ -8,6 +8,8 @@ namespace whilst {
 bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options);
+/// The other protected paths are only watched, since a checkout that could not change them would fail half-way.
+bool is_kept_read_only(const std::filesystem::path& one);
 
 /// Only temporary folders and devices can be written. Throws `sandbox_unavailable`.
 sandbox_rules rules_for_looking(const storage& place, const confinement_options& options);

@@ -10,6 +10,7 @@ struct undo_plan {
     std::vector<std::string> removed;
     std::vector<std::string> left;  ///< They have changed since the turn, or were ignored or too large before it.
     bool is_redo = false;           ///< The last change was itself an undo.
+    bool is_unfinished = false;     ///< The turn's end was not saved, so what was done after it is listed too.
     std::string from_tree;
 
     bool is_empty() const { return restored.empty() && removed.empty(); }
@@ -40,8 +41,11 @@ public:
     whilst::briefing briefing() const;
 
 private:
+    bool has_open_turn() const;
+
     storage place_;
     std::shared_ptr<confinement> sandbox_;
+    std::string owner_;  ///< It tells our turns from those of another session in the workspace.
     bool is_saved_ = false;
     bool has_failed_ = false;
 };
