@@ -15,6 +15,7 @@ report live_jobs();
 report sleeping_jobs();
 report queued_jobs();
 report sandbox_costs();
+report terminal_drawing();
 report timer_lateness();
 /// 100,000 jobs through one supervisor, looking for leaks.
 report soak();

@@ -17,12 +17,19 @@ struct benchmark {
     report (*run)();
 };
 
-constexpr std::array benchmarks{benchmark{"short", short_jobs},         benchmark{"loaded", short_jobs_under_load},
-                                benchmark{"turn", foreground_turn},     benchmark{"output", output_flood},
-                                benchmark{"lateness", timer_lateness},  benchmark{"sleeping", sleeping_jobs},
-                                benchmark{"live", live_jobs},           benchmark{"finished", finished_jobs},
-                                benchmark{"resume", long_conversation}, benchmark{"queue", queued_jobs},
-                                benchmark{"sandbox", sandbox_costs},    benchmark{"soak", soak}};
+constexpr std::array benchmarks{benchmark{"short", short_jobs},
+                                benchmark{"loaded", short_jobs_under_load},
+                                benchmark{"turn", foreground_turn},
+                                benchmark{"output", output_flood},
+                                benchmark{"lateness", timer_lateness},
+                                benchmark{"sleeping", sleeping_jobs},
+                                benchmark{"live", live_jobs},
+                                benchmark{"finished", finished_jobs},
+                                benchmark{"resume", long_conversation},
+                                benchmark{"queue", queued_jobs},
+                                benchmark{"sandbox", sandbox_costs},
+                                benchmark{"terminal", terminal_drawing},
+                                benchmark{"soak", soak}};
 
 int run_benchmarks(const std::vector<std::string_view>& names) {
     for (const auto name : names) {

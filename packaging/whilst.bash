@@ -2,7 +2,7 @@
 
 _whilst() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-    local agent='-C --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
+    local agent='-C -c --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
         --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
         --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --mode --max-queued --progress-timeout --cache-lifetime --effort'
     local command='' word options='' words=''
@@ -24,7 +24,7 @@ _whilst() {
     done
 
     case $command in
-    '') options="$agent --version" words='run jobs conversations trust undo doctor setup demo' ;;
+    '') options="$agent -p --print --version" words='run jobs conversations trust undo doctor setup demo' ;;
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
     doctor) options=$agent ;;

@@ -6,7 +6,7 @@ local -a help=('(- *)'{-h,--help}'[Print the usage]')
 local -a common=($help '-C+[The workspace]:folder:_files -/')
 local json='--json[Print JSON]'
 local -a agent_options=(
-    '--continue[Go on with the newest conversation]'
+    {-c,--continue}'[Go on with the newest conversation]'
     '--conversation=[Go on with the conversation of this id]:id: '
     '--detach[Leave the jobs running on exit]'
     {-y,--yes}'[Allow every call that would ask]'
@@ -59,7 +59,7 @@ local -a conversations_commands=(
     'show:Print one conversation'
 )
 
-_arguments -C $common $agent_options '(- *)--version[Print the version]' \
+_arguments -C $common $agent_options {-p,--print}'[Do one task and exit]' '(- *)--version[Print the version]' \
     '1: :{_describe command top_commands}' '*:: :->command' && return
 [[ $state == command ]] || return
 

@@ -35,7 +35,8 @@ target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/keeper/output_w
 
 if(WHILST_BUILD_CLI)
     whilst_test(cli)
-    target_link_libraries(cli_test PRIVATE whilst_cli)
+    pkg_check_modules(VTERM REQUIRED IMPORTED_TARGET vterm)
+    target_link_libraries(cli_test PRIVATE whilst_cli PkgConfig::VTERM)
     whilst_test(crash)
     target_sources(crash_test PRIVATE cli/program.cpp)
     foreach(test cli_test crash_test)

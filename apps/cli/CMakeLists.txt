@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET GLOBAL libedit)
+pkg_check_modules(MD4C REQUIRED IMPORTED_TARGET GLOBAL md4c)
 
 # Everything but main() is a library, so that the tests can link it.
 whilst_sources(sources .)
@@ -9,7 +9,7 @@ whilst_configure(whilst_cli)
 whilst_precompile(whilst_cli)
 target_include_directories(whilst_cli PUBLIC .)
 target_compile_definitions(whilst_cli PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
-target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::LIBEDIT)
+target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::MD4C ${WHILST_UNICODE_LIBRARIES})
 
 add_executable(whilst_program main.cpp)
 whilst_configure(whilst_program)

@@ -40,6 +40,7 @@ public:
     explicit subagent_observer(observer& parent) : parent_(parent) {}
 
     void on_tool_call(const tool_call& call) override { parent_.on_tool_call(call); }
+    void on_change(const tool_call& call, std::string_view diff) override { parent_.on_change(call, diff); }
     void on_tool_result(const tool_call& call, const message& result) override { parent_.on_tool_result(call, result); }
     void on_notice(std::string_view line) override { parent_.on_notice(line); }
     awaitable<void> until_ready() override { return parent_.until_ready(); }
@@ -66,6 +67,7 @@ public:
           idle_(executor) {
         *listener_ = this;
         shared.checkpoints = options.checkpoints;
+        shared.reports_changes = options.reports_changes;
     }
     impl(const impl&) = delete;
     impl& operator=(const impl&) = delete;

@@ -37,6 +37,9 @@ public:
     void on_reply(const message& reply, const token_usage& usage) override { add(events::reply{reply, usage}); }
     void on_tool_call(const tool_call& call) override { add(events::call{call}); }
     void on_tool_result(const tool_call& call, const message& result) override { add(events::result{call, result}); }
+    void on_change(const tool_call& call, std::string_view diff) override {
+        add(events::change{call.id, std::string(diff)});
+    }
     void on_job_started(const job_record& job) override { add(events::job_started{job}); }
     void on_job_dequeued(const job_record& job) override { add(events::job_dequeued{job}); }
     void on_reasoning(std::string_view piece) override { add(events::reasoning{std::string(piece)}); }

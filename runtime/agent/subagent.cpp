@@ -30,6 +30,8 @@ public:
         next_->on_tool_call(call);
     }
 
+    void on_change(const tool_call& call, std::string_view diff) override { next_->on_change(call, diff); }
+
     void on_tool_result(const tool_call& call, const message& result) override {
         log_.write(text::keep_ends(result.text, longest_logged_text) + (result.text.ends_with('\n') ? "" : "\n"));
         next_->on_tool_result(call, result);

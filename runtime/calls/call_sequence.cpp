@@ -79,6 +79,8 @@ void call_sequence::log_results(calls& pending) {
     const std::size_t first = past.messages().size();
     past.append(std::move(entries));
     for (std::size_t i = first; i < past.messages().size(); ++i) {
+        if (const pipeline& done = pending.front(); !done.change().empty())
+            watcher_.on_change(done.call(), done.change());
         watcher_.on_tool_result(pending.front().call(), *past.messages()[i]);
         pending.pop_front();
     }

@@ -95,11 +95,14 @@ awaitable<void> pipeline::execute() {
     tool_result result;
     bool has_thrown = false;
     try {
+        if (shared_.reports_changes && called_->effect == effect::writes && called_->preview)
+            change_ = text::mask(called_->preview(*context_, arguments_), shared_.secrets);
         co_await isolated(assign(result, called_->run(*context_, arguments_)));
     } catch (const std::exception& failure) {
         result = result_of_failure(failure);
         has_thrown = true;
     }
+    if (!result.error_code.empty()) change_.clear();
     if (has_thrown) co_await throw_if_cancelled();
     if (result.error_code == errc::sandbox_unavailable && shared_.permissions.sandbox()) {
         shared_.permissions.sandbox()->give_up(boost::trim_copy(result.content.substr(result.content.find(": ") + 1)));

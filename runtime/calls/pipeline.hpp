@@ -26,6 +26,8 @@ public:
     const tool* called() const { return called_; }
     bool only_submits() const { return called_->only_submits && called_->only_submits(arguments_); }
     bool has_result() const { return result_.has_value(); }
+    /// What it did to a file, if that is reported.
+    const std::string& change() const { return change_; }
     /// The handle of the job that the call became without being asked to, or nothing.
     std::string promoted_handle() const;
 
@@ -48,6 +50,7 @@ private:
     json::object arguments_;
     std::string subject_;
     std::string hook_context_;
+    std::string change_;
     std::optional<tool_result> result_;
 };
 

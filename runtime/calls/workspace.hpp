@@ -42,6 +42,7 @@ public:
     authoriser permissions;
     supervisor jobs;
     std::shared_ptr<change_tracker> checkpoints;
+    bool reports_changes = false;
     /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
     std::set<std::string> log_writers;
     /// About how many bytes the logs have gained since they were last pruned.

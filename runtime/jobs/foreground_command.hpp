@@ -25,6 +25,8 @@ public:
     /// Has an end, or else a handle. Throws the failure to start, if there was one.
     const job_record& outcome() const;
     const job_record& record() const { return record_; }
+    /// Null until it has started.
+    const std::shared_ptr<durable_execution>& work() const { return work_; }
     std::optional<canceller> stopped_by() const { return stopped_by_; }
 
 private:

@@ -133,6 +133,16 @@ awaitable<output_slice> supervisor::read(state self, std::string id, std::option
     co_return self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
 }
 
+awaitable<output_slice> supervisor::read_foreground(state self, std::size_t limit) {
+    const auto work = self->foreground_work();
+    try {
+        if (work) co_return co_await work->read(std::nullopt, limit);
+    } catch (const error& failure) {
+        if (failure.code() != errc::background_job_state) throw;
+    }
+    co_return output_slice{};
+}
+
 awaitable<void> supervisor::type(state self, std::string id, std::string text) {
     const followed_job job = co_await look_up_running(*self, id);
     const auto work = job->work();

@@ -22,6 +22,9 @@ public:
     job follow(job_record known, job_machine::relation ours);
 
     bool promote();
+    std::shared_ptr<durable_execution> foreground_work() const {
+        return commands_.empty() ? nullptr : commands_.back()->work();
+    }
     bool is_idle() const { return registry.is_empty() && commands_.empty() && leftovers().empty(); }
     std::vector<std::string> leftovers() const;
     awaitable<void> close(close_mode mode);

@@ -136,12 +136,12 @@ TEST_CASE_FIXTURE(conversing_program, "neither earlier typing nor a paste answer
     will_say("heard");
     open();
     type_until("work\ry", "[y/n/a]");
-    type_until("\r\x1b[200~y\r\x1b[201~alw", "command) alw");
+    type_until("\r\x1b[200~y\r\x1b[201~alw", "[y/n/a] alw");
     CHECK_FALSE(workspace.has("ran"));
     type_until("ays\r", "finished");
     CHECK(workspace.read("ran") == "x\nx\n");
     type_until("z\r", "heard");
-    CHECK(was_sent("yy\nz"));
+    CHECK(was_sent("y\nz"));
 }
 
 TEST_CASE_FIXTURE(conversing_program, "Ctrl-C takes back what is queued, and a job's end comes with word of the stop") {
@@ -192,7 +192,7 @@ TEST_CASE_FIXTURE(conversing_program, "a question obeys commands, and keeps othe
     will_say("heard");
     open();
     type_until("work\rplease", "[y/n/a]");
-    type_until("use make\r", "answer y, n or a");
+    type_until("use make\r", "answer [y/n/a]");
     type_until("/jobs\r", "no job is running");
     type_until("/stop\r", "> please use make");
     type_until("\r", "heard");

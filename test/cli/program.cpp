@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <termios.h>
 
@@ -110,6 +111,11 @@ const std::string& program::screen() {
 
 void program::type(std::string_view keys) {
     REQUIRE(::write(keyboard_.get(), keys.data(), keys.size()) == std::ssize(keys));
+}
+
+void program::resize(unsigned short rows, unsigned short columns) const {
+    const winsize size{rows, columns, 0, 0};
+    REQUIRE(::ioctl(keyboard_.get(), TIOCSWINSZ, &size) == 0);
 }
 
 std::vector<unsigned> program::terminal_flags() const {

@@ -35,6 +35,7 @@ public:
     std::string err() const { return home.read("stderr"); }
     const std::string& screen();
     void type(std::string_view keys);
+    void resize(unsigned short rows, unsigned short columns) const;
     /// The terminal's modes and status flags, as a shell that shares it would see them.
     std::vector<unsigned> terminal_flags() const;
 

@@ -26,8 +26,10 @@ struct served_program : program {
         will_call_shell({{"command", command}, {"run_in_background", in_background}});
     }
 
-    void will_call_shell(const boost::json::object& arguments) {
-        const boost::json::object function{{"name", "shell"}, {"arguments", boost::json::serialize(arguments)}};
+    void will_call_shell(const boost::json::object& arguments) { will_call("shell", arguments); }
+
+    void will_call(std::string_view tool, const boost::json::object& arguments) {
+        const boost::json::object function{{"name", tool}, {"arguments", boost::json::serialize(arguments)}};
         const boost::json::object call{
             {"index", 0}, {"id", "call_" + std::to_string(++calls)}, {"type", "function"}, {"function", function}};
         const auto event = R"(data: {"choices":[{"index":0,"finish_reason":"tool_calls","delta":{"tool_calls":[)" +

@@ -24,7 +24,7 @@ struct sandbox_rig : process_rig {
         sandbox = std::make_shared<confinement>(
             options.storage, confinement_options{.mode = chosen, .home = home.path(), .highest_landlock_level = level});
         options.confinement = sandbox;
-        options.policy = [](const action&) { return ruling{permission::ask}; };
+        options.policy = default_policy;
         options.approver = std::bind_front(&sandbox_rig::answer, this);
         REQUIRE(foreground(making).status == job_status::completed);
     }
@@ -169,7 +169,8 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
         std::filesystem::create_symlink("../../check.sh", workspace.path() / ".git/hooks/pre-push");
         sandbox->rules_for(confined::to_work);
         for (const char* name : {".git/modules/libs/foo/config", "ci/hooks", "more", "check.sh"}) {
-            CHECK_MESSAGE(std::ranges::count(sandbox->protected_paths(), (workspace.path() / name).native()) == 1, name);
+            CHECK_MESSAGE(std::ranges::count(sandbox->protected_paths(), (workspace.path() / name).native()) == 1,
+                          name);
         }
         play_call(call("w", "write_file", {{"path", "ci/hooks/pre-commit"}, {"content", "x"}}));
         CHECK(asked == std::vector<std::string>{"ci/hooks/pre-commit"});

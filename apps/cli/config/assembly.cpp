@@ -61,6 +61,12 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     return options;
 }
 
+std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http_model_options provider,
+                                     const agent_options& agent) {
+    if (agent.learns_window) remember_windows(provider, agent.storage.state_home);
+    return make_http_model(executor, std::move(provider));
+}
+
 assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
@@ -70,13 +76,12 @@ assembled_agent assemble(const asio::any_io_executor& executor, const invocation
     if (options.confinement->mode() == mode::automatic || asked.command == command::interactive)
         options.checkpoints = saved;
     open_skill_folders(options.storage);
-    http_model_options model = choose_model(settings);
-    if (options.learns_window) remember_windows(model, options.storage.state_home);
-    options.model = make_http_model(executor, std::move(model));
+    http_model_options provider = choose_model(settings);
+    options.model = connect_model(executor, provider, options);
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
     return {std::move(options), std::move(in_force.warnings), std::move(saved),
-            asked.yes || !in_force.mode_source.empty()};
+            asked.yes || !in_force.mode_source.empty(), std::move(provider)};
 }
 
 }  // namespace whilst::cli

@@ -39,7 +39,11 @@ struct assembled_agent {
     std::vector<std::string> warnings;  ///< Lines for stderr.
     std::shared_ptr<tools::checkpoints> checkpoints;
     bool is_mode_chosen = false;
+    http_model_options provider;
 };
+
+std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http_model_options provider,
+                                     const agent_options& agent);
 
 /// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.
 assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked);

@@ -65,7 +65,7 @@ void add_conversation_options(CLI::App& app, invocation& asked) {
         asked.conversation = typed_id(id);
         if (asked.conversation.empty()) throw usage_error("--conversation needs an id; see whilst conversations");
     };
-    auto* newest = app.add_flag_callback("--continue", take_newest, "Go on with the newest conversation");
+    auto* newest = app.add_flag_callback("-c,--continue", take_newest, "Go on with the newest conversation");
     app.add_option_function<std::string>("--conversation", take_named, "Go on with the one whose id starts like this")
         ->type_name("ID")
         ->excludes(newest);
@@ -179,6 +179,10 @@ invocation parse_command_line(int argc, const char* const* argv) {
     app.require_subcommand(0, 1);
     app.set_version_flag("--version", "whilst " WHILST_VERSION, "Print the version and exit");
     add_agent_options(app, asked);
+    bool only_prints = false;
+    app.add_flag("-p,--print", only_prints, "Do one task and exit, as whilst run does");
+    std::string first_message;
+    const auto* prompt = app.add_option("PROMPT", first_message, "The first message, in quotes")->type_name("");
 
     auto* run =
         &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
@@ -214,13 +218,20 @@ invocation parse_command_line(int argc, const char* const* argv) {
     } catch (const CLI::CallForVersion& version) {
         return {.text = std::string(version.what()) + '\n'};
     } catch (const CLI::ParseError& failure) {
-        const bool split_prompt = run->parsed() && dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr;
+        const bool split_prompt =
+            dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr && (run->parsed() || prompt->count() > 0);
         const char* hint = split_prompt ? "\nThe prompt is one argument, in quotes. See whilst run --help."
                                         : "\nAdd --help to see the usage.";
         throw usage_error(std::string(failure.what()) + hint);
     }
 
-    if (asked.command == command::print) asked.command = command::interactive;
+    if (asked.command != command::print) {
+        if (prompt->count() > 0)
+            throw usage_error("unexpected argument: " + first_message + "\nAdd --help to see the usage.");
+        return asked;
+    }
+    asked.text = first_message;
+    asked.command = only_prints ? command::run : command::interactive;
     return asked;
 }
 

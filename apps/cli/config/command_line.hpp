@@ -31,7 +31,7 @@ enum class command {
 /// What the user typed.
 struct invocation {
     cli::command command = command::print;
-    std::string text;  ///< The prompt of `run`, or the help or version to `print`.
+    std::string text;  ///< The prompt, or the help or version to `print`.
     std::string id;    ///< The job or the conversation to look at, or the folder of the demo's doomed agent.
     std::filesystem::path workspace = ".";
     std::vector<std::filesystem::path> added_folders;

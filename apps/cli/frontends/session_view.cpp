@@ -2,6 +2,11 @@
 
 namespace whilst::cli {
 
+bool concerns_user(const session_event& event) {
+    return event.subagent.empty() || std::holds_alternative<events::call>(event.what) ||
+           std::holds_alternative<events::result>(event.what) || std::holds_alternative<events::notice>(event.what);
+}
+
 event_pump::event_pump(session& current, session_view& view, approver ask)
     : session_(current), view_(view), ask_(std::move(ask)), questions_(current.agent().get_executor()) {}
 

@@ -14,6 +14,9 @@ public:
     virtual awaitable<void> room() { co_return; }
 };
 
+/// Whether an event is the user's business. A subagent's words are for its parent.
+bool concerns_user(const session_event& event);
+
 /// Gives a session's events to a view, and its questions to an approver.
 class event_pump {
 public:

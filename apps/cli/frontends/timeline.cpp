@@ -1,74 +1,16 @@
 #include "frontends/timeline.hpp"
 
-#include "terminal/input.hpp"
+#include "frontends/gists.hpp"
 #include "terminal/layout.hpp"
 
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
-
-#include <algorithm>
 
 namespace whilst::cli {
 namespace {
 
 constexpr std::string_view background_label = "[BACKGROUND]";
 
-// The argument that tells a person most about a call.
-std::string gist_of(const tool_call& call) {
-    boost::system::error_code malformed;
-    const auto arguments = json::parse(call.arguments, malformed);
-    if (const auto* fields = arguments.if_object()) {
-        for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
-            const auto* field = fields->if_contains(name);
-            if (field != nullptr && field->is_string()) return excerpt(field->get_string());
-        }
-    }
-    return excerpt(call.arguments);
-}
-
-std::string first_line_and_count(std::string_view text) {
-    text = trimmed(text);
-    if (text.empty()) return "(no output)";
-    const auto more = std::ranges::count(text, '\n');
-    const auto first = excerpt(text.substr(0, text.find('\n')));
-    return more == 0 ? first : fmt::format("{} (+{} line{})", first, more, more == 1 ? "" : "s");
-}
-
-// The job tools reply in JSON, of which a person wants each job's handle and status.
-std::string gist_of_result(const std::string& text) {
-    boost::system::error_code not_json;
-    const auto reply = text.starts_with(R"({"job)") ? json::parse(text, not_json) : json::value();
-    if (!reply.is_object()) return first_line_and_count(text);
-    const auto* listed = reply.get_object().if_contains("jobs");
-    std::string gist;
-    for (const auto& job : listed != nullptr && listed->is_array() ? listed->get_array() : json::array(1, reply)) {
-        const auto* fields = job.if_object();
-        if (fields == nullptr) continue;
-        const auto piece = [&](const char* name) {
-            const auto* found = fields->if_contains(name);
-            return found != nullptr && found->is_string() ? trimmed(found->get_string()) : std::string_view();
-        };
-        const auto output = piece("output");
-        gist += fmt::format("{}{} {}{}{}", gist.empty() ? "" : "; ", piece("handle"), piece("status"),
-                            output.empty() ? "" : ": ", output.substr(output.rfind('\n') + 1));
-    }
-    return gist.empty() ? "no jobs" : excerpt(gist);
-}
-
-std::string how_it_ended(const job_end& end, duration elapsed) {
-    if (end.status == job_status::skipped) return excerpt(trimmed(end.content));
-    const double seconds = std::chrono::duration<double>(elapsed).count();
-    if (end.exit_code) return fmt::format("exit {}, {:.1f} s", *end.exit_code, seconds);
-    if (end.signal) return fmt::format("signal {}, {:.1f} s", *end.signal, seconds);
-    return fmt::format("{:.1f} s", seconds);
-}
-
 }  // namespace
-
-bool concerns_user(const session_event& event) {
-    return event.subagent.empty() || std::holds_alternative<events::call>(event.what) ||
-           std::holds_alternative<events::result>(event.what) || std::holds_alternative<events::notice>(event.what);
-}
 
 void timeline::show(const session_event& event) {
     const auto known = subagents_.find(event.subagent);
@@ -121,21 +63,14 @@ void timeline::on(const events::job_ended& event) {
     const job_record& job = event.job;
     if (!job.end) return;
     subagents_.erase(job.id());
-    screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label,
-                  fmt::format("{} {}: {} ({})", to_string(job.status()), job.handle, excerpt(job.spec.command),
-                              how_it_ended(*job.end, job.elapsed())));
+    screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label, gist_of_end(job));
 }
 
 void timeline::on(const events::delivered& event) {
     const json::array& batch = event.events;
     for (const auto& one : batch) {
-        const bool stalled = one.at("kind") == "job_stalled";
-        if (!stalled && one.at("kind") != "job_output") continue;
-        const auto shown = trimmed(one.at(stalled ? "output" : "line").as_string());
-        const char* verb = !stalled ? "says" : one.at("reason") == "prompt" ? "asks" : "is silent after";
-        screen_.entry(tone::urgent, background_label,
-                      fmt::format("{} {}: {}", one.at("handle").as_string().c_str(), verb,
-                                  shown.empty() ? "(no output)" : excerpt(shown.substr(shown.rfind('\n') + 1))));
+        if (const std::string news = gist_of_news(one); !news.empty())
+            screen_.entry(tone::urgent, background_label, news);
     }
     screen_.entry(tone::quiet, background_label, fmt::format("injected notifications={}", batch.size()));
 }

@@ -39,7 +39,4 @@ private:
     std::set<std::string> job_calls_;
 };
 
-/// Whether an event is the user's business. A subagent's words are for its parent.
-bool concerns_user(const session_event& event);
-
 }  // namespace whilst::cli

@@ -26,6 +26,7 @@ std::string_view graphic_rendition(tone colour) {
         case tone::bad: return "31";
         case tone::urgent: return "1;33";
         case tone::strong: return "1";
+        case tone::slanted: return "3";
         case tone::plain: break;
     }
     return "0";
@@ -44,6 +45,20 @@ tone tone_of_diff_line(std::string_view line) {
 }
 
 }  // namespace
+
+void append(styled_text& to, tone colour, std::string_view text) {
+    if (to.empty() || to.back().colour != colour) to.push_back({colour, {}});
+    to.back().text += text;
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+    std::vector<std::string_view> lines;
+    while (!text.empty()) {
+        lines.push_back(text.substr(0, text.find('\n')));
+        text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+    }
+    return lines;
+}
 
 std::string excerpt(std::string_view text) {
     constexpr std::size_t limit = 160;
@@ -89,6 +104,11 @@ void console::lines(std::string_view text, tone colour) {
     put(paint(colour, text) + '\n');
 }
 
+void console::rows(const std::vector<styled_text>& rows) {
+    if (!rows.empty()) end_line();
+    for (const styled_text& row : rows) put(paint(row) + '\n');
+}
+
 void console::end_line() {
     put(text::printable(std::exchange(unfinished_character_, {})));
     if (mid_line_) put("\n");
@@ -110,6 +130,12 @@ std::string console::paint(tone colour, std::string_view text) const {
     auto shown = text::printable(text);
     if (!coloured_ || colour == tone::plain) return shown;
     return fmt::format("\x1b[{}m{}\x1b[0m", graphic_rendition(colour), shown);
+}
+
+std::string console::paint(const styled_text& text) const {
+    std::string painted;
+    for (const styled_piece& piece : text) painted += piece.text.empty() ? "" : paint(piece.colour, piece.text);
+    return painted;
 }
 
 void console::put(std::string_view bytes) {

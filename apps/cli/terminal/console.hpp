@@ -5,10 +5,22 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace whilst::cli {
 
-enum class tone { plain, quiet, busy, good, bad, urgent, strong };
+enum class tone { plain, quiet, busy, good, bad, urgent, strong, slanted };
+
+struct styled_piece {
+    tone colour = tone::plain;
+    std::string text;
+};
+using styled_text = std::vector<styled_piece>;
+
+void append(styled_text& to, tone colour, std::string_view text);
+
+/// Without their line breaks.
+std::vector<std::string_view> lines_of(std::string_view text);
 
 /// The start of `text`, with its line breaks spelled out, to quote in an entry.
 std::string excerpt(std::string_view text);
@@ -32,6 +44,7 @@ public:
     void quote(std::string_view text, bool is_diff = false);
     /// Whole lines, with no label or margin.
     void lines(std::string_view text, tone colour = tone::plain);
+    void rows(const std::vector<styled_text>& rows);
     void end_line();
 
     /// Shows a question and leaves the cursor after it. It is shown again below any entry, until it is closed.
@@ -42,6 +55,7 @@ public:
     awaitable<void> drain() { return to_.drain(); }
     /// `text` made printable, and coloured if colour is in use.
     std::string paint(tone colour, std::string_view text) const;
+    std::string paint(const styled_text& text) const;
 
 private:
     void put(std::string_view bytes);

@@ -92,6 +92,8 @@ struct agent_options {
     /// The mode and the sandbox. Null leaves everything to `policy`, and confines nothing.
     std::shared_ptr<whilst::confinement> confinement{};
     std::shared_ptr<change_tracker> checkpoints{};
+    /// Each write is compared with what it replaces, for `observer::on_change`.
+    bool reports_changes = false;
 
     /// The window in force.
     std::size_t window() const {

@@ -23,6 +23,8 @@ public:
     /// The reply is complete, and in the history.
     virtual void on_reply(const message& /*reply*/, const token_usage& /*usage*/) {}
     virtual void on_tool_call(const tool_call& /*call*/) {}
+    /// With `agent_options::reports_changes`: what the call did to a file, as a diff, just before its result.
+    virtual void on_change(const tool_call& /*call*/, std::string_view /*diff*/) {}
     virtual void on_tool_result(const tool_call& /*call*/, const message& /*result*/) {}
     /// The call has made a job, which may be queued.
     virtual void on_job_started(const job_record& /*job*/) {}

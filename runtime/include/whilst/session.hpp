@@ -57,6 +57,10 @@ struct result {
     tool_call call;
     whilst::message message;
 };
+struct change {
+    std::string call_id;
+    std::string diff;
+};
 struct job_started {
     job_record job;
 };
@@ -112,7 +116,7 @@ struct session_event {
     std::variant<events::request, events::text, events::text_discarded, events::reply, events::call, events::result,
                  events::job_started, events::job_ended, events::delivered, events::waiting, events::notice,
                  events::question, events::question_closed, events::task_changed, events::idle, events::failed,
-                 events::unsent, events::job_dequeued, events::reasoning>
+                 events::unsent, events::job_dequeued, events::reasoning, events::change>
         what;
 };
 

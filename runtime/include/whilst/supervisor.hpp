@@ -117,6 +117,12 @@ public:
         return detail::launch(executor_, read(state_, std::move(id), offset, limit), std::forward<Token>(token));
     }
 
+    /// Gives the latest output of the newest foreground command, or nothing if none is running.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_read_foreground(std::size_t limit, Token&& token = {}) {
+        return detail::launch(executor_, read_foreground(state_, limit), std::forward<Token>(token));
+    }
+
     /// Types into a running interactive job. Fails with `background_job_state` for any other.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_type(std::string id, std::string text, Token&& token = {}) {
@@ -182,6 +188,7 @@ private:
     static awaitable<void> cancel_all(state self);
     static awaitable<output_slice> read(state self, std::string id, std::optional<std::uint64_t> offset,
                                         std::size_t limit);
+    static awaitable<output_slice> read_foreground(state self, std::size_t limit);
     static awaitable<void> type(state self, std::string id, std::string text);
     static awaitable<void> close(state self, close_mode mode);
     static awaitable<void> adopt(state self, std::vector<job_record> known);

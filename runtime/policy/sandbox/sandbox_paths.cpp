@@ -138,7 +138,8 @@ void add_programs_of(const path& git, const path& root, const path& home, std::v
     paths.insert(paths.end(), {git / "config", git / "hooks"});
     std::error_code missing;
     for (const path& hook : entries_of(git / "hooks")) {
-        if (hook.extension() != ".sample" && is_symlink(hook, missing)) paths.push_back(without_links(hook));
+        if (hook.extension() != ".sample" && is_symlink(hook, missing))
+            paths.push_back(without_links(hook.parent_path() / read_symlink(hook, missing)));
     }
     if (is_symlink(git / "hooks", missing)) paths.push_back(without_links(git / "hooks"));
     if (!is_regular_file(git / "config", missing)) return;

@@ -1,38 +1,71 @@
 #include "frontends/interactive/activity.hpp"
 
+#include "frontends/gists.hpp"
+
 #include <whilst/text.hpp>
 
-#include <boost/json/parse.hpp>
-#include <fmt/format.h>
-
 namespace whilst::cli {
-namespace {
 
-std::string activity_label(const tool_call& call) {
-    // With the words round it, this fits in 80 columns.
-    constexpr std::size_t command_columns = 44;
-    boost::system::error_code malformed;
-    auto arguments = json::parse(call.arguments, malformed);
-    if (call.name != "shell" || !arguments.is_object()) return "running: " + excerpt(call.name);
-    auto& fields = arguments.get_object();
-    const auto* command = fields["command"].if_string();
-    const auto rows = wrap_rows(text::printable(excerpt(command != nullptr ? command->c_str() : "")), command_columns);
-    const bool is_job = fields["run_in_background"] == true;
-    return fmt::format("running: {}{}{}", rows.front(), rows.size() > 1 ? "..." : "",
-                       is_job ? "" : " (Ctrl-B to background)");
+activity::activity(const asio::any_io_executor& executor, live_screen& screen) : screen_(screen), changed_(executor) {
+    screen.set_source(live_screen::part::activity, std::bind_front(&activity::rows, this));
 }
 
-}  // namespace
-
 void activity::follow(const session_event& event) {
-    if (!event.subagent.empty() && std::holds_alternative<events::request>(event.what)) return;
+    if (!event.subagent.empty() && !std::holds_alternative<events::question>(event.what) &&
+        !std::holds_alternative<events::question_closed>(event.what)) {
+        return;
+    }
     std::visit([this](const auto& one) { this->on(one); }, event.what);
-    const auto& label = calls_.empty() ? label_ : calls_.back().label;
-    rows_.set_activity(asking_ ? "" : label);
+    if (runs_command()) changed_.notify_all();
+    screen_.touch();
+}
+
+void activity::set_own_command(std::string_view command) {
+    own_command_ = excerpt(command);
+    tail_.clear();
+    changed_.notify_all();
+    screen_.touch();
+}
+
+bool activity::runs_command() const {
+    return !own_command_.empty() || (!asking_ && !calls_.empty() && calls_.back().is_command);
+}
+
+awaitable<void> activity::keep_tail(supervisor& commands, std::span<const std::string> secrets) {
+    constexpr std::size_t limit = 2048;
+    const auto time = real_clock();
+    for (;;) {
+        while (!runs_command()) co_await changed_.wait();
+        co_await time->sleep(std::chrono::milliseconds(200));
+        const output_slice latest = co_await commands.async_read_foreground(limit);
+        const std::string lines = text::mask(text::plain(latest.bytes), secrets);
+        if (std::exchange(tail_, lines) != lines) screen_.touch();
+    }
+}
+
+std::vector<styled_text> activity::rows(std::size_t width, std::size_t most) const {
+    constexpr std::size_t most_lines = 5;
+    const std::string label = !own_command_.empty() ? "running: " + own_command_
+                              : calls_.empty()      ? label_
+                                                    : calls_.back().label;
+    if (asking_ || label.empty()) return {};
+    const std::string_view hint = !runs_command()        ? ""
+                                  : own_command_.empty() ? " (Ctrl-B to background)"
+                                                         : " (Esc stops it)";
+    const bool has_room = width > 2 * hint.size();
+    std::vector<styled_text> shown(1, cut({{tone::busy, label}}, width - (has_room ? hint.size() : 0)));
+    if (has_room) append(shown.back(), tone::busy, hint);
+    const auto lines = lines_of(runs_command() ? std::string_view(tail_) : "");
+    for (const std::string_view line : std::span(lines).last(std::min({lines.size(), most_lines, most - 1})))
+        shown.push_back({{tone::quiet, "  | " + std::string(line)}});
+    return shown;
 }
 
 void activity::on(const events::call& event) {
-    calls_.push_back({event.made.id, activity_label(event.made)});
+    const bool is_command = event.made.name == "shell";
+    calls_.push_back(
+        {event.made.id, "running: " + (is_command ? gist_of(event.made) : excerpt(event.made.name)), is_command});
+    tail_.clear();
 }
 
 void activity::on(const events::result& event) {

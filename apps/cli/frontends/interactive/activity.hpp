@@ -6,12 +6,16 @@
 
 namespace whilst::cli {
 
-/// Keeps the status row that says what the agent is doing.
+/// Keeps the row that says what the agent is doing, and a foreground command's latest lines.
 class activity {
 public:
-    explicit activity(live_screen& screen) : rows_(screen) {}
+    activity(const asio::any_io_executor& executor, live_screen& screen);
 
     void follow(const session_event& event);
+    /// The user's own command, or "" once it has ended.
+    void set_own_command(std::string_view command);
+    /// Runs until it is cancelled. With no command running it sets no timer.
+    awaitable<void> keep_tail(supervisor& commands, std::span<const std::string> secrets);
 
     /// A call that awaits approval is not running yet.
     bool is_asking() const { return asking_; }
@@ -22,6 +26,7 @@ private:
     struct open_call {
         std::string id;
         std::string label;
+        bool is_command = false;
     };
 
     void on(const auto& /*event*/) {}
@@ -34,9 +39,15 @@ private:
     void on(const events::task_changed& event);
     void reset(std::string label);
 
-    live_screen& rows_;
+    bool runs_command() const;
+    std::vector<styled_text> rows(std::size_t width, std::size_t most) const;
+
+    live_screen& screen_;
+    condition changed_;
+    std::string own_command_;
+    std::string tail_;
     std::string label_;
-    std::vector<open_call> calls_;  ///< A subagent's come after the call that started it.
+    std::vector<open_call> calls_;
     bool asking_ = false;
     bool waiting_ = false;
 };

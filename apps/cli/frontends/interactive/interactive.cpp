@@ -9,16 +9,13 @@
 #include "terminal/shutdown_report.hpp"
 
 #include <whilst/conversations.hpp>
-#include <whilst/text.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 
 #include <array>
-#include <clocale>
 #include <csignal>
 #include <cstdlib>
-#include <iostream>
 
 #include <fcntl.h>
 
@@ -38,11 +35,10 @@ public:
         signals_.add(SIGTSTP);
     }
 
-    awaitable<int> serve() {
-        view_.log().entry(tone::quiet, "whilst:", "type a message, or /help");
+    awaitable<int> serve(std::string first_message) {
         view_.input().refresh();
         screen_.show();
-        const auto first = co_await first_of(view_.run(), until_hung_up());
+        const auto first = co_await first_of(view_.run(std::move(first_message)), until_hung_up());
         hung_up_ = first == 1;
         co_return hung_up_ ? exit_status::after_signal(SIGHUP) : exit_status::done;
     }
@@ -61,6 +57,9 @@ private:
 
     awaitable<void> read_keys() {
         std::array<char, 4096> bytes{};
+        // An escape with nothing after it for this long is the Esc key.
+        constexpr std::chrono::milliseconds rest_of_sequence{80};
+        const auto time = real_clock();
         for (;;) {
             boost::system::error_code failure;
             const auto size = co_await keyboard_.async_read_some(asio::buffer(bytes),
@@ -69,7 +68,14 @@ private:
             co_await yield();
             if (failure) co_return;
             view_.input().feed({bytes.data(), size});
+            if (!view_.input().is_undecided()) continue;
+            const auto first = co_await first_of(until_readable(), time->sleep(rest_of_sequence));
+            if (first == 1) view_.input().settle();
         }
+    }
+
+    awaitable<void> until_readable() {
+        co_await keyboard_.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
     }
 
     awaitable<void> follow_signals() {
@@ -104,16 +110,21 @@ awaitable<int> drain_screen(live_screen& screen, int status) {
     co_return status;
 }
 
-awaitable<int> hold_session(host& program, int terminal, agent_options options, bool keeps_jobs) {
-    const auto secrets = options.secrets;
-    const storage place = options.storage;
+/// Leaves in `asked` what is to follow, if the user has called for another conversation.
+awaitable<int> hold_session(host& program, int terminal, invocation& asked, bool& goes_on) {
+    assembled_agent assembled = assemble(program.executor(), asked);
+    for (const auto& warning : assembled.warnings) program.screen().paragraph(tone::plain, "whilst:", warning);
+    assembled.options.processes.descriptor_limit = program.descriptor_limit();
+    const agent_options options = assembled.options;
+    const auto& secrets = options.secrets;
+    const storage& place = options.storage;
     co_await await_conversation_release(place, options.conversation);
     live_screen screen(program.executor(), terminal);
-    conversation_view current(program.executor(), screen, options, keeps_jobs);
+    conversation_view current(program.executor(), screen, std::move(assembled), asked.detach);
     co_await name_other_conversations(program.screen(), options, current.worker().conversation_id());
     terminal_driver keys(program.executor(), terminal, screen, current);
 
-    int status = co_await program.interruptibly(keys.serve());
+    int status = co_await program.interruptibly(keys.serve(std::exchange(asked.text, {})));
     keys.give_back();
     shutdown_report ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
@@ -121,6 +132,16 @@ awaitable<int> hold_session(host& program, int terminal, agent_options options, 
     ending.say(screen.log(), "whilst", false, secrets);
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();
+    goes_on = status == exit_status::done && current.next().has_value();
+    asked.conversation = current.next().value_or("");
+    asked.flags["--model"] = current.settings().model_name();
+    asked.flags["--mode"] = to_string(options.confinement->mode());
+    co_return status;
+}
+
+awaitable<int> hold_sessions(host& program, int terminal, invocation asked) {
+    int status = exit_status::done;
+    for (bool goes_on = true; goes_on;) status = co_await hold_session(program, terminal, asked, goes_on);
     co_return status;
 }
 
@@ -138,15 +159,9 @@ store::descriptor open_interactive_terminal() {
 
 int run_interactively(const invocation& asked) {
     const auto terminal = open_interactive_terminal();
-    // All our text is UTF-8, whatever LANG says. This gives libedit and wcwidth its characters.
-    std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");
-
     offer_setup(asked);
     host program;
-    auto assembled = assemble(program.executor(), asked);
-    for (const auto& warning : assembled.warnings) std::cerr << "whilst: " << text::printable(warning) << '\n';
-    assembled.options.processes.descriptor_limit = program.descriptor_limit();
-    return program.run(hold_session(program, terminal.get(), std::move(assembled.options), asked.detach));
+    return program.run(hold_sessions(program, terminal.get(), asked));
 }
 
 }  // namespace whilst::cli

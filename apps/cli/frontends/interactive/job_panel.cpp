@@ -10,31 +10,129 @@
 
 namespace whilst::cli {
 
+namespace {
+
+std::string title_of(const job_record& job) {
+    return job.spec.name.empty() ? job.handle : job.handle + ' ' + job.spec.name;
+}
+
+}  // namespace
+
 job_panel::job_panel(agent& worker, live_screen& screen, storage place, std::vector<std::string> secrets)
     : worker_(worker),
       screen_(screen),
       place_(std::move(place)),
       secrets_(std::move(secrets)),
-      changed_(worker.get_executor()) {}
+      changed_(worker.get_executor()) {
+    screen.set_source(live_screen::part::jobs, [this](std::size_t, std::size_t most) { return rows(most); });
+}
 
 awaitable<void> job_panel::keep_status() {
-    constexpr std::size_t most_read = 32;
     const auto time = real_clock();
     for (;;) {
         woken_ = false;
-        const auto jobs = worker_.jobs().running();
-        std::vector<std::string> lines;
-        for (const auto& job : jobs) {
-            lines.push_back(job.handle);
-            if (lines.size() <= most_read) lines.back() = co_await status_of(job);
-        }
-        screen_.set_status(std::move(lines));
-        if (jobs.empty()) {
+        co_await look();
+        if (running_ + queued_ == 0 && ended_.empty()) {
             co_await until_woken();
         } else {
-            co_await first_of(until_woken(), time->sleep(std::chrono::milliseconds(500)));
+            // However fast jobs come and go, it looks at most ten times a second.
+            co_await time->sleep(std::chrono::milliseconds(100));
+            co_await first_of(until_woken(), time->sleep(std::chrono::milliseconds(400)));
         }
     }
+}
+
+awaitable<void> job_panel::look() {
+    constexpr std::size_t most_read = 20;
+    constexpr std::int64_t shown_for_ms = 4000;
+    auto jobs = worker_.jobs().running();
+    const auto first_queued =
+        std::stable_partition(jobs.begin(), jobs.end(), [](const job_record& job) { return !job.queued; });
+    std::vector<styled_text> fresh;
+    for (const job_record& job : std::span(jobs).first(std::min(jobs.size(), most_read))) {
+        styled_text row = co_await status_of(job);
+        fresh.push_back(std::move(row));
+    }
+    if (followed_) followed_output_ = co_await latest_output(*followed_, 4096);
+    const bool was_blank = rows_.empty() && ended_.empty();
+    rows_ = std::move(fresh);
+    running_ = static_cast<std::size_t>(first_queued - jobs.begin());
+    queued_ = jobs.size() - running_;
+    while (!ended_.empty() && unix_time() > ended_.front().first + shown_for_ms) ended_.pop_front();
+    if (!was_blank || !rows_.empty()) screen_.touch();
+}
+
+std::vector<styled_text> job_panel::rows(std::size_t most) const {
+    std::vector<styled_text> shown;
+    if (followed_) {
+        shown.push_back({{tone::busy, fmt::format("following {} (Esc goes back)", followed_->handle)}});
+        const auto lines = lines_of(followed_output_);
+        for (const std::string_view line : std::span(lines).last(std::min(lines.size(), most - 1)))
+            shown.push_back({{tone::quiet, "  | "}, {tone::plain, std::string(line)}});
+        return shown;
+    }
+    shown = rows_;
+    if (running_ + queued_ > std::min(most, rows_.size())) {
+        shown.resize(std::min(most - 1, shown.size()));
+        shown.push_back({{tone::busy, fmt::format("{} running, {} queued: Ctrl-T lists all", running_, queued_)}});
+    }
+    for (auto one = ended_.rbegin(); one != ended_.rend() && shown.size() < most; ++one) shown.push_back(one->second);
+    return shown;
+}
+
+void job_panel::note_end(const job_record& job) {
+    constexpr std::size_t most_kept = 3;
+    if (followed_ && followed_->id() == job.id()) followed_.reset();
+    const styled_text row{{job.status() == job_status::completed ? tone::good : tone::bad, job.handle},
+                          {tone::quiet, ' ' + job_outcome(job)}};
+    ended_.emplace_back(unix_time(), row);
+    if (ended_.size() > most_kept) ended_.pop_front();
+}
+
+awaitable<void> job_panel::open_menu(input_area& input) {
+    const auto jobs = worker_.jobs().running();
+    if (jobs.empty()) co_return list();
+    std::vector<std::string> labels;
+    labels.reserve(jobs.size());
+    for (const job_record& job : jobs) {
+        labels.push_back(fmt::format("{} {}: {}", title_of(job),
+                                     job.queued ? "queued " + what_job_awaits(job, worker_.jobs()) : "running",
+                                     excerpt(text::mask(job.spec.command, secrets_))));
+    }
+    std::string title = "Which job? Type to narrow the list.";
+    const auto place = co_await input.choose(std::move(title), labels);
+    if (!place) co_return;
+    const job_record& job = jobs[*place];
+    std::vector<std::string> actions{"follow it", "print its latest output", "cancel it"};
+    if (job.spec.bash.interactive) actions.emplace_back("type into it");
+    const auto action = co_await input.choose(labels[*place], std::move(actions));
+    if (action == 0U || action == 3U) co_await follow(job.id());
+    if (action == 1U) co_await show_log(job.id());
+    if (action == 2U) co_await cancel(job.id());
+    if (action != 3U) co_return;
+    if (!input.editor().empty()) input.editor().remember(input.editor().take());
+    input.editor().insert(fmt::format("/type {} ", job.handle));
+    input.refresh();
+}
+
+awaitable<void> job_panel::follow(std::string name) {
+    job_record job = co_await find(std::move(name));
+    if (job.end) co_return co_await show_log(job.id());
+    followed_ = std::move(job);
+    followed_output_.clear();
+    wake();
+}
+
+bool job_panel::stop_following() {
+    screen_.touch();
+    return std::exchange(followed_, std::nullopt).has_value();
+}
+
+awaitable<void> job_panel::type(std::string argument) {
+    const std::size_t end = std::min(argument.find(' '), argument.size());
+    const job_record job = co_await find(argument.substr(0, end));
+    std::string line = argument.substr(std::min(end + 1, argument.size())) + '\n';
+    co_await worker_.jobs().async_type(job.id(), std::move(line));
 }
 
 void job_panel::wake() {
@@ -74,27 +172,31 @@ awaitable<job_record> job_panel::find(std::string name) {
 }
 
 awaitable<std::string> job_panel::latest_output(job_record job, std::size_t limit) {
-    const auto slice = co_await worker_.jobs().async_read(job.id(), std::nullopt, limit);
-    co_return text::mask(text::plain(slice.bytes, job.output_source()), secrets_);
+    try {
+        const auto slice = co_await worker_.jobs().async_read(job.id(), std::nullopt, limit);
+        co_return text::mask(text::plain(slice.bytes, job.output_source()), secrets_);
+    } catch (const error& failure) {
+        co_return failure.what();
+    }
 }
 
-awaitable<std::string> job_panel::status_of(job_record job) {
+awaitable<styled_text> job_panel::status_of(job_record job) {
     constexpr std::size_t limit = 1024;
+    const std::string command = excerpt(text::mask(job.spec.command, secrets_));
+    styled_text row;
     if (job.queued) {
-        co_return fmt::format("{} queued {}: {}", job.handle, what_job_awaits(job, worker_.jobs()),
-                              excerpt(text::mask(job.spec.command, secrets_)));
+        append(row, tone::quiet,
+               fmt::format("{} queued {}: {}", title_of(job), what_job_awaits(job, worker_.jobs()), command));
+        co_return row;
     }
-    std::string latest;
-    try {
-        latest = co_await latest_output(job, limit);
-    } catch (const error& failure) {
-        latest = failure.what();
-    }
+    const std::string latest = co_await latest_output(job, limit);
     auto line = trimmed(latest);
     line.remove_prefix(line.rfind('\n') + 1);
-    const auto shown = line.empty() ? "$ " + excerpt(text::mask(job.spec.command, secrets_)) : std::string(line);
     const std::string label = job.spec.label.empty() ? "" : excerpt(text::mask(job.spec.label, secrets_)) + ": ";
-    co_return fmt::format("{} {:>3}  {}{}", job.handle, layout_age(job.started_at), label, shown);
+    append(row, tone::busy,
+           fmt::format("{} {:>3}  {}{}", title_of(job), layout_age(job.started_at), label,
+                       line.empty() ? "$ " + command : std::string(line)));
+    co_return row;
 }
 
 awaitable<void> job_panel::until_woken() {

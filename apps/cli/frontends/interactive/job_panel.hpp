@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/interactive/live_screen.hpp"
+#include "frontends/interactive/input_area.hpp"
 
 #include <whilst/agent.hpp>
 
@@ -11,21 +11,33 @@ class job_panel {
 public:
     job_panel(agent& worker, live_screen& screen, storage place, std::vector<std::string> secrets);
 
-    /// Keeps the status rows up to date until it is cancelled. With no job running it sets no timer.
+    /// Keeps the rows up to date until it is cancelled. With no job to show it sets no timer.
     awaitable<void> keep_status();
     /// Says that a job may have started or ended.
     void wake();
+    /// It keeps a row for a few seconds.
+    void note_end(const job_record& job);
 
     void list();
-    /// These take a handle, an id, or nothing if just one job is running. They throw `whilst::error`.
+    /// Lets the user choose a job, and what to do with it.
+    awaitable<void> open_menu(input_area& input);
+    /// These take a handle, a name, an id, or nothing if just one job is running. They throw `whilst::error`.
     awaitable<void> show_log(std::string name);
     awaitable<void> cancel(std::string name);
+    /// Its latest lines take the place of the jobs' rows.
+    awaitable<void> follow(std::string name);
+    /// `argument` is the job and then a line for it.
+    awaitable<void> type(std::string argument);
+    /// False if no job was being followed.
+    bool stop_following();
 
 private:
     awaitable<job_record> find(std::string name);
     awaitable<std::string> latest_output(job_record job, std::size_t limit);
-    awaitable<std::string> status_of(job_record job);
+    awaitable<styled_text> status_of(job_record job);
+    awaitable<void> look();
     awaitable<void> until_woken();
+    std::vector<styled_text> rows(std::size_t most) const;
 
     agent& worker_;
     live_screen& screen_;
@@ -33,6 +45,12 @@ private:
     std::vector<std::string> secrets_;
     condition changed_;
     bool woken_ = false;
+    std::vector<styled_text> rows_;  ///< Of the first few jobs.
+    std::size_t running_ = 0;
+    std::size_t queued_ = 0;
+    std::deque<std::pair<std::int64_t, styled_text>> ended_;  ///< With the time of each end.
+    std::optional<job_record> followed_;
+    std::string followed_output_;
 };
 
 }  // namespace whilst::cli

@@ -34,12 +34,9 @@ std::size_t escape_length(std::string_view bytes) {
 }  // namespace
 
 std::vector<keystroke> key_decoder::feed(std::string_view bytes, std::chrono::steady_clock::time_point now) {
-    if (now - std::exchange(last_fed_, now) > std::chrono::milliseconds(100)) {
-        // That was the Escape key itself.
-        if (held_ == "\x1b" && !pasting_ && !bytes.starts_with('[')) held_.clear();
-        // Ctrl-C is the way out of a paste whose end was lost.
-        if (pasting_ && bytes == "\x03") held_ += paste_end;
-    }
+    const bool has_paused = now - std::exchange(last_fed_, now) > std::chrono::milliseconds(100);
+    // Ctrl-C is the way out of a paste whose end was lost.
+    if (has_paused && pasting_ && bytes == "\x03") held_ += paste_end;
     held_ += bytes;
     std::vector<keystroke> keys;
     std::string_view rest = held_;
@@ -50,6 +47,12 @@ std::vector<keystroke> key_decoder::feed(std::string_view bytes, std::chrono::st
     }
     held_.erase(0, held_.size() - rest.size());
     return keys;
+}
+
+bool key_decoder::drop_escape() {
+    if (!holds_escape()) return false;
+    held_.clear();
+    return true;
 }
 
 std::size_t key_decoder::take_key(std::string_view bytes, std::vector<keystroke>& keys) {

@@ -25,6 +25,9 @@ struct keystroke {
 class key_decoder {
 public:
     std::vector<keystroke> feed(std::string_view bytes, std::chrono::steady_clock::time_point now);
+    bool holds_escape() const { return held_ == "\x1b" && !pasting_; }
+    /// Takes a held escape for the Esc key. False if there is none.
+    bool drop_escape();
 
 private:
     /// These give how many bytes they used: 0 if more must arrive first.

@@ -1,173 +1,142 @@
 #include "frontends/interactive/line_editor.hpp"
 
 #include "frontends/interactive/keys.hpp"
+#include "terminal/columns.hpp"
 
-#include <boost/locale/encoding_utf.hpp>
+#include <whilst/text.hpp>
 
-#include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdlib>
-#include <system_error>
-
-#include <fcntl.h>
-#include <histedit.h>
+#include <cctype>
+#include <map>
+#include <utility>
 
 namespace whilst::cli {
 namespace {
 
-using boost::locale::conv::utf_to_utf;
+constexpr std::size_t most_shown = 8192;
 
-struct key_binding {
-    const char* command;
-    std::array<std::string_view, 5> keys;
-};
+bool is_in_word(unsigned char byte) {
+    return byte > '~' || byte == '_' || std::isalnum(byte) != 0;
+}
 
-// None of these commands reads a further key.
-constexpr std::array key_bindings{
-    key_binding{"ed-ignore", {}},
-    key_binding{"ed-prev-char", {"\x1b[D", "\x1bOD"}},
-    key_binding{"ed-next-char", {"\x1b[C", "\x1bOC", "\x06"}},
-    key_binding{"ed-prev-word", {"\x1b[1;5D", "\x1b[1;3D", "\033b"}},
-    key_binding{"em-next-word", {"\x1b[1;5C", "\x1b[1;3C", "\033f"}},
-    key_binding{"ed-move-to-beg", {"\x1b[H", "\x1bOH", "\x1b[1~", "\x1b[7~", "\x01"}},
-    key_binding{"ed-move-to-end", {"\x1b[F", "\x1bOF", "\x1b[4~", "\x1b[8~", "\x05"}},
-    key_binding{"em-delete-prev-char", {"\x7f", "\b"}},
-    key_binding{"ed-delete-next-char", {"\x1b[3~", "\x04"}},
-    key_binding{"ed-delete-prev-word", {"\x17", "\x1b\x7f"}},
-    key_binding{"em-delete-next-word", {"\033d"}},
-    key_binding{"ed-kill-line", {"\x0b"}},
-    key_binding{"vi-kill-line-prev", {"\x15"}},
-    key_binding{"em-yank", {"\x19"}},
-    key_binding{"ed-transpose-chars", {"\x14"}},
-    key_binding{"ed-prev-history", {"\x1b[A", "\x1bOA", "\x10"}},
-    key_binding{"ed-next-history", {"\x1b[B", "\x1bOB", "\x0e"}},
-    key_binding{"ed-search-prev-history", {"\x12"}},
-};
+bool is_not_space(unsigned char byte) {
+    return std::isspace(byte) == 0;
+}
 
-constexpr std::ptrdiff_t visible_characters = 4096;
-constexpr int remembered_lines = 1000;
-// libedit sets aside no more than this of the line whilst the history is shown.
-constexpr std::size_t longest_line_set_aside = 1000;
+std::size_t word_before(std::string_view text, std::size_t at, bool (*belongs)(unsigned char)) {
+    while (at > 0 && !belongs(text[at - 1])) --at;
+    while (at > 0 && belongs(text[at - 1])) --at;
+    return at;
+}
 
-char letter_of(std::size_t binding) {
-    return static_cast<char>('A' + binding);
+std::size_t start_of_line(std::string_view text, std::size_t at) {
+    return text.substr(0, at).rfind('\n') + 1;
 }
 
 }  // namespace
 
-line_editor::line_editor()
-    : private_terminal_(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)),
-      nowhere_(std::fopen("/dev/null", "r+e"), std::fclose),
-      history_(::history_winit(), ::history_wend),
-      editor_(nullptr, ::el_end) {
-    // libedit edits only if its descriptors are a terminal's.
-    if (const int terminal = private_terminal_.get(); terminal >= 0 && nowhere_ && history_) {
-        auto* stream = nowhere_.get();
-        editor_.reset(::el_init_fd("whilst", stream, stream, stream, terminal, terminal, terminal));
-    }
-    if (!editor_) throw std::system_error(errno, std::generic_category(), "cannot start the line editor");
-
-    HistEventW event{};
-    ::history_w(history_.get(), &event, H_SETSIZE, remembered_lines);
-    ::history_w(history_.get(), &event, H_SETUNIQUE, 1);
-    ::el_wset(editor_.get(), EL_HIST, ::history_w, history_.get());
-    ::el_wset(editor_.get(), EL_EDITOR, L"emacs");
-    ::el_wset(editor_.get(), EL_CLIENTDATA, this);
-    ::el_wset(editor_.get(), EL_GETCFN, give_command);
-    for (std::size_t i = 0; i < key_bindings.size(); ++i) {
-        const std::string letter(1, letter_of(i));
-        ::el_set(editor_.get(), EL_BIND, letter.c_str(), key_bindings[i].command, nullptr);
-    }
-    ::el_wset(editor_.get(), EL_UNBUFFERED, 1);
+bool line_editor::insert(std::string_view text) {
+    if (text_.size() + text.size() > message_limit) return false;
+    replace_last(0, text);
+    return true;
 }
 
-line_editor::~line_editor() = default;
-
-bool line_editor::insert(std::string_view text) {
-    const auto wide = utf_to_utf<wchar_t>(std::string(text));
-    if (wide.empty()) return true;
-    if (length() + wide.size() > message_limit || ::el_winsertstr(editor_.get(), wide.c_str()) != 0) return false;
-    browsing_ = false;
-    // A search takes a new pattern only after some other command.
-    perform(0);
-    return true;
+void line_editor::replace_last(std::size_t count, std::string_view text) {
+    text_.replace(cursor_ - count, count, text);
+    cursor_ = cursor_ - count + text.size();
+    steps_back_ = 0;
 }
 
 void line_editor::press(std::string_view key) {
-    const auto* bound = std::ranges::find_if(
-        key_bindings, [key](const key_binding& binding) { return std::ranges::count(binding.keys, key) > 0; });
-    if (bound == key_bindings.end()) return;
-    const std::string_view command = bound->command;
-    if (command == "em-yank" && length() > message_limit) return;
-    if (command == "ed-prev-history" && change_line(true)) return;
-    if (command == "ed-next-history" && change_line(false)) return;
-    if (command.ends_with("history")) {
-        if (!browsing_ && length() > longest_line_set_aside) return;
-        browsing_ = true;
+    using enum place;
+    static const std::map<std::string_view, place> moves{
+        {"\x1b[D", left},       {"\x1bOD", left},          {"\x1b[C", right},         {"\x1bOC", right},
+        {"\x06", right},        {"\033b", word_left},      {"\x1b[1;5D", word_left},  {"\x1b[1;3D", word_left},
+        {"\033f", word_right},  {"\x1b[1;5C", word_right}, {"\x1b[1;3C", word_right}, {"\x01", line_start},
+        {"\x1b[H", line_start}, {"\x1bOH", line_start},    {"\x1b[1~", line_start},   {"\x1b[7~", line_start},
+        {"\x05", line_end},     {"\x1b[F", line_end},      {"\x1bOF", line_end},      {"\x1b[4~", line_end},
+        {"\x1b[8~", line_end}};
+    static const std::map<std::string_view, place> erasures{
+        {"\x7f", left},        {"\b", left},         {"\x04", right},    {"\x1b[3~", right}, {"\x1b\x7f", word_left},
+        {"\033d", word_right}, {"\x17", space_left}, {"\x0b", line_end}, {"\x15", start}};
+    static const std::map<std::string_view, bool> goes_up{{"\x1b[A", true},  {"\x1bOA", true},  {"\x10", true},
+                                                          {"\x1b[B", false}, {"\x1bOB", false}, {"\x0e", false}};
+    if (const auto move = moves.find(key); move != moves.end()) {
+        cursor_ = position_of(move->second);
+    } else if (const auto erasure = erasures.find(key); erasure != erasures.end()) {
+        const auto [from, to] = std::minmax({cursor_, position_of(erasure->second)});
+        if (erasure->second != left && erasure->second != right) killed_ = text_.substr(from, to - from);
+        cursor_ = to;
+        replace_last(to - from, "");
+    } else if (const auto vertical = goes_up.find(key); vertical != goes_up.end()) {
+        if (!change_line(vertical->second)) browse(vertical->second, false);
+    } else if (key == "\x12") {
+        browse(true, true);
+    } else if (key == "\x19") {
+        insert(killed_);
     }
-    perform(static_cast<std::size_t>(bound - key_bindings.begin()));
+}
+
+std::size_t line_editor::position_of(place where) const {
+    const std::string_view all = text_;
+    std::size_t at = cursor_;
+    switch (where) {
+        case place::left: return at - last_character(all.substr(0, at));
+        case place::right: return at + first_character(all.substr(at));
+        case place::word_left: return word_before(all, at, is_in_word);
+        case place::space_left: return word_before(all, at, is_not_space);
+        case place::line_start: return start_of_line(all, at);
+        case place::line_end: return std::min(all.find('\n', at), all.size());
+        case place::start: return 0;
+        case place::word_right: break;
+    }
+    while (at < all.size() && !is_in_word(all[at])) ++at;
+    while (at < all.size() && is_in_word(all[at])) ++at;
+    return at;
 }
 
 bool line_editor::change_line(bool upwards) {
-    const auto* line = ::el_wline(editor_.get());
-    const std::wstring_view all(line->buffer, length());
-    const auto start_of = [all](std::size_t place) { return all.substr(0, place).rfind(L'\n') + 1; };
-    const auto end_of = [all](std::size_t place) { return std::min(all.find(L'\n', place), all.size()); };
-    const auto cursor = std::min(static_cast<std::size_t>(line->cursor - line->buffer), all.size());
-    if (upwards ? start_of(cursor) == 0 : end_of(cursor) == all.size()) return false;
-    const auto start = upwards ? start_of(start_of(cursor) - 1) : end_of(cursor) + 1;
-    const auto target = std::min(start + (cursor - start_of(cursor)), end_of(start));
-    ::el_cursor(editor_.get(), static_cast<int>(target) - static_cast<int>(cursor));
+    const std::string_view all = text_;
+    const std::size_t start = position_of(place::line_start);
+    const std::size_t end = position_of(place::line_end);
+    if (upwards ? start == 0 : end == all.size()) return false;
+    const std::size_t wanted = columns_of(all.substr(start, cursor_ - start));
+    cursor_ = upwards ? start_of_line(all, start - 1) : end + 1;
+    for (std::size_t column = 0; column < wanted && cursor_ < all.size() && all[cursor_] != '\n';) {
+        const std::size_t next = position_of(place::right);
+        column += columns_of(all.substr(cursor_, next - cursor_));
+        cursor_ = next;
+    }
     return true;
 }
 
-std::string line_editor::text() const {
-    const auto* line = ::el_wline(editor_.get());
-    return utf_to_utf<char>(line->buffer, line->lastchar);
+void line_editor::browse(bool upwards, bool must_match) {
+    if (steps_back_ == 0) draft_ = text_;
+    if (!upwards && steps_back_ == 0) return;
+    std::size_t next = upwards ? steps_back_ + 1 : steps_back_ - 1;
+    while (must_match && next <= history_.size() && history_[next - 1].find(draft_) == std::string::npos) ++next;
+    if (next > history_.size()) return;
+    steps_back_ = next;
+    text_ = next == 0 ? draft_ : history_[next - 1];
+    cursor_ = text_.size();
 }
 
 std::string line_editor::take() {
-    auto taken = text();
-    // Entering this mode is what starts a line.
-    ::el_wset(editor_.get(), EL_UNBUFFERED, 0);
-    ::el_wset(editor_.get(), EL_UNBUFFERED, 1);
-    browsing_ = false;
-    return taken;
+    cursor_ = steps_back_ = 0;
+    return std::exchange(text_, {});
 }
 
 void line_editor::remember(std::string_view line) {
-    HistEventW event{};
-    ::history_w(history_.get(), &event, H_ENTER, utf_to_utf<wchar_t>(std::string(line)).c_str());
+    constexpr std::size_t most_remembered = 1000;
+    if (history_.empty() || history_.front() != line) history_.emplace_front(line);
+    if (history_.size() > most_remembered) history_.pop_back();
 }
 
 std::string line_editor::before_cursor() const {
-    const auto* line = ::el_wline(editor_.get());
-    return utf_to_utf<char>(line->cursor - std::min(line->cursor - line->buffer, visible_characters), line->cursor);
+    return std::string(text::tail(std::string_view(text_).substr(0, cursor_), most_shown));
 }
 
 std::string line_editor::after_cursor() const {
-    const auto* line = ::el_wline(editor_.get());
-    const auto count = std::clamp<std::ptrdiff_t>(line->lastchar - line->cursor, 0, visible_characters);
-    return utf_to_utf<char>(line->cursor, line->cursor + count);
-}
-
-int line_editor::give_command(editline* editor, wchar_t* command) {
-    void* self = nullptr;
-    ::el_wget(editor, EL_CLIENTDATA, &self);
-    *command = std::exchange(static_cast<line_editor*>(self)->command_, 0);
-    return *command == 0 ? 0 : 1;
-}
-
-void line_editor::perform(std::size_t binding) {
-    command_ = static_cast<unsigned char>(letter_of(binding));
-    int count = 0;
-    ::el_wgets(editor_.get(), &count);
-}
-
-std::size_t line_editor::length() const {
-    const auto* line = ::el_wline(editor_.get());
-    return static_cast<std::size_t>(line->lastchar - line->buffer);
+    return std::string(text::head(std::string_view(text_).substr(cursor_), most_shown));
 }
 
 }  // namespace whilst::cli

@@ -1,28 +1,15 @@
 #pragma once
 
-#include <whilst/store/descriptor.hpp>
-
-#include <cstdio>
-#include <memory>
+#include <deque>
 #include <string>
 #include <string_view>
 
-struct editline;
-struct historyW;
-
 namespace whilst::cli {
 
-/// The line being typed, with libedit's editing commands and history.
-///
-/// libedit blocks in the middle of a key, and assumes that nothing else writes to the screen. So it is kept away from
-/// the real terminal: it is handed one complete command at a time, and its line is drawn by `live_screen`.
+/// The message being typed, with a shell's Emacs keys and a history. It moves by whole characters as people see them.
+/// It knows nothing of the screen, which others write to whilst the user types.
 class line_editor {
 public:
-    line_editor();
-    line_editor(const line_editor&) = delete;
-    line_editor& operator=(const line_editor&) = delete;
-    ~line_editor();
-
     /// False, with the line unchanged, if it would pass `message_limit`.
     bool insert(std::string_view text);
     /// A control character or an escape sequence. One that means nothing is ignored.
@@ -30,26 +17,29 @@ public:
     /// Gives the line and starts a new one.
     std::string take();
     void remember(std::string_view line);
+    /// Puts `text` in the place of that many bytes before the cursor.
+    void replace_last(std::size_t count, std::string_view text);
 
-    bool empty() const { return length() == 0; }
-    std::string text() const;
+    bool empty() const { return text_.empty(); }
+    const std::string& text() const { return text_; }
     /// As much of the line on each side of the cursor as a screen could show.
     std::string before_cursor() const;
     std::string after_cursor() const;
 
 private:
-    static int give_command(editline* editor, wchar_t* command);
+    enum class place { left, right, word_left, word_right, space_left, line_start, line_end, start };
+
+    std::size_t position_of(place where) const;
     /// To the same place in the line above or below. False if there is none.
     bool change_line(bool upwards);
-    void perform(std::size_t binding);
-    std::size_t length() const;
+    void browse(bool upwards, bool must_match);
 
-    store::descriptor private_terminal_;
-    std::unique_ptr<std::FILE, int (*)(std::FILE*)> nowhere_;
-    std::unique_ptr<historyW, void (*)(historyW*)> history_;
-    std::unique_ptr<editline, void (*)(editline*)> editor_;
-    wchar_t command_ = 0;
-    bool browsing_ = false;
+    std::string text_;
+    std::size_t cursor_ = 0;
+    std::string killed_;
+    std::deque<std::string> history_;  ///< Newest first.
+    std::size_t steps_back_ = 0;
+    std::string draft_;  ///< What was typed before the history was entered.
 };
 
 }  // namespace whilst::cli

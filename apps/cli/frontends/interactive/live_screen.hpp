@@ -1,58 +1,60 @@
 #pragma once
 
-#include "terminal/console.hpp"
+#include "terminal/columns.hpp"
 
-#include <vector>
+#include <array>
 
 namespace whilst::cli {
 
-/// Breaks printable text into rows of at most `width` columns, with spaces for tabs. There is always one row.
-std::vector<std::string> wrap_rows(std::string_view text, std::size_t width);
-
-/// A terminal whose last rows, the status and the input, are drawn again below whatever is printed.
+/// A terminal whose last rows are drawn again below whatever is printed. All above them is the terminal's own.
 class live_screen {
 public:
+    /// From the top. The input is between `question` and `menu`.
+    enum class part { reply, activity, jobs, question, menu, status };
+    /// Gives a part's rows when they are drawn, so that they suit the terminal's size then. Long ones are cut.
+    using row_source = std::function<std::vector<styled_text>(std::size_t width, std::size_t most_rows)>;
+
     live_screen(const asio::any_io_executor& executor, int terminal);
 
-    /// What is given to this scrolls by above the live rows.
+    /// The whole lines that are given to this scroll by above the live rows.
     console& log() { return log_; }
     output& stream() { return stream_; }
+    /// Of a row. The last column is left for the cursor.
+    std::size_t width() const;
 
-    /// Each line is cut to one row.
-    void set_status(std::vector<std::string> lines);
-    /// A row above the status. Empty removes it.
-    void set_activity(std::string line);
-    void set_input(tone colour, std::string before_cursor, std::string after_cursor);
+    void set_source(part which, row_source source);
+    /// Says that a source's rows may have changed.
+    void touch();
+    /// Draws at once.
+    void set_input(styled_text before_cursor, std::string after_cursor);
+    /// Rings the bell, and sends a desktop notification where the terminal can. `words` are ours.
+    void call_user(std::string_view words);
 
+    /// Draws what has changed, at most 60 times a second and no faster than the terminal reads, until cancelled.
+    awaitable<void> keep_drawn();
     /// Draws the live rows, in place of those that are there.
     void show();
     /// Erases them until the next `show`.
     void hide();
     /// Says that someone else has written to the terminal, so there is nothing of ours to erase.
-    void forget();
+    void forget() { drawn_.clear(); }
 
 private:
-    struct frame {
-        std::string bytes;
-        std::vector<std::size_t> widths;
-    };
-
     void print(std::string_view bytes);
-    void draw(std::string_view finished_lines);
+    void draw();
     std::string erasure();
-    void add_status(frame& next, std::size_t width, std::size_t most_rows) const;
-    void add_row(frame& next, std::string_view line, std::size_t width) const;
-    void add_input(frame& next, std::size_t width, std::size_t most_rows);
+    /// Takes what it uses from `room`.
+    std::vector<styled_text> rows_of(part which, std::size_t most_rows, std::size_t& room) const;
 
     int terminal_;
     output stream_;
     console log_;
-    bool shown_ = false;
-    std::string open_line_;  ///< The last row of streamed text whose line has not ended.
-    std::string activity_;
-    std::vector<std::string> status_;
-    tone input_colour_ = tone::plain;
-    std::string before_cursor_;
+    condition changed_;
+    bool is_shown_ = false;
+    bool is_stale_ = false;
+    std::string unprinted_;
+    std::array<row_source, 6> sources_;
+    styled_text before_cursor_;
     std::string after_cursor_;
     /// The width of each live row down to the cursor's, which is counted up to the cursor.
     std::vector<std::size_t> drawn_;

@@ -69,13 +69,14 @@ void raw_mode::enter() const {
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
     ::tcsetattr(terminal_, TCSANOW, &modes);
-    send_sequence(terminal_, "\x1b[?2004h");
+    // Pastes come in brackets, and Shift-Enter differs from Enter.
+    send_sequence(terminal_, "\x1b[?2004h\x1b[>4;1m");
 }
 
 void raw_mode::leave() {
     const int terminal = changed_terminal;
     if (terminal < 0) return;
-    send_sequence(terminal, "\x1b[?2004l");
+    send_sequence(terminal, "\x1b[?2004l\x1b[>4m");
     ::tcsetattr(terminal, TCSANOW, &modes_to_restore);
     changed_terminal = -1;
 }

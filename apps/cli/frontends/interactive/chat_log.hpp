@@ -1,0 +1,72 @@
+#pragma once
+
+#include "frontends/interactive/live_screen.hpp"
+#include "terminal/markdown_stream.hpp"
+
+#include <whilst/session.hpp>
+
+#include <map>
+#include <set>
+
+namespace whilst::cli {
+
+/// The conversation as it scrolls by: the model's words, what it did, and what came of that.
+class chat_log {
+public:
+    explicit chat_log(live_screen& screen);
+
+    void show(const session_event& event);
+    void show_message(std::string_view text);
+    /// The end of a stored conversation, as `read_conversation` gives it.
+    void show_history(const json::array& messages);
+    /// Its last lines.
+    void show_output(std::string_view output, std::size_t most_lines);
+    /// All of the last output or diff that was shortened.
+    void show_the_whole();
+
+    bool shows_reasoning = false;
+
+private:
+    void on(const auto& /*event*/) {}
+    void on(const events::request& event);
+    void on(const events::text& event);
+    void on(const events::reasoning& event);
+    void on(const events::text_discarded& event);
+    void on(const events::reply& event);
+    void on(const events::call& event);
+    void on(const events::question& event);
+    void on(const events::change& event);
+    void on(const events::result& event);
+    void on(const events::job_started& event);
+    void on(const events::job_dequeued& event);
+    void on(const events::job_ended& event);
+    void on(const events::delivered& event);
+    void on(const events::notice& event);
+    void on(const events::task_changed& /*event*/) { end_prose(); }
+
+    void write_prose(std::string_view piece, bool is_reasoning);
+    void end_prose();
+    std::vector<styled_text> toned(std::vector<styled_text> rows) const;
+    void show_heading(const tool_call& call);
+    void show_diff(std::string_view diff);
+    void show_todos(const tool_call& call);
+    /// Wrapped at words, under `mark` and the name of the subagent whose event it is.
+    void show_item(tone colour, std::string_view mark, const styled_text& text);
+    void show_detail(tone colour, std::string_view line);
+
+    live_screen& screen_;
+    markdown_stream prose_;
+    bool is_reasoning_ = false;
+    bool has_streamed_ = false;
+    std::map<std::string, std::string> subagents_;  ///< Names, by id.
+    std::string last_task_;
+    std::string actor_;
+    std::string headed_call_;  ///< The call whose heading is the last thing shown.
+    std::string previewed_call_;
+    std::string changed_call_;
+    std::set<std::string> job_calls_;
+    std::string whole_;
+    bool is_whole_a_diff_ = false;
+};
+
+}  // namespace whilst::cli
