@@ -41,7 +41,13 @@ authoriser::authoriser(const asio::any_io_executor& executor, policy rules, appr
       one_question_(executor, 1) {}
 
 bool authoriser::was_approved_before(const approval_request& request, const history& approvals) const {
-    const auto saved = place_ ? saved_approvals(*place_) : std::vector<std::string>();
+    std::vector<std::string> saved;
+    try {
+        if (place_) saved = saved_approvals(*place_);
+    } catch (const error& failure) {
+        // Asking again does no harm.
+        if (failure.code() != errc::storage_error) throw;
+    }
     const auto is_noted = [&](const std::string& note) {
         return approvals.recall(note) != nullptr || std::ranges::count(saved, note) > 0;
     };

@@ -3,7 +3,6 @@
 #include "keeper/instant.hpp"
 #include "keeper/protocol.hpp"
 #include "keeper/standby.hpp"
-#include "linux/sandbox/landlock.hpp"
 
 #include <whilst/error.hpp>
 
@@ -54,10 +53,6 @@ private:
             stay_at_ = request.empty() ? right_now() : right_now() + quit_patience;
             host_ = {};
         } else if (socket) {
-            // Commands can then signal each other, as to stop a server, but nothing outside. Old kernels cannot do
-            // this.
-            if (request.front() == confined_launch_request && !std::exchange(is_scoped_, true))
-                os::keep_signals_inside();
             launch(std::move(socket));
         }
     }
@@ -132,7 +127,6 @@ private:
     signal_input signals_;
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
-    bool is_scoped_ = false;
     store::descriptor exits_in_;
     store::descriptor exits_out_;
     std::vector<pid_t> leaving_;

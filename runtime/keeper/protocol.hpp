@@ -23,8 +23,6 @@ inline constexpr int format = 2;
 inline constexpr int launcher_socket = 3;
 /// Sent to the launcher with a descriptor.
 inline constexpr char launch_request = 'k';
-/// The same, to a launcher all of whose commands are confined.
-inline constexpr char confined_launch_request = 'c';
 /// Sent to the launcher when none of its keepers was left running, so that it can be waited for.
 inline constexpr char quit_request = 'q';
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linux/sandbox/socket_broker.hpp"
+#include "linux/sandbox/call_broker.hpp"
 
 #include <optional>
 
@@ -24,7 +24,7 @@ public:
     /// Whether it is what these rules would give now.
     bool is_current(const sandbox_rules& rules) const { return rules == rules_ && fingerprint() == fingerprint_; }
 
-    os::socket_broker& broker() { return broker_.value(); }
+    os::call_broker& broker() { return broker_.value(); }
 
     /// A line for a command that has failed with this output, if the sandbox may be why.
     std::string explain_failure(std::string_view output) const;
@@ -38,7 +38,7 @@ private:
     std::string fingerprint_;
     store::descriptor parent_end_;
     store::descriptor child_end_;
-    std::optional<os::socket_broker> broker_;
+    std::optional<os::call_broker> broker_;
 };
 
 }  // namespace whilst::keeper

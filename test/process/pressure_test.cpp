@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(process_rig, "out of descriptors, a call gets a clear error an
         worker().send("Start another.");
         until([&] { return model->request_count() == 4; });
     }
-    CHECK_MESSAGE(failed_with("starved", "shell_start_failed"), result("starved"));
+    CHECK(failed_with("starved", "shell_start_failed"));
     CHECK(contains(result("starved"), "Too many open files"));
     workspace.write("go");
     finish(running);

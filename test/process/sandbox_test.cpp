@@ -101,7 +101,8 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
                 python("s.socket(s.AF_PACKET, s.SOCK_RAW)"),
                 python(R"(s.socket().setsockopt(s.SOL_SOCKET, s.SO_BINDTODEVICE, b""))"),
                 fmt::format("cat /proc/{}/environ", ::getpid())};
-            if (rig.sandbox->landlock_level() >= 6) denied.push_back(fmt::format("kill -0 {}", ::getpid()));
+            if (rig.sandbox->landlock_level() >= 6)
+                denied.insert(denied.end(), {fmt::format("kill -0 {}", ::getpid()), "kill -0 $PPID"});
             for (const std::string& command : denied) {
                 CAPTURE(command);
                 CHECK_FALSE(rig.can(command));
@@ -134,6 +135,13 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
             }
             CHECK(rig.asked.empty());
         }
+    }
+
+    TEST_CASE_FIXTURE(sandbox_rig, "a confined command can stop what an earlier one started") {
+        attempt("sleep 300 & echo $! >pid");
+        until_sleepers(1);
+        CHECK(can("kill $(cat pid)"));
+        until_sleepers(0);
     }
 
     TEST_CASE("plan mode changes nothing, and lets nothing leave") {

@@ -157,12 +157,11 @@ struct launcher_client::child {
 };
 
 launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem::path program,
-                                 std::vector<std::string> environment, std::shared_ptr<clock> timer, bool confines)
+                                 std::vector<std::string> environment, std::shared_ptr<clock> timer)
     : executor_(std::move(executor)),
       program_(std::move(program)),
       environment_(std::move(environment)),
-      clock_(std::move(timer)),
-      request_(confines ? keeper::confined_launch_request : keeper::launch_request) {}
+      clock_(std::move(timer)) {}
 
 launcher_client::~launcher_client() = default;
 
@@ -183,7 +182,7 @@ awaitable<store::descriptor> launcher_client::launch() {
     for (bool restarted = false;;) {
         if (!child_) child_ = start();
         const auto current = child_;
-        if (os::send_with_descriptor(current->socket.native_handle(), {&request_, 1}, ends[1].get()))
+        if (os::send_with_descriptor(current->socket.native_handle(), {&keeper::launch_request, 1}, ends[1].get()))
             co_return std::move(ends[0]);
         if (errno == EAGAIN) {
             const std::size_t first = co_await first_of(current->until_writable(), clock_->sleep(launcher_patience));
@@ -201,7 +200,8 @@ awaitable<store::descriptor> launcher_client::launch() {
 store::descriptor launcher_client::try_launch() {
     try {
         auto ends = socket_pair(SOCK_STREAM);
-        if (child_ && os::send_with_descriptor(child_->socket.native_handle(), {&request_, 1}, ends[1].get()))
+        if (child_ &&
+            os::send_with_descriptor(child_->socket.native_handle(), {&keeper::launch_request, 1}, ends[1].get()))
             return std::move(ends[0]);
     } catch (const error&) {
         // Whoever needs a keeper will meet the same failure, and report it.

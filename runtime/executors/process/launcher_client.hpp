@@ -16,7 +16,7 @@ class launcher_client {
 public:
     /// An empty `program` runs the keeper that is inside the library.
     launcher_client(asio::any_io_executor executor, std::filesystem::path program, std::vector<std::string> environment,
-                    std::shared_ptr<clock> timer, bool confines);
+                    std::shared_ptr<clock> timer);
     ~launcher_client();
 
     /// Returns a socket with a new keeper at its other end. Throws `shell_start_failed`.
@@ -38,7 +38,6 @@ private:
     std::filesystem::path program_;
     std::vector<std::string> environment_;
     std::shared_ptr<clock> clock_;
-    char request_;
     std::shared_ptr<child> child_;
     std::vector<std::shared_ptr<child>> abandoned_;
 };

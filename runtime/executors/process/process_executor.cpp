@@ -47,8 +47,8 @@ std::vector<std::string> command_environment(const process_options& options, std
 /// A launcher, and its keepers that stand by.
 struct lane {
     lane(const asio::any_io_executor& executor, const process_options& options, std::span<const std::string> secrets,
-         std::shared_ptr<clock> timer, bool confines)
-        : launcher(executor, options.keeper, command_environment(options, secrets), std::move(timer), confines) {}
+         std::shared_ptr<clock> timer)
+        : launcher(executor, options.keeper, command_environment(options, secrets), std::move(timer)) {}
 
     launcher_client launcher;
     keeper_pool standby{launcher};
@@ -63,8 +63,8 @@ public:
           options_(std::move(options)),
           secrets_(std::move(secrets)),
           clock_(std::move(timer)),
-          plain_(executor, options_, secrets_, clock_, false),
-          confined_(executor, options_, secrets_, clock_, true) {}
+          plain_(executor, options_, secrets_, clock_),
+          confined_(executor, options_, secrets_, clock_) {}
 
     std::string type() const override { return "process"; }
     bool has_queue() const override { return true; }

@@ -101,6 +101,7 @@ filter_code whole_filter(int level) {
     }
     code = code + when(SYS_ioctl, load_argument(1) + when(TIOCSTI, refuse(EPERM)) + answer(SECCOMP_RET_ALLOW)) +
            socket_rules(level);
+    if (level >= scoping_level) code = code + when(SYS_kill, answer(SECCOMP_RET_USER_NOTIF));
     return (level < truncation_level ? code + truncation_rules() : code) + answer(SECCOMP_RET_ALLOW);
 }
 

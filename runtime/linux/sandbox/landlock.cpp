@@ -41,7 +41,8 @@ public:
         const int level = rules.landlock_level;
         handled_ = rights_of_level_2 | (level >= truncation_level ? may_truncate : 0) |
                    (level >= socket_file_level ? may_connect : 0);
-        ruleset = create_ruleset({.files = handled_, .scoped = level >= scoping_level ? scope_abstract_sockets : 0});
+        ruleset = create_ruleset(
+            {.files = handled_, .scoped = level >= scoping_level ? scope_abstract_sockets | scope_signals : 0});
     }
 
     // A link is never followed: a command may have put it in the place of a folder that is granted.
@@ -93,11 +94,6 @@ descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::string>& li
 
 bool enter_ruleset(int ruleset) {
     return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
-}
-
-bool keep_signals_inside() {
-    const descriptor ruleset = create_ruleset({.scoped = scope_signals});
-    return ruleset && enter_ruleset(ruleset.get());
 }
 
 bool is_beneath_any(std::string_view path, const std::vector<std::string>& folders) {

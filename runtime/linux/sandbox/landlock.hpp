@@ -16,7 +16,6 @@ store::descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::stri
 
 /// These hold for this process and its descendants, for good.
 bool enter_ruleset(int ruleset);
-bool keep_signals_inside();
 
 /// Whether `path` is one of `folders`, or inside one.
 bool is_beneath_any(std::string_view path, const std::vector<std::string>& folders);

@@ -1,4 +1,4 @@
-#include "linux/sandbox/socket_broker.hpp"
+#include "linux/sandbox/call_broker.hpp"
 
 #include "linux/sandbox/call_filter.hpp"
 #include "linux/sandbox/landlock.hpp"
@@ -6,7 +6,9 @@
 #include <whilst/system.hpp>
 
 #include <array>
+#include <csignal>
 #include <cstring>
+#include <limits>
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -65,16 +67,33 @@ std::string outside_address(const sockaddr_storage& address) {
            std::to_string(ntohs(target.sin_port));
 }
 
+/// Whether `process` descends from another keeper of our launcher, all of whose commands are confined.
+bool is_of_another_command(pid_t process) {
+    constexpr int deepest = 256;
+    const pid_t launcher = ::getppid();
+    std::error_code gone;
+    // A keeper whose launcher has died has a stranger for its parent.
+    if (!std::filesystem::equivalent("/proc/" + std::to_string(launcher) + "/exe", own_program, gone)) return false;
+    pid_t ancestor = facts_of(process).parent;
+    for (int depth = 0; depth < deepest && ancestor > 1 && ancestor != ::getpid(); ++depth) {
+        ancestor = facts_of(ancestor).parent;
+        if (ancestor == launcher) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
-void socket_broker::serve(short events) {
+void call_broker::serve(short events) {
     if ((events & POLLIN) == 0) {
         listener_ = {};
         return;
     }
     seccomp_notif call{};
     if (::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return;
-    const int outcome = call.data.nr == SYS_socket ? make_socket(call) : connect(call);
+    const int outcome = call.data.nr == SYS_socket ? make_socket(call)
+                        : call.data.nr == SYS_kill ? send_signal(call)
+                                                   : connect(call);
     if (outcome == answered) return;
     seccomp_notif_resp response{.id = call.id};
     if (outcome == left_to_kernel) {
@@ -85,7 +104,20 @@ void socket_broker::serve(short events) {
     ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-int socket_broker::make_socket(const seccomp_notif& call) const {
+// Landlock keeps a command's signals to itself, but it may need to stop a server that an earlier one started. A scope
+// that all commands shared would cost them either their mounts or their moves between folders.
+int call_broker::send_signal(const seccomp_notif& call) {
+    const auto target = static_cast<pid_t>(call.data.args[0]);
+    const auto number = static_cast<int>(call.data.args[1]);
+    if (target == std::numeric_limits<pid_t>::min() || std::abs(target) <= 1) return left_to_kernel;
+    const descriptor pinned = open_process(std::abs(target));
+    if (!pinned || !is_of_another_command(std::abs(target))) return left_to_kernel;
+    const long sent =
+        target > 0 ? ::syscall(SYS_pidfd_send_signal, pinned.get(), number, nullptr, 0) : ::kill(target, number);
+    return sent == 0 ? 0 : errno;
+}
+
+int call_broker::make_socket(const seccomp_notif& call) const {
     const auto type = static_cast<int>(call.data.args[1]);
     const auto protocol = static_cast<int>(call.data.args[2]);
     const int kind = type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -103,7 +135,7 @@ int socket_broker::make_socket(const seccomp_notif& call) const {
     return ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ADDFD, &gift) >= 0 ? answered : errno;
 }
 
-int socket_broker::connect(const seccomp_notif& call) {
+int call_broker::connect(const seccomp_notif& call) {
     // One byte is spare, so that a path ends.
     sockaddr_storage address{};
     const auto size = static_cast<socklen_t>(std::min<std::uint64_t>(call.data.args[2] & ~0U, sizeof address - 1));
@@ -124,7 +156,7 @@ int socket_broker::connect(const seccomp_notif& call) {
                            reinterpret_cast<const char*>(&address) + offsetof(sockaddr_un, sun_path));
 }
 
-int socket_broker::connect_to_file(const seccomp_notif& call, int socket, const char* name) {
+int call_broker::connect_to_file(const seccomp_notif& call, int socket, const char* name) {
     if (*name == '\0') return EPERM;
     const descriptor file(
         ::open(proc_path(call, (*name == '/' ? "root" : "cwd/") + std::string(name)).c_str(), O_PATH | O_CLOEXEC));

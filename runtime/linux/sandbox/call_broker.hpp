@@ -7,12 +7,13 @@ struct seccomp_notif;
 
 namespace whilst::os {
 
-/// Answers a confined command's `socket` and `connect` calls. Landlock knows ports and not addresses, so each socket is
-/// made here, tied to the loopback device. That tie is the guard: the look at an address only makes the refusal prompt.
-class socket_broker {
+/// Answers a confined command's `socket`, `connect` and `kill` calls. Landlock knows ports and not addresses, so each
+/// socket is made here, tied to the loopback device. That tie is the guard: the look at an address only makes the
+/// refusal prompt.
+class call_broker {
 public:
     /// `rules` must outlive it.
-    socket_broker(store::descriptor listener, const sandbox_rules& rules)
+    call_broker(store::descriptor listener, const sandbox_rules& rules)
         : listener_(std::move(listener)), rules_(rules) {}
 
     /// Readable when a call waits, and -1 once none can come.
@@ -27,6 +28,7 @@ public:
 private:
     /// These give an `errno` value, or one of the two below.
     int make_socket(const seccomp_notif& call) const;
+    static int send_signal(const seccomp_notif& call);
     int connect(const seccomp_notif& call);
     int connect_to_file(const seccomp_notif& call, int socket, const char* name);
 
