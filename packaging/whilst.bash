@@ -17,18 +17,20 @@ _whilst() {
 
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         case $command/$word in
-        /run | /jobs | /conversations | /trust | /undo | /doctor | /setup | /demo) command=$word ;;
+        /run | /jobs | /conversations | /trust | /acp | /mcp | /undo | /doctor | /setup | /demo) command=$word ;;
         jobs/list | jobs/show | jobs/logs | jobs/wait | jobs/cancel | jobs/prune | jobs/run) command+=/$word ;;
         conversations/list | conversations/show) command+=/$word ;;
         esac
     done
 
     case $command in
-    '') options="$agent -p --print --version" words='run jobs conversations trust undo doctor setup demo' ;;
+    '') options="$agent -p --print --version" words='run jobs conversations trust acp mcp undo doctor setup demo' ;;
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
     doctor) options=$agent ;;
     undo) options='-C -y --yes' ;;
+    mcp) options=$agent ;;
+    acp) options=$agent ;;
     trust) options='-C' ;;
     jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
     jobs/run) options='-C --json --name --after --timeout --max-jobs --max-queued --settings' ;;

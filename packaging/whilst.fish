@@ -1,7 +1,7 @@
 # Completion of whilst for fish.
 
 set -l seen __fish_seen_subcommand_from
-set -l top "not $seen run jobs conversations trust undo doctor setup demo"
+set -l top "not $seen run jobs conversations trust acp mcp undo doctor setup demo"
 set -l agent "not $seen jobs conversations trust demo"
 set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune run"
 set -l conversations "$seen conversations; and not $seen list show"
@@ -19,6 +19,8 @@ complete -c whilst -n $top -a setup -d 'Choose a provider and a model, try them 
 complete -c whilst -n $top -a doctor -d 'Say which settings, instructions, skills and rules are in force'
 complete -c whilst -n $top -a undo -d 'Take back the changes that the last turn made to files'
 complete -c whilst -n $top -s p -l print -d 'Do one task and exit'
+complete -c whilst -n $top -a mcp -d 'Serve shell and the job tools to another agent'
+complete -c whilst -n $top -a acp -d 'Be the agent of an editor'
 complete -c whilst -n $top -a demo -d 'Watch a scripted model drive real jobs'
 complete -c whilst -n $jobs -a list -d 'List the jobs'
 complete -c whilst -n $jobs -a show -d 'Show one job and its result'

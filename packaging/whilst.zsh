@@ -43,6 +43,8 @@ local -a top_commands=(
     'setup:Choose a provider and a model, try them and save them'
     'doctor:Say which settings, instructions, skills and rules are in force'
     'undo:Take back the changes that the last turn made to files'
+    'mcp:Serve shell and the job tools to another agent'
+    'acp:Be the agent of an editor'
     'demo:Watch a scripted model drive real jobs'
 )
 local -a jobs_commands=(
@@ -72,6 +74,8 @@ run)
 setup) _arguments $common $agent_options ;;
 doctor) _arguments $common $agent_options ;;
 undo) _arguments $common $agent_options ;;
+mcp) _arguments $common $agent_options ;;
+acp) _arguments $common $agent_options ;;
 trust) _arguments $common ;;
 demo) _arguments $help ;;
 jobs | conversations)

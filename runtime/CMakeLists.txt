@@ -7,7 +7,7 @@ target_link_libraries(whilst_common PRIVATE whilst_store)
 
 add_subdirectory(keeper)
 
-whilst_sources(sources agent async calls conversation executors jobs model net policy)
+whilst_sources(sources agent async calls conversation executors jobs mcp model net policy)
 add_library(whilst_runtime STATIC ${sources} linux/bridge.cpp linux/files.cpp $<TARGET_OBJECTS:whilst_common>)
 whilst_configure_library(whilst_runtime)
 whilst_precompile(whilst_runtime)

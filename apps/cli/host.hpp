@@ -38,7 +38,7 @@ public:
     /// SIGINT or SIGTERM, or 0 if neither has come.
     int signal() const { return signal_; }
     awaitable<void> until_signalled();
-    const output& out() const { return out_; }
+    output& out() { return out_; }
 
     asio::any_io_executor executor() { return context_.get_executor(); }
     /// The limit on open files that this process was started with, if it has been raised.

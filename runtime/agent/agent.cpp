@@ -13,7 +13,8 @@ agent_options checked_options(agent_options options) {
     if (!options.model) throw error(errc::invalid_configuration, "an agent needs a model");
     for (const hook& one : options.hooks) {
         for (const auto& name : one.tools) {
-            if (std::ranges::any_of(options.tools, [&](const tool& known) { return known.spec.name == name; }))
+            if (name.starts_with("mcp__") || name.starts_with('/') ||
+                std::ranges::any_of(options.tools, [&](const tool& known) { return known.spec.name == name; }))
                 continue;
             throw error(errc::invalid_configuration, "a hook names an unknown tool, " + name);
         }
@@ -113,6 +114,10 @@ public:
 private:
     // A subagent uses its parent's parts, and so keeps them alive.
     static awaitable<std::string> run_in_background(std::shared_ptr<impl> self, job_record job, job_output& log) {
+        if (const auto kind = self->options.job_kinds.find(job.spec.kind); kind != self->options.job_kinds.end())
+            co_return co_await kind->second->run(std::move(job), log);
+        if (job.spec.kind != agent_kind)
+            throw error(errc::tool_failed, "nothing here can go on with a job of the kind " + job.spec.kind);
         const subagent_parent parent{self->options, self->shared, self->usage, self->loop};
         co_return co_await run_subagent_job(parent, std::move(job), log);
     }
@@ -128,24 +133,31 @@ private:
                 if (*listener != nullptr) tell(**listener, news...);
             };
         };
-        return {.storage = options.storage,
-                .limits = options.limits,
-                .executor = options.executor,
-                .executors = options.executors,
-                .processes = options.processes,
-                .clock = options.clock,
-                .secrets = options.secrets,
-                .on_start = whilst_alive([](impl& self, const job_record& job) { self.loop.events().on_start(job); }),
-                .on_end = whilst_alive([](impl& self, const job_record& job) {
-                    if (job.spec.bash.is_confined) self.shared.check_protected_paths();
-                    self.loop.events().on_end(job);
-                }),
-                .on_notice = whilst_alive([](impl& self, const job_record& job, const job_notice& notice) {
-                    self.loop.events().on_notice(job, notice);
-                }),
-                .on_problem = whilst_alive(
-                    [](impl& self, std::string_view problem) { self.options.observer->on_notice(problem); }),
-                .work_of_agent = work_of_agent};
+        std::vector<std::string> kinds;
+        kinds.reserve(options.job_kinds.size());
+        for (const auto& [name, kind] : options.job_kinds) kinds.push_back(name);
+        return {
+            .storage = options.storage,
+            .limits = options.limits,
+            .executor = options.executor,
+            .executors = options.executors,
+            .processes = options.processes,
+            .clock = options.clock,
+            .secrets = options.secrets,
+            .on_start = whilst_alive([](impl& self, const job_record& job) { self.loop.events().on_start(job); }),
+            .on_end = whilst_alive([](impl& self, const job_record& job) {
+                if (job.spec.bash.is_confined) self.shared.check_protected_paths();
+                if (const auto kind = self.options.job_kinds.find(job.spec.kind); kind != self.options.job_kinds.end())
+                    kind->second->on_end(job);
+                self.loop.events().on_end(job);
+            }),
+            .on_notice = whilst_alive([](impl& self, const job_record& job, const job_notice& notice) {
+                self.loop.events().on_notice(job, notice);
+            }),
+            .on_problem =
+                whilst_alive([](impl& self, std::string_view problem) { self.options.observer->on_notice(problem); }),
+            .work_of_agent = work_of_agent,
+            .resumable_kinds = kinds};
     }
 
     std::shared_ptr<impl*> listener_ = std::make_shared<impl*>(nullptr);
@@ -197,9 +209,9 @@ awaitable<void> agent::close(state self, close_mode mode) {
     co_await self->close(mode);
 }
 
-void agent::send(std::string text, urgency when) {
+void agent::send(std::string text, urgency when, std::vector<picture> pictures) {
     state_->loop.refuse_if_closing();
-    state_->loop.send(std::move(text), when);
+    state_->loop.send(std::move(text), when, std::move(pictures));
 }
 
 void agent::post(host_event event) {

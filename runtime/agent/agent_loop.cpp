@@ -187,13 +187,13 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     has_briefed_ = true;
     add_reminders();
     if (!run.prompt.empty()) {
-        co_await add_user_message(run.prompt, run);
+        co_await add_user_message(run.prompt, std::vector<picture>(), run);
         run.prompt.clear();
     }
     if (had_events || !holds_deferred()) messages_.release_deferred();
     for (; messages_.has_ready(); messages_.pop()) {
         try {
-            co_await add_user_message(messages_.front(), run);
+            co_await add_user_message(messages_.front(), messages_.front_pictures(), run);
         } catch (const error& failure) {
             if (failure.code() != errc::hook_blocked) throw;
             options_.observer->on_notice(failure.what());
@@ -216,7 +216,7 @@ awaitable<hook_output> agent_loop::ask_hooks(hook_event event, std::string text)
     co_return co_await shared_.hooks.run(std::move(input));
 }
 
-awaitable<void> agent_loop::add_user_message(std::string text, run_state& run) {
+awaitable<void> agent_loop::add_user_message(std::string text, std::vector<picture> pictures, run_state& run) {
     const hook_output verdict = co_await ask_hooks(hook_event::user_prompt_submit, text);
     // A stop has taken the message back, and what is in the queue now is for the next run. It is about to cancel us.
     while (stopping_) co_await disturbed_.wait();
@@ -224,6 +224,7 @@ awaitable<void> agent_loop::add_user_message(std::string text, run_state& run) {
 
     std::vector<history_entry> entries(1);
     entries.front().message.text = std::move(text);
+    entries.front().message.pictures = std::move(pictures);
     if (!verdict.additional_context.empty()) entries.push_back(runtime_message(verdict.additional_context));
     history_.append(std::move(entries));
     run.turns = 0;
@@ -253,8 +254,8 @@ awaitable<bool> agent_loop::may_stop(run_state& run) {
     co_return !verdict.block && !(options_.wait_for_jobs && delivery_.has_news());
 }
 
-void agent_loop::send(std::string text, urgency when) {
-    messages_.push(std::move(text), when);
+void agent_loop::send(std::string text, urgency when, std::vector<picture> pictures) {
+    messages_.push(std::move(text), when, std::move(pictures));
     delivery_.wake();
     disturbed_.notify_all();
 }

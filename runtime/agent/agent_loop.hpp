@@ -19,7 +19,7 @@ public:
     /// Whether a run would have something to act on.
     bool has_work();
 
-    void send(std::string text, urgency when);
+    void send(std::string text, urgency when, std::vector<picture> pictures);
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
     /// Has the operation in flight, and every later one, fail with `agent_closed`.
@@ -55,7 +55,7 @@ private:
     awaitable<void> record_stop();
     awaitable<void> take_input(run_state& run);
     awaitable<void> set_system_prompt();
-    awaitable<void> add_user_message(std::string text, run_state& run);
+    awaitable<void> add_user_message(std::string text, std::vector<picture> pictures, run_state& run);
     awaitable<hook_output> ask_hooks(hook_event event, std::string text);
     awaitable<bool> may_stop(run_state& run);
     std::shared_ptr<const tool_snapshot> offer_tools();

@@ -13,7 +13,7 @@ class message_queue {
 public:
     explicit message_queue(const asio::any_io_executor& executor) : changed_(executor) {}
 
-    void push(std::string text, urgency when) {
+    void push(std::string text, urgency when, std::vector<picture> pictures) {
         constexpr std::size_t most_waiting = 1024;
         if (ready_.size() + deferred_.size() + interrupting_.size() >= most_waiting) {
             throw error(errc::inbox_full, std::to_string(most_waiting) + " messages are already waiting");
@@ -22,7 +22,7 @@ public:
         (when == urgency::interrupt  ? interrupting_
          : when == urgency::deferred ? deferred_
                                      : ready_)
-            .push_back({std::move(text), ++sent_});
+            .push_back({std::move(text), ++sent_, std::move(pictures)});
         changed_.notify_all();
     }
 
@@ -36,6 +36,7 @@ public:
 
     /// A message stays in the queue until the history has it, so that a cancellation cannot lose it.
     const std::string& front() const { return ready_.front().text; }
+    const std::vector<picture>& front_pictures() const { return ready_.front().pictures; }
     void pop() { ready_.pop_front(); }
 
     std::vector<std::string> take_all() {
@@ -54,6 +55,7 @@ private:
     struct waiting {
         std::string text;
         std::uint64_t number;
+        std::vector<picture> pictures;
     };
 
     void release(std::deque<waiting>& held) {

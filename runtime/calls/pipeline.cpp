@@ -52,11 +52,17 @@ awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::opti
 
 awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
                                 const std::optional<tool_result>& barrier) {
-    const std::string& name = open_.call.name;
-    if (called_ == nullptr) throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(name, 200)));
-    context_.emplace(shared_, caller_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
+    if (called_ == nullptr)
+        throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(open_.call.name, 200)));
     arguments_ = parse_arguments(open_.call.arguments);
     validate_arguments(arguments_, called_->spec.parameters);
+    if (called_->redirect) {
+        redirected_ = called_->redirect(arguments_);
+        called_ = redirected_.get();
+        validate_arguments(arguments_, called_->spec.parameters);
+    }
+    const std::string& name = called_->spec.name;
+    context_.emplace(shared_, caller_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
     if (shared_.hooks.stop_reason()) throw error(errc::not_started, "a hook has stopped the run");
     if (barrier) throw error(barrier->error_code, barrier->content);
 
@@ -116,6 +122,7 @@ awaitable<void> pipeline::execute() {
         co_await filter_result(result);
         is_altered = result.content != unfiltered;
     }
+    if (is_altered) result.pictures.clear();
     if (result.on_unaltered && !is_altered) result.on_unaltered();
     result_ = std::move(result);
 }
@@ -125,7 +132,7 @@ awaitable<void> pipeline::filter_result(tool_result& result) {
     if (has_read_a_log(result)) {
         for (const std::string& writer : shared_.log_writers) co_await filter_as(writer, result);
     }
-    co_await filter_as(open_.call.name, result);
+    co_await filter_as(called_->spec.name, result);
 }
 
 awaitable<std::string> pipeline::filter_line(std::string line) {
@@ -178,7 +185,11 @@ history_entry pipeline::to_entry() const {
     if (!result.is_json && !result.is_whole && text.size() > text::result_limit) {
         text = text::keep_ends(text, text::result_limit, shared_.save_text(open_.job_id, text));
     }
-    return {.message = {.role = role::tool, .text = std::move(text), .call_id = open_.call.id, .is_error = is_error},
+    return {.message = {.role = role::tool,
+                        .text = std::move(text),
+                        .call_id = open_.call.id,
+                        .is_error = is_error,
+                        .pictures = result.pictures},
             .ends = result.delivers,
             .started = result.started,
             .unbinds = result.started ? "" : job_name_in(called_, open_.call)};

@@ -46,6 +46,7 @@ private:
     caller& caller_;
     open_call open_;
     const tool* called_;
+    std::shared_ptr<const tool> redirected_;
     std::optional<call_context> context_;
     json::object arguments_;
     std::string subject_;

@@ -30,7 +30,8 @@ tool_registry::tool_registry(std::span<const tool> tools) {
 }
 
 void tool_registry::add(tool added) {
-    if (!added.run || std::ranges::count(tools_, std::string_view(added.spec.name), name_of_tool) > 0) {
+    if ((!added.run && !added.redirect) ||
+        std::ranges::count(tools_, std::string_view(added.spec.name), name_of_tool) > 0) {
         throw error(errc::invalid_configuration, "the tool " + added.spec.name + " is given twice, or has no `run`");
     }
     tools_.push_back(std::make_shared<const tool>(std::move(added)));

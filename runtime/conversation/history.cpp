@@ -234,9 +234,7 @@ void history::apply_jobs(const json::object& entry) {
     if (const auto name = store::optional_field<std::string>(entry, "unbinds")) job_places_.erase(*name);
     if (const auto* started = entry.if_contains("job")) {
         job_record job = parse_job_record(started->as_object());
-        job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
-        if (!job.spec.name.empty()) job_places_[job.spec.name] = job_ids_.size();
-        job_ids_.push_back(job.id());
+        know_job(job);
         const std::string event_id = job.event_id();
         undelivered_[event_id].record = std::move(job);
     }
@@ -246,6 +244,13 @@ void history::apply_jobs(const json::object& entry) {
             delivered_.insert(std::move(event_id));
         }
     }
+}
+
+void history::know_job(const job_record& job) {
+    if (job_places_.contains(job.id())) return;
+    job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
+    if (!job.spec.name.empty()) job_places_[job.spec.name] = job_ids_.size();
+    job_ids_.push_back(job.id());
 }
 
 std::vector<open_call> history::open_calls() const {

@@ -98,6 +98,8 @@ public:
 
     /// Oldest first.
     const std::vector<std::string>& job_ids() const { return job_ids_; }
+    /// Lets the job be found by its id, handle and name, without logging that.
+    void know_job(const job_record& job);
     /// Null if this conversation has no job with that id, handle or name.
     const std::string* job_id(const std::string& id_or_handle) const;
     /// The jobs whose end the model has yet to hear of, as they were when they started. Oldest first.

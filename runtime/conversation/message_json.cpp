@@ -95,6 +95,9 @@ std::size_t wire_size(std::string_view text) {
 
 std::size_t wire_size(const message& content) {
     std::size_t size = framing_bytes + wire_size(content.text) + content.call_id.size();
+    // Providers charge for a picture about what they do for this much text.
+    constexpr std::size_t picture_bytes = 6000;
+    size += content.pictures.size() * picture_bytes;
     for (const auto& call : content.calls) {
         size += framing_bytes + call.id.size() + call.name.size() + wire_size(call.arguments);
     }

@@ -67,7 +67,7 @@ awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) 
     self->record.spec.work.reset();
     self->changed.notify_all();
     // Until its end is stored it looks paused, and what comes after it would wait for ever.
-    while (self->record.spec.kind == agent_kind && self->record.end && !self->record.end->storage_problem.empty()) {
+    while (self->record.executor == agent_kind && self->record.end && !self->record.end->storage_problem.empty()) {
         co_await self->tools_.clock->sleep(std::chrono::seconds(1));
         self->store_end_again();
     }

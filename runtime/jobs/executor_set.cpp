@@ -8,7 +8,8 @@
 
 namespace whilst {
 
-executor_set::executor_set(const asio::any_io_executor& executor, const supervisor_options& options) {
+executor_set::executor_set(const asio::any_io_executor& executor, const supervisor_options& options)
+    : resumable_kinds_(options.resumable_kinds) {
     const auto add = [&](const std::shared_ptr<job_executor>& given) {
         auto durable = std::dynamic_pointer_cast<durable_executor>(given);
         return all_.emplace_back(durable ? durable : make_recording_executor(executor, given, options)).get();
@@ -25,7 +26,7 @@ executor_set::executor_set(const asio::any_io_executor& executor, const supervis
 
 durable_executor& executor_set::for_spec(const job_spec& spec) const {
     if (spec.work) return *coroutines_;
-    if (spec.kind == agent_kind) return *agents_;
+    if (spec.kind == agent_kind || std::ranges::count(resumable_kinds_, spec.kind) > 0) return *agents_;
     const auto found = named_.find(spec.on);
     if (found == named_.end()) throw error(errc::invalid_arguments, "there is no executor " + spec.on);
     return *found->second;

@@ -27,6 +27,7 @@ private:
     std::map<std::string, durable_executor*, std::less<>> named_;
     durable_executor* coroutines_ = nullptr;
     durable_executor* agents_ = nullptr;
+    std::vector<std::string> resumable_kinds_;
 };
 
 }  // namespace whilst

@@ -85,6 +85,10 @@ std::string path_of_descriptor(int number) {
     return "/proc/self/fd/" + std::to_string(number);
 }
 
+std::string shared_path_of_descriptor(int number) {
+    return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(number);
+}
+
 void close_descriptors_from(int lowest) {
     ::close_range(static_cast<unsigned>(lowest), ~0U, 0);
 }

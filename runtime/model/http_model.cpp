@@ -1,8 +1,10 @@
 #include "model/model_list.hpp"
 #include "model/overflow.hpp"
+#include "model/picture_parts.hpp"
 #include "model/reply_stream.hpp"
 #include "model/retry_policy.hpp"
 #include "model/thoughts.hpp"
+#include "model/wire_parts.hpp"
 #include "net/connection_pool.hpp"
 #include "net/dial.hpp"
 #include "net/extra_headers.hpp"
@@ -215,7 +217,8 @@ private:
                 co_return co_await attempt(format, request);
             } catch (const model_failure& failure) {
                 if (failure.details().kind != failure_kind::refused || round == most_adaptations) throw;
-                if (format.adapt(failure)) {
+                if (gives_up_pictures(failure, request, true) || format.adapt(failure) ||
+                    gives_up_pictures(failure, request, false)) {
                     ++adaptations_;
                     if (const std::string notice = format.take_notice(); !notice.empty()) request.on_notice(notice);
                     continue;
@@ -224,6 +227,17 @@ private:
                 if (adaptations_ == known || is_transient(failure)) throw;
             }
         }
+    }
+
+    bool gives_up_pictures(const model_failure& refusal, const model_request& request, bool only_if_named) {
+        const complaint said(refusal);
+        const bool is_named = said.mentions("image") || said.mentions("vision") || said.mentions("modal");
+        const bool is_likely =
+            only_if_named ? is_named : said.may_concern_encoding() || refusal.details().status == 413;
+        if (refuses_pictures_ || !is_likely || !has_pictures(request.messages)) return false;
+        request.on_notice("the model refused a picture, so it gets notes in their place: " +
+                          brief_cause(refusal.presentable(secrets_)));
+        return refuses_pictures_ = true;
     }
 
     awaitable<model_reply> attempt(wire& format, const model_request& request) {
@@ -261,13 +275,22 @@ private:
         post.target = where_.target(format.route());
         post.headers = headers_;
         post.headers.merge(format.headers(options_.api_key));
-        post.body = format.encode(request);
+        constexpr std::size_t most_pictures = 20;
+        if (has_pictures(request.messages)) {
+            const auto shown = with_fewer_pictures(request.messages, refuses_pictures_ ? 0 : most_pictures);
+            model_request fitted = request;
+            fitted.messages = shown;
+            post.body = format.encode(fitted);
+        } else {
+            post.body = format.encode(request);
+        }
         co_return co_await pool_.send(post);
     }
 
     http_model_options options_;
     endpoint where_;
     reply_limits limits_;
+    bool refuses_pictures_ = false;
     http_headers headers_;
     std::vector<std::string> secrets_;
     std::shared_ptr<wire> wire_;

@@ -2,7 +2,7 @@
 
 namespace whilst {
 
-awaitable<http_response> connection_pool::send(const http_request& request) {
+awaitable<http_response> connection_pool::send(const http_request& request, bool may_repeat) {
     http_response response{.connection = take_kept()};
     if (response.connection) {
         try {
@@ -10,7 +10,9 @@ awaitable<http_response> connection_pool::send(const http_request& request) {
             co_return response;
         } catch (const model_failure& failure) {
             // The server may have closed the idle connection just as the request set out.
-            if (failure.details().kind != failure_kind::connection || response.connection->was_answered()) throw;
+            if (!may_repeat || failure.details().kind != failure_kind::connection ||
+                response.connection->was_answered())
+                throw;
         }
     }
     auto stream = co_await connector_->connect();

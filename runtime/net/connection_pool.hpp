@@ -18,8 +18,9 @@ class connection_pool {
 public:
     explicit connection_pool(std::unique_ptr<connector> source) : connector_(std::move(source)) {}
 
-    /// Sends on a kept connection, or on a new one if there is none or it proves stale.
-    awaitable<http_response> send(const http_request& request);
+    /// Sends on a kept connection, or on a new one if there is none or it proves stale. A server that seems to
+    /// have dropped a request may yet have acted on it, so without `may_repeat` that is a failure.
+    awaitable<http_response> send(const http_request& request, bool may_repeat = true);
     /// Keeps `connection` if it is fit for another request.
     void give_back(std::unique_ptr<http_connection> connection);
 

@@ -1,6 +1,7 @@
 #include "net/sse_parser.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 namespace whilst {
@@ -50,19 +51,31 @@ std::optional<sse_event> sse_parser::take_line(std::string_view line) {
         data_.append(value).push_back('\n');
     } else if (name == "event") {
         name_ = value;
-    } else if (!name.empty() && name != "id" && name != "retry") {
+    } else if (name == "id") {
+        id_ = value;
+    } else if (unsigned delay = 0; name == "retry") {
+        if (std::from_chars(value.begin(), value.end(), delay).ec == std::errc{}) retry_ms = delay;
+    } else if (!name.empty()) {
         stray_.append(line).push_back('\n');
     }
     return std::nullopt;
 }
 
 std::optional<sse_event> sse_parser::end_event() {
+    if (!id_.empty()) last_id = std::exchange(id_, {});
     if (data_.empty()) {
         name_.clear();
         return std::nullopt;
     }
     delivered_ = true;
     return sse_event{.name = name_, .data = std::string_view(data_).substr(0, data_.size() - 1)};
+}
+
+void sse_parser::restart() {
+    sse_parser fresh;
+    fresh.last_id = last_id;
+    fresh.retry_ms = retry_ms;
+    *this = std::move(fresh);
 }
 
 void sse_parser::forget_delivered() {

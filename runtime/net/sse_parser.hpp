@@ -25,6 +25,11 @@ public:
     std::size_t buffered() const { return line_.size() + data_.size(); }
     /// The lines since the last event that were no part of the format, which is what an error page consists of.
     const std::string& stray() const { return stray_; }
+    /// Drops an event that was cut short, for a stream that is resumed.
+    void restart();
+
+    std::string last_id;
+    std::optional<unsigned> retry_ms;
 
 private:
     std::optional<sse_event> take_line(std::string_view line);
@@ -33,6 +38,7 @@ private:
 
     std::string line_;  ///< The start of a line whose end has yet to arrive.
     std::string name_;
+    std::string id_;
     std::string data_;  ///< Each line with a newline after it.
     std::string stray_;
     bool at_start_ = true;

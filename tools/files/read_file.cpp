@@ -4,6 +4,7 @@
 #include "files/versions.hpp"
 
 #include <whilst/pacer.hpp>
+#include <whilst/pictures.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
@@ -125,6 +126,11 @@ awaitable<tool_result> run_read_file(tool_context& context, const json::object& 
     // Taken first, so that a change made during the read counts as unseen.
     std::string version;
     if (!is_log) version = co_await version_of(file);
+    if (!is_log && !picture_type_of(file.read(0, 12)).empty()) {
+        tool_result shown{fmt::format("[the picture {}]", file.place().name())};
+        shown.pictures.push_back(store_picture(context.storage(), file.read(0, largest_picture + 1)));
+        co_return shown;
+    }
     line_reader lines(file, context.secrets());
     if (!is_log && is_mostly_binary(lines.sample())) {
         throw error(errc::invalid_arguments,
@@ -155,7 +161,9 @@ awaitable<tool_result> run_read_file(tool_context& context, const json::object& 
 }  // namespace
 
 tool read_file_tool() {
-    return {.spec = {"read_file", "Read a text file: `limit` lines from line `offset`. A cut result says how to go on.",
+    return {.spec = {"read_file",
+                     "Read a text file: `limit` lines from line `offset`. A cut result says how to go on. It also "
+                     "shows a picture.",
                      object_schema(R"({"path":{"type":"string"},"offset":{"type":"integer","minimum":1},
                                        "limit":{"type":"integer","minimum":1},"column":{"type":"integer","minimum":1}})",
                                    {"path"})},

@@ -3,8 +3,6 @@
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/replace.hpp>
-
 namespace whilst::tools {
 namespace {
 
@@ -42,10 +40,6 @@ awaitable<std::string> git_runner::run(std::string script) const {
     if (end.status == job_status::completed) co_return std::move(end.answer);
     throw error(errc::shell_failed,
                 "git has " + std::string(to_string(end.status)) + ": " + std::string(text::tail(end.content, 500)));
-}
-
-std::string shell_word(std::string_view text) {
-    return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
 }
 
 }  // namespace whilst::tools

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <whilst/confinement.hpp>
+#include <whilst/rules.hpp>
 #include <whilst/supervisor.hpp>
 
 namespace whilst::tools {
@@ -18,8 +19,5 @@ struct git_runner {
     /// Gives its stdout, of up to 4 MiB. Throws `whilst::error` with its stderr if it fails.
     awaitable<std::string> run(std::string script) const;
 };
-
-/// As one word of bash.
-std::string shell_word(std::string_view text);
 
 }  // namespace whilst::tools

@@ -9,7 +9,9 @@
 #include "commands/undo.hpp"
 #include "config/command_line.hpp"
 #include "demo/demo.hpp"
+#include "frontends/acp/acp_agent.hpp"
 #include "frontends/interactive/interactive.hpp"
+#include "frontends/mcp/mcp_server.hpp"
 #include "frontends/run/run.hpp"
 #include "host.hpp"
 
@@ -44,6 +46,8 @@ int dispatch(const invocation& asked) {
         case command::doctor: return run_doctor_command(asked);
         case command::run_job: return run_job_command(asked);
         case command::undo: return run_undo_command(asked);
+        case command::mcp: return run_mcp_server(asked);
+        case command::acp: return run_acp_agent(asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: return run_jobs_command(asked);
     }

@@ -2,10 +2,12 @@
 
 #include "config/assembly.hpp"
 #include "config/governance.hpp"
+#include "config/mcp_settings.hpp"
 #include "config/private_files.hpp"
 #include "config/sandbox_settings.hpp"
 #include "config/settings_keys.hpp"
 #include "exit_status.hpp"
+#include "host.hpp"
 
 #include <whilst/approvals.hpp>
 #include <whilst/text.hpp>
@@ -130,6 +132,16 @@ report_lines rule_lines(const governance& in_force, const agent_options& agent) 
     return lines;
 }
 
+awaitable<int> try_servers(host& program, const configuration& settings, const governance& in_force,
+                           const agent_options& agent, report_lines& lines) {
+    const auto client = make_mcp_client(program.executor(), in_force.servers, settings, agent, {});
+    if (!client) co_return 0;
+    co_await first_of(client->start(), program.until_signalled());
+    lines = client->describe();
+    co_await client->close();
+    co_return 0;
+}
+
 }  // namespace
 
 int run_doctor_command(const invocation& asked) {
@@ -165,6 +177,11 @@ int run_doctor_command(const invocation& asked) {
     section("Sandbox", sandbox_lines(in_force, agent));
     section("Rules", rule_lines(in_force, agent));
     section("Hooks", in_force.hooks);
+    report_lines servers;
+    std::cout.flush();
+    host program;
+    program.run(try_servers(program, settings, in_force, agent, servers));
+    section("MCP servers", servers);
     section("Problems", problems->lines);
     return exit_status::done;
 }

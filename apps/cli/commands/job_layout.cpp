@@ -22,7 +22,7 @@ table_row job_table_heading() {
 
 std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
     constexpr std::size_t most_named = 3;
-    if (job.spec.kind == agent_kind && !job.end && !jobs.is_attended(job.id())) return "paused until --continue";
+    if (job.executor == agent_kind && !job.end && !jobs.is_attended(job.id())) return "paused until --continue";
     if (job.status() != job_status::queued) return {};
     std::vector<std::string> names;
     for (const std::string& id : job.spec.after) {

@@ -1,6 +1,7 @@
 #include "commands/trust.hpp"
 
 #include "config/assembly.hpp"
+#include "config/mcp_settings.hpp"
 #include "config/policy_settings.hpp"
 #include "config/trust_store.hpp"
 #include "exit_status.hpp"
@@ -33,8 +34,10 @@ std::string describe_grants(const file_policy& given, const agent_options& optio
     for (const auto& folder : given.added_folders) grants += trust_entry("reach", folder.native());
     if (given.mode) grants += trust_entry("mode", to_string(*given.mode));
     for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
+    for (const auto& one : given.servers)
+        grants += trust_entry("the MCP server " + text::printable(one.name), describe_server(one));
     for (const auto& one : given.hooks) {
-        const auto tools = one.tools.empty() || one.tools.size() == options.tools.size()
+        const auto tools = one.tools.empty() || one.tools.size() >= options.tools.size()
                                ? ""
                                : fmt::format(" of {}", fmt::join(one.tools, ", "));
         grants += trust_entry(fmt::format("run on {}{}", to_string(one.event), tools), one.command);
@@ -48,7 +51,8 @@ int run_trust_command(const invocation& asked) {
     const auto settings = configuration::load({}, asked.workspace);
     std::vector<settings_file> files;
     std::ranges::copy_if(settings.files(), std::back_inserter(files), &settings_file::from_workspace);
-    if (files.empty()) throw usage_error("the workspace has no whilst.json or .claude/settings.json to trust");
+    if (files.empty())
+        throw usage_error("the workspace has no whilst.json, .mcp.json or .claude/settings.json to trust");
     auto options = assemble_agent(settings, asked.workspace);
     options.storage = options.storage.resolved();
     std::set<std::string> scripts;

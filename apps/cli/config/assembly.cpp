@@ -1,6 +1,8 @@
 #include "config/assembly.hpp"
 
 #include "config/governance.hpp"
+#include "config/mcp_settings.hpp"
+#include "host.hpp"
 #include "terminal/approval.hpp"
 
 #include <whilst/store/output_log.hpp>
@@ -67,7 +69,8 @@ std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http
     return make_http_model(executor, std::move(provider));
 }
 
-assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked) {
+assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp_server_options> more_servers) {
+    const auto executor = program.executor();
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
     governance in_force = govern(options, settings, asked);
@@ -80,8 +83,31 @@ assembled_agent assemble(const asio::any_io_executor& executor, const invocation
     options.model = connect_model(executor, provider, options);
     options.conversation = asked.conversation;
     if (asked.yes) options.approver = approve_everything;
-    return {std::move(options), std::move(in_force.warnings), std::move(saved),
-            asked.yes || !in_force.mode_source.empty(), std::move(provider)};
+    for (mcp_server_options& one : more_servers) {
+        if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
+            in_force.servers.push_back(std::move(one));
+    }
+    const auto report = std::make_shared<problem_handler>(
+        [&program](std::string_view line) { program.screen().entry(tone::urgent, "whilst:", line); });
+    auto servers = make_mcp_client(executor, std::move(in_force.servers), settings, options,
+                                   [report](std::string_view line) { (*report)(line); });
+    return {std::move(options),
+            std::move(in_force.warnings),
+            std::move(saved),
+            asked.yes || !in_force.mode_source.empty(),
+            std::move(provider),
+            std::move(servers),
+            report};
+}
+
+awaitable<void> assembled_agent::start_servers() {
+    if (!servers) co_return;
+    co_await servers->start();
+    servers->add_to(options);
+}
+
+awaitable<void> assembled_agent::stop_servers() const {
+    if (servers) co_await servers->close();
 }
 
 }  // namespace whilst::cli

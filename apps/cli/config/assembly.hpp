@@ -5,11 +5,14 @@
 
 #include <whilst/agent.hpp>
 #include <whilst/http_model.hpp>
+#include <whilst/mcp.hpp>
 #include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/context.hpp>
 
 /// The one place where configuration becomes an agent's options. These throw `usage_error`.
 namespace whilst::cli {
+
+class host;
 
 /// Where the parts of a choice of model came from, for people.
 struct model_sources {
@@ -40,12 +43,19 @@ struct assembled_agent {
     std::shared_ptr<tools::checkpoints> checkpoints;
     bool is_mode_chosen = false;
     http_model_options provider;
+    std::shared_ptr<mcp_client> servers;  ///< Null if there are none.
+    /// Told of a server that fails. At first it writes to stderr.
+    std::shared_ptr<problem_handler> on_server_problem;
+
+    /// Starts the MCP servers and adds their tools to `options`. Whatever follows, await `stop_servers` afterwards.
+    awaitable<void> start_servers();
+    awaitable<void> stop_servers() const;
 };
 
 std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http_model_options provider,
                                      const agent_options& agent);
 
 /// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.
-assembled_agent assemble(const asio::any_io_executor& executor, const invocation& asked);
+assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp_server_options> more_servers = {});
 
 }  // namespace whilst::cli

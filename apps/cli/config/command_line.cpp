@@ -168,6 +168,15 @@ void add_conversation_commands(CLI::App& app, invocation& asked) {
     add_id(add_view(conversations, "show", "Print one conversation", chosen, asked), id_help, asked)->required();
 }
 
+/// Its letters are in another order, or one is missing or extra.
+bool is_slip_for(std::string typed, std::string name) {
+    if (typed.size() < 3 || typed.front() != name.front()) return false;
+    std::ranges::sort(typed);
+    std::ranges::sort(name);
+    if (typed.size() < name.size()) std::swap(typed, name);
+    return typed.size() <= name.size() + 1 && std::ranges::includes(typed, name);
+}
+
 }  // namespace
 
 invocation parse_command_line(int argc, const char* const* argv) {
@@ -207,6 +216,12 @@ invocation parse_command_line(int argc, const char* const* argv) {
     CLI::App& undo = add_command(app, "undo", "Take back the last turn's changes to files", command::undo, asked);
     add_workspace_option(undo, asked);
     undo.add_flag("-y,--yes", asked.yes, "Do not ask first");
+    add_agent_options(
+        add_command(app, "mcp", "Serve shell and the job tools to another agent, on stdio", command::mcp, asked),
+        asked);
+    CLI::App& acp = add_command(app, "acp", "Be the agent of an editor, on stdio", command::acp, asked);
+    add_agent_options(acp, asked);
+    acp.add_flag_callback("--setup", [&asked] { asked.command = command::setup; })->group("");
     add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
         .add_option(doomed_agent_option, asked.id)
         ->group("");
@@ -229,6 +244,11 @@ invocation parse_command_line(int argc, const char* const* argv) {
         if (prompt->count() > 0)
             throw usage_error("unexpected argument: " + first_message + "\nAdd --help to see the usage.");
         return asked;
+    }
+    // One short word that is nearly a command is more likely a slip than a message.
+    for (const CLI::App* known : app.get_subcommands({})) {
+        if (!only_prints && is_slip_for(first_message, known->get_name()))
+            throw usage_error("there is no command " + first_message + "; did you mean " + known->get_name() + "?");
     }
     asked.text = first_message;
     asked.command = only_prints ? command::run : command::interactive;

@@ -26,6 +26,8 @@ enum class command {
     setup,
     doctor,
     undo,
+    mcp,
+    acp,
 };
 
 /// What the user typed.

@@ -178,8 +178,14 @@ configuration configuration::of_environment() {
 }
 
 void configuration::add(settings_file file) {
-    file.parse();
-    if (!file.is_claude_codes()) layers_.push_back(layer_of(file));
+    try {
+        file.parse();
+    } catch (const error&) {
+        // It holds no guard, so a mistake in it need stop nothing.
+        if (!file.lists_only_servers()) throw;
+        file.flaw = std::current_exception();
+    }
+    if (!file.is_claude_codes() && !file.lists_only_servers()) layers_.push_back(layer_of(file));
     files_.push_back(std::move(file));
 }
 

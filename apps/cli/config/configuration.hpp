@@ -42,7 +42,7 @@ struct setting {
 
 /// The workspace's own settings files, the strongest first.
 inline constexpr std::array workspace_settings_names{"whilst.json", ".claude/settings.local.json",
-                                                     ".claude/settings.json"};
+                                                     ".claude/settings.json", ".mcp.json"};
 
 /// Where the user's own settings file is, if it exists. Empty if there is no home folder.
 std::filesystem::path user_settings_path();

@@ -119,6 +119,12 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
         in_force.sandbox.mode = *given.mode;
         in_force.mode_source = file.name;
     }
+    if (awaits_trust && !given.servers.empty()) {
+        in_force.warnings.push_back(fmt::format(
+            "the MCP servers{} in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
+            file.lists_only_servers() ? "" : ", hooks and allow rules", file.name));
+        return {};
+    }
     if (awaits_trust) {
         in_force.warnings.push_back(fmt::format(
             "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
@@ -129,6 +135,14 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
     for (const auto& folder : given.added_folders) place.add_folder(folder);
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
+    const auto changed =
+        file.from_workspace && !given.servers.empty() ? trust_store(place).changed_among(scripts()) : "";
+    for (mcp_server_options one : given.servers) {
+        if (!changed.empty())
+            one.problem = changed + " has changed since it was trusted. Read it, then run whilst trust.";
+        if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
+            in_force.servers.push_back(std::move(one));
+    }
     std::vector<std::string> commands;
     for (const hook_setting& one : given.hooks) {
         options.hooks.push_back(hook_of(one, file, options));

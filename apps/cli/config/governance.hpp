@@ -4,6 +4,7 @@
 #include "config/configuration.hpp"
 
 #include <whilst/agent.hpp>
+#include <whilst/mcp.hpp>
 
 namespace whilst::cli {
 
@@ -12,6 +13,7 @@ struct governance {
     std::vector<std::string> hooks;     ///< A line for each, with its source.
     std::vector<std::string> warnings;  ///< Lines for stderr about what is ignored.
     confinement_options sandbox;
+    std::vector<mcp_server_options> servers;
     std::string mode_source;  ///< Empty if nothing has chosen one.
 };
 

@@ -3,6 +3,7 @@
 #include "config/claude_settings.hpp"
 #include "config/configuration.hpp"
 #include "config/hook_scripts.hpp"
+#include "config/mcp_settings.hpp"
 #include "config/sandbox_settings.hpp"
 #include "config/settings_node.hpp"
 #include "terminal/input.hpp"
@@ -88,7 +89,7 @@ std::filesystem::path folder_named(std::string name, const std::filesystem::path
 }
 
 bool file_policy::grants() const {
-    return flaw_in_hooks || !hooks.empty() || !added_folders.empty() || !sandbox_write.empty() ||
+    return flaw_in_hooks || !hooks.empty() || !servers.empty() || !added_folders.empty() || !sandbox_write.empty() ||
            mode.value_or(mode::plan) != mode::plan ||
            std::ranges::count(rules, permission::allow, &rule::permission) > 0;
 }
@@ -96,12 +97,26 @@ bool file_policy::grants() const {
 std::set<std::string> file_policy::scripts(const std::filesystem::path& workspace) const {
     std::set<std::string> names;
     for (const hook_setting& one : hooks) names.merge(scripts_run_by(one.command, workspace));
+    for (const mcp_server_options& one : servers) {
+        std::string line;
+        for (const std::string& word : one.command) line += shell_word(word) + ' ';
+        names.merge(scripts_run_by(line, workspace));
+    }
     return names;
 }
 
 file_policy policy_of(const settings_file& file, const agent_options& agent) {
+    if (file.lists_only_servers()) {
+        try {
+            if (file.flaw) std::rethrow_exception(file.flaw);
+            return {.servers = servers_in(file)};
+        } catch (const error& flaw) {
+            return {.servers = {{.name = file.name, .problem = flaw.what()}}};
+        }
+    }
     if (file.is_claude_codes()) return claude_policy_of(file, agent);
     file_policy made{.rules = rules_in(file), .added_folders = added_folders_of(file, agent.storage.workspace)};
+    made.servers = servers_in(file);
     const settings_node chosen(file, "mode", file.root.if_contains("mode"));
     if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.place()});
     const settings_node sandbox(file, "sandbox", file.root.if_contains("sandbox"));

@@ -4,6 +4,7 @@
 
 #include <whilst/agent.hpp>
 #include <whilst/command_hook.hpp>
+#include <whilst/mcp.hpp>
 #include <whilst/rules.hpp>
 
 #include <array>
@@ -32,6 +33,7 @@ struct file_policy {
     std::optional<whilst::mode> mode;
     std::vector<std::filesystem::path> sandbox_write;
     std::vector<std::filesystem::path> sandbox_hide;
+    std::vector<mcp_server_options> servers;
     std::vector<std::string> unhonoured;  ///< Guards that cannot hold here, each with the reason.
     /// A mistake in the hooks, which must not stop a run unless they are trusted.
     std::exception_ptr flaw_in_hooks;
@@ -39,7 +41,7 @@ struct file_policy {
     /// Whether it has anything that a workspace's file must be trusted for.
     bool grants() const;
 
-    /// The workspace's files that its hooks run.
+    /// The workspace's files that its hooks and servers run.
     std::set<std::string> scripts(const std::filesystem::path& workspace) const;
 };
 

@@ -19,6 +19,9 @@ struct settings_file {
     std::string text;               ///< As saved, less a byte order mark.
     boost::json::object root;
     std::map<std::string, std::size_t, std::less<>> key_offsets;  ///< Where in `text` each key path's last key is.
+    std::exception_ptr flaw;                                      ///< Why a list of servers could not be parsed.
+
+    bool lists_only_servers() const { return path.filename() == ".mcp.json"; }
 
     bool is_claude_codes() const {
         std::error_code unresolved;

@@ -62,8 +62,12 @@ std::string gist_of_result(const std::string& text) {
     return gist.empty() ? "no jobs" : excerpt(gist);
 }
 
-std::string gist_of_end(const job_record& job) {
-    return fmt::format("{} {}: {} ({})", to_string(job.status()), job.handle, excerpt(job.spec.command),
+std::string title_of(const job_record& job) {
+    return job.spec.name.empty() ? job.handle : job.handle + ' ' + job.spec.name;
+}
+
+std::string gist_of_end(const job_record& job, std::string_view title) {
+    return fmt::format("{} {}: {} ({})", to_string(job.status()), title, excerpt(job.spec.command),
                        how_it_ended(job.end.value(), job.elapsed()));
 }
 

@@ -63,7 +63,8 @@ void timeline::on(const events::job_ended& event) {
     const job_record& job = event.job;
     if (!job.end) return;
     subagents_.erase(job.id());
-    screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label, gist_of_end(job));
+    screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label,
+                  gist_of_end(job, job.handle));
 }
 
 void timeline::on(const events::delivered& event) {

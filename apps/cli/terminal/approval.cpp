@@ -110,6 +110,7 @@ std::string question_about(const approval_request& request) {
 
 std::string meaning_of_always(const approval_request& request) {
     if (changes_file(request)) return "always, for any file";
+    if (request.action.subject.empty()) return "always, for this tool";
     return request.action.effect == effect::reads ? "always, for this file" : "always, for this command";
 }
 
@@ -117,7 +118,8 @@ std::string other_answers(const approval_request& request) {
     auto prefixes = prefixes_of(request);
     for (std::string& one : prefixes) one = one.substr(one.find('(') + 1, one.size() - one.find('(') - 2);
     const std::string by_prefix = prefixes.empty() ? "" : fmt::format("p: always {}; ", fmt::join(prefixes, ", "));
-    return fmt::format("a: {}; {}s: that, saved for this workspace; n REASON", meaning_of_always(request), by_prefix);
+    return fmt::format("a: {}; {}s: as {}, in later conversations too; n REASON", meaning_of_always(request), by_prefix,
+                       prefixes.empty() ? 'a' : 'p');
 }
 
 approval decision_from(std::string_view answer, const approval_request& request) {

@@ -1,5 +1,6 @@
 #include "terminal/markdown.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -128,6 +129,11 @@ public:
         static const std::map<std::string_view, std::string_view> entities{
             {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&nbsp;", " "}};
         const auto known = type == MD_TEXT_ENTITY ? entities.find(piece) : entities.end();
+        const bool is_in_cell = !table_.empty();
+        if (is_in_cell && type == MD_TEXT_CODE)
+            return add_text(boost::replace_all_copy(std::string(piece), "\\|", "|"));
+        if (is_in_cell && known == entities.end())
+            return add_text(boost::replace_all_copy(std::string(piece), "<br>", "\n"));
         add_text(known != entities.end() ? known->second : piece);
     }
 

@@ -58,12 +58,16 @@ std::vector<styled_text> markdown_stream::preview(std::size_t width) const {
     return ended.finish(width);
 }
 
-void markdown_stream::take_line(std::string_view line) {
+void markdown_stream::take_line(std::string_view line) {  // NOLINT(misc-no-recursion): one level deep.
     if (line.ends_with('\r')) line.remove_suffix(1);
     if (!fence_.empty()) return take_code(line);
     const std::size_t indent = count_leading(line, " \t");
     const std::string_view rest = line.substr(indent);
     const bool is_item = starts_list_item(rest);
+    if (const std::size_t mark = rest.find(' ') + 1; is_item && !fence_at(rest.substr(mark)).empty()) {
+        take_line(line.substr(0, indent + mark));
+        return take_line(std::string(indent + mark, ' ').append(rest.substr(mark)));
+    }
     if (rest.empty() || !fence_at(rest).empty() || (indent <= indent_ && is_item) ||
         (indent == 0 && rest.starts_with('#')) || block_.size() > longest_block) {
         settle_block();
@@ -80,8 +84,9 @@ void markdown_stream::take_line(std::string_view line) {
     // Older versions of md4c know a table only by three dashes under each heading.
     const bool is_under_headings =
         rest.find('|') != std::string_view::npos && count_leading(rest, "|-: ") == rest.size();
-    block_ += is_under_headings && !block_.empty() ? boost::replace_all_copy(std::string(rest), "-", "---")
-                                                   : line.substr(std::min(indent, indent_));
+    block_ += is_under_headings && block_.find("---") == std::string::npos && !block_.empty()
+                  ? boost::replace_all_copy(std::string(rest), "-", "---")
+                  : line.substr(std::min(indent, indent_));
     block_ += '\n';
 }
 

@@ -49,6 +49,18 @@ public:
     virtual awaitable<void> after_run(supervisor& commands, problem_handler on_notice) = 0;
 };
 
+class job_output;
+
+/// Work that a later process can go on with, from the job's `arguments` alone. It is paused whilst no agent is alive.
+class job_kind {
+public:
+    virtual ~job_kind() = default;
+
+    /// As `job_work::run`, each time that the job starts or is resumed. A pause cancels it too.
+    virtual awaitable<std::string> run(job_record job, job_output& log) = 0;
+    virtual void on_end(const job_record& /*job*/) {}
+};
+
 struct agent_options {
     std::shared_ptr<whilst::model> model{};
     std::vector<tool> tools{};
@@ -94,6 +106,8 @@ struct agent_options {
     std::shared_ptr<change_tracker> checkpoints{};
     /// Each write is compared with what it replaces, for `observer::on_change`.
     bool reports_changes = false;
+    /// By `job_spec::kind`.
+    std::map<std::string, std::shared_ptr<job_kind>> job_kinds{};
 
     /// The window in force.
     std::size_t window() const {
@@ -161,7 +175,7 @@ public:
 
     /// Queue a message or an event for the run in flight, or else for the next one.
     /// They throw `inbox_full` when 1,024 are waiting, and `agent_closed` after a close.
-    void send(std::string text, urgency when = urgency::immediate);
+    void send(std::string text, urgency when = urgency::immediate, std::vector<picture> pictures = {});
     void post(host_event event);
     /// Between runs, takes back the messages that are still queued, oldest first.
     std::vector<std::string> withdraw();

@@ -38,6 +38,7 @@ struct hook_output {
 
 struct hook {
     hook_event event = hook_event::pre_tool_use;
+    /// MCP tools come late, so for them an entry may also be `mcp__SERVER`, or an RE2 expression between slashes.
     std::vector<std::string> tools{};  ///< The tools that it applies to. Empty means all.
     /// Should end promptly when cancelled. If it throws or runs out of time, it blocks.
     std::function<awaitable<hook_output>(const hook_input&)> run{};

@@ -26,10 +26,10 @@ struct provider_state {
     bool prefix_changed = false;
 };
 
-/// A part of a message that is not text. Its bytes are in a file beside the conversation's log.
+/// A part of a message that is not text. See <whilst/pictures.hpp>.
 struct picture {
     std::string media_type{};
-    std::string file{};  ///< Relative to the state folder.
+    std::string file{};  ///< Absolute.
 };
 
 struct message {

@@ -38,6 +38,9 @@ std::vector<std::vector<std::string>> commands_in(std::string_view command);
 /// The words of each command, if it is only a list or a pipeline of programs and words that need no expansion.
 std::vector<std::vector<std::string>> literal_commands_in(std::string_view command);
 
+/// As one word of bash.
+std::string shell_word(std::string_view text);
+
 /// The pattern that matches this path, whatever characters it holds.
 std::string literal_path_pattern(std::string_view path);
 

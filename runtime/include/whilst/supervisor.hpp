@@ -58,6 +58,8 @@ struct supervisor_options {
 
     /// Gives the work of a job of the kind `agent`, each time that it starts or is resumed.
     std::function<std::shared_ptr<const job_work>(const job_record&)> work_of_agent{};
+    /// The other kinds that `work_of_agent` does.
+    std::vector<std::string> resumable_kinds{};
 };
 
 /// Owns running jobs: their capacity, deadlines, cancellation and records. It needs no agent.

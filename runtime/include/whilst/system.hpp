@@ -37,6 +37,8 @@ bool copy_attributes(int from, int to);
 std::int64_t birth_time_of(const std::filesystem::path& name);
 /// A path that opens, or runs, what one of this process's descriptors refers to.
 std::string path_of_descriptor(int number);
+/// The same, for the user's other processes.
+std::string shared_path_of_descriptor(int number);
 inline constexpr const char* own_program = "/proc/self/exe";
 void close_descriptors_from(int lowest);
 /// Readable whilst `watched` is ready. Unlike Asio, this leaves its flags alone. Empty for a regular file.

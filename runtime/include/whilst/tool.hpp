@@ -57,7 +57,8 @@ struct tool_result {
     bool is_json = false;
     /// Optional: called before the call ends, unless a hook has changed or withheld the content.
     std::function<void()> on_unaltered{};
-    bool is_whole = false;  ///< The tool has a limit of its own, so the content must not be cut.
+    bool is_whole = false;            ///< The tool has a limit of its own, so the content must not be cut.
+    std::vector<picture> pictures{};  ///< From `store_picture`. A hook that changes the content withholds them.
 };
 
 struct agent_options;
@@ -165,6 +166,10 @@ struct tool {
 
     /// Optional: asked only if the agent has a `confinement`.
     std::function<awaitable<whilst::sandboxing>(tool_context&, const json::object&)> sandboxing{};
+
+    /// In place of `run`: gives the tool that the call really is, and changes the arguments to that one's. Rules, hooks
+    /// and the user see only that.
+    std::function<std::shared_ptr<const tool>(json::object&)> redirect{};
 };
 
 /// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.

@@ -2,6 +2,7 @@
 
 #include "model/call_ids.hpp"
 #include "model/message_cache.hpp"
+#include "model/picture_parts.hpp"
 #include "model/reply_parts.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -23,7 +24,10 @@ std::string anthropic_text_block(std::string_view text) {
 
 std::string anthropic_result_block(const message& item) {
     std::string block = R"({"type":"tool_result","tool_use_id":)" + json_string(item.call_id);
-    if (!is_blank_text(item.text)) {
+    if (!item.pictures.empty()) {
+        block += R"(,"content":[)" + anthropic_text_block(item.text) + picture_parts(item, picture_format::anthropic);
+        close_list(block, ']');
+    } else if (!is_blank_text(item.text)) {
         block += R"(,"content":)" + json_string(item.text);
     } else if (item.is_error) {
         block += R"(,"content":"failed")";
@@ -138,7 +142,9 @@ private:
     /// Each block is followed by a comma.
     std::string encode_blocks(const message& item) const {
         if (item.role == role::tool) return anthropic_result_block(item);
-        if (item.role == role::user) return anthropic_text_block(is_blank_text(item.text) ? "(empty)" : item.text);
+        if (item.role == role::user)
+            return anthropic_text_block(is_blank_text(item.text) ? "(empty)" : item.text) +
+                   picture_parts(item, picture_format::anthropic);
         return anthropic_reply_blocks(item, item.state.provider == setup_.provider && !item.state.prefix_changed);
     }
 

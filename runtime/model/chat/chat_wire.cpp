@@ -3,6 +3,7 @@
 #include "model/call_ids.hpp"
 #include "model/message_cache.hpp"
 #include "model/payload.hpp"
+#include "model/picture_parts.hpp"
 
 #include <whilst/text.hpp>
 
@@ -230,8 +231,20 @@ private:
         };
         call_ids ids(quirks_.needs_short_ids ? call_id_rule::nine_characters : call_id_rule::none);
         const message* before = nullptr;
+        // A tool's message cannot hold pictures, so they follow in a user's, just before the model speaks.
+        std::string pictures;
+        const auto append_pictures = [&] {
+            if (pictures.empty()) return;
+            if (before->role == role::tool && quirks_.needs_bridge) append_reply(chat_bridge, false);
+            body += R"({"role":"user","content":[{"type":"text","text":"[The pictures from above:]"},)" +
+                    std::exchange(pictures, {});
+            close_list(body, ']');
+            body += "},";
+        };
         for (const auto& item : history) {
             const auto& encoded = cache_.bytes_of(item, ids.replacements(*item));
+            if (item->role == role::assistant) append_pictures();
+            if (!item->pictures.empty()) pictures += pictures_.bytes_of(item);
             const bool is_later_user = before != nullptr && item->role == role::user;
             if (item->role == role::assistant) {
                 const auto& reasoning = field(field(item->state.data, "message"), "reasoning_content");
@@ -246,11 +259,13 @@ private:
             }
             before = item.get();
         }
+        append_pictures();
     }
 
     wire_setup setup_;
     chat_quirks quirks_;
     message_cache cache_;
+    message_cache pictures_{[](const message& item) { return picture_parts(item, picture_format::chat); }};
     unsigned bare_faults_ = 0;
     std::string notice_;
     bool has_sent_user_after_tool_ = false;

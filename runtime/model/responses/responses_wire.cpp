@@ -2,6 +2,7 @@
 
 #include "model/call_ids.hpp"
 #include "model/message_cache.hpp"
+#include "model/picture_parts.hpp"
 #include "model/reply_parts.hpp"
 
 #include <whilst/text.hpp>
@@ -41,6 +42,14 @@ std::string responses_reply_items(const message& reply, bool use_state) {
     std::string items;
     for (auto& part : parts) items += responses_item(std::move(part)) + ',';
     return items;
+}
+
+std::string responses_content(const message& item) {
+    if (item.pictures.empty()) return json_string(item.text);
+    std::string parts = R"([{"type":"input_text","text":)" + json_string(item.text) + "}," +
+                        picture_parts(item, picture_format::responses);
+    close_list(parts, ']');
+    return parts;
 }
 
 void append_responses_tools(std::string& body, std::span<const tool_spec> tools) {
@@ -100,10 +109,10 @@ private:
     std::string encode_items(const message& item) const {
         if (item.role == role::assistant) return responses_reply_items(item, item.state.provider == setup_.provider);
         if (item.role == role::user) {
-            return R"({"type":"message","role":"user","content":)" + json_string(item.text) + "},";
+            return R"({"type":"message","role":"user","content":)" + responses_content(item) + "},";
         }
         return R"({"type":"function_call_output","call_id":)" + json_string(item.call_id) + R"(,"output":)" +
-               json_string(item.text) + "},";
+               responses_content(item) + "},";
     }
 
     wire_setup setup_;

@@ -19,8 +19,7 @@ std::vector<std::string> tools_of_rule(const std::string& name, bool is_guard, s
     // A guard on the shell reaches typed input by itself, and leave to run a command is no leave to type.
     if (name == "Bash") return {"shell"};
     auto names = tools_for(name);
-    const bool is_served = name.starts_with("mcp__");
-    if (!names.empty() || (!is_served && (!is_guard || name.find('*') == std::string::npos))) return names;
+    if (!names.empty() || !is_guard || name.find('*') == std::string::npos) return names;
     for (const tool& one : tools) {
         const std::string_view theirs = their_name(one.spec.name);
         if (matches_wildcards(name, theirs) || theirs.starts_with(name + "__")) names.push_back(one.spec.name);
@@ -51,6 +50,7 @@ std::vector<rule> translate_rule(const rule& given, const std::filesystem::path&
     if (RE2::FullMatch(pattern, by_argument))
         throw error(errc::invalid_configuration, "rules cannot match an argument");
 
+    if (name.starts_with("mcp__") && pattern.empty()) return {{given.permission, name, given.source, true}};
     const bool is_guard = given.permission != permission::allow;
     std::vector<rule> rules;
     for (const std::string& ours : tools_of_rule(name, is_guard, tools)) {
@@ -67,6 +67,7 @@ std::vector<rule> translate_rule(const rule& given, const std::filesystem::path&
             rules.push_back({given.permission, "write_file" + inside, given.source, true});
         }
     }
+    if (is_guard && name == "*") rules.push_back({given.permission, "mcp__*", given.source, true});
     if (rules.empty()) throw error(errc::invalid_configuration, "whilst has no such tool");
     return rules;
 }

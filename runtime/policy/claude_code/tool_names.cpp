@@ -108,6 +108,10 @@ std::vector<std::string> tools_matching(std::string_view matcher, std::span<cons
         if (std::ranges::any_of(tool_pairs, is_match) || (their_name(name) == name && matches(name)))
             names.push_back(name);
     }
+    std::ranges::copy_if(listed, std::back_inserter(names),
+                         [](const std::string& name) { return name.starts_with("mcp__"); });
+    if (listed.empty() && (given.find("mcp") != std::string::npos || matches("mcp__a__b")))
+        names.push_back('/' + given + '/');
     return names;
 }
 

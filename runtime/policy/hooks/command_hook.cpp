@@ -62,7 +62,9 @@ std::vector<std::string> tools_matching(std::string_view matcher, std::span<cons
     if (given.empty() || given == "*") return names;
     if (RE2::FullMatch(given, R"([\w|, -]+)")) {
         boost::split(names, given, boost::is_any_of("|, "), boost::token_compress_on);
-        for (const auto& name : names) tool_named(name, tools);
+        for (const auto& name : names) {
+            if (!name.starts_with("mcp__")) tool_named(name, tools);
+        }
         return names;
     }
     const RE2 expression(given, RE2::Quiet);
@@ -70,6 +72,8 @@ std::vector<std::string> tools_matching(std::string_view matcher, std::span<cons
     for (const tool& one : tools) {
         if (RE2::PartialMatch(one.spec.name, expression)) names.push_back(one.spec.name);
     }
+    if (given.find("mcp") != std::string::npos || RE2::PartialMatch("mcp__a__b", expression))
+        names.push_back('/' + given + '/');
     if (names.empty()) names.push_back(tool_named(given, tools).spec.name);
     return names;
 }

@@ -3,6 +3,7 @@
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -10,8 +11,12 @@ namespace whilst {
 namespace {
 
 bool applies_to(const hook& one, hook_event event, const std::string& tool_name) {
-    return one.event == event &&
-           (one.tools.empty() || tool_name.empty() || std::ranges::count(one.tools, tool_name) > 0);
+    const auto covers = [&tool_name](const std::string& entry) {
+        if (entry == tool_name || !tool_name.starts_with("mcp__")) return entry == tool_name;
+        return entry.starts_with('/') ? RE2::PartialMatch(tool_name, RE2(entry.substr(1, entry.size() - 2), RE2::Quiet))
+                                      : tool_name.starts_with(entry + "__");
+    };
+    return one.event == event && (one.tools.empty() || tool_name.empty() || std::ranges::any_of(one.tools, covers));
 }
 
 awaitable<void> call_hook(const hook& one, const hook_input& input, hook_output& output) {

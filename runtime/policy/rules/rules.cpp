@@ -89,6 +89,11 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const rea
     const std::string text =
         boost::trim_copy(boost::replace_all_copy(given.text, "\u00a0", " "), std::locale::classic());
     const auto open = text.find('(');
+    // A server's tools are not known until it has started.
+    if (text.starts_with("mcp__")) {
+        if (open != std::string::npos) throw malformed("an MCP tool takes no pattern; give its name alone");
+        return {given, {text, effect::executes}};
+    }
     const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
     parsed_rule parsed{given, traits_of(named)};
     if (open == std::string::npos) return parsed;
@@ -155,6 +160,8 @@ public:
     bool concerns(const parsed_rule& one) const {
         // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
         if (one.tool.name == actor_.name && one.tool.effect == attempt_.effect) return true;
+        if (one.tool.name.starts_with("mcp__"))
+            return matches_wildcards(one.tool.name, actor_.name) || actor_.name.starts_with(one.tool.name + "__");
         if (!one.is_guard() || !one.tool.guards_others) return false;
         if (one.tool.kind == subject_kind::command) {
             return actor_.kind == subject_kind::command || actor_.kind == subject_kind::keystrokes;
@@ -281,6 +288,10 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
         }
         return said;
     };
+}
+
+std::string shell_word(std::string_view text) {
+    return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
 }
 
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {

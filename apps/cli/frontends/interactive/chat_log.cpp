@@ -64,25 +64,26 @@ void chat_log::show_history(const json::array& messages) {
     if (first > 0)
         show_item(tone::quiet, "…",
                   {{tone::quiet, layout_count(first, "earlier message") + ": see whilst conversations show"}});
+    std::map<std::string, tool_call> open_calls;
     for (const json::value& one : std::span(messages.data(), messages.size()).subspan(first)) {
         const std::string said = text::keep_ends(text_at(one, "text"), longest_message);
         if (text_at(one, "from") == "person") show_message(said);
+        if (const auto answered = open_calls.extract(text_at(one, "call_id"))) show_heading(answered.mapped());
         if (text_at(one, "is_error") == "true") show_detail(tone::bad, gist_of_result(said));
         if (text_at(one, "role") != "assistant") continue;
         write_prose(said, false);
         end_prose();
         const auto* calls = one.as_object().if_contains("calls");
         for (const json::value& call : calls != nullptr ? calls->as_array() : json::array())
-            show_heading({text_at(call, "id"), text_at(call, "name"), text_at(call, "arguments")});
+            open_calls[text_at(call, "id")] = {text_at(call, "id"), text_at(call, "name"), text_at(call, "arguments")};
     }
 }
 
 void chat_log::show_output(std::string_view output, std::size_t most_lines) {
     output = output.substr(0, output.find_last_not_of(" \n") + 1);
-    whole_ = output;
-    is_whole_a_diff_ = false;
     const auto lines = lines_of(output);
     const std::size_t skipped = lines.size() > most_lines + 1 ? lines.size() - most_lines : 0;
+    keep_whole(output, false, skipped > 0);
     if (skipped > 0)
         show_detail(tone::quiet, fmt::format("… {} above (Ctrl-O shows all)", layout_count(skipped, "line")));
     for (const std::string_view line : std::span(lines).subspan(skipped)) show_detail(tone::plain, line);
@@ -91,6 +92,14 @@ void chat_log::show_output(std::string_view output, std::size_t most_lines) {
 void chat_log::show_the_whole() {
     if (whole_.empty()) return screen_.log().entry(tone::quiet, "whilst:", "there is no output to show");
     screen_.log().quote(whole_, is_whole_a_diff_);
+    is_whole_owed_ = false;
+}
+
+void chat_log::keep_whole(std::string_view text, bool is_diff, bool was_shortened) {
+    if (is_whole_owed_ && !was_shortened) return;
+    whole_ = text;
+    is_whole_a_diff_ = is_diff;
+    is_whole_owed_ = was_shortened;
 }
 
 void chat_log::on(const events::request& /*event*/) {
@@ -119,7 +128,7 @@ void chat_log::on(const events::reply& event) {
 
 void chat_log::on(const events::call& event) {
     json::object arguments = arguments_of(event.made);
-    if (event.made.name == "task") last_task_ = text::head(gist_of(event.made), 20);
+    if (event.made.name == "task") last_task_ = text::head_lines(gist_of(event.made), 24);
     if (event.made.name != "todo_write" && arguments["run_in_background"] != true) show_heading(event.made);
 }
 
@@ -139,9 +148,7 @@ void chat_log::on(const events::result& event) {
     if (!result.is_error) {
         if (is_shown) return;
         if (call.name == "todo_write") return show_todos(call);
-        whole_ = result.text;
-        is_whole_a_diff_ = false;
-        if (is_mere_look(call)) return;
+        if (is_mere_look(call)) return keep_whole(result.text, false, false);
     }
     if (headed_call_ != call.id) show_heading(call);
     if (result.is_error) {
@@ -160,13 +167,13 @@ void chat_log::on(const events::job_started& event) {
     job_calls_.insert(job.spec.source_tool_call_id);
     if (job.spec.kind == agent_kind) subagents_[job.id()] = job.spec.name.empty() ? job.handle : job.spec.name;
     show_item(tone::busy, "○",
-              {{tone::plain,
-                fmt::format("{} {}: {}", job.queued ? "queued" : "started", job.handle, excerpt(job.spec.command))}});
+              {{tone::plain, fmt::format("{} {}: {}", job.queued ? "queued" : "started", title_of(job),
+                                         excerpt(job.spec.command))}});
 }
 
 void chat_log::on(const events::job_dequeued& event) {
     show_item(tone::busy, "○",
-              {{tone::plain, fmt::format("started {}: {}", event.job.handle, excerpt(event.job.spec.command))}});
+              {{tone::plain, fmt::format("started {}: {}", title_of(event.job), excerpt(event.job.spec.command))}});
 }
 
 void chat_log::on(const events::job_ended& event) {
@@ -174,7 +181,7 @@ void chat_log::on(const events::job_ended& event) {
     if (!job.end) return;
     subagents_.erase(job.id());
     const bool is_good = job.status() == job_status::completed;
-    show_item(is_good ? tone::good : tone::bad, is_good ? "✓" : "✗", {{tone::plain, gist_of_end(job)}});
+    show_item(is_good ? tone::good : tone::bad, is_good ? "✓" : "✗", {{tone::plain, gist_of_end(job, title_of(job))}});
     if (job.status() == job_status::failed) show_output(job.end->content, lines_of_success);
 }
 
@@ -216,11 +223,10 @@ void chat_log::show_heading(const tool_call& call) {
 
 void chat_log::show_diff(std::string_view diff) {
     constexpr std::size_t most_lines = 60;
-    whole_ = diff;
-    is_whole_a_diff_ = true;
     const auto lines = lines_of(diff);
     const std::size_t shown =
-        lines.size() > most_lines ? static_cast<std::size_t>(lines[most_lines].data() - diff.data()) : diff.size();
+        lines.size() > most_lines + 10 ? static_cast<std::size_t>(lines[most_lines].data() - diff.data()) : diff.size();
+    keep_whole(diff, true, shown < diff.size());
     screen_.log().quote(diff.substr(0, shown), true);
     if (shown < diff.size())
         show_detail(tone::quiet,
@@ -254,9 +260,11 @@ void chat_log::show_item(tone colour, std::string_view mark, const styled_text& 
 
 void chat_log::show_detail(tone colour, std::string_view line) {
     constexpr std::size_t longest_line = 400;
-    screen_.log().rows({{{tone::quiet, "  | "},
-                         {colour, std::string(text::head(line, longest_line))},
-                         {tone::quiet, line.size() > longest_line ? "…" : ""}}});
+    const styled_text shown{{colour, std::string(text::head(line, longest_line))},
+                            {tone::quiet, line.size() > longest_line ? "…" : ""}};
+    auto rows = wrap(shown, screen_.width() - 4, breaking::anywhere);
+    for (styled_text& row : rows) row.insert(row.begin(), {tone::quiet, "  | "});
+    screen_.log().rows(rows);
 }
 
 }  // namespace whilst::cli

@@ -19,6 +19,8 @@ public:
     void show_message(std::string_view text);
     /// The end of a stored conversation, as `read_conversation` gives it.
     void show_history(const json::array& messages);
+    /// Prints what there is of the model's open block.
+    void end_prose();
     /// Its last lines.
     void show_output(std::string_view output, std::size_t most_lines);
     /// All of the last output or diff that was shortened.
@@ -45,8 +47,8 @@ private:
     void on(const events::task_changed& /*event*/) { end_prose(); }
 
     void write_prose(std::string_view piece, bool is_reasoning);
-    void end_prose();
     std::vector<styled_text> toned(std::vector<styled_text> rows) const;
+    void keep_whole(std::string_view text, bool is_diff, bool was_shortened);
     void show_heading(const tool_call& call);
     void show_diff(std::string_view diff);
     void show_todos(const tool_call& call);
@@ -65,6 +67,7 @@ private:
     std::string previewed_call_;
     std::string changed_call_;
     std::set<std::string> job_calls_;
+    bool is_whole_owed_ = false;  ///< The screen has said that Ctrl-O shows it.
     std::string whole_;
     bool is_whole_a_diff_ = false;
 };

@@ -54,18 +54,18 @@ awaitable<void> controls::settle_mode() {
     if (const auto remembered = remembered_mode(options().storage)) {
         sandbox.set_mode(*remembered);
     } else if (sandbox.obstacle().empty() && is_in_repository(options().storage.workspace)) {
-        co_await choose_mode("");
+        co_await choose_mode("", true);
     }
 }
 
-awaitable<void> controls::choose_mode(std::string name) {
+awaitable<void> controls::choose_mode(std::string name, bool is_unasked) {
     constexpr std::array offered{mode::automatic, mode::ask, mode::plan};
     std::optional<mode> chosen = parse_mode(typed_id(name));
     if (name.empty()) {
         std::string title = fmt::format("Which mode in this workspace? In auto, {}.", meaning_of(mode::automatic));
         std::vector<std::string> labels{"auto  work unasked in a sandbox (recommended)",
                                         "ask   ask before each command and change", "plan  look, and change nothing"};
-        const auto place = co_await input_.choose(std::move(title), std::move(labels));
+        const auto place = co_await input_.choose(std::move(title), std::move(labels), is_unasked);
         if (!place) co_return;
         chosen = offered.at(*place);
     }
@@ -121,6 +121,11 @@ awaitable<std::string> controls::choose_conversation(std::string name, std::stri
     std::string title = "Which conversation? Type to narrow the list.";
     const auto place = co_await input_.choose(std::move(title), std::move(labels));
     co_return place ? others[*place].id : "";
+}
+
+void controls::show_servers() const {
+    if (!assembled_.servers) return log_.entry(tone::quiet, "whilst:", "there are no MCP servers; see whilst doctor");
+    for (const std::string& line : assembled_.servers->describe()) log_.lines(line);
 }
 
 awaitable<bool> controls::confirm(std::string text, bool /*otherwise*/) {

@@ -18,12 +18,13 @@ public:
     /// Takes the workspace's remembered mode or, in a git repository, asks for one. Flags and settings come first.
     awaitable<void> settle_mode();
     /// With no name, these show a menu. The mode is remembered for the workspace.
-    awaitable<void> choose_mode(std::string name);
+    awaitable<void> choose_mode(std::string name, bool is_unasked = false);
     awaitable<void> choose_model(std::string name);
     void next_mode();
     /// The id of another conversation, or "" if the user chose none.
     awaitable<std::string> choose_conversation(std::string name, std::string current);
 
+    void show_servers() const;
     awaitable<void> undo(supervisor& commands);
     awaitable<void> show_diff(supervisor& commands);
 

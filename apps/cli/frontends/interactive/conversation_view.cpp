@@ -115,6 +115,11 @@ awaitable<void> conversation_view::open(std::string first_message) {
     co_await session_.async_run("");
 }
 
+awaitable<void> conversation_view::undo() {
+    session_.submit(commands::pause{});
+    co_await controls_.undo(worker().jobs());
+}
+
 awaitable<void> conversation_view::resume(std::string name) {
     std::string chosen = co_await controls_.choose_conversation(std::move(name), worker().conversation_id());
     if (!chosen.empty()) leave(std::move(chosen));
@@ -145,6 +150,10 @@ awaitable<void> conversation_view::reporting_failure(awaitable<void> work) {
 
 void conversation_view::take_line(const std::string& line) {
     constexpr std::size_t most_held = 64;
+    if (next_ && !trimmed(line).empty() && message_for_next_.size() < message_limit) {
+        message_for_next_ += (message_for_next_.empty() ? "" : "\n") + line;
+        return;
+    }
     if (trimmed(line).empty() || ending_) return;
     const auto masked = text::mask(line, secrets_);
     chat_.show_message(masked);
@@ -172,10 +181,10 @@ void conversation_view::obey(const std::string& line) {
     }
 }
 
-void conversation_view::send(const std::string& text, urgency when) {
+void conversation_view::send(const std::string& text, urgency when, const std::string& appendix) {
     const problem_handler say = [this](std::string_view line) { log().entry(tone::quiet, "whilst:", line); };
     for (host_event& file : attach_mentions(text, controls_.options(), say)) worker().post(std::move(file));
-    session_.submit(commands::send{text, when});
+    session_.submit(commands::send{text + appendix, when});
 }
 
 // A message waits for the commands before it, so that the model sees their output with it.
@@ -218,7 +227,7 @@ bool conversation_view::interrupt() {
         stays_ = true;
         changed_.notify_all();
     } else if (session_.task() == session_task::none || is_stopping_) {
-        return false;
+        return input_.dismiss_question();
     } else if (session_.task() == session_task::compaction) {
         stop(false);
     } else {
@@ -229,6 +238,7 @@ bool conversation_view::interrupt() {
 
 void conversation_view::stop_turn() {
     const bool has_jobs = !worker().jobs().running().empty();
+    chat_.end_prose();
     log().entry(tone::urgent, "whilst:", has_jobs ? "stopped the turn; the jobs run on" : "stopped the turn");
     stop(false);
 }
@@ -252,6 +262,7 @@ void conversation_view::leave(std::optional<std::string> next) {
     next_ = std::move(next);
     // The question about the jobs would have to wait for this one.
     if (activity_.is_asking() && !is_stopping_) stop_turn();
+    input_.dismiss_question();
     errands_.spawn(ask_about_jobs());
 }
 
@@ -270,6 +281,7 @@ awaitable<void> conversation_view::ask_about_jobs() {
     if (answer.empty()) {
         quitting_ = false;
         next_.reset();
+        take_line(std::exchange(message_for_next_, {}));
         co_return;
     }
     // Leaving a turn that only waits for jobs does not call it off: --continue takes it up again.

@@ -20,13 +20,17 @@ public:
     awaitable<void> run(std::string first_message);
     /// The conversation that the user left this one for, or "" for a new one.
     const std::optional<std::string>& next() const { return next_; }
+    /// What was sent after leaving for another conversation.
+    const std::string& message_for_next() const { return message_for_next_; }
     /// What the user chose for the jobs. `cancel` if they were not asked.
     close_mode ending() const { return ending_.value_or(close_mode::cancel); }
     /// Once the agent is closed, shows its last events and the messages that were never sent.
     void show_the_rest();
 
-    /// With the files that it mentions.
-    void send(const std::string& text, urgency when);
+    /// With the files that it mentions. Those in `appendix`, which is not the user's own text, do not count.
+    void send(const std::string& text, urgency when, const std::string& appendix = {});
+    /// No turn starts meanwhile, nor afterwards until the next message.
+    awaitable<void> undo();
     void ask_to_compact(const std::string& focus);
     /// Stops the turn and every job, and drops queued messages.
     void stop_everything();
@@ -81,6 +85,7 @@ private:
     token_usage last_usage_;
     std::int64_t turn_began_at_ = 0;
     std::optional<std::string> next_;
+    std::string message_for_next_;
     condition changed_;
     bool is_stopping_ = false;
     bool awaits_compaction_ = false;

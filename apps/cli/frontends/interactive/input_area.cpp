@@ -77,16 +77,29 @@ void input_area::repeat_question() {
     refresh();
 }
 
+bool input_area::dismiss_question() {
+    if (stage_ != stage::asking || answer_) return false;
+    answer_ = "";
+    changed_.notify_all();
+    return true;
+}
+
+awaitable<void> input_area::until_pause(bool is_expected) {
+    while (!is_expected && steady_clock::now() < last_key_ + typing_pause) co_await real_time_->sleep(typing_pause / 4);
+}
+
 awaitable<void> input_area::take_turn(stage first) {
     while (stage_ != stage::none) co_await changed_.wait();
     co_await throw_if_cancelled();
     stage_ = first;
+    draft_ = editor_.text();
     answer_.reset();
 }
 
 void input_area::give_up_turn() {
     if (!menu_) asked_at_ = steady_clock::now();
     keep_typed_answer();
+    draft_ = editor_.text();
     stage_ = stage::none;
     menu_.reset();
     changed_.notify_all();
@@ -94,6 +107,8 @@ void input_area::give_up_turn() {
 }
 
 awaitable<std::string> input_area::ask(question asked) {
+    if (menu_) screen_.call_user("needs an answer");
+    if (menu_) screen_.log().entry(tone::urgent, "whilst:", "a question is waiting behind this list");
     co_await take_turn(stage::coming);
     question_ = std::move(asked);
     std::function<void()> close = [this] { give_up_turn(); };
@@ -104,16 +119,17 @@ awaitable<std::string> input_area::ask(question asked) {
 }
 
 awaitable<void> input_area::until_answered() {
-    const auto time = real_clock();
     while (!answer_) {
-        while (!question_.is_expected && steady_clock::now() < last_key_ + typing_pause)
-            co_await time->sleep(typing_pause / 4);
         // With nothing waiting to be written, no part of the introduction can be dropped.
         co_await screen_.log().drain();
         if (question_.introduce) question_.introduce();
+        refresh();
+        co_await screen_.log().drain();
+        co_await until_pause(question_.is_expected);
         if (!question_.is_expected) screen_.call_user("needs an answer");
         // It was meant for this question, which the user had not seen.
-        if (answer_in(editor_.text()) && trimmed(editor_.text()).size() == 1) editor_.take();
+        if (editor_.before_cursor().size() == draft_.size() + 1 && answer_in(editor_.text().substr(draft_.size())))
+            editor_.replace_last(1, "");
         keep_typed_answer();
         stage_ = stage::asking;
         refresh();
@@ -121,7 +137,11 @@ awaitable<void> input_area::until_answered() {
     }
 }
 
-awaitable<std::optional<std::size_t>> input_area::choose(std::string title, std::vector<std::string> options) {
+awaitable<std::optional<std::size_t>> input_area::choose(std::string title, std::vector<std::string> options,
+                                                         bool is_unasked) {
+    // What was typed ahead was not meant for this list, unless it was the key that called for it.
+    if (is_unasked) co_await real_time_->sleep(std::chrono::milliseconds(50));
+    co_await until_pause(!is_unasked && editor_.empty());
     co_await take_turn(stage::choosing);
     question_.text = std::move(title);
     question_.help.clear();
@@ -184,6 +204,7 @@ void input_area::answer_with(const keystroke& key) {
     } else if (key.bytes == "\x15") {
         typed_answer_.clear();
     } else if (key.bytes == ctrl_d) {
+        if (!question_.is_expected) handle_.on_end_of_input();
         answer_ = "";
     } else if (is_enter(key.bytes)) {
         submit_answer();
@@ -240,9 +261,12 @@ void input_area::submit_line() {
     const std::string line = editor_.take();
     const bool is_near_question = stage_ != stage::none || steady_clock::now() < asked_at_ + late_answer ||
                                   (has_answered_ && trimmed(line).size() == 1);
-    if (!is_near_question || !answer_in(line)) return handle_.on_line(line);
+    const std::string draft = line.starts_with(draft_) ? std::exchange(draft_, {}) : "";
+    const std::string late = line.substr(draft.size());
+    if (!is_near_question || !answer_in(late)) return handle_.on_line(line);
+    editor_.insert(draft_ = draft);
     screen_.log().entry(tone::urgent,
-                        "whilst:", fmt::format("no question was open, so \"{}\" was dropped", trimmed(line)));
+                        "whilst:", fmt::format("no question was open, so \"{}\" was dropped", trimmed(late)));
 }
 
 void input_area::complete() {

@@ -40,6 +40,8 @@ public:
     void refresh();
     /// Shows an open question afresh, as after another program has had the screen.
     void repeat_question();
+    /// Has an open question give "". False if none is open.
+    bool dismiss_question();
     /// From now on, a lone letter is a message again.
     void end_turn() { has_answered_ = false; }
     line_editor& editor() { return editor_; }
@@ -51,13 +53,15 @@ public:
     awaitable<std::string> ask(question asked);
 
     /// Gives the place of an option, or nothing for Esc. Cancellable.
-    awaitable<std::optional<std::size_t>> choose(std::string title, std::vector<std::string> options);
+    awaitable<std::optional<std::size_t>> choose(std::string title, std::vector<std::string> options,
+                                                 bool is_unasked = false);
 
 private:
     enum class stage { none, coming, asking, choosing };
 
     awaitable<void> take_turn(stage first);
     void give_up_turn();
+    awaitable<void> until_pause(bool is_expected);
     awaitable<void> until_answered();
     awaitable<void> until_chosen();
     void accept(const keystroke& key);
@@ -76,6 +80,7 @@ private:
     std::vector<styled_text> menu_rows(std::size_t width, std::size_t most) const;
 
     live_screen& screen_;
+    std::shared_ptr<clock> real_time_ = real_clock();
     handlers handle_;
     key_decoder decoder_;
     line_editor editor_;
@@ -90,6 +95,7 @@ private:
     std::optional<menu> menu_;
     std::chrono::steady_clock::time_point asked_at_;  ///< When a question last closed, or was called for.
     bool has_answered_ = false;
+    std::string draft_;  ///< The message as it stood when a question last came or closed.
 };
 
 }  // namespace whilst::cli

@@ -111,20 +111,26 @@ awaitable<int> drain_screen(live_screen& screen, int status) {
 }
 
 /// Leaves in `asked` what is to follow, if the user has called for another conversation.
-awaitable<int> hold_session(host& program, int terminal, invocation& asked, bool& goes_on) {
-    assembled_agent assembled = assemble(program.executor(), asked);
+awaitable<int> hold_session(host& program, int terminal, invocation& asked, assembled_agent& assembled, bool& goes_on) {
+    goes_on = false;
     for (const auto& warning : assembled.warnings) program.screen().paragraph(tone::plain, "whilst:", warning);
+    const std::size_t first = co_await first_of(assembled.start_servers(), program.until_signalled());
+    if (first != 0) co_return exit_status::failed;
     assembled.options.processes.descriptor_limit = program.descriptor_limit();
     const agent_options options = assembled.options;
     const auto& secrets = options.secrets;
     const storage& place = options.storage;
     co_await await_conversation_release(place, options.conversation);
     live_screen screen(program.executor(), terminal);
-    conversation_view current(program.executor(), screen, std::move(assembled), asked.detach);
+    conversation_view current(program.executor(), screen, assembled, asked.detach);
     co_await name_other_conversations(program.screen(), options, current.worker().conversation_id());
     terminal_driver keys(program.executor(), terminal, screen, current);
 
+    problem_handler on_stderr = std::exchange(*assembled.on_server_problem, [&screen](std::string_view line) {
+        screen.log().entry(tone::urgent, "whilst:", line);
+    });
     int status = co_await program.interruptibly(keys.serve(std::exchange(asked.text, {})));
+    *assembled.on_server_problem = std::move(on_stderr);
     keys.give_back();
     shutdown_report ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
@@ -133,6 +139,7 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, bool
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();
     goes_on = status == exit_status::done && current.next().has_value();
+    asked.text = current.message_for_next();
     asked.conversation = current.next().value_or("");
     asked.flags["--model"] = current.settings().model_name();
     asked.flags["--mode"] = to_string(options.confinement->mode());
@@ -141,7 +148,11 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, bool
 
 awaitable<int> hold_sessions(host& program, int terminal, invocation asked) {
     int status = exit_status::done;
-    for (bool goes_on = true; goes_on;) status = co_await hold_session(program, terminal, asked, goes_on);
+    for (bool goes_on = true; goes_on;) {
+        assembled_agent assembled = assemble(program, asked);
+        co_await finally(assign(status, hold_session(program, terminal, asked, assembled, goes_on)),
+                         assembled.stop_servers());
+    }
     co_return status;
 }
 

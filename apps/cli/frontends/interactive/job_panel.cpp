@@ -2,6 +2,7 @@
 
 #include "commands/job_layout.hpp"
 #include "exit_status.hpp"
+#include "frontends/gists.hpp"
 #include "terminal/input.hpp"
 
 #include <whilst/text.hpp>
@@ -9,14 +10,6 @@
 #include <fmt/format.h>
 
 namespace whilst::cli {
-
-namespace {
-
-std::string title_of(const job_record& job) {
-    return job.spec.name.empty() ? job.handle : job.handle + ' ' + job.spec.name;
-}
-
-}  // namespace
 
 job_panel::job_panel(agent& worker, live_screen& screen, storage place, std::vector<std::string> secrets)
     : worker_(worker),
@@ -65,7 +58,8 @@ awaitable<void> job_panel::look() {
 std::vector<styled_text> job_panel::rows(std::size_t most) const {
     std::vector<styled_text> shown;
     if (followed_) {
-        shown.push_back({{tone::busy, fmt::format("following {} (Esc goes back)", followed_->handle)}});
+        shown.push_back({{tone::busy, fmt::format("following {} (Esc goes back{})", followed_->handle,
+                                                  followed_->spec.bash.interactive ? "; /type types into it" : "")}});
         const auto lines = lines_of(followed_output_);
         for (const std::string_view line : std::span(lines).last(std::min(lines.size(), most - 1)))
             shown.push_back({{tone::quiet, "  | "}, {tone::plain, std::string(line)}});
@@ -133,6 +127,7 @@ awaitable<void> job_panel::type(std::string argument) {
     const job_record job = co_await find(argument.substr(0, end));
     std::string line = argument.substr(std::min(end + 1, argument.size())) + '\n';
     co_await worker_.jobs().async_type(job.id(), std::move(line));
+    co_await follow(job.id());
 }
 
 void job_panel::wake() {

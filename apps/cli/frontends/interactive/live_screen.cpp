@@ -91,6 +91,8 @@ std::vector<styled_text> live_screen::rows_of(part which, std::size_t most_rows,
 }
 
 void live_screen::draw() {
+    // A frame that the stream dropped would leave us erasing rows that were never drawn.
+    if (stream_.backlog() > output::backlog_limit / 2 && unprinted_.size() < 8 * output::backlog_limit) return touch();
     const std::size_t height = size_of_terminal(terminal_).ws_row;
     styled_text typed = before_cursor_;
     const auto to_cursor = wrap(typed, width(), breaking::anywhere);
@@ -124,7 +126,9 @@ void live_screen::draw() {
         if (i <= cursor_at) drawn_.push_back(columns_of(i < cursor_at ? rows[i] : to_cursor.back()));
     }
     // Writing the text again puts the cursor after it, however wide the terminal takes its characters to be.
-    stream_.write(bytes + cursor_up(rows.size() - 1 - cursor_at) + log_.paint(to_cursor.back()));
+    bytes += cursor_up(rows.size() - 1 - cursor_at) + log_.paint(to_cursor.back());
+    if (stream_.backlog() > output::backlog_limit) return stream_.write(bytes);
+    stream_.write_always(bytes);
 }
 
 // A terminal that has been narrowed has wrapped the rows again.

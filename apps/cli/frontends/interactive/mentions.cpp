@@ -79,8 +79,9 @@ std::vector<host_event> attach_mentions(std::string_view message, const agent_op
     constexpr std::size_t most_mentions = 16;
     std::vector<std::string_view> words;
     while (!message.empty()) {
-        const std::string_view word = last_word(message);
+        std::string_view word = last_word(message);
         message.remove_suffix(std::min(word.size() + 1, message.size()));
+        word.remove_prefix(std::min(word.find_first_not_of("([\"'"), word.size()));
         if (word.starts_with('@') && words.size() < most_mentions && std::ranges::count(words, word.substr(1)) == 0)
             words.insert(words.begin(), word.substr(1));
     }
@@ -88,7 +89,9 @@ std::vector<host_event> attach_mentions(std::string_view message, const agent_op
     for (std::string_view name : words) {
         std::error_code missing;
         const auto is_there = [&] { return exists(mentioned_path(name, agent.storage.workspace), missing); };
-        if (!is_there()) name = name.substr(0, name.find_last_not_of(".,;:!?)'\"") + 1);
+        if (!is_there()) name = name.substr(0, name.find_last_not_of(".,;:!?)]'\"") + 1);
+        if (!is_there() && name.find_first_of("./") != std::string_view::npos)
+            on_notice(fmt::format("there is no file {}", excerpt(name)));
         if (name.empty() || !is_there()) continue;
         try {
             const path file = mentioned_path(name, agent.storage.workspace);

@@ -39,7 +39,7 @@ std::string slash_name_in(std::string_view line) {
 
 void undo_at_rest(conversation_view& current, const std::string& /*none*/) {
     if (!current.is_at_rest()) throw usage_error("the model is at work; Esc stops it");
-    current.start(current.settings().undo(current.worker().jobs()));
+    current.start(current.undo());
 }
 
 void toggle_reasoning(conversation_view& current, const std::string& /*none*/) {
@@ -66,9 +66,8 @@ bool use_skill(conversation_view& current, const std::string& typed, std::string
         if (typed_id(name) != typed) continue;
         const std::string instructions =
             tools::skill_instructions(current.settings().options(), folders_of_user(), name);
-        current.send(fmt::format("Use the skill {}. {}\n\n{}", name, argument,
-                                 boost::replace_all_copy(instructions, "$ARGUMENTS", argument)),
-                     urgency::immediate);
+        current.send(fmt::format("Use the skill {}. {}", name, argument), urgency::immediate,
+                     "\n\n" + boost::replace_all_copy(instructions, "$ARGUMENTS", argument));
         return true;
     }
     return false;
@@ -110,6 +109,8 @@ constexpr std::array slash_commands{
                       current.start(current.settings().show_diff(current.worker().jobs()));
                   }},
     slash_command{"/undo", "", "Take back the last turn's changes to files", undo_at_rest},
+    slash_command{"/mcp", "", "Show the MCP servers",
+                  [](conversation_view& current, const std::string& /*none*/) { current.settings().show_servers(); }},
     slash_command{"/reasoning", "", "Show or hide the model's reasoning", toggle_reasoning},
     slash_command{"/help", "", "Show this", show_slash_help},
     slash_command{"/quit", "", "Leave, as does Ctrl-D", leave_for_good},

@@ -17,17 +17,17 @@
 namespace whilst::cli {
 namespace {
 
-awaitable<int> read_prompt(const invocation& asked, console& screen, std::string& prompt) {
-    prompt = co_await gather_prompt(asked, screen);
+awaitable<int> prepare(const invocation& asked, console& screen, assembled_agent& assembled, task& work) {
+    work.prompt = co_await gather_prompt(asked, screen);
+    co_await assembled.start_servers();
+    work.agent = std::move(assembled.options);
+    work.agent.wait_for_jobs = !asked.detach;
     co_return exit_status::done;
 }
 
-awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
-    auto assembled = assemble(program.executor(), asked);
-    for (const auto& warning : assembled.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
-    task work{std::move(assembled.options)};
-    work.agent.wait_for_jobs = !asked.detach;
-    int status = co_await program.interruptibly(read_prompt(asked, program.screen(), work.prompt));
+awaitable<int> prepare_and_perform(host& program, const invocation& asked, assembled_agent& assembled) {
+    task work;
+    int status = co_await program.interruptibly(prepare(asked, program.screen(), assembled, work));
     if (status != exit_status::done) co_return status;
 
     bool has_done_work = false;
@@ -53,12 +53,20 @@ awaitable<int> prepare_and_perform(host& program, const invocation& asked) {
     co_return exit_status::unapproved;
 }
 
+awaitable<int> assemble_and_perform(host& program, const invocation& asked) {
+    auto assembled = assemble(program, asked);
+    for (const auto& warning : assembled.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
+    int status = exit_status::failed;
+    co_await finally(assign(status, prepare_and_perform(program, asked, assembled)), assembled.stop_servers());
+    co_return status;
+}
+
 }  // namespace
 
 int run_task(const invocation& asked) {
     host program;
     if (asked.json_output) program.use_json_lines();
-    return program.run(prepare_and_perform(program, asked));
+    return program.run(assemble_and_perform(program, asked));
 }
 
 }  // namespace whilst::cli

@@ -1,0 +1,63 @@
+#include "model/picture_parts.hpp"
+
+#include "model/wire_parts.hpp"
+
+#include <whilst/pictures.hpp>
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <sstream>
+
+namespace whilst {
+
+std::string picture_parts(const message& item, picture_format format) {
+    std::string parts;
+    for (const picture& one : item.pictures) {
+        std::ostringstream bytes;
+        bytes << std::ifstream(one.file, std::ios::binary).rdbuf();
+        const std::string_view type = picture_type_of(bytes.view());
+        const std::string data = to_base64(bytes.view());
+        if (type.empty()) {
+            parts += fmt::format(R"({{"type":"{}","text":"[the picture has been removed]"}},)",
+                                 format == picture_format::responses ? "input_text" : "text");
+        } else if (format == picture_format::anthropic) {
+            parts += fmt::format(R"({{"type":"image","source":{{"type":"base64","media_type":"{}","data":"{}"}}}},)",
+                                 type, data);
+        } else if (format == picture_format::chat) {
+            parts += fmt::format(R"({{"type":"image_url","image_url":{{"url":"data:{};base64,{}"}}}},)", type, data);
+        } else {
+            parts +=
+                fmt::format(R"({{"type":"input_image","detail":"auto","image_url":"data:{};base64,{}"}},)", type, data);
+        }
+    }
+    return parts;
+}
+
+bool has_pictures(std::span<const message_ptr> history) {
+    return std::ranges::any_of(history, [](const message_ptr& item) { return !item->pictures.empty(); });
+}
+
+std::vector<message_ptr> with_fewer_pictures(std::span<const message_ptr> history, std::size_t most) {
+    constexpr std::uintmax_t most_bytes = 15'000'000;
+    std::vector<message_ptr> kept(history.begin(), history.end());
+    std::size_t count = 0;
+    std::uintmax_t bytes = 0;
+    for (auto item = kept.rbegin(); item != kept.rend(); ++item) {
+        for (const picture& one : (*item)->pictures) {
+            std::error_code gone;
+            const auto size = std::filesystem::file_size(one.file, gone);
+            bytes += gone ? 0 : size;
+            ++count;
+        }
+        if ((*item)->pictures.empty() || (count <= most && bytes <= most_bytes)) continue;
+        message bare = **item;
+        bare.pictures.clear();
+        bare.text += most == 0 ? "\n[The picture is not shown, since this model refused it.]"
+                               : "\n[The picture is no longer shown, to make room.]";
+        *item = std::make_shared<const message>(std::move(bare));
+    }
+    return kept;
+}
+
+}  // namespace whilst
