@@ -16,6 +16,7 @@ report sleeping_jobs();
 report queued_jobs();
 report sandbox_costs();
 report terminal_drawing();
+report mcp_call();
 report timer_lateness();
 /// 100,000 jobs through one supervisor, looking for leaks.
 report soak();

@@ -43,10 +43,16 @@ private:
     std::string& last_output_;
 };
 
-driver::driver(const std::function<void(agent_options&)>& adjust) : tally_(std::make_shared<tally>(last_output)) {
+driver::driver(const std::function<void(agent_options&)>& adjust)
+    : driver([&adjust](agent_options& options, asio::io_context&) {
+          if (adjust) adjust(options);
+      }) {}
+
+driver::driver(const std::function<void(agent_options&, asio::io_context&)>& adjust)
+    : tally_(std::make_shared<tally>(last_output)) {
     agent_options options = where.agent_settings(script);
     options.observer = tally_;
-    if (adjust) adjust(options);
+    adjust(options, context);
     agent_.emplace(context.get_executor(), std::move(options));
 }
 

@@ -11,6 +11,7 @@ namespace whilst::bench {
 class driver {
 public:
     explicit driver(const std::function<void(agent_options&)>& adjust = {});
+    explicit driver(const std::function<void(agent_options&, asio::io_context&)>& adjust);
     driver(const driver&) = delete;
     driver& operator=(const driver&) = delete;
     ~driver();

@@ -33,7 +33,7 @@ _whilst() {
     acp) options=$agent ;;
     trust) options='-C' ;;
     jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
-    jobs/run) options='-C --json --name --after --timeout --max-jobs --max-queued --settings' ;;
+    jobs/run) options='-C --json --name --on --after --timeout --max-jobs --max-queued --settings' ;;
     jobs/logs) options='-C -f --follow' ;;
     jobs/prune) options='-C --json --older-than --max-bytes --all' ;;
     conversations) options='-C --json' words='list show' ;;

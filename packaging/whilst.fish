@@ -70,6 +70,7 @@ complete -c whilst -n "$seen prune" -l max-bytes -x -d 'Remove the oldest until 
 complete -c whilst -n "$seen prune" -l all -d 'Remove records too'
 
 set -l job_run "$seen jobs; and $seen run"
+complete -c whilst -n $job_run -l on -x -d 'The executor to run it on'
 complete -c whilst -n $job_run -l name -x -d 'A name to call the job by'
 complete -c whilst -n $job_run -l after -x -d 'Start once this job has completed'
 complete -c whilst -n $job_run -l timeout -x -d 'The deadline of the job'

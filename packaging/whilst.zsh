@@ -87,7 +87,7 @@ jobs | conversations)
     list) _arguments $common $json ;;
     logs) _arguments $common {-f,--follow}'[Go on until the job ends]' '1:id: ' ;;
     run)
-        _arguments $common $json '--name=[A name to call the job by]:name: ' \
+        _arguments $common $json '--name=[A name to call the job by]:name: ' '--on=[The executor to run it on]:name: ' \
             '*--after=[Start once this job has completed]:id: ' '--timeout=[The deadline of the job]:seconds: ' \
             '--max-jobs=[Jobs running at once]:number: ' '--max-queued=[Jobs waiting for their turn]:number: ' \
             '--settings=[One more settings file]:file:_files' '*::command:_normal'

@@ -1,5 +1,5 @@
 # What the library and the keeper both contain.
-add_library(whilst_common OBJECT keeper/protocol.cpp queue/admission.cpp
+add_library(whilst_common OBJECT keeper/protocol.cpp queue/admission.cpp queue/cluster_files.cpp
     linux/descriptors.cpp linux/native_file_system.cpp linux/processes.cpp)
 whilst_configure_library(whilst_common)
 target_include_directories(whilst_common PRIVATE .)

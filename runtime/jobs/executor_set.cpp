@@ -5,6 +5,7 @@
 #include "executors/recording_executor.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/slurm.hpp>
 
 namespace whilst {
 
@@ -20,6 +21,7 @@ executor_set::executor_set(const asio::any_io_executor& executor, const supervis
     named_.emplace(
         "", add(make_process_executor(executor, options.storage, options.processes, options.secrets, options.clock)));
     add(make_format_1_executor(options));
+    add(make_slurm_executor(executor, options));
     coroutines_ = add(make_coroutine_executor(options));
     agents_ = add(make_recording_executor(executor, make_coroutine_executor(options), options, without_owner::pauses));
 }

@@ -134,7 +134,10 @@ awaitable<std::optional<job_record>> job_table::load_current(std::string id) {
 }
 
 std::optional<output_slice> job_table::read(const job_record& ended, std::uint64_t offset, std::size_t limit) const {
-    return store_.read_output(ended, offset, limit);
+    auto slice = store_.read_output(ended, offset, limit);
+    if (slice && !ended.spec.on.empty())
+        slice->bytes = text::mask(slice->bytes, options_.secrets, text::masking::keep_length);
+    return slice;
 }
 
 }  // namespace whilst

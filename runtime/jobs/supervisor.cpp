@@ -3,6 +3,7 @@
 #include <whilst/error.hpp>
 #include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
+#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 
@@ -130,7 +131,11 @@ awaitable<output_slice> supervisor::read(state self, std::string id, std::option
         ended = job->ended_record();
     }
     const std::uint64_t total = ended.end->output_bytes;
-    co_return self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
+    output_slice slice = self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
+    // No key goes to another machine, so what runs there could not mask it.
+    if (!ended.spec.on.empty())
+        slice.bytes = text::mask(slice.bytes, self->options.secrets, text::masking::keep_length);
+    co_return slice;
 }
 
 awaitable<output_slice> supervisor::read_foreground(state self, std::size_t limit) {

@@ -62,6 +62,10 @@ supervisor_state::job supervisor_state::start_job(job_spec spec) {
             throw error(errc::invalid_arguments, "this executor's jobs cannot wait for others");
         scheduler_.require_room();
     }
+    const job_limits& limits = options.limits;
+    if (!executors.for_spec(record.spec).takes_slots() && limits.max_jobs > 0 &&
+        count_queued() >= limits.max_jobs + limits.max_queued)
+        throw error(errc::background_capacity, "the queue is full. Wait for a job to end, or cancel one.");
     return follow(std::move(record), job_machine::relation::started);
 }
 
@@ -155,7 +159,10 @@ void supervisor_state::check_dependencies(const job_spec& spec) const {
 }
 
 std::size_t supervisor_state::count_queued() const {
-    const auto is_queued = [](const job& one) { return one->record().queued; };
+    const auto is_queued = [this](const job& one) {
+        const durable_executor* runner = executors.of_type(one->record().executor);
+        return one->record().queued || (runner != nullptr && !runner->takes_slots());
+    };
     return static_cast<std::size_t>(std::ranges::count_if(registry.list(false), is_queued));
 }
 

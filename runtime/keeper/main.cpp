@@ -1,3 +1,4 @@
+#include "keeper/cluster.hpp"
 #include "keeper/launcher.hpp"
 #include "keeper/protocol.hpp"
 
@@ -13,8 +14,16 @@
 
 // The host's child is only a stand-in for the launcher. It exits with the launcher, or as soon as the launcher says
 // that it is staying on for its jobs. Either way the host can reap its child when it closes, and has no zombie later.
-int main() {
+int main(int argc, char** argv) {
     using namespace whilst;
+    try {
+        const std::vector<std::string> words(argv + 1, argv + argc);
+        if (words.size() == 1 && words[0] == "node") return keeper::run_on_node();
+        if (words.size() == 4 && words[0] == "submit") return keeper::submit_when_due(words[1], words[2], words[3]);
+    } catch (const std::exception& failure) {
+        std::fprintf(stderr, "whilst-keeper: %s\n", failure.what());
+        return 1;
+    }
     struct stat given {};
     if (::fstat(keeper::launcher_socket, &given) < 0 || !S_ISSOCK(given.st_mode)) {
         std::fputs("whilst-keeper is started by whilst, not by hand\n", stderr);

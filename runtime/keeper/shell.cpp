@@ -115,7 +115,7 @@ shell::shell(const bash_options& options, const msg::prepare& setting) {
         plan.descriptors[STDIN_FILENO] = input.get();
         plan.descriptors[STDOUT_FILENO] = answered.get();
     }
-    if (setting.sandbox) sandbox = std::make_unique<keeper::sandbox>(*setting.sandbox);
+    if (setting.sandbox) sandbox = std::make_unique<whilst::keeper::sandbox>(*setting.sandbox);
     plan.sandbox = sandbox.get();
     pid_ = spawn(plan);
     try {

@@ -45,7 +45,7 @@ public:
     /// A filter's stdout, which is then not in `output`. It does not block.
     store::descriptor answer;
     /// Null unless it is confined.
-    std::unique_ptr<keeper::sandbox> sandbox;
+    std::unique_ptr<whilst::keeper::sandbox> sandbox;
 
 private:
     pid_t pid_ = 0;

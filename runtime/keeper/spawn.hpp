@@ -16,7 +16,7 @@ struct spawn_plan {
     bool has_terminal = false;
     /// It reads one byte from its last descriptor, the gate, and closes that before it loads the program.
     bool waits_to_load = false;
-    keeper::sandbox* sandbox = nullptr;
+    whilst::keeper::sandbox* sandbox = nullptr;
 };
 
 /// Starts bash in a process group of its own, with no signal blocked. Throws `shell_start_failed`.

@@ -10,6 +10,8 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <deque>
+
 namespace whilst::mcp {
 namespace {
 

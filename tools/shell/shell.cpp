@@ -26,9 +26,9 @@ bool looks_slow(const std::string& command) {
 
 bool asks_for_job(const json::object& arguments) {
     const auto* notify_on = arguments.if_contains("notify_on");
-    return is_scheduled(arguments) || flag_argument(arguments, "run_in_background") == true ||
-           flag_argument(arguments, "service") == true || flag_argument(arguments, "interactive") == true ||
-           (notify_on != nullptr && !notify_on->as_array().empty());
+    return is_scheduled(arguments) || arguments.contains("on") ||
+           flag_argument(arguments, "run_in_background") == true || flag_argument(arguments, "service") == true ||
+           flag_argument(arguments, "interactive") == true || (notify_on != nullptr && !notify_on->as_array().empty());
 }
 
 job_spec shell_job(const json::object& arguments) {
@@ -39,6 +39,7 @@ job_spec shell_job(const json::object& arguments) {
     }
     spec.label = text::head(string_argument(arguments, "description"), 200);
     add_scheduling(spec, arguments);
+    spec.on = string_argument(arguments, "on");
     spec.service = flag_argument(arguments, "service") == true;
     spec.bash.interactive = flag_argument(arguments, "interactive") == true;
     if (const auto* wanted = arguments.if_contains("notify_on"))
@@ -68,7 +69,7 @@ awaitable<tool_result> run_in_foreground(tool_context& context, const json::obje
 }
 
 awaitable<sandboxing> shell_sandboxing(tool_context& context, const json::object& arguments) {
-    if (flag_argument(arguments, "unconfined") == true) co_return sandboxing::leaves;
+    if (flag_argument(arguments, "unconfined") == true || arguments.contains("on")) co_return sandboxing::leaves;
     const bool only_looks = co_await is_look(context, std::string(string_argument(arguments, "command")));
     co_return only_looks ? sandboxing::look : sandboxing::confinable;
 }
@@ -111,6 +112,22 @@ tool shell(shell_options options) {
             .only_submits = asks_for_job,
             .schedules_jobs = true,
             .sandboxing = shell_sandboxing};
+}
+
+void offer_executors(tool& shell, const std::map<std::string, std::string>& descriptions) {
+    if (descriptions.empty()) return;
+    json::array names;
+    std::string words = "Run it as a job on another machine, which shares the workspace's files.";
+    for (const auto& [name, description] : descriptions) {
+        names.emplace_back(name);
+        if (!description.empty()) words.append(" ").append(name).append(": ").append(description).append(".");
+    }
+    shell.spec.parameters.at("properties").as_object()["on"] =
+        json::object{{"type", "string"}, {"enum", names}, {"description", words}};
+    shell.preview = [](tool_context& context, const json::object& arguments) {
+        const std::string place(string_argument(arguments, "on"));
+        return (place.empty() ? "" : "# on " + place + '\n') + shell_subject(context, arguments);
+    };
 }
 
 tool foreground_shell(duration timeout) {

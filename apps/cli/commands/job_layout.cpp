@@ -14,6 +14,17 @@ std::string exit_cell(const job_record& job) {
     return "-";
 }
 
+std::string located(const job_record& job, const char* key) {
+    const json::value* found = job.locator.if_contains(key);
+    return found != nullptr && found->is_string() ? excerpt(found->get_string()) : "";
+}
+
+/// Such as `on gpu at n1`. Empty for a local job.
+std::string place_of_job(const job_record& job) {
+    const std::string node = located(job, "node");
+    return job.spec.on.empty() ? "" : "on " + job.spec.on + (node.empty() ? "" : " at " + node);
+}
+
 }  // namespace
 
 table_row job_table_heading() {
@@ -34,14 +45,17 @@ std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
             names.push_back(id);
         }
     }
+    if (const std::string reason = located(job, "reason"); names.empty() && !job.spec.on.empty())
+        return reason.empty() || reason == "None" ? "for a node" : "for a node: " + reason;
     if (names.empty()) return "for a slot";
     if (names.size() <= most_named) return fmt::format("after {}", fmt::join(names, ", "));
     return fmt::format("after {} and {} more", names.front(), names.size() - 1);
 }
 
 table_row job_table_row(const job_record& job, const supervisor& jobs) {
-    const std::string awaits = what_job_awaits(job, jobs);
-    const std::string remark = job.spec.name + (job.spec.name.empty() || awaits.empty() ? "" : ", ") + awaits;
+    std::vector<std::string> remarks{job.spec.name, place_of_job(job), what_job_awaits(job, jobs)};
+    std::erase(remarks, "");
+    const std::string remark = fmt::to_string(fmt::join(remarks, ", "));
     return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
             (remark.empty() ? "" : '[' + remark + "] ") + excerpt(job.spec.command)};
 }
@@ -70,6 +84,7 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
         facts.push_back({"waits", what_job_awaits(job, jobs)});
     }
+    if (!job.spec.on.empty()) facts.push_back({"runs", place_of_job(job)});
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);

@@ -1,6 +1,7 @@
 #include "commands/job_run.hpp"
 
 #include "config/assembly.hpp"
+#include "config/governance.hpp"
 #include "host.hpp"
 #include "terminal/input.hpp"
 #include "terminal/layout.hpp"
@@ -26,7 +27,7 @@ std::string script_of(std::span<const std::string> words) {
 }
 
 awaitable<job_spec> spec_of(const invocation& asked, const configuration& settings, job_table& table) {
-    job_spec spec{.command = script_of(asked.words), .name = asked.job_name};
+    job_spec spec{.command = script_of(asked.words), .on = asked.on, .name = asked.job_name};
     if (trimmed(spec.command).empty()) throw usage_error("give a command, as in: whilst jobs run -- make test");
     if (const auto timeout = settings.find({"--timeout"})) spec.timeout = timeout->seconds();
     for (const std::string& list : asked.after) {
@@ -51,9 +52,17 @@ awaitable<void> leave_running(supervisor& jobs) {
 
 awaitable<int> submit_job(host& program, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
-    const agent_options agent = assemble_agent(settings, asked.workspace);
-    supervisor_options options{
-        .storage = agent.storage, .limits = agent.limits, .processes = agent.processes, .secrets = agent.secrets};
+    agent_options agent = assemble_agent(settings, asked.workspace);
+    if (!asked.on.empty()) {
+        const governance in_force = govern(agent, settings, asked);
+        for (const auto& warning : in_force.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
+        add_executors(program.executor(), agent, in_force);
+    }
+    supervisor_options options{.storage = agent.storage,
+                               .limits = agent.limits,
+                               .executors = agent.executors,
+                               .processes = agent.processes,
+                               .secrets = agent.secrets};
     options.processes.descriptor_limit = program.descriptor_limit();
     job_table table(program.executor(), options);
     job_spec spec = co_await spec_of(asked, settings, table);

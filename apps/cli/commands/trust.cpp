@@ -34,6 +34,8 @@ std::string describe_grants(const file_policy& given, const agent_options& optio
     for (const auto& folder : given.added_folders) grants += trust_entry("reach", folder.native());
     if (given.mode) grants += trust_entry("mode", to_string(*given.mode));
     for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
+    for (const auto& [name, one] : given.clusters)
+        grants += trust_entry("the executor " + name, fmt::format("sbatch {}", fmt::join(one.arguments, " ")));
     for (const auto& one : given.servers)
         grants += trust_entry("the MCP server " + text::printable(one.name), describe_server(one));
     for (const auto& one : given.hooks) {

@@ -74,6 +74,7 @@ assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp
     const auto settings = configuration::load(asked.flags, asked.workspace);
     auto options = assemble_agent(settings, asked.workspace);
     governance in_force = govern(options, settings, asked);
+    add_executors(executor, options, in_force);
     auto saved = std::make_shared<tools::checkpoints>(options.storage, options.confinement);
     options.briefings.push_back(saved->briefing());
     if (options.confinement->mode() == mode::automatic || asked.command == command::interactive)

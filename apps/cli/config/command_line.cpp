@@ -139,6 +139,7 @@ void add_job_commands(CLI::App& app, invocation& asked) {
 
     CLI::App& run = add_view(jobs, "run", "Queue a command as a job, and print its handle", command::run_job, asked);
     run.add_option("--name", asked.job_name, "A name to call it by")->type_name("NAME");
+    run.add_option("--on", asked.on, "Run it on this executor of the settings")->type_name("NAME");
     const auto add_dependency = [&asked](const std::string& id) { asked.after.push_back(id); };
     run.add_option_function<std::string>("--after", add_dependency, "Start once this job has completed")
         ->type_name("ID")

@@ -47,6 +47,7 @@ struct invocation {
     /// Of `jobs run`.
     std::vector<std::string> words;
     std::string job_name;
+    std::string on;
     std::vector<std::string> after;
 
     std::string conversation;  ///< The one to go on with, as `agent_options` takes it. Empty starts a new one.

@@ -9,7 +9,9 @@
 
 #include <whilst/audit_log.hpp>
 #include <whilst/claude_code.hpp>
+#include <whilst/slurm.hpp>
 #include <whilst/tools/checkpoints.hpp>
+#include <whilst/tools/shell.hpp>
 
 #include <boost/algorithm/string/erase.hpp>
 #include <fmt/format.h>
@@ -128,11 +130,14 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     if (awaits_trust) {
         in_force.warnings.push_back(fmt::format(
             "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
-            given.added_folders.empty() && given.sandbox_write.empty() && !given.mode ? "" : ", mode, added folders",
+            given.added_folders.empty() && given.sandbox_write.empty() && !given.mode && given.clusters.empty()
+                ? ""
+                : ", mode, executors, added folders",
             file.name));
         return {};
     }
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
+    in_force.clusters.insert(given.clusters.begin(), given.clusters.end());
     for (const auto& folder : given.added_folders) place.add_folder(folder);
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
     const auto changed =
@@ -226,6 +231,19 @@ governance govern(agent_options& options, const configuration& settings, const i
     options.policy = make_rule_policy(in_force.rules, options.tools, place.workspace, place.added_folders);
     options.audit = audit_log(place, options.secrets);
     return in_force;
+}
+
+void add_executors(const asio::any_io_executor& executor, agent_options& options, const governance& in_force) {
+    const supervisor_options shared{
+        .storage = options.storage, .processes = options.processes, .secrets = options.secrets};
+    std::map<std::string, std::string> descriptions;
+    for (const auto& [name, cluster] : in_force.clusters) {
+        options.executors[name] = make_slurm_executor(executor, shared, cluster.arguments);
+        descriptions[name] = cluster.description;
+    }
+    for (tool& one : options.tools) {
+        if (one.spec.name == "shell") tools::offer_executors(one, descriptions);
+    }
 }
 
 }  // namespace whilst::cli

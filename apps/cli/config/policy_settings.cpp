@@ -69,6 +69,20 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
     return hooks;
 }
 
+std::map<std::string, cluster_setting> clusters_in(const settings_file& file) {
+    const settings_node listed(file, "executors", file.root.if_contains("executors"));
+    std::map<std::string, cluster_setting> clusters;
+    for (const std::string& name : listed.keys()) {
+        const settings_node entry = listed[name];
+        entry.require_keys_among({"type", "args", "description"});
+        if (!is_job_name(name)) entry.reject("a name has only letters, digits, - and _");
+        if (!entry["type"].is("slurm")) entry["type"].reject("must be \"slurm\"");
+        clusters[name].description = entry["description"].text();
+        for (const auto& word : entry["args"].items()) clusters[name].arguments.push_back(word.text());
+    }
+    return clusters;
+}
+
 std::vector<std::filesystem::path> added_folders_of(const settings_file& file, const std::filesystem::path& workspace) {
     const auto* value = file.root.if_contains("add_dir");
     const settings_node given(file, "add_dir", value);
@@ -89,8 +103,8 @@ std::filesystem::path folder_named(std::string name, const std::filesystem::path
 }
 
 bool file_policy::grants() const {
-    return flaw_in_hooks || !hooks.empty() || !servers.empty() || !added_folders.empty() || !sandbox_write.empty() ||
-           mode.value_or(mode::plan) != mode::plan ||
+    return flaw_in_hooks || !hooks.empty() || !servers.empty() || !clusters.empty() || !added_folders.empty() ||
+           !sandbox_write.empty() || mode.value_or(mode::plan) != mode::plan ||
            std::ranges::count(rules, permission::allow, &rule::permission) > 0;
 }
 
@@ -116,6 +130,7 @@ file_policy policy_of(const settings_file& file, const agent_options& agent) {
     }
     if (file.is_claude_codes()) return claude_policy_of(file, agent);
     file_policy made{.rules = rules_in(file), .added_folders = added_folders_of(file, agent.storage.workspace)};
+    made.clusters = clusters_in(file);
     made.servers = servers_in(file);
     const settings_node chosen(file, "mode", file.root.if_contains("mode"));
     if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.place()});

@@ -26,6 +26,11 @@ struct hook_setting {
     std::vector<rule> only_if;  ///< If there are any, it runs only for a call that one may cover.
 };
 
+struct cluster_setting {
+    std::vector<std::string> arguments;
+    std::string description;
+};
+
 struct file_policy {
     std::vector<rule> rules;
     std::vector<hook_setting> hooks;
@@ -34,6 +39,7 @@ struct file_policy {
     std::vector<std::filesystem::path> sandbox_write;
     std::vector<std::filesystem::path> sandbox_hide;
     std::vector<mcp_server_options> servers;
+    std::map<std::string, cluster_setting> clusters;
     std::vector<std::string> unhonoured;  ///< Guards that cannot hold here, each with the reason.
     /// A mistake in the hooks, which must not stop a run unless they are trusted.
     std::exception_ptr flaw_in_hooks;

@@ -46,8 +46,8 @@ constexpr std::array plain_keys{
     plain_key{"progress_timeout", "--progress-timeout", true},
 };
 
-constexpr std::array<std::string_view, 8> structured_keys{"mcpServers", "sandbox",     "add_dir", "headers",
-                                                          "body",       "permissions", "hooks",   "$schema"};
+constexpr std::array<std::string_view, 9> structured_keys{"executors", "mcpServers",  "sandbox", "add_dir", "headers",
+                                                          "body",      "permissions", "hooks",   "$schema"};
 
 [[noreturn]] void reject_unknown_key(const settings_file& file, std::string_view key) {
     if (boost::icontains(key, "key"))

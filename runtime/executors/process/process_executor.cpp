@@ -161,7 +161,7 @@ private:
     std::vector<std::string> secrets_;
     std::shared_ptr<clock> clock_;
     lane plain_;
-    /// Its launcher can gain no privilege and signal nothing outside, which would break `sudo` and hooks.
+    /// Confined commands may signal their launcher's other commands, so those must be confined too.
     lane confined_;
     semaphore starts_{executor_, most_starting};
     bool keepers_remain_ = false;

@@ -83,6 +83,9 @@ public:
     /// job.
     virtual bool has_queue() const { return false; }
 
+    /// False if its jobs run elsewhere, and so do not count against `max_jobs`.
+    virtual bool takes_slots() const { return true; }
+
     /// Whether it honours `bash_options::sandbox`. Otherwise the supervisor refuses such a job.
     virtual bool can_confine() const { return false; }
 

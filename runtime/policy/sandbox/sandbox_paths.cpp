@@ -190,8 +190,8 @@ path place_of(const path& home, const path& name) {
 }
 
 path private_temporary_folder(const storage& place) {
-    const path folder = without_links("/tmp") /
-                        fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
+    path folder = without_links("/tmp") /
+                  fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
     ::mkdir(folder.c_str(), 0700);
     struct stat facts {};
     if (::lstat(folder.c_str(), &facts) < 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != ::geteuid()) {

@@ -75,7 +75,7 @@ awaitable<void> controls::choose_mode(std::string name, bool is_unasked) {
     log_.entry(tone::quiet, "whilst:", fmt::format("the mode here is {}; /mode changes it", to_string(*chosen)));
 }
 
-void controls::next_mode() {
+void controls::next_mode() const {
     confinement& sandbox = *options().confinement;
     sandbox.set_mode(sandbox.mode() == mode::ask    ? mode::automatic
                      : sandbox.mode() == mode::plan ? mode::ask

@@ -20,7 +20,7 @@ public:
     /// With no name, these show a menu. The mode is remembered for the workspace.
     awaitable<void> choose_mode(std::string name, bool is_unasked = false);
     awaitable<void> choose_model(std::string name);
-    void next_mode();
+    void next_mode() const;
     /// The id of another conversation, or "" if the user chose none.
     awaitable<std::string> choose_conversation(std::string name, std::string current);
 

@@ -2,6 +2,7 @@
 
 #include "config/assembly.hpp"
 #include "exit_status.hpp"
+#include "terminal/console.hpp"
 #include "terminal/input.hpp"
 #include "terminal/layout.hpp"
 

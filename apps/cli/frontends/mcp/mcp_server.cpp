@@ -212,6 +212,7 @@ awaitable<int> serve_tools(host& program, const invocation& asked) {
     agent_options options = assemble_agent(settings, asked.workspace);
     const governance in_force = govern(options, settings, asked);
     for (const auto& warning : in_force.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
+    add_executors(program.executor(), options, in_force);
     if (in_force.mode_source.empty()) options.confinement->set_mode(mode::automatic);
     std::erase_if(options.tools, [](const tool& one) {
         return one.spec.name != "shell" && one.spec.name.find("_job") == std::string::npos;

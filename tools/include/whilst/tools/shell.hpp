@@ -2,6 +2,7 @@
 
 #include <whilst/tool.hpp>
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct shell_options {
 };
 
 tool shell(shell_options options = {});
+
+/// Gives `shell` the argument `on`, for these of `agent_options::executors`. Such a call counts as unconfined.
+void offer_executors(tool& shell, const std::map<std::string, std::string>& descriptions);
 
 /// A `shell` that takes only `command` and `description`, and never becomes a job. It is what a subagent has.
 tool foreground_shell(duration timeout = std::chrono::minutes(10));
