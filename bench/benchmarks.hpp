@@ -17,6 +17,7 @@ report queued_jobs();
 report sandbox_costs();
 report terminal_drawing();
 report mcp_call();
+report file_tools();
 report timer_lateness();
 /// 100,000 jobs through one supervisor, looking for leaks.
 report soak();

@@ -30,6 +30,7 @@ constexpr std::array benchmarks{benchmark{"short", short_jobs},
                                 benchmark{"sandbox", sandbox_costs},
                                 benchmark{"terminal", terminal_drawing},
                                 benchmark{"mcp", mcp_call},
+                                benchmark{"files", file_tools},
                                 benchmark{"soak", soak}};
 
 int run_benchmarks(const std::vector<std::string_view>& names) {

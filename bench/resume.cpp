@@ -1,11 +1,8 @@
 #include "benchmarks.hpp"
+#include "longest_handler.hpp"
 #include "rig.hpp"
 
 #include <whilst/conversations.hpp>
-
-#include <boost/asio/executor_work_guard.hpp>
-
-#include <thread>
 
 namespace whilst::bench {
 namespace {
@@ -35,22 +32,6 @@ std::string grow_conversation(asio::io_context& context, const site& where) {
     return worker.conversation_id();
 }
 
-/// Runs `task`, and gives the longest that any one handler took.
-template <typename T>
-double longest_handler(asio::io_context& context, awaitable<T> task) {
-    std::optional<std::exception_ptr> outcome;
-    asio::co_spawn(context, std::move(task), [&](const std::exception_ptr& failure, auto&&...) { outcome = failure; });
-    const auto busy = asio::make_work_guard(context);
-    double longest = 0;
-    for (context.restart(); !outcome;) {
-        const stopwatch one;
-        if (context.poll_one() == 0) std::this_thread::yield();
-        longest = std::max(longest, one.milliseconds());
-    }
-    if (*outcome) std::rethrow_exception(*outcome);
-    return longest;
-}
-
 awaitable<void> resume_once(agent_options options) {
     agent worker(co_await asio::this_coro::executor, std::move(options));
     const run_result result = co_await worker.async_run("And now?");
@@ -73,7 +54,17 @@ report long_conversation() {
         options.conversation = id;
         figure.measured.add(longest_handler(context, resume_once(std::move(options))));
     }
-    return {figure};
+    row listing{"Listing conversations beside that one", "ms", {}, "beside a short one", {}, goal::ratio_at_most, 1.5};
+    const site other;
+    run_to_end(context, resume_once(other.agent_settings(std::make_shared<scripted_model>())));
+    for (int round = 0; round < 10 * rounds; ++round) {
+        for (const site* one : {&where, &other}) {
+            const stopwatch looking;
+            run_to_end(context, list_conversations(one->place(), [](std::string_view) {}));
+            (one == &where ? listing.measured : listing.reference).add(looking.milliseconds());
+        }
+    }
+    return {figure, listing};
 }
 
 }  // namespace whilst::bench

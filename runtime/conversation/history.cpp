@@ -247,10 +247,10 @@ void history::apply_jobs(const json::object& entry) {
 }
 
 void history::know_job(const job_record& job) {
-    if (job_places_.contains(job.id())) return;
-    job_places_[job.id()] = job_places_[job.handle] = job_ids_.size();
-    if (!job.spec.name.empty()) job_places_[job.spec.name] = job_ids_.size();
-    job_ids_.push_back(job.id());
+    const std::size_t place = job_places_.emplace(job.id(), job_ids_.size()).first->second;
+    job_places_[job.handle] = place;
+    if (!job.spec.name.empty()) job_places_[job.spec.name] = place;
+    if (place == job_ids_.size()) job_ids_.push_back(job.id());
 }
 
 std::vector<open_call> history::open_calls() const {

@@ -126,6 +126,7 @@ awaitable<std::optional<job_record>> job_table::load_current(std::string id) {
     recovery& current = finder_->recovery;
     co_await current.prepare();
     auto job = store_.load(id);
+    if (job && job->end && !job->spec.on.empty()) job->end->content = text::mask(job->end->content, options_.secrets);
     if (!job || job->end) co_return job;
     probe_result result = co_await current.probe(*job);
     if (result.record) job = std::move(result.record);

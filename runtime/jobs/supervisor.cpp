@@ -18,7 +18,10 @@ constexpr duration recording_patience = std::chrono::seconds(10);
 
 std::optional<job_record> find_job(const supervisor_state& self, const std::string& id) {
     auto known = self.registry.find(id);
-    return known ? known : self.store.load(id);
+    if (!known) known = self.store.load(id);
+    if (known && known->end && !known->spec.on.empty())
+        known->end->content = text::mask(known->end->content, self.options.secrets);
+    return known;
 }
 
 /// The job if it is running, followed from now on. Otherwise null, and `ended` is its record.

@@ -31,7 +31,9 @@ void wait_and_submit(const cluster_files& files, const job_record& job, const st
         pollfd woken{turn.signal(), POLLIN};
         ::poll(&woken, 1, static_cast<int>(turn.retry_after().value_or(std::chrono::seconds(5)).count()));
     }
-    if (files.read("claim") || (state == admission::state::admitted && succeeds_in_bash(submission))) return;
+    if (files.read("claim")) return;
+    if (state == admission::state::admitted && succeeds_in_bash(submission))
+        return files.write("sent", std::to_string(unix_time()));
     job_end end{.status = job_status::failed,
                 .content = files.read("out").value_or(""),
                 .error_code = errc::shell_start_failed};

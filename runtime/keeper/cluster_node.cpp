@@ -114,6 +114,8 @@ private:
         try {
             if (!verdict_ && files_.read("cancel")) stop(job_status::cancelled);
             if (now < tell_at_) return;
+            // The host has given it up, after a time in which we could not be heard.
+            if (files_.records.load(job_.id()).value_or(job_).end) stop(job_status::interrupted);
             files_.write("news", json::serialize(json::object{{"at", unix_time()}, {"notices", notices_}}));
             tell_at_ = now + heartbeat;
         } catch (const error&) {
@@ -127,7 +129,6 @@ private:
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
         if (status && WIFSIGNALED(*status)) end.signal = WTERMSIG(*status);
         end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
-        if (end.status == job_status::completed) return end;
         // Slurm says why it stops a job only in the job's own output file.
         const std::string words = files_.read("out").value_or("");
         const auto says = [&words](const char* part) { return words.find(part) != std::string::npos; };
@@ -135,7 +136,7 @@ private:
             end.status = says("TIME LIMIT") ? job_status::timed_out
                          : says("DUE TO")   ? job_status::interrupted
                                             : job_status::cancelled;
-        log_.append(text::tail_lines(words, 2000));
+        if (end.status != job_status::completed) log_.append(text::tail_lines(words, 2000));
         if (end.status != job_status::cancelled) return end;
         const auto who = files_.read("cancel");
         end.cancelled_by = who == "model"      ? canceller::model

@@ -2,6 +2,7 @@
 #include "mcp/tool_list.hpp"
 
 #include <whilst/pictures.hpp>
+#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/classification.hpp>
@@ -82,6 +83,11 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
         }
     }
 
+    static awaitable<void> give_up_task(mcp::server& host, json::value task) {
+        host.cancel(std::move(task));
+        co_return;
+    }
+
     static awaitable<std::string> make_call(std::shared_ptr<state> self, mcp::server* host, json::value listed,
                                             json::object arguments, std::shared_ptr<call_outcome> outcome,
                                             job_output& log) {
@@ -89,7 +95,7 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
         if (field(result, "taskId").is_string()) {
             outcome->task = result;
             if (!outcome->is_job) co_return "the server has made a task of this call";
-            result = co_await host->follow(outcome->task, log);
+            co_await on_failure(assign(result, host->follow(outcome->task, log)), give_up_task(*host, outcome->task));
         }
         co_return mcp::text_of_result(result, std::bind_front(&state::keep_picture, self.get(), std::ref(*outcome)));
     }
@@ -122,6 +128,9 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
                           .can_become_job = true};
                 made.run = std::bind_front(run_tool, shared_from_this(), &host, listed);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
+                if (names.contains(made.spec.name))
+                    made.spec.name = fmt::format("{:.55}_{:.8}", made.spec.name,
+                                                 store::derived_uuid(string_of(field(listed, "name"))));
                 if (names.insert(made.spec.name).second) all.push_back(std::move(made));
             }
         }

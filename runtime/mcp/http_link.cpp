@@ -174,7 +174,9 @@ private:
                 fmt::format("it refused us (HTTP {}). Give it a token in its \"headers\"; whilst does not do OAuth.",
                             status));
         }
-        if (status == 404 && !session.empty()) throw rpc::failure(session_lost, "it has forgotten the session");
+        if (status == 404 && !session.empty()) throw session_lost();
+        if (status == 429 || status >= 500)
+            throw error(errc::interrupted, fmt::format("HTTP {}: {}", status, text::valid_utf8(text::head(body, 200))));
         if (status != 200 && (!body.starts_with('{') || body.find("\"jsonrpc\"") == std::string_view::npos))
             throw rpc::failure(rpc::internal_error,
                                fmt::format("HTTP {}: {}", status, text::valid_utf8(text::head(body, 200))));

@@ -40,7 +40,9 @@ private:
 };
 
 /// The HTTP server no longer knows the session, and has not acted on the request.
-inline constexpr int session_lost = -1;
+struct session_lost : rpc::failure {
+    session_lost() : failure(rpc::internal_error, "it has forgotten the session") {}
+};
 
 /// `processes` runs the server, under a keeper that stops its whole tree even if we are killed.
 std::shared_ptr<link> make_stdio_link(supervisor& processes, const mcp_server_options& server,

@@ -50,7 +50,7 @@ awaitable<void> server::until_settled() {
 }
 
 awaitable<void> server::close() {
-    has_been_ready_ = false;
+    is_closed_ = true;
     co_await first_of(errands_.join(), time_->sleep(std::chrono::seconds(1)));
     co_await keeper_.stop();
     failure_ = "it has been stopped";
@@ -69,6 +69,8 @@ awaitable<void> server::keep() {
     for (bool probes = true; failure_.empty();) {
         try {
             if (!settings_.problem.empty()) throw error(errc::invalid_configuration, settings_.problem);
+            if (const std::string objection = settings_.check ? settings_.check() : ""; !objection.empty())
+                throw error(errc::permission_denied, objection);
             co_await connect(probes);
         } catch (const std::exception& failure) {
             if (is_cancellation(std::current_exception())) throw;
@@ -107,15 +109,30 @@ awaitable<void> server::attend(link& current, bool probes) {
 }
 
 awaitable<void> server::keep_list(link& current) {
-    while (!is_session_lost_) {
+    is_list_stale_ = false;
+    const std::size_t first = co_await first_of(list_tools(current), until_expired());
+    if (first != 0) throw error(errc::tool_failed, "it has not listed its tools in 60 s");
+    link_ = current.shared_from_this();
+    has_been_ready_ = true;
+    changed_.notify_all();
+    co_await alongside(until_session_is_lost(), refresh_list(current));
+}
+
+awaitable<void> server::until_session_is_lost() {
+    while (!is_session_lost_) co_await changed_.wait();
+}
+
+awaitable<void> server::refresh_list(link& current) {
+    for (duration pause(20);; co_await time_->sleep(pause)) {
+        while (!is_list_stale_) co_await changed_.wait();
         is_list_stale_ = false;
-        const std::size_t first = co_await first_of(list_tools(current), until_expired());
-        if (first != 0) throw error(errc::tool_failed, "it has not listed its tools in 60 s");
-        link_ = current.shared_from_this();
-        has_been_ready_ = true;
-        changed_.notify_all();
-        while (!is_list_stale_ && !is_session_lost_) co_await changed_.wait();
-        if (!is_session_lost_) co_await time_->sleep(std::chrono::milliseconds(20));
+        try {
+            co_await list_tools(current);
+        } catch (const error&) {
+            // The old list stands, and the calls under way go on.
+            is_list_stale_ = true;
+            pause = std::chrono::seconds(30);
+        }
     }
 }
 
@@ -130,7 +147,11 @@ awaitable<void> server::agree_on_version(link& current, bool probes) {
         if (probes)
             co_await first_of(assign(answer, send(current, "server/discover", {})),
                               time_->sleep(std::chrono::seconds(2)));
-    } catch (const rpc::failure& refusal) {
+    } catch (const error& failure) {
+        // Some older servers answer a method that they do not know with a fault of their own.
+        const auto* known = dynamic_cast<const rpc::failure*>(&failure);
+        if (known == nullptr && !std::string_view(failure.what()).starts_with("HTTP 5")) throw;
+        const rpc::failure refusal = known != nullptr ? *known : rpc::failure(rpc::internal_error, failure.what());
         has_answered_ = true;
         if (std::ranges::count(items_of(field(refusal.data, "supported")), json::value(modern_mcp)) > 0) answer = true;
     }
@@ -216,7 +237,7 @@ awaitable<json::value> server::send(link& current, std::string method, json::obj
 /// A task of the older revision belongs to the `session` that made it.
 awaitable<json::value> server::request(std::string method, json::object params, std::string session) {
     for (bool is_first = true;; is_first = false) {
-        if (!failure_.empty() && has_been_ready_) start();
+        if (!failure_.empty() && has_been_ready_ && !is_closed_) start();
         co_await until_settled();
         if (!link_)
             throw error(errc::interrupted, fmt::format("the MCP server {} has failed: {}", settings_.name, failure_));
@@ -224,8 +245,8 @@ awaitable<json::value> server::request(std::string method, json::object params, 
         if (!session.empty()) current->task_sessions[std::string(string_of(params["taskId"]))] = session;
         try {
             co_return co_await send(*current, method, params);
-        } catch (const rpc::failure& refusal) {
-            if (refusal.number != session_lost || !is_first || !session.empty()) throw;
+        } catch (const session_lost&) {
+            if (!is_first || !session.empty()) throw;
         }
         if (link_ != current) continue;
         link_.reset();
@@ -278,10 +299,9 @@ awaitable<json::value> server::poll(const json::value& task) {
         }
         co_return state;
     } catch (const rpc::failure& refusal) {
-        if (std::string_view(refusal.what()).starts_with("HTTP 5")) co_return nullptr;
         throw error(errc::tool_failed, std::string("the server cannot say how the task ended: ") + refusal.what());
-    } catch (const error&) {
-        if (settings_.url.empty()) throw;
+    } catch (const error& failure) {
+        if (settings_.url.empty() || !settings_.problem.empty() || failure.code() == errc::permission_denied) throw;
         has_been_ready_ = true;
     }
     co_return nullptr;
@@ -310,7 +330,7 @@ awaitable<json::value> server::follow(json::value task, job_output& log) {
 }
 
 void server::cancel(json::value task) {
-    if (link_) errands_.spawn(send_cancellation(std::move(task)));
+    if (!is_closed_ && (link_ || !settings_.url.empty())) errands_.spawn(send_cancellation(std::move(task)));
 }
 
 awaitable<void> server::send_cancellation(json::value task) {

@@ -34,6 +34,8 @@ private:
     awaitable<void> attend(link& current, bool probes);
     awaitable<void> agree_on_version(link& current, bool probes);
     awaitable<void> keep_list(link& current);
+    awaitable<void> until_session_is_lost();
+    awaitable<void> refresh_list(link& current);
     awaitable<void> list_tools(link& current);
     awaitable<void> listen(link& current);
     awaitable<void> until_expired();
@@ -52,6 +54,7 @@ private:
     json::array tools_;
     std::string failure_;
     bool has_been_ready_ = false;
+    bool is_closed_ = false;
     bool has_answered_ = false;
     bool is_list_stale_ = false;
     bool is_session_lost_ = false;

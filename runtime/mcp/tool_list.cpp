@@ -26,7 +26,7 @@ bool find_header_marks(const json::value& schema, const std::string& pointer,
         const json::value& type = field(schema, "type");
         const auto is_same = [name](const auto& other) { return boost::iequals(other.second, name); };
         if (name.empty() || !std::ranges::all_of(name, is_name_character) || std::ranges::any_of(found, is_same) ||
-            type == "object" || type == "array" || type == "null") {
+            (type != "string" && type != "integer" && type != "boolean")) {
             return false;
         }
         found.emplace(pointer, name);
@@ -64,8 +64,7 @@ tool_spec spec_of(std::string_view server, const json::value& listed) {
         fmt::format("mcp__{}__{}", cleaned(std::string(server)), string_of(field(listed, "name")));
     tool_spec spec{cleaned(exact),
                    std::string(text::head(string_of(field(listed, "description")), longest_description))};
-    if (spec.name != exact || exact.size() > longest_name)
-        spec.name = fmt::format("{:.55}_{:.8}", spec.name, store::derived_uuid(exact));
+    if (exact.size() > longest_name) spec.name = fmt::format("{:.55}_{:.8}", spec.name, store::derived_uuid(exact));
     if (const auto* schema = field(listed, "inputSchema").if_object()) spec.parameters = *schema;
     // Providers refuse a whole request for these. The server still checks them.
     for (const char* keyword : {"anyOf", "oneOf", "allOf", "not", "enum", "$schema"}) spec.parameters.erase(keyword);

@@ -8,7 +8,7 @@
 /// Turns what a server lists and answers into what a model can be sent.
 namespace whilst::mcp {
 
-/// Its name is `mcp__SERVER__TOOL`, with a hash if that had to be cleaned or shortened.
+/// Its name is `mcp__SERVER__TOOL`, with `_` for what providers refuse, and a hash if it had to be shortened.
 tool_spec spec_of(std::string_view server, const json::value& listed);
 
 /// The properties that are marked `x-mcp-header`: a JSON pointer, and a name. Nothing if a mark is invalid.

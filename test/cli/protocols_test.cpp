@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(program_with_server, "a server that misbehaves gets a clear er
     CHECK(run({"run", "--allow", "mcp__s", "task"}) == 0);
     for (const auto& [deed, cause] : causes) CHECK_MESSAGE(contains(server.requests.back().body, cause), err());
     CHECK(contains(server.requests.back().body, "key-none"));
-    CHECK(contains(server.requests.back().body, "mcp__s__a_b_"));
+    CHECK(contains(server.requests.back().body, "mcp__s__a_b"));
 }
 
 TEST_CASE_FIXTURE(program_with_server, "rules see through the tool that calls others") {

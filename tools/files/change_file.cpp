@@ -26,9 +26,9 @@ std::string path_to_write(const tool_context& context, const json::object& argum
 /// A file as the model is shown it.
 struct text_file {
     explicit text_file(const input_file& file) {
-        const std::string bytes = file.read_whole();
-        encoding = text::encoding_of(bytes);
-        content = text::decode_file(bytes, file.place().name());
+        content = file.read_whole();
+        encoding = text::encoding_of(content);
+        if (encoding != text::encoding::unmarked) content = text::decode_file(content, file.place().name());
     }
 
     /// The model is shown no mark, but may write one.
@@ -89,12 +89,13 @@ void require_writable_as_text(const location& place, const text_file& file) {
                                       "Use edit_file on the text round them, or a shell command.");
 }
 
-void require_one_encoding(const location& place, const text_file& file, std::string_view after) {
+void require_one_encoding(const location& place, const text_file& file, const text_edit& edit, std::string_view after) {
     const auto beyond_ascii = [](std::string_view bytes) {
         std::string kept;
         std::ranges::copy_if(bytes, std::back_inserter(kept), [](unsigned char byte) { return byte > 0x7F; });
         return kept;
     };
+    if (beyond_ascii(edit.old_text).empty() && beyond_ascii(edit.new_text).empty()) return;
     if (text::is_utf8(file.content) || beyond_ascii(file.content) == beyond_ascii(after)) return;
     throw error(errc::file_error, place.name() +
                                       " is not UTF-8, so only its ASCII can be edited: other letters would "
@@ -105,9 +106,8 @@ void require_one_encoding(const location& place, const text_file& file, std::str
 void require_no_spelled_bytes(const location& place, const text_file& file, const text_edit& edit) {
     static const RE2 spelled(R"((\\x[89a-f][0-9a-f]))");
     std::string escape;
-    if (text::is_utf8(file.content) ||
-        !RE2::PartialMatch(fmt::format("{} {}", edit.old_text, edit.new_text), spelled, &escape) ||
-        file.content.find(escape) != std::string::npos) {
+    if (!RE2::PartialMatch(fmt::format("{} {}", edit.old_text, edit.new_text), spelled, &escape) ||
+        text::is_utf8(file.content) || file.content.find(escape) != std::string::npos) {
         return;
     }
     throw error(errc::file_error,
@@ -167,10 +167,14 @@ awaitable<tool_result> run_edit_file(tool_context& context, const json::object& 
     // An edit shows the model none of the file, so what was unseen before it is unseen after it.
     const knowledge known = co_await knowledge_of(context, old);
     require_no_spelled_bytes(place, before, edit);
-    const auto after = apply_or_suggest(context, place, before, edit);
-    require_one_encoding(place, before, after.content);
+    co_await yield();
+    auto after = apply_or_suggest(context, place, before, edit);
+    co_await yield();
+    require_one_encoding(place, before, edit, after.content);
     if (has_mask(edit.new_text)) require_secrets_kept(context, place, before.content, after.content);
-    const std::string bytes = text::encode_file(after.content, before.encoding);
+    const std::string bytes = before.encoding == text::encoding::unmarked
+                                  ? std::move(after.content)
+                                  : text::encode_file(after.content, before.encoding);
     co_await commit_change(context, place, bytes, &old, known == knowledge::whole);
     const char* caveat = known == knowledge::outdated ? ". It also has changes that you have not read." : "";
     co_return tool_result{.content =

@@ -38,7 +38,15 @@ struct line_window {
 class line_matcher {
 public:
     explicit line_matcher(std::string_view pattern) : expression_(bounded(pattern), RE2::Quiet) {
+        if (!RE2::PartialMatch(std::string(pattern), R"(\\[Az]|\(\?\w*-)"))
+            across_lines_.emplace("(?m)" + std::string(pattern), RE2::Quiet);
         if (!expression_.ok()) throw error(errc::invalid_arguments, "pattern is not valid RE2: " + expression_.error());
+    }
+
+    /// False only if no line of `whole` matches. Most files have none, and one search is far quicker than one a line.
+    bool may_match(std::string_view whole) const {
+        return !across_lines_ || !across_lines_->ok() || whole.find('\r') != std::string_view::npos ||
+               RE2::PartialMatch({whole.data(), whole.size()}, *across_lines_) || !text::is_utf8(whole);
     }
 
     /// Where the first match in `window` starts. In a line that is shown whole, that does not matter, and is 0.
@@ -68,6 +76,7 @@ private:
     }
 
     RE2 expression_;
+    std::optional<RE2> across_lines_;
 };
 
 class text_search {
@@ -106,6 +115,7 @@ public:
             try {
                 const input_file file(next->target);
                 line_reader lines(file, context_.secrets());
+                if (const auto whole = lines.whole(); whole && !matcher_.may_match(*whole)) continue;
                 if (lines.sample().find('\0') == std::string_view::npos) co_await scan(next->path, lines);
             } catch (const error& cause) {
                 files.skip(cause);

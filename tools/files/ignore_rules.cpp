@@ -37,17 +37,39 @@ void ignore_rules::add(std::string_view line) {
     // Git matches nothing with `./`, though a glob does.
     if (line.empty() || has_component(line, ".")) return;
     const std::string pattern = ignores_case_ ? folded(line) : std::string(line);
+    constexpr const char* special = "*?[]\\";
+    const std::string start = pattern.substr(0, pattern.find_first_of(special));
+    std::string end = pattern.substr(pattern.find_last_of(special) + 1);
+    // `**/` may stand for nothing.
+    if (end.starts_with('/')) end.erase(0, 1);
+    const bool is_by_end = end.size() >= start.size();
+    index& chosen = is_by_end ? by_end_ : anchored ? by_start_of_path_ : by_start_of_name_;
+    const std::string& literal = is_by_end ? end : start;
     rules_.push_back({glob_pattern(pattern, glob_pattern::braces::literal), anchored, folders_only, negated});
+    chosen[literal.size()].emplace(literal, rules_.size() - 1);
 }
 
 std::optional<bool> ignore_rules::ignores(std::string_view path, bool is_folder) const {
     const std::string lower = ignores_case_ ? folded(path) : "";
     if (ignores_case_) path = lower;
     const auto name = last_component(path);
-    const auto decisive = std::find_if(rules_.rbegin(), rules_.rend(), [&](const rule& each) {
-        return (is_folder || !each.folders_only) && each.pattern.matches(each.anchored ? path : name);
-    });
-    return decisive == rules_.rend() ? std::nullopt : std::optional(!decisive->negated);
+    std::optional<std::size_t> decisive;
+    const auto consult = [&](const index& rules, std::string_view text, bool by_end) {
+        for (const auto& [length, by_literal] : rules) {
+            if (length > text.size()) return;
+            const auto [first, last] = by_literal.equal_range(text.substr(by_end ? text.size() - length : 0, length));
+            for (auto found = first; found != last; ++found) {
+                const rule& each = rules_[found->second];
+                if (found->second >= decisive.value_or(0) && (is_folder || !each.folders_only) &&
+                    each.pattern.matches(each.anchored ? path : name))
+                    decisive = found->second;
+            }
+        }
+    };
+    consult(by_start_of_name_, name, false);
+    consult(by_start_of_path_, path, false);
+    consult(by_end_, path, true);
+    return decisive ? std::optional(!rules_[*decisive].negated) : std::nullopt;
 }
 
 }  // namespace whilst::tools::files

@@ -2,6 +2,7 @@
 
 #include <whilst/glob.hpp>
 
+#include <map>
 #include <optional>
 
 namespace whilst::tools::files {
@@ -25,8 +26,14 @@ private:
         bool negated;
     };
 
+    /// The rules that need a text to start, or end, with some literal. By its length, and then by that literal.
+    using index = std::map<std::size_t, std::multimap<std::string, std::size_t, std::less<>>>;
+
     bool ignores_case_;
     std::vector<rule> rules_;
+    index by_start_of_name_;
+    index by_start_of_path_;
+    index by_end_;
 };
 
 }  // namespace whilst::tools::files

@@ -26,8 +26,10 @@ public:
 
     /// The start of the file, until `next` is called.
     std::string_view sample() const { return std::string_view(buffer_).substr(0, 8000); }
-    /// Valid until the next call. Nothing at the end of the file.
-    std::optional<line_piece> next();
+    /// Before the first `next`: all of the text, if it is short enough to be held at once.
+    std::optional<std::string_view> whole() const {
+        return at_end_ ? std::optional<std::string_view>(buffer_) : std::nullopt;
+    }
 
 private:
     void refill();

@@ -29,7 +29,7 @@ public:
     explicit splicer(std::string_view content) : rest_(content), unended_(content.size() - (content.rfind('\n') + 1)) {
         last_ending_ = content.substr(0, content.size() - unended_).ends_with("\r\n") ? "\r\n" : "\n";
         if (unended_ == content.size() && content.find('\r') != not_found) last_ending_ = "\r";
-        out_.reserve(content.size());
+        out_.reserve(content.size() + chunk_size);
     }
 
     void keep(std::size_t count) { out_.append(take(count)); }
@@ -90,7 +90,8 @@ void require_match(std::string_view body, std::string_view old_text, bool may_re
 }  // namespace
 
 edited_text replace_text(std::string_view content, const text_edit& edit) {
-    const std::string body = with_lf(content);
+    const std::string converted = content.find('\r') == not_found ? "" : with_lf(content);
+    const std::string_view body = converted.empty() ? content : converted;
     std::string old_text = with_lf(edit.old_text);
     // It keeps its lone CRs, which the model must have meant.
     std::string new_text = boost::replace_all_copy(std::string(edit.new_text), "\r\n", "\n");

@@ -60,7 +60,7 @@ awaitable<std::optional<found_file>> walker::next() {
         const bool is_folder = entry.mapped() == DT_DIR;
         if (is_folder) entry.key().pop_back();
         auto place = current.folder / entry.key();
-        if (place.absolute == context_.storage().state_home || !wanted_(place.relative, is_folder)) continue;
+        if (place.absolute == context_.storage().state_home) continue;
         bool is_left_out = current.scope.covers(place.absolute.native(), is_folder);
         if (is_left_out) is_left_out = !co_await current.scope.is_tracked(place.absolute.native());
         if (is_left_out) {
@@ -101,13 +101,18 @@ awaitable<void> walker::enter(location folder, const ignore_scope& outer) {
 awaitable<void> walker::read_batch(level& current) {
     current.has_more = false;
     try {
+        std::string above = (current.folder / "x").relative;
+        above.pop_back();
         const auto stream = open_folder(current.folder);
         while (const dirent* entry = ::readdir(stream.get())) {
             if (pace_.due()) co_await pace_.rest();
             const auto type = type_of(stream.get(), *entry);
             if (is_never_searched(entry->d_name) || (type != DT_REG && type != DT_DIR && type != DT_LNK)) continue;
             auto name = std::string(entry->d_name).append(type == DT_DIR ? "/" : "");
-            if (name > current.last_taken) current.entries.emplace(std::move(name), type);
+            if (name <= current.last_taken || (current.has_more && name > current.entries.rbegin()->first)) continue;
+            // What is not wanted must not fill the batch, or a large folder would be read many times over.
+            if (!wanted_(above + entry->d_name, type == DT_DIR)) continue;
+            current.entries.emplace(std::move(name), type);
             if (current.entries.size() <= batch_) continue;
             current.entries.erase(std::prev(current.entries.end()));
             current.has_more = true;

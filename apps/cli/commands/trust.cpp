@@ -1,15 +1,16 @@
 #include "commands/trust.hpp"
 
 #include "config/assembly.hpp"
-#include "config/mcp_settings.hpp"
 #include "config/policy_settings.hpp"
 #include "config/trust_store.hpp"
 #include "exit_status.hpp"
 
+#include <whilst/json_fields.hpp>
 #include <whilst/store/files.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -24,7 +25,7 @@ std::string trust_entry(std::string_view label, std::string_view given) {
     return fmt::format("  {}: {}\n", label, boost::replace_all_copy(text::printable(given), "\n", "\n    | "));
 }
 
-std::string describe_grants(const file_policy& given, const agent_options& options) {
+std::string describe_grants(const settings_file& file, const file_policy& given, const agent_options& options) {
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
     make_rule_policy(given.rules, options.tools, options.storage.workspace, given.added_folders);
     std::string grants;
@@ -36,8 +37,13 @@ std::string describe_grants(const file_policy& given, const agent_options& optio
     for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
     for (const auto& [name, one] : given.clusters)
         grants += trust_entry("the executor " + name, fmt::format("sbatch {}", fmt::join(one.arguments, " ")));
-    for (const auto& one : given.servers)
-        grants += trust_entry("the MCP server " + text::printable(one.name), describe_server(one));
+    // As it is written, which names the variables that it would be given and shows none of their values.
+    const json::value root = file.root;
+    for (const auto& one : given.servers) {
+        grants += trust_entry(
+            "the MCP server " + text::printable(one.name),
+            one.problem.empty() ? json::serialize(field(field(root, "mcpServers"), one.name)) : one.problem);
+    }
     for (const auto& one : given.hooks) {
         const auto tools = one.tools.empty() || one.tools.size() >= options.tools.size()
                                ? ""
@@ -61,8 +67,8 @@ int run_trust_command(const invocation& asked) {
     std::string report;
     for (const settings_file& file : files) {
         const file_policy given = policy_of(file, options);
-        report +=
-            text::printable(file.name) + " is trusted until it changes. It has:\n" + describe_grants(given, options);
+        report += text::printable(file.name) + " is trusted until it changes. It has:\n" +
+                  describe_grants(file, given, options);
         for (const std::string& guard : given.unhonoured) report += trust_entry("not honoured", guard);
         scripts.merge(given.scripts(options.storage.workspace));
     }

@@ -104,6 +104,11 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
     return made;
 }
 
+std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts) {
+    const std::string changed = trust.changed_among(scripts);
+    return changed.empty() ? "" : changed + " has changed since it was trusted. Read it, then run whilst trust.";
+}
+
 /// Takes what the file may give. Returns the commands of its hooks.
 std::vector<std::string> take_from(const settings_file& file, agent_options& options, governance& in_force) {
     storage& place = options.storage;
@@ -140,11 +145,8 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     in_force.clusters.insert(given.clusters.begin(), given.clusters.end());
     for (const auto& folder : given.added_folders) place.add_folder(folder);
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
-    const auto changed =
-        file.from_workspace && !given.servers.empty() ? trust_store(place).changed_among(scripts()) : "";
     for (mcp_server_options one : given.servers) {
-        if (!changed.empty())
-            one.problem = changed + " has changed since it was trusted. Read it, then run whilst trust.";
+        if (file.from_workspace) one.check = std::bind_front(objection_to_scripts, trust_store(place), scripts());
         if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
             in_force.servers.push_back(std::move(one));
     }

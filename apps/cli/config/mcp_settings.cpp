@@ -57,14 +57,6 @@ std::vector<mcp_server_options> servers_in(const settings_file& file) {
     return servers;
 }
 
-std::string describe_server(const mcp_server_options& server) {
-    std::string words = server.url.empty() ? fmt::to_string(fmt::join(server.command, " "))
-                                           : server.url.substr(0, server.url.find('?'));
-    for (const auto& [name, value] : server.environment) words += fmt::format(", with {} set", name);
-    for (const auto& [name, value] : server.headers) words += fmt::format(", sending the header {}", name);
-    return server.problem.empty() ? words : server.problem;
-}
-
 std::shared_ptr<mcp_client> make_mcp_client(const asio::any_io_executor& executor,
                                             std::vector<mcp_server_options> servers, const configuration& settings,
                                             const agent_options& agent, problem_handler on_problem) {

@@ -9,9 +9,6 @@ namespace whilst::cli {
 /// A file's `mcpServers`. A mistake in one server is that server's `problem`, so the others still run.
 std::vector<mcp_server_options> servers_in(const settings_file& file);
 
-/// The command, or the URL without its query.
-std::string describe_server(const mcp_server_options& server);
-
 /// Null if there are no servers.
 std::shared_ptr<mcp_client> make_mcp_client(const asio::any_io_executor& executor,
                                             std::vector<mcp_server_options> servers, const configuration& settings,

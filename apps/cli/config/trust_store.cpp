@@ -4,6 +4,7 @@
 #include <whilst/store/files.hpp>
 #include <whilst/store/ids.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <openssl/sha.h>

@@ -45,7 +45,11 @@ awaitable<job_record> cluster_job::look(duration most_age) {
 
 awaitable<void> cluster_job::consult(duration most_age) {
     if (files_.is_locked("submitting") || files_.is_locked("waiting")) co_return;
-    if (!files_.read("sent")) files_.write("sent", std::to_string(unix_time()));
+    if (!files_.read("sent")) {
+        // Its submitter was killed. Only an answer from after that can say whether Slurm has it.
+        files_.write("sent", std::to_string(unix_time()));
+        most_age = duration(1);
+    }
     const queue_view* queue = co_await slurm_.view(most_age);
     reload();
     if (!job_.end) judge(*queue);
@@ -102,7 +106,10 @@ awaitable<job_end> cluster_job::wait(notice_handler on_notice) {
 // Apart, so that a controller which is slow to fail delays no end.
 awaitable<void> cluster_job::follow_slurm() {
     for (;;) {
+        const bool was_stopping = std::exchange(is_stopping_, false);
         co_await options_.clock->sleep(std::chrono::seconds(5));
+        // A keeper that is suspended or stuck does not see the file.
+        if (was_stopping) co_await run_scancel();
         co_await consult(slurm_interval);
     }
 }
@@ -134,11 +141,18 @@ void cluster_job::tell_news(const notice_handler& on_notice) {
 // A keeper looks for the file, so a running job stops even whilst the controller is away.
 awaitable<void> cluster_job::ask_to_stop(canceller who) {
     files_.write("cancel", to_string(who));
-    if (!files_.claim("host")) co_return;
+    is_stopping_ = true;
+    if (!files_.claim("host") && files_.read("claim") != "host") co_return;
     job_end end{.status = job_status::cancelled, .cancelled_by = who};
     job_ = files_.end_unstarted(job_, std::move(end));
-    co_await slurm_.run(
-        fmt::format(R"sh(unset "${{!SCANCEL_@}}"; scancel --user="$(id -u)" --name=whilst-{})sh", job_.id()));
+    // This only frees its place in the queue, so it is not worth a long wait.
+    co_await first_of(run_scancel(), options_.clock->sleep(std::chrono::seconds(5)));
+}
+
+awaitable<void> cluster_job::run_scancel() {
+    std::string script =
+        fmt::format(R"sh(unset "${{!SCANCEL_@}}"; scancel --user="$(id -u)" --name=whilst-{})sh", job_.id());
+    co_await slurm_.run(std::move(script));
 }
 
 void cluster_job::stop(canceller who) {

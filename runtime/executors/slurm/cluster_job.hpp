@@ -29,6 +29,7 @@ private:
     void judge(const queue_view& queue);
     void end_as_lost(const std::string& state);
     awaitable<void> ask_to_stop(canceller who);
+    awaitable<void> run_scancel();
     awaitable<void> follow_slurm();
     awaitable<void> follow_files(notice_handler on_notice);
     void tell_news(const notice_handler& on_notice);
@@ -40,6 +41,7 @@ private:
     std::string reason_;
     std::uint64_t notices_told_ = 0;
     std::optional<canceller> to_stop_;
+    bool is_stopping_ = false;
     bool is_released_ = false;
     condition changed_;
 };

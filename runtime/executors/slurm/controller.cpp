@@ -65,13 +65,13 @@ void controller::read_shared_view() {
 }
 
 awaitable<const queue_view*> controller::view(duration most_age) {
-    const auto is_fresh = [&] { return duration(unix_time() - view_.asked_at) < most_age; };
+    const auto is_fresh = [&] { return duration(unix_time() - std::max(view_.asked_at, tried_at_)) < most_age; };
     if (is_fresh()) co_return &view_;
     auto permit = one_look_.request();
     co_await permit.wait();
     if (!is_fresh()) read_shared_view();
     if (is_fresh()) co_return &view_;
-    const std::int64_t asked_at = unix_time();
+    const std::int64_t asked_at = tried_at_ = unix_time();
     // SQUEUE_ variables could narrow the list, which would look like lost jobs.
     std::string script = R"sh(unset "${!SQUEUE_@}"; set -o pipefail
         squeue --noheader --user="$(id -u)" --all --states=all --format='%j %T %r' | sed -n '/^whilst-/p')sh";
@@ -81,6 +81,7 @@ awaitable<const queue_view*> controller::view(duration most_age) {
     } catch (const error& failure) {
         end.content = failure.what();
     }
+    tried_at_ = unix_time();
     std::ranges::replace(end.content, '\n', ' ');
     const std::string problem = end.status == job_status::completed ? "" : "Slurm does not answer: " + end.content;
     const auto folder = place_.state_folder() / "cluster";

@@ -43,6 +43,7 @@ private:
     semaphore commands_;
     semaphore one_look_;
     std::size_t running_ = 0;
+    std::int64_t tried_at_ = 0;  ///< A call that is slow, or is cancelled, counts too.
     queue_view view_;
 };
 

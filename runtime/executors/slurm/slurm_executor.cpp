@@ -64,7 +64,11 @@ public:
             files.clear_up();
             throw error(errc::shell_start_failed, "the job was not submitted: " + sent.content);
         }
-        if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
+        try {
+            if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
+        } catch (const error&) {
+            // The job is on its way, so its caller must get it. Whoever looks next writes this.
+        }
         co_return std::make_unique<slurm::cluster_job>(executor_, slurm(), options_, std::move(job));
     }
 

@@ -23,6 +23,8 @@ struct mcp_server_options {
 
     std::optional<duration> timeout{};  ///< Of a call.
     std::string problem{};              ///< If set, it is not started, and has failed for this reason.
+    /// Optional: asked before each start. Any text that it gives is why the server must not run.
+    std::function<std::string()> check{};
 };
 
 struct mcp_options {

@@ -92,7 +92,10 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const rea
     // A server's tools are not known until it has started.
     if (text.starts_with("mcp__")) {
         if (open != std::string::npos) throw malformed("an MCP tool takes no pattern; give its name alone");
-        return {given, {text, effect::executes}};
+        // As the tool's own name is made.
+        std::string name = text.size() > 64 ? text.substr(0, 55) + '*' : text;
+        RE2::GlobalReplace(&name, R"([^\w*-])", "_");
+        return {given, {name, effect::executes}};
     }
     const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
     parsed_rule parsed{given, traits_of(named)};
