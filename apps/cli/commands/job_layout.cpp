@@ -85,6 +85,7 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
         facts.push_back({"waits", what_job_awaits(job, jobs)});
     }
     if (!job.spec.on.empty()) facts.push_back({"runs", place_of_job(job)});
+    if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);

@@ -62,7 +62,8 @@ public:
         if (sent.status != job_status::completed && files.claim("host")) {
             files.records.remove(job.id());
             files.clear_up();
-            throw error(errc::shell_start_failed, "the job was not submitted: " + sent.content);
+            throw error(errc::shell_start_failed,
+                        "the job was not submitted: " + boost::replace_all_copy(sent.content, "\n", "; "));
         }
         try {
             if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
