@@ -31,6 +31,9 @@ public:
         return at_end_ ? std::optional<std::string_view>(buffer_) : std::nullopt;
     }
 
+    /// The view lasts until the next call. Nothing at the end.
+    std::optional<line_piece> next();
+
 private:
     void refill();
 
