@@ -63,7 +63,8 @@ TEST_CASE_FIXTURE(agent_rig, "a matcher must match a tool") {
     CHECK(tools_matching("*", options.tools).empty());
     CHECK(tools_matching("shell | grep", options.tools) == names{"shell", "grep"});
     CHECK(tools_matching("^edit_.*", options.tools) == names{"edit_file"});
-    for (const char* matcher : {"Bash", "shell|shel", "mcp__.*", "(", "|"}) {
+    CHECK(tools_matching("mcp__.*", options.tools) == names{"/mcp__.*/"});
+    for (const char* matcher : {"Bash", "shell|shel", "web_.*", "(", "|"}) {
         CHECK(error_from([&] { tools_matching(matcher, options.tools); }).code() == "invalid_configuration");
     }
 }

@@ -107,11 +107,11 @@ TEST_CASE_FIXTURE(read_fixture, "no page or chunk splits a secret") {
 }
 
 TEST_CASE_FIXTURE(file_fixture, "read_file tells a binary file from a log with stray bytes") {
-    const std::string bytes("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", 16);
-    work.write("image.png", bytes);
+    const std::string bytes("\x89MNG\r\n\x1a\n\0\0\0\rIHDR", 16);
+    work.write("image.mng", bytes);
     work.write("build.log", repeated("compiling\n", 20) + bytes + "done");
     const auto log = work.write(context.place.jobs().logs_folder() / "a.log", bytes);
-    CHECK(contains(read("image.png"), "binary file of 16 bytes"));
+    CHECK(contains(read("image.mng"), "binary file of 16 bytes"));
     CHECK(contains(read("build.log"), "\u2400\rIHDRdone\n[Bytes that are not UTF-8"));
     CHECK(contains(read(log.native()), "IHDR"));
 }

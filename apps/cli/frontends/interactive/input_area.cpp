@@ -128,6 +128,7 @@ awaitable<void> input_area::until_answered() {
         co_await until_pause(question_.is_expected);
         if (!question_.is_expected) screen_.call_user("needs an answer");
         // It was meant for this question, which the user had not seen.
+        if (editor_.text().size() == 1) draft_.clear();
         if (editor_.before_cursor().size() == draft_.size() + 1 && answer_in(editor_.text().substr(draft_.size())))
             editor_.replace_last(1, "");
         keep_typed_answer();
