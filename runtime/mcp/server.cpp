@@ -216,7 +216,7 @@ awaitable<void> server::listen(link& current) {
     }
 }
 
-awaitable<json::value> server::send(link& current, std::string method, json::object params) {
+awaitable<json::value> server::send(link& current, std::string method, json::object params) const {
     const bool is_modern = current.version == modern_mcp;
     if (is_modern) {
         json::object& meta = object_in(params, "_meta");

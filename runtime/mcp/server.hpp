@@ -39,7 +39,7 @@ private:
     awaitable<void> list_tools(link& current);
     awaitable<void> listen(link& current);
     awaitable<void> until_expired();
-    awaitable<json::value> send(link& current, std::string method, json::object params);
+    awaitable<json::value> send(link& current, std::string method, json::object params) const;
     awaitable<json::value> request(std::string method, json::object params, std::string session = {});
     awaitable<json::value> poll(const json::value& task);
     awaitable<void> send_cancellation(json::value task);

@@ -35,7 +35,7 @@ public:
         output_.assign(ends[0]);
         its_output_ = store::descriptor(ends[1]);
         for (const auto& [name, value] : server.environment)
-            script_ += fmt::format("export {}\n", shell_word(name + '=' + value));
+            script_ += fmt::format("export {}={}\n", shell_word(name), shell_word(value));
         script_ += "exec";
         for (const std::string& word : server.command) script_ += ' ' + shell_word(word);
         script_ += fmt::format(" <{} >{}", os::shared_path_of_descriptor(its_input_.get()),

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <ranges>
 #include <sstream>
 
 namespace whilst {
@@ -43,19 +44,19 @@ std::vector<message_ptr> with_fewer_pictures(std::span<const message_ptr> histor
     std::vector<message_ptr> kept(history.begin(), history.end());
     std::size_t count = 0;
     std::uintmax_t bytes = 0;
-    for (auto item = kept.rbegin(); item != kept.rend(); ++item) {
-        for (const picture& one : (*item)->pictures) {
+    for (message_ptr& item : std::views::reverse(kept)) {
+        for (const picture& one : item->pictures) {
             std::error_code gone;
             const auto size = std::filesystem::file_size(one.file, gone);
             bytes += gone ? 0 : size;
             ++count;
         }
-        if ((*item)->pictures.empty() || (count <= most && bytes <= most_bytes)) continue;
-        message bare = **item;
+        if (item->pictures.empty() || (count <= most && bytes <= most_bytes)) continue;
+        message bare = *item;
         bare.pictures.clear();
         bare.text += most == 0 ? "\n[The picture is not shown, since this model refused it.]"
                                : "\n[The picture is no longer shown, to make room.]";
-        *item = std::make_shared<const message>(std::move(bare));
+        item = std::make_shared<const message>(std::move(bare));
     }
     return kept;
 }

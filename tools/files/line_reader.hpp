@@ -31,7 +31,7 @@ public:
         return at_end_ ? std::optional<std::string_view>(buffer_) : std::nullopt;
     }
 
-    /// The view lasts until the next call. Nothing at the end.
+    /// Valid until the next call. Nothing at the end of the file.
     std::optional<line_piece> next();
 
 private:

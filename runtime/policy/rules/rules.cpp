@@ -83,20 +83,22 @@ void refuse_other_syntax(const std::string& pattern, subject_kind kind) {
     }
 }
 
+/// A server's tools are not known until it has started, so the name is only cleaned and shortened as theirs are.
+parsed_rule parse_mcp_rule(const rule& given, const std::string& text) {
+    if (text.find('(') != std::string::npos)
+        throw error(errc::invalid_configuration, "an MCP tool takes no pattern; give its name alone");
+    std::string name = text.size() > 64 ? text.substr(0, 55) + '*' : text;
+    RE2::GlobalReplace(&name, R"([^\w*-])", "_");
+    return {given, {name, effect::executes}};
+}
+
 parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const reachable_folders& reach) {
     const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
     if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
     const std::string text =
         boost::trim_copy(boost::replace_all_copy(given.text, "\u00a0", " "), std::locale::classic());
     const auto open = text.find('(');
-    // A server's tools are not known until it has started.
-    if (text.starts_with("mcp__")) {
-        if (open != std::string::npos) throw malformed("an MCP tool takes no pattern; give its name alone");
-        // As the tool's own name is made.
-        std::string name = text.size() > 64 ? text.substr(0, 55) + '*' : text;
-        RE2::GlobalReplace(&name, R"([^\w*-])", "_");
-        return {given, {name, effect::executes}};
-    }
+    if (text.starts_with("mcp__")) return parse_mcp_rule(given, text);
     const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
     parsed_rule parsed{given, traits_of(named)};
     if (open == std::string::npos) return parsed;

@@ -149,7 +149,7 @@ private:
     }
 
     // Clients give up on a call that is silent for long.
-    awaitable<void> report_progress(json::value token) {
+    awaitable<void> report_progress(json::value token) const {
         const auto time = real_clock();
         for (int seconds = 10;; seconds += 10) {
             co_await time->sleep(std::chrono::seconds(10));
