@@ -18,7 +18,8 @@
 #include <sstream>
 
 // Kills the real program at random moments whilst jobs start, end and are cancelled, then lets it finish and compares
-// what the model was told with what really ran. WHILST_KILLS and WHILST_SEED set the length and the seed.
+// what the model was told with what really ran. WHILST_KILLS and WHILST_SEED set the length and the seed,
+// and WHILST_MODE=auto puts the jobs in the sandbox.
 namespace whilst::test {
 namespace {
 
@@ -118,6 +119,7 @@ private:
         agent.environment["OPENAI_MODEL"] = "scripted";
         agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
         std::vector<std::string> arguments{"run", "Go on.", "--yes", "--max-jobs", "6", "-C", place_.path() / "work"};
+        if (const char* mode = std::getenv("WHILST_MODE")) arguments.insert(arguments.end(), {"--mode", mode});
         if (started_) arguments.emplace_back("--continue");
         agent.start(std::move(arguments));
     }
