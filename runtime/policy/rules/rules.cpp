@@ -92,6 +92,17 @@ parsed_rule parse_mcp_rule(const rule& given, const std::string& text) {
     return {given, {name, effect::executes}};
 }
 
+/// Another agent's guard that is no pattern of ours is matched as text.
+void parse_command_pattern(parsed_rule& parsed) {
+    try {
+        parsed.command.emplace(parsed.pattern);
+    } catch (const error&) {
+        if (!parsed.given.is_foreign || !parsed.is_guard()) throw;
+        if (parsed.pattern.ends_with(":*")) parsed.pattern.erase(parsed.pattern.size() - 2, 1);
+        parsed.pattern = '*' + parsed.pattern + '*';
+    }
+}
+
 parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const reachable_folders& reach) {
     const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
     if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
@@ -112,13 +123,7 @@ parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const rea
     if (!named.subject) throw malformed("this tool takes no pattern; give its name alone");
     if (parsed.is_guard() && !given.is_foreign) refuse_other_syntax(parsed.pattern, parsed.tool.kind);
     if (parsed.tool.kind == subject_kind::command) {
-        try {
-            parsed.command.emplace(parsed.pattern);
-        } catch (const error&) {
-            if (!given.is_foreign || !parsed.is_guard()) throw;
-            if (parsed.pattern.ends_with(":*")) parsed.pattern.erase(parsed.pattern.size() - 2, 1);
-            parsed.pattern = '*' + parsed.pattern + '*';
-        }
+        parse_command_pattern(parsed);
     } else if (takes_path) {
         parsed.path.emplace(parsed.pattern, reach, parsed.is_guard());
         if (!parsed.path->is_in_reach() && !given.is_foreign) {
