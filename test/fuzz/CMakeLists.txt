@@ -21,7 +21,7 @@ function(whilst_fuzzer harness)
     target_compile_options(${library} PRIVATE
         -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
     target_link_options(${library} PUBLIC -fsanitize=fuzzer,address,undefined)
-    target_link_libraries(${library} PRIVATE whilst_store fmt::fmt OpenSSL::Crypto)
+    target_link_libraries(${library} PRIVATE whilst_store fmt::fmt OpenSSL::Crypto ${WHILST_REGEX_LIBRARIES})
 
     foreach(name IN LISTS given_NAMES)
         add_executable(${name}_fuzzer fuzzer.cpp)
@@ -33,10 +33,10 @@ function(whilst_fuzzer harness)
 endfunction()
 
 whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
-    model/*/* model/call_ids model/failure model/message_cache model/payload model/picture_* model/reply_* model/retry_policy
+    model/*/* model/call_ids model/cut_characters model/overflow model/failure model/message_cache model/payload model/picture_* model/reply_* model/retry_policy
     model/wire_parts net/retry_after net/sse_parser)
 whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/rule_patterns policy/shell/shell_*)
 whilst_fuzzer(keeper SOURCES keeper/protocol ../store/src/files ../store/src/ids ../store/src/job)
 whilst_fuzzer(rpc SOURCES mcp/json_rpc mcp/tool_list async/* model/failure model/overflow model/payload model/retry_policy
-    model/wire_parts net/retry_after)
+    model/cut_characters model/reply_* model/wire_parts net/retry_after net/sse_parser)
