@@ -33,7 +33,7 @@ function(whilst_fuzzer harness)
 endfunction()
 
 whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
-    model/*/* model/call_ids model/cut_characters model/overflow model/failure model/message_cache model/payload model/picture_* model/reply_* model/retry_policy
+    model/*/* model/call_ids model/thoughts model/wire model/cut_characters model/overflow model/failure model/message_cache model/payload model/picture_* model/reply_* model/retry_policy
     model/wire_parts net/retry_after net/sse_parser)
 whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/rule_patterns policy/shell/shell_*)
