@@ -39,4 +39,4 @@ whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/rule_patterns policy/shell/shell_*)
 whilst_fuzzer(keeper SOURCES keeper/protocol ../store/src/files ../store/src/ids ../store/src/job)
 whilst_fuzzer(rpc SOURCES mcp/json_rpc mcp/tool_list async/* model/failure model/overflow model/payload model/retry_policy
-    model/cut_characters model/reply_* model/wire_parts net/retry_after net/sse_parser)
+    model/cut_characters model/thoughts model/reply_* model/wire_parts net/retry_after net/sse_parser)
