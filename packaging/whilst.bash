@@ -4,7 +4,8 @@ _whilst() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local agent='-C -c --continue --conversation --detach -y --yes --api --base-url --model --fallback-model --settings
         --max-retries --idle-timeout --context-tokens --max-jobs --job-timeout --promote-after --stall-after
-        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --mode --max-queued --progress-timeout --cache-lifetime --effort'
+        --max-log-bytes --max-turns --event-format --allow --ask --deny --add-dir --mode --max-queued
+        --progress-timeout --cache-lifetime --effort'
     local command='' word options='' words=''
     COMPREPLY=()
 
@@ -27,10 +28,8 @@ _whilst() {
     '') options="$agent -p --print --version" words='run jobs conversations trust acp mcp undo doctor setup demo' ;;
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
-    doctor) options=$agent ;;
+    doctor | mcp | acp) options=$agent ;;
     undo) options='-C -y --yes' ;;
-    mcp) options=$agent ;;
-    acp) options=$agent ;;
     trust) options='-C' ;;
     jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
     jobs/run) options='-C --json --name --on --after --timeout --max-jobs --max-queued --settings' ;;
@@ -55,8 +54,8 @@ _whilst() {
     --mode) words='plan ask auto' ;;
     --event-format) words='json xml' ;;
     --output-format | --input-format) words='text jsonl' ;;
-    --allow | --ask | --deny) return ;;
-    --conversation | --base-url | --*model | --max-* | --*-timeout | --*-after | --context-tokens | --older-than) return ;;
+    --allow | --ask | --deny | --name | --on | --after | --timeout | --older-than) return ;;
+    --conversation | --base-url | --*model | --max-* | --*-timeout | --*-after | --context-tokens) return ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

@@ -2,19 +2,21 @@
 
 set -l seen __fish_seen_subcommand_from
 set -l top "not $seen run jobs conversations trust acp mcp undo doctor setup demo"
-set -l agent "not $seen jobs conversations trust demo"
+set -l model "not $seen jobs conversations trust undo demo"
+set -l agent "$model setup"
+set -l run "$seen run; and not $seen jobs"
 set -l jobs "$seen jobs; and not $seen list show logs wait cancel prune run"
 set -l conversations "$seen conversations; and not $seen list show"
 
 complete -c whilst -f
 complete -c whilst -s h -l help -d 'Print the usage'
 complete -c whilst -n $top -l version -d 'Print the version'
-complete -c whilst -n "not $seen demo" -s C -xa '(__fish_complete_directories)' -d 'The workspace'
+complete -c whilst -n "not $seen setup demo" -s C -xa '(__fish_complete_directories)' -d 'The workspace'
 
 complete -c whilst -n $top -a run -d 'Do one task'
 complete -c whilst -n $top -a jobs -d 'See and control jobs'
 complete -c whilst -n $top -a conversations -d 'List conversations, or show one'
-complete -c whilst -n $top -a trust -d 'Trust the hooks and allow rules in whilst.json'
+complete -c whilst -n $top -a trust -d 'Trust the hooks and allow rules of the workspace'
 complete -c whilst -n $top -a setup -d 'Choose a provider and a model, try them and save them'
 complete -c whilst -n $top -a doctor -d 'Say which settings, instructions, skills and rules are in force'
 complete -c whilst -n $top -a undo -d 'Take back the changes that the last turn made to files'
@@ -39,9 +41,9 @@ complete -c whilst -n $agent -s y -l yes -d 'Allow every call that would ask'
 complete -c whilst -n $agent -l allow -x -d 'Allow without asking'
 complete -c whilst -n $agent -l ask -x -d 'Ask first'
 complete -c whilst -n $agent -l deny -x -d 'Refuse'
-complete -c whilst -n $agent -l api -xa 'chat anthropic responses' -d 'The format of the API'
-complete -c whilst -n $agent -l base-url -x -d 'The address of the API'
-complete -c whilst -n $agent -l model -x -d 'The model'
+complete -c whilst -n $model -l api -xa 'chat anthropic responses' -d 'The format of the API'
+complete -c whilst -n $model -l base-url -x -d 'The address of the API'
+complete -c whilst -n $model -l model -x -d 'The model'
 complete -c whilst -n $agent -l fallback-model -x -d 'The model that takes over after overloads'
 complete -c whilst -n $agent -l settings -rF -d 'One more settings file'
 complete -c whilst -n $agent -l max-retries -x -d 'Retries of one model request'
@@ -60,8 +62,9 @@ complete -c whilst -n $agent -l max-queued -x -d 'Jobs waiting for their turn'
 complete -c whilst -n $agent -l mode -xa 'plan ask auto' -d 'Look only, ask first, or work unasked in a sandbox'
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
-complete -c whilst -n "$seen run" -l output-format -xa 'text jsonl' -d 'What stdout carries'
-complete -c whilst -n "$seen run" -l input-format -xa 'text jsonl' -d 'What stdin carries'
+complete -c whilst -n $run -l output-format -xa 'text jsonl' -d 'What stdout carries'
+complete -c whilst -n $run -l input-format -xa 'text jsonl' -d 'What stdin carries'
+complete -c whilst -n "$seen undo" -s y -l yes -d 'Do not ask first'
 
 complete -c whilst -n "$seen jobs conversations; and not $seen logs" -l json -d 'Print JSON'
 complete -c whilst -n "$seen logs" -s f -l follow -d 'Go on until the job ends'

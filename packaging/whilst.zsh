@@ -5,6 +5,11 @@ local -A opt_args
 local -a help=('(- *)'{-h,--help}'[Print the usage]')
 local -a common=($help '-C+[The workspace]:folder:_files -/')
 local json='--json[Print JSON]'
+local -a model_options=(
+    '--api=[The format of the API]:format:(chat anthropic responses)'
+    '--base-url=[The address of the API]:URL: '
+    '--model=[The model]:name: '
+)
 local -a agent_options=(
     {-c,--continue}'[Go on with the newest conversation]'
     '--conversation=[Go on with the conversation of this id]:id: '
@@ -13,9 +18,7 @@ local -a agent_options=(
     '*--allow=[Allow without asking]:rule: '
     '*--ask=[Ask first]:rule: '
     '*--deny=[Refuse]:rule: '
-    '--api=[The format of the API]:format:(chat anthropic responses)'
-    '--base-url=[The address of the API]:URL: '
-    '--model=[The model]:name: '
+    $model_options
     '--fallback-model=[The model that takes over after overloads]:name: '
     '--settings=[One more settings file]:file:_files'
     '--max-retries=[Retries of one model request]:number: '
@@ -39,7 +42,7 @@ local -a top_commands=(
     'run:Do one task'
     'jobs:See and control jobs'
     'conversations:List conversations, or show one'
-    'trust:Trust the hooks and allow rules in whilst.json'
+    'trust:Trust the hooks and allow rules of the workspace'
     'setup:Choose a provider and a model, try them and save them'
     'doctor:Say which settings, instructions, skills and rules are in force'
     'undo:Take back the changes that the last turn made to files'
@@ -71,11 +74,9 @@ run)
         '--output-format=[What stdout carries]:format:(text jsonl)' \
         '--input-format=[What stdin carries]:format:(text jsonl)'
     ;;
-setup) _arguments $common $agent_options ;;
-doctor) _arguments $common $agent_options ;;
-undo) _arguments $common $agent_options ;;
-mcp) _arguments $common $agent_options ;;
-acp) _arguments $common $agent_options ;;
+doctor | mcp | acp) _arguments $common $agent_options ;;
+setup) _arguments $help $model_options ;;
+undo) _arguments $common {-y,--yes}'[Do not ask first]' ;;
 trust) _arguments $common ;;
 demo) _arguments $help ;;
 jobs | conversations)
@@ -87,7 +88,8 @@ jobs | conversations)
     list) _arguments $common $json ;;
     logs) _arguments $common {-f,--follow}'[Go on until the job ends]' '1:id: ' ;;
     run)
-        _arguments $common $json '--name=[A name to call the job by]:name: ' '--on=[The executor to run it on]:name: ' \
+        _arguments $common $json '--name=[A name to call the job by]:name: ' \
+            '--on=[The executor to run it on]:name: ' \
             '*--after=[Start once this job has completed]:id: ' '--timeout=[The deadline of the job]:seconds: ' \
             '--max-jobs=[Jobs running at once]:number: ' '--max-queued=[Jobs waiting for their turn]:number: ' \
             '--settings=[One more settings file]:file:_files' '*::command:_normal'
