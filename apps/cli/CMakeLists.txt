@@ -18,7 +18,10 @@ target_link_libraries(whilst_program PRIVATE whilst_cli)
 target_link_options(whilst_program PRIVATE -Wl,--gc-sections -Wl,--as-needed)
 if(WHILST_STATIC_CXX)
     # fmt comes only as a shared library or as headers. Compiling those once costs far less than in every file.
-    file(CONFIGURE OUTPUT fmt.cpp CONTENT "#include <fmt/format.h>\n")
+    file(CONFIGURE OUTPUT fmt.cpp CONTENT [[
+#include <fmt/format.h>
+template std::locale fmt::detail::locale_ref::get<std::locale>() const;
+]])
     add_library(whilst_fmt OBJECT ${CMAKE_CURRENT_BINARY_DIR}/fmt.cpp)
     whilst_configure(whilst_fmt)
     target_compile_options(whilst_fmt PRIVATE -fkeep-inline-functions)

@@ -35,6 +35,10 @@ check_packages() {
     quietly cpack --config "$build/CPackConfig.cmake" -B "$packages"
     depends=$(dpkg-deb --field "$packages"/whilst_*.deb Depends)
     [[ $depends == *bash*ca-certificates*libc6* && $depends != *-dev* ]] || fail "wrong dependencies: $depends"
+    # One symbol from a shared C++ library would bring the shared runtime back, and slow every start.
+    if grep -q -- -static-libstdc++ "$build/build.ninja" && [[ $depends == *libstdc++* ]]; then
+        fail "the program loads the C++ runtime, which was to be linked in"
+    fi
     dpkg-deb -x "$packages"/whilst_*.deb "$scratch/deb"
     quietly ls "$scratch"/deb/usr/share/{man/man1/whilst.1.gz,zsh/vendor-completions/_whilst}
     quietly "$scratch/deb/usr/bin/whilst" --version
