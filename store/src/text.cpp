@@ -1,5 +1,6 @@
 #include <whilst/text.hpp>
 
+#include <boost/endian/conversion.hpp>
 #include <utf8.h>
 
 #include <algorithm>
@@ -30,6 +31,13 @@ void append_escape(std::string& out, char32_t c) {
 }  // namespace
 
 bool is_utf8(std::string_view bytes) {
+    // Most text is ASCII, which need not be decoded.
+    const auto is_ascii = [](const char* eight) {
+        return (boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(eight)) &
+                0x8080'8080'8080'8080U) == 0;
+    };
+    while (bytes.size() >= 8 && is_ascii(bytes.begin())) bytes.remove_prefix(8);
+    while (bytes.size() >= 8 && is_ascii(bytes.end() - 8)) bytes.remove_suffix(8);
     return utf8::is_valid(bytes.begin(), bytes.end());
 }
 

@@ -17,6 +17,13 @@ TEST_CASE("cuts fall between characters") {
     CHECK(text::whole_characters("ab\xF0\x9F\x98") == "ab");
 }
 
+TEST_CASE("a byte that is not UTF-8 is found at any place among ASCII") {
+    for (std::size_t at = 0; at <= 40; ++at) {
+        CHECK(text::is_utf8(std::string(40, 'a').insert(at, "汉")));
+        CHECK_FALSE(text::is_utf8(std::string(40, 'a').insert(at, "\xE6\xB1")));
+    }
+}
+
 TEST_CASE("a long text keeps its ends and names its file") {
     const std::string cut = text::keep_ends("FIRST" + std::string(1000, 'x') + "LAST", 100, "the.log");
     CHECK(cut.size() <= 100);

@@ -3,6 +3,7 @@
 #include "tools/file_fixture.hpp"
 
 #include <boost/json.hpp>
+#include <fmt/format.h>
 
 #include <random>
 #include <sstream>
@@ -150,6 +151,20 @@ TEST_CASE_FIXTURE(file_fixture, "an edit keeps every byte that it does not chang
     CHECK(edited("a", "b", "c", true) == "text_not_found");
     CHECK(edited("a", "", "c") == "invalid_arguments");
     CHECK(edited(std::string(5000, 'a'), "a", std::string(5000, 'b'), true) == "invalid_arguments");
+}
+
+TEST_CASE_FIXTURE(file_fixture, "an edit finds its text wherever the file's chunks are parted") {
+    for (const std::string ending : {"\n", "\r\n"}) {
+        for (std::size_t lead = 65'530; lead < 65'539; ++lead) {
+            const std::string start(lead, '.');
+            const std::string rest = repeated("line" + ending, 20'000);
+            work.write("a", fmt::format("{0}ab{1}cd{1}{2}", start, ending, rest));
+            CHECK(code(edit("a", "ab\ncd", "x\ny\nz")).empty());
+            CHECK((work.read("a") == fmt::format("{0}x{1}y{1}z{1}{2}", start, ending, rest)));
+            work.write("a", fmt::format("{}aaa{}", start, ending));
+            CHECK(code(edit("a", "aa", "b")) == "text_not_unique");
+        }
+    }
 }
 
 TEST_CASE_FIXTURE(file_fixture, "a preview is a bounded diff") {

@@ -70,6 +70,8 @@ public:
         }
     }
 
+    void start_writeback() { os::start_writeback(file_.get()); }
+
     void sync() {
         if (::fsync(file_.get()) < 0 && errno != EINVAL) fail_to("write", place_);
     }
@@ -147,7 +149,9 @@ awaitable<file_facts> write_atomically(const storage& stored, const location& pl
     draft next(place, replaced != nullptr ? 0600 : 0666);
     for (pacer pace; !content.empty();) {
         content.remove_prefix(next.write_some(content.substr(0, chunk_size)));
-        if (pace.due()) co_await pace.rest();
+        if (!pace.due()) continue;
+        co_await pace.rest();
+        next.start_writeback();
     }
     if (replaced != nullptr) next.take_after(*replaced);
     next.sync();

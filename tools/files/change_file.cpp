@@ -25,10 +25,9 @@ std::string path_to_write(const tool_context& context, const json::object& argum
 
 /// A file as the model is shown it.
 struct text_file {
-    explicit text_file(const input_file& file) {
-        content = file.read_whole();
-        encoding = text::encoding_of(content);
-        if (encoding != text::encoding::unmarked) content = text::decode_file(content, file.place().name());
+    text_file(std::string bytes, const location& place)
+        : encoding(text::encoding_of(bytes)), content(std::move(bytes)) {
+        if (encoding != text::encoding::unmarked) content = text::decode_file(content, place.name());
     }
 
     /// The model is shown no mark, but may write one.
@@ -36,6 +35,10 @@ struct text_file {
         const std::string_view mark = text::mark_of(text::encoding::utf8);
         const bool is_ours = encoding != text::encoding::unmarked && !content.starts_with(mark);
         return written.substr(is_ours && written.starts_with(mark) ? mark.size() : 0);
+    }
+
+    text_edit unmarked(const text_edit& edit) const {
+        return {unmarked(edit.old_text), unmarked(edit.new_text), edit.replace_all};
     }
 
     std::string replaced_by(std::string_view written) const { return with_endings_of(content, unmarked(written)); }
@@ -47,10 +50,6 @@ struct text_file {
 text_edit edit_of(const json::object& arguments) {
     return {string_argument(arguments, "old_text"), string_argument(arguments, "new_text"),
             flag_argument(arguments, "replace_all") == true};
-}
-
-edited_text apply_edit(const text_file& file, const text_edit& edit) {
-    return replace_text(file.content, {file.unmarked(edit.old_text), file.unmarked(edit.new_text), edit.replace_all});
 }
 
 bool has_mask(std::string_view text) {
@@ -118,7 +117,8 @@ void require_no_spelled_bytes(const location& place, const text_file& file, cons
 
 awaitable<void> commit_change(tool_context& context, const location& place, std::string_view content,
                               const input_file* replaced, bool is_all_seen) {
-    const auto summed = co_await digest(content);
+    std::string summed;
+    if (is_all_seen) summed = co_await digest(content);
     const auto facts = co_await write_atomically(context.storage(), place, content, replaced);
     context.report_write(place.relative);
     if (is_all_seen) note_written(context, place, summed, facts);
@@ -134,7 +134,8 @@ awaitable<tool_result> run_write_file(tool_context& context, const json::object&
     const input_file old = co_await open_for_change(place, context.clock());
     const knowledge known = co_await knowledge_of(context, old);
     require_known(place, known);
-    const text_file before(old);
+    std::string old_bytes = co_await old.read_whole_paced();
+    const text_file before(std::move(old_bytes), place);
     require_writable_as_text(place, before);
     if (has_mask(written)) require_secrets_kept(context, place, before.content, written);
     const std::string bytes = text::encode_file(before.replaced_by(written), before.encoding);
@@ -145,10 +146,11 @@ awaitable<tool_result> run_write_file(tool_context& context, const json::object&
                         bytes == written ? "" : ", keeping its encoding and line endings; a command can convert them")};
 }
 
-edited_text apply_or_suggest(const tool_context& context, const location& place, const text_file& file,
-                             const text_edit& edit) {
+awaitable<edited_text> apply_or_suggest(const tool_context& context, const location& place, const text_file& file,
+                                        const text_edit& edit) {
     try {
-        return apply_edit(file, edit);
+        const text_edit wanted = file.unmarked(edit);
+        co_return co_await replace_text_paced(file.content, wanted);
     } catch (const error& failure) {
         // The hooks that filter what is read need not know that this tool shows a file too.
         const bool may_show = context.may_read(place.relative) && !context.is_filtered();
@@ -163,13 +165,12 @@ awaitable<tool_result> run_edit_file(tool_context& context, const json::object& 
     locate_existing(context, place.absolute.native());
     const input_file old = co_await open_for_change(place, context.clock());
     const auto edit = edit_of(arguments);
-    const text_file before(old);
+    std::string old_bytes = co_await old.read_whole_paced();
+    const text_file before(std::move(old_bytes), place);
     // An edit shows the model none of the file, so what was unseen before it is unseen after it.
     const knowledge known = co_await knowledge_of(context, old);
     require_no_spelled_bytes(place, before, edit);
-    co_await yield();
-    auto after = apply_or_suggest(context, place, before, edit);
-    co_await yield();
+    auto after = co_await apply_or_suggest(context, place, before, edit);
     require_one_encoding(place, before, edit, after.content);
     if (has_mask(edit.new_text)) require_secrets_kept(context, place, before.content, after.content);
     const std::string bytes = before.encoding == text::encoding::unmarked
@@ -190,7 +191,7 @@ std::string describe_change(const tool_context& context, std::string_view title,
 
 text_file read_for_preview(const tool_context& context, const location& place) {
     if (!context.may_read(place.relative)) throw error(errc::permission_denied, "the rules keep it from being read");
-    return text_file(input_file(place));
+    return {input_file(place).read_whole(), place};
 }
 
 // Previews do not fail on what a file holds: the model would learn of it from a call that nobody had approved.
@@ -213,7 +214,7 @@ std::string preview_edit(const tool_context& context, const json::object& argume
     const auto edit = edit_of(arguments);
     try {
         auto before = read_for_preview(context, place);
-        auto after = apply_edit(before, edit).content;
+        auto after = replace_text(before.content, before.unmarked(edit)).content;
         return describe_change(context, place.name(), std::move(before.content), std::move(after));
     } catch (const error& failure) {
         const char* caveat = failure.code() == errc::permission_denied ? "not compared" : "would fail now";

@@ -68,6 +68,9 @@ awaitable<tool_result> run_glob(tool_context& context, const json::object& argum
     }
     const std::string notes = files.skipped();
     if (!found.is_empty()) co_return tool_result{.content = found.str("") + notes};
+    if (std::error_code missing; !pattern.rest_as_written.empty() && is_directory(as_written.absolute, missing)) {
+        co_return tool_result{.content = fmt::format("{0} is a folder. Its files are {0}/**\n", as_written.name())};
+    }
     co_return tool_result{.content = fmt::format("{} Only ** crosses folders.{}{}\n{}",
                                                  notes.empty() ? "No files match." : "No match can be shown.",
                                                  files.ignored(), similar_name_hint(context, as_written), notes)};

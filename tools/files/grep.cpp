@@ -88,6 +88,9 @@ public:
         if (RE2::PartialMatch(std::string(string_argument(arguments, "pattern")), R"(\\[rn]|[\r\n])")) {
             no_matches_ += " Lines are searched one at a time, without their endings.";
         }
+        if (RE2::PartialMatch(std::string(string_argument(arguments, "pattern")), R"(\\[|<>])")) {
+            no_matches_ += R"( In RE2, "or" is a plain |, and a word's edge is \b.)";
+        }
         const auto* lines = arguments.if_contains("context");
         if (lines != nullptr && !files_only_) lines_round_ = lines->to_number<std::uint64_t>();
     }

@@ -1,6 +1,7 @@
 #include "files/input_file.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/pacer.hpp>
 #include <whilst/system.hpp>
 
 #include <fmt/format.h>
@@ -81,11 +82,27 @@ std::string input_file::read(std::uint64_t offset, std::size_t count) const {
     return bytes;
 }
 
-std::string input_file::read_whole() const {
+void input_file::require_holdable() const {
     if (size() > whole_file_limit) {
         throw error(errc::invalid_arguments, place_.name() + " is over 16 MiB; change it with a shell command");
     }
+}
+
+std::string input_file::read_whole() const {
+    require_holdable();
     return read(0, whole_file_limit);
+}
+
+awaitable<std::string> input_file::read_whole_paced() const {
+    require_holdable();
+    std::string bytes;
+    bytes.reserve(size());
+    for (pacer pace;;) {
+        const std::string chunk = read(bytes.size(), chunk_size);
+        bytes += chunk;
+        if (chunk.size() < chunk_size) co_return bytes;
+        if (pace.due()) co_await pace.rest();
+    }
 }
 
 }  // namespace whilst::tools::files

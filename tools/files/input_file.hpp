@@ -2,6 +2,7 @@
 
 #include "files/location.hpp"
 
+#include <whilst/async.hpp>
 #include <whilst/store/descriptor.hpp>
 
 #include <cerrno>
@@ -47,8 +48,12 @@ public:
     std::string read(std::uint64_t offset, std::size_t count) const;
     /// Throws past `whole_file_limit`.
     std::string read_whole() const;
+    /// The same, in slices between which the loop runs.
+    awaitable<std::string> read_whole_paced() const;
 
 private:
+    void require_holdable() const;
+
     location place_;
     file_facts facts_{};
     store::descriptor descriptor_;

@@ -4,6 +4,7 @@
 #include "files/line_endings.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/pacer.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
@@ -71,60 +72,124 @@ private:
     std::string out_;
 };
 
-void require_match(std::string_view body, std::string_view old_text, bool may_repeat) {
-    const auto first = find_text(body, old_text, 0);
-    if (first == not_found) {
-        throw error(errc::text_not_found,
-                    old_text.find("[masked]") == not_found
-                        ? "old_text is not in the file; it must match exactly, spaces included"
-                        : "old_text is not in the file; [masked] hides a secret, so edit round it");
+/// One pass over a file, a chunk or a match at a time.
+class replacer {
+public:
+    replacer(std::string_view content, const text_edit& edit)
+        : unconverted_(content.find('\r') == not_found ? "" : content),
+          body_(content),
+          old_text_(with_lf(edit.old_text)),
+          // It keeps its lone CRs, which the model must have meant.
+          new_text_(boost::replace_all_copy(std::string(edit.new_text), "\r\n", "\n")),
+          may_repeat_(edit.replace_all),
+          file_(content) {
+        // A line that was copied from a CRLF file may bring half of its ending along.
+        if (edit.old_text.ends_with('\r') && edit.old_text.size() > 1 && content.find("\r\n") != not_found) {
+            old_text_.pop_back();
+            if (new_text_.ends_with('\r')) new_text_.pop_back();
+        }
+        if (old_text_.empty()) throw error(errc::invalid_arguments, "old_text is empty; write_file makes a whole file");
+        converted_.reserve(unconverted_.size());
+        shared_start_ = static_cast<std::size_t>(std::ranges::mismatch(old_text_, new_text_).in1 - old_text_.begin());
+        const auto removed = std::string_view(old_text_).substr(shared_start_);
+        const auto added = std::string_view(new_text_).substr(shared_start_);
+        shared_end_ = static_cast<std::size_t>(
+            std::mismatch(removed.rbegin(), removed.rend(), added.rbegin(), added.rend()).first - removed.rbegin());
     }
-    const auto second = may_repeat ? not_found : find_text(body, old_text, first + 1);
-    if (second == not_found) return;
-    const auto line_of = [&](std::size_t at) { return std::ranges::count(body.substr(0, at), '\n') + 1; };
-    throw error(errc::text_not_unique,
-                fmt::format("old_text occurs more than once, first on lines {} and {}; add context or set replace_all",
-                            line_of(first), line_of(second)));
-}
+
+    /// False once there is no more to do.
+    bool advance() {
+        if (unconverted_.empty()) {
+            search();
+        } else {
+            convert();
+        }
+        return searched_ < body_.size();
+    }
+
+    edited_text finish() && {
+        if (replacements_ == 0) {
+            throw error(errc::text_not_found,
+                        old_text_.find("[masked]") == not_found
+                            ? "old_text is not in the file; it must match exactly, spaces included"
+                            : "old_text is not in the file; [masked] hides a secret, so edit round it");
+        }
+        if (old_text_ == with_lf(new_text_)) {
+            throw error(errc::invalid_arguments, "old_text and new_text are the same, but for any line endings");
+        }
+        return {std::move(file_).finish(), replacements_};
+    }
+
+private:
+    void convert() {
+        const bool would_part_crlf = unconverted_.substr(std::min(unconverted_.size(), chunk_size - 1), 2) == "\r\n";
+        const auto chunk = unconverted_.substr(0, chunk_size + (would_part_crlf ? 1 : 0));
+        unconverted_.remove_prefix(chunk.size());
+        body_ = converted_.append(with_lf(chunk));
+    }
+
+    void search() {
+        const std::size_t starts_before = std::min(body_.size(), searched_ + std::max(chunk_size, old_text_.size()));
+        const std::size_t at = find_text(body_.substr(0, starts_before + old_text_.size() - 1), old_text_, searched_);
+        if (at == not_found) {
+            searched_ = starts_before;
+            return keep_until(searched_);
+        }
+        if (replacements_ > 0 && !may_repeat_) refuse_repeat(at);
+        keep_until(at + shared_start_);
+        const std::size_t shared = shared_start_ + shared_end_;
+        file_.replace(old_text_.size() - shared,
+                      std::string_view(new_text_).substr(shared_start_, new_text_.size() - shared));
+        spliced_ += old_text_.size() - shared;
+        ++replacements_;
+        last_match_ = at;
+        // A match that overlaps the only one wanted makes it ambiguous too.
+        searched_ = at + (may_repeat_ ? old_text_.size() : 1);
+    }
+
+    void keep_until(std::size_t place) {
+        if (place > spliced_) file_.keep(place - std::exchange(spliced_, place));
+    }
+
+    [[noreturn]] void refuse_repeat(std::size_t second) const {
+        const auto line_of = [this](std::size_t at) { return std::ranges::count(body_.substr(0, at), '\n') + 1; };
+        throw error(
+            errc::text_not_unique,
+            fmt::format("old_text occurs more than once, first on lines {} and {}; add context or set replace_all",
+                        line_of(last_match_), line_of(second)));
+    }
+
+    std::string_view unconverted_;
+    std::string converted_;
+    std::string_view body_;  ///< The file with LFs alone, which the places below count in.
+    std::string old_text_;
+    std::string new_text_;
+    bool may_repeat_;
+    splicer file_;
+    /// What the two texts share at each end is context, whose bytes stay as they are.
+    std::size_t shared_start_ = 0;
+    std::size_t shared_end_ = 0;
+    std::size_t searched_ = 0;
+    std::size_t spliced_ = 0;
+    std::size_t last_match_ = 0;
+    std::size_t replacements_ = 0;
+};
 
 }  // namespace
 
 edited_text replace_text(std::string_view content, const text_edit& edit) {
-    const std::string converted = content.find('\r') == not_found ? "" : with_lf(content);
-    const std::string_view body = converted.empty() ? content : converted;
-    std::string old_text = with_lf(edit.old_text);
-    // It keeps its lone CRs, which the model must have meant.
-    std::string new_text = boost::replace_all_copy(std::string(edit.new_text), "\r\n", "\n");
-    // A line that was copied from a CRLF file may bring half of its ending along.
-    if (edit.old_text.ends_with('\r') && edit.old_text.size() > 1 && content.find("\r\n") != not_found) {
-        old_text.pop_back();
-        if (new_text.ends_with('\r')) new_text.pop_back();
+    replacer pass(content, edit);
+    while (pass.advance()) {
     }
-    if (old_text.empty()) throw error(errc::invalid_arguments, "old_text is empty; write_file makes a whole file");
-    require_match(body, old_text, edit.replace_all);
-    if (old_text == with_lf(new_text)) {
-        throw error(errc::invalid_arguments, "old_text and new_text are the same, but for any line endings");
-    }
+    return std::move(pass).finish();
+}
 
-    // What the two texts share at each end is context, whose bytes stay as they are.
-    const auto start = static_cast<std::size_t>(std::ranges::mismatch(old_text, new_text).in1 - old_text.begin());
-    std::string_view removed = std::string_view(old_text).substr(start);
-    std::string_view added = std::string_view(new_text).substr(start);
-    while (!removed.empty() && added.ends_with(removed.back())) {
-        removed.remove_suffix(1);
-        added.remove_suffix(1);
+awaitable<edited_text> replace_text_paced(std::string_view content, text_edit edit) {
+    pacer pace;
+    for (replacer pass(content, edit);;) {
+        if (!pass.advance()) co_return std::move(pass).finish();
+        if (pace.due()) co_await pace.rest();
     }
-
-    splicer file(content);
-    std::size_t replacements = 0;
-    std::size_t done = 0;
-    for (std::size_t at = 0; (at = find_text(body, old_text, at)) != not_found; at += old_text.size()) {
-        file.keep(at + start - done);
-        file.replace(removed.size(), added);
-        done = at + start + removed.size();
-        ++replacements;
-    }
-    return {std::move(file).finish(), replacements};
 }
 
 }  // namespace whilst::tools::files
