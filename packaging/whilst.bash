@@ -25,7 +25,7 @@ _whilst() {
     done
 
     case $command in
-    '') options="$agent -p --print --version" words='run jobs conversations trust acp mcp undo doctor setup demo' ;;
+    '') options="$agent -p --print --output-format --input-format --version" words='run jobs conversations trust acp mcp undo doctor setup demo' ;;
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
     doctor | mcp | acp) options=$agent ;;

@@ -63,7 +63,9 @@ complete -c whilst -n $agent -l mode -xa 'plan ask auto' -d 'Look only, ask firs
 complete -c whilst -n $agent -l max-turns -x -d 'Model requests for one prompt'
 complete -c whilst -n $agent -l event-format -xa 'json xml' -d 'How the model is told of events'
 complete -c whilst -n $run -l output-format -xa 'text jsonl' -d 'What stdout carries'
+complete -c whilst -n $top -l output-format -xa 'text jsonl' -d 'What stdout carries'
 complete -c whilst -n $run -l input-format -xa 'text jsonl' -d 'What stdin carries'
+complete -c whilst -n $top -l input-format -xa 'text jsonl' -d 'What stdin carries'
 complete -c whilst -n "$seen undo" -s y -l yes -d 'Do not ask first'
 
 complete -c whilst -n "$seen jobs conversations; and not $seen logs" -l json -d 'Print JSON'

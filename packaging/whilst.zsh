@@ -64,15 +64,18 @@ local -a conversations_commands=(
     'show:Print one conversation'
 )
 
-_arguments -C $common $agent_options {-p,--print}'[Do one task and exit]' '(- *)--version[Print the version]' \
+local -a formats=(
+    '--output-format=[What stdout carries]:format:(text jsonl)'
+    '--input-format=[What stdin carries]:format:(text jsonl)'
+)
+
+_arguments -C $common $agent_options $formats {-p,--print}'[Do one task and exit]' '(- *)--version[Print the version]' \
     '1: :{_describe command top_commands}' '*:: :->command' && return
 [[ $state == command ]] || return
 
 case $line[1] in
 run)
-    _arguments $common $agent_options '1:prompt: ' \
-        '--output-format=[What stdout carries]:format:(text jsonl)' \
-        '--input-format=[What stdin carries]:format:(text jsonl)'
+    _arguments $common $agent_options $formats '1:prompt: '
     ;;
 doctor | mcp | acp) _arguments $common $agent_options ;;
 setup) _arguments $help $model_options ;;

@@ -100,6 +100,7 @@ public:
         while (is_running_) co_await idle_.wait();
         try {
             if (!std::exchange(is_closed_, true)) {
+                if (options.confinement) loop.own_history().note_mode(options.confinement->mode());
                 loop.own_history().finish();
                 loop.events().acknowledge_unstored();
             }

@@ -185,6 +185,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
         co_await update_briefings(options_, shared_.jobs, history_);
     }
     has_briefed_ = true;
+    if (parent_ == nullptr && options_.confinement) history_.note_mode(options_.confinement->mode());
     add_reminders();
     if (!run.prompt.empty()) {
         co_await add_user_message(run.prompt, std::vector<picture>(), run);

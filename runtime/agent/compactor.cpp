@@ -68,8 +68,9 @@ std::size_t compactor::room() const {
         static_cast<std::size_t>(static_cast<double>(options_.window()) * bytes_per_token_ * usable_share);
     if (fixed_size() + smallest_room > 4 * options_.window()) {
         throw error(errc::invalid_configuration,
-                    fmt::format("a context of {} tokens is too small: the system prompt and the tools alone take {}",
-                                options_.window(), fixed_size() / 4));
+                    fmt::format("a context of {} tokens is too small: the system prompt and the tools alone take {}, "
+                                "so the least is {}",
+                                options_.window(), fixed_size() / 4, (fixed_size() + smallest_room + 3) / 4));
     }
     return std::max(window - std::min(window, fixed_size()), smallest_room);
 }

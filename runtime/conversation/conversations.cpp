@@ -100,6 +100,12 @@ awaitable<std::vector<conversation_summary>> list_conversations(storage place, p
     co_return found;
 }
 
+awaitable<conversation_summary> describe_conversation(storage place, std::string name) {
+    place = place.resolved();
+    const std::string id = find_conversation(place, name);
+    co_return co_await summarise_conversation(place, id);
+}
+
 awaitable<transcript> read_conversation(storage place, std::string name) {
     place = place.resolved();
     const std::string id = find_conversation(place, name);

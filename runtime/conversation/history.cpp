@@ -1,5 +1,6 @@
 #include "conversation/history.hpp"
 
+#include <whilst/json_fields.hpp>
 #include <whilst/pacer.hpp>
 #include <whilst/store/fields.hpp>
 #include <whilst/store/ids.hpp>
@@ -42,7 +43,14 @@ conversation_summary history::summary() const {
                                .jobs = job_ids_.size(),
                                .first_prompt = first_prompt_};
     for (const job_record& job : undelivered_jobs()) facts.undelivered_jobs.push_back(job.handle);
+    if (const json::value* noted = recall("mode")) facts.mode = parse_mode(string_of(*noted));
     return facts;
+}
+
+void history::note_mode(mode current) {
+    const json::value* noted = recall("mode");
+    if (system_prompt_ && (noted == nullptr || string_of(*noted) != to_string(current)))
+        remember("mode", json::value(to_string(current)));
 }
 
 void history::finish() {
@@ -55,7 +63,8 @@ void history::finish() {
                              {"messages", facts.messages},
                              {"jobs", facts.jobs},
                              {"undelivered", json::array(facts.undelivered_jobs.begin(), facts.undelivered_jobs.end())},
-                             {"first_prompt", facts.first_prompt}};
+                             {"first_prompt", facts.first_prompt},
+                             {"mode", facts.mode ? to_string(*facts.mode) : ""}};
     try {
         log_->append({&entry, 1});
     } catch (const error&) {
@@ -72,7 +81,8 @@ std::optional<conversation_summary> parse_summary(const json::object& entry) {
                                 .messages = field<std::size_t>(entry, "messages"),
                                 .jobs = field<std::size_t>(entry, "jobs"),
                                 .undelivered_jobs = field<std::vector<std::string>>(entry, "undelivered"),
-                                .first_prompt = field<std::string>(entry, "first_prompt")};
+                                .first_prompt = field<std::string>(entry, "first_prompt"),
+                                .mode = parse_mode(store::optional_field<std::string>(entry, "mode").value_or(""))};
 }
 
 void history::sync() {

@@ -92,6 +92,8 @@ public:
     bool has_open_calls() const { return last_reply_ && calls_answered_ < last_reply_->calls.size(); }
     /// Without what only the file can tell: its id, its time and whether it is in use.
     conversation_summary summary() const;
+    /// Logs it, if the conversation has begun and was in another.
+    void note_mode(mode current);
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }

@@ -41,14 +41,8 @@ public:
         try {
             const auto claim = tools_.jobs.try_claim(job_.id());
             if (!claim) return;
-            job_.end = {.status = job_status::cancelled,
-                        .output_bytes = claim->log->size(),
-                        .ended_at = unix_time(),
-                        .cancelled_by = who};
-            const auto read = [&](auto from, auto most) {
-                return store::read_log(*claim->log, {}, job_.end->output_bytes, from, most);
-            };
-            job_.end->content = store::summarise_output(read, job_.output_source(), tools_.secrets);
+            job_.end = {.status = job_status::cancelled, .ended_at = unix_time(), .cancelled_by = who};
+            store::summarise_log(*claim->log, *job_.end, job_.output_source(), tools_.secrets);
             tools_.jobs.update(*claim, job_, store::durability::synced);
         } catch (const error&) {
             is_released_ = true;

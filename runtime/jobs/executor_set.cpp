@@ -30,8 +30,11 @@ durable_executor& executor_set::for_spec(const job_spec& spec) const {
     if (spec.work) return *coroutines_;
     if (spec.kind == agent_kind || std::ranges::count(resumable_kinds_, spec.kind) > 0) return *agents_;
     const auto found = named_.find(spec.on);
-    if (found == named_.end()) throw error(errc::invalid_arguments, "there is no executor " + spec.on);
-    return *found->second;
+    if (found != named_.end()) return *found->second;
+    std::string known;
+    for (const auto& [name, one] : named_) known += (known.empty() ? "" : ", ") + name;
+    throw error(errc::invalid_arguments,
+                "there is no executor " + spec.on + (known.empty() ? "" : "; choose from " + known));
 }
 
 durable_executor* executor_set::of_type(std::string_view type) const {

@@ -38,7 +38,7 @@ struct job_table::finder {
 
 job_table::job_table(const asio::any_io_executor& executor, supervisor_options options)
     : options_(with_resolved_storage(std::move(options))),
-      store_(options_.storage.jobs()),
+      store_(options_.storage.jobs(options_.secrets)),
       finder_(std::make_unique<finder>(executor, options_)) {
     if (!options_.on_problem) options_.on_problem = [](std::string_view) {};
 }
@@ -126,7 +126,6 @@ awaitable<std::optional<job_record>> job_table::load_current(std::string id) {
     recovery& current = finder_->recovery;
     co_await current.prepare();
     auto job = store_.load(id);
-    if (job && job->end && !job->spec.on.empty()) job->end->content = text::mask(job->end->content, options_.secrets);
     if (!job || job->end) co_return job;
     probe_result result = co_await current.probe(*job);
     if (result.record) job = std::move(result.record);
@@ -135,10 +134,7 @@ awaitable<std::optional<job_record>> job_table::load_current(std::string id) {
 }
 
 std::optional<output_slice> job_table::read(const job_record& ended, std::uint64_t offset, std::size_t limit) const {
-    auto slice = store_.read_output(ended, offset, limit);
-    if (slice && !ended.spec.on.empty())
-        slice->bytes = text::mask(slice->bytes, options_.secrets, text::masking::keep_length);
-    return slice;
+    return store_.read_output(ended, offset, limit);
 }
 
 }  // namespace whilst

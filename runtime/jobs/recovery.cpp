@@ -12,7 +12,10 @@ namespace whilst {
 
 recovery::recovery(const asio::any_io_executor& executor, const supervisor_options& options,
                    const executor_set& executors)
-    : options_(options), executors_(executors), store_(options.storage.jobs()), one_at_a_time_(executor, 1) {}
+    : options_(options),
+      executors_(executors),
+      store_(options.storage.jobs(options.secrets)),
+      one_at_a_time_(executor, 1) {}
 
 awaitable<void> recovery::prepare() {
     if (is_prepared_) co_return;
@@ -92,11 +95,7 @@ job_end recovery::interrupted_end(const job_record& job) const {
     try {
         store::file_system& files = *options_.storage.files;
         if (const auto log = files.open(store_.log_path(job.id()), store::open_mode::read)) {
-            end.output_bytes = log->size();
-            const auto read = [&](auto from, auto most) {
-                return store::read_log(*log, {}, end.output_bytes, from, most);
-            };
-            end.content = store::summarise_output(read, job.output_source(), options_.secrets);
+            store::summarise_log(*log, end, job.output_source(), options_.secrets);
         }
         if (!store_.load(job.id())) {
             end.content += "[the job's record was lost, so how it ended is unknown; it may have finished]\n";

@@ -19,8 +19,6 @@ constexpr duration recording_patience = std::chrono::seconds(10);
 std::optional<job_record> find_job(const supervisor_state& self, const std::string& id) {
     auto known = self.registry.find(id);
     if (!known) known = self.store.load(id);
-    if (known && known->end && !known->spec.on.empty())
-        known->end->content = text::mask(known->end->content, self.options.secrets);
     return known;
 }
 
@@ -134,11 +132,7 @@ awaitable<output_slice> supervisor::read(state self, std::string id, std::option
         ended = job->ended_record();
     }
     const std::uint64_t total = ended.end->output_bytes;
-    output_slice slice = self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
-    // No key goes to another machine, so what runs there could not mask it.
-    if (!ended.spec.on.empty())
-        slice.bytes = text::mask(slice.bytes, self->options.secrets, text::masking::keep_length);
-    co_return slice;
+    co_return self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
 }
 
 awaitable<output_slice> supervisor::read_foreground(state self, std::size_t limit) {

@@ -16,7 +16,7 @@ std::string left_running_by(const job_record& job) {
 
 supervisor_state::supervisor_state(const asio::any_io_executor& executor, supervisor_options given)
     : options(with_resolved_storage(std::move(given))),
-      store(options.storage.jobs()),
+      store(options.storage.jobs(options.secrets)),
       executors(executor, options),
       recovery(executor, options, executors),
       executor_(executor),

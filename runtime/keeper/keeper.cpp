@@ -246,11 +246,11 @@ private:
         const bool has_leftovers = !tree_.is_gone() || tree_.is_stopping();
         const std::string names = has_leftovers ? process_tree::describe() : "";
         const std::string left_running = tree_.is_stopping() ? "" : text::mask(names, recorder_.secrets());
-        const bool may_blame_sandbox =
-            shell_->sandbox && end.status != job_status::cancelled && !job().spec.bash.input &&
-            (end.status != job_status::completed || !shell_->sandbox->broker().refused().empty());
+        const bool may_blame_sandbox = shell_->sandbox && end.status != job_status::cancelled && !job().spec.bash.input;
         const std::string explanation =
-            may_blame_sandbox ? shell_->sandbox->explain_failure(recorder_.log().latest()) : "";
+            may_blame_sandbox
+                ? shell_->sandbox->explain_failure(recorder_.log().latest(), end.status != job_status::completed)
+                : "";
         publish(std::move(end), explanation + leftovers_note(names), left_running);
     }
 

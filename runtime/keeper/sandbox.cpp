@@ -80,7 +80,7 @@ std::string sandbox::fingerprint() const {
     return all;
 }
 
-std::string sandbox::explain_failure(std::string_view output) const {
+std::string sandbox::explain_failure(std::string_view output, bool has_failed) const {
     constexpr std::array signs{"ermission denied",
                                "ead-only file system",
                                "peration not permitted",
@@ -97,10 +97,14 @@ std::string sandbox::explain_failure(std::string_view output) const {
                                "ENETUNREACH",
                                "no new privileges",
                                "cross-device",
-                               "UnknownHost"};
+                               "UnknownHost",
+                               "unable to create temporary"};
     const std::string& refused = broker_.value().refused();
     const auto is_in_output = [output](const char* sign) { return output.find(sign) != std::string_view::npos; };
-    if (refused.empty() && std::ranges::none_of(signs, is_in_output)) return {};
+    // git goes on, and exits with 0, when it cannot note a branch's upstream.
+    const bool has_sign =
+        has_failed ? std::ranges::any_of(signs, is_in_output) : is_in_output("could not write config file");
+    if (refused.empty() && !has_sign) return {};
     return '[' + (refused.empty() ? "" : "A connection to " + text::printable(refused) + " was refused. ") +
            rules_.hint + "]\n";
 }

@@ -26,8 +26,8 @@ public:
 
     os::call_broker& broker() { return broker_.value(); }
 
-    /// A line for a command that has failed with this output, if the sandbox may be why.
-    std::string explain_failure(std::string_view output) const;
+    /// A line for a command that has ended with this output, if the sandbox may have hindered it.
+    std::string explain_failure(std::string_view output, bool has_failed) const;
 
 private:
     std::string fingerprint() const;

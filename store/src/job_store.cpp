@@ -137,6 +137,8 @@ void job_store::remove_log(const std::string& id) const {
 std::optional<job_record> job_store::load(const std::string& id) const {
     auto record = load_record(*files_, record_path(id));
     if (record) record->log_path = log_path(id);
+    if (record && record->end && !record->spec.on.empty())
+        record->end->content = text::mask(record->end->content, secrets_);
     return record;
 }
 
@@ -145,7 +147,9 @@ std::optional<output_slice> job_store::read_output(const job_record& record, std
     const job_end& end = record.end.value();
     const auto log = files_->open(log_path(record.id()), open_mode::read);
     if (!log) return std::nullopt;
-    return read_log(*log, end.gap, end.output_bytes, offset, limit);
+    output_slice slice = read_log(*log, end.gap, end.output_bytes, offset, limit);
+    if (!record.spec.on.empty()) slice.bytes = text::mask(slice.bytes, secrets_, text::masking::keep_length);
+    return slice;
 }
 
 }  // namespace whilst::store

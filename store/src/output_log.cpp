@@ -49,6 +49,12 @@ std::string summarise_output(const slice_reader& read, text::output_source sourc
     return std::string(text::head_lines(start, half)).append(marker).append(text::tail_lines(finish, half));
 }
 
+void summarise_log(file& log, job_end& end, text::output_source source, std::span<const std::string> secrets) {
+    end.output_bytes = log.size();
+    const auto read = [&](auto from, auto most) { return read_log(log, {}, end.output_bytes, from, most); };
+    end.content = summarise_output(read, source, secrets);
+}
+
 output_log::output_log(std::uint64_t cap, std::function<std::shared_ptr<file>()> open)
     : cap_(std::max(cap, smallest_cap)), open_(std::move(open)) {}
 

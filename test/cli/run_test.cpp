@@ -44,6 +44,28 @@ TEST_CASE_FIXTURE(served_program, "a .env in the workspace is enough, and comman
     CHECK_FALSE(contains(seen, "OTHER="));
 }
 
+TEST_CASE_FIXTURE(served_program, "a continued conversation keeps its mode, until --mode gives another") {
+    home.write(".config/whilst/settings.json", R"({"mode": "auto"})");
+    will_say("a plan");
+    REQUIRE(run({"run", "--mode", "plan", "look"}) == 0);
+
+    program again;
+    again.environment = environment;
+    std::vector<std::string> arguments{"run", "-C", workspace.path(), "--continue", "go on"};
+    bool may_write = false;
+    SUBCASE("with no option") {}
+    SUBCASE("with --mode") {
+        arguments.insert(arguments.end(), {"--mode", "auto"});
+        may_write = true;
+    }
+    will_call("write_file", {{"path", "new"}, {"content", "x"}});
+    will_say("done");
+    again.start(arguments);
+    events.until([&] { return again.has_exited(); });
+    CHECK(workspace.has("new") == may_write);
+    CHECK(contains(again.err(), "goes on in plan mode") != may_write);
+}
+
 TEST_CASE_FIXTURE(served_program, "a mistake exits 2 before anything is sent or stored") {
     std::vector<std::string> arguments{"run", "task"};
     std::string cause;

@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(watched_program,
     workspace.write("my notes.txt", "\xEF\xBB\xBFTHE-CONTENT");
     workspace.write("key.pem", "THE-KEY");
     open({"--deny", "read_file(*.pem)"});
-    type("!echo mine$((1+1))\rSee @key.pem, a@b and @my\t\r");
+    type("!echo mine$((1+1))\rSee @key.pem:12, a@b and @my\t\r");
     CHECK(contains(request(0), "THE-CONTENT"));
     CHECK(contains(request(0), "mine2"));
     CHECK_FALSE(contains(request(0), "THE-KEY"));

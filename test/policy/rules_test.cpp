@@ -137,6 +137,7 @@ TEST_CASE_FIXTURE(rule_book, "a guard on a path holds for each tool that could r
         CHECK(of(tool, effect::reads, "src/key.pem") == permission::deny);
         CHECK(of(tool, effect::reads, "real/a") == permission::ask);
         CHECK(of(tool, effect::reads, "src/.env") == permission::ask);
+        CHECK(of(tool, effect::reads, "src/.envrc") == permission::ask);
         CHECK(of(tool, effect::reads, "src/vendor/b.c") == permission::allow);
     }
 }

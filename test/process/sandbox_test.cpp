@@ -144,6 +144,11 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
         until_sleepers(0);
     }
 
+    TEST_CASE_FIXTURE(sandbox_rig, "the sandbox is named if git cannot note an upstream, though git exits with 0") {
+        const std::string said = attempt("git branch -q --track other; git config branch.other.merge || echo unnoted");
+        CHECK(contains(said, "unconfined") == contains(said, "unnoted"));
+    }
+
     TEST_CASE("plan mode changes nothing, and lets nothing leave") {
         sandbox_rig rig(mode::plan);
         CHECK(rig.can("git log --oneline && echo x >$TMPDIR/x"));

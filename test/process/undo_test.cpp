@@ -62,6 +62,33 @@ TEST_CASE_FIXTURE(undo_rig, "undo leaves what it has no other copy of") {
     CHECK(workspace.read("old.env.txt") == "key\n");
 }
 
+TEST_CASE_FIXTURE(undo_rig, "a plan says what undo cannot take back") {
+    turn("echo turn >a");
+    const auto plain = plan();
+    CHECK((plain.unsaved.empty() && plain.head_before.empty() && !plain.is_earlier));
+    SUBCASE("an ignored file") {
+        turn("rm .env; echo more >a");
+        CHECK(plan().unsaved == names{".env"});
+    }
+    SUBCASE("a move of HEAD") {
+        const std::string commit = sh("git rev-parse HEAD").substr(0, 40);
+        turn("git checkout -qb other; echo more >a");
+        CHECK(plan().head_before.ends_with(" at " + commit));
+    }
+    SUBCASE("a later turn that changed only an ignored file") {
+        turn("echo other >.env");
+        CHECK(plan().is_earlier);
+        CHECK(plan().restored == names{"a"});
+    }
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a diff shows what new files hold, and no ignored one") {
+    sh("echo fresh >'new one'; echo changed >a");
+    const std::string patch = run(saved.diff(worker().jobs()));
+    for (const char* line : {"\n+changed\n", "\n+fresh\n", "b/new one"}) CHECK(patch.find(line) != std::string::npos);
+    CHECK(patch.find("key") == std::string::npos);
+}
+
 TEST_CASE_FIXTURE(undo_rig, "a file that has come to be ignored is no longer wound back") {
     turn("echo untracked >>.gitignore");
     turn("echo live >untracked; echo turn >a");

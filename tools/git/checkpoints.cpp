@@ -10,6 +10,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <sys/stat.h>
+
 // The store's notes hold `open`, the snapshot before a turn that has not ended, and `last`, the latest turn that
 // changed anything.
 namespace whilst::tools {
@@ -19,6 +21,7 @@ json::object turn_from(const snapshot& before, const std::string& owner) {
     return {{"before", before.tree},
             {"began_at", before.taken_at},
             {"owner", owner},
+            {"head", before.head},
             {"left_out", names_to_json(before.left_out)},
             {"repositories", names_to_json(before.repositories)}};
 }
@@ -29,6 +32,17 @@ std::string listed_names(std::span<const std::string> names) {
     const std::string more =
         first.size() < names.size() ? fmt::format(" and {} more", names.size() - first.size()) : "";
     return text::valid_utf8(fmt::format("{}{}", fmt::join(first, ", "), more));
+}
+
+/// Of what the turn's checkpoint left out. A folder counts only if it has gone.
+std::vector<std::string> unsaved_changes(const json::object& turn, const std::filesystem::path& workspace) {
+    std::vector<std::string> names = names_from_json(turn.at("left_out"));
+    std::erase_if(names, [&, began_at = store::field<std::int64_t>(turn, "began_at")](const std::string& name) {
+        struct stat facts {};
+        if (::lstat((workspace / name).c_str(), &facts) < 0) return false;
+        return name.ends_with('/') || facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1'000'000 < began_at;
+    });
+    return names;
 }
 
 void close_turn(snapshot_store& saved, const snapshot& now, std::string_view owner, const problem_handler& on_notice) {
@@ -44,7 +58,13 @@ void close_turn(snapshot_store& saved, const snapshot& now, std::string_view own
     }
     if (turn.at("owner").as_string() != owner) turn["is_unfinished"] = true;
     turn["after"] = now.tree;
-    if (turn.at("before") != turn.at("after")) saved.notes["last"] = std::move(turn);
+    turn["unsaved"] = names_to_json(unsaved_changes(turn, saved.workspace()));
+    if (turn["head"] == json::value(now.head)) turn.erase("head");
+    if (turn.at("before") != turn.at("after")) {
+        saved.notes["last"] = std::move(turn);
+    } else if (auto* last = saved.notes.if_contains("last")) {
+        last->as_object()["is_earlier"] = true;
+    }
     saved.save();
 }
 
@@ -69,7 +89,8 @@ bool is_in_the_way(const std::filesystem::path& workspace, const std::string& pa
     return false;
 }
 
-awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now, const std::filesystem::path& workspace) {
+awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now) {
+    const auto& workspace = saved.workspace();
     undo_plan plan;
     const auto* last = saved.notes.if_contains("last");
     if (last == nullptr) co_return plan;
@@ -82,6 +103,10 @@ awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now, const
     plan.from_tree = before.tree;
     plan.is_redo = turn.contains("is_undo");
     plan.is_unfinished = turn.contains("is_unfinished");
+    plan.is_earlier = turn.contains("is_earlier");
+    plan.began_at = before.taken_at;
+    if (const auto* unsaved = turn.if_contains("unsaved")) plan.unsaved = names_from_json(*unsaved);
+    plan.head_before = store::optional_field<std::string>(turn, "head").value_or("");
     std::set<std::string> old_blobs;
     for (const auto& [path, change] : by_turn) old_blobs.insert(change.old_blob);
     for (const auto& [path, change] : by_turn) {
@@ -169,14 +194,14 @@ awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
     const snapshot now = co_await saved.take();
     close_turn(saved, now, owner_, [](std::string_view) {});
     is_saved_ = false;
-    co_return co_await plan_from(saved, now, place_.workspace);
+    co_return co_await plan_from(saved, now);
 }
 
 awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
     snapshot_store saved(place_, commands, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
-    undo_plan plan = co_await plan_from(saved, now, place_.workspace);
+    undo_plan plan = co_await plan_from(saved, now);
     if (plan.from_tree != agreed.from_tree || !std::ranges::includes(agreed.restored, plan.restored) ||
         !std::ranges::includes(agreed.removed, plan.removed)) {
         throw error(errc::file_changed, "the workspace has changed meanwhile, so nothing was undone");
@@ -204,7 +229,9 @@ awaitable<std::string> checkpoints::diff(supervisor& commands) {
     co_return co_await runner.run(R"bash(
         base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
         git -c core.quotePath=false diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty --relative "$base" | head -c 1000000
-        git -c core.quotePath=false ls-files --others --exclude-standard | head -n 200 | sed 's/^/new file: /')bash");
+        git ls-files -z --others --exclude-standard | head -z -n 200 | while IFS= read -rd '' name; do
+            git -c core.quotePath=false -c core.bigFileThreshold=1m diff --no-index --no-ext-diff --no-textconv --no-color -- /dev/null "$name" 2>/dev/null | grep -a '' || echo "new: $name"
+        done | head -c 1000000)bash");
 }
 
 briefing checkpoints::briefing() const {

@@ -6,6 +6,7 @@
 #include <whilst/pacer.hpp>
 #include <whilst/store/fields.hpp>
 #include <whilst/store/files.hpp>
+#include <whilst/text.hpp>
 
 #include <boost/algorithm/hex.hpp>
 #include <boost/json/serialize.hpp>
@@ -44,7 +45,10 @@ echo '* -text -filter -ident -working-tree-encoding' >"$store/git/info/attribute
 
 // HEAD is the last snapshot, so one `status` finds all that has changed and all that is ignored.
 constexpr const char* status_script = R"bash(
-git ls-files -z --cached --ignored --exclude-standard >"$store/tracked" &
+{
+    echo "$(git symbolic-ref --quiet --short HEAD || echo 'no branch') at $(git rev-parse --quiet --verify HEAD || echo 'no commit')"
+    git ls-files -z --cached --ignored --exclude-standard >"$store/tracked"
+} &
 GIT_OPTIONAL_LOCKS=1 own status --porcelain -z --untracked-files=all --ignored=matching --no-renames --ignore-submodules=all . >"$store/status"
 wait $!
 )bash";
@@ -184,7 +188,8 @@ awaitable<snapshot> snapshot_store::take() {
         write_list("git/info/exclude", excludes);
         if (notes.contains("tree")) notes["ignores_changed"] = true;
     }
-    co_await git(status_script);
+    const std::string head = co_await git(status_script);
+    taken.head = text::valid_utf8(head.substr(0, head.find('\n')));
 
     const std::size_t prefix =
         found.root == place_.workspace ? 0 : place_.workspace.lexically_relative(found.root).native().size() + 1;

@@ -15,6 +15,7 @@ struct snapshot {
     std::vector<std::string> left_out;
     std::vector<std::string> too_large;
     std::vector<std::string> repositories;  ///< Those inside the workspace, which are left out too.
+    std::string head;                       ///< The user's branch and commit, for people.
 
     bool omits(std::string_view path) const;
 };
@@ -30,6 +31,8 @@ struct file_change {
 class snapshot_store {
 public:
     snapshot_store(const storage& place, supervisor& commands, confinement* sandbox);
+
+    const std::filesystem::path& workspace() const { return place_.workspace; }
 
     awaitable<void> lock();
 

@@ -88,6 +88,9 @@ report_lines sandbox_lines(const governance& in_force, const agent_options& agen
     report_lines lines{fmt::format("mode {} ({}): {}", to_string(sandbox.mode()),
                                    in_force.mode_source.empty() ? "the default" : in_force.mode_source,
                                    meaning_of(sandbox.mode()))};
+    if (const auto remembered = remembered_mode(agent.storage); remembered && in_force.mode_source.empty()) {
+        lines.push_back(fmt::format("in the terminal and in editors: {}, as was chosen there", to_string(*remembered)));
+    }
     asio::io_context context(1);
     supervisor commands(context.get_executor(), {.storage = agent.storage});
     bool has_mounts = false;

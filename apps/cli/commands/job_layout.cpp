@@ -79,11 +79,11 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
                                  {"log", job.output_file()}};
     if (!job.spec.label.empty()) facts.insert(facts.begin() + 1, {"description", excerpt(job.spec.label)});
     if (!job.spec.name.empty()) facts.insert(facts.begin() + 1, {"name", job.spec.name});
-    if (job.status() == job_status::queued) {
+    if (job.status() == job_status::queued || job.status() == job_status::skipped) {
         std::erase_if(facts,
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
-        facts.push_back({"waits", what_job_awaits(job, jobs)});
     }
+    if (job.status() == job_status::queued) facts.push_back({"waits", what_job_awaits(job, jobs)});
     if (!job.spec.on.empty()) facts.push_back({"runs", place_of_job(job)});
     if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});

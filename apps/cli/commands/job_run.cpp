@@ -6,8 +6,9 @@
 #include "terminal/input.hpp"
 #include "terminal/layout.hpp"
 
+#include <whilst/rules.hpp>
+
 #include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 
 namespace whilst::cli {
@@ -20,8 +21,7 @@ std::string script_of(std::span<const std::string> words) {
     for (const std::string& word : words) {
         const bool is_plain = !word.empty() && std::ranges::all_of(word, boost::is_alnum(std::locale::classic()) ||
                                                                              boost::is_any_of("_-./=:,+@%"));
-        script += (script.empty() ? "" : " ") +
-                  (is_plain ? word : '\'' + boost::replace_all_copy(word, "'", R"('\'')") + '\'');
+        script += (script.empty() ? "" : " ") + (is_plain ? word : shell_word(word));
     }
     return script;
 }

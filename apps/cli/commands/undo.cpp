@@ -8,13 +8,45 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 namespace whilst::cli {
 namespace {
 
+// In a long list a crowded folder takes one line, or a new Python environment would hide the source files.
 void list_for_undo(console& screen, tone colour, std::string_view verb, std::span<const std::string> paths) {
     constexpr std::size_t most_listed = 200;
-    for (const std::string& path : paths.first(std::min(paths.size(), most_listed))) screen.entry(colour, verb, path);
-    if (paths.size() > most_listed) screen.entry(colour, verb, fmt::format("and {} more", paths.size() - most_listed));
+    constexpr std::size_t most_in_folder = 40;
+    const auto top_of = [](std::string_view path) { return path.substr(0, path.find('/') + 1); };
+    std::map<std::string_view, std::size_t> counts;
+    for (const std::string& path : paths) ++counts[top_of(path)];
+    std::vector<std::string> lines;
+    for (const std::string& path : paths) {
+        const std::string_view top = top_of(path);
+        if (top.empty() || paths.size() <= most_listed || (counts[top] > 0 && counts[top] <= most_in_folder)) {
+            lines.push_back(path);
+        } else if (const std::size_t count = std::exchange(counts[top], 0); count > 0) {
+            lines.push_back(fmt::format("{} files in {}", count, top));
+        }
+    }
+    for (const std::string& line : std::span(lines).first(std::min(lines.size(), most_listed)))
+        screen.entry(colour, verb, line);
+    if (lines.size() > most_listed) screen.entry(colour, verb, fmt::format("and {} more", lines.size() - most_listed));
+}
+
+void say_limits_of(const tools::undo_plan& plan, console& screen) {
+    const auto warn = [&](const std::string& line) { screen.entry(tone::urgent, "whilst:", line); };
+    list_for_undo(screen, tone::urgent, "  unsaved", plan.unsaved);
+    if (!plan.unsaved.empty())
+        warn("what is unsaved was changed or removed, but is ignored or too large, so undo cannot restore it");
+    if (!plan.head_before.empty())
+        warn(fmt::format("the turn moved HEAD from {}; undo changes only files, not branches or commits",
+                         plan.head_before));
+    if (plan.is_unfinished) warn("that turn was cut short, so this also lists what was done after it");
+    if (plan.is_earlier) {
+        warn(fmt::format("these changes are from {} ago: the turns since have changed no file that undo covers",
+                         layout_age(plan.began_at)));
+    }
 }
 
 awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string question, bool otherwise) {
@@ -58,11 +90,11 @@ awaitable<bool> undo_last_turn(tools::checkpoints& saved, supervisor& commands, 
         screen.entry(tone::quiet, "whilst:", "there is nothing to undo");
         co_return false;
     }
-    if (plan.is_unfinished)
-        screen.entry(tone::urgent, "whilst:", "that turn was cut short, so this also lists what was done after it");
-    std::string question =
-        plan.is_redo ? "Take back the last undo?" : "Undo the last turn, with any edits of yours during it?";
-    const bool is_wanted = co_await confirm(std::move(question), !plan.is_unfinished);
+    say_limits_of(plan, screen);
+    std::string question = plan.is_redo ? "Take back the last undo?"
+                                        : fmt::format("Undo {} turn, with any edits of yours during it?",
+                                                      plan.is_earlier ? "that earlier" : "the last");
+    const bool is_wanted = co_await confirm(std::move(question), !plan.is_unfinished && !plan.is_earlier);
     if (!is_wanted) co_return false;
     plan = co_await saved.undo(commands, std::move(plan));
     screen.entry(tone::good, "whilst:",

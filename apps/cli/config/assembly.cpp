@@ -5,8 +5,11 @@
 #include "host.hpp"
 #include "terminal/approval.hpp"
 
+#include <whilst/conversations.hpp>
 #include <whilst/store/output_log.hpp>
 #include <whilst/tools/standard.hpp>
+
+#include <fmt/format.h>
 
 namespace whilst::cli {
 namespace {
@@ -96,9 +99,27 @@ assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp
             std::move(in_force.warnings),
             std::move(saved),
             asked.yes || !in_force.mode_source.empty(),
+            asked.yes || asked.flags.contains("--mode"),
             std::move(provider),
             std::move(servers),
             report};
+}
+
+awaitable<void> assembled_agent::restore_mode() {
+    if (is_mode_given || options.conversation.empty()) co_return;
+    conversation_summary past;
+    try {
+        past = co_await describe_conversation(options.storage, options.conversation);
+    } catch (const error&) {
+        // The agent is about to open it, and will say what is wrong.
+    }
+    confinement& sandbox = *options.confinement;
+    if (!past.mode || (is_mode_chosen && sandbox.mode() <= *past.mode)) co_return;
+    is_mode_chosen = true;
+    if (*past.mode == sandbox.mode()) co_return;
+    sandbox.set_mode(*past.mode);
+    if (past.mode == mode::automatic) options.checkpoints = checkpoints;
+    warnings.push_back(fmt::format("the conversation goes on in {} mode; --mode changes that", to_string(*past.mode)));
 }
 
 awaitable<void> assembled_agent::start_servers() {

@@ -42,10 +42,14 @@ struct assembled_agent {
     std::vector<std::string> warnings;  ///< Lines for stderr.
     std::shared_ptr<tools::checkpoints> checkpoints;
     bool is_mode_chosen = false;
+    bool is_mode_given = false;  ///< By `--mode` or `--yes`, which win over a continued conversation's.
     http_model_options provider;
     std::shared_ptr<mcp_client> servers;  ///< Null if there are none.
     /// Told of a server that fails. At first it writes to stderr.
     std::shared_ptr<problem_handler> on_server_problem;
+
+    /// Puts a continued conversation back in the mode that it was in, unless the settings now name a stricter one.
+    awaitable<void> restore_mode();
 
     /// Starts the MCP servers and adds their tools to `options`. Whatever follows, await `stop_servers` afterwards.
     awaitable<void> start_servers();

@@ -12,10 +12,8 @@
 namespace whilst::cli {
 namespace {
 
-std::string quoted_for_hook(std::string word) {
-    boost::replace_all(word, "'", R"('\'')");
-    boost::replace_all(word, "${CLAUDE_PROJECT_DIR}", R"('"$CLAUDE_PROJECT_DIR"')");
-    return '\'' + word + '\'';
+std::string quoted_for_hook(std::string_view word) {
+    return boost::replace_all_copy(shell_word(word), "${CLAUDE_PROJECT_DIR}", R"('"$CLAUDE_PROJECT_DIR"')");
 }
 
 class claude_reader {

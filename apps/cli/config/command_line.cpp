@@ -6,6 +6,7 @@
 #include "terminal/input.hpp"
 
 #include <whilst/agent.hpp>
+#include <whilst/rules.hpp>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -27,7 +28,7 @@ constexpr std::array setting_flags{
     setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
     setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
     setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
-    setting_flag{"--mode", "plan|ask|auto", "Look only; ask first; or work unasked in a sandbox [ask]"},
+    setting_flag{"--mode", "plan|ask|auto", "Look only; ask first; or work unasked in a sandbox [ask; for mcp, auto]"},
     setting_flag{"--effort", "LEVEL", "How hard the model reasons, such as low, medium or high"},
     setting_flag{"--cache-lifetime", "auto|5m|1h", "How long Claude's cache keeps the prompt [auto]"},
     setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
@@ -99,20 +100,24 @@ void add_format_option(CLI::App& app, const std::string& name, const char* help,
     app.add_option_function<std::string>(name, store, help)->type_name("text|jsonl");
 }
 
-// The innermost command that was typed is the last to begin.
-CLI::App& add_command(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
+/// Adds a command's own options and subcommands.
+using definition = void (*)(CLI::App&, invocation&);
+
+// The innermost command that was typed is the last to begin. Only those that are typed are defined, since defining
+// them all would take a tenth of the program's start.
+void add_command(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked,
+                 definition define) {
     auto* added = parent.add_subcommand(name, help);
-    added->preparse_callback([&asked, chosen](std::size_t) { asked.command = chosen; });
-    return *added;
+    added->preparse_callback([added, &asked, chosen, define](std::size_t) {
+        asked.command = chosen;
+        define(*added, asked);
+    });
 }
 
-CLI::App& add_view(CLI::App& parent, const char* name, const char* help, command chosen, invocation& asked) {
-    CLI::App& view = add_command(parent, name, help, chosen, asked);
-    add_workspace_option(view, asked);
-    if (chosen != command::job_logs)
-        view.add_flag_callback(
-            "--json", [&asked] { asked.json = true; }, "Print JSON");
-    return view;
+void add_view_options(CLI::App& app, invocation& asked) {
+    add_workspace_option(app, asked);
+    app.add_flag_callback(
+        "--json", [&asked] { asked.json = true; }, "Print JSON");
 }
 
 CLI::Option* add_id(CLI::App& app, const char* help, invocation& asked) {
@@ -123,21 +128,22 @@ CLI::Option* add_id(CLI::App& app, const char* help, invocation& asked) {
     return app.add_option_function<std::string>("ID", store, help)->type_name("");
 }
 
-void add_job_commands(CLI::App& app, invocation& asked) {
-    CLI::App& jobs = add_view(app, "jobs", "See and control the workspace's jobs", command::list_jobs, asked);
-    const auto add_for_one = [&](const char* name, const char* help, command chosen) -> CLI::App& {
-        CLI::App& view = add_view(jobs, name, help, chosen, asked);
-        add_id(view, "A handle, such as bg_0001, a name or a UUID", asked)->required();
-        return view;
-    };
-    add_view(jobs, "list", "List the jobs", command::list_jobs, asked);
-    add_for_one("show", "Show one job and its result", command::show_job);
-    add_for_one("logs", "Print a job's output", command::job_logs)
-        .add_flag("-f,--follow", asked.follow, "Go on printing until the job ends");
-    add_for_one("wait", "Wait for a job, and exit with its exit code", command::wait_for_job);
-    add_for_one("cancel", "Stop a job and all its processes", command::cancel_job);
+constexpr const char* job_id_help = "A handle, such as bg_0001, a name or a UUID";
+constexpr const char* conversation_id_help = "A conversation's id, or the start of it";
 
-    CLI::App& run = add_view(jobs, "run", "Queue a command as a job, and print its handle", command::run_job, asked);
+void define_job_view(CLI::App& app, invocation& asked) {
+    add_view_options(app, asked);
+    add_id(app, job_id_help, asked)->required();
+}
+
+void define_job_logs(CLI::App& app, invocation& asked) {
+    add_workspace_option(app, asked);
+    add_id(app, job_id_help, asked)->required();
+    app.add_flag("-f,--follow", asked.follow, "Go on printing until the job ends");
+}
+
+void define_job_run(CLI::App& run, invocation& asked) {
+    add_view_options(run, asked);
     run.add_option("--name", asked.job_name, "A name to call it by")->type_name("NAME");
     run.add_option("--on", asked.on, "Run it on this executor of the settings")->type_name("NAME");
     const auto add_dependency = [&asked](const std::string& id) { asked.after.push_back(id); };
@@ -153,20 +159,89 @@ void add_job_commands(CLI::App& app, invocation& asked) {
         ->type_name("")
         ->required()
         ->take_all();
-    CLI::App& prune =
-        add_view(jobs, "prune", "Remove old logs of finished, delivered jobs", command::prune_jobs, asked);
+}
+
+void define_prune(CLI::App& prune, invocation& asked) {
+    add_view_options(prune, asked);
     add_setting(prune, {"--older-than", "AGE", "Remove logs of this age, such as 90m, 12h or 7d [14d]"}, asked);
     add_setting(prune, {"--max-bytes", "N", "Remove the oldest until the rest fit [1073741824]"}, asked);
     prune.add_flag("--all", asked.all, "Remove records too, of any age unless --older-than is given");
 }
 
-void add_conversation_commands(CLI::App& app, invocation& asked) {
-    constexpr const char* id_help = "A conversation's id, or the start of it";
-    constexpr auto chosen = command::conversations;
-    CLI::App& conversations = add_view(app, "conversations", "List the conversations, or show one", chosen, asked);
-    add_id(conversations, id_help, asked);
-    add_view(conversations, "list", "List the conversations", chosen, asked);
-    add_id(add_view(conversations, "show", "Print one conversation", chosen, asked), id_help, asked)->required();
+void define_jobs(CLI::App& jobs, invocation& asked) {
+    add_view_options(jobs, asked);
+    jobs.footer("");
+    add_command(jobs, "list", "List the jobs", command::list_jobs, asked, add_view_options);
+    add_command(jobs, "show", "Show one job and its result", command::show_job, asked, define_job_view);
+    add_command(jobs, "logs", "Print a job's output", command::job_logs, asked, define_job_logs);
+    add_command(jobs, "wait", "Wait for a job, and exit with its exit code", command::wait_for_job, asked,
+                define_job_view);
+    add_command(jobs, "cancel", "Stop a job and all its processes", command::cancel_job, asked, define_job_view);
+    add_command(jobs, "run", "Queue a command as a job, and print its handle", command::run_job, asked, define_job_run);
+    add_command(jobs, "prune", "Remove old logs of finished, delivered jobs", command::prune_jobs, asked, define_prune);
+}
+
+void define_conversation_view(CLI::App& app, invocation& asked) {
+    add_view_options(app, asked);
+    add_id(app, conversation_id_help, asked)->required();
+}
+
+void define_conversations(CLI::App& app, invocation& asked) {
+    add_view_options(app, asked);
+    add_id(app, conversation_id_help, asked);
+    app.footer("");
+    add_command(app, "list", "List the conversations", command::conversations, asked, add_view_options);
+    add_command(app, "show", "Print one conversation", command::conversations, asked, define_conversation_view);
+}
+
+void add_format_options(CLI::App& app, invocation& asked) {
+    add_format_option(app, "--output-format", "jsonl prints all that happens, one object a line [text]",
+                      asked.json_output);
+    add_format_option(app, "--input-format", "jsonl reads messages from stdin whilst the agent works [text]",
+                      asked.json_input);
+}
+
+void define_run(CLI::App& app, invocation& asked) {
+    app.add_option("PROMPT", asked.text, "The task, in quotes; - reads it from stdin")->type_name("");
+    add_agent_options(app, asked);
+    add_format_options(app, asked);
+}
+
+void define_setup(CLI::App& app, invocation& asked) {
+    for (const auto& flag : std::span(setting_flags).first(3)) add_setting(app, flag, asked);
+}
+
+void define_undo(CLI::App& app, invocation& asked) {
+    add_workspace_option(app, asked);
+    app.add_flag("-y,--yes", asked.yes, "Do not ask first");
+    app.footer("");
+}
+
+void define_acp(CLI::App& app, invocation& asked) {
+    add_agent_options(app, asked);
+    app.add_flag_callback("--setup", [&asked] { asked.command = command::setup; })->group("");
+}
+
+void define_demo(CLI::App& app, invocation& asked) {
+    app.add_option(doomed_agent_option, asked.id)->group("");
+}
+
+void add_commands(CLI::App& app, invocation& asked) {
+    const auto add = [&](const char* name, const char* help, command chosen, definition define) {
+        add_command(app, name, help, chosen, asked, define);
+    };
+    add("run", "Do one task: the answer goes to stdout and progress to stderr", command::run, define_run);
+    add("jobs", "See and control the workspace's jobs", command::list_jobs, define_jobs);
+    add("conversations", "List the conversations, or show one", command::conversations, define_conversations);
+    add("trust", "Trust what the workspace's settings allow and run, as they are now", command::trust,
+        add_workspace_option);
+    add("setup", "Choose a provider and a model, try them and save them", command::setup, define_setup);
+    add("doctor", "Say which settings, instructions, skills and rules are in force", command::doctor,
+        add_agent_options);
+    add("undo", "Take back the last turn's changes to files", command::undo, define_undo);
+    add("mcp", "Serve shell and the job tools to another agent, on stdio", command::mcp, add_agent_options);
+    add("acp", "Be the agent of an editor, on stdio", command::acp, define_acp);
+    add("demo", "Watch a scripted model drive real jobs; needs no key", command::demo, define_demo);
 }
 
 /// Its letters are in another order, or one is missing or extra.
@@ -191,41 +266,11 @@ invocation parse_command_line(int argc, const char* const* argv) {
     add_agent_options(app, asked);
     bool only_prints = false;
     app.add_flag("-p,--print", only_prints, "Do one task and exit, as whilst run does");
+    add_format_options(app, asked);
     std::string first_message;
     const auto* prompt = app.add_option("PROMPT", first_message, "The first message, in quotes")->type_name("");
 
-    auto* run =
-        &add_command(app, "run", "Do one task: the answer goes to stdout and progress to stderr", command::run, asked);
-    run->add_option("PROMPT", asked.text, "The task, in quotes; - reads it from stdin")->type_name("");
-    add_agent_options(*run, asked);
-    add_format_option(*run, "--output-format", "jsonl prints all that happens, one object a line [text]",
-                      asked.json_output);
-    add_format_option(*run, "--input-format", "jsonl reads messages from stdin whilst the agent works [text]",
-                      asked.json_input);
-    add_job_commands(app, asked);
-    add_conversation_commands(app, asked);
-    add_workspace_option(
-        add_command(app, "trust", "Trust the hooks and allow rules in the workspace's settings as they are now",
-                    command::trust, asked),
-        asked);
-    CLI::App& setup =
-        add_command(app, "setup", "Choose a provider and a model, try them and save them", command::setup, asked);
-    for (const auto& flag : std::span(setting_flags).first(3)) add_setting(setup, flag, asked);
-    add_agent_options(add_command(app, "doctor", "Say which settings, instructions, skills and rules are in force",
-                                  command::doctor, asked),
-                      asked);
-    CLI::App& undo = add_command(app, "undo", "Take back the last turn's changes to files", command::undo, asked);
-    add_workspace_option(undo, asked);
-    undo.add_flag("-y,--yes", asked.yes, "Do not ask first");
-    add_agent_options(
-        add_command(app, "mcp", "Serve shell and the job tools to another agent, on stdio", command::mcp, asked),
-        asked);
-    CLI::App& acp = add_command(app, "acp", "Be the agent of an editor, on stdio", command::acp, asked);
-    add_agent_options(acp, asked);
-    acp.add_flag_callback("--setup", [&asked] { asked.command = command::setup; })->group("");
-    add_command(app, "demo", "Watch a scripted model drive real jobs; needs no key", command::demo, asked)
-        .add_option(doomed_agent_option, asked.id)
-        ->group("");
+    add_commands(app, asked);
 
     try {
         app.parse(argc, argv);
@@ -234,8 +279,8 @@ invocation parse_command_line(int argc, const char* const* argv) {
     } catch (const CLI::CallForVersion& version) {
         return {.text = std::string(version.what()) + '\n'};
     } catch (const CLI::ParseError& failure) {
-        const bool split_prompt =
-            dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr && (run->parsed() || prompt->count() > 0);
+        const bool split_prompt = dynamic_cast<const CLI::ExtrasError*>(&failure) != nullptr &&
+                                  (app.got_subcommand("run") || prompt->count() > 0);
         const char* hint = split_prompt ? "\nThe prompt is one argument, in quotes. See whilst run --help."
                                         : "\nAdd --help to see the usage.";
         throw usage_error(std::string(failure.what()) + hint);
@@ -251,9 +296,16 @@ invocation parse_command_line(int argc, const char* const* argv) {
         if (!only_prints && is_slip_for(first_message, known->get_name()))
             throw usage_error("there is no command " + first_message + "; did you mean " + known->get_name() + "?");
     }
+    if (!only_prints && (asked.json_input || asked.json_output)) throw usage_error("JSON lines need whilst run, or -p");
     asked.text = first_message;
     asked.command = only_prints ? command::run : command::interactive;
     return asked;
+}
+
+std::string rule_options(const invocation& asked) {
+    std::string options;
+    for (const rule& one : asked.rules) options.append(" ").append(one.source).append(" ").append(shell_word(one.text));
+    return options;
 }
 
 bool mentions_json_output(int argc, const char* const* argv) {

@@ -116,6 +116,15 @@ std::optional<Number> parse_number(std::string_view text) {
     return number;
 }
 
+std::optional<double> seconds_with_unit(std::string_view text) {
+    constexpr std::string_view units = "smhd";
+    constexpr std::array<double, 4> unit_seconds{1, 60, 60 * 60, 24 * 60 * 60};
+    const std::size_t unit = text.empty() ? std::string_view::npos : units.find(text.back());
+    const auto number = parse_number<double>(text.substr(0, text.size() - 1));
+    if (unit == std::string_view::npos || !number) return std::nullopt;
+    return *number * unit_seconds.at(unit);
+}
+
 }  // namespace
 
 // The XDG specification has a relative path ignored.
@@ -137,23 +146,20 @@ std::uint64_t setting::whole_number(std::uint64_t least, std::uint64_t most) con
 
 std::chrono::milliseconds setting::seconds() const {
     constexpr double year = 365.0 * 24 * 60 * 60;
-    const double number = parse_number<double>(value).value_or(0);
+    const double number = parse_number<double>(value).value_or(seconds_with_unit(value).value_or(0));
     const bool in_range = number > 0 && number <= year;
-    if (!in_range) reject(fmt::format("a number of seconds above 0 and up to {:.0f}", year));
+    if (!in_range) reject(fmt::format("a number of seconds above 0 and up to {:.0f}, or a time such as 5m", year));
     const auto rounded = std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number));
     return std::max(rounded, std::chrono::milliseconds(1));
 }
 
 std::chrono::milliseconds setting::age() const {
-    constexpr std::string_view units = "smhd";
-    constexpr std::array<double, 4> unit_seconds{1, 60, 60 * 60, 24 * 60 * 60};
-    constexpr double most = 1e9;
+    constexpr double most = 1e12;
     if (value == "0") return {};
-    const std::size_t unit = value.empty() ? std::string_view::npos : units.find(value.back());
-    const double number = parse_number<double>(std::string_view(value).substr(0, value.size() - 1)).value_or(-1);
-    const bool valid = unit != std::string_view::npos && number >= 0 && number <= most;
+    const double number = seconds_with_unit(value).value_or(-1);
+    const bool valid = number >= 0 && number <= most;
     if (!valid) reject("a number and a unit, such as 30s, 90m, 12h or 7d");
-    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number * unit_seconds.at(unit)));
+    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number));
 }
 
 void setting::reject(std::string_view expected) const {

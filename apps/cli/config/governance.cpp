@@ -161,11 +161,10 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
 
 void name_settings_above(const configuration& settings, const std::filesystem::path& workspace, governance& in_force) {
     std::error_code missing;
-    std::filesystem::path root = workspace;
-    while (root.has_relative_path() && !exists(root / ".git", missing)) root = root.parent_path();
+    const auto root = store::repository_root(workspace);
     const auto above = root / ".claude/settings.json";
     const auto is_it = [&](const settings_file& file) { return equivalent(file.path, above, missing); };
-    if (!root.has_relative_path() || !exists(above, missing) || std::ranges::any_of(settings.files(), is_it)) return;
+    if (root.empty() || !exists(above, missing) || std::ranges::any_of(settings.files(), is_it)) return;
     in_force.warnings.push_back(fmt::format(
         "the guards in {} do not hold, since it is above the workspace. --settings reads it.", above.native()));
 }

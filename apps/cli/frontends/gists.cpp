@@ -29,14 +29,17 @@ std::string how_it_ended(const job_end& end, duration elapsed) {
 
 }  // namespace
 
-std::string gist_of(const tool_call& call) {
+json::object arguments_of(const tool_call& call) {
     boost::system::error_code malformed;
-    const auto arguments = json::parse(call.arguments, malformed);
-    if (const auto* fields = arguments.if_object()) {
-        for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
-            const auto* field = fields->if_contains(name);
-            if (field != nullptr && field->is_string()) return excerpt(field->get_string());
-        }
+    json::value arguments = json::parse(call.arguments, malformed);
+    return arguments.is_object() ? std::move(arguments.get_object()) : json::object();
+}
+
+std::string gist_of(const tool_call& call) {
+    const json::object arguments = arguments_of(call);
+    for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
+        const auto* field = arguments.if_contains(name);
+        if (field != nullptr && field->is_string()) return excerpt(field->get_string());
     }
     return excerpt(call.arguments);
 }

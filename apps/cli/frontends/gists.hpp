@@ -6,6 +6,9 @@
 /// What a person most wants to know of a call, a result or a job's end, in a line.
 namespace whilst::cli {
 
+/// Empty if the model did not send an object.
+json::object arguments_of(const tool_call& call);
+
 std::string gist_of(const tool_call& call);
 std::string gist_of_result(const std::string& text);
 /// Such as `failed bg_0001: make (exit 2, 1.5 s)`. The job has ended.

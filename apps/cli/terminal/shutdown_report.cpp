@@ -4,9 +4,9 @@
 
 #include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
+#include <whilst/rules.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 namespace whilst::cli {
@@ -15,7 +15,7 @@ namespace {
 // Ready to paste into a shell.
 std::string workspace_option(const std::filesystem::path& workspace) {
     if (workspace == ".") return "";
-    return fmt::format(" -C '{}'", boost::algorithm::replace_all_copy(workspace.string(), "'", R"('\'')"));
+    return " -C " + shell_word(workspace.native());
 }
 
 void show_token_usage(console& screen, const token_usage& used) {

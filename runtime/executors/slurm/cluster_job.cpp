@@ -87,11 +87,10 @@ void cluster_job::end_as_lost(const std::string& state) {
     if (lost.empty() || count_of(lost["beat"]) != beat)
         return files_.write("lost", fmt::format(R"({{"beat":{},"at":{}}})", beat, unix_time()));
     if (duration(unix_time() - static_cast<std::int64_t>(count_of(lost["at"]))) < longest_cache) return;
-    const auto log = files_.records.open_log(job_.id());
-    job_end end{.status = job_status::interrupted, .output_bytes = log->size(), .ended_at = unix_time()};
-    const auto read = [&](auto from, auto most) { return store::read_log(*log, {}, end.output_bytes, from, most); };
-    end.content = store::summarise_output(read, job_.output_source(), options_.secrets) +
-                  fmt::format("[it left no end, and Slurm {}]\n", state.empty() ? "has forgotten it" : "says " + state);
+    job_end end{.status = job_status::interrupted, .ended_at = unix_time()};
+    store::summarise_log(*files_.records.open_log(job_.id()), end, job_.output_source(), options_.secrets);
+    end.content +=
+        fmt::format("[it left no end, and Slurm {}]\n", state.empty() ? "has forgotten it" : "says " + state);
     job_.end = std::move(end);
     job_ = files_.save(job_);
     files_.clear_up();

@@ -74,7 +74,7 @@ public:
     }
 
     awaitable<probe_result> probe(const job_record& job) override {
-        probe_result result{probe_result::state::gone, options_.storage.jobs().load(job.id())};
+        probe_result result{probe_result::state::gone, options_.storage.jobs(options_.secrets).load(job.id())};
         if (!result.record) co_return result;
         slurm::cluster_job found(executor_, slurm(), options_, *result.record);
         result.record = co_await found.look(std::chrono::seconds(10));

@@ -6,7 +6,7 @@
 
 namespace whilst {
 
-/// docs/sandbox.md says what each lets run unasked.
+/// The strictest comes first. docs/sandbox.md says what each lets run unasked.
 enum class mode { plan, ask, automatic };
 
 /// `plan`, `ask` or `auto`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <whilst/confinement.hpp>
 #include <whilst/job_table.hpp>
 
 #include <string>
@@ -28,6 +29,7 @@ struct conversation_summary {
     std::size_t jobs = 0;
     std::vector<std::string> undelivered_jobs;  ///< The handles of those whose end the model has yet to hear of.
     std::string first_prompt;                   ///< Up to 1,000 bytes of it.
+    std::optional<whilst::mode> mode{};         ///< The one that it was last in, if its agent had any.
 };
 
 /// These only look: they take no lock and write nothing. They yield about every millisecond.
@@ -36,6 +38,9 @@ struct conversation_summary {
 awaitable<std::vector<conversation_summary>> list_conversations(storage place, problem_handler on_problem,
                                                                 std::string except = {});
 
+/// `name` is as for `find_conversation`. Also throws `damaged_file`, `newer_format` or `storage_error`.
+awaitable<conversation_summary> describe_conversation(storage place, std::string name);
+
 struct transcript {
     conversation_summary summary;
     /// Each has `role`, `at` and `text`. A user's has `from`: `person`, `event` or `runtime`. The model's may have
@@ -43,7 +48,7 @@ struct transcript {
     json::array messages;
 };
 
-/// `name` is as for `find_conversation`. Also throws `damaged_file`, `newer_format` or `storage_error`.
+/// It fails as `describe_conversation` does.
 awaitable<transcript> read_conversation(storage place, std::string name);
 
 /// Waits, for a second at most, until no process holds that conversation. An agent that was killed whilst starting a

@@ -37,7 +37,9 @@ struct storage {
 
     /// These are for a resolved storage.
     const std::filesystem::path& state_folder() const { return found_folder; }
-    store::job_store jobs() const { return {files, found_folder}; }
+    store::job_store jobs(std::vector<std::string> secrets = {}) const {
+        return {files, found_folder, std::move(secrets)};
+    }
     /// Call this before the first write there. Throws `storage_error`.
     void make_state_folder() const;
 };

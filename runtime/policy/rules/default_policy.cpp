@@ -6,7 +6,7 @@ namespace {
 bool is_env_file(std::string_view path) {
     const std::string_view name = path.substr(path.rfind('/') + 1);
     const bool is_sample = name.ends_with(".example") || name.ends_with(".sample") || name.ends_with(".template");
-    return (name.ends_with(".env") || name.starts_with(".env.")) && !is_sample;
+    return (name.ends_with(".env") || name.starts_with(".env.") || name.starts_with(".envrc")) && !is_sample;
 }
 
 }  // namespace

@@ -105,9 +105,10 @@ struct git_folders {
 };
 
 // A command may have written the `.git` file, so only a folder that points back at it, or a submodule's, is believed.
-git_folders git_folders_of(path folder) {
+git_folders git_folders_of(const path& workspace) {
     std::error_code missing;
-    while (folder.has_relative_path() && !exists(folder / ".git", missing)) folder = folder.parent_path();
+    const path folder = store::repository_root(workspace);
+    if (folder.empty()) return {};
     const path marker = folder / ".git";
     if (is_directory(symlink_status(marker, missing))) return {marker, marker, marker};
     const path own = path_in_file(marker, "gitdir: ");
@@ -293,10 +294,10 @@ sandbox_rules rules_for_working(const storage& place, const confinement_options&
     }
     if (!options.home.empty()) add_caches(options.home, rules);
     rules.hint =
-        "This ran in a sandbox that can write only to the workspace and temporary folders, cannot read credentials, "
+        "This ran in a sandbox that can write only to the workspace and $TMPDIR, cannot change git's config or read "
+        "credentials, "
         "and has no network beyond localhost. If that is the cause, part of the command may have run; to run it "
-        "outside, "
-        "which asks the user, set unconfined: true.";
+        "outside, which asks the user, set unconfined: true.";
     return rules;
 }
 

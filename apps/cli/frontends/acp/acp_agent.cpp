@@ -188,6 +188,7 @@ private:
         options.checkpoints = made.parts.checkpoints;
         options.processes.descriptor_limit = program_.descriptor_limit();
         if (!options.approver) options.approver = std::bind_front(&editor_view::ask, made.view);
+        co_await made.parts.restore_mode();
         if (const auto remembered = remembered_mode(options.storage); remembered && !made.parts.is_mode_chosen)
             options.confinement->set_mode(*remembered);
         co_await await_conversation_release(options.storage, options.conversation);

@@ -38,11 +38,6 @@ const char* kind_of_tool(std::string_view name) {
     return name == "read_file" ? "read" : "other";
 }
 
-json::value parsed_arguments(const tool_call& call) {
-    boost::system::error_code malformed;
-    return json::parse(call.arguments, malformed);
-}
-
 }  // namespace
 
 void editor_view::update(std::string_view kind, json::object fields) const {
@@ -130,7 +125,7 @@ json::object editor_view::diff_of(const tool_call& call, const json::value& argu
 }
 
 void editor_view::on_tool_call(const tool_call& call) {
-    const json::value arguments = parsed_arguments(call);
+    const json::value arguments = arguments_of(call);
     const json::object diff = diff_of(call, arguments);
     const open_call& open = calls_[call.id] = {store::random_uuid(), !diff.empty()};
     json::object fields{{"toolCallId", open.id},
@@ -154,7 +149,7 @@ void editor_view::on_tool_result(const tool_call& call, const message& result) {
     if (result.is_error || !found.mapped().has_diff) fields["content"] = as_output(result.text);
     update("tool_call_update", std::move(fields));
     if (call.name != "todo_write" || result.is_error) return;
-    const json::value arguments = parsed_arguments(call);
+    const json::value arguments = arguments_of(call);
     json::object plan;
     json::array& entries = plan["entries"].emplace_array();
     for (const json::value& todo : items_of(field(arguments, "todos")))

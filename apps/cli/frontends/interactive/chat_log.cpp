@@ -16,12 +16,6 @@ namespace {
 constexpr std::size_t lines_of_success = 4;
 constexpr std::size_t lines_of_failure = 12;
 
-json::object arguments_of(const tool_call& call) {
-    boost::system::error_code malformed;
-    json::value arguments = json::parse(call.arguments, malformed);
-    return arguments.is_object() ? std::move(arguments.get_object()) : json::object();
-}
-
 std::string text_at(const json::value& holder, const char* name) {
     const auto* field = holder.is_object() ? holder.get_object().if_contains(name) : nullptr;
     return field == nullptr ? "" : field->is_string() ? std::string(field->get_string()) : layout_json(*field);

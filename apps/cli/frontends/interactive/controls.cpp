@@ -13,10 +13,8 @@
 namespace whilst::cli {
 namespace {
 
-bool is_in_repository(std::filesystem::path folder) {
-    std::error_code missing;
-    while (folder.has_relative_path() && !exists(folder / ".git", missing)) folder = folder.parent_path();
-    return exists(folder / ".git", missing);
+bool is_in_repository(const std::filesystem::path& folder) {
+    return !store::repository_root(folder).empty();
 }
 
 }  // namespace

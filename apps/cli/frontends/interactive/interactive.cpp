@@ -113,6 +113,7 @@ awaitable<int> drain_screen(live_screen& screen, int status) {
 /// Leaves in `asked` what is to follow, if the user has called for another conversation.
 awaitable<int> hold_session(host& program, int terminal, invocation& asked, assembled_agent& assembled, bool& goes_on) {
     goes_on = false;
+    co_await assembled.restore_mode();
     for (const auto& warning : assembled.warnings) program.screen().paragraph(tone::plain, "whilst:", warning);
     const std::size_t first = co_await first_of(assembled.start_servers(), program.until_signalled());
     if (first != 0) co_return exit_status::failed;
@@ -135,7 +136,7 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, asse
     shutdown_report ending(current.worker(), place);
     co_await ending.close(keys.hung_up() ? close_mode::keep_jobs : current.ending());
     current.show_the_rest();
-    ending.say(screen.log(), "whilst", false, secrets);
+    ending.say(screen.log(), "whilst" + rule_options(asked), false, secrets);
     if (!keys.hung_up()) status = co_await program.interruptibly(drain_screen(screen, status));
     co_await screen.stream().close();
     goes_on = status == exit_status::done && current.next().has_value();
@@ -143,6 +144,7 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, asse
     asked.conversation = current.next().value_or("");
     asked.flags["--model"] = current.settings().model_name();
     asked.flags["--mode"] = to_string(options.confinement->mode());
+    if (!asked.conversation.empty() && !asked.yes) asked.flags.erase("--mode");
     co_return status;
 }
 

@@ -91,6 +91,8 @@ std::vector<host_event> attach_mentions(std::string_view message, const agent_op
         std::error_code missing;
         const auto is_there = [&] { return exists(mentioned_path(name, agent.storage.workspace), missing); };
         if (!is_there()) name = name.substr(0, name.find_last_not_of(".,;:!?)]'\"") + 1);
+        // A place in the file may follow, as in `@main.c:12`.
+        if (!is_there()) name = name.substr(0, name.find(':', name.find_last_not_of(":-0123456789") + 1));
         if (!is_there() && name.find_first_of("./") != std::string_view::npos)
             on_notice(fmt::format("there is no file {}", excerpt(name)));
         if (name.empty() || !is_there()) continue;

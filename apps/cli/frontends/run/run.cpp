@@ -22,6 +22,7 @@ awaitable<int> prepare(const invocation& asked, console& screen, assembled_agent
     co_await assembled.start_servers();
     work.agent = std::move(assembled.options);
     work.agent.wait_for_jobs = !asked.detach;
+    work.command_to_go_on = "whilst run" + rule_options(asked);
     co_return exit_status::done;
 }
 
@@ -55,6 +56,7 @@ awaitable<int> prepare_and_perform(host& program, const invocation& asked, assem
 
 awaitable<int> assemble_and_perform(host& program, const invocation& asked) {
     auto assembled = assemble(program, asked);
+    co_await assembled.restore_mode();
     for (const auto& warning : assembled.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
     int status = exit_status::failed;
     co_await finally(assign(status, prepare_and_perform(program, asked, assembled)), assembled.stop_servers());

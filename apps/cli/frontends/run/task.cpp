@@ -69,7 +69,7 @@ awaitable<int> perform(host& program, task work) {
     co_await alongside(ending.close(failed ? close_mode::keep_jobs : after_success), events.run());
     events.flush();
     const bool can_retry = failed && !is_unreadable(program.outcome());
-    if (!work.is_temporary) ending.say(program.screen(), "whilst run", can_retry, work.agent.secrets);
+    if (!work.is_temporary) ending.say(program.screen(), work.command_to_go_on, can_retry, work.agent.secrets);
     co_return status;
 }
 

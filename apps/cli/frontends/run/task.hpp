@@ -16,6 +16,7 @@ struct task {
     /// itself.
     std::function<awaitable<void>(session&)> input{};
     bool input_finishes = false;
+    std::string command_to_go_on = "whilst run";
     /// Jobs are left running only in a workspace that will still be there.
     bool is_temporary = false;
 };

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace whilst::store {
 
@@ -19,8 +20,10 @@ struct job_claim {
 /// Failures are `whilst::error`s: `storage_error`, `damaged_file` or `newer_format`.
 class job_store {
 public:
-    /// Nothing is made until something is written.
-    job_store(std::shared_ptr<file_system> files, path folder) : files_(std::move(files)), folder_(std::move(folder)) {}
+    /// Nothing is made until something is written. No key goes to another machine, so `secrets` are masked here, as the
+    /// output of a job that ran on one is read.
+    job_store(std::shared_ptr<file_system> files, path folder, std::vector<std::string> secrets = {})
+        : files_(std::move(files)), folder_(std::move(folder)), secrets_(std::move(secrets)) {}
 
     /// Opens a log for writing, without claiming its job.
     std::shared_ptr<file> open_log(const std::string& id) const;
@@ -60,6 +63,7 @@ private:
 
     std::shared_ptr<file_system> files_;
     path folder_;
+    std::vector<std::string> secrets_;
 };
 
 /// The record in one file, as `job_store::load` gives it but for its `log_path`.

@@ -63,4 +63,7 @@ using slice_reader = std::function<output_slice(std::optional<std::uint64_t> off
 std::string summarise_output(const slice_reader& read, text::output_source source,
                              std::span<const std::string> secrets);
 
+/// Fills in `end`'s content and size for a job whose runner left only its log.
+void summarise_log(file& log, job_end& end, text::output_source source, std::span<const std::string> secrets);
+
 }  // namespace whilst::store

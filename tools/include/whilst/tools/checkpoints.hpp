@@ -8,9 +8,13 @@ namespace whilst::tools {
 struct undo_plan {
     std::vector<std::string> restored;
     std::vector<std::string> removed;
-    std::vector<std::string> left;  ///< They have changed since the turn, or were ignored or too large before it.
-    bool is_redo = false;           ///< The last change was itself an undo.
-    bool is_unfinished = false;     ///< The turn's end was not saved, so what was done after it is listed too.
+    std::vector<std::string> left;     ///< They have changed since the turn, or were ignored or too large before it.
+    bool is_redo = false;              ///< The last change was itself an undo.
+    bool is_unfinished = false;        ///< The turn's end was not saved, so what was done after it is listed too.
+    bool is_earlier = false;           ///< A later turn ran commands or wrote files, but changed nothing that is saved.
+    std::int64_t began_at = 0;         ///< Milliseconds since the Unix epoch.
+    std::vector<std::string> unsaved;  ///< Ignored or too large, and changed or removed during the turn.
+    std::string head_before;  ///< The branch and the commit, if the turn moved `HEAD`. Undo does not move it back.
     std::string from_tree;
 
     bool is_empty() const { return restored.empty() && removed.empty(); }
@@ -35,7 +39,7 @@ public:
     /// Does no more than `agreed`, and gives what it did.
     awaitable<undo_plan> undo(supervisor& commands, undo_plan agreed);
 
-    /// The workspace against `HEAD`, as a patch, and then the names of untracked files.
+    /// The workspace against `HEAD`, as a patch, with untracked files as new ones.
     awaitable<std::string> diff(supervisor& commands);
 
     whilst::briefing briefing() const;
