@@ -100,8 +100,8 @@ public:
         while (is_running_) co_await idle_.wait();
         try {
             if (!std::exchange(is_closed_, true)) {
-                if (options.confinement) loop.own_history().note_mode(options.confinement->mode());
-                loop.own_history().finish();
+                loop.own_history().finish(options.confinement ? std::optional(options.confinement->mode())
+                                                              : std::nullopt);
                 loop.events().acknowledge_unstored();
             }
         } catch (const error& failure) {

@@ -53,7 +53,12 @@ void history::note_mode(mode current) {
         remember("mode", json::value(to_string(current)));
 }
 
-void history::finish() {
+void history::finish(std::optional<mode> last_mode) {
+    try {
+        if (last_mode) note_mode(*last_mode);
+    } catch (const error&) {
+        // The mode of its last request stands.
+    }
     sync();
     if (!std::exchange(has_changed_, false) || !log_) return;
     const conversation_summary facts = summary();

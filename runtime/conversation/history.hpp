@@ -68,7 +68,7 @@ public:
     awaitable<void> read();
     void sync();
     /// Syncs, and then logs the summary if anything has changed.
-    void finish();
+    void finish(std::optional<mode> last_mode = std::nullopt);
     void close();
 
     void set_system_prompt(std::string_view prompt);

@@ -34,10 +34,6 @@ std::optional<attributes> attributes_of(int file) {
 
 }  // namespace
 
-void start_writeback(int file) {
-    ::sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
 descriptor nameless_file(int folder, unsigned mode) {
     return descriptor(::openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
 }

@@ -77,15 +77,18 @@ TEST_CASE_FIXTURE(undo_rig, "a plan says what undo cannot take back") {
     }
     SUBCASE("a later turn that changed only an ignored file") {
         turn("echo other >.env");
+        turn("true");
         CHECK(plan().is_earlier);
+        CHECK(plan().unsaved == names{".env"});
         CHECK(plan().restored == names{"a"});
     }
 }
 
 TEST_CASE_FIXTURE(undo_rig, "a diff shows what new files hold, and no ignored one") {
-    sh("echo fresh >'new one'; echo changed >a");
+    sh("echo fresh >'new one'; echo changed >a; seq 100000 >large; touch ./-");
     const std::string patch = run(saved.diff(worker().jobs()));
-    for (const char* line : {"\n+changed\n", "\n+fresh\n", "b/new one"}) CHECK(patch.find(line) != std::string::npos);
+    for (const char* line : {"\n+changed\n", "\n+fresh\n", "b/new one", "new file: large\n"})
+        CHECK(patch.find(line) != std::string::npos);
     CHECK(patch.find("key") == std::string::npos);
 }
 

@@ -2,7 +2,6 @@
 
 #include "locking.hpp"
 
-#include <whilst/pacer.hpp>
 #include <whilst/store/ids.hpp>
 #include <whilst/system.hpp>
 
@@ -69,8 +68,6 @@ public:
             fail_to("keep the mode of", place_);
         }
     }
-
-    void start_writeback() { os::start_writeback(file_.get()); }
 
     void sync() {
         if (::fsync(file_.get()) < 0 && errno != EINVAL) fail_to("write", place_);
@@ -147,11 +144,13 @@ awaitable<file_facts> write_atomically(const storage& stored, const location& pl
                                        const input_file* replaced) {
     if (replaced != nullptr) require_replaceable(place, replaced->facts());
     draft next(place, replaced != nullptr ? 0600 : 0666);
-    for (pacer pace; !content.empty();) {
-        content.remove_prefix(next.write_some(content.substr(0, chunk_size)));
-        if (!pace.due()) continue;
-        co_await pace.rest();
-        next.start_writeback();
+    // One sync of a large file would hold the loop for all of its length.
+    constexpr std::size_t most_unsynced = std::size_t{1} << 20U;
+    while (!content.empty()) {
+        content.remove_prefix(next.write_some(content.substr(0, most_unsynced)));
+        if (content.empty()) break;
+        next.sync();
+        co_await yield();
     }
     if (replaced != nullptr) next.take_after(*replaced);
     next.sync();

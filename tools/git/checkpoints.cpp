@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 
 // The store's notes hold `open`, the snapshot before a turn that has not ended, and `last`, the latest turn that
-// changed anything.
+// changed anything. `since` has what later turns did that no snapshot shows.
 namespace whilst::tools {
 namespace {
 
@@ -40,7 +40,7 @@ std::vector<std::string> unsaved_changes(const json::object& turn, const std::fi
     std::erase_if(names, [&, began_at = store::field<std::int64_t>(turn, "began_at")](const std::string& name) {
         struct stat facts {};
         if (::lstat((workspace / name).c_str(), &facts) < 0) return false;
-        return name.ends_with('/') || facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1'000'000 < began_at;
+        return name.ends_with('/') || facts.st_ctim.tv_sec * 1000 + facts.st_ctim.tv_nsec / 1'000'000 < began_at;
     });
     return names;
 }
@@ -58,13 +58,17 @@ void close_turn(snapshot_store& saved, const snapshot& now, std::string_view own
     }
     if (turn.at("owner").as_string() != owner) turn["is_unfinished"] = true;
     turn["after"] = now.tree;
-    turn["unsaved"] = names_to_json(unsaved_changes(turn, saved.workspace()));
+    std::vector<std::string> unsaved = unsaved_changes(turn, saved.workspace());
     if (turn["head"] == json::value(now.head)) turn.erase("head");
-    if (turn.at("before") != turn.at("after")) {
-        saved.notes["last"] = std::move(turn);
-    } else if (auto* last = saved.notes.if_contains("last")) {
-        last->as_object()["is_earlier"] = true;
+    const bool has_changes = turn.at("before") != turn.at("after");
+    if (const auto* earlier = saved.notes.if_contains("since"); earlier != nullptr && !has_changes) {
+        std::ranges::move(names_from_json(earlier->at("unsaved")), std::back_inserter(unsaved));
+        if (const auto* head = earlier->as_object().if_contains("head")) turn["head"] = *head;
     }
+    const std::set<std::string> once_each(unsaved.begin(), unsaved.end());
+    turn["unsaved"] = names_to_json(std::vector(once_each.begin(), once_each.end()));
+    saved.notes.erase("since");
+    saved.notes[has_changes ? "last" : "since"] = std::move(turn);
     saved.save();
 }
 
@@ -89,9 +93,23 @@ bool is_in_the_way(const std::filesystem::path& workspace, const std::string& pa
     return false;
 }
 
+/// A plan with only what undo cannot take back.
+undo_plan limits_in(const json::object& notes) {
+    undo_plan plan;
+    std::set<std::string> unsaved;
+    for (const char* key : {"since", "last"}) {
+        const auto* turn = notes.if_contains(key);
+        if (turn == nullptr || !turn->as_object().contains("unsaved")) continue;
+        for (std::string& name : names_from_json(turn->at("unsaved"))) unsaved.insert(std::move(name));
+        plan.head_before = store::optional_field<std::string>(turn->as_object(), "head").value_or(plan.head_before);
+    }
+    plan.unsaved.assign(unsaved.begin(), unsaved.end());
+    return plan;
+}
+
 awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now) {
     const auto& workspace = saved.workspace();
-    undo_plan plan;
+    undo_plan plan = limits_in(saved.notes);
     const auto* last = saved.notes.if_contains("last");
     if (last == nullptr) co_return plan;
     const json::object turn = last->as_object();
@@ -103,10 +121,8 @@ awaitable<undo_plan> plan_from(snapshot_store& saved, const snapshot& now) {
     plan.from_tree = before.tree;
     plan.is_redo = turn.contains("is_undo");
     plan.is_unfinished = turn.contains("is_unfinished");
-    plan.is_earlier = turn.contains("is_earlier");
+    plan.is_earlier = saved.notes.contains("since");
     plan.began_at = before.taken_at;
-    if (const auto* unsaved = turn.if_contains("unsaved")) plan.unsaved = names_from_json(*unsaved);
-    plan.head_before = store::optional_field<std::string>(turn, "head").value_or("");
     std::set<std::string> old_blobs;
     for (const auto& [path, change] : by_turn) old_blobs.insert(change.old_blob);
     for (const auto& [path, change] : by_turn) {
@@ -229,9 +245,15 @@ awaitable<std::string> checkpoints::diff(supervisor& commands) {
     co_return co_await runner.run(R"bash(
         base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
         git -c core.quotePath=false diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty --relative "$base" | head -c 1000000
+        room=60000
         git ls-files -z --others --exclude-standard | head -z -n 200 | while IFS= read -rd '' name; do
-            git -c core.quotePath=false -c core.bigFileThreshold=1m diff --no-index --no-ext-diff --no-textconv --no-color -- /dev/null "$name" 2>/dev/null | grep -a '' || echo "new: $name"
-        done | head -c 1000000)bash");
+            if [[ -f $name && $name != - ]] && size=$(stat -c %s "./$name") && ((size <= room)); then
+                ((room -= size))
+                git -c core.quotePath=false diff --no-index --no-ext-diff --no-textconv --no-color -- /dev/null "$name" </dev/null || :
+            else
+                printf 'new file: %s\n' "$name"
+            fi
+        done)bash");
 }
 
 briefing checkpoints::briefing() const {

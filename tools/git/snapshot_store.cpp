@@ -46,7 +46,8 @@ echo '* -text -filter -ident -working-tree-encoding' >"$store/git/info/attribute
 // HEAD is the last snapshot, so one `status` finds all that has changed and all that is ignored.
 constexpr const char* status_script = R"bash(
 {
-    echo "$(git symbolic-ref --quiet --short HEAD || echo 'no branch') at $(git rev-parse --quiet --verify HEAD || echo 'no commit')"
+    set -- $(git rev-parse HEAD --abbrev-ref HEAD 2>/dev/null || true)
+    if [[ $2 ]]; then echo "$2 at $1"; fi
     git ls-files -z --cached --ignored --exclude-standard >"$store/tracked"
 } &
 GIT_OPTIONAL_LOCKS=1 own status --porcelain -z --untracked-files=all --ignored=matching --no-renames --ignore-submodules=all . >"$store/status"

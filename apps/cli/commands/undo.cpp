@@ -40,8 +40,8 @@ void say_limits_of(const tools::undo_plan& plan, console& screen) {
     if (!plan.unsaved.empty())
         warn("what is unsaved was changed or removed, but is ignored or too large, so undo cannot restore it");
     if (!plan.head_before.empty())
-        warn(fmt::format("the turn moved HEAD from {}; undo changes only files, not branches or commits",
-                         plan.head_before));
+        warn(fmt::format("HEAD was moved from {}; undo changes only files, not branches or commits", plan.head_before));
+    if (plan.is_empty()) return;
     if (plan.is_unfinished) warn("that turn was cut short, so this also lists what was done after it");
     if (plan.is_earlier) {
         warn(fmt::format("these changes are from {} ago: the turns since have changed no file that undo covers",
@@ -86,11 +86,11 @@ awaitable<bool> undo_last_turn(tools::checkpoints& saved, supervisor& commands, 
     list_for_undo(screen, tone::urgent, "  leave  ", plan.left);
     if (!plan.left.empty())
         screen.entry(tone::quiet, "whilst:", "what is left has changed since the turn, or was not in its checkpoint");
+    say_limits_of(plan, screen);
     if (plan.is_empty()) {
         screen.entry(tone::quiet, "whilst:", "there is nothing to undo");
         co_return false;
     }
-    say_limits_of(plan, screen);
     std::string question = plan.is_redo ? "Take back the last undo?"
                                         : fmt::format("Undo {} turn, with any edits of yours during it?",
                                                       plan.is_earlier ? "that earlier" : "the last");

@@ -75,7 +75,8 @@ void cluster_job::judge(const queue_view& queue) {
         end.content = fmt::format(
             "Slurm ended it as {} before its command began. The node must see the state folder {}, and be able to run "
             "this machine's programs from there.\n{}",
-            state, options_.storage.state_folder().native(), text::tail(files_.read("out").value_or(""), 2000));
+            state, options_.storage.state_folder().native(),
+            text::tail(text::mask(files_.read("out").value_or(""), options_.secrets), 2000));
     }
     job_ = files_.end_unstarted(job_, std::move(end));
 }

@@ -31,8 +31,6 @@ descriptor program_in_memory(const char* purpose);
 /// A new file on the disk of `folder`, which has no name until `link_file` gives it one.
 descriptor nameless_file(int folder, unsigned mode);
 bool link_file(int file, int folder, const char* name);
-/// Starts writing a file's new pages to the disk, so that a later `fsync` has little left to wait for.
-void start_writeback(int file);
 /// Gives `to` the extended attributes of `from`, access lists among them, and no others.
 bool copy_attributes(int from, int to);
 /// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.

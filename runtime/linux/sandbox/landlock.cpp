@@ -3,8 +3,10 @@
 #include <whilst/system.hpp>
 
 #include <algorithm>
-#include <filesystem>
+#include <memory>
+#include <set>
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/prctl.h>
@@ -50,30 +52,43 @@ public:
         const descriptor place = open_without_links(path, O_PATH);
         struct stat facts {};
         if (!place || ::fstat(place.get(), &facts) < 0) return;
-        const landlock_path_beneath_attr rule{rights & handled_ & (S_ISDIR(facts.st_mode) ? handled_ : rights_of_files),
-                                              place.get()};
-        if (rule.allowed_access != 0)
-            ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+        add_rule(place, rights & handled_ & (S_ISDIR(facts.st_mode) ? handled_ : rights_of_files));
     }
 
-    void grant_reading(const std::string& path) {  // NOLINT(misc-no-recursion): as deep as a hidden path is long.
-        if (std::ranges::count(rules_.hide, path) > 0) return;
-        const std::string folder = path == "/" ? path : path + '/';
-        if (std::ranges::none_of(rules_.hide, [&](const std::string& hidden) { return hidden.starts_with(folder); })) {
-            return grant(path, may_read);
+    /// All that is in `folder`, which ends in a slash, but for what is hidden. Landlock cannot grant a folder in part.
+    void grant_reading(const std::string& folder) {  // NOLINT(misc-no-recursion): as deep as a hidden path is long.
+        // The entries that are hidden, and those that hold something hidden.
+        std::set<std::string_view> hidden;
+        std::set<std::string_view> holding;
+        for (const std::string_view path : rules_.hide) {
+            if (!path.starts_with(folder)) continue;
+            const std::size_t slash = path.find('/', folder.size());
+            (slash == std::string_view::npos ? hidden : holding).insert(path.substr(0, slash).substr(folder.size()));
         }
-        listed_.push_back(path);
-        std::error_code unreadable;
-        for (std::filesystem::directory_iterator entry(path, unreadable); !unreadable && entry != end(entry);
-             entry.increment(unreadable)) {
-            std::error_code gone;
-            if (!entry->is_symlink(gone)) grant_reading(entry->path());
+        listed_.push_back(folder);
+        descriptor opened = open_without_links(folder, O_RDONLY | O_DIRECTORY);
+        const std::unique_ptr<DIR, int (*)(DIR*)> stream(opened ? ::fdopendir(opened.get()) : nullptr, ::closedir);
+        if (!stream) return;
+        const int inside = opened.release();
+        while (const dirent* entry = ::readdir(stream.get())) {
+            const std::string_view name = &entry->d_name[0];
+            if (name == "." || name == ".." || entry->d_type == DT_LNK || hidden.contains(name)) continue;
+            if (holding.contains(name)) {
+                grant_reading(std::string(folder).append(name) + '/');
+            } else {
+                add_rule(descriptor(::openat(inside, &entry->d_name[0], O_PATH | O_NOFOLLOW | O_CLOEXEC)), may_read);
+            }
         }
     }
 
     descriptor ruleset;
 
 private:
+    void add_rule(const descriptor& place, std::uint64_t rights) const {
+        const landlock_path_beneath_attr rule{rights, place.get()};
+        if (place && rights != 0) ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    }
+
     const sandbox_rules& rules_;
     std::vector<std::string>& listed_;
     std::uint64_t handled_ = 0;
@@ -85,7 +100,7 @@ descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::string>& li
     ruleset_builder builder(rules, listed);
     if (!builder.ruleset) return {};
     builder.grant("/", LANDLOCK_ACCESS_FS_READ_DIR);
-    builder.grant_reading("/");
+    if (std::ranges::count(rules.hide, "/") == 0) builder.grant_reading("/");
     for (const std::string& path : rules.reveal) builder.grant(path, may_read);
     for (const std::string& path : rules.write) builder.grant(path, may_write);
     for (const std::string& path : rules.sockets) builder.grant(path, may_connect);

@@ -4,6 +4,7 @@
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
@@ -67,6 +68,8 @@ struct parsed_rule {
 
 /// A guard in the syntax of some other tool would match nothing, and seem to hold.
 void refuse_other_syntax(const std::string& pattern, subject_kind kind) {
+    // Most are plain names, as the built-in ones are, and need no expression compiled at every start.
+    if (std::ranges::all_of(pattern, boost::is_alnum(std::locale::classic()) || boost::is_any_of("./_-"))) return;
     const auto refuse_if = [&](const char* form, const char* cause) {
         if (RE2::PartialMatch(pattern, form)) throw error(errc::invalid_configuration, cause);
     };

@@ -144,14 +144,15 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, asse
     asked.conversation = current.next().value_or("");
     asked.flags["--model"] = current.settings().model_name();
     asked.flags["--mode"] = to_string(options.confinement->mode());
-    if (!asked.conversation.empty() && !asked.yes) asked.flags.erase("--mode");
     co_return status;
 }
 
 awaitable<int> hold_sessions(host& program, int terminal, invocation asked) {
     int status = exit_status::done;
-    for (bool goes_on = true; goes_on;) {
+    for (bool goes_on = true, is_first = true; goes_on; is_first = false) {
         assembled_agent assembled = assemble(program, asked);
+        // A mode that was only carried over gives way to a stricter one of the conversation that is resumed.
+        if (!is_first) assembled.is_mode_given = asked.yes;
         co_await finally(assign(status, hold_session(program, terminal, asked, assembled, goes_on)),
                          assembled.stop_servers());
     }

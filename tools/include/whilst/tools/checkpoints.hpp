@@ -13,8 +13,8 @@ struct undo_plan {
     bool is_unfinished = false;        ///< The turn's end was not saved, so what was done after it is listed too.
     bool is_earlier = false;           ///< A later turn ran commands or wrote files, but changed nothing that is saved.
     std::int64_t began_at = 0;         ///< Milliseconds since the Unix epoch.
-    std::vector<std::string> unsaved;  ///< Ignored or too large, and changed or removed during the turn.
-    std::string head_before;  ///< The branch and the commit, if the turn moved `HEAD`. Undo does not move it back.
+    std::vector<std::string> unsaved;  ///< Ignored or too large, and changed or removed in that turn or a later one.
+    std::string head_before;  ///< The branch and the commit, if such a turn moved `HEAD`. Undo does not move it back.
     std::string from_tree;
 
     bool is_empty() const { return restored.empty() && removed.empty(); }
@@ -39,7 +39,7 @@ public:
     /// Does no more than `agreed`, and gives what it did.
     awaitable<undo_plan> undo(supervisor& commands, undo_plan agreed);
 
-    /// The workspace against `HEAD`, as a patch, with untracked files as new ones.
+    /// The workspace against `HEAD`, as a patch, and then the untracked files.
     awaitable<std::string> diff(supervisor& commands);
 
     whilst::briefing briefing() const;
