@@ -150,12 +150,17 @@ private:
 
     /// Its job is then interrupted, and what comes after it is skipped.
     void kill_a_waiting_keeper() {
-        const auto all = descendants();
-        for (const pid_t process : all) {
+        const auto name_of = [](pid_t process) {
             std::string name;
             std::ifstream("/proc/" + std::to_string(process) + "/comm") >> name;
-            if (name != "whilst-keeper" || std::ranges::count(all, process, parent_of) > 0 || chance_() % 8 != 0)
-                continue;
+            return name;
+        };
+        const auto all = descendants();
+        for (const pid_t process : all) {
+            // A keeper's child has its name too, until it becomes bash.
+            const bool is_keeper =
+                name_of(process) == "whilst-keeper" && name_of(parent_of(process)) == "whilst-launcher";
+            if (!is_keeper || std::ranges::count(all, process, parent_of) > 0 || chance_() % 8 != 0) continue;
             has_killed_keeper_ = true;
             return kill_descendant(process);
         }
