@@ -205,8 +205,9 @@ awaitable<void> agent_loop::take_input(run_state& run) {
 awaitable<void> agent_loop::set_system_prompt() {
     shared_.place.make_state_folder();
     const built_prompt prompt = co_await build_system_prompt(options_, shared_.jobs);
-    history_.set_system_prompt(prompt.text);
+    // In this order: a prompt that a kill had parted from its note would be told again, as updates.
     prompt.note_in(history_);
+    history_.set_system_prompt(prompt.text);
 }
 
 // These hooks are about the user's own turn, so a subagent has none.

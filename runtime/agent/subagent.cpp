@@ -82,7 +82,8 @@ awaitable<std::string> run_subagent_job(subagent_parent parent, job_record job, 
     history past(job.id(), std::move(stored), parent.shared.secrets);
     if (is_resumed) past.lock();
     co_await past.load();
-    const bool has_begun = !past.messages().empty();
+    // Not any message will do: a kill may have come between an update and the task.
+    const bool has_begun = !past.summary().first_prompt.empty();
 
     agent_loop child(options, parent.shared, std::move(past), parent.usage, &parent.loop);
     child.set_name(job.spec.name.empty() ? job.handle : fmt::format("{} ({})", job.handle, job.spec.name));
