@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report.hpp"
+#include "bench/report.hpp"
 
 namespace whilst::bench {
 

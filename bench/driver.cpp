@@ -1,6 +1,6 @@
-#include "driver.hpp"
+#include "bench/driver.hpp"
 
-#include "report.hpp"
+#include "bench/report.hpp"
 
 #include <boost/json/serialize.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gate.hpp"
-#include "rig.hpp"
+#include "bench/gate.hpp"
+#include "bench/rig.hpp"
 
 #include <functional>
 

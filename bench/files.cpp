@@ -1,7 +1,7 @@
-#include "benchmarks.hpp"
-#include "driver.hpp"
-#include "longest_handler.hpp"
-#include "probes.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/driver.hpp"
+#include "bench/longest_handler.hpp"
+#include "bench/probes.hpp"
 
 #include <fmt/format.h>
 

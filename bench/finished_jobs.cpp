@@ -1,5 +1,5 @@
-#include "benchmarks.hpp"
-#include "rig.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/rig.hpp"
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/read.hpp>

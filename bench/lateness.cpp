@@ -1,5 +1,5 @@
-#include "benchmarks.hpp"
-#include "driver.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/driver.hpp"
 
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report.hpp"
-#include "rig.hpp"
+#include "bench/report.hpp"
+#include "bench/rig.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
 

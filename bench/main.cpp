@@ -1,5 +1,5 @@
-#include "benchmarks.hpp"
-#include "rig.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/rig.hpp"
 
 #include <fmt/format.h>
 

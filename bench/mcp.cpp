@@ -1,5 +1,5 @@
-#include "benchmarks.hpp"
-#include "driver.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/driver.hpp"
 
 #include <whilst/mcp.hpp>
 

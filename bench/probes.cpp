@@ -1,10 +1,9 @@
-#include "probes.hpp"
+#include "bench/probes.hpp"
 
-#include "gate.hpp"
-#include "report.hpp"
-#include "rig.hpp"
-
-#include <whilst/system.hpp>
+#include "bench/gate.hpp"
+#include "bench/report.hpp"
+#include "bench/rig.hpp"
+#include "runtime/linux/system.hpp"
 
 #include <algorithm>
 #include <fstream>

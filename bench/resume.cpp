@@ -1,8 +1,8 @@
-#include "benchmarks.hpp"
-#include "longest_handler.hpp"
-#include "rig.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/longest_handler.hpp"
+#include "bench/rig.hpp"
 
-#include <whilst/conversations.hpp>
+#include <whilst/workspace.hpp>
 
 namespace whilst::bench {
 namespace {

@@ -1,6 +1,7 @@
-#include "rig.hpp"
+#include "bench/rig.hpp"
 
-#include <whilst/store/ids.hpp>
+#include "store/base/ids.hpp"
+
 #include <whilst/tools/standard.hpp>
 
 #include <boost/json/serialize.hpp>

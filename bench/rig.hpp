@@ -1,7 +1,7 @@
 #pragma once
 
 #include <whilst/agent.hpp>
-#include <whilst/scripted_model.hpp>
+#include <whilst/model.hpp>
 
 #include <boost/asio/io_context.hpp>
 

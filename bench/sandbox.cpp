@@ -1,6 +1,6 @@
-#include "benchmarks.hpp"
-#include "driver.hpp"
-#include "probes.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/driver.hpp"
+#include "bench/probes.hpp"
 
 #include <whilst/tools/checkpoints.hpp>
 

@@ -1,9 +1,8 @@
-#include "benchmarks.hpp"
-#include "frontends/interactive/chat_log.hpp"
-#include "frontends/interactive/input_area.hpp"
-#include "rig.hpp"
-
-#include <whilst/store/descriptor.hpp>
+#include "apps/cli/frontends/interactive/chat_log.hpp"
+#include "apps/cli/frontends/interactive/input_area.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/rig.hpp"
+#include "store/base/descriptor.hpp"
 
 #include <fcntl.h>
 

@@ -1,6 +1,7 @@
-#include "benchmarks.hpp"
-#include "driver.hpp"
-#include "probes.hpp"
+#include "bench/benchmarks.hpp"
+#include "bench/driver.hpp"
+#include "bench/probes.hpp"
+#include "store/records/job_store.hpp"
 
 #include <fmt/format.h>
 

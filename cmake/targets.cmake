@@ -2,6 +2,7 @@
 function(whilst_configure target)
     target_compile_features(${target} PUBLIC cxx_std_20)
     set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
     # Designated initialisers leave members out on purpose.
     target_compile_options(${target} PRIVATE
         -Wall -Wextra -Wpedantic -Wno-missing-field-initializers -ffunction-sections -fdata-sections)

@@ -1,6 +1,6 @@
-whilst_sources(sources src)
+whilst_sources(sources .)
 add_library(whilst_store STATIC ${sources})
 whilst_configure_library(whilst_store)
 target_include_directories(whilst_store SYSTEM PRIVATE ${WHILST_UTF8CPP_INCLUDE_DIR})
 target_link_libraries(whilst_store PUBLIC Boost::headers)
-set_source_files_properties(src/boost_json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/boost_json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -3,7 +3,7 @@ add_library(whilst STATIC ${sources})
 add_library(whilst::whilst ALIAS whilst)
 whilst_configure_library(whilst)
 whilst_precompile(whilst)
-target_include_directories(whilst PRIVATE .)
+target_compile_definitions(whilst PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst
     PUBLIC whilst_runtime
     PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES} ${WHILST_UNICODE_LIBRARIES})

@@ -7,7 +7,6 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(whilst_cli STATIC ${sources})
 whilst_configure(whilst_cli)
 whilst_precompile(whilst_cli)
-target_include_directories(whilst_cli PUBLIC .)
 target_compile_definitions(whilst_cli PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::MD4C ${WHILST_UNICODE_LIBRARIES})
 

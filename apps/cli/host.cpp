@@ -1,4 +1,4 @@
-#include "host.hpp"
+#include "apps/cli/host.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "exit_status.hpp"
-#include "frontends/json_lines/json_lines_output.hpp"
-#include "terminal/console.hpp"
-#include "terminal/output.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_output.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/output.hpp"
 
 #include <whilst/agent.hpp>
 

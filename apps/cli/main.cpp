@@ -1,4 +1,4 @@
-#include "commands/commands.hpp"
+#include "apps/cli/commands/commands.hpp"
 
 int main(int argc, char** argv) {
     return whilst::cli::run_program(argc, argv);

@@ -1,10 +1,10 @@
-#include "agent/agent_loop.hpp"
-#include "agent/log_expiry.hpp"
-#include "agent/subagent.hpp"
+#include "runtime/agent/agent_loop.hpp"
+#include "runtime/agent/subagent.hpp"
+#include "runtime/workspace/expiry.hpp"
+#include "store/base/ids.hpp"
 
-#include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
-#include <whilst/store/ids.hpp>
+#include <whilst/workspace.hpp>
 
 namespace whilst {
 namespace {

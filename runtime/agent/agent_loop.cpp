@@ -1,12 +1,12 @@
-#include "agent/agent_loop.hpp"
+#include "runtime/agent/agent_loop.hpp"
 
-#include "agent/event_text.hpp"
-#include "agent/log_expiry.hpp"
-#include "agent/subagent.hpp"
-#include "agent/system_prompt.hpp"
+#include "runtime/agent/event_text.hpp"
+#include "runtime/agent/subagent.hpp"
+#include "runtime/agent/system_prompt.hpp"
+#include "runtime/workspace/expiry.hpp"
+#include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/store/ids.hpp>
 
 namespace whilst {
 namespace {

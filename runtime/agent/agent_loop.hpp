@@ -1,9 +1,9 @@
 #pragma once
 
-#include "agent/delivery.hpp"
-#include "agent/message_queue.hpp"
-#include "agent/turn_taker.hpp"
-#include "calls/call_sequence.hpp"
+#include "runtime/agent/delivery.hpp"
+#include "runtime/agent/message_queue.hpp"
+#include "runtime/agent/turn_taker.hpp"
+#include "runtime/workspace/calls/call_sequence.hpp"
 
 namespace whilst {
 

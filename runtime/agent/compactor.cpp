@@ -1,9 +1,9 @@
-#include "agent/compactor.hpp"
+#include "runtime/agent/compactor.hpp"
 
-#include "agent/system_prompt.hpp"
-#include "conversation/shorten.hpp"
+#include "runtime/agent/system_prompt.hpp"
+#include "runtime/conversation/shorten.hpp"
+#include "store/base/ids.hpp"
 
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

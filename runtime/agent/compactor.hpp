@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calls/tool_registry.hpp"
-#include "calls/workspace.hpp"
+#include "runtime/workspace/calls/tool_registry.hpp"
+#include "runtime/workspace/guest.hpp"
 
 #include <whilst/agent.hpp>
 

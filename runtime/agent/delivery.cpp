@@ -1,9 +1,10 @@
-#include "agent/delivery.hpp"
+#include "runtime/agent/delivery.hpp"
 
-#include "agent/event_text.hpp"
-#include "executors/recording_executor.hpp"
+#include "runtime/agent/event_text.hpp"
+#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
 
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/inbox.hpp"
-#include "agent/job_graph.hpp"
-#include "calls/workspace.hpp"
+#include "runtime/agent/event_queue.hpp"
+#include "runtime/agent/job_graph.hpp"
+#include "runtime/workspace/guest.hpp"
 
 #include <map>
 #include <unordered_set>

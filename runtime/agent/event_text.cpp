@@ -1,6 +1,7 @@
-#include "agent/event_text.hpp"
+#include "runtime/agent/event_text.hpp"
 
-#include <whilst/store/fields.hpp>
+#include "store/base/fields.hpp"
+
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/inbox.hpp"
+#include "runtime/agent/event_queue.hpp"
 
 #include <string>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "agent/slips.hpp"
+#include "runtime/agent/slips.hpp"
 
 #include <whilst/text.hpp>
 

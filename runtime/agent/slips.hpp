@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calls/tool_registry.hpp"
-#include "conversation/history.hpp"
+#include "runtime/conversation/history.hpp"
+#include "runtime/workspace/calls/tool_registry.hpp"
 
 /// The ways in which a model gets nothing done without failing.
 namespace whilst {

@@ -1,4 +1,6 @@
-#include "agent/subagent.hpp"
+#include "runtime/agent/subagent.hpp"
+
+#include "store/records/job_store.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/agent_loop.hpp"
+#include "runtime/agent/agent_loop.hpp"
 
-#include <whilst/coroutine_job.hpp>
+#include <whilst/job_executor.hpp>
 
 /// An agent that works for another, on a piece of work of its own.
 namespace whilst {

@@ -1,6 +1,7 @@
-#include "agent/system_prompt.hpp"
+#include "runtime/agent/system_prompt.hpp"
 
-#include <whilst/store/ids.hpp>
+#include "store/base/ids.hpp"
+
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

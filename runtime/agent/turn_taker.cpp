@@ -1,4 +1,4 @@
-#include "agent/turn_taker.hpp"
+#include "runtime/agent/turn_taker.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/compactor.hpp"
-#include "agent/slips.hpp"
+#include "runtime/agent/compactor.hpp"
+#include "runtime/agent/slips.hpp"
 
 namespace whilst {
 

@@ -1,11 +1,12 @@
-#include "conversation/history.hpp"
-#include "jobs/logged_ends.hpp"
+#include "runtime/conversation/history.hpp"
+#include "runtime/jobs/logged_ends.hpp"
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
+#include "store/state/state_folder.hpp"
 
-#include <whilst/conversations.hpp>
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/ids.hpp>
-#include <whilst/store/state_folder.hpp>
+#include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
 

@@ -1,9 +1,10 @@
-#include "conversation/history.hpp"
+#include "runtime/conversation/history.hpp"
 
-#include <whilst/json_fields.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/fields.hpp>
-#include <whilst/store/ids.hpp>
+#include "store/base/fields.hpp"
+#include "store/base/ids.hpp"
+#include "store/base/json_fields.hpp"
+
+#include <whilst/async.hpp>
 #include <whilst/text.hpp>
 
 #include <algorithm>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "conversation/message_json.hpp"
+#include "runtime/conversation/message_json.hpp"
+#include "store/conversations/conversation_log.hpp"
 
-#include <whilst/conversations.hpp>
 #include <whilst/job.hpp>
-#include <whilst/message.hpp>
-#include <whilst/store/conversation_log.hpp>
+#include <whilst/model.hpp>
+#include <whilst/workspace.hpp>
 
 #include <map>
 #include <optional>

@@ -1,6 +1,7 @@
-#include "conversation/message_json.hpp"
+#include "runtime/conversation/message_json.hpp"
 
-#include <whilst/store/fields.hpp>
+#include "store/base/fields.hpp"
+
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

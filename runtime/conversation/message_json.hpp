@@ -1,7 +1,7 @@
 #pragma once
 
 #include <whilst/job.hpp>
-#include <whilst/message.hpp>
+#include <whilst/model.hpp>
 
 #include <span>
 #include <string>

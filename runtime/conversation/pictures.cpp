@@ -1,7 +1,9 @@
+#include "runtime/model/pictures.hpp"
+
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/pictures.hpp>
-#include <whilst/store/files.hpp>
-#include <whilst/store/ids.hpp>
 
 #include <fmt/format.h>
 

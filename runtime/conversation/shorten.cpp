@@ -1,4 +1,4 @@
-#include "conversation/shorten.hpp"
+#include "runtime/conversation/shorten.hpp"
 
 #include <whilst/text.hpp>
 

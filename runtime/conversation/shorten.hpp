@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conversation/history.hpp"
+#include "runtime/conversation/history.hpp"
 
 #include <functional>
 #include <string>

@@ -1,8 +1,8 @@
-#include "jobs/executor_set.hpp"
+#include "runtime/jobs/executor_set.hpp"
 
-#include "executors/coroutine/coroutine_executor.hpp"
-#include "executors/process/format_1_executor.hpp"
-#include "executors/recording_executor.hpp"
+#include "runtime/executors/coroutine/coroutine_executor.hpp"
+#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "runtime/upgrade/format_1_executor.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/slurm.hpp>

@@ -1,10 +1,11 @@
-#include "jobs/logged_ends.hpp"
+#include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/logged_ends.hpp"
+#include "store/base/fields.hpp"
+#include "store/conversations/conversation_log.hpp"
+#include "store/records/job_store.hpp"
 
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/job_table.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/conversation_log.hpp>
-#include <whilst/store/fields.hpp>
 
 #include <algorithm>
 #include <map>

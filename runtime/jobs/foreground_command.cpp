@@ -1,6 +1,6 @@
-#include "jobs/foreground_command.hpp"
+#include "runtime/jobs/foreground_command.hpp"
 
-#include "jobs/job_runner.hpp"
+#include "runtime/jobs/job_runner.hpp"
 
 namespace whilst {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jobs/recovery.hpp"
-#include "jobs/scheduler.hpp"
+#include "runtime/jobs/recovery.hpp"
+#include "runtime/jobs/scheduler.hpp"
 
 namespace whilst {
 

@@ -1,4 +1,4 @@
-#include "jobs/job_machine.hpp"
+#include "runtime/jobs/job_machine.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobs/job_runner.hpp"
+#include "runtime/jobs/job_runner.hpp"
 
 #include <deque>
 #include <unordered_map>

@@ -1,4 +1,4 @@
-#include "jobs/job_runner.hpp"
+#include "runtime/jobs/job_runner.hpp"
 
 #include <whilst/error.hpp>
 

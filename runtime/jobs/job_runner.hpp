@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jobs/job_machine.hpp"
-#include "jobs/recovery.hpp"
+#include "runtime/jobs/job_machine.hpp"
+#include "runtime/jobs/recovery.hpp"
 
 namespace whilst {
 

@@ -1,9 +1,11 @@
-#include "jobs/recovery.hpp"
+#include "runtime/jobs/job_table.hpp"
 
+#include "runtime/jobs/recovery.hpp"
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
+
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/job_table.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/ids.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>

@@ -1,8 +1,10 @@
-#include "jobs/logged_ends.hpp"
+#include "runtime/jobs/logged_ends.hpp"
 
+#include "store/base/files.hpp"
+#include "store/conversations/conversation_log.hpp"
+
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/conversation_log.hpp>
 
 #include <charconv>
 

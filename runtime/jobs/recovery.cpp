@@ -1,10 +1,11 @@
-#include "jobs/recovery.hpp"
+#include "runtime/jobs/recovery.hpp"
 
-#include "executors/process/format_1_executor.hpp"
-#include "jobs/logged_ends.hpp"
+#include "runtime/jobs/logged_ends.hpp"
+#include "runtime/upgrade/format_1_executor.hpp"
+#include "store/records/job_store.hpp"
+#include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/store/output_log.hpp>
 
 #include <fmt/format.h>
 

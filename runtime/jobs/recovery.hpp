@@ -1,7 +1,8 @@
 #pragma once
 
-#include "async/semaphore.hpp"
-#include "jobs/executor_set.hpp"
+#include "runtime/async/semaphore.hpp"
+#include "runtime/jobs/executor_set.hpp"
+#include "store/records/job_store.hpp"
 
 namespace whilst {
 

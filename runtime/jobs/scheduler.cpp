@@ -1,4 +1,6 @@
-#include "jobs/scheduler.hpp"
+#include "runtime/jobs/scheduler.hpp"
+
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <whilst/store/handle_counter.hpp>
+#include "store/records/handle_counter.hpp"
+
 #include <whilst/supervisor.hpp>
 
 #include <list>

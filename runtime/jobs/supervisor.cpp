@@ -1,8 +1,8 @@
-#include "jobs/supervisor_state.hpp"
+#include "runtime/jobs/supervisor_state.hpp"
+#include "store/base/ids.hpp"
 
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

@@ -1,7 +1,9 @@
-#include "jobs/supervisor_state.hpp"
+#include "runtime/jobs/supervisor_state.hpp"
+
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/store/ids.hpp>
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jobs/foreground_command.hpp"
-#include "jobs/job_registry.hpp"
+#include "runtime/jobs/foreground_command.hpp"
+#include "runtime/jobs/job_registry.hpp"
 
 #include <list>
 

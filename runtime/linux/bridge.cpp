@@ -1,7 +1,7 @@
-#include "async/lookup_thread.hpp"
+#include "runtime/async/lookup_thread.hpp"
+#include "store/base/descriptor.hpp"
 
 #include <whilst/bridge_executor.hpp>
-#include <whilst/store/descriptor.hpp>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>

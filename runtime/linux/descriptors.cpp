@@ -1,5 +1,6 @@
+#include "runtime/linux/system.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/system.hpp>
 
 #include <array>
 #include <cerrno>

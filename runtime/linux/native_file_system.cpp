@@ -1,7 +1,8 @@
+#include "runtime/linux/system.hpp"
+#include "store/base/descriptor.hpp"
+#include "store/base/file_system.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/store/descriptor.hpp>
-#include <whilst/store/file_system.hpp>
-#include <whilst/system.hpp>
 
 #include <csignal>
 #include <cstdio>

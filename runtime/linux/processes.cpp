@@ -1,4 +1,4 @@
-#include <whilst/system.hpp>
+#include "runtime/linux/system.hpp"
 
 #include <algorithm>
 #include <array>

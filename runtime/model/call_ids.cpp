@@ -1,6 +1,6 @@
-#include "model/call_ids.hpp"
+#include "runtime/model/call_ids.hpp"
 
-#include "model/wire_parts.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 #include <fmt/format.h>
 

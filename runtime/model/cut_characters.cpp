@@ -1,4 +1,4 @@
-#include "model/cut_characters.hpp"
+#include "runtime/model/cut_characters.hpp"
 
 #include <whilst/text.hpp>
 

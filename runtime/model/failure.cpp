@@ -1,7 +1,7 @@
-#include "model/failure.hpp"
+#include "runtime/model/failure.hpp"
 
-#include "model/overflow.hpp"
-#include "model/payload.hpp"
+#include "runtime/model/overflow.hpp"
+#include "runtime/model/payload.hpp"
 
 #include <whilst/text.hpp>
 

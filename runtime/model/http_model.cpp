@@ -1,13 +1,13 @@
-#include "model/model_list.hpp"
-#include "model/overflow.hpp"
-#include "model/picture_parts.hpp"
-#include "model/reply_stream.hpp"
-#include "model/retry_policy.hpp"
-#include "model/thoughts.hpp"
-#include "model/wire_parts.hpp"
-#include "net/connection_pool.hpp"
-#include "net/dial.hpp"
-#include "net/extra_headers.hpp"
+#include "runtime/model/model_list.hpp"
+#include "runtime/model/overflow.hpp"
+#include "runtime/model/picture_parts.hpp"
+#include "runtime/model/reply_stream.hpp"
+#include "runtime/model/retry_policy.hpp"
+#include "runtime/model/thoughts.hpp"
+#include "runtime/model/wire_parts.hpp"
+#include "runtime/net/connection_pool.hpp"
+#include "runtime/net/dial.hpp"
+#include "runtime/net/extra_headers.hpp"
 
 #include <whilst/http_model.hpp>
 #include <whilst/text.hpp>

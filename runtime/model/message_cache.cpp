@@ -1,4 +1,4 @@
-#include "model/message_cache.hpp"
+#include "runtime/model/message_cache.hpp"
 
 namespace whilst {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whilst/message.hpp>
+#include <whilst/model.hpp>
 
 #include <cstddef>
 #include <functional>

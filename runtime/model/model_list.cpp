@@ -1,6 +1,6 @@
-#include "model/model_list.hpp"
+#include "runtime/model/model_list.hpp"
 
-#include "model/payload.hpp"
+#include "runtime/model/payload.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "model/overflow.hpp"
+#include "runtime/model/overflow.hpp"
 
 #include <re2/re2.h>
 

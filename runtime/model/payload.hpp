@@ -1,6 +1,6 @@
 #pragma once
 
-#include <whilst/json_fields.hpp>
+#include "store/base/json_fields.hpp"
 
 #include <cstddef>
 #include <cstdint>

@@ -1,5 +1,6 @@
+#include "runtime/model/pictures.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/pictures.hpp>
 
 #include <openssl/evp.h>
 

@@ -1,8 +1,7 @@
-#include "model/picture_parts.hpp"
+#include "runtime/model/picture_parts.hpp"
 
-#include "model/wire_parts.hpp"
-
-#include <whilst/pictures.hpp>
+#include "runtime/model/pictures.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
-#include "model/reply_parts.hpp"
+#include "runtime/model/reply_parts.hpp"
 
-#include "model/cut_characters.hpp"
-#include "model/payload.hpp"
-#include "model/reply_stream.hpp"
-#include "model/wire_parts.hpp"
+#include "runtime/model/cut_characters.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/reply_stream.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/reply_limits.hpp"
+#include "runtime/model/reply_limits.hpp"
 
 #include <whilst/model.hpp>
 

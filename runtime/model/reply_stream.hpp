@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/wire.hpp"
+#include "runtime/model/wire.hpp"
 
 namespace whilst {
 

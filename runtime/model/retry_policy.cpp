@@ -1,6 +1,6 @@
-#include "model/retry_policy.hpp"
+#include "runtime/model/retry_policy.hpp"
 
-#include "net/retry_after.hpp"
+#include "runtime/net/retry_after.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/failure.hpp"
+#include "runtime/model/failure.hpp"
 
 #include <chrono>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include <whilst/scripted_model.hpp>
+#include <whilst/model.hpp>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "model/thoughts.hpp"
+#include "runtime/model/thoughts.hpp"
 
 #include <whilst/text.hpp>
 

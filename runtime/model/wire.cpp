@@ -1,8 +1,8 @@
-#include "model/wire.hpp"
+#include "runtime/model/wire.hpp"
 
-#include "model/anthropic/anthropic_wire.hpp"
-#include "model/chat/chat_wire.hpp"
-#include "model/responses/responses_wire.hpp"
+#include "runtime/model/anthropic/anthropic_wire.hpp"
+#include "runtime/model/chat/chat_wire.hpp"
+#include "runtime/model/responses/responses_wire.hpp"
 
 #include <fmt/format.h>
 

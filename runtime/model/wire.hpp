@@ -1,9 +1,9 @@
 #pragma once
 
-#include "model/failure.hpp"
-#include "model/reply_limits.hpp"
-#include "net/endpoint.hpp"
-#include "net/sse_parser.hpp"
+#include "runtime/model/failure.hpp"
+#include "runtime/model/reply_limits.hpp"
+#include "runtime/net/endpoint.hpp"
+#include "runtime/net/sse_parser.hpp"
 
 #include <whilst/http_model.hpp>
 

@@ -1,10 +1,10 @@
-#include "model/wire_parts.hpp"
+#include "runtime/model/wire_parts.hpp"
 
-#include "model/payload.hpp"
-#include "model/reply_stream.hpp"
-#include "model/retry_policy.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/reply_stream.hpp"
+#include "runtime/model/retry_policy.hpp"
+#include "store/base/ids.hpp"
 
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>

@@ -1,4 +1,4 @@
-#include "net/connection_pool.hpp"
+#include "runtime/net/connection_pool.hpp"
 
 namespace whilst {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/http_connection.hpp"
+#include "runtime/net/http_connection.hpp"
 
 #include <vector>
 

@@ -1,7 +1,7 @@
-#include "net/dial.hpp"
+#include "runtime/net/dial.hpp"
 
-#include "async/lookup_thread.hpp"
-#include "model/failure.hpp"
+#include "runtime/async/lookup_thread.hpp"
+#include "runtime/model/failure.hpp"
 
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/transport.hpp"
+#include "runtime/net/transport.hpp"
 
 #include <boost/asio/ip/tcp.hpp>
 

@@ -1,4 +1,4 @@
-#include "net/endpoint.hpp"
+#include "runtime/net/endpoint.hpp"
 
 #include <whilst/http_model.hpp>
 

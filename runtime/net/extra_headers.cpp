@@ -1,4 +1,4 @@
-#include "net/extra_headers.hpp"
+#include "runtime/net/extra_headers.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>

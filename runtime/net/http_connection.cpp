@@ -1,6 +1,6 @@
 // The only file that includes Beast. Its parser is fed by hand, so that the idle timeout sees every read, and TCP and
 // TLS share one instantiation.
-#include "net/http_connection.hpp"
+#include "runtime/net/http_connection.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/failure.hpp"
-#include "net/transport.hpp"
+#include "runtime/model/failure.hpp"
+#include "runtime/net/transport.hpp"
 
 #include <memory>
 #include <string>

@@ -1,7 +1,7 @@
-#include "net/proxy.hpp"
+#include "runtime/net/proxy.hpp"
 
-#include "model/failure.hpp"
-#include "net/transport.hpp"
+#include "runtime/model/failure.hpp"
+#include "runtime/net/transport.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/endpoint.hpp"
+#include "runtime/net/endpoint.hpp"
 
 #include <whilst/async.hpp>
 

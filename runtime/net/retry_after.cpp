@@ -1,4 +1,4 @@
-#include "net/retry_after.hpp"
+#include "runtime/net/retry_after.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,4 @@
-#include "net/sse_parser.hpp"
+#include "runtime/net/sse_parser.hpp"
 
 #include <algorithm>
 #include <charconv>

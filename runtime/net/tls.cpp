@@ -1,6 +1,6 @@
-#include "net/tls.hpp"
+#include "runtime/net/tls.hpp"
 
-#include "model/failure.hpp"
+#include "runtime/model/failure.hpp"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

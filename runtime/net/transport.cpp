@@ -1,8 +1,8 @@
-#include "net/transport.hpp"
+#include "runtime/net/transport.hpp"
 
-#include "model/failure.hpp"
-#include "net/dial.hpp"
-#include "net/tls.hpp"
+#include "runtime/model/failure.hpp"
+#include "runtime/net/dial.hpp"
+#include "runtime/net/tls.hpp"
 
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl/context.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "net/endpoint.hpp"
-#include "net/proxy.hpp"
+#include "runtime/net/endpoint.hpp"
+#include "runtime/net/proxy.hpp"
 
 #include <whilst/async.hpp>
 

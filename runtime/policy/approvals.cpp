@@ -1,8 +1,10 @@
-#include <whilst/approvals.hpp>
+#include "runtime/policy/approvals.hpp"
+
+#include "store/base/fields.hpp"
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
+
 #include <whilst/rules.hpp>
-#include <whilst/store/fields.hpp>
-#include <whilst/store/files.hpp>
-#include <whilst/store/ids.hpp>
 
 #include <boost/json/serialize.hpp>
 

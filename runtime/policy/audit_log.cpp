@@ -1,6 +1,7 @@
+#include "store/base/files.hpp"
+
 #include <whilst/audit_log.hpp>
 #include <whilst/error.hpp>
-#include <whilst/store/files.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

@@ -1,8 +1,7 @@
-#include "cli/served_program.hpp"
-#include "support/processes.hpp"
-
-#include <whilst/store/ids.hpp>
-#include <whilst/store/job_store.hpp>
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
+#include "test/apps/cli/served_program.hpp"
+#include "test/support/processes.hpp"
 
 #include <boost/json.hpp>
 #include <doctest/doctest.h>

@@ -16,7 +16,7 @@ function(whilst_fuzzer harness)
     add_library(${library} STATIC ${sources} ${harness}.cpp)
     whilst_configure(${library})
     set_target_properties(${library} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-    target_include_directories(${library} PRIVATE .. ${runtime} ${runtime}/include)
+    target_include_directories(${library} PRIVATE ${runtime}/include)
     target_compile_definitions(${library} PRIVATE _GLIBCXX_ASSERTIONS)
     target_compile_options(${library} PRIVATE
         -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
@@ -38,6 +38,6 @@ whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
 whilst_fuzzer(shell SOURCES policy/shell/shell_* policy/shell/script)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/loose_match policy/rules/rule_patterns
     policy/claude_code/tool_names policy/shell/shell_*)
-whilst_fuzzer(keeper SOURCES keeper/protocol ../store/src/files ../store/src/ids ../store/src/job)
-whilst_fuzzer(rpc SOURCES mcp/json_rpc mcp/tool_list async/* model/failure model/overflow model/payload model/retry_policy
+whilst_fuzzer(keeper SOURCES process/protocol ../store/base/files ../store/base/ids ../store/records/job)
+whilst_fuzzer(rpc SOURCES rpc/json_rpc ../tools/mcp/tool_list async/* model/failure model/overflow model/payload model/retry_policy
     model/cut_characters model/thoughts model/reply_* model/wire_parts net/retry_after net/sse_parser)

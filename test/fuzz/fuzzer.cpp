@@ -1,4 +1,4 @@
-#include "fuzz.hpp"
+#include "test/fuzz/fuzz.hpp"
 
 #include <cstddef>
 #include <cstdint>

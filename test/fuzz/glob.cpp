@@ -1,4 +1,4 @@
-#include "fuzz.hpp"
+#include "test/fuzz/fuzz.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/glob.hpp>

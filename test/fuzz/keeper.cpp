@@ -1,5 +1,5 @@
-#include "fuzz.hpp"
-#include "keeper/protocol.hpp"
+#include "runtime/process/protocol.hpp"
+#include "test/fuzz/fuzz.hpp"
 
 #include <whilst/error.hpp>
 

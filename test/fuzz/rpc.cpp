@@ -1,7 +1,6 @@
-#include "fuzz.hpp"
-#include "mcp/tool_list.hpp"
-
-#include <whilst/json_rpc.hpp>
+#include "runtime/rpc/json_rpc.hpp"
+#include "test/fuzz/fuzz.hpp"
+#include "tools/mcp/tool_list.hpp"
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>

@@ -1,6 +1,6 @@
-#include "fuzz.hpp"
-#include "policy/shell/script.hpp"
-#include "policy/shell/shell_reach.hpp"
+#include "runtime/policy/shell/script.hpp"
+#include "runtime/policy/shell/shell_reach.hpp"
+#include "test/fuzz/fuzz.hpp"
 
 #include <algorithm>
 

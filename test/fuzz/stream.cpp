@@ -1,5 +1,5 @@
-#include "fuzz.hpp"
-#include "model/stream_outcome.hpp"
+#include "test/fuzz/fuzz.hpp"
+#include "test/runtime/model/stream_outcome.hpp"
 
 namespace whilst::test {
 

@@ -1,5 +1,5 @@
-#include "host.hpp"
-#include "support/http_server.hpp"
+#include "test/guest/host.hpp"
+#include "test/support/http_server.hpp"
 
 #include <whilst/bridge_executor.hpp>
 #include <whilst/http_model.hpp>

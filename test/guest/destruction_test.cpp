@@ -1,4 +1,4 @@
-#include "host.hpp"
+#include "test/guest/host.hpp"
 
 #include <whilst/session.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/agent_rig.hpp"
-#include "support/processes.hpp"
+#include "test/support/agent_rig.hpp"
+#include "test/support/processes.hpp"
 
 #include <whilst/tools/standard.hpp>
 

@@ -1,6 +1,5 @@
-#include "host.hpp"
-
-#include <whilst/store/descriptor.hpp>
+#include "store/base/descriptor.hpp"
+#include "test/guest/host.hpp"
 
 #include <array>
 #include <csignal>

@@ -1,4 +1,4 @@
-#include "host.hpp"
+#include "test/guest/host.hpp"
 
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/deferred.hpp>

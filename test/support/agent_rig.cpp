@@ -1,4 +1,4 @@
-#include "support/agent_rig.hpp"
+#include "test/support/agent_rig.hpp"
 
 #include <whilst/tools/standard.hpp>
 

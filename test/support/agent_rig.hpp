@@ -1,12 +1,13 @@
 #pragma once
 
-#include "support/loop.hpp"
-#include "support/manual_clock.hpp"
-#include "support/manual_executor.hpp"
-#include "support/scratch.hpp"
+#include "store/records/job_store.hpp"
+#include "test/support/loop.hpp"
+#include "test/support/manual_clock.hpp"
+#include "test/support/manual_executor.hpp"
+#include "test/support/scratch.hpp"
 
 #include <whilst/agent.hpp>
-#include <whilst/scripted_model.hpp>
+#include <whilst/model.hpp>
 
 #include <optional>
 #include <string>

@@ -1,4 +1,4 @@
-#include "support/fake_context.hpp"
+#include "test/support/fake_context.hpp"
 
 #include <stdexcept>
 

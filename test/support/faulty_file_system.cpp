@@ -1,4 +1,6 @@
-#include "support/faulty_file_system.hpp"
+#include "test/support/faulty_file_system.hpp"
+
+#include "store/base/files.hpp"
 
 #include <whilst/error.hpp>
 

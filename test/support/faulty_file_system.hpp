@@ -1,6 +1,7 @@
 #pragma once
 
-#include <whilst/store/file_system.hpp>
+#include "store/base/file_system.hpp"
+#include "store/base/files.hpp"
 
 #include <functional>
 #include <map>

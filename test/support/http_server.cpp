@@ -1,4 +1,4 @@
-#include "support/http_server.hpp"
+#include "test/support/http_server.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/asio/ip/tcp.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/loop.hpp"
+#include "test/support/loop.hpp"
 
 #include <deque>
 #include <map>

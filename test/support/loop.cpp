@@ -1,4 +1,4 @@
-#include "support/loop.hpp"
+#include "test/support/loop.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
 

@@ -1,4 +1,4 @@
-#include "support/processes.hpp"
+#include "test/support/processes.hpp"
 
 #include <algorithm>
 #include <csignal>

@@ -1,6 +1,6 @@
-#include "support/scratch.hpp"
+#include "test/support/scratch.hpp"
 
-#include <whilst/store/ids.hpp>
+#include "store/base/ids.hpp"
 
 #include <fstream>
 #include <sstream>

@@ -1,4 +1,4 @@
-#include "context/front_matter.hpp"
+#include "tools/context/front_matter.hpp"
 
 #include <whilst/error.hpp>
 

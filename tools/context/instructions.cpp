@@ -1,6 +1,6 @@
-#include "arguments.hpp"
-#include "context/prompt_text.hpp"
-#include "files/location.hpp"
+#include "tools/arguments.hpp"
+#include "tools/context/prompt_text.hpp"
+#include "tools/files/location.hpp"
 
 #include <whilst/agent.hpp>
 #include <whilst/text.hpp>

@@ -1,9 +1,9 @@
-#include "arguments.hpp"
-#include "context/prompt_text.hpp"
-#include "locking.hpp"
+#include "store/state/memory_store.hpp"
+#include "tools/arguments.hpp"
+#include "tools/context/prompt_text.hpp"
+#include "tools/locking.hpp"
 
 #include <whilst/agent.hpp>
-#include <whilst/store/memory_store.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>
 

@@ -1,10 +1,10 @@
-#include "context/prompt_text.hpp"
+#include "tools/context/prompt_text.hpp"
 
-#include "files/input_file.hpp"
-#include "files/line_endings.hpp"
-#include "files/repository.hpp"
+#include "runtime/git/repository.hpp"
+#include "store/base/encoding.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/line_endings.hpp"
 
-#include <whilst/encoding.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
-#include "context/prompt_text.hpp"
-#include "files/repository.hpp"
-#include "git/git_script.hpp"
+#include "runtime/git/repository.hpp"
+#include "tools/checkpoints/git_script.hpp"
+#include "tools/context/prompt_text.hpp"
 
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>

@@ -1,9 +1,8 @@
-#include "files/atomic_write.hpp"
+#include "tools/files/atomic_write.hpp"
 
-#include "locking.hpp"
-
-#include <whilst/store/ids.hpp>
-#include <whilst/system.hpp>
+#include "runtime/linux/system.hpp"
+#include "store/base/ids.hpp"
+#include "tools/locking.hpp"
 
 #include <fmt/format.h>
 

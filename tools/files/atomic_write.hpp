@@ -1,6 +1,6 @@
 #pragma once
 
-#include "files/input_file.hpp"
+#include "tools/files/input_file.hpp"
 
 #include <whilst/async.hpp>
 

@@ -1,12 +1,12 @@
-#include "files/atomic_write.hpp"
-#include "files/definitions.hpp"
-#include "files/diff.hpp"
-#include "files/line_endings.hpp"
-#include "files/near_miss.hpp"
-#include "files/replace_text.hpp"
-#include "files/versions.hpp"
+#include "store/base/encoding.hpp"
+#include "tools/files/atomic_write.hpp"
+#include "tools/files/definitions.hpp"
+#include "tools/files/diff.hpp"
+#include "tools/files/line_endings.hpp"
+#include "tools/files/near_miss.hpp"
+#include "tools/files/replace_text.hpp"
+#include "tools/files/versions.hpp"
 
-#include <whilst/encoding.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
-#include "files/definitions.hpp"
+#include "tools/files/definitions.hpp"
 
-#include "files/location.hpp"
+#include "tools/files/location.hpp"
 
 #include <whilst/tools/files.hpp>
 

@@ -1,6 +1,6 @@
-#include "files/diff.hpp"
+#include "tools/files/diff.hpp"
 
-#include "files/line_reader.hpp"
+#include "tools/files/line_reader.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
-#include "files/definitions.hpp"
-#include "files/listing.hpp"
-#include "files/near_miss.hpp"
-#include "files/walker.hpp"
+#include "tools/files/definitions.hpp"
+#include "tools/files/listing.hpp"
+#include "tools/files/near_miss.hpp"
+#include "tools/files/walker.hpp"
 
 namespace whilst::tools::files {
 namespace {

@@ -1,8 +1,8 @@
-#include "files/definitions.hpp"
-#include "files/line_reader.hpp"
-#include "files/listing.hpp"
-#include "files/near_miss.hpp"
-#include "files/walker.hpp"
+#include "tools/files/definitions.hpp"
+#include "tools/files/line_reader.hpp"
+#include "tools/files/listing.hpp"
+#include "tools/files/near_miss.hpp"
+#include "tools/files/walker.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <re2/re2.h>

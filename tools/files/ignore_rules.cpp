@@ -1,6 +1,6 @@
-#include "files/ignore_rules.hpp"
+#include "tools/files/ignore_rules.hpp"
 
-#include "files/location.hpp"
+#include "tools/files/location.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 

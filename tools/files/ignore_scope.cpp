@@ -1,4 +1,4 @@
-#include "files/ignore_scope.hpp"
+#include "tools/files/ignore_scope.hpp"
 
 namespace whilst::tools::files {
 namespace {

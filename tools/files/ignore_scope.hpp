@@ -1,7 +1,7 @@
 #pragma once
 
-#include "files/git_index.hpp"
-#include "files/ignore_rules.hpp"
+#include "runtime/git/git_index.hpp"
+#include "tools/files/ignore_rules.hpp"
 
 #include <whilst/error.hpp>
 

@@ -1,8 +1,9 @@
-#include "files/input_file.hpp"
+#include "tools/files/input_file.hpp"
 
+#include "runtime/linux/system.hpp"
+
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/pacer.hpp>
-#include <whilst/system.hpp>
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "files/location.hpp"
+#include "store/base/descriptor.hpp"
+#include "tools/files/location.hpp"
 
 #include <whilst/async.hpp>
-#include <whilst/store/descriptor.hpp>
 
 #include <cerrno>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "files/line_endings.hpp"
+#include "tools/files/line_endings.hpp"
 
 #include <map>
 #include <set>

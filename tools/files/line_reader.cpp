@@ -1,4 +1,4 @@
-#include "files/line_reader.hpp"
+#include "tools/files/line_reader.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "files/input_file.hpp"
-#include "files/line_endings.hpp"
-
-#include <whilst/encoding.hpp>
+#include "store/base/encoding.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/line_endings.hpp"
 
 #include <optional>
 #include <span>

@@ -1,4 +1,6 @@
-#include "files/location.hpp"
+#include "tools/files/location.hpp"
+
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 

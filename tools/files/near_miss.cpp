@@ -1,8 +1,8 @@
-#include "files/near_miss.hpp"
+#include "tools/files/near_miss.hpp"
 
-#include "files/input_file.hpp"
-#include "files/line_endings.hpp"
-#include "files/line_reader.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/line_endings.hpp"
+#include "tools/files/line_reader.hpp"
 
 #include <whilst/text.hpp>
 

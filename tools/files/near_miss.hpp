@@ -1,6 +1,6 @@
 #pragma once
 
-#include "files/location.hpp"
+#include "tools/files/location.hpp"
 
 #include <whilst/tool.hpp>
 

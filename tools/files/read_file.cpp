@@ -1,10 +1,10 @@
-#include "files/definitions.hpp"
-#include "files/line_reader.hpp"
-#include "files/near_miss.hpp"
-#include "files/versions.hpp"
+#include "runtime/model/pictures.hpp"
+#include "tools/files/definitions.hpp"
+#include "tools/files/line_reader.hpp"
+#include "tools/files/near_miss.hpp"
+#include "tools/files/versions.hpp"
 
-#include <whilst/pacer.hpp>
-#include <whilst/pictures.hpp>
+#include <whilst/async.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

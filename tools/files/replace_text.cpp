@@ -1,10 +1,10 @@
-#include "files/replace_text.hpp"
+#include "tools/files/replace_text.hpp"
 
-#include "files/input_file.hpp"
-#include "files/line_endings.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/line_endings.hpp"
 
+#include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/pacer.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>

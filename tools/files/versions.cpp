@@ -1,6 +1,6 @@
-#include "files/versions.hpp"
+#include "tools/files/versions.hpp"
 
-#include <whilst/pacer.hpp>
+#include <whilst/async.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/crc.hpp>

@@ -1,7 +1,7 @@
-#include "files/walker.hpp"
+#include "tools/files/walker.hpp"
 
-#include "files/line_reader.hpp"
-#include "files/listing.hpp"
+#include "tools/files/line_reader.hpp"
+#include "tools/files/listing.hpp"
 
 #include <whilst/text.hpp>
 

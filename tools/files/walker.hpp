@@ -1,9 +1,9 @@
 #pragma once
 
-#include "files/ignore_scope.hpp"
-#include "files/location.hpp"
+#include "tools/files/ignore_scope.hpp"
+#include "tools/files/location.hpp"
 
-#include <whilst/pacer.hpp>
+#include <whilst/async.hpp>
 #include <whilst/tool.hpp>
 
 #include <functional>

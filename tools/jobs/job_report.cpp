@@ -1,6 +1,7 @@
-#include "jobs/job_report.hpp"
+#include "tools/jobs/job_report.hpp"
 
-#include <whilst/store/fields.hpp>
+#include "store/base/fields.hpp"
+
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
 

@@ -1,11 +1,11 @@
-#include "arguments.hpp"
-#include "jobs/job_report.hpp"
+#include "store/base/fields.hpp"
+#include "store/base/ids.hpp"
+#include "tools/arguments.hpp"
+#include "tools/jobs/job_report.hpp"
 
-#include <whilst/store/fields.hpp>
-#include <whilst/store/ids.hpp>
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
-#include <whilst/tools/shell.hpp>
+#include <whilst/tools/standard.hpp>
 
 #include <boost/json/serialize.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arguments.hpp"
+#include "tools/arguments.hpp"
 
 #include <whilst/job.hpp>
 

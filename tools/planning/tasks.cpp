@@ -1,7 +1,7 @@
-#include "arguments.hpp"
-#include "locking.hpp"
+#include "store/state/task_store.hpp"
+#include "tools/arguments.hpp"
+#include "tools/locking.hpp"
 
-#include <whilst/store/task_store.hpp>
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/planning.hpp>

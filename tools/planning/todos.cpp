@@ -1,5 +1,5 @@
-#include "arguments.hpp"
-#include "context/prompt_text.hpp"
+#include "tools/arguments.hpp"
+#include "tools/context/prompt_text.hpp"
 
 #include <whilst/tools/planning.hpp>
 

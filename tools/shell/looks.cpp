@@ -1,7 +1,7 @@
-#include "shell/looks.hpp"
+#include "tools/shell/looks.hpp"
 
-#include "files/git_index.hpp"
-#include "files/location.hpp"
+#include "runtime/git/git_index.hpp"
+#include "tools/files/location.hpp"
 
 #include <whilst/rules.hpp>
 

@@ -1,9 +1,9 @@
-#include "arguments.hpp"
-#include "jobs/scheduling.hpp"
-#include "shell/looks.hpp"
+#include "tools/arguments.hpp"
+#include "tools/jobs/scheduling.hpp"
+#include "tools/shell/looks.hpp"
 
 #include <whilst/text.hpp>
-#include <whilst/tools/shell.hpp>
+#include <whilst/tools/standard.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/value_to.hpp>

@@ -1,11 +1,11 @@
-#include "commands/conversations_command.hpp"
+#include "apps/cli/commands/conversations_command.hpp"
 
-#include "host.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "store/base/fields.hpp"
 
-#include <whilst/conversations.hpp>
-#include <whilst/store/fields.hpp>
 #include <whilst/text.hpp>
+#include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
 

@@ -1,15 +1,16 @@
-#include "commands/doctor.hpp"
+#include "apps/cli/commands/doctor.hpp"
 
-#include "config/assembly.hpp"
-#include "config/governance.hpp"
-#include "config/mcp_settings.hpp"
-#include "config/private_files.hpp"
-#include "config/sandbox_settings.hpp"
-#include "config/settings_keys.hpp"
-#include "exit_status.hpp"
-#include "host.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/settings/mcp_settings.hpp"
+#include "apps/cli/settings/private_files.hpp"
+#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/settings_keys.hpp"
+#include "runtime/policy/approvals.hpp"
+#include "runtime/sandbox/sandbox_rules.hpp"
 
-#include <whilst/approvals.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/command_line.hpp"
+#include "apps/cli/settings/command_line.hpp"
 
 namespace whilst::cli {
 

@@ -1,7 +1,8 @@
-#include "commands/job_layout.hpp"
+#include "apps/cli/commands/job_layout.hpp"
 
-#include "exit_status.hpp"
-#include "terminal/console.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 #include <fmt/format.h>
 

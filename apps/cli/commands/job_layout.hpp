@@ -1,8 +1,7 @@
 #pragma once
 
-#include "terminal/layout.hpp"
-
-#include <whilst/job_table.hpp>
+#include "apps/cli/terminal/layout.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 namespace whilst::cli {
 

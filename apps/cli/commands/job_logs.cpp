@@ -1,4 +1,6 @@
-#include "commands/job_logs.hpp"
+#include "apps/cli/commands/job_logs.hpp"
+
+#include "runtime/jobs/job_table.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "host.hpp"
-
-#include <whilst/job_table.hpp>
+#include "apps/cli/host.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 namespace whilst::cli {
 

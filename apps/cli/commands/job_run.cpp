@@ -1,10 +1,11 @@
-#include "commands/job_run.hpp"
+#include "apps/cli/commands/job_run.hpp"
 
-#include "config/assembly.hpp"
-#include "config/governance.hpp"
-#include "host.hpp"
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 #include <whilst/rules.hpp>
 

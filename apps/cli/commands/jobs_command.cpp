@@ -1,8 +1,9 @@
-#include "commands/jobs_command.hpp"
+#include "apps/cli/commands/jobs_command.hpp"
 
-#include "commands/job_layout.hpp"
-#include "commands/job_logs.hpp"
-#include "config/configuration.hpp"
+#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/commands/job_logs.hpp"
+#include "apps/cli/settings/configuration.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 #include <fmt/format.h>
 

@@ -1,9 +1,9 @@
-#include "commands/setup.hpp"
+#include "apps/cli/commands/setup.hpp"
 
-#include "config/assembly.hpp"
-#include "config/private_files.hpp"
-#include "exit_status.hpp"
-#include "terminal/questions.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/settings/private_files.hpp"
+#include "apps/cli/terminal/questions.hpp"
 
 #include <whilst/text.hpp>
 

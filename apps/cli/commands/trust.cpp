@@ -1,12 +1,12 @@
-#include "commands/trust.hpp"
+#include "apps/cli/commands/trust.hpp"
 
-#include "config/assembly.hpp"
-#include "config/policy_settings.hpp"
-#include "config/trust_store.hpp"
-#include "exit_status.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/settings/policy_settings.hpp"
+#include "apps/cli/settings/trust_store.hpp"
+#include "store/base/files.hpp"
+#include "store/base/json_fields.hpp"
 
-#include <whilst/json_fields.hpp>
-#include <whilst/store/files.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/command_line.hpp"
-#include "config/settings_file.hpp"
+#include "apps/cli/settings/command_line.hpp"
+#include "apps/cli/settings/settings_file.hpp"
 
 #include <whilst/supervisor.hpp>
 

@@ -1,10 +1,10 @@
-#include "commands/undo.hpp"
+#include "apps/cli/commands/undo.hpp"
 
-#include "config/assembly.hpp"
-#include "config/governance.hpp"
-#include "host.hpp"
-#include "terminal/approval.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/terminal/approval.hpp"
+#include "apps/cli/terminal/layout.hpp"
 
 #include <fmt/format.h>
 

@@ -1,10 +1,10 @@
-#include "demo/demo.hpp"
+#include "apps/cli/demo/demo.hpp"
 
-#include "config/assembly.hpp"
-#include "demo/demo_crash.hpp"
-#include "demo/demo_scenes.hpp"
-#include "frontends/run/task.hpp"
-#include "terminal/approval.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/demo/demo_crash.hpp"
+#include "apps/cli/demo/demo_scenes.hpp"
+#include "apps/cli/frontends/run/task.hpp"
+#include "apps/cli/terminal/approval.hpp"
 
 #include <fmt/format.h>
 

@@ -1,10 +1,10 @@
-#include "demo/demo_crash.hpp"
+#include "apps/cli/demo/demo_crash.hpp"
 
-#include "terminal/input.hpp"
-#include "terminal/readiness.hpp"
-
-#include <whilst/store/descriptor.hpp>
-#include <whilst/system.hpp>
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/readiness.hpp"
+#include "runtime/jobs/job_table.hpp"
+#include "runtime/linux/system.hpp"
+#include "store/base/descriptor.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "demo/demo_scenes.hpp"
+#include "apps/cli/demo/demo_scenes.hpp"
 
 namespace whilst::cli {
 namespace {

@@ -1,6 +1,6 @@
-#include "demo/demo_scenes.hpp"
+#include "apps/cli/demo/demo_scenes.hpp"
 
-#include "terminal/input.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "demo/demo_script.hpp"
+#include "apps/cli/demo/demo_script.hpp"
 
 #include <whilst/agent.hpp>
 

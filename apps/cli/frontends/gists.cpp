@@ -1,7 +1,7 @@
-#include "frontends/gists.hpp"
+#include "apps/cli/frontends/gists.hpp"
 
-#include "terminal/console.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>

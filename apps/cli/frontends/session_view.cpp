@@ -1,4 +1,4 @@
-#include "frontends/session_view.hpp"
+#include "apps/cli/frontends/session_view.hpp"
 
 namespace whilst::cli {
 

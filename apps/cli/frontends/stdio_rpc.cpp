@@ -1,7 +1,7 @@
-#include "frontends/stdio_rpc.hpp"
+#include "apps/cli/frontends/stdio_rpc.hpp"
 
-#include "terminal/input.hpp"
-#include "terminal/readiness.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/readiness.hpp"
 
 #include <boost/json/serialize.hpp>
 

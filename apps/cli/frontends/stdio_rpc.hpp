@@ -1,8 +1,7 @@
 #pragma once
 
-#include "host.hpp"
-
-#include <whilst/json_rpc.hpp>
+#include "apps/cli/host.hpp"
+#include "runtime/rpc/json_rpc.hpp"
 
 namespace whilst::cli {
 

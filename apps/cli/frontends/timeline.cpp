@@ -1,7 +1,7 @@
-#include "frontends/timeline.hpp"
+#include "apps/cli/frontends/timeline.hpp"
 
-#include "frontends/gists.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/terminal/layout.hpp"
 
 #include <fmt/format.h>
 

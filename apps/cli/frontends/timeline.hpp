@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontends/session_view.hpp"
-#include "terminal/console.hpp"
+#include "apps/cli/frontends/session_view.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 #include <map>
 #include <set>

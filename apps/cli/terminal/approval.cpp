@@ -1,11 +1,11 @@
-#include "terminal/approval.hpp"
+#include "apps/cli/terminal/approval.hpp"
 
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "runtime/linux/system.hpp"
+#include "runtime/policy/approvals.hpp"
 
-#include <whilst/approvals.hpp>
 #include <whilst/rules.hpp>
-#include <whilst/system.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

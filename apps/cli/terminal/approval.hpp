@@ -1,9 +1,9 @@
 #pragma once
 
-#include "terminal/console.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "store/base/descriptor.hpp"
 
 #include <whilst/policy.hpp>
-#include <whilst/store/descriptor.hpp>
 
 namespace whilst::cli {
 

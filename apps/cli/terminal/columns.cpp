@@ -1,4 +1,4 @@
-#include "terminal/columns.hpp"
+#include "apps/cli/terminal/columns.hpp"
 
 #include <whilst/text.hpp>
 

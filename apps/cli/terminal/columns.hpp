@@ -1,6 +1,6 @@
 #pragma once
 
-#include "terminal/console.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 /// Fits text to a terminal's columns, by whole characters as people see them.
 namespace whilst::cli {

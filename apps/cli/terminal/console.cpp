@@ -1,6 +1,6 @@
-#include "terminal/console.hpp"
+#include "apps/cli/terminal/console.hpp"
 
-#include "terminal/input.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "terminal/output.hpp"
+#include "apps/cli/terminal/output.hpp"
 
 #include <functional>
 #include <string>

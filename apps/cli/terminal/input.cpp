@@ -1,9 +1,8 @@
-#include "terminal/input.hpp"
+#include "apps/cli/terminal/input.hpp"
 
-#include "exit_status.hpp"
-#include "terminal/readiness.hpp"
-
-#include <whilst/encoding.hpp>
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/readiness.hpp"
+#include "store/base/encoding.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>

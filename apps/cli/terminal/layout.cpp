@@ -1,6 +1,6 @@
-#include "terminal/layout.hpp"
+#include "apps/cli/terminal/layout.hpp"
 
-#include "terminal/console.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 #include <whilst/text.hpp>
 

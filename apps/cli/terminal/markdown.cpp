@@ -1,4 +1,4 @@
-#include "terminal/markdown.hpp"
+#include "apps/cli/terminal/markdown.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>

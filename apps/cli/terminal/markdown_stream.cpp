@@ -1,7 +1,7 @@
-#include "terminal/markdown_stream.hpp"
+#include "apps/cli/terminal/markdown_stream.hpp"
 
-#include "terminal/input.hpp"
-#include "terminal/markdown.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/markdown.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "terminal/columns.hpp"
+#include "apps/cli/terminal/columns.hpp"
 
 namespace whilst::cli {
 

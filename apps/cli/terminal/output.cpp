@@ -1,6 +1,6 @@
-#include "terminal/output.hpp"
+#include "apps/cli/terminal/output.hpp"
 
-#include "terminal/readiness.hpp"
+#include "apps/cli/terminal/readiness.hpp"
 
 #include <climits>
 #include <fmt/format.h>

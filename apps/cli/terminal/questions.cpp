@@ -1,7 +1,7 @@
-#include "terminal/questions.hpp"
+#include "apps/cli/terminal/questions.hpp"
 
-#include "exit_status.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
-#include "terminal/readiness.hpp"
+#include "apps/cli/terminal/readiness.hpp"
 
-#include <whilst/system.hpp>
+#include "runtime/linux/system.hpp"
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/use_awaitable.hpp>

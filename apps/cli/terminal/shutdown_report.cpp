@@ -1,11 +1,11 @@
-#include "terminal/shutdown_report.hpp"
+#include "apps/cli/terminal/shutdown_report.hpp"
 
-#include "terminal/layout.hpp"
+#include "apps/cli/terminal/layout.hpp"
 
-#include <whilst/conversations.hpp>
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
+#include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
 

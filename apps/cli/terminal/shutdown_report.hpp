@@ -1,6 +1,6 @@
 #pragma once
 
-#include "terminal/console.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 #include <whilst/agent.hpp>
 

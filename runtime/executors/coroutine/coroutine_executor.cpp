@@ -1,9 +1,11 @@
-#include "executors/coroutine/coroutine_executor.hpp"
+#include "runtime/executors/coroutine/coroutine_executor.hpp"
 
-#include <whilst/coroutine_job.hpp>
+#include "store/base/stream_masker.hpp"
+#include "store/records/job_store.hpp"
+#include "store/records/output_log.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/store/output_log.hpp>
-#include <whilst/store/stream_masker.hpp>
+#include <whilst/job_executor.hpp>
 
 namespace whilst {
 namespace {

@@ -1,8 +1,9 @@
-#include "executors/slurm/cluster_job.hpp"
+#include "runtime/executors/slurm/cluster_job.hpp"
+
+#include "store/base/json_fields.hpp"
+#include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/json_fields.hpp>
-#include <whilst/store/output_log.hpp>
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "executors/slurm/controller.hpp"
-#include "queue/cluster_files.hpp"
+#include "runtime/executors/slurm/cluster_files.hpp"
+#include "runtime/executors/slurm/controller.hpp"
 
 namespace whilst::slurm {
 

@@ -1,7 +1,9 @@
-#include "executors/slurm/controller.hpp"
+#include "runtime/executors/slurm/controller.hpp"
+
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/store/ids.hpp>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "async/semaphore.hpp"
+#include "runtime/async/semaphore.hpp"
 
 #include <whilst/supervisor.hpp>
 

@@ -1,11 +1,12 @@
-#include "executors/process/keeper_image.hpp"
-#include "executors/slurm/cluster_job.hpp"
-#include "policy/shell/script.hpp"
+#include "runtime/executors/slurm/cluster_job.hpp"
+#include "runtime/policy/shell/script.hpp"
+#include "runtime/process/keeper_image.hpp"
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/slurm.hpp>
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <whilst/confinement.hpp>
-#include <whilst/conversations.hpp>
 #include <whilst/hook.hpp>
-#include <whilst/job_table.hpp>
 #include <whilst/model.hpp>
 #include <whilst/observer.hpp>
 #include <whilst/policy.hpp>
-#include <whilst/process_executor.hpp>
+#include <whilst/process.hpp>
 #include <whilst/supervisor.hpp>
 #include <whilst/tool.hpp>
+#include <whilst/workspace.hpp>
 
 #include <functional>
 #include <memory>

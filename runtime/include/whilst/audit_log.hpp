@@ -21,10 +21,10 @@ public:
     void operator()(const decision& made) const;
 
 private:
-    bool try_append(const store::path& name, std::string line) const;
+    bool try_append(const std::filesystem::path& name, std::string line) const;
 
     std::shared_ptr<store::file_system> files_;
-    store::path folder_;
+    std::filesystem::path folder_;
     std::vector<std::string> secrets_;
     std::uint64_t rotate_at_;
 };

@@ -2,15 +2,56 @@
 
 #include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/message.hpp>
+
+#include <boost/json/value.hpp>
 
 #include <cstdint>
+#include <deque>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace whilst {
+
+namespace json = boost::json;
+
+enum class role { user, assistant, tool };
+
+struct tool_call {
+    std::string id{};  ///< Never empty, but some providers repeat ids between replies.
+    std::string name{};
+    std::string arguments{};  ///< As the model wrote them, so not always JSON.
+};
+
+/// What a provider wants back with an assistant message, such as reasoning and signatures. Only it reads `data`.
+struct provider_state {
+    std::string provider{};
+    json::value data{};
+    /// Compaction has rewritten what came before, so state that is signed together with that is no longer valid.
+    bool prefix_changed = false;
+};
+
+/// A part of a message that is not text. See <whilst/pictures.hpp>.
+struct picture {
+    std::string media_type{};
+    std::string file{};  ///< Absolute.
+};
+
+struct message {
+    whilst::role role = role::user;
+    std::string text{};
+    std::vector<tool_call> calls{};   ///< Of an assistant message.
+    provider_state state{};           ///< Of an assistant message.
+    std::string call_id{};            ///< The call that a tool message answers.
+    bool is_error = false;            ///< Of a tool message.
+    std::vector<picture> pictures{};  ///< They follow the text.
+};
+
+/// A message never changes once it is in a history, so its address identifies it to a cache.
+using message_ptr = std::shared_ptr<const message>;
 
 /// A tool as a model sees it.
 struct tool_spec {
@@ -73,6 +114,28 @@ public:
 
     /// Asks the provider for the window. Cancellable. If it does not say, nothing changes.
     virtual awaitable<void> look_up_window() { co_return; }
+};
+
+/// A model that plays a script, one step a request, for demonstrations and tests. Past its end it answers "done".
+class scripted_model : public model {
+public:
+    using step = std::function<awaitable<model_reply>(const model_request&)>;
+
+    scripted_model& say(std::string text);
+    /// A call without an id is given one.
+    scripted_model& call(std::vector<tool_call> calls, std::string text = {});
+    /// A step that may look at the request, wait or fail.
+    scripted_model& then(step next);
+
+    awaitable<model_reply> complete(const model_request& request) override;
+
+    std::size_t request_count() const { return request_count_; }
+    const std::vector<message_ptr>& last_request() const { return last_request_; }
+
+private:
+    std::deque<step> steps_;
+    std::vector<message_ptr> last_request_;
+    std::size_t request_count_ = 0;
 };
 
 }  // namespace whilst

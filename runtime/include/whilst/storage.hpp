@@ -1,7 +1,5 @@
 #pragma once
 
-#include <whilst/store/job_store.hpp>
-
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -9,6 +7,12 @@
 #include <vector>
 
 namespace whilst {
+
+namespace store {
+class file_system;
+class job_store;
+std::shared_ptr<file_system> native_file_system();
+}  // namespace store
 
 /// Told of a stored file that is damaged, foreign or too new. The file is left as it is.
 using problem_handler = std::function<void(std::string_view)>;
@@ -37,9 +41,7 @@ struct storage {
 
     /// These are for a resolved storage.
     const std::filesystem::path& state_folder() const { return found_folder; }
-    store::job_store jobs(std::vector<std::string> secrets = {}) const {
-        return {files, found_folder, std::move(secrets)};
-    }
+    store::job_store jobs(std::vector<std::string> secrets = {}) const;
     /// Call this before the first write there. Throws `storage_error`.
     void make_state_folder() const;
 };

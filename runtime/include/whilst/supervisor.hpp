@@ -3,8 +3,7 @@
 #include <whilst/async.hpp>
 #include <whilst/job.hpp>
 #include <whilst/job_executor.hpp>
-#include <whilst/launch.hpp>
-#include <whilst/process_executor.hpp>
+#include <whilst/process.hpp>
 #include <whilst/storage.hpp>
 
 #include <boost/asio/use_awaitable.hpp>
@@ -21,6 +20,12 @@ struct job_limits {
     std::size_t max_jobs = 32;  ///< Running at once, in one conversation. 0 is no limit.
     duration job_timeout = std::chrono::hours(24);
     std::size_t max_queued = 1000;
+};
+
+/// What a workspace keeps of the logs that may expire. The oldest go first.
+struct log_budget {
+    duration max_age = std::chrono::days(14);  ///< Counted from the job's end.
+    std::uint64_t max_bytes = std::uint64_t{1} << 30U;
 };
 
 /// What becomes of running work on close. Foreground commands are always stopped.

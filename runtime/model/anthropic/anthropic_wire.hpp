@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/wire_parts.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 /// Anthropic's Messages. reply_parts.hpp describes a reply's state.
 namespace whilst {

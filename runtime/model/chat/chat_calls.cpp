@@ -1,7 +1,7 @@
-#include "model/chat/chat_calls.hpp"
+#include "runtime/model/chat/chat_calls.hpp"
 
-#include "model/payload.hpp"
-#include "model/wire_parts.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 #include <boost/json/serialize.hpp>
 

@@ -1,9 +1,9 @@
-#include "model/chat/chat_calls.hpp"
-#include "model/chat/chat_wire.hpp"
-#include "model/cut_characters.hpp"
-#include "model/payload.hpp"
-#include "model/reply_stream.hpp"
-#include "model/wire_parts.hpp"
+#include "runtime/model/chat/chat_calls.hpp"
+#include "runtime/model/chat/chat_wire.hpp"
+#include "runtime/model/cut_characters.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/reply_stream.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>

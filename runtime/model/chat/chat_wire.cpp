@@ -1,9 +1,9 @@
-#include "model/chat/chat_wire.hpp"
+#include "runtime/model/chat/chat_wire.hpp"
 
-#include "model/call_ids.hpp"
-#include "model/message_cache.hpp"
-#include "model/payload.hpp"
-#include "model/picture_parts.hpp"
+#include "runtime/model/call_ids.hpp"
+#include "runtime/model/message_cache.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/picture_parts.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/wire_parts.hpp"
+#include "runtime/model/wire_parts.hpp"
 
 /// OpenAI's Chat Completions, and the many servers that imitate it.
 ///

@@ -1,7 +1,7 @@
-#include "model/cut_characters.hpp"
-#include "model/payload.hpp"
-#include "model/reply_parts.hpp"
-#include "model/responses/responses_wire.hpp"
+#include "runtime/model/cut_characters.hpp"
+#include "runtime/model/payload.hpp"
+#include "runtime/model/reply_parts.hpp"
+#include "runtime/model/responses/responses_wire.hpp"
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>

@@ -1,5 +1,5 @@
-#include "policy/claude_code/tool_names.hpp"
-#include "policy/hooks/hook_protocol.hpp"
+#include "runtime/policy/claude_code/tool_names.hpp"
+#include "runtime/policy/hooks/hook_protocol.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/supervisor.hpp>

@@ -1,5 +1,5 @@
-#include "policy/claude_code/tool_names.hpp"
-#include "policy/rules/rule_patterns.hpp"
+#include "runtime/policy/claude_code/tool_names.hpp"
+#include "runtime/policy/rules/rule_patterns.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>

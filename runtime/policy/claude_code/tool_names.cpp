@@ -1,4 +1,4 @@
-#include "policy/claude_code/tool_names.hpp"
+#include "runtime/policy/claude_code/tool_names.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>

@@ -1,5 +1,5 @@
-#include "policy/hooks/hook_protocol.hpp"
-#include "policy/rules/rule_patterns.hpp"
+#include "runtime/policy/hooks/hook_protocol.hpp"
+#include "runtime/policy/rules/rule_patterns.hpp"
 
 #include <whilst/command_hook.hpp>
 #include <whilst/supervisor.hpp>

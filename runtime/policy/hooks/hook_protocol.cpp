@@ -1,9 +1,10 @@
-#include "policy/hooks/hook_protocol.hpp"
+#include "runtime/policy/hooks/hook_protocol.hpp"
+
+#include "store/base/encoding.hpp"
+#include "store/base/fields.hpp"
+#include "store/base/files.hpp"
 
 #include <whilst/command_hook.hpp>
-#include <whilst/encoding.hpp>
-#include <whilst/store/fields.hpp>
-#include <whilst/store/files.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/trim.hpp>

@@ -1,4 +1,4 @@
-#include "policy/hooks/hook_runner.hpp"
+#include "runtime/policy/hooks/hook_runner.hpp"
 
 #include <whilst/text.hpp>
 

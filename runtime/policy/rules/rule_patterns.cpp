@@ -1,6 +1,6 @@
-#include "policy/rules/rule_patterns.hpp"
+#include "runtime/policy/rules/rule_patterns.hpp"
 
-#include "policy/rules/loose_match.hpp"
+#include "runtime/policy/rules/loose_match.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>

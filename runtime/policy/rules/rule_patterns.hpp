@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/shell/shell_reach.hpp"
+#include "runtime/policy/shell/shell_reach.hpp"
 
 #include <whilst/glob.hpp>
 #include <whilst/tool.hpp>

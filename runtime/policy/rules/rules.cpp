@@ -1,4 +1,4 @@
-#include "policy/rules/rule_patterns.hpp"
+#include "runtime/policy/rules/rule_patterns.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>

@@ -1,5 +1,5 @@
-#include "policy/shell/shell_reach.hpp"
-#include "policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/shell_reach.hpp"
+#include "runtime/policy/shell/shell_syntax.hpp"
 
 #include <whilst/rules.hpp>
 

@@ -1,6 +1,6 @@
-#include "policy/shell/script.hpp"
+#include "runtime/policy/shell/script.hpp"
 
-#include "policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/shell_syntax.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -1,4 +1,4 @@
-#include "policy/shell/shell_reach.hpp"
+#include "runtime/policy/shell/shell_reach.hpp"
 
 #include <algorithm>
 #include <utility>

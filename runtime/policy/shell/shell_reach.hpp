@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/shell_syntax.hpp"
 
 #include <span>
 

@@ -1,4 +1,4 @@
-#include "policy/shell/shell_reader.hpp"
+#include "runtime/policy/shell/shell_reader.hpp"
 
 #include <algorithm>
 #include <cctype>

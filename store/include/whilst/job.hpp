@@ -1,6 +1,5 @@
 #pragma once
 
-#include <whilst/sandbox_rules.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/object.hpp>
@@ -32,6 +31,7 @@ inline constexpr const char* agent_kind = "agent";
 
 /// See <whilst/coroutine_job.hpp>.
 struct job_work;
+struct sandbox_rules;
 
 /// What only a job of the kind `shell` has.
 struct bash_options {

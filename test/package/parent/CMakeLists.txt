@@ -26,7 +26,7 @@ foreach(setting IN LISTS settings)
 endforeach()
 
 get_directory_property(folders DIRECTORY ${whilst_SOURCE_DIR} SUBDIRECTORIES)
-list(FILTER folders EXCLUDE REGEX "/(store|runtime|tools|runtime/keeper)$")
+list(FILTER folders EXCLUDE REGEX "/(store|runtime|tools|runtime/executors/keeper)$")
 if(folders)
     message(FATAL_ERROR "whilst added more than its library: ${folders}")
 endif()

@@ -1,13 +1,12 @@
-#include "frontends/acp/acp_agent.hpp"
+#include "apps/cli/frontends/acp/acp_agent.hpp"
 
-#include "config/assembly.hpp"
-#include "config/sandbox_settings.hpp"
-#include "frontends/acp/editor_view.hpp"
-#include "frontends/stdio_rpc.hpp"
-#include "terminal/console.hpp"
-#include "terminal/input.hpp"
-
-#include <whilst/pictures.hpp>
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/frontends/acp/editor_view.hpp"
+#include "apps/cli/frontends/stdio_rpc.hpp"
+#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "runtime/model/pictures.hpp"
 
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>

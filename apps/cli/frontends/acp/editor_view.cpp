@@ -1,9 +1,9 @@
-#include "frontends/acp/editor_view.hpp"
+#include "apps/cli/frontends/acp/editor_view.hpp"
 
-#include "frontends/gists.hpp"
-#include "terminal/approval.hpp"
+#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/terminal/approval.hpp"
+#include "store/base/ids.hpp"
 
-#include <whilst/store/ids.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/parse.hpp>

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "runtime/rpc/json_rpc.hpp"
+
 #include <whilst/agent.hpp>
-#include <whilst/json_rpc.hpp>
 
 namespace whilst::cli {
 

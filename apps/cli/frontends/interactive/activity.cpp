@@ -1,6 +1,6 @@
-#include "frontends/interactive/activity.hpp"
+#include "apps/cli/frontends/interactive/activity.hpp"
 
-#include "frontends/gists.hpp"
+#include "apps/cli/frontends/gists.hpp"
 
 #include <whilst/text.hpp>
 

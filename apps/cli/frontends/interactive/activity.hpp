@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/interactive/live_screen.hpp"
+#include "apps/cli/frontends/interactive/live_screen.hpp"
 
 #include <whilst/session.hpp>
 

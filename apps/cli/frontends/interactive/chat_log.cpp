@@ -1,9 +1,9 @@
-#include "frontends/interactive/chat_log.hpp"
+#include "apps/cli/frontends/interactive/chat_log.hpp"
 
-#include "frontends/gists.hpp"
-#include "frontends/session_view.hpp"
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/frontends/session_view.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontends/interactive/live_screen.hpp"
-#include "terminal/markdown_stream.hpp"
+#include "apps/cli/frontends/interactive/live_screen.hpp"
+#include "apps/cli/terminal/markdown_stream.hpp"
 
 #include <whilst/session.hpp>
 

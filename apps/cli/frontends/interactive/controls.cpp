@@ -1,10 +1,11 @@
-#include "frontends/interactive/controls.hpp"
+#include "apps/cli/frontends/interactive/controls.hpp"
 
-#include "commands/undo.hpp"
-#include "config/sandbox_settings.hpp"
-#include "exit_status.hpp"
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/commands/undo.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "store/base/files.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/assembly.hpp"
-#include "frontends/interactive/input_area.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/frontends/interactive/input_area.hpp"
 
 namespace whilst::cli {
 

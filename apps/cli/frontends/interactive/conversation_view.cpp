@@ -1,16 +1,16 @@
-#include "frontends/interactive/conversation_view.hpp"
+#include "apps/cli/frontends/interactive/conversation_view.hpp"
 
-#include "exit_status.hpp"
-#include "frontends/interactive/history_file.hpp"
-#include "frontends/interactive/mentions.hpp"
-#include "frontends/interactive/own_command.hpp"
-#include "frontends/interactive/slash_commands.hpp"
-#include "frontends/interactive/status_line.hpp"
-#include "terminal/approval.hpp"
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/frontends/interactive/history_file.hpp"
+#include "apps/cli/frontends/interactive/mentions.hpp"
+#include "apps/cli/frontends/interactive/own_command.hpp"
+#include "apps/cli/frontends/interactive/slash_commands.hpp"
+#include "apps/cli/frontends/interactive/status_line.hpp"
+#include "apps/cli/terminal/approval.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "runtime/policy/approvals.hpp"
 
-#include <whilst/approvals.hpp>
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "frontends/interactive/activity.hpp"
-#include "frontends/interactive/chat_log.hpp"
-#include "frontends/interactive/controls.hpp"
-#include "frontends/interactive/input_area.hpp"
-#include "frontends/interactive/job_panel.hpp"
-#include "frontends/session_view.hpp"
+#include "apps/cli/frontends/interactive/activity.hpp"
+#include "apps/cli/frontends/interactive/chat_log.hpp"
+#include "apps/cli/frontends/interactive/controls.hpp"
+#include "apps/cli/frontends/interactive/input_area.hpp"
+#include "apps/cli/frontends/interactive/job_panel.hpp"
+#include "apps/cli/frontends/session_view.hpp"
 
 namespace whilst::cli {
 

@@ -1,6 +1,6 @@
-#include "frontends/interactive/history_file.hpp"
+#include "apps/cli/frontends/interactive/history_file.hpp"
 
-#include <whilst/store/files.hpp>
+#include "store/base/files.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>

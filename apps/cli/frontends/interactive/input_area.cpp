@@ -1,8 +1,8 @@
-#include "frontends/interactive/input_area.hpp"
+#include "apps/cli/frontends/interactive/input_area.hpp"
 
-#include "frontends/interactive/mentions.hpp"
-#include "frontends/interactive/slash_commands.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/frontends/interactive/mentions.hpp"
+#include "apps/cli/frontends/interactive/slash_commands.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <whilst/text.hpp>
 

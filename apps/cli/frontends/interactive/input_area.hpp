@@ -1,8 +1,8 @@
 #pragma once
 
-#include "frontends/interactive/line_editor.hpp"
-#include "frontends/interactive/live_screen.hpp"
-#include "frontends/interactive/menu.hpp"
+#include "apps/cli/frontends/interactive/line_editor.hpp"
+#include "apps/cli/frontends/interactive/live_screen.hpp"
+#include "apps/cli/frontends/interactive/menu.hpp"
 
 #include <functional>
 #include <map>

@@ -1,14 +1,14 @@
-#include "frontends/interactive/interactive.hpp"
+#include "apps/cli/frontends/interactive/interactive.hpp"
 
-#include "commands/setup.hpp"
-#include "config/assembly.hpp"
-#include "frontends/interactive/conversation_view.hpp"
-#include "frontends/interactive/raw_mode.hpp"
-#include "host.hpp"
-#include "terminal/approval.hpp"
-#include "terminal/shutdown_report.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/commands/setup.hpp"
+#include "apps/cli/frontends/interactive/conversation_view.hpp"
+#include "apps/cli/frontends/interactive/raw_mode.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/terminal/approval.hpp"
+#include "apps/cli/terminal/shutdown_report.hpp"
 
-#include <whilst/conversations.hpp>
+#include <whilst/workspace.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>

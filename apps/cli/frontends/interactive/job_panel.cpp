@@ -1,9 +1,10 @@
-#include "frontends/interactive/job_panel.hpp"
+#include "apps/cli/frontends/interactive/job_panel.hpp"
 
-#include "commands/job_layout.hpp"
-#include "exit_status.hpp"
-#include "frontends/gists.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/interactive/input_area.hpp"
+#include "apps/cli/frontends/interactive/input_area.hpp"
 
 #include <whilst/agent.hpp>
 

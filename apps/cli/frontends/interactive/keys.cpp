@@ -1,4 +1,4 @@
-#include "frontends/interactive/keys.hpp"
+#include "apps/cli/frontends/interactive/keys.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
-#include "frontends/interactive/line_editor.hpp"
+#include "apps/cli/frontends/interactive/line_editor.hpp"
 
-#include "frontends/interactive/keys.hpp"
-#include "terminal/columns.hpp"
+#include "apps/cli/frontends/interactive/keys.hpp"
+#include "apps/cli/terminal/columns.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,4 +1,4 @@
-#include "frontends/interactive/live_screen.hpp"
+#include "apps/cli/frontends/interactive/live_screen.hpp"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,12 @@
-#include "frontends/interactive/mentions.hpp"
+#include "apps/cli/frontends/interactive/mentions.hpp"
 
-#include "config/assembly.hpp"
-#include "exit_status.hpp"
-#include "terminal/console.hpp"
-#include "terminal/input.hpp"
-#include "terminal/layout.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "store/base/descriptor.hpp"
 
-#include <whilst/store/descriptor.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

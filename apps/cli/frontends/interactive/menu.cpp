@@ -1,4 +1,4 @@
-#include "frontends/interactive/menu.hpp"
+#include "apps/cli/frontends/interactive/menu.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontends/interactive/keys.hpp"
-#include "terminal/columns.hpp"
+#include "apps/cli/frontends/interactive/keys.hpp"
+#include "apps/cli/terminal/columns.hpp"
 
 #include <optional>
 

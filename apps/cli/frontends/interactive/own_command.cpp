@@ -1,8 +1,8 @@
-#include "frontends/interactive/own_command.hpp"
+#include "apps/cli/frontends/interactive/own_command.hpp"
 
-#include "commands/job_layout.hpp"
-#include "exit_status.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/interactive/chat_log.hpp"
+#include "apps/cli/frontends/interactive/chat_log.hpp"
 
 namespace whilst::cli {
 

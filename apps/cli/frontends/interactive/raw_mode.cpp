@@ -1,4 +1,4 @@
-#include "frontends/interactive/raw_mode.hpp"
+#include "apps/cli/frontends/interactive/raw_mode.hpp"
 
 #include <array>
 #include <csignal>

@@ -1,9 +1,9 @@
-#include "frontends/interactive/slash_commands.hpp"
+#include "apps/cli/frontends/interactive/slash_commands.hpp"
 
-#include "exit_status.hpp"
-#include "frontends/interactive/conversation_view.hpp"
-#include "frontends/interactive/mentions.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/frontends/interactive/conversation_view.hpp"
+#include "apps/cli/frontends/interactive/mentions.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "frontends/interactive/status_line.hpp"
+#include "apps/cli/frontends/interactive/status_line.hpp"
 
 #include <fmt/format.h>
 

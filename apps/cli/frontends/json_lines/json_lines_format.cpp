@@ -1,8 +1,8 @@
-#include "frontends/json_lines/json_lines_format.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_format.hpp"
 
-#include "terminal/input.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "store/base/fields.hpp"
 
-#include <whilst/store/fields.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/json/parse.hpp>

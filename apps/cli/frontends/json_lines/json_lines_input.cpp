@@ -1,7 +1,7 @@
-#include "frontends/json_lines/json_lines_input.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_input.hpp"
 
-#include "terminal/input.hpp"
-#include "terminal/readiness.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/readiness.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontends/json_lines/json_lines_format.hpp"
-#include "host.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_format.hpp"
+#include "apps/cli/host.hpp"
 
 #include <whilst/session.hpp>
 

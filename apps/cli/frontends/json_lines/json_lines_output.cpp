@@ -1,8 +1,7 @@
-#include "frontends/json_lines/json_lines_output.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_output.hpp"
 
-#include "frontends/timeline.hpp"
-
-#include <whilst/store/fields.hpp>
+#include "apps/cli/frontends/timeline.hpp"
+#include "store/base/fields.hpp"
 
 #include <boost/json/parse.hpp>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "frontends/json_lines/json_lines_format.hpp"
-#include "frontends/session_view.hpp"
-#include "terminal/output.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_format.hpp"
+#include "apps/cli/frontends/session_view.hpp"
+#include "apps/cli/terminal/output.hpp"
 
 #include <memory>
 #include <set>

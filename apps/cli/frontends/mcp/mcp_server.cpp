@@ -1,9 +1,9 @@
-#include "frontends/mcp/mcp_server.hpp"
+#include "apps/cli/frontends/mcp/mcp_server.hpp"
 
-#include "config/assembly.hpp"
-#include "config/governance.hpp"
-#include "frontends/stdio_rpc.hpp"
-#include "terminal/approval.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/frontends/stdio_rpc.hpp"
+#include "apps/cli/terminal/approval.hpp"
 
 #include <whilst/tool_server.hpp>
 

@@ -1,8 +1,8 @@
-#include "frontends/run/prompt.hpp"
+#include "apps/cli/frontends/run/prompt.hpp"
 
-#include "exit_status.hpp"
-#include "terminal/input.hpp"
-#include "terminal/readiness.hpp"
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/readiness.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/command_line.hpp"
-#include "terminal/console.hpp"
+#include "apps/cli/settings/command_line.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 namespace whilst::cli {
 

@@ -1,12 +1,12 @@
-#include "frontends/run/run.hpp"
+#include "apps/cli/frontends/run/run.hpp"
 
-#include "config/assembly.hpp"
-#include "frontends/json_lines/json_lines_input.hpp"
-#include "frontends/run/prompt.hpp"
-#include "frontends/run/task.hpp"
-#include "host.hpp"
-#include "terminal/approval.hpp"
-#include "terminal/input.hpp"
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/frontends/json_lines/json_lines_input.hpp"
+#include "apps/cli/frontends/run/prompt.hpp"
+#include "apps/cli/frontends/run/task.hpp"
+#include "apps/cli/host.hpp"
+#include "apps/cli/terminal/approval.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <whilst/text.hpp>
 

@@ -1,10 +1,10 @@
-#include "frontends/run/task.hpp"
+#include "apps/cli/frontends/run/task.hpp"
 
-#include "frontends/timeline.hpp"
-#include "terminal/shutdown_report.hpp"
+#include "apps/cli/frontends/timeline.hpp"
+#include "apps/cli/terminal/shutdown_report.hpp"
 
-#include <whilst/conversations.hpp>
 #include <whilst/text.hpp>
+#include <whilst/workspace.hpp>
 
 #include <csignal>
 

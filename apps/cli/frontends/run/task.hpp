@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host.hpp"
+#include "apps/cli/host.hpp"
 
 #include <whilst/session.hpp>
 

@@ -1,0 +1,251 @@
+#include "apps/cli/assembly/governance.hpp"
+
+#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/settings/hook_scripts.hpp"
+#include "apps/cli/settings/policy_settings.hpp"
+#include "apps/cli/settings/private_files.hpp"
+#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/trust_store.hpp"
+#include "store/base/files.hpp"
+
+#include <whilst/audit_log.hpp>
+#include <whilst/claude_code.hpp>
+#include <whilst/slurm.hpp>
+#include <whilst/tools/checkpoints.hpp>
+#include <whilst/tools/standard.hpp>
+
+#include <boost/algorithm/string/erase.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace whilst::cli {
+namespace {
+
+/// Rules that keep leave to write files from becoming leave to do more.
+class self_protection {
+public:
+    self_protection(const storage& place, std::vector<rule>& rules)
+        : workspace_(place.workspace), added_(place.added_folders), rules_(rules) {}
+
+    void guard(const std::filesystem::path& path, permission kind, const char* why, const char* tool = "write_file") {
+        std::error_code unresolved;
+        const auto whole = weakly_canonical(absolute(path, unresolved), unresolved);
+        const auto holds_it = [&](const std::filesystem::path& folder) {
+            const auto way = whole.lexically_relative(folder);
+            return !way.empty() && *way.begin() != "..";
+        };
+        if (holds_it(workspace_)) {
+            const auto inside = whole.lexically_relative(workspace_);
+            rules_.push_back(
+                {kind, fmt::format("{}(./{})", tool, inside == "." ? "**" : literal_path_pattern(inside.native())),
+                 why});
+        } else if (std::ranges::any_of(added_, holds_it)) {
+            rules_.push_back({kind, fmt::format("{}({})", tool, literal_path_pattern(whole.native())), why});
+        }
+    }
+
+    void guard_scripts_of(std::string_view command) {
+        auto words = words_in_command(command);
+        words.merge(scripts_run_by(command, workspace_));
+        for (std::string word : words) {
+            for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(word, root);
+            std::error_code missing;
+            if (!is_regular_file(workspace_ / word, missing)) continue;
+            guard(workspace_ / word, permission::ask, "built in: a hook uses this file");
+        }
+    }
+
+private:
+    std::filesystem::path workspace_;
+    std::span<const std::filesystem::path> added_;
+    std::vector<rule>& rules_;
+};
+
+awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_store trust, const hook_input& input) {
+    const std::string changed = trust.changed_among(scripts_run_by(command, input.workspace));
+    if (changed.empty()) co_return co_await inner.run(input);
+    hook_output output;
+    output.notice =
+        fmt::format("a {} hook was not run: {} has changed since it was trusted. Read it, then run whilst trust.",
+                    to_string(input.event), changed);
+    // These may be guards, and what a guard has not seen must not pass.
+    if (input.event == hook_event::pre_tool_use || input.event == hook_event::post_tool_use)
+        output.block = output.notice;
+    co_return output;
+}
+
+awaitable<hook_output> run_if_covered(hook inner, policy condition, const hook_input& input) {
+    const auto* command = input.tool_input.if_contains("command");
+    const auto* path = input.tool_input.if_contains("path");
+    action attempt{input.tool_name, input.tool_name == "read_file" ? effect::reads : effect::writes};
+    if (command != nullptr) attempt = {input.tool_name, effect::executes, std::string(command->as_string())};
+    if (path != nullptr) {
+        attempt.subject = (input.workspace / std::string_view(path->as_string()))
+                              .lexically_relative(input.workspace)
+                              .lexically_normal();
+    }
+    if ((command != nullptr || path != nullptr) && !condition(attempt).by_rule) co_return hook_output{};
+    co_return co_await inner.run(input);
+}
+
+hook hook_of(const hook_setting& setting, const settings_file& file, const agent_options& options) {
+    const std::string command =
+        setting.is_detached ? fmt::format("{{ {}\n}} <&0 &>/dev/null &", setting.command) : setting.command;
+    hook made = setting.is_claude_codes ? claude_code::make_hook(setting.event, command, setting.timeout)
+                                        : make_command_hook(setting.event, command, setting.timeout);
+    made.tools = setting.tools;
+    if (file.from_workspace)
+        made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(options.storage));
+    if (!setting.only_if.empty()) {
+        made.run = std::bind_front(run_if_covered, made,
+                                   make_rule_policy(setting.only_if, options.tools, options.storage.workspace));
+    }
+    return made;
+}
+
+std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts) {
+    const std::string changed = trust.changed_among(scripts);
+    return changed.empty() ? "" : changed + " has changed since it was trusted. Read it, then run whilst trust.";
+}
+
+/// Takes what the file may give. Returns the commands of its hooks.
+std::vector<std::string> take_from(const settings_file& file, agent_options& options, governance& in_force) {
+    storage& place = options.storage;
+    const file_policy given = policy_of(file, options);
+    if (!given.unhonoured.empty()) {
+        in_force.warnings.push_back(
+            fmt::format("{} has guards that do not hold here: {}", file.name, fmt::join(given.unhonoured, "; ")));
+    }
+    const auto scripts = [&] { return given.scripts(place.workspace); };
+    const bool awaits_trust = file.from_workspace && given.grants() && !trust_store(place).trusts(file, scripts);
+    std::ranges::copy_if(given.rules, std::back_inserter(in_force.rules),
+                         [&](const rule& one) { return !awaits_trust || one.permission != permission::allow; });
+    std::ranges::copy(given.sandbox_hide, std::back_inserter(in_force.sandbox.hide));
+    if (given.mode && in_force.mode_source.empty() && (!awaits_trust || given.mode == mode::plan)) {
+        in_force.sandbox.mode = *given.mode;
+        in_force.mode_source = file.name;
+    }
+    if (awaits_trust && !given.servers.empty()) {
+        in_force.warnings.push_back(fmt::format(
+            "the MCP servers{} in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
+            file.lists_only_servers() ? "" : ", hooks and allow rules", file.name));
+        return {};
+    }
+    if (awaits_trust) {
+        in_force.warnings.push_back(fmt::format(
+            "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
+            given.added_folders.empty() && given.sandbox_write.empty() && !given.mode && given.clusters.empty()
+                ? ""
+                : ", mode, executors, added folders",
+            file.name));
+        return {};
+    }
+    if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
+    in_force.clusters.insert(given.clusters.begin(), given.clusters.end());
+    for (const auto& folder : given.added_folders) place.add_folder(folder);
+    std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
+    for (mcp_server_options one : given.servers) {
+        if (file.from_workspace) one.check = std::bind_front(objection_to_scripts, trust_store(place), scripts());
+        if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
+            in_force.servers.push_back(std::move(one));
+    }
+    std::vector<std::string> commands;
+    for (const hook_setting& one : given.hooks) {
+        options.hooks.push_back(hook_of(one, file, options));
+        in_force.hooks.push_back(fmt::format("{}: {} ({})", to_string(one.event), one.command, file.name));
+        commands.push_back(one.command);
+    }
+    return commands;
+}
+
+void name_settings_above(const configuration& settings, const std::filesystem::path& workspace, governance& in_force) {
+    std::error_code missing;
+    const auto root = store::repository_root(workspace);
+    const auto above = root / ".claude/settings.json";
+    const auto is_it = [&](const settings_file& file) { return equivalent(file.path, above, missing); };
+    if (root.empty() || !exists(above, missing) || std::ranges::any_of(settings.files(), is_it)) return;
+    in_force.warnings.push_back(fmt::format(
+        "the guards in {} do not hold, since it is above the workspace. --settings reads it.", above.native()));
+}
+
+/// So that the model need not find the rules out by trial.
+std::string permissions_in_words(std::span<const rule> rules) {
+    std::string words;
+    for (const auto& [kind, heading] :
+         {std::pair(permission::allow, "Allowed"), std::pair(permission::deny, "Denied")}) {
+        std::string listed;
+        for (const rule& one : rules) {
+            if (one.permission == kind) listed += (listed.empty() ? "" : ", ") + one.text;
+        }
+        constexpr std::size_t longest_list = 1500;
+        if (listed.size() > longest_list) listed = listed.substr(0, listed.rfind(", ", longest_list)) + " and more";
+        if (!listed.empty())
+            words += fmt::format("{}{} by the user's rules: {}", words.empty() ? "" : "\n", heading, listed);
+    }
+    return words;
+}
+
+}  // namespace
+
+governance govern(agent_options& options, const configuration& settings, const invocation& asked) {
+    constexpr const char* holds_settings = "built in: this file holds the user's own rules and hooks";
+    storage& place = options.storage = options.storage.resolved();
+    governance in_force{.rules = asked.rules};
+    std::vector<std::string> hook_commands;
+    if (const auto flag = asked.flags.find("--mode"); flag != asked.flags.end()) {
+        in_force.sandbox.mode = mode_of_setting({.value = flag->second, .source = flag->first});
+        in_force.mode_source = flag->first;
+    }
+    for (const auto& folder : asked.added_folders) place.add_folder(folder);
+    for (const settings_file& file : settings.files()) {
+        std::ranges::move(take_from(file, options, in_force), std::back_inserter(hook_commands));
+    }
+    name_settings_above(settings, place.workspace, in_force);
+    const auto told = [words = permissions_in_words(in_force.rules)](const agent_options&) { return words; };
+    options.briefings.push_back(mode_briefing(asked.yes));
+    options.briefings.push_back(make_briefing("rules", told));
+
+    self_protection protection(place, in_force.rules);
+    for (const std::string& command : hook_commands) protection.guard_scripts_of(command);
+    for (const settings_file& file : settings.files()) {
+        if (!file.from_workspace) protection.guard(file.path, permission::deny, holds_settings);
+    }
+    if (const auto users = user_settings_path(); !users.empty()) {
+        protection.guard(users, permission::deny, holds_settings);
+        for (const char* tool : {"read_file", "write_file"}) {
+            protection.guard(saved_provider_path(), permission::deny, "built in: this file holds a key", tool);
+        }
+    }
+    protection.guard(place.state_home, permission::deny, "built in: trust and approvals are kept here");
+    // A change gains nothing without new trust, but could drop a guard.
+    for (const char* name : workspace_settings_names) {
+        protection.guard(place.workspace / name, permission::ask, "built in: this file holds rules and hooks");
+    }
+
+    confinement_options& sandbox = in_force.sandbox;
+    sandbox.home = folders_of_user().home;
+    sandbox.confines_looks = !asked.yes;
+    if (const auto users = user_settings_path(); !users.empty()) sandbox.hide.push_back(users.parent_path());
+    for (const settings_file& file : settings.files()) sandbox.protect.push_back(absolute(file.path));
+    options.confinement = std::make_shared<confinement>(place, sandbox);
+    options.policy = make_rule_policy(in_force.rules, options.tools, place.workspace, place.added_folders);
+    options.audit = audit_log(place, options.secrets);
+    return in_force;
+}
+
+void add_executors(const asio::any_io_executor& executor, agent_options& options, const governance& in_force) {
+    const supervisor_options shared{
+        .storage = options.storage, .processes = options.processes, .secrets = options.secrets};
+    std::map<std::string, std::string> descriptions;
+    for (const auto& [name, cluster] : in_force.clusters) {
+        options.executors[name] = make_slurm_executor(executor, shared, cluster.arguments);
+        descriptions[name] = cluster.description;
+    }
+    for (tool& one : options.tools) {
+        if (one.spec.name == "shell") tools::offer_executors(one, descriptions);
+    }
+}
+
+}  // namespace whilst::cli

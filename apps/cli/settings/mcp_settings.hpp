@@ -1,0 +1,17 @@
+#pragma once
+
+#include "apps/cli/settings/configuration.hpp"
+
+#include <whilst/mcp.hpp>
+
+namespace whilst::cli {
+
+/// A file's `mcpServers`. A mistake in one server is that server's `problem`, so the others still run.
+std::vector<mcp_server_options> servers_in(const settings_file& file);
+
+/// Null if there are no servers.
+std::shared_ptr<mcp_client> make_mcp_client(const asio::any_io_executor& executor,
+                                            std::vector<mcp_server_options> servers, const configuration& settings,
+                                            const agent_options& agent, problem_handler on_problem);
+
+}  // namespace whilst::cli

@@ -1,0 +1,192 @@
+#include "runtime/executors/coroutine/recorded_work.hpp"
+
+#include "runtime/linux/system.hpp"
+#include "store/base/files.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include <fcntl.h>
+
+namespace whilst {
+namespace {
+
+awaitable<void> until_socket_is_readable(int socket) {
+    asio::posix::stream_descriptor watched(co_await asio::this_coro::executor, ::fcntl(socket, F_DUPFD_CLOEXEC, 0));
+    co_await watched.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
+}
+
+}  // namespace
+
+awaitable<void> until_readable(int socket, std::optional<duration> delay, clock& timer) {
+    if (socket < 0) co_return co_await timer.sleep(delay.value());
+    if (!delay) co_return co_await until_socket_is_readable(socket);
+    co_await first_of(until_socket_is_readable(socket), timer.sleep(*delay));
+}
+
+void recorded_work::store_start(const job_record& job, bool may_wait) {
+    admission turn(tools_.jobs, job);
+    job_record stored = job;
+    const admission::state first = turn.advance();
+    stored.queued = first != admission::state::admitted;
+    if (stored.queued && !may_wait) throw error(errc::background_capacity, "there is no free slot");
+    if (first == admission::state::waiting) turn.take_place_in_queue();
+    auto taken = tools_.jobs.try_claim(job.id());
+    if (!taken) throw error(errc::storage_error, "another process holds job " + job.id());
+    tools_.jobs.create(*taken, stored);
+    claim_ = std::move(taken);
+    turn_ = std::move(turn);
+    stop_listener_ = os::listen_on(stop_address_of(job.id()), 1);
+    record = std::move(stored);
+    changed.notify_all();
+}
+
+bool recorded_work::store_resumption() {
+    claim_ = tools_.jobs.try_claim(record.id());
+    if (!claim_ || tools_.jobs.load(record.id()).value_or(record).end) return false;
+    // What it waited for had completed when it began.
+    job_record to_admit = record;
+    if (!record.queued) to_admit.spec.after.clear();
+    turn_.emplace(tools_.jobs, to_admit);
+    stop_listener_ = os::listen_on(stop_address_of(record.id()), 1);
+    record.queued = turn_->advance() != admission::state::admitted;
+    if (!record.queued) store_running();
+    return true;
+}
+
+awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) {
+    job_end end{.status = job_status::cancelled};
+    // Whichever finishes second is cancelled through its slot, and is still waited for.
+    co_await first_of(self->perform(end), alongside(self->until_stop_or_deadline(), self->listen_for_stop()));
+    self->is_paused = self->is_pausing && !self->stopped_by && !self->timed_out_ && end.status == job_status::cancelled;
+    if (!self->is_paused) self->store_end(std::move(end));
+    self->claim_.reset();
+    self->stop_listener_ = {};
+    self->turn_.reset();
+    self->record.spec.work.reset();
+    self->changed.notify_all();
+    // Until its end is stored it looks paused, and what comes after it would wait for ever.
+    while (self->record.executor == agent_kind && self->record.end && !self->record.end->storage_problem.empty()) {
+        co_await self->tools_.clock->sleep(std::chrono::seconds(1));
+        self->store_end_again();
+    }
+}
+
+void recorded_work::store_end_again() {
+    try {
+        job_record ended = record;
+        ended.end->storage_problem.clear();
+        if (const auto claim = tools_.jobs.try_claim(record.id()))
+            record = tools_.jobs.update(*claim, ended, store::durability::synced);
+    } catch (const error&) {
+        return;
+    }
+}
+
+awaitable<void> recorded_work::perform(job_end& end) {
+    notice_handler tell = std::bind_front(&recorded_work::keep, this);
+    try {
+        if (record.queued) {
+            auto outcome = admission::state::waiting;
+            co_await wait_for_turn(outcome);
+            if (must_stop()) co_return;
+            if (outcome == admission::state::skipped) {
+                end = turn_->skipped_end();
+                co_return;
+            }
+            store_running();
+        }
+        if (!inner) inner = co_await tools_.inner->start(record);
+        end = co_await inner->wait(std::move(tell));
+        if (end.status == job_status::running || end.status == job_status::queued) {
+            throw std::runtime_error("the executor gave no end");
+        }
+    } catch (const std::exception& failure) {
+        if (is_cancellation(std::current_exception()) && (must_stop() || timed_out_)) co_return;
+        end = {.status = job_status::failed, .content = failure.what(), .error_code = errc::background_execution_error};
+    }
+}
+
+awaitable<void> recorded_work::wait_for_turn(admission::state& outcome) {
+    while ((outcome = turn_->advance()) == admission::state::waiting) {
+        co_await until_readable(turn_->signal(), turn_->retry_after(), *tools_.clock);
+    }
+}
+
+void recorded_work::store_running() {
+    record.queued = false;
+    record.started_at = unix_time();
+    started_ = tools_.clock->now();
+    tools_.jobs.update(claim_.value(), record, store::durability::lazy);
+    keep({job_notice::kind::started, std::to_string(record.started_at)});
+}
+
+void recorded_work::keep(job_notice notice) {
+    constexpr std::size_t most_waiting = 1024;
+    if (notice.what == job_notice::kind::matched && record.spec.service && claim_ &&
+        !std::exchange(record.ready, true)) {
+        tools_.jobs.try_update(*claim_, record);
+        turn_->announce_ready();
+    }
+    if (notices.size() < most_waiting) notices.push_back(std::move(notice));
+    changed.notify_all();
+}
+
+awaitable<void> recorded_work::until_changed(std::optional<duration> timeout, bool is_queued) {
+    while (!must_stop() && record.spec.timeout == timeout && record.queued == is_queued) co_await changed.wait();
+}
+
+// Promotion changes the deadline.
+awaitable<void> recorded_work::until_stop_or_deadline() {
+    while (!must_stop() && !timed_out_) {
+        const auto timeout = record.spec.timeout;
+        if (timeout && !record.queued) {
+            const duration left = std::max(started_ + *timeout - tools_.clock->now(), duration{});
+            const std::size_t first = co_await first_of(until_changed(timeout, false), tools_.clock->sleep(left));
+            timed_out_ = first == 1 && !must_stop() && record.spec.timeout == timeout;
+        } else {
+            co_await until_changed(timeout, record.queued);
+        }
+    }
+}
+
+awaitable<void> recorded_work::listen_for_stop() {
+    while (!stop_listener_) co_await changed.wait();
+    do {
+        co_await until_socket_is_readable(stop_listener_.get());
+    } while (!os::accept_from(stop_listener_.get()));
+    if (!stopped_by) stopped_by = canceller::user;
+    changed.notify_all();
+}
+
+void recorded_work::store_end(job_end end) {
+    if (end.status == job_status::cancelled && timed_out_) end.status = job_status::timed_out;
+    if (end.status == job_status::cancelled) end.cancelled_by = stopped_by;
+    if (end.ended_at == 0) end.ended_at = unix_time();
+    if (record.queued) record.started_at = end.ended_at;
+    const std::string output = text::mask(text::valid_utf8(end.content), tools_.secrets);
+    end.content = claim_ ? text::keep_ends(output, text::result_limit, record.output_file()) : output;
+    end.output_bytes = output.size();
+    record.end = std::move(end);
+    if (!claim_) return;
+    try {
+        // Work that has kept a log of its own has its result there too, unless that had to be cut.
+        const std::uint64_t logged = claim_->log->size();
+        if (logged == 0 || output.size() > text::result_limit) claim_->log->write(logged, output);
+        record.end->output_bytes = claim_->log->size();
+        record.end->gap = {};
+    } catch (const error&) {
+        // That costs the log, and must not cost the record.
+        record.end->gap = {0, output.size()};
+    }
+    try {
+        record = tools_.jobs.update(*claim_, record, store::durability::synced);
+    } catch (const error& failure) {
+        record.end->storage_problem = failure.what();
+    }
+}
+
+}  // namespace whilst

@@ -1,0 +1,104 @@
+#pragma once
+
+#include "store/base/descriptor.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sys/types.h>
+
+/// What whilst needs beyond POSIX. runtime/linux implements it. An empty descriptor means a failure, with its cause in
+/// `errno`, and no descriptor is inherited by a program that is started.
+namespace whilst::os {
+
+using store::descriptor;
+
+/// Tells the user that a system call is missing.
+std::string lacking(std::string_view call);
+
+/// Fails with `ELOOP` if any part of the absolute path `name` is a symbolic link. Throws if the system cannot do that.
+descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode = 0);
+/// An empty file with no name, which is never on a disk.
+descriptor file_in_memory(const char* purpose);
+/// The same, to be run. Fails with `EACCES` where that is forbidden.
+descriptor program_in_memory(const char* purpose);
+
+/// A new file on the disk of `folder`, which has no name until `link_file` gives it one.
+descriptor nameless_file(int folder, unsigned mode);
+bool link_file(int file, int folder, const char* name);
+/// Gives `to` the extended attributes of `from`, access lists among them, and no others.
+bool copy_attributes(int from, int to);
+/// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.
+std::int64_t birth_time_of(const std::filesystem::path& name);
+/// A path that opens, or runs, what one of this process's descriptors refers to.
+std::string path_of_descriptor(int number);
+/// The same, for the user's other processes.
+std::string shared_path_of_descriptor(int number);
+inline constexpr const char* own_program = "/proc/self/exe";
+void close_descriptors_from(int lowest);
+/// Readable whilst `watched` is ready. Unlike Asio, this leaves its flags alone. Empty for a regular file.
+descriptor watch_readiness(int watched, bool for_writing);
+
+/// Sockets that have a name but no file. Both do not block, and are connected only to the same user's processes.
+descriptor listen_on(std::string_view name, int backlog);
+descriptor connect_to(std::string_view name);
+descriptor accept_from(int listener);
+/// Whether the other end of a socket has closed, even if what it sent is still unread.
+bool has_hung_up(int socket);
+
+/// One message on a Unix socket, with a descriptor unless that is -1. The first does not wait.
+bool send_with_descriptor(int socket, std::string_view bytes, int passed);
+/// `bytes` is left empty if the other end has closed, or if there was a failure, such as `EAGAIN` for `MSG_DONTWAIT`.
+descriptor receive_with_descriptor(int socket, std::string& bytes, int flags);
+
+/// The kernel's Landlock ABI, or 0.
+int landlock_level();
+
+/// Readable once any of these sockets has hung up.
+descriptor watch_hang_ups(std::span<const int> sockets);
+
+/// Locks that belong to the open file, and go with it. The first is false if another holds the byte.
+bool lock_byte(int file, std::uint64_t offset);
+/// One of `count` bytes that another has locked.
+std::optional<std::uint64_t> locked_byte(int file, std::uint64_t offset, std::uint64_t count);
+
+/// Has orphaned descendants become this process's children, and names it for `ps`.
+void become_reaper(const char* name);
+
+/// All zero if the process has gone.
+struct process_facts {
+    pid_t parent = 0;
+    pid_t group = 0;
+    std::uint64_t birth = 0;  ///< It tells a process from a later one with its id.
+};
+
+process_facts facts_of(pid_t process);
+/// The `birth` of a process that started now.
+std::uint64_t birth_now();
+std::vector<pid_t> children_of(pid_t parent);
+/// Its arguments, with spaces between them.
+std::string command_line_of(pid_t process);
+
+/// Refers to one process, whatever later gets its id. It is readable once that process has exited.
+descriptor open_process(pid_t process);
+void signal_process(const descriptor& process, int signal);
+
+/// Turns signals into input, and blocks them. After a fork, the same descriptor gives the child's own signals.
+class signal_reader {
+public:
+    explicit signal_reader(std::initializer_list<int> signals);
+
+    int number() const { return descriptor_.get(); }
+    /// The next pending signal, or 0.
+    int next() const;
+
+private:
+    descriptor descriptor_;
+};
+
+}  // namespace whilst::os

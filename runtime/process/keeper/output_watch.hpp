@@ -1,0 +1,68 @@
+#pragma once
+
+#include "runtime/process/keeper/instant.hpp"
+#include "store/records/output_log.hpp"
+
+#include <whilst/job.hpp>
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace whilst::keeper {
+
+/// Decides when a running job has news: a line that was asked for, a question, or a long silence.
+/// It does no I/O and reads no clock. A quiet job wakes the keeper twice at most.
+class output_watch {
+public:
+    using sink = std::function<void(const job_notice&)>;
+
+    /// `log` is where the output that is fed to this also goes.
+    output_watch(const job_spec& spec, duration stall_after, const store::output_log& log,
+                 std::span<const std::string> secrets, instant now, sink tell);
+
+    void on_output(std::string_view bytes, instant now);
+    void on_input(instant now);
+    /// Silence counts from here.
+    void on_start(instant now) { last_output_ = now; }
+    void advance(instant now);
+    instant next_wake() const;
+
+    /// Tells again what a new owner may have missed.
+    void replay() const;
+
+private:
+    bool wants_lines() const;
+    void end_stall();
+    void match_line();
+    std::string latest_text() const;
+
+    std::vector<std::string> wanted_;
+    std::size_t match_limit_;
+    bool has_terminal_;
+    duration stall_after_;
+    const store::output_log& log_;
+    std::span<const std::string> secrets_;
+    sink tell_;
+
+    std::string line_;
+    bool line_checked_ = true;  ///< As it stands, unfinished.
+    bool line_matched_ = false;
+    std::vector<job_notice> matches_;
+    std::size_t matches_told_ = 0;  ///< The rest wait for the rate limit.
+    instant next_match_at_;
+
+    instant last_output_;
+    std::optional<std::size_t> lines_since_input_;
+    bool prompt_checked_ = true;
+    int prompts_ = 0;
+    std::optional<job_notice> prompt_;
+    std::optional<job_notice> silence_;
+};
+
+/// Whether plain `output` ends in something that waits for an answer.
+bool ends_in_question(std::string_view output);
+
+}  // namespace whilst::keeper

@@ -1,0 +1,145 @@
+#pragma once
+
+#include "runtime/sandbox/sandbox_rules.hpp"
+
+#include <whilst/job.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+/// What the runtime and the keeper program say to each other.
+///
+/// The runtime starts one launcher, and sends it one end of a socket pair for each keeper that it wants. The launcher
+/// forks a keeper on that socket, which runs one command. A job's keeper also listens on an address of its own, for
+/// later agents and other terminals.
+///
+/// A keeper can outlive an upgrade, so `format` rises with any change that an older program would misread.
+namespace whilst::keeper {
+
+inline constexpr int format = 2;
+
+/// The launcher's socket, as it inherits it.
+inline constexpr int launcher_socket = 3;
+/// Sent to the launcher with a descriptor.
+inline constexpr char launch_request = 'k';
+/// Sent to the launcher when none of its keepers was left running, so that it can be waited for.
+inline constexpr char quit_request = 'q';
+
+/// The name on which a job's keeper listens.
+inline std::string address_of(const std::string& job_id) {
+    return "whilst/" + job_id;
+}
+
+/// A `payload` is bytes that need not be text. protocol.cpp names the fields.
+namespace msg {
+
+// To the keeper.
+
+/// Loads a shell ahead of its command.
+struct prepare {
+    std::string workspace;
+    std::optional<std::uint64_t> descriptor_limit;
+    std::optional<sandbox_rules> sandbox{};
+};
+struct start {
+    prepare setting;
+    job_record job;
+    std::string script;  ///< What bash evaluates.
+    std::string state_folder;
+    std::uint64_t max_log_bytes = 0;
+    std::int64_t stall_after_ms = 0;
+    std::vector<std::string> secrets;
+    bool is_filter = false;
+    std::string payload;  ///< A filter's stdin.
+};
+/// The sender is now the job's agent.
+struct own {};
+struct cancel {
+    canceller by = canceller::user;
+};
+/// Everything is to outlive the owner.
+struct release {};
+/// The end is safe in a conversation, so the keeper can stop trying to store it.
+struct forget {};
+struct promote {
+    job_record job;
+};
+struct read {
+    std::optional<std::uint64_t> offset;
+    std::uint64_t limit = 0;
+};
+struct type {
+    std::string payload;
+};
+
+// From the keeper.
+
+/// Answers `start`, or a new connection.
+struct hello {
+    int format = keeper::format;
+    int pid = 0;                ///< The shell's.
+    std::uint64_t born_by = 0;  ///< No earlier than the shell's birth.
+    bool stopping = false;
+    bool queued = false;
+};
+/// In place of `hello` or `reply`.
+struct refused {
+    std::string code;
+    std::string message;
+};
+/// Answers `promote`, `read` and `type`, in order.
+struct reply {
+    std::optional<std::uint64_t> offset;
+    std::optional<std::uint64_t> total;
+    std::string payload;
+};
+struct notice {
+    job_notice news;
+};
+struct ended {
+    job_end end;
+    std::string payload;  ///< A filter's stdout.
+};
+
+/// A queued job's shell has begun.
+struct started {
+    int pid = 0;
+    std::uint64_t born_by = 0;
+    std::int64_t at = 0;
+};
+
+/// Of a type that this program does not know.
+struct unknown {};
+
+}  // namespace msg
+
+using message =
+    std::variant<msg::unknown, msg::prepare, msg::start, msg::own, msg::cancel, msg::release, msg::forget, msg::promote,
+                 msg::read, msg::type, msg::hello, msg::refused, msg::reply, msg::notice, msg::ended, msg::started>;
+
+/// Two lengths, then JSON, then the payload.
+std::string encode(const message& sent);
+/// Takes the first message out of `received`, if it is all there. Throws `whilst::error` for nonsense.
+std::optional<message> decode(std::string& received);
+
+/// Why a step of a start has just failed.
+std::string start_failure(std::string_view action);
+/// Throws `shell_start_failed`, with the cause that is in `errno`, unless this step of a start `succeeded`.
+void check_start(bool succeeded, std::string_view action);
+
+/// Both directions of a connection, without blocking.
+struct stream {
+    std::string received;
+    std::string unsent;
+
+    /// Reads what has arrived. False once the other end has closed.
+    bool receive(int socket);
+    /// Sends what fits. If the other end has closed, `receive` will say so.
+    void flush(int socket);
+    void send(int socket, const message& sent);
+};
+
+}  // namespace whilst::keeper

@@ -1,0 +1,307 @@
+#include "runtime/sandbox/sandbox_paths.hpp"
+
+#include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
+
+#include <whilst/error.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/format.h>
+
+#include <array>
+#include <fstream>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace whilst {
+namespace {
+
+using std::filesystem::path;
+
+constexpr std::array credentials_at_home{".ssh",
+                                         ".gnupg",
+                                         ".aws",
+                                         ".azure",
+                                         ".kube",
+                                         ".docker",
+                                         ".netrc",
+                                         ".git-credentials",
+                                         ".npmrc",
+                                         ".pypirc",
+                                         ".pgpass",
+                                         ".env",
+                                         ".vault-token",
+                                         ".terraform.d",
+                                         ".password-store",
+                                         ".bash_history",
+                                         ".zsh_history",
+                                         ".mozilla",
+                                         ".codex",
+                                         ".claude.json",
+                                         ".claude/.credentials.json",
+                                         ".cargo/credentials",
+                                         ".cargo/credentials.toml",
+                                         ".m2/settings.xml",
+                                         ".gradle/gradle.properties",
+                                         ".gem/credentials",
+                                         ".cache/huggingface/token",
+                                         ".local/share/keyrings",
+                                         ".config/whilst",
+                                         ".config/gh",
+                                         ".config/glab-cli",
+                                         ".config/gcloud",
+                                         ".config/rclone",
+                                         ".config/op",
+                                         ".config/git/credentials",
+                                         ".config/google-chrome",
+                                         ".config/chromium",
+                                         ".config/github-copilot"};
+
+// Root can read a disk through /dev, so the devices that are needed are granted one by one.
+constexpr std::array system_secrets{"/dev", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets"};
+constexpr std::array usual_devices{"null", "zero", "full", "random", "urandom", "tty",
+                                   "ptmx", "pts",  "dri",  "kfd",    "dxg"};
+
+struct tool_cache {
+    const char* program;
+    const char* folder;
+};
+
+constexpr std::array tool_caches{tool_cache{"pip", ".cache/pip"},    tool_cache{"uv", ".cache/uv"},
+                                 tool_cache{"npm", ".npm"},          tool_cache{"yarn", ".cache/yarn"},
+                                 tool_cache{"pnpm", ".cache/pnpm"},  tool_cache{"go", ".cache/go-build"},
+                                 tool_cache{"go", "go/pkg"},         tool_cache{"cargo", ".cargo/registry"},
+                                 tool_cache{"cargo", ".cargo/git"},  tool_cache{"ccache", ".cache/ccache"},
+                                 tool_cache{"mvn", ".m2/repository"}};
+
+path without_links(const path& given) {
+    std::error_code unresolved;
+    const path real = weakly_canonical(given, unresolved);
+    return unresolved ? given : real.has_filename() ? real : real.parent_path();
+}
+
+bool is_installed(const char* program) {
+    const char* setting = std::getenv("PATH");
+    std::vector<std::string> folders;
+    boost::split(folders, std::string(setting != nullptr ? setting : ""), boost::is_any_of(":"));
+    return std::ranges::any_of(folders,
+                               [&](const path& folder) { return ::access((folder / program).c_str(), X_OK) == 0; });
+}
+
+path path_in_file(const path& file, std::string_view prefix) {
+    std::error_code missing;
+    std::string line;
+    if (is_regular_file(file, missing)) std::getline(std::ifstream(file), line);
+    return line.starts_with(prefix) && !line.empty() ? without_links(file.parent_path() / line.substr(prefix.size()))
+                                                     : path();
+}
+
+struct git_folders {
+    path marker;  ///< The `.git` at the root of the tree.
+    path own;
+    path shared;
+};
+
+// A command may have written the `.git` file, so only a folder that points back at it, or a submodule's, is believed.
+git_folders git_folders_of(const path& workspace) {
+    std::error_code missing;
+    const path folder = store::repository_root(workspace);
+    if (folder.empty()) return {};
+    const path marker = folder / ".git";
+    if (is_directory(symlink_status(marker, missing))) return {marker, marker, marker};
+    const path own = path_in_file(marker, "gitdir: ");
+    if (own.parent_path().filename() == "worktrees" && path_in_file(own / "gitdir", "") == marker) {
+        return {marker, own, own.parent_path().parent_path()};
+    }
+    for (path above = folder; above.has_relative_path() && !own.empty();) {
+        above = above.parent_path();
+        if (lies_in(own, above / ".git/modules")) return {marker, own, own};
+    }
+    return {};
+}
+
+constexpr std::size_t most_entries = 1000;
+
+std::vector<path> entries_of(const path& folder) {
+    std::vector<path> found;
+    std::error_code missing;
+    for (std::filesystem::directory_iterator entry(folder, missing);
+         !missing && entry != end(entry) && found.size() < most_entries; entry.increment(missing)) {
+        found.push_back(entry->path());
+    }
+    return found;
+}
+
+/// A repository's settings and hooks, with the files that those include or link to.
+void add_programs_of(const path& git, const path& root, const path& home, std::vector<std::string>& paths) {
+    paths.insert(paths.end(), {git / "config", git / "hooks"});
+    std::error_code missing;
+    for (const path& hook : entries_of(git / "hooks")) {
+        if (hook.extension() != ".sample" && is_symlink(hook, missing))
+            paths.push_back(without_links(hook.parent_path() / read_symlink(hook, missing)));
+    }
+    if (is_symlink(git / "hooks", missing)) paths.push_back(without_links(git / "hooks"));
+    if (!is_regular_file(git / "config", missing)) return;
+    std::ifstream settings(git / "config");
+    std::size_t count = 0;
+    for (std::string line; ++count < 10 * most_entries && std::getline(settings, line);) {
+        const std::size_t equals = std::min(line.find('='), line.size());
+        const std::string key = boost::to_lower_copy(boost::trim_copy(line.substr(0, equals)));
+        const std::string value = boost::trim_copy_if(line.substr(equals), boost::is_any_of("= \t\r\""));
+        if ((key != "hookspath" && key != "path") || value.empty() || value.starts_with("/dev/")) continue;
+        paths.push_back(
+            without_links(value.starts_with("~/") ? home / value.substr(2) : (key == "path" ? git : root) / value));
+    }
+}
+
+struct moved_folder {
+    const char* variable;
+    std::string_view usual;
+};
+
+constexpr std::array moved_folders{moved_folder{"GOCACHE", ".cache/go-build"},
+                                   moved_folder{"GOMODCACHE", "go/pkg"},
+                                   moved_folder{"GOPATH", "go"},
+                                   moved_folder{"CARGO_HOME", ".cargo"},
+                                   moved_folder{"npm_config_cache", ".npm"},
+                                   moved_folder{"PIP_CACHE_DIR", ".cache/pip"},
+                                   moved_folder{"UV_CACHE_DIR", ".cache/uv"},
+                                   moved_folder{"CCACHE_DIR", ".cache/ccache"},
+                                   moved_folder{"HF_HOME", ".cache/huggingface"},
+                                   moved_folder{"GNUPGHOME", ".gnupg"},
+                                   moved_folder{"DOCKER_CONFIG", ".docker"},
+                                   moved_folder{"KUBECONFIG", ".kube"},
+                                   moved_folder{"CODEX_HOME", ".codex"},
+                                   moved_folder{"CLAUDE_CONFIG_DIR", ".claude"},
+                                   moved_folder{"GH_CONFIG_DIR", ".config/gh"},
+                                   moved_folder{"XDG_CONFIG_HOME", ".config"},
+                                   moved_folder{"XDG_CACHE_HOME", ".cache"},
+                                   moved_folder{"XDG_DATA_HOME", ".local/share"}};
+
+/// Where the environment has put what is usually `name` in the home folder.
+path place_of(const path& home, const path& name) {
+    for (const moved_folder& moved : moved_folders) {
+        const char* setting = std::getenv(moved.variable);
+        if (setting != nullptr && *setting == '/' && lies_in(name, moved.usual))
+            return without_links((setting / name.lexically_relative(moved.usual)).lexically_normal());
+    }
+    return without_links(home / name);
+}
+
+path private_temporary_folder(const storage& place) {
+    path folder = without_links("/tmp") /
+                  fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
+    ::mkdir(folder.c_str(), 0700);
+    struct stat facts {};
+    if (::lstat(folder.c_str(), &facts) < 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != ::geteuid()) {
+        throw error(errc::sandbox_unavailable, folder.native() + " cannot be made as a private folder");
+    }
+    return folder;
+}
+
+void add_caches(const path& home, sandbox_rules& rules) {
+    std::error_code failure;
+    for (const tool_cache& cache : tool_caches) {
+        if (!is_installed(cache.program)) continue;
+        const path folder = place_of(home, cache.folder);
+        create_directories(folder, failure);
+        if (!lies_in(home, folder)) rules.write.push_back(folder);
+    }
+    for (const char* lock : {".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache"}) {
+        if (is_installed("cargo")) std::ofstream(place_of(home, lock), std::ios::app);
+        rules.write.push_back(place_of(home, lock));
+    }
+}
+
+}  // namespace
+
+bool lies_in(const path& path, const std::filesystem::path& folder) {
+    const auto way = path.lexically_relative(folder);
+    return !way.empty() && *way.begin() != "..";
+}
+
+std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options) {
+    git_folders git = git_folders_of(place.workspace);
+    if (git.own.empty()) git = {place.workspace / ".git", place.workspace / ".git", place.workspace / ".git"};
+    std::vector<std::string> paths{git.own / "commondir", git.own / "config.worktree"};
+    if (git.marker != git.own) paths.insert(paths.end(), {git.own / "gitdir", git.marker});
+    add_programs_of(git.shared, git.marker.parent_path(), options.home, paths);
+    for (const path& other : entries_of(git.shared / "worktrees")) {
+        if (other != git.own) paths.insert(paths.end(), {other / "commondir", other / "config.worktree"});
+    }
+    // A submodule's name may have slashes, and it may have submodules of its own.
+    std::vector<path> folders = entries_of(git.shared / "modules");
+    for (std::size_t i = 0; i < std::min(folders.size(), most_entries); ++i) {
+        const path folder = folders[i];
+        std::error_code missing;
+        const bool is_module = exists(folder / "HEAD", missing);
+        if (is_module) add_programs_of(folder, folder, options.home, paths);
+        std::ranges::move(entries_of(is_module ? folder / "modules" : folder), std::back_inserter(folders));
+    }
+    for (const char* name :
+         {"whilst.json", ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".husky", ".githooks"}) {
+        paths.push_back(place.workspace / name);
+    }
+    for (const path& one : options.protect) paths.push_back(without_links(one));
+    return paths;
+}
+
+bool is_kept_read_only(const path& one) {
+    return std::ranges::count(one, ".git") > 0 || one.extension() == ".json";
+}
+
+sandbox_rules rules_for_looking(const storage& place, const confinement_options& options) {
+    sandbox_rules rules{.hide = {system_secrets.begin(), system_secrets.end()},
+                        .temporary_folder = private_temporary_folder(place)};
+    rules.hide.push_back(place.state_home);
+    for (const char* name : credentials_at_home) {
+        if (options.home.empty()) break;
+        rules.hide.push_back(without_links(options.home / name));
+        if (const path moved = place_of(options.home, name); moved != rules.hide.back()) rules.hide.push_back(moved);
+    }
+    for (const path& one : options.hide) rules.hide.push_back(without_links(one));
+    rules.reveal = {place.jobs().logs_folder()};
+    rules.write = rules.sockets = {rules.temporary_folder};
+    for (const char* name : {"/tmp", "/var/tmp", "/dev/shm"}) {
+        const path folder = without_links(name);
+        const auto holds = [&](const path& ours) { return lies_in(ours, folder); };
+        if (std::ranges::none_of(std::array{place.workspace, options.home, place.state_home}, holds))
+            rules.write.push_back(folder);
+    }
+    for (const char* name : usual_devices) rules.write.push_back(std::string("/dev/") + name);
+    std::error_code missing;
+    for (std::filesystem::directory_iterator device("/dev", missing); !missing && device != end(device);
+         device.increment(missing)) {
+        if (device->path().filename().native().starts_with("nvidia")) rules.write.push_back(device->path());
+    }
+    rules.hint =
+        "This ran in a sandbox that can write only to temporary folders, and has no network. If that is the cause, "
+        "it needs unconfined: true, which plan mode refuses.";
+    return rules;
+}
+
+sandbox_rules rules_for_working(const storage& place, const confinement_options& options, sandbox_rules rules) {
+    for (auto* granted : {&rules.write, &rules.sockets}) {
+        granted->push_back(place.workspace);
+        granted->insert(granted->end(), place.added_folders.begin(), place.added_folders.end());
+    }
+    for (const path& one : options.write) rules.write.push_back(without_links(one));
+    if (const git_folders git = git_folders_of(place.workspace); !git.own.empty()) {
+        rules.write.insert(rules.write.end(),
+                           {git.own, git.shared / "objects", git.shared / "refs", git.shared / "logs"});
+    }
+    if (!options.home.empty()) add_caches(options.home, rules);
+    rules.hint =
+        "This ran in a sandbox that can write only to the workspace and $TMPDIR, cannot change git's config or read "
+        "credentials, "
+        "and has no network beyond localhost. If that is the cause, part of the command may have run; to run it "
+        "outside, which asks the user, set unconfined: true.";
+    return rules;
+}
+
+}  // namespace whilst

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/workspace/calls/pipeline.hpp"
+
+#include <whilst/observer.hpp>
+
+#include <deque>
+#include <unordered_set>
+
+namespace whilst {
+
+/// Takes the calls of a conversation's last reply through the pipeline, so that they take effect in order.
+class call_sequence {
+public:
+    call_sequence(workspace& shared, caller& by, observer& watcher) : shared_(shared), caller_(by), watcher_(watcher) {}
+
+    /// If this is cancelled or fails, some calls may be left open.
+    awaitable<void> run(std::shared_ptr<const tool_snapshot> tools);
+    /// Answers the calls that a crash or a cancellation left open, and runs none. A call that became a job gets its
+    /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
+    awaitable<void> repair(std::shared_ptr<const tool_snapshot> tools);
+
+private:
+    using calls = std::deque<pipeline>;
+
+    awaitable<void> run_in_order(const tool_snapshot& tools, calls& pending, task_group& submissions);
+    awaitable<tool_result> result_after_stop(const open_call& open);
+    void log_results(calls& pending);
+
+    workspace& shared_;
+    caller& caller_;
+    observer& watcher_;
+    std::unordered_set<std::string> not_begun_;  ///< By `open_call::job_id`.
+};
+
+}  // namespace whilst

@@ -1,0 +1,41 @@
+#include "runtime/workspace/calls/job_names.hpp"
+
+#include <whilst/error.hpp>
+
+#include <boost/json/parse.hpp>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+namespace whilst {
+
+std::string job_name_in(const tool* called, const tool_call& call) {
+    if (called == nullptr || !called->schedules_jobs || call.arguments.find("name") == std::string::npos) return {};
+    boost::system::error_code malformed;
+    const json::value parsed = json::parse(call.arguments, malformed);
+    if (const auto* fields = parsed.if_object()) {
+        const auto* name = fields->if_contains("name");
+        return name != nullptr && name->is_string() ? std::string(name->get_string()) : "";
+    }
+    std::string name;
+    RE2::PartialMatch(call.arguments, R"re(name\\?"\s*:\s*\\?"([\w-]+))re", &name);
+    return name;
+}
+
+void job_names::resolve_dependencies(json::object& arguments) const {
+    auto* after = arguments.if_contains("after");
+    if (after == nullptr) return;
+    for (json::value& one : after->as_array()) {
+        const std::string given(one.as_string());
+        const auto foreseen = foreseen_.find(given);
+        const std::string* id = foreseen != foreseen_.end() ? &foreseen->second : past_.job_id(given);
+        if (id == nullptr || id->empty()) {
+            throw error(
+                errc::background_job_not_found,
+                fmt::format("after names {}, and {}", text::head(given, 100),
+                            id != nullptr ? "that call started no job" : "no earlier job has that name or handle"));
+        }
+        one = *id;
+    }
+}
+
+}  // namespace whilst

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/workspace/calls/call_context.hpp"
+#include "runtime/workspace/calls/job_names.hpp"
+#include "runtime/workspace/calls/tool_registry.hpp"
+
+namespace whilst {
+
+/// One tool call on the one path that all take: parse and validate, PreToolUse, permission and approval, run or submit,
+/// PostToolUse, exactly one result. It needs no model.
+class pipeline {
+public:
+    /// The three references must outlive it.
+    pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call);
+
+    /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
+    /// run, if it is valid.
+    awaitable<void> admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
+    /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
+    awaitable<void> execute();
+    /// Gives the call a result without running it.
+    void answer(tool_result result) { result_ = std::move(result); }
+
+    const tool_call& call() const { return open_.call; }
+    /// Null if there is no such tool.
+    const tool* called() const { return called_; }
+    bool only_submits() const { return called_->only_submits && called_->only_submits(arguments_); }
+    bool has_result() const { return result_.has_value(); }
+    /// What it did to a file, if that is reported.
+    const std::string& change() const { return change_; }
+    /// The handle of the job that the call became without being asked to, or nothing.
+    std::string promoted_handle() const;
+
+    /// The result as the model is to read it.
+    history_entry to_entry() const;
+
+private:
+    awaitable<void> check(const job_names& names, bool has_dependents, const std::optional<tool_result>& barrier);
+    hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
+    bool has_read_a_log(const tool_result& result) const;
+    awaitable<void> filter_result(tool_result& result);
+    awaitable<void> filter_as(const std::string& tool_name, tool_result& result);
+    awaitable<std::string> filter_line(std::string line);
+
+    workspace& shared_;
+    caller& caller_;
+    open_call open_;
+    const tool* called_;
+    std::shared_ptr<const tool> redirected_;
+    std::optional<call_context> context_;
+    json::object arguments_;
+    std::string subject_;
+    std::string hook_context_;
+    std::string change_;
+    std::optional<tool_result> result_;
+};
+
+}  // namespace whilst

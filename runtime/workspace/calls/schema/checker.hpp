@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/workspace/calls/schema/document.hpp"
+
+namespace whilst::json_schema {
+
+/// The first thing that is wrong with `arguments`, in words for a model. Nothing if they fit.
+std::optional<std::string> first_problem(const json::value& arguments, const json::object& schema, document& whole);
+
+}  // namespace whilst::json_schema

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "store/base/file_system.hpp"
+
+#include <boost/json/object.hpp>
+#include <boost/json/parse_options.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// What the stored formats share.
+namespace whilst::store {
+
+/// A power cut loses whole sectors.
+inline constexpr std::size_t smallest_sector = 512;
+
+/// The whole file, or nothing if it is missing. Throws `damaged_file` if it is larger than `limit`.
+std::optional<std::string> read_file(file_system& files, const path& name, std::size_t limit);
+
+/// Where the next version of a file is written.
+path draft_of(const path& name);
+
+enum class durability {
+    lazy,    ///< Whole after a kill. A power cut may leave the file missing, blank or as it was.
+    whole,   ///< Whole after a power cut too, but perhaps as it was.
+    synced,  ///< Whole and up to date after a power cut.
+};
+
+/// Replaces a file, all or nothing. The new name is durable once the caller has synced the folder. Only one process may
+/// use a given `draft` at a time, which by default is `draft_of(name)`. False if the folder does not exist.
+[[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes,
+                                durability how = durability::synced, path draft = {});
+
+/// The id in a file name that is a UUID and then `ending`.
+std::optional<std::string> id_in_name(std::string_view name, std::string_view ending);
+
+/// What to report of a file that whilst does not read.
+std::string stray_file_problem(const path& name);
+
+/// Copies in small pieces, from the start. The two may be one file if the bytes move towards its start.
+void copy_bytes(file& from, std::uint64_t source, file& to, std::uint64_t target, std::uint64_t size);
+
+/// Makes a folder and its parents. Returns the highest folder that gained an entry, or else `folder`.
+path make_folders(file_system& files, const path& folder);
+
+/// Syncs `folder` and its parents up to `top`.
+void sync_folders(file_system& files, path folder, const path& top);
+
+/// The innermost of `folder` and its parents that has a `.git`. Empty if none has.
+path repository_root(path folder);
+
+/// Parses a stored JSON object. Throws `damaged_file` if it is not one.
+boost::json::object parse_object(std::string_view text);
+/// The two halves of `parse_object`, for text that is parsed in pieces.
+boost::json::parse_options stored_json_options();
+boost::json::object checked_object(boost::json::value parsed, const boost::system::error_code& flaw);
+
+/// Throws `newer_format` if `stored` is of a later version than `known`, and `damaged_file` if it has no version.
+void check_format(const boost::json::object& stored, int known);
+
+/// Rethrows the exception in flight with the name of the file that caused it. Call it in a catch block.
+[[noreturn]] void blame(const std::string& name);
+
+}  // namespace whilst::store

@@ -1,0 +1,141 @@
+#include "store/state/state_folder.hpp"
+
+#include "store/base/fields.hpp"
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace whilst::store {
+namespace {
+
+constexpr int binding_format = 1;
+constexpr std::size_t largest_binding = std::size_t{64} * 1024;
+
+// The name is for people; the id tells workspaces apart.
+path folder_named(const path& home, const path& workspace, const std::string& id) {
+    const std::string name = workspace.filename();
+    return home / (std::string(text::head(name, 40)) + "-" + id);
+}
+
+path default_folder(const path& home, const path& workspace) {
+    return folder_named(home, workspace, derived_uuid(workspace.native()));
+}
+
+path hint_file(const path& home, const std::string& key) {
+    return home / "index" / derived_uuid(key);
+}
+
+// Several processes may bind at once, so each has a draft of its own.
+void publish(file_system& files, const path& name, const std::string& text, durability how) {
+    const path top = make_folders(files, name.parent_path());
+    const path draft = name.native() + "." + random_uuid();
+    if (!replace_file(files, name, text, how, draft_of(draft))) {
+        throw error(errc::storage_error, name.parent_path().native() + " was removed");
+    }
+    if (how == durability::synced) sync_folders(files, name.parent_path(), top);
+}
+
+// The hints come first: one that leads to a binding which does not agree is ignored.
+void bind(file_system& files, const path& folder, const binding& to, durability how) {
+    const path home = folder.parent_path();
+    if (!to.identity.empty()) publish(files, hint_file(home, to.identity), folder.filename(), how);
+    if (how == durability::synced) publish(files, hint_file(home, to.workspace), folder.filename(), how);
+    const boost::json::object stored{{"format", binding_format},
+                                     {"path", to.workspace.native()},
+                                     {"identity", to.identity},
+                                     {"predates_binding", to.predates_binding}};
+    publish(files, folder / "workspace.json", boost::json::serialize(stored) + '\n', how);
+}
+
+struct bound_folder {
+    path folder;
+    binding to;
+};
+
+std::optional<bound_folder> bound(file_system& files, const path& folder) {
+    auto to = binding_of(files, folder);
+    if (!to) return std::nullopt;
+    return bound_folder{folder, std::move(*to)};
+}
+
+std::optional<bound_folder> follow_hint(file_system& files, const path& home, const std::string& key) {
+    const auto name = read_file(files, hint_file(home, key), largest_binding);
+    const bool is_name = name && !name->empty() && name->find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+    return is_name ? bound(files, home / *name) : std::nullopt;
+}
+
+std::optional<bound_folder> bound_to_path(file_system& files, const path& home, const path& workspace) {
+    auto found = follow_hint(files, home, workspace);
+    if (!found || found->to.workspace != workspace) found = bound(files, default_folder(home, workspace));
+    return found && found->to.workspace == workspace ? found : std::nullopt;
+}
+
+// A folder that `make_state_folder` is making at this moment has nothing but its binding's draft.
+bool has_state(file_system& files, const path& folder) {
+    return files.status(folder / "conversations") || files.status(folder / "handles.json");
+}
+
+bool has_unbound_state(file_system& files, const path& home, const path& workspace) {
+    const path usual = default_folder(home, workspace);
+    return has_state(files, usual) && !binding_of(files, usual);
+}
+
+// A snapshot or a second mount has the same identity, but leaves the original where it was.
+std::optional<bound_folder> left_by_rename(file_system& files, const path& home, const std::string& identity) {
+    const auto found = identity.empty() ? std::nullopt : follow_hint(files, home, identity);
+    const bool has_moved = found && found->to.identity == identity && files.identity(found->to.workspace) != identity;
+    return has_moved ? found : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<binding> binding_of(file_system& files, const path& folder) {
+    const path name = folder / "workspace.json";
+    try {
+        const auto text = read_file(files, name, largest_binding);
+        // A first binding is not synced, and a power cut may leave it blank.
+        if (!text || text->find_first_not_of('\0') == std::string::npos) return std::nullopt;
+        const auto stored = parse_object(*text);
+        check_format(stored, binding_format);
+        return binding{field<std::string>(stored, "path"), field<std::string>(stored, "identity"),
+                       field<bool>(stored, "predates_binding")};
+    } catch (const std::exception&) {
+        blame(name.native() + " (remove it, and the folder is bound again)");
+    }
+}
+
+path find_state_folder(file_system& files, const path& home, const path& workspace) {
+    const std::string identity = files.identity(workspace);
+    auto found = bound_to_path(files, home, workspace);
+    if (found && found->to.identity == identity) return found->folder;
+    // A workspace that has been moved back to where format 1 knew it has its oldest state there.
+    const bool awaits_import =
+        !found && files.status(workspace / ".whilst") && has_unbound_state(files, home, workspace);
+    if (auto renamed = left_by_rename(files, home, identity); renamed && !awaits_import) found = std::move(renamed);
+    if (!found) {
+        path usual = default_folder(home, workspace);
+        const bool is_taken = binding_of(files, usual).has_value();
+        if (!is_taken && !has_state(files, usual)) return usual;
+        // Named by the identity, so that two processes which get here together agree.
+        const path fresh = folder_named(home, workspace, derived_uuid(workspace.native() + '\n' + identity));
+        found = {is_taken ? fresh : usual, {.predates_binding = !is_taken}};
+        const auto other = is_taken ? binding_of(files, fresh) : std::nullopt;
+        if (other && other->workspace != workspace) found->folder = folder_named(home, workspace, random_uuid());
+    }
+    bind(files, found->folder, {workspace, identity, found->to.predates_binding}, durability::synced);
+    return found->folder;
+}
+
+// The folder has its default name, by which it is found even if a power cut takes the binding.
+void make_state_folder(file_system& files, const path& folder, const path& workspace) {
+    if (binding_of(files, folder)) return;
+    // Those who store something sync the folders up to the home, and no further.
+    const path home = folder.parent_path();
+    if (const path top = make_folders(files, home); top != home) sync_folders(files, home.parent_path(), top);
+    bind(files, folder, {workspace, files.identity(workspace)}, durability::lazy);
+}
+
+}  // namespace whilst::store

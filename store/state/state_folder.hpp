@@ -1,0 +1,32 @@
+#pragma once
+
+#include "store/base/file_system.hpp"
+
+#include <optional>
+#include <string>
+
+/// Which folder under the state home belongs to a workspace.
+///
+/// A state folder is never renamed, since running jobs hold its path. Its `workspace.json` says which folder it serves,
+/// by path and by `file_system::identity`, and is the truth. The files in `<home>/index` lead from a path or an
+/// identity to a state folder, and are only hints.
+namespace whilst::store {
+
+struct binding {
+    path workspace;
+    std::string identity;
+    /// The state is older than bindings, so the workspace may have a `.whilst/` that belongs to it.
+    bool predates_binding = false;
+};
+
+/// The workspace's state folder, which need not exist. If the workspace has been renamed, or is a new folder at an old
+/// path, this binds the state to it, and no other folder has a claim any more. Throws `storage_error`.
+path find_state_folder(file_system& files, const path& home, const path& workspace);
+
+/// Makes the folder that `find_state_folder` gave, and binds it, unless that has been done.
+void make_state_folder(file_system& files, const path& folder, const path& workspace);
+
+/// Nothing if the folder is not bound. Throws `damaged_file`, `newer_format` or `storage_error`.
+std::optional<binding> binding_of(file_system& files, const path& folder);
+
+}  // namespace whilst::store

@@ -1,0 +1,285 @@
+#include "test/apps/cli/served_program.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <doctest/doctest.h>
+
+#include <csignal>
+
+namespace whilst::test {
+namespace {
+
+struct conversing_program : served_program {
+    static constexpr const char* gated_job = "echo ready-$((1+1)); until [ -e go ]; do sleep 0.02; done; touch ended";
+
+    conversing_program() { stdin_from = stdout_to = stderr_to = wiring::terminal; }
+
+    void open(std::vector<std::string> arguments = {}) {
+        start(std::move(arguments));
+        until_shown("or /help");
+    }
+
+    /// Types, and waits for `text` to be drawn after that.
+    void type_until(std::string_view keys, std::string_view text) {
+        const auto from = screen().size();
+        type(keys);
+        events.until([&] { return screen().find(text, from) != std::string::npos; });
+    }
+
+    void open_with_job() {
+        will_run(gated_job, true);
+        will_say("it has begun");
+        open({"--yes"});
+        type_until("work\r", "it has begun");
+        until_shown("s  ready-2");
+    }
+
+    void until_requests(std::size_t count) {
+        events.until([&] { return server.requests.size() >= count; });
+    }
+
+    /// Answers the request that is waiting.
+    void say_now(std::string_view text) { server.send(server.requests.back().connection, chat_reply(text)); }
+
+    /// User messages in a row travel as one, with a blank line between them.
+    bool was_sent(std::string_view message) const {
+        auto body = server.requests.back().body;
+        boost::algorithm::replace_all(body, R"(\n\n)", R"("")");
+        return contains(body, boost::json::serialize(boost::json::string(message)));
+    }
+};
+
+TEST_CASE_FIXTURE(served_program, "a conversation needs a terminal") {
+    CHECK(run({}) == 2);
+    CHECK(contains(err(), "needs a terminal"));
+    CHECK(wrote_no_state());
+}
+
+TEST_CASE_FIXTURE(conversing_program, "keys that arrive in pieces edit Chinese text, and a paste is one message") {
+    will_say("first\x1b]0;title\a");
+    will_say("second");
+    open();
+    type_until("你好x\x7f\xe4\xb8", "你好");
+    type_until("\x96\x1b[", "你好世");
+    type_until("D界\r", "first\\x1b]0;");
+    CHECK(was_sent("你好界世"));
+    type_until("\x1b[200~one\r/quit\r\ntwo\x1b[201~\r", "second");
+    CHECK(was_sent("one\n/quit\ntwo"));
+    type("\x04");
+    CHECK(finish() == 0);
+    CHECK_FALSE(contains(screen(), "\x1b]"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "the history recalls a line with its key masked, after a failed turn") {
+    server.responses.push_back({http_reply(400, R"({"error":{"message":"no good"}})")});
+    open();
+    type_until(std::string("use ") + key + "\r", "no good");
+    type_until("\x1b[A", "> use ");
+    CHECK_FALSE(contains(screen(), key));
+    type("\x15/quit\r");
+    CHECK(finish() == 0);
+}
+
+TEST_CASE_FIXTURE(conversing_program, "the typed line outlives a job's end, and a deferred message follows it") {
+    open_with_job();
+    type_until("/logs bg_0001\r", "running, log in");
+    type_until("/later afterwards\rhalf a", "> half a");
+    CHECK(server.requests.size() == 2);
+    will_say("noted");
+    will_say("whole");
+    workspace.write("go");
+    until_shown("noted");
+    CHECK(was_sent("afterwards"));
+    type_until(" line\r", "whole");
+    CHECK(was_sent("half a line"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-C keeps the jobs, and /stop ends them without waking the model") {
+    open_with_job();
+    type_until("\x03", "the jobs run on");
+    type_until("/jobs\r", "running");
+    type_until("/stop\r", "cancelled bg_0001");
+    type("/quit\r");
+    CHECK(finish() == 0);
+    CHECK(server.requests.size() == 2);
+    CHECK_FALSE(contains(screen(), "asio"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-B makes a job of the foreground command") {
+    will_run("touch began; sleep 60");
+    will_say("promoted");
+    open({"--yes"});
+    type("work\r");
+    events.until([this] { return workspace.has("began"); });
+    type_until("\x02", "started bg_0001");
+    type_until("/cancel\r", "cancelled bg_0001");
+}
+
+TEST_CASE_FIXTURE(conversing_program, "jobs run on if they are kept, or the terminal goes") {
+    open_with_job();
+    SUBCASE("kept") {
+        type_until("\x04", "[y/n]");
+        type("y\r");
+        CHECK(finish() == 0);
+    }
+    SUBCASE("hung up") {
+        signal(SIGHUP);
+        CHECK(finish() == 129);
+    }
+    workspace.write("go");
+    events.until([this] { return workspace.has("ended"); });
+}
+
+TEST_CASE_FIXTURE(conversing_program, "neither earlier typing nor a paste answers a question, and always holds") {
+    will_run("echo x >> ran");
+    will_run("echo x >> ran");
+    will_say("finished");
+    will_say("heard");
+    open();
+    type_until("work\ry", "[y/n/a]");
+    type_until("\r\x1b[200~y\r\x1b[201~alw", "[y/n/a] alw");
+    CHECK_FALSE(workspace.has("ran"));
+    type_until("ays\r", "finished");
+    CHECK(workspace.read("ran") == "x\nx\n");
+    type_until("z\r", "heard");
+    CHECK(was_sent("y\nz"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-C takes back what is queued, and a job's end comes with word of the stop") {
+    will_run(gated_job, true);
+    open({"--yes"});
+    type("work\r");
+    until_requests(2);
+    type_until("also this\r\x03", "not sent: also this");
+    will_say("reported");
+    workspace.write("go");
+    until_shown("reported");
+    REQUIRE(server.requests.size() == 3);
+    CHECK(contains(server.requests.back().body, "The user stopped your turn"));
+    CHECK(contains(server.requests.back().body, R"(\"completed\")"));
+    CHECK_FALSE(was_sent("also this"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a message that follows Ctrl-C at once is sent") {
+    open();
+    type_until("work\r", "thinking");
+    until_requests(1);
+    will_say("changed");
+    type_until("old\r\x03instead\r", "changed");
+    CHECK(was_sent("instead"));
+    CHECK_FALSE(was_sent("old"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a deferred message is listed when it is dropped") {
+    open_with_job();
+    type_until("/later deploy it\r", "queued until");
+    SUBCASE("by /stop") {
+        type("/stop\r");
+        until_shown("cancelled bg_0001");
+        will_say("four");
+        type_until("add up\r", "four");
+    }
+    SUBCASE("by /quit") {
+        type_until("/quit\r", "[y/n]");
+        type("n\r");
+        CHECK(finish() == 0);
+    }
+    until_shown("not sent: deploy it");
+    CHECK_FALSE(was_sent("deploy it"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a question obeys commands, and keeps other lines for the message") {
+    will_run("touch ran");
+    will_say("heard");
+    open();
+    type_until("work\rplease", "[y/n/a]");
+    type_until("use make\r", "answer [y/n/a]");
+    type_until("/jobs\r", "no job is running");
+    type_until("/stop\r", "> please use make");
+    type_until("\r", "heard");
+    CHECK(was_sent("please use make"));
+    CHECK_FALSE(workspace.has("ran"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a row says what the agent is doing, and goes when it is idle") {
+    will_run("until [ -e go ]; do sleep 0.02; done");
+    open({"--yes"});
+    type_until("work\r", "running: until [ -e go ]; do sleep 0.02; done (Ctrl-B to background)");
+    workspace.write("go");
+    until_requests(2);
+    const auto last_frame = [this] { return screen().substr(screen().rfind("\x1b[J")); };
+    events.until([&] { return contains(last_frame(), "thinking"); });
+    say_now("finished");
+    until_shown("finished");
+    events.until([&] { return contains(last_frame(), "> ") && !contains(last_frame(), "thinking"); });
+    CHECK_FALSE(contains(last_frame(), "running"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "Ctrl-U erases up to the cursor, and Up and Down move within a message") {
+    will_say("first");
+    will_say("second");
+    will_say("third");
+    open();
+    type_until("drop keep\033b\x15\r", "first");
+    CHECK(was_sent("keep"));
+    type_until("ab\x1b\rcdef\x1b[A1\x1b[B2\r", "second");
+    CHECK(was_sent("ab1\ncde2f"));
+    type_until("\x1b[A\x1b[A\x1b[A\x05!\r", "third");
+    CHECK(was_sent("keep!"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "/compact pauses a turn that waits, which then hears of its job") {
+    open_with_job();
+    type_until("/compact the ports\r", "compacting (Ctrl-C");
+    until_requests(3);
+    CHECK(contains(server.requests.back().body, "the ports"));
+    bool summarised = false;
+    SUBCASE("finished") {
+        say_now("a digest");
+        until_shown("compacted the conversation");
+        summarised = true;
+    }
+    SUBCASE("cancelled") {
+        type_until("\x03", "cancelled the compaction");
+    }
+    will_say("noted");
+    workspace.write("go");
+    until_shown("noted");
+    CHECK(workspace.has("ended"));
+    CHECK(contains(server.requests.back().body, "a digest") == summarised);
+    CHECK_FALSE(contains(server.requests.back().body, "user_stopped"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "/compact waits for a model that is at work") {
+    will_run("true");
+    open({"--yes"});
+    type_until("/compact\r", "nothing to compact");
+    type("work\r");
+    until_requests(2);
+    type_until("/compact\r", "will compact when");
+    will_say("a digest");
+    say_now("finished");
+    until_shown("compacted the conversation");
+    CHECK(contains(screen(), "finished"));
+    CHECK(server.requests.size() == 3);
+}
+
+TEST_CASE_FIXTURE(conversing_program, "the terminal is restored however the program ends") {
+    const auto flags = terminal_flags();
+    open();
+    CHECK(terminal_flags() != flags);
+    SUBCASE("Ctrl-D") {
+        type("\x04");
+    }
+    SUBCASE("SIGTERM") {
+        signal(SIGTERM);
+    }
+    SUBCASE("a fatal signal") {
+        signal(SIGUSR1);
+    }
+    finish();
+    CHECK(terminal_flags() == flags);
+    CHECK(contains(screen(), "\x1b[?2004l"));
+}
+
+}  // namespace
+}  // namespace whilst::test

@@ -1,0 +1,308 @@
+#include "test/support/agent_rig.hpp"
+
+#include <whilst/session.hpp>
+
+#include <doctest/doctest.h>
+
+#include <array>
+
+namespace whilst::test {
+namespace {
+
+/// A session whose events are taken as they come, and whose questions are the test's to answer.
+struct session_rig : agent_rig {
+    session_rig() { options.approver = nullptr; }
+
+    ~session_rig() {
+        if (current) run(current->agent().async_close());
+        settle();
+    }
+
+    void allow_everything() {
+        options.policy = [](const action&) { return ruling{permission::allow}; };
+    }
+
+    void open(std::string prompt = "Do the task.", session_options how = {}) {
+        options.model = model;
+        current.emplace(executor(), options, how);
+        running = start(current->async_run(std::move(prompt)));
+        if (reads_events) read();
+    }
+
+    /// Takes events until no more come.
+    void read() {
+        for (bool any = true; any;) {
+            settle();
+            const auto batch = current->take_events();
+            seen.insert(seen.end(), batch.begin(), batch.end());
+            any = !batch.empty();
+        }
+    }
+
+    /// Forgets the events so far.
+    void submit(session_command command) {
+        seen.clear();
+        current->submit(std::move(command));
+        read();
+    }
+
+    void will_hang() {
+        model->then([this](const model_request& request) -> awaitable<model_reply> {
+            request.on_text("Let me");
+            co_await time->sleep(std::chrono::hours(1));
+            co_return model_reply{};
+        });
+    }
+
+    /// The events' names. A subagent's are in brackets.
+    std::string story() const {
+        constexpr std::array names{"request", "text",        "text_discarded",  "reply",        "call",
+                                   "result",  "job_started", "job_ended",       "delivered",    "waiting",
+                                   "notice",  "question",    "question_closed", "task_changed", "idle",
+                                   "failed",  "unsent",      "job_dequeued",    "reasoning",    "change"};
+        static_assert(names.size() == std::variant_size_v<decltype(session_event::what)>);
+        std::string told;
+        for (const session_event& event : seen) {
+            const std::string name = names.at(event.what.index());
+            told += (told.empty() ? "" : " ") + (event.subagent.empty() ? name : "[" + name + "]");
+        }
+        return told;
+    }
+
+    template <typename Event>
+    std::vector<Event> all() const {
+        std::vector<Event> found;
+        for (const session_event& event : seen) {
+            if (const auto* one = std::get_if<Event>(&event.what)) found.push_back(*one);
+        }
+        return found;
+    }
+
+    std::optional<session> current;
+    pending<run_result> running;
+    std::vector<session_event> seen;
+    bool reads_events = true;
+};
+
+TEST_CASE_FIXTURE(session_rig, "a session tells of a job from its call to idle, takes more, and ends when finished") {
+    allow_everything();
+    model->call({job_call("j", "work")}).say("waiting").say("built").say("bye");
+    open();
+    CHECK(story() == "task_changed request reply call job_started result request text reply waiting");
+    CHECK(current->task() == session_task::turn);
+    seen.clear();
+    jobs->jobs.at(0)->finish();
+    read();
+    CHECK(story() == "job_ended delivered request text reply task_changed idle");
+    CHECK(all<events::idle>().at(0).text == "built");
+    CHECK(current->task() == session_task::none);
+
+    current->submit(commands::send{"Thanks."});
+    submit(commands::finish{});
+    CHECK(all<events::idle>().empty());
+    CHECK(finish(running).text == "bye");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a session with nothing to do is silent until a message or an event") {
+    open("");
+    CHECK(all<events::idle>().empty());
+    CHECK(model->request_count() == 0);
+    current->agent().post({"push"});
+    read();
+    CHECK(events("push").size() == 1);
+    CHECK(all<events::idle>().size() == 1);
+}
+
+TEST_CASE_FIXTURE(session_rig, "a request waits until the events have been taken, and a cancelled wait loses none") {
+    reads_events = false;
+    model->call({call("g", "glob", {{"pattern", "*"}})});
+    open();
+    for (std::size_t requests = 0; requests < 2; ++requests) {
+        CHECK(model->request_count() == requests);
+        CHECK(start(current->async_wait_for_events()).done());
+        CHECK(std::holds_alternative<events::request>(current->take_events().back().what));
+        settle();
+    }
+    CHECK(model->request_count() == 2);
+    read();
+    auto waiting = start(current->async_wait_for_events());
+    CHECK_FALSE(waiting.done());
+    waiting.cancel();
+    submit(commands::send{"More."});
+    CHECK(waiting.was_cancelled());
+    CHECK(story() == "task_changed request text reply task_changed idle");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a question is answered once, and only by its call's id") {
+    const auto write = [](const char* id) { return call(id, "write_file", {{"path", id}, {"content", "x"}}); };
+    model->call({write("a"), write("b")});
+    open();
+    const approval_request asked = all<events::question>().at(0).request;
+    CHECK(asked.call_id == "a");
+    CHECK(asked.agent_id == current->agent().conversation_id());
+    submit(commands::answer{"b", {true}});
+    CHECK(seen.empty());
+
+    current->submit(commands::answer{"a", {true}});
+    submit(commands::answer{"a", {false}});
+    CHECK(story() == "question_closed result call question");
+    submit(commands::answer{"a", {true}});
+    submit(commands::answer{"b", {false, "not that one"}});
+    CHECK(workspace.has("a"));
+    CHECK(result("b") == "Error [permission_denied]: not that one");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a subagent's events and questions carry its id") {
+    model->call({call("t", "task", {{"description", "Write."}})});
+    model->call({call("w", "write_file", {{"path", "a"}, {"content", "x"}})}).say("Written.").say("It is written.");
+    open();
+    CHECK(story() == "task_changed request reply call [request] [reply] [call] [question]");
+    const std::string id = seen.back().subagent;
+    CHECK(all<events::question>().at(0).request.agent_id == id);
+    submit(commands::answer{"w", {true}});
+    CHECK(story() == "[question_closed] [result] [request] [text] [reply] result request text reply task_changed idle");
+    for (const session_event& event : seen) CHECK((event.subagent.empty() || event.subagent == id));
+    CHECK(all<events::idle>().at(0).text == "It is written.");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a stop closes the question, gives back what is queued, and spares a later message") {
+    model->call({shell_call("s", "work")});
+    open();
+    current->submit(commands::send{"Queued."});
+    current->submit(commands::stop{});
+    submit(commands::send{"Instead."});
+    CHECK(story().starts_with("unsent question_closed result task_changed task_changed request"));
+    CHECK(all<events::unsent>().at(0).text == "Queued.");
+    CHECK(failed_with("s", "not_started"));
+    CHECK(user_texts().size() == 3);
+    CHECK(events("user_stopped").size() == 1);
+    CHECK(user_texts().back() == "Instead.");
+}
+
+TEST_CASE_FIXTURE(session_rig, "after a stop a job's end starts a turn, unless the stop holds") {
+    allow_everything();
+    model->call({job_call("j", "work")});
+    open();
+    bool holds = false;
+    SUBCASE("it does not") {}
+    SUBCASE("it holds") {
+        holds = true;
+    }
+    submit(commands::stop{holds});
+    CHECK(current->task() == session_task::none);
+    jobs->jobs.at(0)->finish();
+    read();
+    CHECK(model->request_count() == (holds ? 2 : 3));
+    submit(commands::send{"Well?"});
+    CHECK(events().size() == 1);
+}
+
+TEST_CASE_FIXTURE(session_rig, "a paused turn is not stored as stopped, and goes on with the next message") {
+    will_hang();
+    open();
+    submit(commands::pause{});
+    CHECK(story().starts_with("text_discarded task_changed"));
+    current->agent().post({"push"});
+    read();
+    CHECK(model->request_count() == 1);
+    submit(commands::send{"Go on."});
+    CHECK(model->request_count() == 2);
+    CHECK(events("user_stopped").empty());
+    CHECK(events("push").size() == 1);
+}
+
+TEST_CASE_FIXTURE(session_rig, "a close ends the session whatever it is doing") {
+    will_hang();
+    open();
+    SUBCASE("a turn") {}
+    SUBCASE("nothing") {
+        submit(commands::stop{});
+    }
+    SUBCASE("holding") {
+        submit(commands::stop{.holds = true});
+    }
+    run(current->agent().async_close());
+    settle();
+    REQUIRE(running.done());
+    CHECK(error_from([&] { running.get(); }).code() == "agent_closed");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a message waits for room, until the model takes the others or the agent closes") {
+    will_hang();
+    open();
+    for (int i = 0; i < 1024; ++i) current->submit(commands::send{"More."});
+    CHECK(error_from([&] { current->submit(commands::send{"Too many."}); }).code() == "inbox_full");
+    const auto sending = start(current->async_submit(commands::send{"Last."}));
+    CHECK_FALSE(sending.done());
+    SUBCASE("taken") {
+        time->advance(std::chrono::hours(1));
+        read();
+        CHECK(user_texts().back() == "Last.");
+    }
+    SUBCASE("closed") {
+        run(current->agent().async_close());
+        CHECK(error_from([&] { finish(sending); }).code() == "agent_closed");
+    }
+}
+
+TEST_CASE_FIXTURE(session_rig, "a failed turn is an event, or else the end of the session") {
+    model->then([](const model_request&) -> awaitable<model_reply> { throw error("model_failed", "down"); });
+    SUBCASE("an event") {
+        open();
+        CHECK(all<events::failed>().at(0).code == "model_failed");
+        CHECK(model->request_count() == 1);
+        submit(commands::send{"Again."});
+        CHECK(all<events::idle>().at(0).text == "done");
+    }
+    SUBCASE("the end") {
+        open("Go.", {.ends_on_failure = true});
+        CHECK(error_from([&] { finish(running); }).code() == "model_failed");
+        CHECK(all<events::failed>().empty());
+    }
+}
+
+TEST_CASE_FIXTURE(session_rig, "a failure that would recur is told once, and waits for a message") {
+    options.storage.state_home = state.write("file") / "whilst";
+    options.storage.found_folder = options.storage.state_home / "unwritable";
+    open("");
+    submit(commands::send{"Go."});
+    REQUIRE(all<events::failed>().size() == 1);
+    CHECK(all<events::failed>()[0].code == "storage_error");
+    CHECK_FALSE(running.done());
+}
+
+TEST_CASE_FIXTURE(session_rig, "a compaction waits for the model, but not for a job") {
+    allow_everything();
+    model->call({job_call("j", "work")}, std::string(9000, 'x'));
+    will_hang();
+    model->say("A DIGEST").say("built");
+    open();
+    submit(commands::compact{"Keep the ports."});
+    CHECK(seen.empty());
+    time->advance(std::chrono::hours(1));
+    read();
+    std::vector<session_task> tasks;
+    for (const auto& change : all<events::task_changed>()) tasks.push_back(change.now);
+    CHECK(tasks == std::vector{session_task::none, session_task::compaction, session_task::none, session_task::turn});
+    CHECK(contains(user_texts().at(0), "Keep the ports."));
+
+    jobs->jobs.at(0)->finish();
+    read();
+    CHECK(contains(user_texts().at(0), "A DIGEST"));
+    CHECK(all<events::idle>().at(0).text == "built");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a stopped compaction changes nothing") {
+    model->call({call("g", "glob", {{"pattern", "*"}})}, std::string(9000, 'x')).say("done");
+    will_hang();
+    open();
+    submit(commands::compact{});
+    REQUIRE(current->task() == session_task::compaction);
+    submit(commands::stop{});
+    CHECK(story() == "task_changed");
+    submit(commands::send{"More."});
+    CHECK(user_texts() == std::vector<std::string>{"Do the task.", "More."});
+}
+
+}  // namespace
+}  // namespace whilst::test

@@ -1,0 +1,305 @@
+#include "tools/checkpoints/snapshot_store.hpp"
+
+#include "runtime/git/repository.hpp"
+#include "store/base/fields.hpp"
+#include "store/base/files.hpp"
+#include "tools/locking.hpp"
+
+#include <whilst/async.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/hex.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include <sys/stat.h>
+
+namespace whilst::tools {
+namespace {
+
+constexpr int checkpoints_format = 1;
+constexpr std::uint64_t largest_saved_file = std::uint64_t{16} << 20U;
+constexpr std::uint64_t most_growth = std::uint64_t{1} << 30U;
+constexpr duration longest_use = std::chrono::days(14);
+constexpr std::size_t largest_list = std::size_t{256} << 20U;
+
+// No setting of the user's or the repository's may change a byte on its way in or out.
+constexpr const char* private_settings = R"bash(
+own() {
+    git --git-dir="$store/git" --work-tree="$root" -c core.autocrlf=false -c core.fileMode=true -c core.symlinks=true \
+        -c core.ignoreCase=false -c core.sparseCheckout=false -c core.splitIndex=false -c core.bare=false -c core.fsync=none \
+        -c core.compression=1 -c commit.gpgSign=false -c user.name=whilst -c user.email=whilst@localhost "$@"
+}
+set -eo pipefail
+)bash";
+
+// The user's packs are linked, so that the first snapshot need not copy all that git has already.
+constexpr const char* creation_script = R"bash(
+rm -rf "$store/git"
+git init --quiet --bare --template= --object-format="$(git rev-parse --show-object-format)" "$store/git"
+mkdir "$store/git/info"
+echo '* -text -filter -ident -working-tree-encoding' >"$store/git/info/attributes"
+)bash";
+
+// HEAD is the last snapshot, so one `status` finds all that has changed and all that is ignored.
+constexpr const char* status_script = R"bash(
+{
+    set -- $(git rev-parse HEAD --abbrev-ref HEAD 2>/dev/null || true)
+    if [[ $2 ]]; then echo "$2 at $1"; fi
+    git ls-files -z --cached --ignored --exclude-standard >"$store/tracked"
+} &
+GIT_OPTIONAL_LOCKS=1 own status --porcelain -z --untracked-files=all --ignored=matching --no-renames --ignore-submodules=all . >"$store/status"
+wait $!
+)bash";
+
+constexpr const char* update_script = R"bash(
+own update-index -z --force-remove --stdin <"$store/dropped"
+own update-index -z --add --remove --replace --stdin <"$store/changed"
+tree=$(own write-tree)
+own update-ref --no-deref HEAD "$(own commit-tree -m snapshot "$tree")"
+printf %s "$tree"
+)bash";
+
+constexpr const char* forgetting_script = R"bash(
+own ls-files -z --cached --ignored --exclude-standard | own update-index -z --force-remove --stdin
+own update-ref --no-deref HEAD "$(own commit-tree -m snapshot "$(own write-tree)")"
+)bash";
+
+std::vector<std::string> split_at_nuls(std::string_view bytes) {
+    std::vector<std::string> names;
+    for (std::size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+        names.emplace_back(bytes.substr(0, end));
+    }
+    return names;
+}
+
+files::repository repository_of(const storage& place) {
+    const auto found = files::repository_around(place.workspace);
+    if (!found) throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
+    return *found;
+}
+
+std::string hex_of(const std::string& name) {
+    return boost::algorithm::hex(name);
+}
+
+}  // namespace
+
+json::array names_to_json(std::span<const std::string> names) {
+    json::array stored;
+    for (const std::string& name : names) stored.emplace_back(hex_of(name));
+    return stored;
+}
+
+std::vector<std::string> names_from_json(const json::value& stored) {
+    std::vector<std::string> names;
+    for (const auto& name : stored.as_array()) names.push_back(boost::algorithm::unhex(std::string(name.as_string())));
+    return names;
+}
+
+json::object read_checkpoint_notes(const storage& place) {
+    const auto name = place.state_folder() / "checkpoints/notes.json";
+    try {
+        const auto text = store::read_file(*place.files, name, largest_list);
+        json::object notes = text ? store::parse_object(*text) : json::object();
+        if (text) store::check_format(notes, checkpoints_format);
+        return notes;
+    } catch (const std::exception&) {
+        store::blame(name);
+    }
+}
+
+bool snapshot::omits(std::string_view path) const {
+    const auto covers = [path](const std::string& one) {
+        return one.ends_with('/') ? path.starts_with(one) : path == one;
+    };
+    return std::ranges::any_of(left_out, covers);
+}
+
+snapshot_store::snapshot_store(const storage& place, supervisor& commands, confinement* sandbox)
+    : place_(place), commands_(commands), sandbox_(sandbox), folder_(place.state_folder() / "checkpoints") {}
+
+awaitable<void> snapshot_store::lock() {
+    place_.make_state_folder();
+    place_.files->make_folder(folder_);
+    lock_ = place_.files->open(folder_ / "lock", store::open_mode::create);
+    const std::function<bool()> attempt = [this] { return lock_ && lock_->try_lock(); };
+    const auto timer = real_clock();
+    co_await retry_whilst_locked(attempt, "the checkpoints", *timer);
+    notes = read_checkpoint_notes(place_);
+    // Whoever was killed inside git has left these.
+    for (const char* name : {"git/index.lock", "git/HEAD.lock"}) place_.files->remove(folder_ / name);
+}
+
+void snapshot_store::save() {
+    notes["format"] = checkpoints_format;
+    write_list("notes.json", json::serialize(notes));
+}
+
+awaitable<void> snapshot_store::expire() {
+    const auto count = [this](const char* name) {
+        return store::optional_field<std::int64_t>(notes, name).value_or(0);
+    };
+    if (duration(unix_time() - count("created_at")) > longest_use ||
+        static_cast<std::uint64_t>(count("growth")) > most_growth) {
+        co_await create();
+    }
+}
+
+awaitable<void> snapshot_store::create() {
+    notes = {{"undone", notes["undone"]}};
+    save();
+    co_await git(creation_script);
+    std::error_code failure;
+    const auto found = repository_of(place_);
+    const auto packs = found.shared_folder / "objects/pack";
+    for (std::filesystem::directory_iterator pack(packs, failure); !failure && pack != end(pack);
+         pack.increment(failure)) {
+        std::error_code elsewhere;
+        const auto kind = pack->path().extension();
+        if (kind == ".pack" || kind == ".idx")
+            create_hard_link(pack->path(), folder_ / "git/objects/pack" / pack->path().filename(), elsewhere);
+    }
+    notes["created_at"] = unix_time();
+    notes["root"] = hex_of(found.root);
+    save();
+}
+
+awaitable<std::string> snapshot_store::git(std::string script, bool writes_workspace) {
+    git_runner runner{commands_, sandbox_};
+    runner.write.push_back(folder_);
+    if (writes_workspace) runner.write.push_back(place_.workspace);
+    std::string whole = fmt::format("store={} root={}{}{}", shell_word(folder_.native()),
+                                    shell_word(repository_of(place_).root.native()), private_settings, script);
+    co_return co_await runner.run(std::move(whole));
+}
+
+awaitable<snapshot> snapshot_store::take() {
+    // File times come from a clock that may be a tick behind.
+    constexpr std::int64_t longest_tick_ms = 10;
+    snapshot taken{.taken_at = unix_time() - longest_tick_ms};
+    const auto found = repository_of(place_);
+    // A snapshot's names are from the root, which `git init` can move.
+    if (store::optional_field<std::string>(notes, "root") != hex_of(found.root)) co_await create();
+    const std::string excludes = files::read_git_file(files::settings_of(found).excludes_file) + '\n' +
+                                 files::read_git_file(found.shared_folder / "info/exclude");
+    if (store::read_file(*place_.files, folder_ / "git/info/exclude", largest_list) != excludes) {
+        write_list("git/info/exclude", excludes);
+        if (notes.contains("tree")) notes["ignores_changed"] = true;
+    }
+    const std::string head = co_await git(status_script);
+    taken.head = text::valid_utf8(head.substr(0, head.find('\n')));
+
+    const std::size_t prefix =
+        found.root == place_.workspace ? 0 : place_.workspace.lexically_relative(found.root).native().size() + 1;
+    std::vector<std::string> paths = read_list("tracked");
+    const std::set<std::string> tracked(paths.begin(), paths.end());
+    for (const std::string& entry : read_list("status")) {
+        std::string path = entry.substr(std::min(entry.size(), 3 + prefix));
+        if (path.empty() && entry.starts_with("!!"))
+            throw error(errc::invalid_configuration, "the repository around the workspace ignores it");
+        if (path.ends_with(".gitignore") && notes.contains("tree")) notes["ignores_changed"] = true;
+        if (path.empty() || tracked.contains(path)) continue;
+        (entry.starts_with("!!") ? taken.left_out : paths).push_back(std::move(path));
+    }
+    taken.tree = co_await sort_changes(std::move(paths), taken);
+    notes["tree"] = taken.tree;
+    save();
+    co_return taken;
+}
+
+awaitable<std::string> snapshot_store::sort_changes(std::vector<std::string> paths, snapshot& taken) {
+    std::string changed;
+    std::string dropped;
+    std::uint64_t bytes = 0;
+    // git keeps no permissions, and a private file must not come back open to all.
+    json::object& private_files = notes.emplace("private", json::object()).first->value().as_object();
+    pacer pace;
+    for (const std::string& path : paths) {
+        if (pace.due()) co_await pace.rest();
+        struct stat facts {};
+        const bool is_there = ::lstat((place_.workspace / path).c_str(), &facts) == 0;
+        const bool is_file = is_there && (S_ISREG(facts.st_mode) || S_ISLNK(facts.st_mode));
+        const auto size = static_cast<std::uint64_t>(facts.st_size);
+        if (path.ends_with('/') ||
+            (is_file && (size > largest_saved_file || ::access((place_.workspace / path).c_str(), R_OK) < 0) &&
+             !S_ISLNK(facts.st_mode))) {
+            (path.ends_with('/') ? taken.repositories : taken.too_large).push_back(path);
+            taken.left_out.push_back(path);
+            if (is_file) dropped += path + '\0';
+            continue;
+        }
+        (is_file ? changed : dropped) += path + '\0';
+        bytes += size;
+        if (is_file && (facts.st_mode & 0077U) == 0) private_files[hex_of(path)] = true;
+    }
+    const auto last = store::optional_field<std::string>(notes, "tree");
+    if (last && changed.empty() && dropped.empty()) co_return *last;
+    notes["growth"] = last ? store::optional_field<std::uint64_t>(notes, "growth").value_or(0) + bytes : 0;
+    notes.erase("tree");
+    save();
+    write_list("changed", changed);
+    write_list("dropped", dropped);
+    co_return co_await git(update_script);
+}
+
+awaitable<void> snapshot_store::forget_ignored() {
+    notes.erase("ignores_changed");
+    notes.erase("tree");
+    save();
+    co_await git(forgetting_script);
+}
+
+awaitable<std::map<std::string, file_change>> snapshot_store::changes(std::string from_tree, std::string to_tree) {
+    std::string script = fmt::format(R"(own diff-tree -r -z --relative --no-renames {} {} >"$store/status")",
+                                     shell_word(from_tree), shell_word(to_tree));
+    co_await git(std::move(script));
+    const auto fields = read_list("status");
+    std::map<std::string, file_change> found;
+    for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
+        file_change& change = found[fields[i + 1]];
+        std::string mode;
+        std::istringstream(fields[i]) >> mode >> mode >> change.old_blob >> change.new_blob >> change.kind;
+    }
+    co_return found;
+}
+
+awaitable<void> snapshot_store::restore(std::string tree, std::vector<std::string> paths) {
+    using std::filesystem::perms;
+    std::string list;
+    std::map<std::string, perms> withheld;
+    for (const std::string& path : paths) {
+        list += path + '\0';
+        std::error_code missing;
+        const auto now = symlink_status(place_.workspace / path, missing);
+        const bool was_private = notes.at("private").as_object().contains(hex_of(path));
+        const perms readable = perms::group_read | perms::others_read;
+        withheld[path] = is_regular_file(now) ? readable & ~now.permissions() : was_private ? readable : perms::none;
+    }
+    write_list("changed", list);
+    std::string script = fmt::format(R"(export GIT_INDEX_FILE="$store/restoring"; rm -f "$GIT_INDEX_FILE"*
+        own read-tree {}; own checkout-index --force -z --stdin <"$store/changed")",
+                                     shell_word(tree));
+    co_await git(std::move(script), true);
+    for (const auto& [path, rights] : withheld) {
+        std::error_code is_link;
+        if (rights == perms::none) continue;
+        const perms all = rights == perms::others_read ? perms::others_all : perms::others_all | perms::group_all;
+        permissions(place_.workspace / path, all,
+                    std::filesystem::perm_options::remove | std::filesystem::perm_options::nofollow, is_link);
+    }
+}
+
+void snapshot_store::write_list(const char* name, std::string_view bytes) const {
+    if (!store::replace_file(*place_.files, folder_ / name, bytes, store::durability::lazy)) {
+        throw error(errc::storage_error, folder_.native() + " has been removed");
+    }
+}
+
+std::vector<std::string> snapshot_store::read_list(const char* name) const {
+    return split_at_nuls(store::read_file(*place_.files, folder_ / name, largest_list).value_or(""));
+}
+
+}  // namespace whilst::tools

@@ -1,0 +1,53 @@
+#include "tools/arguments.hpp"
+#include "tools/jobs/scheduling.hpp"
+
+#include <whilst/tools/subagent.hpp>
+
+namespace whilst::tools {
+namespace {
+
+bool asks_for_background_task(const json::object& arguments) {
+    return is_scheduled(arguments) || flag_argument(arguments, "run_in_background") == true;
+}
+
+awaitable<tool_result> delegate_task(tool_context& context, const json::object& arguments, subagent_spec spec) {
+    spec.task = string_argument(arguments, "description");
+    if (spec.task.find_first_not_of(" \t\r\n") == std::string::npos) {
+        throw error(errc::invalid_arguments, "description is empty");
+    }
+    if (asks_for_background_task(arguments)) {
+        job_spec job{.command = spec.task, .kind = agent_kind, .arguments = {{"description", spec.task}}};
+        add_scheduling(job, arguments);
+        co_return co_await context.submit(std::move(job));
+    }
+    std::string answer;
+    try {
+        answer = co_await context.delegate(std::move(spec));
+    } catch (const error& failure) {
+        throw error(failure.code(), std::string("the subagent stopped, and what it changed stays: ") + failure.what());
+    }
+    if (answer.empty()) answer = "The subagent finished without an answer.";
+    co_return tool_result{std::move(answer)};
+}
+
+}  // namespace
+
+tool subagent_tool(subagent_spec pattern) {
+    // Shared, since an agent's tools are copied with its options.
+    auto shared = std::make_shared<const subagent_spec>(std::move(pattern));
+    return {.spec = {"task",
+                     "Have a subagent do a self-contained piece of work. It sees only the description, and its last "
+                     "message is the result. With run_in_background it is a job, and several can work at once.",
+                     with_scheduling(object_schema(
+                         R"({"description": {"type": "string"}, "run_in_background": {"type": "boolean"}})",
+                         {"description"}))},
+            .run = [shared](tool_context& context,
+                            const json::object& arguments) { return delegate_task(context, arguments, *shared); },
+            .keeps_order = true,
+            .can_become_job = true,
+            .only_submits = asks_for_background_task,
+            .schedules_jobs = true,
+            .subagent = shared};
+}
+
+}  // namespace whilst::tools
