@@ -1,6 +1,7 @@
 #include "runtime/git/repository.hpp"
 
 #include "store/base/encoding.hpp"
+#include "store/base/paths.hpp"
 #include "tools/files/input_file.hpp"
 
 #include <whilst/error.hpp>
@@ -19,10 +20,6 @@ using std::filesystem::path;
 std::string variable_or(const char* name, const std::string& absent) {
     const char* value = std::getenv(name);
     return value != nullptr && *value != '\0' ? value : absent;
-}
-
-std::string with_home(const std::string& name) {
-    return name.starts_with("~/") ? variable_or("HOME", "") + name.substr(1) : name;
 }
 
 std::string without_blanks(const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include "runtime/sandbox/sandbox_rules.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/paths.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
@@ -14,6 +15,7 @@
 
 #include <array>
 #include <fstream>
+#include <limits>
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,12 +81,6 @@ constexpr std::array tool_caches{tool_cache{"pip", ".cache/pip"},    tool_cache{
                                  tool_cache{"cargo", ".cargo/git"},  tool_cache{"ccache", ".cache/ccache"},
                                  tool_cache{"mvn", ".m2/repository"}};
 
-path without_links(const path& given) {
-    std::error_code unresolved;
-    const path real = weakly_canonical(given, unresolved);
-    return unresolved ? given : real.has_filename() ? real : real.parent_path();
-}
-
 bool is_installed(const char* program) {
     const char* setting = std::getenv("PATH");
     std::vector<std::string> folders;
@@ -127,21 +123,11 @@ git_folders git_folders_of(const path& workspace) {
 
 constexpr std::size_t most_entries = 1000;
 
-std::vector<path> entries_of(const path& folder) {
-    std::vector<path> found;
-    std::error_code missing;
-    for (std::filesystem::directory_iterator entry(folder, missing);
-         !missing && entry != end(entry) && found.size() < most_entries; entry.increment(missing)) {
-        found.push_back(entry->path());
-    }
-    return found;
-}
-
 /// A repository's settings and hooks, with the files that those include or link to.
 void add_programs_of(const path& git, const path& root, const path& home, std::vector<std::string>& paths) {
     paths.insert(paths.end(), {git / "config", git / "hooks"});
     std::error_code missing;
-    for (const path& hook : entries_of(git / "hooks")) {
+    for (const path& hook : entries_of(git / "hooks", most_entries)) {
         if (hook.extension() != ".sample" && is_symlink(hook, missing))
             paths.push_back(without_links(hook.parent_path() / read_symlink(hook, missing)));
     }
@@ -186,8 +172,8 @@ constexpr std::array moved_folders{moved_folder{"GOCACHE", ".cache/go-build"},
 /// Where the environment has put what is usually `name` in the home folder.
 path place_of(const path& home, const path& name) {
     for (const moved_folder& moved : moved_folders) {
-        const char* setting = std::getenv(moved.variable);
-        if (setting != nullptr && *setting == '/' && lies_in(name, moved.usual))
+        const path setting = path_in_variable(moved.variable);
+        if (!setting.empty() && lies_in(name, moved.usual))
             return without_links((setting / name.lexically_relative(moved.usual)).lexically_normal());
     }
     return without_links(home / name);
@@ -220,28 +206,24 @@ void add_caches(const path& home, sandbox_rules& rules) {
 
 }  // namespace
 
-bool lies_in(const path& path, const std::filesystem::path& folder) {
-    const auto way = path.lexically_relative(folder);
-    return !way.empty() && *way.begin() != "..";
-}
-
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options) {
     git_folders git = git_folders_of(place.workspace);
     if (git.own.empty()) git = {place.workspace / ".git", place.workspace / ".git", place.workspace / ".git"};
     std::vector<std::string> paths{git.own / "commondir", git.own / "config.worktree"};
     if (git.marker != git.own) paths.insert(paths.end(), {git.own / "gitdir", git.marker});
     add_programs_of(git.shared, git.marker.parent_path(), options.home, paths);
-    for (const path& other : entries_of(git.shared / "worktrees")) {
+    for (const path& other : entries_of(git.shared / "worktrees", most_entries)) {
         if (other != git.own) paths.insert(paths.end(), {other / "commondir", other / "config.worktree"});
     }
     // A submodule's name may have slashes, and it may have submodules of its own.
-    std::vector<path> folders = entries_of(git.shared / "modules");
+    std::vector<path> folders = entries_of(git.shared / "modules", most_entries);
     for (std::size_t i = 0; i < std::min(folders.size(), most_entries); ++i) {
         const path folder = folders[i];
         std::error_code missing;
         const bool is_module = exists(folder / "HEAD", missing);
         if (is_module) add_programs_of(folder, folder, options.home, paths);
-        std::ranges::move(entries_of(is_module ? folder / "modules" : folder), std::back_inserter(folders));
+        std::ranges::move(entries_of(is_module ? folder / "modules" : folder, most_entries),
+                          std::back_inserter(folders));
     }
     for (const char* name :
          {"whilst.json", ".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".husky", ".githooks"}) {
@@ -274,10 +256,8 @@ sandbox_rules rules_for_looking(const storage& place, const confinement_options&
             rules.write.push_back(folder);
     }
     for (const char* name : usual_devices) rules.write.push_back(std::string("/dev/") + name);
-    std::error_code missing;
-    for (std::filesystem::directory_iterator device("/dev", missing); !missing && device != end(device);
-         device.increment(missing)) {
-        if (device->path().filename().native().starts_with("nvidia")) rules.write.push_back(device->path());
+    for (const path& device : entries_of("/dev", std::numeric_limits<std::size_t>::max())) {
+        if (last_component(device.native()).starts_with("nvidia")) rules.write.push_back(device);
     }
     rules.hint =
         "This ran in a sandbox that can write only to temporary folders, and has no network. If that is the cause, "

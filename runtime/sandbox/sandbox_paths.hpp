@@ -7,8 +7,6 @@
 /// Which paths a sandbox grants, hides and protects. All that these give are absolute and free of links.
 namespace whilst {
 
-bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
-
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options);
 /// The other protected paths are only watched, since a checkout that could not change them would fail half-way.
 bool is_kept_read_only(const std::filesystem::path& one);

@@ -19,18 +19,17 @@ constexpr std::size_t instructions_in_window = 8;
 constexpr std::size_t most_imports = 16;
 
 std::vector<std::filesystem::path> instructions_in(const std::filesystem::path& folder) {
+    constexpr std::size_t most_entries = 5000;
     constexpr std::size_t most_rules = 64;
     std::error_code missing;
     const auto has = [&](const char* name) { return exists(symlink_status(folder / name, missing)); };
     for (const char* name : {"AGENTS.override.md", "AGENTS.md"}) {
         if (has(name)) return {folder / name};
     }
-    std::vector<std::filesystem::path> files;
-    for (std::filesystem::directory_iterator entry(folder / ".claude/rules", missing);
-         !missing && entry != end(entry) && files.size() < most_rules; entry.increment(missing)) {
-        if (entry->path().extension() == ".md") files.push_back(entry->path());
-    }
+    auto files = entries_of(folder / ".claude/rules", most_entries);
+    std::erase_if(files, [](const auto& file) { return file.extension() != ".md"; });
     std::ranges::sort(files);
+    files.resize(std::min(files.size(), most_rules));
     for (const char* name : {".claude/CLAUDE.md", "CLAUDE.md"}) {
         if (has(name)) files.insert(files.begin(), folder / name);
     }
@@ -67,8 +66,7 @@ private:
     bool read_one(const std::filesystem::path& file, const std::filesystem::path& root) {
         const std::string name = name_for_model(place_, file);
         try {
-            std::error_code unresolved;
-            if (!seen_.insert(weakly_canonical(file, unresolved)).second) return false;
+            if (!seen_.insert(without_links(file)).second) return false;
             auto found = read_document({place_, root, file}, largest_instructions, may_read_);
             if (!found || one_line(found->text).empty()) return false;
             pieces.push_back({name, std::move(*found)});

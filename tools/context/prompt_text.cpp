@@ -20,7 +20,7 @@ constexpr std::size_t most_broken_names = 20;
 
 /// A clone chooses where its links lead, and the workspace may hold secrets that it did not bring.
 bool is_fit_for_prompt(const std::string& path) {
-    return path.ends_with(".md") && !files::has_component(path, ".git");
+    return path.ends_with(".md") && !has_component(path, ".git");
 }
 
 }  // namespace
@@ -32,8 +32,7 @@ read_rule read_rule_of(const agent_options& agent) {
 }
 
 std::string name_for_model(const storage& place, const std::filesystem::path& path) {
-    const bool is_inside = files::is_within(path.native(), place.workspace.native());
-    return text::valid_utf8((is_inside ? path.lexically_relative(place.workspace) : path).native());
+    return text::valid_utf8(relative_if_inside(path, place.workspace).native());
 }
 
 std::vector<std::filesystem::path> project_folders(const storage& place) {

@@ -15,8 +15,8 @@ struct rooted_pattern {
     glob_pattern rest;
 
     bool wants(std::string_view path, bool is_folder) const {
-        if (!is_within(path, root.relative)) return is_folder && is_within(root.relative, path);
-        const auto inner = below(path, root.relative);
+        if (!lies_in_as_written(path, root.relative)) return is_folder && lies_in_as_written(root.relative, path);
+        const auto inner = path_below(path, root.relative);
         return is_folder ? rest.may_match_inside(inner) : rest.matches(inner);
     }
 };
@@ -53,7 +53,7 @@ awaitable<tool_result> run_glob(tool_context& context, const json::object& argum
     const auto pattern = root_pattern(context.storage(), start, string_argument(arguments, "pattern"));
     const location as_written = pattern.root / pattern.rest_as_written;
     if (auto named = named_file(context, as_written)) co_return tool_result{.content = std::move(*named)};
-    if (!is_within(pattern.root.relative, start.relative) || pattern.root.relative.starts_with('/')) {
+    if (!lies_in_as_written(pattern.root.relative, start.relative) || pattern.root.relative.starts_with('/')) {
         start = pattern.root.relative.starts_with('/') ? locate_existing(context, pattern.root.relative)
                                                        : locate(context.storage(), ".");
     }

@@ -217,7 +217,7 @@ walker::filter file_filter(std::string_view pattern, const location& start) {
     return [by_name, is_negated, &start, files = glob_pattern(meant)](std::string_view path, bool is_folder) {
         if (is_folder) return true;
         return is_negated != (by_name ? files.matches(last_component(path))
-                                      : files.matches(path) || files.matches(below(path, start.relative)));
+                                      : files.matches(path) || files.matches(path_below(path, start.relative)));
     };
 }
 

@@ -1,6 +1,6 @@
 #include "tools/files/ignore_rules.hpp"
 
-#include "tools/files/location.hpp"
+#include "store/base/paths.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 

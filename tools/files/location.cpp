@@ -22,7 +22,11 @@ std::filesystem::path follow_links(std::filesystem::path reached, const std::fil
         const auto step = std::move(ahead.front());
         ahead.pop_front();
         if (step.empty() || step == ".") continue;
-        reached = step == ".." ? reached.parent_path() : reached / step;
+        if (step == "..") {
+            reached = reached.parent_path();
+            continue;
+        }
+        reached /= step;
 
         std::error_code not_a_link;
         const auto target = std::filesystem::read_symlink(reached, not_a_link);
@@ -46,31 +50,25 @@ location locate(const storage& place, std::string_view path) {
     if (path.size() >= PATH_MAX) throw error(errc::invalid_arguments, "the path is too long");
 
     // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
-    const char* const home = std::getenv("HOME");
-    const bool is_from_home = path.starts_with("~/");
-    auto absolute =
-        follow_links(workspace, is_from_home ? fmt::format("{}{}", home != nullptr ? home : "", path.substr(1)) : path);
-    if (is_within(absolute.native(), place.jobs().logs_folder().native())) return {absolute, absolute, true};
-    const bool is_beside_state =
-        workspace != place.state_home && is_within(workspace.native(), place.state_home.native());
-    if (!is_beside_state && is_within(absolute.native(), place.state_home.native())) {
+    auto absolute = follow_links(workspace, with_home(path));
+    const auto is_in = [&](const std::filesystem::path& folder) {
+        return lies_in_as_written(absolute.native(), folder.native());
+    };
+    if (is_in(place.jobs().logs_folder())) return {absolute, absolute, true};
+    const bool is_workspace_in_state = workspace != place.state_home && lies_in(workspace, place.state_home);
+    if (is_in(place.state_home) && !is_workspace_in_state) {
         throw error(errc::path_escape,
                     fmt::format("{} is part of whilst's own state, of which only logs can be read", path));
     }
-    std::string relative = absolute.lexically_relative(workspace).native();
-    if (is_within(relative, "..")) {
-        const auto holds_it = [&](const auto& folder) { return is_within(absolute.native(), folder.native()); };
-        if (std::ranges::any_of(place.added_folders, holds_it)) return {absolute, absolute};
-        if (std::ranges::any_of(place.read_only_folders, holds_it)) return {absolute, absolute, false, true};
-        std::error_code missing;
-        const std::string inside = std::filesystem::path(path).relative_path();
-        const bool may_mean_inside = path.starts_with('/') && !inside.empty() && !has_component(inside, "..") &&
-                                     exists(workspace / inside, missing);
-        throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}{}", path, workspace.native(),
-                                                   may_mean_inside ? ". Did you mean " + inside + "?" : ""));
-    }
-    if (relative == ".") relative.clear();
-    return {std::move(absolute), std::move(relative)};
+    if (is_in(workspace)) return {absolute, std::string(path_below(absolute.native(), workspace.native()))};
+    if (lies_in_any(absolute.native(), place.added_folders)) return {absolute, absolute};
+    if (lies_in_any(absolute.native(), place.read_only_folders)) return {absolute, absolute, false, true};
+    std::error_code missing;
+    const std::string inside = std::filesystem::path(path).relative_path();
+    const bool may_mean_inside =
+        path.starts_with('/') && !inside.empty() && !has_component(inside, "..") && exists(workspace / inside, missing);
+    throw error(errc::path_escape, fmt::format("{} leads outside the workspace, {}{}", path, workspace.native(),
+                                               may_mean_inside ? ". Did you mean " + inside + "?" : ""));
 }
 
 location locate_for_writing(const storage& stored, std::string_view path) {
@@ -89,27 +87,10 @@ std::filesystem::path root_of(const storage& place, const location& inside) {
     if (inside.is_log) return place.jobs().logs_folder();
     for (const auto* folders : {&place.added_folders, &place.read_only_folders}) {
         for (const auto& folder : *folders) {
-            if (inside.relative.starts_with('/') && is_within(inside.relative, folder.native())) return folder;
+            if (lies_in(inside.relative, folder)) return folder;
         }
     }
     return place.workspace;
-}
-
-bool is_within(std::string_view path, std::string_view folder) {
-    if (folder == "/") return path.starts_with('/');
-    return folder.empty() || (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
-}
-
-std::string_view below(std::string_view path, std::string_view folder) {
-    return folder.empty() ? path : path.substr(std::min(path.size(), folder.size() + 1));
-}
-
-bool has_component(std::string_view path, std::string_view name) {
-    return fmt::format("/{}/", path).find(fmt::format("/{}/", name)) != std::string::npos;
-}
-
-std::string_view last_component(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
 }
 
 }  // namespace whilst::tools::files

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/base/paths.hpp"
+
 #include <whilst/storage.hpp>
 
 #include <filesystem>
@@ -29,12 +31,5 @@ location locate_for_writing(const storage& stored, std::string_view path);
 
 /// The workspace, the added folder or the folder of logs that holds `inside`.
 std::filesystem::path root_of(const storage& place, const location& inside);
-
-/// Whether `path` is `folder` or inside it. Both are relative, or both absolute.
-bool is_within(std::string_view path, std::string_view folder);
-/// The part of `path` that follows `folder`, which it must be within.
-std::string_view below(std::string_view path, std::string_view folder);
-bool has_component(std::string_view path, std::string_view name);
-std::string_view last_component(std::string_view path);
 
 }  // namespace whilst::tools::files

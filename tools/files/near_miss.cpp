@@ -119,9 +119,8 @@ std::string similar_name_hint(const tool_context& context, const location& place
     const letter_pairs pairs = pairs_in(wanted);
     std::string best;
     double highest = least_likeness;
-    std::filesystem::directory_iterator entry(missing.parent_path(), unknown);
-    for (std::size_t count = 0; entry != end(entry) && count < most_names_compared; entry.increment(unknown), ++count) {
-        const std::string name = entry->path().filename();
+    for (const auto& entry : entries_of(missing.parent_path(), most_names_compared)) {
+        const std::string name = entry.filename();
         const std::string looks = looks_of(name);
         const double score = looks == wanted ? 1 : likeness(pairs, pairs_in(looks));
         if (score <= highest || name == missing.filename()) continue;

@@ -88,7 +88,7 @@ awaitable<void> walker::begin() {
         if (!scope.covers(folder.native(), true)) continue;
         // Whoever names an ignored folder, or works in one that git knows nothing of, wants what is in it.
         const bool is_tracked = co_await scope.is_tracked(folder.native());
-        if (!is_tracked || !is_within(root.native(), folder.native())) scope.lift();
+        if (!is_tracked || !lies_in(root, folder)) scope.lift();
     }
     co_await enter(start_, scope);
 }

@@ -5,6 +5,7 @@
 #include "apps/cli/terminal/console.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/descriptor.hpp"
+#include "store/base/paths.hpp"
 
 #include <fmt/format.h>
 
@@ -61,9 +62,7 @@ std::string read_configuration_file(const std::filesystem::path& file) {
 
 bool leads_outside(const std::filesystem::path& file, const std::filesystem::path& workspace) {
     std::error_code unresolved;
-    const auto root = std::filesystem::canonical(workspace, unresolved);
-    const auto relative = std::filesystem::canonical(file, unresolved).lexically_relative(root);
-    return relative.empty() || *relative.begin() == "..";
+    return !lies_in(canonical(file, unresolved), canonical(workspace, unresolved));
 }
 
 layer dotenv_layer(const std::filesystem::path& workspace) {
@@ -126,14 +125,10 @@ std::optional<double> seconds_with_unit(std::string_view text) {
 
 }  // namespace
 
-// The XDG specification has a relative path ignored.
 std::filesystem::path user_settings_path() {
-    const auto absolute = [](const char* name) {
-        const char* value = std::getenv(name);
-        return std::filesystem::path(value != nullptr && *value == '/' ? value : "");
-    };
-    if (const auto folder = absolute("XDG_CONFIG_HOME"); !folder.empty()) return folder / "whilst/settings.json";
-    const auto home = absolute("HOME");
+    if (const auto folder = path_in_variable("XDG_CONFIG_HOME"); !folder.empty())
+        return folder / "whilst/settings.json";
+    const auto home = path_in_variable("HOME");
     return home.empty() ? home : home / ".config/whilst/settings.json";
 }
 

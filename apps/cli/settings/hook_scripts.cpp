@@ -1,5 +1,7 @@
 #include "apps/cli/settings/hook_scripts.hpp"
 
+#include "store/base/paths.hpp"
+
 #include <whilst/rules.hpp>
 
 #include <algorithm>
@@ -16,7 +18,7 @@ constexpr std::array interpreters{".",   "bash", "bun", "dash",   "deno",    "fi
                                   "php", "pwsh", "run", "python", "python3", "ruby", "source", "sh",   "zsh"};
 
 bool is_interpreter(const std::string& word) {
-    return std::ranges::count(interpreters, word.substr(word.rfind('/') + 1)) > 0;
+    return std::ranges::count(interpreters, last_component(word)) > 0;
 }
 
 class script_finder {
@@ -24,8 +26,8 @@ public:
     explicit script_finder(const fs::path& workspace) : workspace_(workspace), folder_(workspace) {}
 
     void visit(const std::vector<std::string>& words) {
-        if (words.front() == "cd" && words.size() > 1) folder_ = place_of(words.back());
-        const std::string program = words.front().substr(words.front().rfind('/') + 1);
+        if (words.front() == "cd" && words.size() > 1) folder_ = resolve(words.back());
+        const std::string_view program = last_component(words.front());
         const bool takes_program_file =
             program.ends_with("awk") || program == "jq" || program == "sed" || program == "make";
         bool expects_code = false;
@@ -35,7 +37,7 @@ public:
             const bool is_run = previous.empty() ? word.find('/') != std::string::npos
                                                  : expects_code || (takes_program_file && previous == "-f");
             if (!word.starts_with('-')) {
-                add(place_of(word), is_run);
+                add(resolve(word), is_run);
                 expects_code = is_interpreter(word);
             }
             previous = word;
@@ -45,11 +47,10 @@ public:
     std::set<std::string> found;
 
 private:
-    fs::path place_of(std::string word) const {
+    fs::path resolve(const std::string& word) const {
         for (const std::string root : {"$CLAUDE_PROJECT_DIR", "${CLAUDE_PROJECT_DIR}", "${CLAUDE_PROJECT_DIR:-.}",
                                        "$PWD", "${PWD}", "$(pwd)", "$(git rev-parse --show-toplevel)"}) {
-            const bool starts_there = word == root || word.starts_with(root + '/');
-            if (starts_there) return (workspace_.native() + word.substr(root.size()));
+            if (lies_in_as_written(word, root)) return (workspace_.native() + word.substr(root.size()));
         }
         return folder_ / word;
     }
@@ -62,11 +63,11 @@ private:
     void add(const fs::path& file, bool is_run) {
         std::error_code missing;
         const fs::file_status facts = status(file, missing);
-        const fs::path inside = file.lexically_normal().lexically_relative(workspace_);
-        if (!is_regular_file(facts) || inside.empty() || *inside.begin() == "..") return;
+
+        if (!is_regular_file(facts) || !lies_in(file, workspace_)) return;
         const bool is_program = (facts.permissions() & fs::perms::owner_exec) != fs::perms::none;
         if (is_run || is_program || std::ranges::count(script_endings, file.extension().native()) > 0)
-            found.insert(inside);
+            found.insert(file.lexically_normal().lexically_relative(workspace_));
     }
 
     fs::path workspace_;

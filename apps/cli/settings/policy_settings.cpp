@@ -7,6 +7,7 @@
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/settings_node.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 
@@ -95,11 +96,8 @@ std::vector<std::filesystem::path> added_folders_of(const settings_file& file, c
 
 }  // namespace
 
-std::filesystem::path folder_named(std::string name, const std::filesystem::path& workspace) {
-    name = std::string(trimmed(name));
-    const char* home = std::getenv("HOME");
-    if (home != nullptr && (name + '/').starts_with("~/")) name.replace(0, 1, home);
-    return (workspace / name).lexically_normal();
+std::filesystem::path folder_named(std::string_view name, const std::filesystem::path& workspace) {
+    return (workspace / with_home(trimmed(name) == "~" ? "~/" : trimmed(name))).lexically_normal();
 }
 
 bool file_policy::grants() const {

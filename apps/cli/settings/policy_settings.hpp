@@ -55,6 +55,6 @@ struct file_policy {
 file_policy policy_of(const settings_file& file, const agent_options& agent);
 
 /// A relative path is from the workspace, and `~` is the home folder.
-std::filesystem::path folder_named(std::string name, const std::filesystem::path& workspace);
+std::filesystem::path folder_named(std::string_view name, const std::filesystem::path& workspace);
 
 }  // namespace whilst::cli

@@ -5,6 +5,7 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/job.hpp>
 
@@ -21,9 +22,7 @@ constexpr duration window_lifetime = std::chrono::days(30);
 constexpr std::size_t smallest_remembered_window = 8192;
 
 std::optional<json::object> read_private(const std::filesystem::path& name) {
-    std::error_code unresolved;
-    const auto text =
-        store::read_file(*store::native_file_system(), weakly_canonical(name, unresolved), largest_private_file);
+    const auto text = store::read_file(*store::native_file_system(), without_links(name), largest_private_file);
     if (!text) return std::nullopt;
     json::object stored = store::parse_object(*text);
     store::check_format(stored, private_format);

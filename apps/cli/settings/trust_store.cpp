@@ -2,6 +2,7 @@
 
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 
@@ -51,8 +52,7 @@ json::object trust_store::load() const {
 }
 
 std::string trust_store::digest_of_script(const std::string& name) const {
-    std::error_code missing;
-    const auto file = weakly_canonical(place_.workspace / name, missing);
+    const auto file = without_links(place_.workspace / name);
     try {
         return sha256_of(store::read_file(*place_.files, file, largest_trusted).value_or(""));
     } catch (const std::exception&) {

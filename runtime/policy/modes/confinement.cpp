@@ -2,6 +2,7 @@
 #include "runtime/policy/modes/named_files.hpp"
 #include "runtime/sandbox/sandbox_paths.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/paths.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/rules.hpp>

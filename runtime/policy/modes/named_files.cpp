@@ -1,6 +1,6 @@
 #include "runtime/policy/modes/named_files.hpp"
 
-#include "runtime/sandbox/sandbox_paths.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
@@ -67,7 +67,7 @@ ruling judge_named_files(const action& command, const policy& rules, const std::
     ruling strictest{permission::allow};
     for (const std::string& file : files) {
         const auto real = std::filesystem::canonical(file, missing);
-        const std::string name = lies_in(real, workspace) ? real.lexically_relative(workspace) : real;
+        const std::string name = relative_if_inside(real, workspace);
         const ruling said = missing ? strictest : rules({"read_file", effect::reads, name});
         // A folder named .env is a Python environment.
         if (said.permission <= strictest.permission || (!said.by_rule && !is_regular_file(real, missing))) continue;

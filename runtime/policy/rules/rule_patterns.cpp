@@ -1,6 +1,7 @@
 #include "runtime/policy/rules/rule_patterns.hpp"
 
 #include "runtime/policy/rules/loose_match.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>
@@ -22,16 +23,7 @@ std::pair<std::filesystem::path, std::string_view> with_links_followed(std::stri
                                                                        const std::filesystem::path& workspace) {
     const auto special = pattern.find_first_of("*?[{\\");
     const auto fixed = special == std::string_view::npos ? pattern.size() : pattern.rfind('/', special) + 1;
-    std::string start(pattern.substr(0, fixed));
-    if (const char* home = std::getenv("HOME"); start.starts_with("~/"))
-        start.replace(0, 1, home != nullptr ? home : "");
-    std::error_code unresolved;
-    return {weakly_canonical(workspace / start, unresolved), pattern.substr(fixed)};
-}
-
-bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder) {
-    const auto way = path.lexically_relative(folder);
-    return !way.empty() && *way.begin() != "..";
+    return {without_links(workspace / with_home(pattern.substr(0, fixed))), pattern.substr(fixed)};
 }
 
 }  // namespace
@@ -109,9 +101,9 @@ path_pattern::path_pattern(std::string_view pattern, const reachable_folders& re
     const auto from = [&, &start = start, &rest = rest](const std::filesystem::path& root) {
         return fmt::format("./{}/{}", literal_path_pattern(start.lexically_relative(root).native()), rest);
     };
-    const bool is_in_workspace = is_inside(start, reach.workspace);
+    const bool is_in_workspace = lies_in(start, reach.workspace);
     const auto overlaps = [&start = start](const auto& folder) {
-        return is_inside(start, folder) || is_inside(folder, start);
+        return lies_in(start, folder) || lies_in(folder, start);
     };
     if (is_indirect && !is_in_workspace) {
         if (overlaps(reach.workspace)) workspace_ = reach.workspace.native().substr(1) + '/';

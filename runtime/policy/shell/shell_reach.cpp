@@ -1,5 +1,7 @@
 #include "runtime/policy/shell/shell_reach.hpp"
 
+#include "store/base/paths.hpp"
+
 #include <algorithm>
 #include <utility>
 
@@ -14,10 +16,6 @@ constexpr std::string_view wrappers =
 constexpr std::string_view runners =
     " bun bundle conda hatch mamba micromamba mise npm pdm pipenv pipx pixi pnpm poetry python python3 rye uv yarn ";
 constexpr std::string_view shells = " ash bash dash flock ksh runuser script sh su zsh ";
-
-std::string_view without_folder(std::string_view program) {
-    return program.substr(program.rfind('/') + 1);
-}
 
 /// Expands one group such as `{a,b}`, which is all that spelling out a command takes.
 void add_alternatives(std::vector<word>& words, const std::string& text) {
@@ -90,7 +88,7 @@ private:
 
     void visit(std::span<const word> words, std::string_view input, std::size_t depth) {
         if (words.empty() || !found.is_whole) return;
-        const std::string_view program = without_folder(words.front().text);
+        const std::string_view program = last_component(words.front().text);
         record(words, words.front().text.size() - program.size(), depth);
         const auto arguments = words.subspan(1);
         if (is_among(program, wrappers)) visit_wrapped(program, arguments, input, depth + 1);

@@ -3,6 +3,7 @@
 #include "runtime/linux/system.hpp"
 #include "runtime/sandbox/keeper/call_filter.hpp"
 #include "runtime/sandbox/keeper/landlock.hpp"
+#include "store/base/paths.hpp"
 
 #include <array>
 #include <csignal>
@@ -162,8 +163,7 @@ int call_broker::connect_to_file(const seccomp_notif& call, int socket, const ch
     if (!file) return errno;
     const std::string pinned = path_of_descriptor(file.get());
     std::error_code unknown;
-    if (const std::string real = std::filesystem::read_symlink(pinned, unknown);
-        !is_beneath_any(real, rules_.sockets)) {
+    if (const std::string real = std::filesystem::read_symlink(pinned, unknown); !lies_in_any(real, rules_.sockets)) {
         refused_ = real;
         return EACCES;
     }

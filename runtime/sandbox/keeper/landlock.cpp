@@ -2,6 +2,7 @@
 
 #include "runtime/linux/system.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/paths.hpp"
 
 #include <algorithm>
 #include <memory>
@@ -62,7 +63,7 @@ public:
         std::set<std::string_view> hidden;
         std::set<std::string_view> holding;
         for (const std::string_view path : rules_.hide) {
-            if (!path.starts_with(folder)) continue;
+            if (!lies_in_as_written(path, folder)) continue;
             const std::size_t slash = path.find('/', folder.size());
             (slash == std::string_view::npos ? hidden : holding).insert(path.substr(0, slash).substr(folder.size()));
         }
@@ -110,12 +111,6 @@ descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::string>& li
 
 bool enter_ruleset(int ruleset) {
     return ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && ::syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
-}
-
-bool is_beneath_any(std::string_view path, const std::vector<std::string>& folders) {
-    return std::ranges::any_of(folders, [path](const std::string& folder) {
-        return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
-    });
 }
 
 }  // namespace whilst::os

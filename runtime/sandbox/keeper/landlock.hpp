@@ -17,7 +17,4 @@ store::descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::stri
 /// These hold for this process and its descendants, for good.
 bool enter_ruleset(int ruleset);
 
-/// Whether `path` is one of `folders`, or inside one.
-bool is_beneath_any(std::string_view path, const std::vector<std::string>& folders);
-
 }  // namespace whilst::os

@@ -1,7 +1,8 @@
 #include "runtime/sandbox/keeper/mounts.hpp"
 
-#include "runtime/sandbox/keeper/landlock.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/descriptor.hpp"
+#include "store/base/paths.hpp"
 
 #include <algorithm>
 #include <array>
@@ -51,7 +52,7 @@ bool cover(const std::string& path) {
 bool protect_with_mounts(const sandbox_rules& rules) {
     const auto in_reach = [&](std::vector<std::string> paths) {
         std::erase_if(paths, [&](const auto& path) {
-            return !is_beneath_any(path, rules.write) || ::access(path.c_str(), F_OK) < 0;
+            return !lies_in_any(path, rules.write) || ::access(path.c_str(), F_OK) < 0;
         });
         return paths;
     };

@@ -6,6 +6,7 @@
 #include "runtime/sandbox/keeper/landlock.hpp"
 #include "runtime/sandbox/keeper/mounts.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -76,7 +77,7 @@ std::string sandbox::fingerprint() const {
     add(listed_, true);
     for (const auto* paths : {&rules_.write, &rules_.reveal, &rules_.read_only}) add(*paths, false);
     for (const std::string& path : rules_.hide) {
-        if (os::is_beneath_any(path, rules_.write)) add({path}, false);
+        if (lies_in_any(path, rules_.write)) add({path}, false);
     }
     return all;
 }

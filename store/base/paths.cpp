@@ -1,0 +1,63 @@
+#include "store/base/paths.hpp"
+
+#include <cstdlib>
+
+namespace whilst {
+
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder) {
+    // A final slash makes `a` and `a/` the same.
+    const std::string top = (folder / "").lexically_normal();
+    return lies_in_as_written((path / "").lexically_normal().native(), top == "." ? "" : top);
+}
+
+bool lies_in_as_written(std::string_view path, std::string_view folder) {
+    if (folder.empty()) return !path.starts_with('/') && path != ".." && !path.starts_with("../");
+    if (!path.starts_with(folder)) return false;
+    return path.size() == folder.size() || folder.ends_with('/') || path[folder.size()] == '/';
+}
+
+std::string_view path_below(std::string_view path, std::string_view folder) {
+    const std::size_t slash = folder.empty() || folder.ends_with('/') ? 0 : 1;
+    return path.substr(std::min(path.size(), folder.size() + slash));
+}
+
+std::filesystem::path relative_if_inside(const std::filesystem::path& path, const std::filesystem::path& folder) {
+    return lies_in(path, folder) ? path.lexically_relative(folder) : path;
+}
+
+bool has_component(std::string_view path, std::string_view name) {
+    return ('/' + std::string(path) + '/').find('/' + std::string(name) + '/') != std::string::npos;
+}
+
+std::string_view last_component(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+std::filesystem::path without_links(const std::filesystem::path& path) {
+    std::error_code unresolved;
+    const auto real = weakly_canonical(path, unresolved);
+    return unresolved ? path : real.has_filename() ? real : real.parent_path();
+}
+
+std::string with_home(std::string_view path) {
+    if (!path.starts_with("~/")) return std::string(path);
+    const char* home = std::getenv("HOME");
+    return std::string(home != nullptr ? home : "").append(path.substr(1));
+}
+
+std::filesystem::path path_in_variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr && *value == '/' ? value : "";
+}
+
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder, std::size_t most) {
+    std::vector<std::filesystem::path> found;
+    std::error_code failure;
+    for (std::filesystem::directory_iterator entry(folder, failure);
+         !failure && entry != end(entry) && found.size() < most; entry.increment(failure)) {
+        found.push_back(entry->path());
+    }
+    return found;
+}
+
+}  // namespace whilst
