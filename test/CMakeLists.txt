@@ -29,7 +29,7 @@ whilst_test(jobs runtime/async runtime/jobs runtime/upgrade)
 whilst_test(process runtime/executors runtime/sandbox)
 whilst_test(model runtime/model runtime/net)
 whilst_test(agent runtime/agent runtime/workspace)
-whilst_test(policy runtime/policy)
+whilst_test(policy runtime/git runtime/policy)
 whilst_test(tools tools)
 add_test(NAME sandbox_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:process_test>
     --test-suite=sandbox)

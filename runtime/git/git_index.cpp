@@ -1,17 +1,20 @@
 #include "runtime/git/git_index.hpp"
 
-#include "tools/files/input_file.hpp"
+#include "runtime/git/config.hpp"
+#include "runtime/git/git_file.hpp"
 
 #include <whilst/error.hpp>
 
 #include <boost/algorithm/hex.hpp>
+#include <climits>
 
 #include <algorithm>
 
-namespace whilst::tools::files {
+namespace whilst::git {
 namespace {
 
 constexpr std::size_t largest_index = std::size_t{256} << 20U;
+constexpr std::size_t index_chunk = std::size_t{64} << 10U;
 /// An entry's times, device, inode, mode, owner, group and size.
 constexpr std::size_t entry_facts_size = 40;
 constexpr unsigned has_more_flags = 0x4000;
@@ -58,14 +61,13 @@ private:
 }  // namespace
 
 awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size_t hash_size, pacer& pace) {
-    std::error_code missing;
-    if (!is_regular_file(name, missing)) co_return "";
-    const input_file file({canonical(name, missing), name});
+    git_file file(std::move(name));
+    if (file.size() == 0) co_return "";
     if (file.size() > largest_index) throw error(errc::file_error, "git's index is over 256 MiB");
     std::string bytes;
     bytes.reserve(file.size());
-    for (std::uint64_t offset = 0; offset < file.size(); offset += chunk_size) {
-        bytes += file.read(offset, chunk_size);
+    for (std::size_t offset = 0; offset < file.size(); offset += index_chunk) {
+        bytes += file.read(index_chunk);
         if (pace.due()) co_await pace.rest();
     }
 
@@ -88,7 +90,8 @@ awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size
     co_return "";
 }
 
-awaitable<void> git_index::load(const repository& found, std::size_t hash_size, pacer& pace) {
+awaitable<void> git_index::load(const repository& found, pacer& pace) {
+    const std::size_t hash_size = settings_of(found).hash_size;
     const std::string shared = co_await add_file(found.own_folder / "index", hash_size, pace);
     if (shared.empty()) co_return;
     co_await add_file(found.own_folder / shared, hash_size, pace);
@@ -101,4 +104,4 @@ bool git_index::tracks(std::string_view path) const {
     return (next != paths_.end() && next->starts_with(inside)) || std::binary_search(paths_.begin(), next, path);
 }
 
-}  // namespace whilst::tools::files
+}  // namespace whilst::git

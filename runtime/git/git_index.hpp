@@ -6,13 +6,13 @@
 
 #include <vector>
 
-namespace whilst::tools::files {
+namespace whilst::git {
 
 /// The paths that a repository tracks, from versions 2 to 4 of git's index.
 class git_index {
 public:
     /// Throws if the index cannot be read. A missing one tracks nothing.
-    awaitable<void> load(const repository& found, std::size_t hash_size, pacer& pace);
+    awaitable<void> load(const repository& found, pacer& pace);
 
     /// Whether `path`, from the repository's root, or anything inside it is tracked.
     bool tracks(std::string_view path) const;
@@ -26,4 +26,4 @@ private:
     std::vector<std::string> paths_;
 };
 
-}  // namespace whilst::tools::files
+}  // namespace whilst::git

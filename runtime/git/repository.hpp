@@ -6,7 +6,7 @@
 
 /// Git's files, read directly. Running git would cost each search several processes, fail where git is missing or
 /// distrusts the folder's owner, and let a repository's settings start programs.
-namespace whilst::tools::files {
+namespace whilst::git {
 
 struct repository {
     std::filesystem::path root;           ///< Of the working tree.
@@ -15,19 +15,13 @@ struct repository {
 };
 
 std::optional<repository> repository_at(const std::filesystem::path& folder);
-/// The innermost one that holds `folder`.
+/// The innermost repository that holds `folder`. As with git, a broken `.git` file hides those above it.
 std::optional<repository> repository_around(std::filesystem::path folder);
+/// The same, for granting access. A command may have written the `.git` file, so the folder that it names is believed
+/// only if it is a submodule's, or a worktree's that points back.
+std::optional<repository> verified_repository_around(const std::filesystem::path& folder);
 
-struct git_settings {
-    std::filesystem::path excludes_file;
-    bool ignores_case = false;
-    std::size_t hash_size = 20;
-};
+/// Empty if `HEAD` is detached. Throws if it cannot be read.
+std::string branch_of(const repository& found);
 
-/// From the system's file, the user's and the repository's, with what they include.
-git_settings settings_of(const repository& found);
-
-/// A file of up to 1 MiB, without a UTF-8 mark. Empty if it is missing. Throws if it cannot be read.
-std::string read_git_file(const std::filesystem::path& name);
-
-}  // namespace whilst::tools::files
+}  // namespace whilst::git

@@ -1,16 +1,14 @@
 #include "runtime/sandbox/sandbox_paths.hpp"
 
+#include "runtime/git/config.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/paths.hpp"
+#include "store/base/strings.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 
 #include <array>
@@ -83,42 +81,10 @@ constexpr std::array tool_caches{tool_cache{"pip", ".cache/pip"},    tool_cache{
 
 bool is_installed(const char* program) {
     const char* setting = std::getenv("PATH");
-    std::vector<std::string> folders;
-    boost::split(folders, std::string(setting != nullptr ? setting : ""), boost::is_any_of(":"));
-    return std::ranges::any_of(folders,
-                               [&](const path& folder) { return ::access((folder / program).c_str(), X_OK) == 0; });
-}
-
-path path_in_file(const path& file, std::string_view prefix) {
-    std::error_code missing;
-    std::string line;
-    if (is_regular_file(file, missing)) std::getline(std::ifstream(file), line);
-    return line.starts_with(prefix) && !line.empty() ? without_links(file.parent_path() / line.substr(prefix.size()))
-                                                     : path();
-}
-
-struct git_folders {
-    path marker;  ///< The `.git` at the root of the tree.
-    path own;
-    path shared;
-};
-
-// A command may have written the `.git` file, so only a folder that points back at it, or a submodule's, is believed.
-git_folders git_folders_of(const path& workspace) {
-    std::error_code missing;
-    const path folder = store::repository_root(workspace);
-    if (folder.empty()) return {};
-    const path marker = folder / ".git";
-    if (is_directory(symlink_status(marker, missing))) return {marker, marker, marker};
-    const path own = path_in_file(marker, "gitdir: ");
-    if (own.parent_path().filename() == "worktrees" && path_in_file(own / "gitdir", "") == marker) {
-        return {marker, own, own.parent_path().parent_path()};
+    for (std::string_view rest = setting != nullptr ? setting : ""; !rest.empty();) {
+        if (::access((path(text::take_field(rest, ':')) / program).c_str(), X_OK) == 0) return true;
     }
-    for (path above = folder; above.has_relative_path() && !own.empty();) {
-        above = above.parent_path();
-        if (lies_in(own, above / ".git/modules")) return {marker, own, own};
-    }
-    return {};
+    return false;
 }
 
 constexpr std::size_t most_entries = 1000;
@@ -132,13 +98,7 @@ void add_programs_of(const path& git, const path& root, const path& home, std::v
             paths.push_back(without_links(hook.parent_path() / read_symlink(hook, missing)));
     }
     if (is_symlink(git / "hooks", missing)) paths.push_back(without_links(git / "hooks"));
-    if (!is_regular_file(git / "config", missing)) return;
-    std::ifstream settings(git / "config");
-    std::size_t count = 0;
-    for (std::string line; ++count < 10 * most_entries && std::getline(settings, line);) {
-        const std::size_t equals = std::min(line.find('='), line.size());
-        const std::string key = boost::to_lower_copy(boost::trim_copy(line.substr(0, equals)));
-        const std::string value = boost::trim_copy_if(line.substr(equals), boost::is_any_of("= \t\r\""));
+    for (const auto& [section, key, value] : git::read_config(git / "config")) {
         if ((key != "hookspath" && key != "path") || value.empty() || value.starts_with("/dev/")) continue;
         paths.push_back(
             without_links(value.starts_with("~/") ? home / value.substr(2) : (key == "path" ? git : root) / value));
@@ -169,8 +129,8 @@ constexpr std::array moved_folders{moved_folder{"GOCACHE", ".cache/go-build"},
                                    moved_folder{"XDG_CACHE_HOME", ".cache"},
                                    moved_folder{"XDG_DATA_HOME", ".local/share"}};
 
-/// Where the environment has put what is usually `name` in the home folder.
-path place_of(const path& home, const path& name) {
+/// `home / name`, unless a variable such as `XDG_CACHE_HOME` has moved it.
+path configured_path(const path& home, const path& name) {
     for (const moved_folder& moved : moved_folders) {
         const path setting = path_in_variable(moved.variable);
         if (!setting.empty() && lies_in(name, moved.usual))
@@ -194,29 +154,31 @@ void add_caches(const path& home, sandbox_rules& rules) {
     std::error_code failure;
     for (const tool_cache& cache : tool_caches) {
         if (!is_installed(cache.program)) continue;
-        const path folder = place_of(home, cache.folder);
+        const path folder = configured_path(home, cache.folder);
         create_directories(folder, failure);
         if (!lies_in(home, folder)) rules.write.push_back(folder);
     }
     for (const char* lock : {".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache"}) {
-        if (is_installed("cargo")) std::ofstream(place_of(home, lock), std::ios::app);
-        rules.write.push_back(place_of(home, lock));
+        if (is_installed("cargo")) std::ofstream(configured_path(home, lock), std::ios::app);
+        rules.write.push_back(configured_path(home, lock));
     }
 }
 
 }  // namespace
 
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options) {
-    git_folders git = git_folders_of(place.workspace);
-    if (git.own.empty()) git = {place.workspace / ".git", place.workspace / ".git", place.workspace / ".git"};
-    std::vector<std::string> paths{git.own / "commondir", git.own / "config.worktree"};
-    if (git.marker != git.own) paths.insert(paths.end(), {git.own / "gitdir", git.marker});
-    add_programs_of(git.shared, git.marker.parent_path(), options.home, paths);
-    for (const path& other : entries_of(git.shared / "worktrees", most_entries)) {
-        if (other != git.own) paths.insert(paths.end(), {other / "commondir", other / "config.worktree"});
+    // A command could make a repository where there is none.
+    const path usual = place.workspace / ".git";
+    const auto [root, own, shared] =
+        git::verified_repository_around(place.workspace).value_or(git::repository{place.workspace, usual, usual});
+    std::vector<std::string> paths{own / "commondir", own / "config.worktree"};
+    if (own != root / ".git") paths.insert(paths.end(), {own / "gitdir", root / ".git"});
+    add_programs_of(shared, root, options.home, paths);
+    for (const path& other : entries_of(shared / "worktrees", most_entries)) {
+        if (other != own) paths.insert(paths.end(), {other / "commondir", other / "config.worktree"});
     }
     // A submodule's name may have slashes, and it may have submodules of its own.
-    std::vector<path> folders = entries_of(git.shared / "modules", most_entries);
+    std::vector<path> folders = entries_of(shared / "modules", most_entries);
     for (std::size_t i = 0; i < std::min(folders.size(), most_entries); ++i) {
         const path folder = folders[i];
         std::error_code missing;
@@ -244,7 +206,8 @@ sandbox_rules rules_for_looking(const storage& place, const confinement_options&
     for (const char* name : credentials_at_home) {
         if (options.home.empty()) break;
         rules.hide.push_back(without_links(options.home / name));
-        if (const path moved = place_of(options.home, name); moved != rules.hide.back()) rules.hide.push_back(moved);
+        if (const path moved = configured_path(options.home, name); moved != rules.hide.back())
+            rules.hide.push_back(moved);
     }
     for (const path& one : options.hide) rules.hide.push_back(without_links(one));
     rules.reveal = {place.jobs().logs_folder()};
@@ -271,9 +234,9 @@ sandbox_rules rules_for_working(const storage& place, const confinement_options&
         granted->insert(granted->end(), place.added_folders.begin(), place.added_folders.end());
     }
     for (const path& one : options.write) rules.write.push_back(without_links(one));
-    if (const git_folders git = git_folders_of(place.workspace); !git.own.empty()) {
-        rules.write.insert(rules.write.end(),
-                           {git.own, git.shared / "objects", git.shared / "refs", git.shared / "logs"});
+    if (const auto found = git::verified_repository_around(place.workspace)) {
+        rules.write.push_back(found->own_folder);
+        for (const char* name : {"objects", "refs", "logs"}) rules.write.push_back(found->shared_folder / name);
     }
     if (!options.home.empty()) add_caches(options.home, rules);
     rules.hint =

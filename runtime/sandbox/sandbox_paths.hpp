@@ -4,7 +4,7 @@
 
 #include <whilst/policy.hpp>
 
-/// Which paths a sandbox grants, hides and protects. All that these give are absolute and free of links.
+/// Which paths a sandbox grants, hides and protects. Each is absolute and free of links.
 namespace whilst {
 
 std::vector<std::string> protected_paths_of(const storage& place, const confinement_options& options);

@@ -56,13 +56,6 @@ path make_folders(file_system& files, const path& folder) {
     return highest;
 }
 
-path repository_root(path folder) {
-    for (std::error_code missing; !exists(folder / ".git", missing); folder = folder.parent_path()) {
-        if (folder == folder.parent_path()) return {};
-    }
-    return folder;
-}
-
 void sync_folders(file_system& files, path folder, const path& top) {
     for (; folder.native().size() > top.native().size(); folder = folder.parent_path()) files.sync_folder(folder);
     files.sync_folder(folder);

@@ -47,9 +47,6 @@ path make_folders(file_system& files, const path& folder);
 /// Syncs `folder` and its parents up to `top`.
 void sync_folders(file_system& files, path folder, const path& top);
 
-/// The innermost of `folder` and its parents that has a `.git`. Empty if none has.
-path repository_root(path folder);
-
 /// Parses a stored JSON object. Throws `damaged_file` if it is not one.
 boost::json::object parse_object(std::string_view text);
 /// The two halves of `parse_object`, for text that is parsed in pieces.

@@ -158,7 +158,7 @@ bool checkpoints::has_open_turn() const {
 }
 
 awaitable<void> checkpoints::before_change(supervisor& commands, problem_handler on_notice) {
-    if (has_failed_ || !files::repository_around(place_.workspace)) co_return;
+    if (has_failed_ || !git::repository_around(place_.workspace)) co_return;
     try {
         is_saved_ = is_saved_ && has_open_turn();
         if (is_saved_) co_return;
@@ -201,7 +201,7 @@ awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_
 }
 
 awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
-    if (!files::repository_around(place_.workspace)) {
+    if (!git::repository_around(place_.workspace)) {
         throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
     }
     if (read_checkpoint_notes(place_).empty()) co_return undo_plan{};

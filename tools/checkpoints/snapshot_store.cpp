@@ -1,6 +1,7 @@
 #include "tools/checkpoints/snapshot_store.hpp"
 
-#include "runtime/git/repository.hpp"
+#include "runtime/git/config.hpp"
+#include "runtime/git/git_file.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "tools/locking.hpp"
@@ -75,8 +76,8 @@ std::vector<std::string> split_at_nuls(std::string_view bytes) {
     return names;
 }
 
-files::repository repository_of(const storage& place) {
-    const auto found = files::repository_around(place.workspace);
+git::repository repository_of(const storage& place) {
+    const auto found = git::repository_around(place.workspace);
     if (!found) throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
     return *found;
 }
@@ -183,8 +184,8 @@ awaitable<snapshot> snapshot_store::take() {
     const auto found = repository_of(place_);
     // A snapshot's names are from the root, which `git init` can move.
     if (store::optional_field<std::string>(notes, "root") != hex_of(found.root)) co_await create();
-    const std::string excludes = files::read_git_file(files::settings_of(found).excludes_file) + '\n' +
-                                 files::read_git_file(found.shared_folder / "info/exclude");
+    const std::string excludes = git::read_file(git::settings_of(found).excludes_file) + '\n' +
+                                 git::read_file(found.shared_folder / "info/exclude");
     if (store::read_file(*place_.files, folder_ / "git/info/exclude", largest_list) != excludes) {
         write_list("git/info/exclude", excludes);
         if (notes.contains("tree")) notes["ignores_changed"] = true;

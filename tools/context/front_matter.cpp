@@ -1,5 +1,7 @@
 #include "tools/context/front_matter.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <whilst/error.hpp>
 
 #include <fmt/format.h>
@@ -16,8 +18,7 @@ namespace {
 
 /// Takes the next line from `rest`, and says whether it is `---`.
 bool take_fence(std::string_view& rest) {
-    const auto line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    const auto line = text::take_field(rest, '\n');
     return line.substr(0, line.find_last_not_of(" \t") + 1) == "---";
 }
 

@@ -1,3 +1,4 @@
+#include "store/base/strings.hpp"
 #include "tools/arguments.hpp"
 #include "tools/context/prompt_text.hpp"
 #include "tools/files/location.hpp"
@@ -68,7 +69,7 @@ private:
         try {
             if (!seen_.insert(without_links(file)).second) return false;
             auto found = read_document({place_, root, file}, largest_instructions, may_read_);
-            if (!found || one_line(found->text).empty()) return false;
+            if (!found || text::one_line(found->text).empty()) return false;
             pieces.push_back({name, std::move(*found)});
             return true;
         } catch (const error& failure) {

@@ -1,3 +1,4 @@
+#include "store/base/strings.hpp"
 #include "store/state/memory_store.hpp"
 #include "tools/arguments.hpp"
 #include "tools/context/prompt_text.hpp"
@@ -37,7 +38,7 @@ awaitable<tool_result> save_memory(tool_context& context, const json::object& ar
     const auto masked = [&](std::string_view name) {
         return text::mask(std::string(string_argument(arguments, name)), context.secrets());
     };
-    const store::memory note{masked("name"), one_line(masked("description")), masked("body")};
+    const store::memory note{masked("name"), text::one_line(masked("description")), masked("body")};
     const auto memories = memories_of(context.storage());
     const std::function<bool()> attempt = [&] { return memories.try_save(note); };
     co_await retry_whilst_locked(attempt, "the memories", context.clock());

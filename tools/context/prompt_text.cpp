@@ -2,6 +2,7 @@
 
 #include "runtime/git/repository.hpp"
 #include "store/base/encoding.hpp"
+#include "store/base/strings.hpp"
 #include "tools/files/input_file.hpp"
 #include "tools/files/line_endings.hpp"
 
@@ -36,7 +37,7 @@ std::string name_for_model(const storage& place, const std::filesystem::path& pa
 }
 
 std::vector<std::filesystem::path> project_folders(const storage& place) {
-    const auto found = files::repository_around(place.workspace);
+    const auto found = git::repository_around(place.workspace);
     std::vector<std::filesystem::path> folders{place.workspace};
     while (found && folders.front() != found->root) folders.insert(folders.begin(), folders.front().parent_path());
     return folders;
@@ -66,19 +67,6 @@ std::optional<document> read_document(const document_place& where, std::size_t l
                     file.size()};
 }
 
-std::string one_line(std::string_view text) {
-    std::string line;
-    for (const char byte : text) {
-        if (static_cast<unsigned char>(byte) > ' ') {
-            line += byte;
-        } else if (!line.empty() && line.back() != ' ') {
-            line += ' ';
-        }
-    }
-    if (line.ends_with(' ')) line.pop_back();
-    return line;
-}
-
 std::size_t prompt_budget(const agent_options& agent, std::size_t most, std::size_t parts) {
     constexpr std::size_t bytes_per_token = 4;
     return agent.window() == 0 ? most : std::min(most, agent.window() * bytes_per_token / parts);
@@ -93,7 +81,7 @@ std::string list_in_prompt(const agent_options& agent, const catalogue& listed, 
         try {
             const auto description = listed.describe(names[next]);
             if (!description) continue;
-            const std::string whole = text::mask(one_line(text::valid_utf8(*description)), agent.secrets);
+            const std::string whole = text::mask(text::one_line(text::valid_utf8(*description)), agent.secrets);
             const auto shown = text::head(whole, longest_listed_description);
             const auto line = fmt::format("\n- {}: {}{}", names[next], shown, shown == whole ? "" : "...");
             if (lines.size() + line.size() > budget) break;
@@ -107,7 +95,7 @@ std::string list_in_prompt(const agent_options& agent, const catalogue& listed, 
     if (next < names.size()) {
         const auto rest = fmt::format("{} more, starting with {}", names.size() - next, text::valid_utf8(names[next]));
         agent.observer->on_notice(fmt::format("the prompt's {} list leaves out {}", listed.kind, rest));
-        lines += fmt::format("\n[Left out for lack of room: {}.]", one_line(rest));
+        lines += fmt::format("\n[Left out for lack of room: {}.]", text::one_line(rest));
     }
     return lines.empty() ? lines : std::string(listed.heading) + lines;
 }

@@ -35,9 +35,6 @@ std::string name_for_model(const storage& place, const std::filesystem::path& pa
 /// From the repository's root down to the workspace. Outside a repository, the workspace alone.
 std::vector<std::filesystem::path> project_folders(const storage& place);
 
-/// Trims `text`, and makes each run of white space in it one space.
-std::string one_line(std::string_view text);
-
 /// `most` bytes, or fewer if that would be more than one `parts`th of the agent's window.
 std::size_t prompt_budget(const agent_options& agent, std::size_t most, std::size_t parts);
 

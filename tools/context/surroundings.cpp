@@ -1,7 +1,7 @@
 #include "runtime/git/repository.hpp"
 #include "tools/checkpoints/git_script.hpp"
-#include "tools/context/prompt_text.hpp"
 
+#include <whilst/agent.hpp>
 #include <whilst/text.hpp>
 #include <whilst/tools/context.hpp>
 
@@ -20,18 +20,17 @@ namespace {
 constexpr duration status_patience = std::chrono::seconds(2);
 
 std::string branch_sentence(const storage& place) {
-    const auto found = files::repository_around(place.workspace);
+    const auto found = git::repository_around(place.workspace);
     if (!found) return "It is not in a git repository.";
-    constexpr std::string_view on_branch = "ref: refs/heads/";
-    std::string head;
+    std::string branch;
     try {
-        head = one_line(text::valid_utf8(text::head(files::read_git_file(found->own_folder / "HEAD"), 300)));
+        branch = text::valid_utf8(text::head(git::branch_of(*found), 300));
     } catch (const error&) {
         return {};
     }
     const std::string root = found->root == place.workspace ? "" : " at " + text::valid_utf8(found->root.native());
-    if (!head.starts_with(on_branch)) return fmt::format("It is in a git repository{}, on no branch.", root);
-    return fmt::format("It is in a git repository{}, on the branch {}.", root, head.substr(on_branch.size()));
+    if (branch.empty()) return fmt::format("It is in a git repository{}, on no branch.", root);
+    return fmt::format("It is in a git repository{}, on the branch {}.", root, branch);
 }
 
 std::string date_and_place(const agent_options& agent) {
@@ -43,7 +42,7 @@ std::string date_and_place(const agent_options& agent) {
 }
 
 awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& commands) {
-    if (!files::repository_around(agent.storage.workspace)) co_return "";
+    if (!git::repository_around(agent.storage.workspace)) co_return "";
     std::string status;
     try {
         const git_runner git{.commands = commands, .sandbox = agent.confinement.get(), .timeout = status_patience};

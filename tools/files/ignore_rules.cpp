@@ -1,8 +1,7 @@
 #include "tools/files/ignore_rules.hpp"
 
 #include "store/base/paths.hpp"
-
-#include <boost/algorithm/string/case_conv.hpp>
+#include "store/base/strings.hpp"
 
 #include <algorithm>
 
@@ -19,10 +18,6 @@ std::string_view without_trailing_spaces(std::string_view line) {
     return line.substr(0, end);
 }
 
-std::string folded(std::string_view text) {
-    return boost::to_lower_copy(std::string(text), std::locale::classic());
-}
-
 }  // namespace
 
 void ignore_rules::add(std::string_view line) {
@@ -36,7 +31,7 @@ void ignore_rules::add(std::string_view line) {
     if (line.starts_with('/')) line.remove_prefix(1);
     // Git matches nothing with `./`, though a glob does.
     if (line.empty() || has_component(line, ".")) return;
-    const std::string pattern = ignores_case_ ? folded(line) : std::string(line);
+    const std::string pattern = ignores_case_ ? text::lower_case(line) : std::string(line);
     constexpr const char* special = "*?[]\\";
     const std::string start = pattern.substr(0, pattern.find_first_of(special));
     std::string end = pattern.substr(pattern.find_last_of(special) + 1);
@@ -50,7 +45,7 @@ void ignore_rules::add(std::string_view line) {
 }
 
 std::optional<bool> ignore_rules::ignores(std::string_view path, bool is_folder) const {
-    const std::string lower = ignores_case_ ? folded(path) : "";
+    const std::string lower = ignores_case_ ? text::lower_case(path) : "";
     if (ignores_case_) path = lower;
     const auto name = last_component(path);
     std::optional<std::size_t> decisive;

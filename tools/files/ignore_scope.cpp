@@ -1,5 +1,9 @@
 #include "tools/files/ignore_scope.hpp"
 
+#include "runtime/git/config.hpp"
+#include "runtime/git/git_file.hpp"
+#include "store/base/strings.hpp"
+
 namespace whilst::tools::files {
 namespace {
 
@@ -15,14 +19,14 @@ ignore_scope::ignore_scope(pacer& pace, problem_handler on_problem)
 awaitable<ignore_scope> ignore_scope::enter(const std::filesystem::path& folder) const {
     ignore_scope inner = *this;
     inner.is_covered_ = covers(folder.native(), true);
-    if (auto found = repository_at(folder)) {
+    if (auto found = git::repository_at(folder)) {
         inner.lift();
-        git_settings settings = settings_of(*found);
-        inner.tree_ = std::make_shared<working_tree>(working_tree{std::move(*found), std::move(settings)});
-        co_await inner.add_rules(inner.tree_->settings.excludes_file, folder);
-        co_await inner.add_rules(inner.tree_->place.shared_folder / "info/exclude", folder);
+        const git::settings settings = git::settings_of(*found);
+        inner.tree_ = std::make_shared<working_tree>(working_tree{*found, settings.ignores_case});
+        co_await inner.add_rules(settings.excludes_file, folder);
+        co_await inner.add_rules(found->shared_folder / "info/exclude", folder);
     }
-    // Git follows no link here.
+    // Git does not read a .gitignore that is a link.
     std::error_code missing;
     const auto own = folder / ".gitignore";
     if (is_regular_file(symlink_status(own, missing))) co_await inner.add_rules(own, folder);
@@ -30,14 +34,13 @@ awaitable<ignore_scope> ignore_scope::enter(const std::filesystem::path& folder)
 }
 
 awaitable<void> ignore_scope::add_rules(std::filesystem::path file, const std::filesystem::path& folder) {
-    ignore_rules rules(tree_ && tree_->settings.ignores_case);
+    ignore_rules rules(tree_ && tree_->ignores_case);
     try {
-        const std::string text = read_git_file(file);
-        if (text.empty()) co_return;
+        const std::string content = git::read_file(file);
+        if (content.empty()) co_return;
         // To git, a lone carriage return ends no line.
-        for (std::size_t from = 0, to = 0; from < text.size(); from = to + 1) {
-            to = std::min(text.find('\n', from), text.size());
-            const std::string_view line = std::string_view(text).substr(from, to - from);
+        for (std::string_view rest = content; !rest.empty();) {
+            const std::string_view line = text::take_field(rest, '\n');
             rules.add(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
             if (pace_->due()) co_await pace_->rest();
         }
@@ -58,11 +61,11 @@ bool ignore_scope::covers(std::string_view path, bool is_folder) const {
 awaitable<bool> ignore_scope::is_tracked(std::string_view path) const {
     if (!tree_) co_return false;
     try {
-        if (!tree_->index) co_await tree_->index.emplace().load(tree_->place, tree_->settings.hash_size, *pace_);
+        if (!tree_->index) co_await tree_->index.emplace().load(tree_->repository, *pace_);
     } catch (const error& cause) {
         on_problem_(cause);
     }
-    co_return tree_->index->tracks(path.substr(prefix_of(tree_->place.root)));
+    co_return tree_->index->tracks(path.substr(prefix_of(tree_->repository.root)));
 }
 
 void ignore_scope::lift() {

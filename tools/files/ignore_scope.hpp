@@ -16,7 +16,7 @@ public:
     /// Told of a file of git's that cannot be read.
     using problem_handler = std::function<void(const error&)>;
 
-    /// It stands above the top of a walk. `pace` must outlive it and those made from it.
+    /// The scope above the top of a walk, which has no rules. `pace` must outlive every scope of the walk.
     ignore_scope(pacer& pace, problem_handler on_problem);
 
     /// For `folder`, which is directly inside this scope's. A repository there starts afresh.
@@ -24,7 +24,7 @@ public:
 
     /// Whether the rules cover an entry of this folder, given by its absolute path.
     bool covers(std::string_view path, bool is_folder) const;
-    /// What is tracked is never left out.
+    /// A tracked path is searched even if the rules cover it.
     awaitable<bool> is_tracked(std::string_view path) const;
 
     /// Drops the rules so far, for a folder that is wanted though they cover it.
@@ -37,9 +37,9 @@ private:
         std::shared_ptr<const rules_file> outer;
     };
     struct working_tree {
-        repository place;
-        git_settings settings;
-        std::optional<git_index> index;
+        git::repository repository;
+        bool ignores_case = false;
+        std::optional<git::git_index> index;
     };
 
     awaitable<void> add_rules(std::filesystem::path file, const std::filesystem::path& folder);
@@ -48,7 +48,7 @@ private:
     problem_handler on_problem_;
     std::shared_ptr<const rules_file> innermost_;
     std::shared_ptr<working_tree> tree_;
-    bool is_covered_ = false;  ///< The folder itself is, so no rule can bring back what is in it.
+    bool is_covered_ = false;  ///< The rules cover the folder itself, so none can bring back its contents.
 };
 
 }  // namespace whilst::tools::files

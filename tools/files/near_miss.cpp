@@ -1,5 +1,6 @@
 #include "tools/files/near_miss.hpp"
 
+#include "store/base/strings.hpp"
 #include "tools/files/input_file.hpp"
 #include "tools/files/line_endings.hpp"
 #include "tools/files/line_reader.hpp"
@@ -36,8 +37,7 @@ std::string looks_of(std::string_view text) {
         std::free(mapped);
     }
     std::erase_if(looks, [](unsigned char byte) { return byte <= ' '; });
-    for (char& byte : looks) byte = byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte - 'A' + 'a') : byte;
-    return looks;
+    return text::lower_case(looks);
 }
 
 using letter_pairs = std::bitset<2048>;

@@ -79,7 +79,7 @@ awaitable<void> walker::begin() {
     open_folder(start_);
     ignore_scope scope(pace_, std::bind_front(&walker::skip, this));
     const std::filesystem::path root = root_of(context_.storage(), start_);
-    const auto around = start_.is_log ? std::nullopt : repository_around(root);
+    const auto around = start_.is_log ? std::nullopt : git::repository_around(root);
     std::filesystem::path folder = around ? around->root : root;
     for (const auto& name : start_.absolute.lexically_relative(folder)) {
         if (name == ".") break;

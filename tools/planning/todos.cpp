@@ -1,5 +1,5 @@
+#include "store/base/strings.hpp"
 #include "tools/arguments.hpp"
-#include "tools/context/prompt_text.hpp"
 
 #include <whilst/tools/planning.hpp>
 
@@ -14,7 +14,7 @@ awaitable<tool_result> write_todos(tool_context& context, const json::object& ar
     std::string list;
     bool any_open = false;
     for (const auto& todo : arguments.at("todos").as_array()) {
-        const std::string content = one_line(string_argument(todo.as_object(), "content"));
+        const std::string content = text::one_line(string_argument(todo.as_object(), "content"));
         if (content.empty()) throw error(errc::invalid_arguments, "a todo's content is empty");
         const auto status = string_argument(todo.as_object(), "status");
         any_open = any_open || status != "completed";

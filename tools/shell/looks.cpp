@@ -70,12 +70,12 @@ shows what_command_shows(const tool_context& context, command_words words) {
 }
 
 awaitable<bool> tracks_nothing_hidden(tool_context& context) {
-    const auto found = files::repository_around(context.workspace());
+    const auto found = git::repository_around(context.workspace());
     if (!found || found->root != context.workspace()) co_return false;
-    files::git_index index;
+    git::git_index index;
     pacer pace;
     try {
-        co_await index.load(*found, files::settings_of(*found).hash_size, pace);
+        co_await index.load(*found, pace);
     } catch (const error&) {
         co_return false;
     }

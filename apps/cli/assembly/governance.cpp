@@ -6,6 +6,7 @@
 #include "apps/cli/settings/private_files.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/trust_store.hpp"
+#include "runtime/git/repository.hpp"
 #include "store/base/files.hpp"
 
 #include <whilst/audit_log.hpp>
@@ -162,7 +163,7 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
 
 void name_settings_above(const configuration& settings, const std::filesystem::path& workspace, governance& in_force) {
     std::error_code missing;
-    const auto root = store::repository_root(workspace);
+    const auto root = git::repository_around(workspace).value_or(git::repository{}).root;
     const auto above = root / ".claude/settings.json";
     const auto is_it = [&](const settings_file& file) { return equivalent(file.path, above, missing); };
     if (root.empty() || !exists(above, missing) || std::ranges::any_of(settings.files(), is_it)) return;

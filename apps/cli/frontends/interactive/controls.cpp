@@ -5,7 +5,7 @@
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
-#include "store/base/files.hpp"
+#include "runtime/git/repository.hpp"
 
 #include <whilst/text.hpp>
 
@@ -15,7 +15,7 @@ namespace whilst::cli {
 namespace {
 
 bool is_in_repository(const std::filesystem::path& folder) {
-    return !store::repository_root(folder).empty();
+    return git::repository_around(folder).has_value();
 }
 
 }  // namespace
