@@ -9,28 +9,35 @@ namespace whilst {
 
 /// One agent's loop: take what has arrived, ask the model, run its calls, and sleep when it has stopped with jobs
 /// pending. Its owner runs one operation at a time.
-class agent_loop final : private caller {
+class agent_loop : public guest, public std::enable_shared_from_this<agent_loop> {
 public:
-    /// The references must outlive it. `parent` is null unless this is a subagent.
-    agent_loop(const agent_options& options, workspace& shared, history past, token_usage& usage, agent_loop* parent);
+    /// `parent`, which must outlive it, is null unless this is a subagent. `name` is a subagent's, for people.
+    agent_loop(const workspace& home, agent_options given, history past, agent_loop* parent = nullptr,
+               std::string name = {});
 
     awaitable<run_result> run(std::string prompt);
     awaitable<bool> compact(std::string focus);
     /// Whether a run would have something to act on.
     bool has_work();
+    /// Waits until `has_work` may have changed.
+    awaitable<void> sleep() { return alongside(delivery_.sleep(), watch_inbox()); }
+    void wake() { delivery_.wake(); }
 
-    void send(std::string text, urgency when, std::vector<picture> pictures);
+    /// Stores a message or an event from this process, and queues it. Throws as `agent::send` does.
+    void accept(inbox_item item);
+    /// Takes back the messages that are waiting, oldest first.
+    std::vector<std::string> withdraw();
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
     /// Has the operation in flight, and every later one, fail with `agent_closed`.
     void begin_closing();
     void refuse_if_closing() const;
+    /// Call this when no operation is in flight.
+    awaitable<void> close(close_mode mode, bool closes_home);
 
-    history& own_history() override { return history_; }
-    message_queue& messages() { return messages_; }
-    delivery& events() { return delivery_; }
     tool_registry& tools() { return tools_; }
-    void set_name(std::string name) { name_ = std::move(name); }
+    /// What its requests and its subagents' have used.
+    const token_usage& usage() const { return usage_; }
 
 private:
     struct run_state : run_progress {
@@ -39,10 +46,16 @@ private:
         bool waiting = false;
     };
 
-    history& root_history() override { return parent_ != nullptr ? parent_->history_ : history_; }
     std::string name() const override { return name_; }
     awaitable<void> until_needed(std::span<const std::string> watched) override;
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
+    bool is_stopped_by_hook() const override { return hook_stop_.has_value(); }
+    void on_hook_stop(const std::string& reason) override { hook_stop_ = reason; }
+    void on_job_start(const job_record& job) override { delivery_.on_start(job); }
+    void on_job_end(const job_record& job) override;
+    void on_job_notice(const job_record& job, const job_notice& notice) override { delivery_.on_notice(job, notice); }
+    std::shared_ptr<const job_work> work_for(const job_spec& spec) override;
+    std::shared_ptr<job_kind> kind_of(const job_spec& spec);
 
     awaitable<run_result> take_turns(std::string prompt);
     awaitable<void> close_checkpoint();
@@ -53,32 +66,43 @@ private:
     awaitable<void> take_turn(run_state& run);
     void end_if_a_hook_says();
     awaitable<void> record_stop();
-    awaitable<void> take_input(run_state& run);
-    awaitable<void> set_system_prompt();
-    awaitable<void> add_user_message(std::string text, std::vector<picture> pictures, run_state& run);
-    awaitable<hook_output> ask_hooks(hook_event event, std::string text);
     awaitable<bool> may_stop(run_state& run);
     std::shared_ptr<const tool_snapshot> offer_tools();
+    void sync();
+
+    // agent_input.cpp has what arrives, up to its place in the history.
+    awaitable<void> watch_inbox();
+    void collect_inbox();
+    void enqueue(inbox_item item);
+    void discard(const std::string& id);
     bool holds_deferred() const;
     bool has_user_input() const;
+    awaitable<void> take_input(run_state& run);
+    awaitable<void> take_messages(run_state& run, std::int64_t sent_before);
+    awaitable<void> set_system_prompt();
+    awaitable<void> add_user_message(inbox_item message, run_state& run);
     void add_reminders();
 
-    const agent_options& options_;
-    workspace& shared_;
+    const agent_options& options_ = options();
+    history& history_ = past();
+    token_usage own_usage_;
     token_usage& usage_;
-    agent_loop* parent_;
     std::string name_;
-    history history_;
     tool_registry tools_;
+    inbox inbox_;
     message_queue messages_;
     delivery delivery_;
     call_sequence calls_;
     turn_taker turns_;
     condition disturbed_;
+    std::int64_t opened_at_ = inbox_time();
+    std::int64_t last_sent_at_ = opened_at_;
+    std::optional<std::string> hook_stop_;
     bool has_resumed_ = false;
     bool has_briefed_ = false;
     bool stopping_ = false;
     bool closing_ = false;
+    bool is_closed_ = false;
 };
 
 }  // namespace whilst

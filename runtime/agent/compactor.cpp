@@ -121,11 +121,11 @@ awaitable<bool> compactor::compact(reason why, std::string focus) {
     std::vector<history_entry> kept;
     for (std::size_t i = count; i < past.messages().size(); ++i)
         kept.push_back({*past.messages()[i], past.origin_of(i)});
-    const built_prompt prompt = co_await build_system_prompt(options_, shared_.jobs);
+    const built_prompt prompt = co_await build_system_prompt(options_, owner_.jobs());
     result.system_prompt = prompt.text;
     const std::size_t growth =
         std::max(wire_size(result.system_prompt), wire_size(*past.system_prompt())) - wire_size(*past.system_prompt());
-    const auto save = [this](const std::string& whole) { return shared_.save_text(store::random_uuid(), whole); };
+    const auto save = [this](const std::string& whole) { return owner_.save_text(store::random_uuid(), whole); };
     const bool shortened = shorten(kept, ceiling - std::min(ceiling, preamble_size + growth), save);
     if (count == 0 && !shortened) co_return false;
 
@@ -208,7 +208,7 @@ std::vector<std::string> compactor::requests_to_keep(std::size_t count, std::siz
         if (wire_size(all[i]) <= longest) {
             kept.push_back(std::move(all[i]));
         } else {
-            const std::string file = shared_.save_text(store::random_uuid(), all[i]);
+            const std::string file = owner_.save_text(store::random_uuid(), all[i]);
             kept.push_back(text::keep_ends(all[i], all[i].size() * longest / wire_size(all[i]) * 9 / 10, file));
         }
     }

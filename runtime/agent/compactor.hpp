@@ -19,8 +19,8 @@ namespace whilst {
 class compactor {
 public:
     /// The references must outlive it. What its requests use is added to `usage`.
-    compactor(const agent_options& options, history& past, workspace& shared, token_usage& usage)
-        : options_(options), history_(past), shared_(shared), usage_(usage) {}
+    compactor(guest& owner, token_usage& usage)
+        : options_(owner.options()), history_(owner.past()), owner_(owner), usage_(usage) {}
 
     /// Those that the next request will carry.
     void set_tools(const std::shared_ptr<const tool_snapshot>& tools);
@@ -46,7 +46,7 @@ private:
 
     const agent_options& options_;
     history& history_;
-    workspace& shared_;
+    guest& owner_;
     token_usage& usage_;
     std::shared_ptr<const tool_snapshot> tools_;
     std::size_t tools_size_ = 0;

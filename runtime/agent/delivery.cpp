@@ -1,7 +1,7 @@
 #include "runtime/agent/delivery.hpp"
 
 #include "runtime/agent/event_text.hpp"
-#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "runtime/jobs/recovery.hpp"
 #include "store/base/ids.hpp"
 #include "store/records/job_store.hpp"
 
@@ -18,7 +18,6 @@ namespace {
 constexpr std::size_t batch_budget = 200'000;
 // What an event takes with its output cut to the least.
 constexpr std::size_t shortest_event = 1000;
-constexpr std::size_t most_host_events = 1024;
 constexpr std::size_t events_between_yields = 32;
 
 const job_record* job_of(const runtime_event& event) {
@@ -39,20 +38,19 @@ std::string notice_event_id(const job_record& job, const job_notice& notice) {
 
 }  // namespace
 
-delivery::delivery(workspace& shared, history& past, observer& watcher, event_format format)
-    : shared_(shared),
-      history_(past),
-      watcher_(watcher),
-      format_(format),
-      inbox_(shared.jobs.get_executor()),
-      noticed_(shared.jobs.get_executor()) {}
+delivery::delivery(guest& owner)
+    : owner_(owner),
+      history_(owner.past()),
+      watcher_(*owner.options().observer),
+      queue_(owner.jobs().get_executor()),
+      noticed_(owner.jobs().get_executor()) {}
 
 awaitable<void> delivery::adopt_jobs() {
     auto jobs = history_.undelivered_jobs();
-    std::erase_if(jobs, [this](const job_record& job) { return inbox_.has(job.event_id()); });
+    std::erase_if(jobs, [this](const job_record& job) { return queue_.has(job.event_id()); });
     for (const job_record& job : jobs) expect(job);
     catching_up_ = true;
-    if (!jobs.empty()) co_await shared_.jobs.async_adopt(std::move(jobs));
+    if (!jobs.empty()) co_await owner_.jobs().async_adopt(std::move(jobs));
     catching_up_ = false;
 }
 
@@ -68,7 +66,7 @@ void delivery::on_start(const job_record& job) {
 }
 
 void delivery::on_end(const job_record& job) {
-    shared_.count_log(job.end.value());
+    stalled_services_.erase(job.id());
     pending_.erase(job.id());
     silent_.erase(job.id());
     expect_consequences(job);
@@ -76,7 +74,7 @@ void delivery::on_end(const job_record& job) {
     if (!job.end.value().storage_problem.empty()) unstored_.push_back(job);
     const bool is_part_of_a_stop = job.spec.service || history_.is_stopped();
     const bool stopped_with_its_run = catching_up_ && is_part_of_a_stop && job.status() == job_status::cancelled;
-    inbox_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
+    queue_.push({job.event_id(), job_ended{job}, stopped_with_its_run});
     watcher_.on_job_ended(job);
 }
 
@@ -88,11 +86,12 @@ void delivery::expect_consequences(const job_record& ended) {
     if (ended.status() == job_status::completed) return;
     try {
         for (const std::string& id : dependents) {
-            if (const auto job = shared_.jobs.find(id); job && job->status() == job_status::queued) ending_.insert(id);
+            if (const auto job = owner_.jobs().find(id); job && job->status() == job_status::queued) ending_.insert(id);
         }
         for (const std::string& id : ended.spec.after) {
             if (ended.status() != job_status::skipped || !pending_.contains(id)) continue;
-            if (probe_by_claim(shared_.place.jobs(), id).found != probe_result::state::running) ending_.insert(id);
+            if (probe_by_claim(owner_.shared().engine->store, id).found != probe_result::state::running)
+                ending_.insert(id);
         }
     } catch (const error&) {
         // Then they come in batches of their own.
@@ -110,9 +109,10 @@ void delivery::on_notice(const job_record& job, const job_notice& notice) {
     } else if (notice.what == job_notice::kind::active) {
         silent_.erase(job.id());
         // Told now, a question that has been answered would invite a second answer.
-        inbox_.remove_if([&](const runtime_event& event) {
+        queue_.remove_if([&](const runtime_event& event) {
             const auto* news = std::get_if<job_news>(&event.what);
-            return news != nullptr && news->notice.what != job_notice::kind::matched && news->job.id() == job.id();
+            return news != nullptr && news->job.id() == job.id() &&
+                   (news->notice.what == job_notice::kind::prompt || news->notice.what == job_notice::kind::silent);
         });
     } else if (notice.what == job_notice::kind::silent) {
         silent_.insert_or_assign(job.id(), job_news{job, notice});
@@ -124,34 +124,38 @@ void delivery::on_notice(const job_record& job, const job_notice& notice) {
     } else if (notice.what == job_notice::kind::unreachable) {
         unreachable_.insert_or_assign(job.id(), fmt::format("cannot tell how {} stands: {}", job.handle, notice.text));
         wake();
+    } else if (notice.what == job_notice::kind::reached) {
+        unreachable_.erase(job.id());
     } else {
         push_news(job, notice);
     }
 }
 
 void delivery::push_news(const job_record& job, const job_notice& notice) {
-    if (job.spec.service) pending_.erase(job.id());
-    inbox_.push({notice_event_id(job, notice), job_news{job, notice}});
+    const bool is_match = notice.what == job_notice::kind::matched;
+    if (job.spec.service && pending_.erase(job.id()) > 0 && !is_match) stalled_services_.insert(job.id());
+    if (is_match) stalled_services_.erase(job.id());
+    if (is_match) queue_.remove(notice_event_id(job, {job_notice::kind::not_ready}));
+    queue_.push({notice_event_id(job, notice), job_news{job, notice, stalled_services_.contains(job.id())}});
 }
 
-void delivery::post(host_event event) {
-    if (event.kind.empty() || event.kind == "background_job" || event.kind.starts_with("job_")) {
-        throw error(errc::invalid_arguments, "an event needs a kind, and one that is not a job's");
-    }
-    if (json::serialize(event.fields).size() > text::result_limit) {
-        throw error(errc::invalid_arguments, fmt::format("an event's fields may take {} bytes", text::result_limit));
-    }
-    const auto is_posted = [](const inbox::event_ptr& one) { return job_of(*one) == nullptr; };
-    if (static_cast<std::size_t>(std::ranges::count_if(inbox_.events(), is_posted)) >= most_host_events) {
-        throw error(errc::inbox_full, fmt::format("{} events are already waiting", most_host_events));
-    }
-    std::string id = event.id.empty() ? store::random_uuid() : text::valid_utf8(event.id);
-    const bool quiet = event.quiet;
-    inbox_.push({std::move(id), std::move(event), quiet});
+void delivery::post(inbox_item event) {
+    queue_.push({std::move(event.id), host_event{std::move(event.kind), std::move(event.fields)}, event.quiet});
+}
+
+std::size_t delivery::posted_count() const {
+    const auto is_posted = [](const event_queue::event_ptr& one) { return job_of(*one) == nullptr; };
+    return static_cast<std::size_t>(std::ranges::count_if(queue_.events(), is_posted));
+}
+
+std::size_t delivery::pending_jobs() const {
+    std::size_t count = pending_.size();
+    for (const std::string& id : graph_.behind(stalled_services_)) count -= pending_.count(id);
+    return count;
 }
 
 void delivery::drop_delivered() {
-    inbox_.remove_if([this](const runtime_event& event) {
+    queue_.remove_if([this](const runtime_event& event) {
         // News of a running job is out of date once the model knows how it ended.
         const auto* news = std::get_if<job_news>(&event.what);
         return history_.has_delivered(event.id) || (news != nullptr && history_.has_delivered(news->job.event_id()));
@@ -160,12 +164,13 @@ void delivery::drop_delivered() {
 
 bool delivery::has_news() {
     drop_delivered();
-    return !std::ranges::all_of(inbox_.events(), [this](const inbox::event_ptr& event) { return can_wait(*event); });
+    const bool has_pending = pending_jobs() > 0;
+    return !std::ranges::all_of(queue_.events(), [&](const auto& event) { return can_wait(*event, has_pending); });
 }
 
-bool delivery::can_wait(const runtime_event& event) const {
+bool delivery::can_wait(const runtime_event& event, bool has_pending) const {
     const job_record* job = job_of(event);
-    if (event.quiet || job == nullptr || pending_.empty()) return event.quiet;
+    if (event.quiet || job == nullptr || !has_pending) return event.quiet;
     const auto* news = std::get_if<job_news>(&event.what);
     const bool is_ready = news != nullptr && job->spec.service && news->notice.what == job_notice::kind::matched &&
                           job->spec.bash.notify_limit == 1;
@@ -175,21 +180,22 @@ bool delivery::can_wait(const runtime_event& event) const {
 // Whilst hooks run, more events may arrive, which wait for the next batch, and a stall may go out of date.
 awaitable<std::vector<delivery::filtered_event>> delivery::filter_batch(std::size_t most) {
     std::vector<filtered_event> batch;
-    for (const auto& event : inbox_.events()) {
+    for (const auto& event : queue_.events()) {
         if (batch.size() == most) break;
         batch.push_back({event});
     }
     for (filtered_event& one : batch) {
         const job_record* job = job_of(*one.event);
-        if (job != nullptr) one.output = co_await shared_.filter_output(*job, raw_output(*one.event), history_.id());
+        if (job != nullptr) one.output = co_await owner_.filter_output(*job, raw_output(*one.event));
     }
-    std::erase_if(batch, [this](const filtered_event& one) { return !inbox_.has(one.event->id); });
+    std::erase_if(batch, [this](const filtered_event& one) { return !queue_.has(one.event->id); });
     co_return batch;
 }
 
 awaitable<bool> delivery::deliver(std::size_t room) {
     constexpr duration consequences_patience = std::chrono::seconds(2);
-    if (!ending_.empty()) co_await first_of(until_consequences_are_in(), shared_.timer->sleep(consequences_patience));
+    if (!ending_.empty())
+        co_await first_of(until_consequences_are_in(), owner_.options().clock->sleep(consequences_patience));
     ending_.clear();
     drop_delivered();
     const auto batch = co_await filter_batch(std::max<std::size_t>(room / shortest_event, 1));
@@ -213,7 +219,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
                               : event_fields(event, text::keep_ends(batch[i].output, shares[i], job->output_file()),
                                              history_.stale_files(*job));
             history_entry& entry = entries.emplace_back();
-            entry.message.text = event_text(fields, i, batch.size(), format_);
+            entry.message.text = event_text(fields, i, batch.size(), owner_.options().event_format);
             entry.origin = origin::event;
             if (std::holds_alternative<job_ended>(event.what)) {
                 entry.ends.push_back(*job);
@@ -224,7 +230,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
             delivered.push_back(std::move(fields));
         }
         history_.append(std::move(entries));
-        for (std::size_t i = first; i < last; ++i) inbox_.remove(batch[i].event->id);
+        for (std::size_t i = first; i < last; ++i) queue_.remove(batch[i].event->id);
     }
     watcher_.on_events(delivered);
     co_return true;
@@ -232,21 +238,22 @@ awaitable<bool> delivery::deliver(std::size_t room) {
 
 void delivery::acknowledge_unstored() {
     for (const job_record& job : std::exchange(unstored_, {})) {
-        if (history_.has_delivered(job.event_id())) shared_.jobs.acknowledge(job);
+        if (history_.has_delivered(job.event_id())) owner_.jobs().acknowledge(job);
     }
 }
 
-void delivery::refuse_to_wait_blindly() {
+void delivery::throw_if_all_unreachable() {
     // Waiting could last for ever and a guess could be wrong. A later run loses nothing.
-    if (!pending_.empty() &&
-        std::ranges::all_of(pending_, [this](const auto& id) { return unreachable_.contains(id); })) {
+    const auto hidden =
+        std::ranges::count_if(unreachable_, [this](const auto& one) { return pending_.contains(one.first); });
+    if (hidden > 0 && static_cast<std::size_t>(hidden) >= pending_jobs()) {
         throw error(errc::storage_error, std::exchange(unreachable_, {}).begin()->second);
     }
 }
 
 awaitable<void> delivery::sleep() {
     mention_silence([this](const std::string& id) { return pending_.contains(id); });
-    return inbox_.sleep();
+    return queue_.sleep();
 }
 
 void delivery::mention_silence(const std::function<bool(const std::string&)>& is_awaited) {
@@ -259,7 +266,7 @@ void delivery::mention_silence(const std::function<bool(const std::string&)>& is
 
 awaitable<void> delivery::until_attention_needed(std::span<const std::string> job_ids) {
     const auto is_watched = [&](const std::string& id) { return std::ranges::count(job_ids, id) > 0; };
-    const auto needs_attention = [&](const inbox::event_ptr& event) {
+    const auto needs_attention = [&](const event_queue::event_ptr& event) {
         const auto* news = std::get_if<job_news>(&event->what);
         return news != nullptr && is_watched(news->job.id()) &&
                (news->job.spec.service || news->notice.what != job_notice::kind::matched);
@@ -267,7 +274,7 @@ awaitable<void> delivery::until_attention_needed(std::span<const std::string> jo
     for (;;) {
         mention_silence(is_watched);
         drop_delivered();
-        if (std::ranges::any_of(inbox_.events(), needs_attention)) co_return;
+        if (std::ranges::any_of(queue_.events(), needs_attention)) co_return;
         co_await noticed_.wait();
     }
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/agent/event_queue.hpp"
 #include "runtime/agent/job_graph.hpp"
+#include "runtime/conversation/inbox.hpp"
 #include "runtime/workspace/guest.hpp"
 
 #include <map>
@@ -15,8 +16,8 @@ namespace whilst {
 /// delivers, and an event whose id is listed is dropped.
 class delivery {
 public:
-    /// The references must outlive it.
-    delivery(workspace& shared, history& past, observer& watcher, event_format format);
+    /// `owner` must outlive it.
+    explicit delivery(guest& owner);
 
     /// Takes over the jobs whose ends the history lacks, and completes once each has been looked for.
     awaitable<void> adopt_jobs();
@@ -24,10 +25,12 @@ public:
     void on_start(const job_record& job);
     void on_end(const job_record& job);
     void on_notice(const job_record& job, const job_notice& notice);
-    void post(host_event event);
+    void post(inbox_item event);
+    /// How many of the host's events are waiting.
+    std::size_t posted_count() const;
 
-    /// How many jobs the run would wait for.
-    std::size_t pending_jobs() const { return pending_.size(); }
+    /// How many jobs the run would wait for. Those behind a service that has stalled are not among them.
+    std::size_t pending_jobs() const;
     /// Whether an event is waiting that the model should be woken for.
     bool has_news();
     /// Appends the waiting events as one batch, or as many as fit in `room` bytes. False if there were none.
@@ -36,8 +39,8 @@ public:
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.
     awaitable<void> sleep();
     /// Throws `storage_error` if the state of every pending job is hidden.
-    void refuse_to_wait_blindly();
-    void wake() { inbox_.wake(); }
+    void throw_if_all_unreachable();
+    void wake() { queue_.wake(); }
 
     /// Waits until one of these jobs has stalled, or is a service with a line to tell.
     awaitable<void> until_attention_needed(std::span<const std::string> job_ids);
@@ -48,7 +51,7 @@ public:
 private:
     /// An event, with its job's output as the hooks have left it.
     struct filtered_event {
-        inbox::event_ptr event;
+        event_queue::event_ptr event;
         std::string output;
     };
 
@@ -57,17 +60,18 @@ private:
     void push_news(const job_record& job, const job_notice& notice);
     void mention_silence(const std::function<bool(const std::string&)>& is_awaited);
     void drop_delivered();
-    bool can_wait(const runtime_event& event) const;
+    bool can_wait(const runtime_event& event, bool has_pending) const;
     void expect_consequences(const job_record& ended);
     awaitable<void> until_consequences_are_in();
 
-    workspace& shared_;
+    guest& owner_;
     history& history_;
     observer& watcher_;
-    event_format format_;
-    inbox inbox_;
+    event_queue queue_;
     condition noticed_;
     std::unordered_set<std::string> pending_;
+    /// Services that the model has been told are stalled, and that have yet to be ready.
+    std::unordered_set<std::string> stalled_services_;
     job_graph graph_;
     std::unordered_set<std::string> ending_;  ///< Jobs whose ends belong in one batch with an end that is here.
     std::map<std::string, job_news> silent_;

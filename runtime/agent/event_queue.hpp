@@ -18,6 +18,7 @@ struct job_ended {
 struct job_news {
     job_record job;
     job_notice notice;
+    bool is_unready_service = false;
 };
 
 /// All that can reach a model without its asking. There is no way to put plain text here.
@@ -33,11 +34,11 @@ struct runtime_event {
 /// They sit in a queue, and the channel only wakes the loop: a receive that is cancelled as it completes loses its
 /// message. An event leaves the queue only once the history has it. Each is shared, so that a batch which is being
 /// delivered stays valid whatever leaves the queue meanwhile.
-class inbox {
+class event_queue {
 public:
     using event_ptr = std::shared_ptr<const runtime_event>;
 
-    explicit inbox(const asio::any_io_executor& executor) : bell_(executor, 1) {}
+    explicit event_queue(const asio::any_io_executor& executor) : bell_(executor, 1) {}
 
     /// Drops an event whose id is already waiting.
     void push(runtime_event event) {

@@ -13,6 +13,14 @@ namespace {
 // The model wrote the command, and has it whole in its own call.
 constexpr std::size_t longest_quoted_command = 4000;
 
+constexpr const char* unready_note =
+    "This service is not ready: no line has matched notify_on. The run no longer waits for it, nor for the jobs after "
+    "it. To give it longer, call wait_background_jobs on it.";
+
+const char* reason_for_stall(job_notice::kind what) {
+    return what == job_notice::kind::prompt ? "prompt" : what == job_notice::kind::silent ? "silent" : "not_ready";
+}
+
 json::object job_event_fields(const std::string& event_id, std::string_view kind, const job_record& job) {
     json::object fields{{"event_id", event_id},
                         {"kind", kind},
@@ -78,7 +86,8 @@ json::object event_fields(const runtime_event& event, std::string_view output, c
         const bool matched = news->notice.what == job_notice::kind::matched;
         auto fields = job_event_fields(event.id, matched ? "job_output" : "job_stalled", news->job);
         fields["status"] = "running";
-        if (!matched) fields["reason"] = news->notice.what == job_notice::kind::prompt ? "prompt" : "silent";
+        if (!matched) fields["reason"] = reason_for_stall(news->notice.what);
+        if (news->is_unready_service) fields["note"] = unready_note;
         fields[matched ? "line" : "output"] = output;
         return fields;
     }

@@ -2,6 +2,7 @@
 
 #include <whilst/job.hpp>
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -31,6 +32,19 @@ public:
     /// Whether the model can do without hearing at once that this job has succeeded.
     bool is_unremarkable(const job_record& job) const {
         return job.spec.wake ? job.spec.wake == wake_on::failure : awaited_.contains(job.id());
+    }
+
+    /// The jobs that wait for one of `roots`, directly or through others.
+    std::unordered_set<std::string> behind(const std::unordered_set<std::string>& roots) const {
+        std::unordered_set<std::string> found;
+        for (std::vector<std::string> ids(roots.begin(), roots.end()); !ids.empty();) {
+            const auto waiting = dependents_.find(ids.back());
+            ids.pop_back();
+            if (waiting == dependents_.end()) continue;
+            std::ranges::copy_if(waiting->second, std::back_inserter(ids),
+                                 [&found](const std::string& id) { return found.insert(id).second; });
+        }
+        return found;
     }
 
     void forget(const std::string& id) { awaited_.erase(id); }

@@ -44,56 +44,60 @@ private:
     job_output& log_;
 };
 
-agent_options options_for_subagent(const agent_options& parent, const subagent_spec& spec, const std::string& id) {
+agent_options options_for_subagent(const agent_options& parent, subagent_spec spec, const std::string& id) {
     agent_options options = parent;
-    options.tools = spec.tools;
+    options.tools = std::move(spec.tools);
     for (auto& one : options.tools) {
         one.can_become_job = false;
-        one.only_submits = nullptr;
+        one.jobs.only_submits = nullptr;
     }
-    options.prompt = spec.prompt;
-    options.briefings = spec.briefings;
+    options.prompt = std::move(spec.prompt);
+    options.briefings = std::move(spec.briefings);
     options.max_turns = spec.max_turns;
     options.observer = parent.observer->for_subagent(id);
+    // It works in its parent's folder, and within its parent's turn.
+    options.folder.clear();
+    options.checkpoints = nullptr;
     return options;
+}
+
+awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::string task) {
+    run_result result;
+    co_await finally(assign(result, child->run(std::move(task))), child->close(close_mode::cancel, false));
+    co_return std::move(result.text);
 }
 
 }  // namespace
 
-awaitable<std::string> run_subagent(subagent_parent parent, subagent_spec spec, std::string id) {
-    const agent_options options = options_for_subagent(parent.options, spec, id);
-    agent_loop child(options, parent.shared, history(std::move(id), std::nullopt, parent.shared.secrets), parent.usage,
-                     &parent.loop);
-    child.set_name("a subagent");
-    run_result result = co_await child.run(std::move(spec.task));
-    co_return std::move(result.text);
+awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std::string id) {
+    std::string task = spec.task;
+    agent_options options = options_for_subagent(parent.options(), std::move(spec), id);
+    history past(std::move(id), std::nullopt, options.secrets);
+    auto child =
+        std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, "a subagent");
+    co_return co_await run_to_last_text(std::move(child), std::move(task));
 }
 
-awaitable<std::string> run_subagent_job(subagent_parent parent, job_record job, job_output& log) {
-    const tool* maker = parent.loop.tools().snapshot()->find(job.spec.tool_name);
-    if (maker == nullptr || !maker->subagent) {
-        throw error(errc::background_execution_error,
-                    fmt::format("the tool {} is no longer offered", job.spec.tool_name));
-    }
-    agent_options options = options_for_subagent(parent.options, *maker->subagent, job.id());
+awaitable<std::string> run_subagent_job(agent_loop& parent, subagent_spec spec, job_output& log) {
+    const job_record& job = log.job();
+    std::string task = spec.task;
+    agent_options options = options_for_subagent(parent.options(), std::move(spec), job.id());
     options.observer = std::make_shared<logging_observer>(options.observer, log);
 
-    const storage& place = parent.shared.place;
+    const storage& place = parent.options().storage;
     store::conversation_log stored(place.files, place.jobs().subagents_folder(), job.id());
     const bool is_resumed = place.files->status(stored.name()).has_value();
-    history past(job.id(), std::move(stored), parent.shared.secrets);
+    history past(job.id(), std::move(stored), options.secrets);
     if (is_resumed) past.lock();
     co_await past.load();
     // Not any message will do: a kill may have come between an update and the task.
-    const bool has_begun = !past.summary().first_prompt.empty();
+    if (!past.summary().first_prompt.empty()) task.clear();
 
-    agent_loop child(options, parent.shared, std::move(past), parent.usage, &parent.loop);
-    child.set_name(job.spec.name.empty() ? job.handle : fmt::format("{} ({})", job.handle, job.spec.name));
-    std::string task = has_begun ? "" : job.spec.command;
-    run_result result = co_await child.run(std::move(task));
-    // It may have answered just before the crash.
-    if (result.text.empty()) result.text = child.own_history().messages().back()->text;
-    co_return std::move(result.text);
+    const std::string name = job.spec.name.empty() ? job.handle : fmt::format("{} ({})", job.handle, job.spec.name);
+    const auto child = std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, name);
+    const std::string answer = co_await run_to_last_text(child, std::move(task));
+    // The subagent may have answered just before a crash.
+    co_return answer.empty() ? child->past().messages().back()->text : answer;
 }
 
 }  // namespace whilst

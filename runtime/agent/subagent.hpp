@@ -7,17 +7,10 @@
 /// An agent that works for another, on a piece of work of its own.
 namespace whilst {
 
-struct subagent_parent {
-    const agent_options& options;
-    workspace& shared;
-    token_usage& usage;
-    agent_loop& loop;
-};
-
 /// Runs one to its end, with a history that is not stored, and gives its last text.
-awaitable<std::string> run_subagent(subagent_parent parent, subagent_spec spec, std::string id);
+awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std::string id);
 
 /// The same for a job. Its conversation is stored, and is gone on with if it exists. What it does goes to `log`.
-awaitable<std::string> run_subagent_job(subagent_parent parent, job_record job, job_output& log);
+awaitable<std::string> run_subagent_job(agent_loop& parent, subagent_spec spec, job_output& log);
 
 }  // namespace whilst

@@ -9,8 +9,6 @@
 namespace whilst {
 namespace {
 
-constexpr const char* briefings_note = "briefings";
-
 awaitable<std::string> write_section(prompt_section section, const agent_options& options, supervisor& /*commands*/) {
     co_return section(options);
 }
@@ -22,7 +20,7 @@ briefing make_briefing(std::string topic, prompt_section section) {
 }
 
 void built_prompt::note_in(history& past) const {
-    if (!digests.empty() || past.recall(briefings_note) != nullptr) past.remember(briefings_note, digests);
+    if (!digests.empty() || past.state(state_key::briefings) != nullptr) past.set_state(state_key::briefings, digests);
 }
 
 awaitable<built_prompt> build_system_prompt(const agent_options& options, supervisor& commands) {
@@ -45,7 +43,7 @@ awaitable<void> update_briefings(const agent_options& options, supervisor& comma
     agent_options unwatched = options;
     unwatched.observer = std::make_shared<observer>();
 
-    const json::value* noted = past.recall(briefings_note);
+    const json::value* noted = past.state(state_key::briefings);
     built_prompt told;
     if (noted != nullptr) told.digests = noted->as_object();
     std::vector<history_entry> news;

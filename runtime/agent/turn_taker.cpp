@@ -11,7 +11,7 @@ namespace {
 // A model that has fallen into repeating itself would otherwise be asked to go on until the turn limit.
 constexpr int most_cuts_in_a_row = 8;
 constexpr int most_overflows = 4;
-constexpr int most_slips = 3;
+constexpr int most_malformed_replies = 3;
 constexpr int repeats_before_advice = 3;
 constexpr int most_repeats = 10;
 
@@ -65,19 +65,20 @@ awaitable<model_reply> turn_taker::ask_model(const tool_snapshot& tools, bool ha
     }
 }
 
-void turn_taker::ask_again(run_progress& run, const slip& made, message reply) {
+void turn_taker::ask_again(run_progress& run, const malformed_reply& made, message reply) {
     options_.observer->on_text_discarded();
-    if (++run.slips_in_a_row > most_slips) {
-        throw error(errc::model_failed, fmt::format("no answer in {} tries: {}", run.slips_in_a_row, made.cause));
+    if (++run.malformed_in_a_row > most_malformed_replies) {
+        throw error(errc::model_failed, fmt::format("no answer in {} tries: {}", run.malformed_in_a_row, made.cause));
     }
-    options_.observer->on_notice(fmt::format("{}; asking again, {} of {}", made.cause, run.slips_in_a_row, most_slips));
+    options_.observer->on_notice(
+        fmt::format("{}; asking again, {} of {}", made.cause, run.malformed_in_a_row, most_malformed_replies));
     std::vector<history_entry> entries;
     if (reply.text.find_first_not_of(" \t\r\n") != std::string::npos) {
         reply.role = role::assistant;
         entries.push_back({.message = std::move(reply)});
     }
     // One empty reply is most often the server's doing, and needs no remark.
-    if (entries.empty() && run.slips_in_a_row == 1) return;
+    if (entries.empty() && run.malformed_in_a_row == 1) return;
     entries.push_back(runtime_message(made.advice));
     history_.append(std::move(entries));
 }
@@ -108,13 +109,14 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_snapshot& tools, 
     compactor_.calibrate(reply.usage);
     // After a cut, the answer may already be whole.
     const bool may_be_silent = has_jobs || (run.cuts_in_a_row > 0 && !run.result.text.empty());
-    if (const auto made = slip_in(reply, tools, may_be_silent))
+    if (const auto made = malformation_of(reply, tools, may_be_silent))
         co_return ask_again(run, *made, std::move(reply.message));
-    run.slips_in_a_row = 0;
+    run.malformed_in_a_row = 0;
 
     std::vector<history_entry> entries(1);
     message& answer = entries.front().message = std::move(reply.message);
     answer.role = role::assistant;
+    entries.front().usage = reply.usage;
     if (reply.cut_short) {
         answer.calls.clear();
         entries.push_back(runtime_message(continue_cut_reply));

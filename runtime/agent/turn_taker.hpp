@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/agent/compactor.hpp"
-#include "runtime/agent/slips.hpp"
+#include "runtime/agent/malformed_reply.hpp"
 
 namespace whilst {
 
@@ -10,7 +10,7 @@ struct run_progress {
     run_result result;
     std::size_t turns = 0;  ///< Requests since the user's last message.
     int cuts_in_a_row = 0;
-    int slips_in_a_row = 0;
+    int malformed_in_a_row = 0;
     repeat_counter failures;
 };
 
@@ -18,8 +18,8 @@ struct run_progress {
 class turn_taker {
 public:
     /// The references must outlive it. What requests use is added to `usage`.
-    turn_taker(const agent_options& options, history& past, workspace& shared, token_usage& usage)
-        : options_(options), history_(past), usage_(usage), compactor_(options, past, shared, usage) {}
+    turn_taker(guest& owner, token_usage& usage)
+        : options_(owner.options()), history_(owner.past()), usage_(usage), compactor_(owner, usage) {}
 
     /// `has_jobs` says that the model has something to wait for. Throws `turn_limit`, `context_overflow`,
     /// `model_failed` or what the model does.
@@ -33,7 +33,7 @@ public:
 private:
     awaitable<model_reply> ask_model(const tool_snapshot& tools, bool has_jobs);
     awaitable<model_reply> request_reply(const tool_snapshot& tools, bool has_jobs);
-    void ask_again(run_progress& run, const slip& made, message reply);
+    void ask_again(run_progress& run, const malformed_reply& made, message reply);
 
     const agent_options& options_;
     history& history_;

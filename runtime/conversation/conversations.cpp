@@ -1,4 +1,5 @@
 #include "runtime/conversation/history.hpp"
+#include "runtime/conversation/inbox.hpp"
 #include "runtime/jobs/logged_ends.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
@@ -29,6 +30,8 @@ awaitable<conversation_summary> summarise_conversation(const storage& place, con
     summary->id = id;
     summary->modified_at = std::chrono::duration_cast<duration>(modified).count();
     summary->in_use = in_use;
+    const store::inbox_folder inbox(place.files, place.state_folder(), id);
+    summary->unfinished = summary->unfinished || has_waiting_input(inbox);
     co_return std::move(*summary);
 }
 
@@ -74,9 +77,7 @@ std::string find_conversation(const storage& given, std::string_view name) {
 }
 
 bool has_conversation(const storage& place, std::string_view id) {
-    if (!store::is_uuid(id)) return false;
-    const store::conversation_log log(place.files, place.resolved().state_folder(), std::string(id));
-    return place.files->status(log.name()).has_value();
+    return is_conversation_stored(place.resolved(), std::string(id));
 }
 
 awaitable<std::vector<conversation_summary>> list_conversations(storage place, problem_handler on_problem,
@@ -109,9 +110,8 @@ awaitable<conversation_summary> describe_conversation(storage place, std::string
 
 awaitable<transcript> read_conversation(storage place, std::string name) {
     place = place.resolved();
-    const std::string id = find_conversation(place, name);
     transcript read;
-    read.summary = co_await summarise_conversation(place, id);
+    read.summary = co_await describe_conversation(place, std::move(name));
     const store::conversation_log::entry_handler on_entry = [&](const json::object& entry) {
         if (entry.at("type") != "message" || read.messages.size() == read.summary.messages) return;
         json::object shown;
@@ -120,7 +120,7 @@ awaitable<transcript> read_conversation(storage place, std::string name) {
         }
         read.messages.push_back(std::move(shown));
     };
-    co_await scan_conversation(place, id, on_entry);
+    co_await scan_conversation(place, read.summary.id, on_entry);
     co_return read;
 }
 

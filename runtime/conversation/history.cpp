@@ -1,6 +1,6 @@
 #include "runtime/conversation/history.hpp"
 
-#include "store/base/fields.hpp"
+#include "store/base/described.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/json_fields.hpp"
 
@@ -10,6 +10,10 @@
 #include <algorithm>
 
 namespace whilst {
+
+BOOST_DESCRIBE_ENUM(state_key, mode, briefings, protected_paths)
+BOOST_DESCRIBE_STRUCT(token_usage, (), (input, output, cache_read, cache_write))
+
 namespace {
 
 constexpr std::size_t most_stale_files = 100;
@@ -22,36 +26,42 @@ history::history(std::string id, std::optional<store::conversation_log> log, std
 
 void history::lock() {
     log_.value().lock();
-    is_unread_ = true;
+    is_unread_ = has_file_ = true;
+}
+
+void history::create_log() {
+    if (log_ && !has_file_) commit({});
 }
 
 awaitable<void> history::load() {
-    if (is_unread_) co_await read();
-    is_unread_ = false;
+    // Two coroutines may be here at once, each taking the next piece. Whichever finds the end stops both.
+    const store::conversation_log::entry_handler on_entry = [this](const json::object& entry) { apply(entry); };
+    for (pacer pace; is_unread_;) {
+        is_unread_ = log_.value().read_more(on_entry);
+        if (pace.due()) co_await pace.rest();
+    }
 }
 
 awaitable<void> history::read() {
-    const store::conversation_log::entry_handler on_entry = [this](const json::object& entry) { apply(entry); };
-    for (pacer pace; log_.value().read_more(on_entry);) {
-        if (pace.due()) co_await pace.rest();
-    }
+    is_unread_ = true;
+    return load();
 }
 
 conversation_summary history::summary() const {
     conversation_summary facts{.unfinished = awaits_reply() || has_open_calls(),
                                .stopped = stopped_,
                                .messages = messages_logged_,
-                               .jobs = job_ids_.size(),
+                               .jobs = jobs_->size(),
                                .first_prompt = first_prompt_};
     for (const job_record& job : undelivered_jobs()) facts.undelivered_jobs.push_back(job.handle);
-    if (const json::value* noted = recall("mode")) facts.mode = parse_mode(string_of(*noted));
+    if (const json::value* noted = state(state_key::mode)) facts.mode = parse_mode(string_of(*noted));
     return facts;
 }
 
 void history::note_mode(mode current) {
-    const json::value* noted = recall("mode");
+    const json::value* noted = state(state_key::mode);
     if (system_prompt_ && (noted == nullptr || string_of(*noted) != to_string(current)))
-        remember("mode", json::value(to_string(current)));
+        set_state(state_key::mode, json::value(to_string(current)));
 }
 
 void history::finish(std::optional<mode> last_mode) {
@@ -95,8 +105,8 @@ void history::sync() {
     if (log_) log_->sync();
 }
 
-void history::close() {
-    if (log_) log_->close();
+void history::close(bool keeps_empty_log) {
+    if (log_) log_->close(keeps_empty_log);
 }
 
 void history::set_system_prompt(std::string_view prompt) {
@@ -117,7 +127,21 @@ void history::append(history_entry entry) {
 }
 
 void history::remember(std::string_view key, json::value value) {
-    const json::object entry{{"type", "note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}};
+    const json::object entry{{"type", "tool_note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}};
+    commit({&entry, 1});
+}
+
+const json::value* history::state(state_key key) const {
+    return state_.if_contains(boost::describe::enum_to_string(key, ""));
+}
+
+void history::set_state(state_key key, json::value value) {
+    const json::object entry{{"type", "state"}, {"key", store::to_value(key)}, {"value", std::move(value)}};
+    commit({&entry, 1});
+}
+
+void history::approve(std::string_view grant) {
+    const json::object entry{{"type", "approval"}, {"key", text::valid_utf8(grant)}};
     commit({&entry, 1});
 }
 
@@ -151,7 +175,8 @@ json::object history::encode(history_entry entry) const {
     if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
     if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
     if (entry.stops_turn) stored["stops_turn"] = true;
-    if (is_job_name(entry.unbinds)) stored["unbinds"] = entry.unbinds;
+    if (is_job_name(entry.cleared_job_name)) stored["unbinds"] = entry.cleared_job_name;
+    if (entry.usage) stored["usage"] = store::to_value(*entry.usage);
     for (const job_record& ended : entry.ends) {
         if (has_delivered(entry.delivers.emplace_back(ended.event_id()))) continue;
         stored.emplace("ends", json::array()).first->value().get_array().push_back(to_json(ended));
@@ -166,7 +191,8 @@ json::object history::encode(history_entry entry) const {
 
 void history::commit(std::span<const json::object> entries) {
     if (log_) log_->append(entries);
-    has_changed_ = true;
+    has_file_ = true;
+    has_changed_ = has_changed_ || !entries.empty();
     for (const auto& entry : entries) apply(entry);
 }
 
@@ -183,8 +209,10 @@ void history::apply(const json::object& entry) {
         pins_[key] = {store::field<std::string>(entry, "text"), store::field<unsigned>(entry, "remind_after")};
         pins_[key].is_news = store::optional_field<bool>(entry, "is_news").value_or(false);
         if (pins_[key].text.empty()) pins_.erase(key);
-    } else if (type == "note") {
-        notes_[store::field<std::string>(entry, "key")] = entry.at("value");
+    } else if (type == "tool_note" || type == "state") {
+        (type == "state" ? state_ : notes_)[store::field<std::string>(entry, "key")] = entry.at("value");
+    } else if (type == "approval") {
+        approved_.insert(store::field<std::string>(entry, "key"));
     } else if (type == "write") {
         const auto path = store::field<std::string>(entry, "path");
         const auto at = store::field<std::int64_t>(entry, "at");
@@ -192,7 +220,7 @@ void history::apply(const json::object& entry) {
             if (job.writes.size() < most_stale_files) job.writes.emplace(path, at);
         }
     } else if (type != "summary") {
-        throw error(errc::damaged_file, "its type is unknown");
+        throw error(errc::newer_format, "its type is unknown, so it may be from a newer whilst");
     }
 }
 
@@ -247,12 +275,12 @@ void history::apply_jobs(const json::object& entry) {
         for (const auto& ended : ends->as_array())
             ended_ids_.push_back(store::field<std::string>(ended.as_object(), "id"));
     }
-    if (const auto name = store::optional_field<std::string>(entry, "unbinds")) job_places_.erase(*name);
+    if (const auto name = store::optional_field<std::string>(entry, "unbinds")) jobs_->clear_name(*name);
     if (const auto* started = entry.if_contains("job")) {
         job_record job = parse_job_record(started->as_object());
-        know_job(job);
+        jobs_->add(job);
         const std::string event_id = job.event_id();
-        undelivered_[event_id].record = std::move(job);
+        undelivered_.try_emplace(event_id, undelivered_job{std::move(job), jobs_->size()});
     }
     if (auto events = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
         for (auto& event_id : *events) {
@@ -260,13 +288,6 @@ void history::apply_jobs(const json::object& entry) {
             delivered_.insert(std::move(event_id));
         }
     }
-}
-
-void history::know_job(const job_record& job) {
-    const std::size_t place = job_places_.emplace(job.id(), job_ids_.size()).first->second;
-    job_places_[job.handle] = place;
-    if (!job.spec.name.empty()) job_places_[job.spec.name] = place;
-    if (place == job_ids_.size()) job_ids_.push_back(job.id());
 }
 
 std::vector<open_call> history::open_calls() const {
@@ -277,16 +298,12 @@ std::vector<open_call> history::open_calls() const {
     return open;
 }
 
-const std::string* history::job_id(const std::string& id_or_handle) const {
-    const auto found = job_places_.find(id_or_handle);
-    return found == job_places_.end() ? nullptr : &job_ids_[found->second];
-}
-
 std::vector<job_record> history::undelivered_jobs() const {
+    std::map<std::size_t, const job_record*> ordered;
+    for (const auto& [event, job] : undelivered_) ordered[job.position] = &job.record;
     std::vector<job_record> jobs;
-    jobs.reserve(undelivered_.size());
-    for (const auto& [event, job] : undelivered_) jobs.push_back(job.record);
-    std::ranges::sort(jobs, {}, [this](const job_record& job) { return job_places_.at(job.id()); });
+    jobs.reserve(ordered.size());
+    for (const auto& [position, job] : ordered) jobs.push_back(*job);
     return jobs;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/conversation/message_json.hpp"
+#include "runtime/jobs/job_scope.hpp"
 #include "store/conversations/conversation_log.hpp"
 
 #include <whilst/job.hpp>
@@ -20,12 +21,13 @@ namespace whilst {
 struct history_entry {
     whilst::message message;
     whilst::origin origin = origin::person;
-    std::vector<std::string> delivers{};  ///< The ids of the events that it tells the model of, other than ends.
+    std::vector<std::string> delivers{};  ///< The ids of the messages and events that it carries, other than ends.
     std::vector<job_record> ends{};       ///< The jobs whose ends it tells of. Their records can be rebuilt from it.
     std::optional<job_record> started{};  ///< The job that it is the placeholder of.
     std::string reminds_of{};             ///< The key of the pin that it repeats.
     bool stops_turn = false;              ///< It says that the user stopped the turn, and calls for no reply.
-    std::string unbinds{};                ///< The name that its call gave, if that started no job.
+    std::string cleared_job_name{};       ///< The name that its call gave, if that started no job.
+    std::optional<token_usage> usage{};   ///< Of the request that a reply answers.
 };
 
 inline history_entry runtime_message(std::string text) {
@@ -53,6 +55,10 @@ struct open_call {
     std::string job_id;
 };
 
+/// What the runtime keeps about a conversation, apart from what its tools and its user do. An entry whose key is not
+/// known is passed over, so a new key needs no new format.
+enum class state_key { mode, briefings, protected_paths };
+
 /// A conversation's state. Each change is a log entry, written first and then applied by the code that also replays
 /// the log, so memory never holds what a restart would not find.
 class history {
@@ -62,6 +68,8 @@ public:
 
     /// Takes over the existing log. Nothing may be changed until `load` has finished.
     void lock();
+    /// Makes the log's file if there is none yet, so that the conversation can be found.
+    void create_log();
     /// Replays a log that has been locked, unless that has been done. It yields, and goes on where it was cancelled.
     awaitable<void> load();
     /// Replays the existing log without locking it, for looking only.
@@ -69,12 +77,15 @@ public:
     void sync();
     /// Syncs, and then logs the summary if anything has changed.
     void finish(std::optional<mode> last_mode = std::nullopt);
-    void close();
+    void close(bool keeps_empty_log = true);
 
     void set_system_prompt(std::string_view prompt);
     void append(std::vector<history_entry> entries);
     void append(history_entry entry);
     void remember(std::string_view key, json::value value);
+    void set_state(state_key key, json::value value);
+    /// `grant` says what a yes covers. It is `authoriser`'s to spell.
+    void approve(std::string_view grant);
     void record_write(std::string_view path);
     void pin(std::string_view key, std::string_view text, unsigned remind_after, bool is_news = false);
     void compact(const compaction& replacement);
@@ -97,13 +108,12 @@ public:
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }
+    /// Null if it has never been set.
+    const json::value* state(state_key key) const;
+    bool is_approved(const std::string& grant) const { return approved_.contains(grant); }
+    bool is_stored() const { return log_.has_value(); }
 
-    /// Oldest first.
-    const std::vector<std::string>& job_ids() const { return job_ids_; }
-    /// Lets the job be found by its id, handle and name, without logging that.
-    void know_job(const job_record& job);
-    /// Null if this conversation has no job with that id, handle or name.
-    const std::string* job_id(const std::string& id_or_handle) const;
+    std::shared_ptr<const job_scope> jobs() const { return jobs_; }
     /// The jobs whose end the model has yet to hear of, as they were when they started. Oldest first.
     std::vector<job_record> undelivered_jobs() const;
     /// The ids of up to `most` of the last jobs whose ended records the log holds.
@@ -113,6 +123,7 @@ public:
 private:
     struct undelivered_job {
         job_record record;
+        std::size_t position = 0;                    ///< Among the conversation's jobs.
         std::map<std::string, std::int64_t> writes;  ///< When each file was first written since the job started.
     };
 
@@ -128,6 +139,7 @@ private:
     std::optional<store::conversation_log> log_;
     std::vector<std::string> secrets_;
     bool is_unread_ = false;
+    bool has_file_ = false;
     bool has_changed_ = false;
 
     std::optional<std::string> system_prompt_;
@@ -143,10 +155,11 @@ private:
     std::string last_reply_seed_;
     std::size_t calls_answered_ = 0;
     json::object notes_;
+    json::object state_;
+    std::unordered_set<std::string> approved_;
     std::unordered_set<std::string> delivered_;
     std::vector<std::string> ended_ids_;
-    std::vector<std::string> job_ids_;
-    std::unordered_map<std::string, std::size_t> job_places_;       ///< By id, by handle and by name.
+    std::shared_ptr<conversation_scope> jobs_ = std::make_shared<conversation_scope>();
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
 };
 

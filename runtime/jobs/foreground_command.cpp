@@ -9,15 +9,14 @@ constexpr duration foreground_timeout = std::chrono::seconds(120);
 
 }  // namespace
 
-foreground_command::foreground_command(const asio::any_io_executor& executor, job_record command,
-                                       foreground_options how, scheduler& slots, recovery& problems, clock& timer)
+foreground_command::foreground_command(job_engine& engine, job_record command, foreground_options how, scheduler& slots)
     : record_(std::move(command)),
       job_timeout_(slots.deadline_of(record_.spec)),
       how_(how),
       scheduler_(slots),
-      problems_(problems),
-      clock_(timer),
-      changed_(executor) {
+      problems_(engine.recovery),
+      clock_(*engine.options.clock),
+      changed_(engine.executor) {
     if (!how_.may_promote) how_.promote_after.reset();
     // The default must not end a command that was about to be promoted.
     const duration until_promotion = how_.promote_after.value_or(duration{}) + std::chrono::seconds(1);
@@ -34,7 +33,7 @@ awaitable<std::shared_ptr<durable_execution>> foreground_command::run(durable_ex
     if (stopped_by_) work_->stop(*stopped_by_);
     while (!record_.end && record_.handle.empty()) {
         co_await first_of(collect_end(), until_promotion_is_due());
-        if (!record_.end && !stopped_by_ && scheduler_.has_room()) co_await try_promotion();
+        if (!record_.end && !stopped_by_ && scheduler_.has_room(record_)) co_await try_promotion();
         promotion_asked_ = false;
     }
     co_return std::exchange(work_, nullptr);
@@ -63,15 +62,14 @@ awaitable<void> foreground_command::try_promotion() {
     job_record job = record_;
     job.spec.work.reset();
     job.spec.timeout = job_timeout_;
-    scheduler_.take_slot();
     try {
-        job.handle = co_await scheduler_.next_handle();
+        co_await scheduler_.enrol(job);
         const bool is_promoted = co_await work_->promote(job);
-        if (is_promoted) record_ = std::move(job);
+        if (is_promoted) record_ = job;
     } catch (const std::exception& failure) {
         problems_.report(std::string("a command stays in the foreground: ") + failure.what());
     }
-    if (record_.handle.empty()) scheduler_.free_slot();
+    if (record_.handle.empty()) scheduler_.withdraw(job);
 }
 
 void foreground_command::finish() {
@@ -86,7 +84,7 @@ void foreground_command::stop(canceller who) {
 }
 
 bool foreground_command::request_promotion() {
-    if (!how_.may_promote) return false;
+    if (!how_.may_promote || !scheduler_.has_room(record_)) return false;
     promotion_asked_ = true;
     changed_.notify_all();
     return true;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runtime/jobs/recovery.hpp"
 #include "runtime/jobs/scheduler.hpp"
 
 namespace whilst {
@@ -8,8 +7,7 @@ namespace whilst {
 /// A command that its caller waits for. It has no handle and no record, unless it is promoted to a job.
 class foreground_command {
 public:
-    foreground_command(const asio::any_io_executor& executor, job_record command, foreground_options how,
-                       scheduler& slots, recovery& problems, clock& timer);
+    foreground_command(job_engine& engine, job_record command, foreground_options how, scheduler& slots);
 
     /// Runs the command until it has ended or become a job, which holds a slot. Gives its execution, or null.
     awaitable<std::shared_ptr<durable_execution>> run(durable_executor& executor);
@@ -17,7 +15,7 @@ public:
     void finish();
 
     void stop(canceller who);
-    /// False if the command may not become a job.
+    /// False if the command may not become a job, or there is no slot for one.
     bool request_promotion();
 
     /// Cancellable.

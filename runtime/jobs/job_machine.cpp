@@ -78,6 +78,10 @@ job_machine::order job_machine::take_order() {
     return given_;
 }
 
+void job_machine::on_contact_for(duration span) {
+    if (span >= longest_back_off) delay_ = {};
+}
+
 void job_machine::on_release_refused() {
     given_ = order::none;
     cancel(canceller::shutdown);

@@ -48,6 +48,8 @@ public:
     void close(close_mode mode);
     /// Each order is given once for each execution.
     order take_order();
+    /// Contact has lasted this long. If it was steady, the next back-off starts afresh.
+    void on_contact_for(duration span);
     /// The execution cannot outlive us, so it is to be stopped.
     void on_release_refused();
 

@@ -37,6 +37,8 @@ public:
     }
 
     bool is_empty() const { return ours_.empty(); }
+    /// How many of our own have yet to finish.
+    std::size_t size() const { return ours_.size(); }
     bool is_ours(const std::string& id) const { return ours_.contains(id); }
 
     /// Null if the job is not being followed.

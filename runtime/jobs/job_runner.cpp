@@ -17,14 +17,13 @@ std::exception_ptr as_start_failure() {
     }
 }
 
-job_runner::job_runner(const asio::any_io_executor& executor, job_record job, job_machine::relation ours,
-                       owner& supervisor, recovery& finder, clock& timer)
+job_runner::job_runner(job_engine& engine, job_record job, job_machine::relation ours, owner& supervisor)
     : record_(std::move(job)),
       machine_(ours, record_.spec.service),
       owner_(supervisor),
-      recovery_(finder),
-      clock_(timer),
-      changed_(executor) {}
+      recovery_(engine.recovery),
+      clock_(*engine.options.clock),
+      changed_(engine.executor) {}
 
 void job_runner::take_over(std::shared_ptr<durable_execution> work) {
     work_ = std::move(work);
@@ -37,7 +36,9 @@ awaitable<std::shared_ptr<durable_execution>> job_runner::run() {
     while (machine_.current() != action::publish && machine_.current() != action::abandon) {
         changed_.notify_all();
         const event happened = co_await perform(machine_.current());
+        const bool was_overdue = machine_.is_overdue();
         machine_.on(happened);
+        if (was_overdue && !machine_.is_overdue()) owner_.on_notice(*this, {job_notice::kind::reached});
         if (happened == event::started) owner_.on_started(record_);
     }
     is_finished_ = true;
@@ -87,7 +88,7 @@ awaitable<job_machine::event> job_runner::probe() {
 
 awaitable<job_machine::event> job_runner::attach() {
     try {
-        work_ = co_await recovery_.attach(record_, is_ours());
+        work_ = co_await owner_.attach(record_, is_ours());
         if (work_) record_.queued = work_->is_queued();
         co_return work_ ? event::attached : event::not_attached;
     } catch (const std::exception& failure) {
@@ -99,10 +100,12 @@ awaitable<job_machine::event> job_runner::attach() {
 awaitable<job_machine::event> job_runner::wait() {
     give_orders();
     notice_handler tell = std::bind_front(&job_runner::hear, this);
+    const duration since = clock_.now();
     try {
         record_.end = co_await work_->wait(std::move(tell));
     } catch (const std::exception&) {
         work_.reset();
+        machine_.on_contact_for(clock_.now() - since);
         co_return event::contact_lost;
     }
     job_end& end = *record_.end;
@@ -113,7 +116,7 @@ awaitable<job_machine::event> job_runner::wait() {
 
 void job_runner::hear(const job_notice& notice) {
     if (notice.what == job_notice::kind::started) {
-        record_.started_at = std::stoll(notice.text);
+        record_.started_at = notice.at;
         if (!std::exchange(record_.queued, false)) return;
     }
     owner_.on_notice(*this, notice);

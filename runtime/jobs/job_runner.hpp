@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/jobs/job_engine.hpp"
 #include "runtime/jobs/job_machine.hpp"
-#include "runtime/jobs/recovery.hpp"
 
 namespace whilst {
 
@@ -14,14 +14,14 @@ public:
         virtual ~owner() = default;
         /// Gives `job` its handle, and starts it.
         virtual awaitable<std::unique_ptr<durable_execution>> launch(job_record& job) = 0;
+        virtual awaitable<std::unique_ptr<durable_execution>> attach(job_record job, bool as_owner) = 0;
         virtual void on_started(const job_record& job) = 0;
         virtual void on_notice(const job_runner& job, const job_notice& notice) = 0;
         /// Called in the step in which the job ends, fails to start or is left running.
         virtual void on_finished(const job_runner& job) = 0;
     };
 
-    job_runner(const asio::any_io_executor& executor, job_record job, job_machine::relation ours, owner& supervisor,
-               recovery& finder, clock& timer);
+    job_runner(job_engine& engine, job_record job, job_machine::relation ours, owner& supervisor);
 
     /// Takes over a foreground command, in place of starting the job.
     void take_over(std::shared_ptr<durable_execution> work);

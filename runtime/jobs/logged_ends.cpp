@@ -1,6 +1,7 @@
 #include "runtime/jobs/logged_ends.hpp"
 
 #include "store/base/files.hpp"
+#include "store/base/ids.hpp"
 #include "store/conversations/conversation_log.hpp"
 
 #include <whilst/async.hpp>
@@ -14,6 +15,11 @@ namespace {
 constexpr const char* pruned_stamp = "pruned.stamp";
 
 }  // namespace
+
+bool is_conversation_stored(const storage& place, const std::string& id) {
+    return store::is_uuid(id) &&
+           place.files->status(store::conversation_log(place.files, place.state_folder(), id).name());
+}
 
 awaitable<void> scan_conversation(const storage& place, const std::string& id,
                                   const std::function<void(const json::object&)>& on_entry) {

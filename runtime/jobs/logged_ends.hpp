@@ -1,10 +1,13 @@
 #pragma once
 
 #include <whilst/async.hpp>
+#include <whilst/job.hpp>
 #include <whilst/storage.hpp>
 
 /// What jobs need to know of conversations, which hold the ends that have been delivered.
 namespace whilst {
+
+bool is_conversation_stored(const storage& place, const std::string& id);
 
 /// Gives each entry of a stored conversation to `on_entry`, and yields as it goes.
 awaitable<void> scan_conversation(const storage& place, const std::string& id,

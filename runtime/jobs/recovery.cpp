@@ -12,7 +12,7 @@
 namespace whilst {
 
 recovery::recovery(const asio::any_io_executor& executor, const supervisor_options& options,
-                   const executor_set& executors)
+                   const executor_registry& executors)
     : options_(options),
       executors_(executors),
       store_(options.storage.jobs(options.secrets)),
@@ -68,8 +68,14 @@ awaitable<probe_result> recovery::probe(job_record job) {
     co_return result;
 }
 
-awaitable<std::unique_ptr<durable_execution>> recovery::attach(const job_record& job, bool as_owner) {
-    return executors_.of_type(job.executor)->attach(job, as_owner);
+awaitable<std::optional<job_record>> recovery::load_current(std::string id) {
+    co_await prepare();
+    auto job = store_.load(id);
+    if (!job || job->end) co_return job;
+    probe_result result = co_await probe(*job);
+    if (result.record) job = std::move(result.record);
+    if (result.found == probe_result::state::gone) job = co_await record_gone(*job, true);
+    co_return job;
 }
 
 awaitable<job_record> recovery::record_gone(job_record job, bool may_be_logged) {
@@ -82,29 +88,39 @@ awaitable<job_record> recovery::record_gone(job_record job, bool may_be_logged) 
     try {
         const auto claim = store_.try_claim(job.id());
         if (!claim) co_return job;
-        if (!job.end) job.end = interrupted_end(job);
+        if (!job.end) interrupt(job);
         job = store_.update(*claim, job, store::durability::synced);
     } catch (const error& failure) {
-        if (!job.end) job.end = interrupted_end(job);
+        if (!job.end) interrupt(job);
         report(fmt::format("the end of {} is not stored: {}", job.handle, failure.what()));
     }
     co_return job;
 }
 
-job_end recovery::interrupted_end(const job_record& job) const {
+void recovery::interrupt(job_record& job) const {
     job_end end{.status = job_status::interrupted, .ended_at = unix_time()};
     try {
         store::file_system& files = *options_.storage.files;
         if (const auto log = files.open(store_.log_path(job.id()), store::open_mode::read)) {
             store::summarise_log(*log, end, job.output_source(), options_.secrets);
         }
-        if (!store_.load(job.id())) {
+        // A start is not synced, so only a record from since the last boot proves that there was none.
+        const auto stored = store_.load(job.id());
+        const bool seems_queued = stored && stored->queued && end.output_bytes == 0;
+        job.queued =
+            seems_queued && !files.status(store_.record_path(job.id())).value_or(store::file_status{}).predates_boot;
+        if (!stored) {
             end.content += "[the job's record was lost, so how it ended is unknown; it may have finished]\n";
+        } else if (seems_queued && !job.queued) {
+            end.content +=
+                "[the job was still queued when the machine stopped. It never started, unless that was in "
+                "the last half minute before a power cut.]\n";
         }
     } catch (const error& failure) {
         end.content = fmt::format("[its output cannot be read: {}]\n", failure.what());
+        job.queued = false;
     }
-    return end;
+    job.conclude(std::move(end));
 }
 
 awaitable<void> recovery::rebuild_if_behind(std::string conversation_id, std::vector<std::string> job_ids) {
@@ -143,6 +159,20 @@ void recovery::rebuild_record(const job_record& logged, std::int64_t pruned_at) 
     } catch (const error& failure) {
         report(failure.what());
     }
+}
+
+probe_result probe_by_claim(const store::job_store& jobs, const std::string& id) {
+    // In this order: a runner that lets go between the two has written its end.
+    const bool is_claimed = jobs.is_claimed(id);
+    probe_result result{is_claimed ? probe_result::state::running : probe_result::state::gone};
+    try {
+        result.record = jobs.load(id);
+    } catch (const error&) {
+        // The runner may still know.
+        if (!is_claimed) throw;
+    }
+    if (result.record && result.record->end) result.found = probe_result::state::ended;
+    return result;
 }
 
 void recovery::report(std::string_view problem) {

@@ -1,26 +1,13 @@
 #include "runtime/jobs/scheduler.hpp"
 
-#include "store/records/job_store.hpp"
-
 #include <whilst/error.hpp>
 
 #include <fmt/format.h>
 
 namespace whilst {
-namespace {
 
-constexpr duration counter_patience = std::chrono::seconds(10);
-
-}  // namespace
-
-scheduler::scheduler(const supervisor_options& options, const problem_handler& on_problem,
-                     std::function<std::size_t()> count_queued)
-    : options_(options),
-      handles_(options.storage.files, options.storage.state_folder(), options.storage.jobs(), on_problem),
-      count_queued_(std::move(count_queued)) {}
-
-scheduler::launch_order::launch_order(scheduler& owner, const asio::any_io_executor& executor)
-    : line_(owner.launching_), place_(line_.insert(line_.end(), this)), is_first_(executor) {}
+scheduler::launch_order::launch_order(scheduler& owner)
+    : line_(owner.launching_), place_(line_.insert(line_.end(), this)), is_first_(owner.engine_.executor) {}
 
 scheduler::launch_order::~launch_order() {
     line_.erase(place_);
@@ -31,34 +18,56 @@ awaitable<void> scheduler::launch_order::until_first() {
     while (line_.front() != this) co_await is_first_.wait();
 }
 
-bool scheduler::has_room() const {
-    const std::size_t most = options_.limits.max_jobs;
-    return most == 0 || slots_taken_ < most || slots_taken_ - count_queued_() < most;
+std::optional<duration> scheduler::deadline_of(const job_spec& spec) const {
+    return spec.timeout || spec.service ? spec.timeout : engine_.options.limits.job_timeout;
 }
 
-void scheduler::require_room() const {
-    if (has_room()) return;
+bool scheduler::needs_held_slot(const job_record& job) const {
+    const durable_executor* runner = engine_.executors.of_type(job.executor);
+    return runner != nullptr && !runner->has_queue() && runner->takes_slots();
+}
+
+awaitable<void> scheduler::enrol(job_record& job) {
+    // Looking first spares a refusal its handle.
+    if (!needs_held_slot(job) || has_room(job)) co_await engine_.scope.enrol(job);
+    if (!job.handle.empty() && hold_slot(job)) co_return;
     throw error(
         errc::background_capacity,
-        fmt::format("{} jobs are running, which is the limit. Wait for one to end, or cancel one.", slots_taken_));
+        fmt::format("{} jobs are running, which is the limit. Wait for one to end, or cancel one.", limits().max_jobs));
 }
 
-std::optional<duration> scheduler::deadline_of(const job_spec& spec) const {
-    return spec.timeout || spec.service ? spec.timeout : options_.limits.job_timeout;
+void scheduler::withdraw(const job_record& job) {
+    free_slot(job.id());
+    engine_.scope.withdraw(job);
 }
 
-awaitable<std::string> scheduler::next_handle() {
-    if (!has_folder_) options_.storage.make_state_folder();
-    has_folder_ = true;
-    auto handle = handles_.try_next();
-    for (duration waited{}; !handle; handle = handles_.try_next()) {
-        if (++waited > counter_patience) throw error(errc::storage_error, "another process holds the handle counter");
-        co_await options_.clock->sleep(duration(1));
+bool scheduler::hold_slot(job_record job) {
+    if (!needs_held_slot(job)) return true;
+    job.limits = limits();
+    admission turn(engine_.store, job);
+    return turn.advance() == admission::state::admitted && held_.emplace(job.id(), std::move(turn)).second;
+}
+
+void scheduler::check_dependencies(const job_spec& spec) const {
+    constexpr std::size_t most_dependencies = 256;
+    if (spec.after.size() > most_dependencies) {
+        throw error(errc::invalid_arguments, fmt::format("a job can wait for at most {} others", most_dependencies));
     }
-    // Jobs that are submitted together all take their handles during this pause, and share one sync.
-    co_await yield();
-    handles_.sync();
-    co_return std::move(*handle);
+    for (const std::string& id : spec.after) {
+        const auto earlier = id == spec.id ? std::nullopt : engine_.store.load(id);
+        if (!earlier)
+            throw error(errc::background_job_not_found,
+                        "one of the jobs to wait for was not started, or its record has gone");
+        const durable_executor* runner = engine_.executors.of_type(earlier->executor);
+        if (earlier->spec.service && runner != nullptr && !runner->has_queue()) {
+            throw error(errc::invalid_arguments,
+                        earlier->handle + " is a service whose executor cannot say when it is ready");
+        }
+        if (earlier->spec.service && earlier->spec.bash.notify_on.empty()) {
+            throw error(errc::invalid_arguments,
+                        earlier->handle + " is a service with no notify_on, so nothing would say that it is ready");
+        }
+    }
 }
 
 }  // namespace whilst

@@ -1,24 +1,20 @@
 #pragma once
 
-#include "store/records/handle_counter.hpp"
-
-#include <whilst/supervisor.hpp>
-
-#include <list>
+#include "runtime/jobs/job_engine.hpp"
+#include "runtime/jobs/queue/admission.hpp"
 
 namespace whilst {
 
-/// Gives a job its deadline and its handle, and keeps launches in order where that matters. The executor has the queue.
+/// Takes one supervisor's jobs up to their executors: gives each its deadline and its handle, and keeps launches in
+/// order where that matters. It counts no slots. Those are `admission`'s, whoever runs the job.
 class scheduler {
 public:
-    /// `options.storage` is resolved, and `options` must outlive this.
-    scheduler(const supervisor_options& options, const problem_handler& on_problem,
-              std::function<std::size_t()> count_queued);
+    explicit scheduler(job_engine& engine) : engine_(engine) {}
 
     /// Held from a job's submission until its executor has it.
     class launch_order {
     public:
-        launch_order(scheduler& owner, const asio::any_io_executor& executor);
+        explicit launch_order(scheduler& owner);
         launch_order(const launch_order&) = delete;
         launch_order& operator=(const launch_order&) = delete;
         ~launch_order();
@@ -31,27 +27,28 @@ public:
         condition is_first_;
     };
 
-    /// Whether, with the job that has just been counted, there are more than slots.
-    bool is_over_limit() const { return options_.limits.max_jobs > 0 && slots_taken_ > options_.limits.max_jobs; }
-    queue_limits limits() const { return {options_.limits.max_jobs, options_.limits.max_queued}; }
-
-    bool has_room() const;
-    /// Throws `background_capacity`.
-    void require_room() const;
-    void take_slot() { ++slots_taken_; }
-    void free_slot() { --slots_taken_; }
-
+    queue_limits limits() const { return {engine_.options.limits.max_jobs, engine_.options.limits.max_queued}; }
     std::optional<duration> deadline_of(const job_spec& spec) const;
-    /// The handle is durable, and so can never be given again.
-    awaitable<std::string> next_handle();
+    /// Whether a job of this conversation could start at once.
+    bool has_room(const job_record& job) const { return has_free_slot(engine_.store, job.spec, limits()); }
+
+    /// Gives `job` its handle and, if its executor has no queue, a slot. Throws `background_capacity`.
+    awaitable<void> enrol(job_record& job);
+    /// Undoes `enrol`, for a job that did not start.
+    void withdraw(const job_record& job);
+    /// Takes a slot on behalf of an executor that has no queue. False if there is none free.
+    bool hold_slot(job_record job);
+    void free_slot(const std::string& id) { held_.erase(id); }
+
+    /// Throws unless `spec` can wait for each job in its `after`.
+    void check_dependencies(const job_spec& spec) const;
 
 private:
-    const supervisor_options& options_;
-    store::handle_counter handles_;
-    std::function<std::size_t()> count_queued_;
+    bool needs_held_slot(const job_record& job) const;
+
+    job_engine& engine_;
     std::list<launch_order*> launching_;
-    std::size_t slots_taken_ = 0;  ///< Queued jobs are counted too.
-    bool has_folder_ = false;
+    std::map<std::string, admission> held_;
 };
 
 }  // namespace whilst

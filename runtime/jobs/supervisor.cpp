@@ -1,4 +1,5 @@
 #include "runtime/jobs/supervisor_state.hpp"
+#include "runtime/storage/working_folder.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/async.hpp>
@@ -18,13 +19,13 @@ constexpr duration recording_patience = std::chrono::seconds(10);
 
 std::optional<job_record> find_job(const supervisor_state& self, const std::string& id) {
     auto known = self.registry.find(id);
-    if (!known) known = self.store.load(id);
+    if (!known) known = self.engine->store.load(id);
     return known;
 }
 
 /// The job if it is running, followed from now on. Otherwise null, and `ended` is its record.
 awaitable<followed_job> look_up(supervisor_state& self, const std::string& id, job_record& ended) {
-    co_await self.recovery.prepare();
+    co_await self.engine->recovery.prepare();
     followed_job job = self.registry.live(id);
     if (!job) {
         auto record = find_job(self, id);
@@ -69,23 +70,65 @@ awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command
 
 }  // namespace
 
-class supervisor::impl : public supervisor_state {
-    using supervisor_state::supervisor_state;
-};
-
 awaitable<void> execution::type(std::string /*text*/) {
     throw error(errc::background_job_state, "this kind of job takes no input");
 }
 
-supervisor::supervisor(const asio::any_io_executor& executor, supervisor_options options)
-    : executor_(executor), state_(std::make_shared<impl>(executor, std::move(options))) {}
+supervisor::supervisor(state shared) : executor_(shared->engine->executor), state_(std::move(shared)) {}
+
+const storage& supervisor::storage() const {
+    return state_->folder()->current();
+}
+
+processes supervisor::processes() const {
+    return {executor_, state_->engine->keepers, state_->folder()};
+}
 
 awaitable<job_record> supervisor::submit(state self, job_spec spec) {
-    const followed_job job = self->start_job(std::move(spec));
-    co_await job->until_located();
-    job_record started = job->record();
-    started.end.reset();
-    co_return started;
+    std::string name = spec.name;
+    std::exception_ptr refusal;
+    followed_job job;
+    try {
+        job = self->start_job(std::move(spec));
+        co_await job->until_located();
+        job_record started = job->record();
+        started.end.reset();
+        co_return started;
+    } catch (const error&) {
+        refusal = std::current_exception();
+    }
+    // A job that got as far as a handle has taken the name from its predecessor already.
+    if (!job || job->record().handle.empty()) co_await clear_name(self, std::move(name));
+    std::rethrow_exception(refusal);
+}
+
+awaitable<void> supervisor::clear_name(state self, std::string name) {
+    try {
+        if (is_job_name(name)) co_await self->engine->scope.clear_name(name);
+    } catch (const error& failure) {
+        self->engine->recovery.report(fmt::format("{} may still mean an earlier job: {}", name, failure.what()));
+    }
+}
+
+awaitable<job_record> supervisor::find_current(state self, std::string reference) {
+    job_engine& engine = *self->engine;
+    std::string id = reference = checked_job_reference(reference);
+    co_await yield();
+    co_await engine.recovery.prepare();
+    if (store::parse_handle(reference)) {
+        id = co_await engine.scope.find_handle(reference);
+    } else if (is_job_name(reference)) {
+        if (&self->scope() == &engine.scope) co_await engine.scope.refresh();
+        id = self->scope().resolve(reference);
+    }
+    auto job = co_await engine.recovery.load_current(std::move(id));
+    if (!job) throw error(errc::background_job_not_found, "this workspace has no job " + reference);
+    co_return std::move(*job);
+}
+
+awaitable<std::vector<std::string>> supervisor::list(state self) {
+    co_await self->engine->recovery.prepare();
+    co_return co_await self->engine->scope.all_ids();
 }
 
 awaitable<job_record> supervisor::run(state self, job_spec spec, foreground_options how) {
@@ -132,11 +175,15 @@ awaitable<output_slice> supervisor::read(state self, std::string id, std::option
         ended = job->ended_record();
     }
     const std::uint64_t total = ended.end->output_bytes;
-    co_return self->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total});
+    co_return self->engine->store.read_output(ended, offset, limit).value_or(output_slice{{}, total, total, true});
 }
 
-awaitable<output_slice> supervisor::read_foreground(state self, std::size_t limit) {
-    const auto work = self->foreground_work();
+awaitable<output_slice> supervisor::read_foreground(state self, std::string conversation_id, std::string call_id,
+                                                    std::size_t limit) {
+    std::shared_ptr<durable_execution> work;
+    for (const state& guest : self->engine->guests()) {
+        if (!work) work = guest->foreground_work(conversation_id, call_id);
+    }
     try {
         if (work) co_return co_await work->read(std::nullopt, limit);
     } catch (const error& failure) {
@@ -161,7 +208,7 @@ awaitable<void> supervisor::close(state self, close_mode mode) {
 }
 
 awaitable<void> supervisor::adopt(state self, std::vector<job_record> known) {
-    co_await self->recovery.prepare();
+    co_await self->engine->recovery.prepare();
     pacer pace;
     for (job_record& job : known) {
         if (!self->registry.is_ours(job.id())) self->follow(std::move(job), job_machine::relation::adopted);
@@ -171,23 +218,24 @@ awaitable<void> supervisor::adopt(state self, std::vector<job_record> known) {
 }
 
 awaitable<std::optional<job_record>> supervisor::recover(state self, std::string id) {
-    co_await self->recovery.prepare_for(id);
+    co_await self->engine->recovery.prepare_for(id);
     co_await until_all_located(*self);
     for (duration waited{}; waited < recording_patience; waited += duration(2)) {
         // In this order: a keeper that lets go between the two has written its record, or never will.
-        const bool claimed = self->store.is_claimed(id);
+        const bool claimed = self->engine->store.is_claimed(id);
         if (auto record = find_job(*self, id); record || !claimed) co_return record;
-        co_await self->options.clock->sleep(duration(2));
+        co_await self->engine->options.clock->sleep(duration(2));
     }
-    throw error(errc::storage_error, "a keeper holds " + self->store.log_path(id).native() + ", and seems to be stuck");
+    throw error(errc::storage_error,
+                "a keeper holds " + self->engine->store.log_path(id).native() + ", and seems to be stuck");
 }
 
 awaitable<void> supervisor::rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids) {
-    co_await self->recovery.rebuild_if_behind(std::move(conversation_id), std::move(job_ids));
+    co_await self->engine->recovery.rebuild_if_behind(std::move(conversation_id), std::move(job_ids));
 }
 
 void supervisor::acknowledge(const job_record& job) {
-    if (durable_executor* holder = state_->executors.of_type(job.executor)) holder->forget(job.id());
+    if (durable_executor* holder = state_->engine->executors.of_type(job.executor)) holder->forget(job.id());
 }
 
 bool supervisor::promote() {
@@ -198,12 +246,28 @@ std::optional<job_record> supervisor::find(const std::string& id) const {
     return find_job(*state_, id);
 }
 
+job_record supervisor::resolve(std::string_view reference) const {
+    const std::string id = state_->scope().resolve(reference);
+    std::optional<job_record> job;
+    try {
+        job = find(id);
+    } catch (const error& failure) {
+        throw error(errc::background_storage_error, failure.what());
+    }
+    if (!job) throw error(errc::background_job_not_found, fmt::format("there is no record of {}", reference));
+    return std::move(*job);
+}
+
+job_page supervisor::latest(std::size_t most) const {
+    return state_->scope().latest(most);
+}
+
 bool supervisor::is_attended(const std::string& id) const {
-    return state_->store.is_claimed(id);
+    return state_->engine->store.is_claimed(id);
 }
 
 bool supervisor::is_idle() const {
-    return state_->is_idle();
+    return std::ranges::all_of(state_->engine->guests(), &supervisor_state::is_idle);
 }
 
 std::string supervisor::same_as(const job_record& job) const {

@@ -86,10 +86,6 @@ std::string path_of_descriptor(int number) {
     return "/proc/self/fd/" + std::to_string(number);
 }
 
-std::string shared_path_of_descriptor(int number) {
-    return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(number);
-}
-
 void close_descriptors_from(int lowest) {
     ::close_range(static_cast<unsigned>(lowest), ~0U, 0);
 }
@@ -116,7 +112,7 @@ bool send_with_descriptor(int socket, std::string_view bytes, int passed) {
 }
 
 descriptor receive_with_descriptor(int socket, std::string& bytes, int flags) {
-    std::array<char, 512> buffer{};
+    std::array<char, largest_piece> buffer;  // NOLINT(*-member-init): filled by recvmsg
     iovec data{buffer.data(), buffer.size()};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
     msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = control.size()};

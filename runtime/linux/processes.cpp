@@ -76,6 +76,20 @@ std::string command_line_of(pid_t process) {
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
+// When one end of a pipe closes, the other's owner is signalled. Both are set up, since either may close first.
+std::array<descriptor, 2> kill_group_on_close(pid_t group) {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) < 0) return {};
+    // A user's pipes share a budget of pages, and this one carries nothing.
+    ::fcntl(ends[0], F_SETPIPE_SZ, 1);
+    for (const int end : ends) {
+        ::fcntl(end, F_SETOWN, -group);
+        ::fcntl(end, F_SETSIG, SIGKILL);
+        ::fcntl(end, F_SETFL, O_ASYNC);
+    }
+    return {descriptor(ends[0]), descriptor(ends[1])};
+}
+
 descriptor open_process(pid_t process) {
     return descriptor(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
 }

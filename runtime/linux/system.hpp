@@ -2,6 +2,7 @@
 
 #include "store/base/descriptor.hpp"
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -37,8 +38,6 @@ bool copy_attributes(int from, int to);
 std::int64_t birth_time_of(const std::filesystem::path& name);
 /// A path that opens, or runs, what one of this process's descriptors refers to.
 std::string path_of_descriptor(int number);
-/// The same, for the user's other processes.
-std::string shared_path_of_descriptor(int number);
 inline constexpr const char* own_program = "/proc/self/exe";
 void close_descriptors_from(int lowest);
 /// Readable whilst `watched` is ready. Unlike Asio, this leaves its flags alone. Empty for a regular file.
@@ -51,6 +50,7 @@ descriptor accept_from(int listener);
 /// Whether the other end of a socket has closed, even if what it sent is still unread.
 bool has_hung_up(int socket);
 
+inline constexpr std::size_t largest_piece = 4096;
 /// One message on a Unix socket, with a descriptor unless that is -1. The first does not wait.
 bool send_with_descriptor(int socket, std::string_view bytes, int passed);
 /// `bytes` is left empty if the other end has closed, or if there was a failure, such as `EAGAIN` for `MSG_DONTWAIT`.
@@ -83,6 +83,10 @@ std::uint64_t birth_now();
 std::vector<pid_t> children_of(pid_t parent);
 /// Its arguments, with spaces between them.
 std::string command_line_of(pid_t process);
+
+/// Has the kernel send SIGKILL to a process group once these close, as they do however this process ends. The kernel
+/// holds the group itself, not its number, so no later group can be hit.
+std::array<descriptor, 2> kill_group_on_close(pid_t group);
 
 /// Refers to one process, whatever later gets its id. It is readable once that process has exited.
 descriptor open_process(pid_t process);

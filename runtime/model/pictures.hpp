@@ -11,9 +11,6 @@ inline constexpr std::size_t largest_picture = 3'750'000;
 /// Such as `image/png`, from a file's first 12 bytes. Empty unless it is PNG, JPEG, GIF or WebP.
 std::string_view picture_type_of(std::string_view bytes);
 
-/// Keeps a copy in the state folder. Throws `invalid_arguments` for another format, or past `largest_picture`.
-picture store_picture(const storage& place, std::string_view bytes);
-
 std::string to_base64(std::string_view bytes);
 /// Throws `invalid_arguments`.
 std::string from_base64(std::string_view text);

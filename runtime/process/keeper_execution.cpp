@@ -7,8 +7,6 @@
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include <csignal>
-
 #include <sys/socket.h>
 
 namespace whilst {
@@ -53,13 +51,13 @@ awaitable<void> keeper_execution::read_until(const predicate& is_done) {
 void keeper_execution::dispatch(keeper::message received) {
     if (auto* ended = std::get_if<msg::ended>(&received)) {
         end_ = std::move(ended->end);
-        end_->answer = std::move(ended->payload);
+        end_->left_running = std::move(ended->left_running);
+        end_->storage_problem = std::move(ended->storage_problem);
         if (is_owner_ && !end_->storage_problem.empty() && on_staying) on_staying();
     } else if (auto* notice = std::get_if<msg::notice>(&received)) {
-        notices_.push_back(std::move(notice->news));
+        notices_.push_back({static_cast<job_notice::kind>(notice->what), std::move(notice->text), notice->number});
     } else if (const auto* started = std::get_if<msg::started>(&received)) {
-        start_ = *started;
-        notices_.push_back({job_notice::kind::started, std::to_string(started->at)});
+        notices_.push_back({.what = job_notice::kind::started, .at = started->at});
     } else if (!std::holds_alternative<msg::unknown>(received) && !awaiting_.empty()) {
         *awaiting_.front() = std::move(received);
         awaiting_.pop_front();
@@ -124,19 +122,8 @@ awaitable<job_end> keeper_execution::wait(notice_handler on_notice) {
             if (on_notice) on_notice(std::move(notice));
         }
     } while (!end_ && !hung_up_ && !released_);
-    if (end_ && before_end) co_await before_end();
     if (end_) co_return *end_;
-    if (hung_up_ && !given_up_ && is_owner_) end_process_group();
     throw error(keeper_lost, given_up_ ? "its keeper process does not answer" : "its keeper process was killed");
-}
-
-// The launcher ends a dead keeper's whole tree; this is for when it was killed too. The ids come from the keeper
-// itself, never from a file, and a process with that id and group that is old enough is still that shell.
-void keeper_execution::end_process_group() const {
-    const auto [shell, born_by] =
-        start_ ? std::pair(start_->pid, start_->born_by) : std::pair(greeting_.pid, greeting_.born_by);
-    const auto facts = os::facts_of(shell);
-    if (shell > 1 && facts.group == shell && facts.birth <= born_by) ::kill(-shell, SIGKILL);
 }
 
 // The keeper exits once the last process has.
@@ -160,7 +147,7 @@ bool keeper_execution::release(bool leftovers) {
 }
 
 awaitable<bool> keeper_execution::promote(const job_record& job) {
-    keeper::message order = msg::promote{job};
+    keeper::message order = msg::promote{job, job.limits};
     try {
         co_await request(std::move(order));
     } catch (const error& failure) {

@@ -37,8 +37,6 @@ public:
 
     /// Optional: called if the keeper may outlive us, and so is not to be waited for.
     std::function<void()> on_staying;
-    /// Optional: awaited before `wait` gives the end.
-    std::function<awaitable<void>()> before_end;
 
 private:
     using answer_slot = std::shared_ptr<std::optional<keeper::message>>;
@@ -54,7 +52,6 @@ private:
     void dispatch(keeper::message received);
     void send(const keeper::message& sent);
     void wake_waiters();
-    void end_process_group() const;
 
     asio::posix::stream_descriptor socket_;
     std::shared_ptr<clock> clock_;
@@ -62,7 +59,6 @@ private:
     std::deque<answer_slot> awaiting_;
     std::vector<job_notice> notices_;
     keeper::msg::hello greeting_;
-    std::optional<keeper::msg::started> start_;
     std::optional<job_end> end_;
     bool is_owner_ = false;
     bool stopping_ = false;

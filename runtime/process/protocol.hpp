@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "store/base/descriptor.hpp"
 
 #include <whilst/job.hpp>
 
@@ -16,10 +17,11 @@
 /// forks a keeper on that socket, which runs one command. A job's keeper also listens on an address of its own, for
 /// later agents and other terminals.
 ///
-/// A keeper can outlive an upgrade, so `format` rises with any change that an older program would misread.
+/// A keeper can outlive an upgrade, so `format` rises with any change that an older program would misread. This
+/// program still follows the keepers of format 2.
 namespace whilst::keeper {
 
-inline constexpr int format = 2;
+inline constexpr int format = 3;
 
 /// The launcher's socket, as it inherits it.
 inline constexpr int launcher_socket = 3;
@@ -33,28 +35,34 @@ inline std::string address_of(const std::string& job_id) {
     return "whilst/" + job_id;
 }
 
-/// A `payload` is bytes that need not be text. protocol.cpp names the fields.
+/// A standby shell has a plain pipe and no input, so only a command that needs no more can use it.
+inline bool has_plain_streams(const job_spec& spec) {
+    return !spec.service && !spec.bash.interactive && spec.bash.notify_on.empty();
+}
+
+/// A `payload` is bytes that need not be text. It follows the JSON, which has the other members.
 namespace msg {
 
 // To the keeper.
 
 /// Loads a shell ahead of its command.
 struct prepare {
-    std::string workspace;
+    std::string folder;
     std::optional<std::uint64_t> descriptor_limit;
     std::optional<sandbox_rules> sandbox{};
 };
 struct start {
     prepare setting;
     job_record job;
+    queue_limits limits;
     std::string script;  ///< What bash evaluates.
     std::string state_folder;
     std::uint64_t max_log_bytes = 0;
     std::int64_t stall_after_ms = 0;
     std::vector<std::string> secrets;
-    bool is_filter = false;
-    std::string payload;  ///< A filter's stdin.
 };
+/// Comes before `start` with a descriptor, twice for a helper process: its stdin, then its stdout.
+struct descriptor {};
 /// The sender is now the job's agent.
 struct own {};
 struct cancel {
@@ -66,6 +74,7 @@ struct release {};
 struct forget {};
 struct promote {
     job_record job;
+    queue_limits limits;
 };
 struct read {
     std::optional<std::uint64_t> offset;
@@ -80,8 +89,6 @@ struct type {
 /// Answers `start`, or a new connection.
 struct hello {
     int format = keeper::format;
-    int pid = 0;                ///< The shell's.
-    std::uint64_t born_by = 0;  ///< No earlier than the shell's birth.
     bool stopping = false;
     bool queued = false;
 };
@@ -97,17 +104,18 @@ struct reply {
     std::string payload;
 };
 struct notice {
-    job_notice news;
+    std::uint8_t what = 0;  ///< A `job_notice::kind`.
+    std::string text;
+    int number = 0;
 };
 struct ended {
     job_end end;
-    std::string payload;  ///< A filter's stdout.
+    std::string left_running;
+    std::string storage_problem;
 };
 
 /// A queued job's shell has begun.
 struct started {
-    int pid = 0;
-    std::uint64_t born_by = 0;
     std::int64_t at = 0;
 };
 
@@ -116,9 +124,9 @@ struct unknown {};
 
 }  // namespace msg
 
-using message =
-    std::variant<msg::unknown, msg::prepare, msg::start, msg::own, msg::cancel, msg::release, msg::forget, msg::promote,
-                 msg::read, msg::type, msg::hello, msg::refused, msg::reply, msg::notice, msg::ended, msg::started>;
+using message = std::variant<msg::unknown, msg::prepare, msg::start, msg::descriptor, msg::own, msg::cancel,
+                             msg::release, msg::forget, msg::promote, msg::read, msg::type, msg::hello, msg::refused,
+                             msg::reply, msg::notice, msg::ended, msg::started>;
 
 /// Two lengths, then JSON, then the payload.
 std::string encode(const message& sent);
@@ -134,6 +142,7 @@ void check_start(bool succeeded, std::string_view action);
 struct stream {
     std::string received;
     std::string unsent;
+    std::vector<store::descriptor> passed;  ///< Those that have come with `msg::descriptor`.
 
     /// Reads what has arrived. False once the other end has closed.
     bool receive(int socket);

@@ -24,11 +24,9 @@ bool note_protected_file(json::object& seen, const std::string& path) {
     return false;
 }
 
-}  // namespace
-
-json::object look_at_protected_paths(const confinement& rules) {
+json::object look_at_protected_paths(const std::vector<std::string>& paths) {
     json::object seen;
-    for (const std::string& path : rules.protected_paths()) {
+    for (const std::string& path : paths) {
         if (!note_protected_file(seen, path)) continue;
         std::error_code failure;
         for (std::filesystem::recursive_directory_iterator entry(path, failure);
@@ -52,6 +50,25 @@ std::string describe_protected_change(const json::object& before, const json::ob
         "whilst a sandboxed command ran, there was a change to {:.1000}. git or whilst may run what that says "
         "outside the sandbox, so read it.",
         fmt::to_string(fmt::join(changed, ", ")));
+}
+
+}  // namespace
+
+const json::object& protected_watch::start(std::vector<std::string> paths) {
+    paths_ = std::move(paths);
+    return seen_ = look_at_protected_paths(paths_);
+}
+
+void protected_watch::resume(std::vector<std::string> paths, json::object seen) {
+    paths_ = std::move(paths);
+    seen_ = std::move(seen);
+}
+
+std::string protected_watch::check(bool goes_on) {
+    const json::object before = std::exchange(seen_, look_at_protected_paths(paths_));
+    std::string line = describe_protected_change(before, seen_);
+    if (!goes_on) resume({}, {});
+    return line;
 }
 
 }  // namespace whilst

@@ -1,14 +1,24 @@
 #pragma once
 
-#include <whilst/policy.hpp>
+#include "runtime/sandbox/sandbox.hpp"
 
 namespace whilst {
 
-/// Mounts cannot be had everywhere, and cannot keep a missing file from being made, so the protected paths are also
-/// watched.
-json::object look_at_protected_paths(const confinement& rules);
+/// Mounts cannot be had everywhere, and cannot keep a missing file from being made. So the protected paths are also
+/// compared with how they were when a confined command started.
+class protected_watch {
+public:
+    /// Looks at the paths as they are now, and gives what a later process needs in order to `resume`.
+    const json::object& start(std::vector<std::string> paths);
+    void resume(std::vector<std::string> paths, json::object seen);
 
-/// A line for the user, or nothing if the two looks agree.
-std::string describe_protected_change(const json::object& before, const json::object& now);
+    /// A line for the user, or nothing if the paths are as they were last seen. Unless `goes_on`, the watch then ends,
+    /// since a later change is the user's own.
+    std::string check(bool goes_on);
+
+private:
+    std::vector<std::string> paths_;
+    json::object seen_;
+};
 
 }  // namespace whilst

@@ -2,6 +2,7 @@
 
 #include "runtime/git/config.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "runtime/sandbox/temporary_folder.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
@@ -139,17 +140,6 @@ path configured_path(const path& home, const path& name) {
     return without_links(home / name);
 }
 
-path private_temporary_folder(const storage& place) {
-    path folder = without_links("/tmp") /
-                  fmt::format("whilst-{}-{:.8}", ::geteuid(), store::derived_uuid(place.state_folder().native()));
-    ::mkdir(folder.c_str(), 0700);
-    struct stat facts {};
-    if (::lstat(folder.c_str(), &facts) < 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != ::geteuid()) {
-        throw error(errc::sandbox_unavailable, folder.native() + " cannot be made as a private folder");
-    }
-    return folder;
-}
-
 void add_caches(const path& home, sandbox_rules& rules) {
     std::error_code failure;
     for (const tool_cache& cache : tool_caches) {
@@ -201,7 +191,7 @@ bool is_kept_read_only(const path& one) {
 
 sandbox_rules rules_for_looking(const storage& place, const confinement_options& options) {
     sandbox_rules rules{.hide = {system_secrets.begin(), system_secrets.end()},
-                        .temporary_folder = private_temporary_folder(place)};
+                        .temporary_folder = make_temporary_folder(place)};
     rules.hide.push_back(place.state_home);
     for (const char* name : credentials_at_home) {
         if (options.home.empty()) break;

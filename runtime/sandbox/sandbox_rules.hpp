@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/base/paths.hpp"
+
 #include <string>
 #include <vector>
 
@@ -16,6 +18,15 @@ struct sandbox_rules {
     std::string temporary_folder{};        ///< Its `TMPDIR`.
     std::string hint{};                    ///< Added to a failure that the sandbox may have caused.
     int landlock_level = 0;                ///< The kernel's ABI, or a lower one.
+
+    /// Rewrites the paths inside a folder that has moved.
+    void follow_rename(const std::string& from, const std::string& to) {
+        for (auto* paths : {&write, &hide, &reveal, &read_only, &sockets}) {
+            for (std::string& path : *paths) {
+                if (lies_in(path, from)) path.replace(0, from.size(), to);
+            }
+        }
+    }
 
     bool operator==(const sandbox_rules&) const = default;
 };

@@ -1,3 +1,4 @@
+#include "runtime/storage/working_folder.hpp"
 #include "store/records/job_store.hpp"
 #include "store/state/state_folder.hpp"
 
@@ -22,6 +23,8 @@ std::filesystem::path default_state_home() {
     throw error(errc::invalid_configuration, "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
 }
 
+}  // namespace
+
 std::filesystem::path existing_folder(const std::filesystem::path& given, std::string_view role) {
     std::error_code failure;
     auto folder = std::filesystem::canonical(given, failure);
@@ -30,8 +33,6 @@ std::filesystem::path existing_folder(const std::filesystem::path& given, std::s
     throw error(errc::invalid_configuration,
                 fmt::format("cannot use {} {}: {}", role, given.native(), failure.message()));
 }
-
-}  // namespace
 
 void storage::add_folder(const std::filesystem::path& folder) {
     added_folders.push_back(existing_folder(folder, "the added folder"));

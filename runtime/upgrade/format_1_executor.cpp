@@ -1,8 +1,7 @@
 #include "runtime/upgrade/format_1_executor.hpp"
 
-#include "runtime/linux/system.hpp"
-#include "runtime/process/keeper_execution.hpp"
 #include "store/records/job_store.hpp"
+#include "store/upgrade/old_entries.hpp"
 #include "store/upgrade/workspace_import.hpp"
 
 #include <whilst/async.hpp>
@@ -21,11 +20,12 @@ store::workspace_import import_into(const supervisor_options& options) {
             }};
 }
 
+/// Never attaches, so a job that a keeper of format 1 still runs is probed until its end can be imported.
 class format_1_follower : public durable_executor {
 public:
     explicit format_1_follower(const supervisor_options& options) : options_(options) {}
 
-    std::string type() const override { return format_1_executor; }
+    std::string type() const override { return store::upgrade::format_1_executor; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& /*job*/) override {
         throw error(errc::invalid_arguments, "no job starts in format 1");
@@ -34,15 +34,12 @@ public:
     // The keeper writes its end before it lets go, so the import comes after the look at whether it lives.
     awaitable<probe_result> probe(const job_record& job) override {
         using state = probe_result::state;
-        const auto import = import_into(options_);
-        // If its log has been deleted, only its socket shows that it lives. A copy of a workspace could reach that too.
-        const bool is_running = import.origin().is_claimed(job.id()) ||
-                                (import.has_conversation_of(job) && os::connect_to(keeper::address_of(job.id())));
+        const bool is_running = import_into(options_).origin().is_claimed(job.id());
         const store::job_store jobs = options_.storage.jobs();
         try {
             co_await import_format_1(options_, job.id());
         } catch (const error&) {
-            // The keeper, or an earlier copy, may still know.
+            // A later probe, or an earlier copy, may still know.
             if (!is_running && !jobs.load(job.id()).value_or(job).end) throw;
         }
         auto record = jobs.load(job.id());
@@ -52,24 +49,7 @@ public:
                                record};
     }
 
-    awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool as_owner) override {
-        auto found = co_await attach_to_keeper(job.id(), as_owner, options_.clock);
-        if (found) found->before_end = [this, id = job.id()] { return import_ended(id); };
-        co_return found;
-    }
-
-    void forget(const std::string& job_id) override { tell_keeper_to_forget(job_id); }
-
 private:
-    awaitable<void> import_ended(std::string id) {
-        try {
-            co_await import_format_1(options_, std::move(id));
-        } catch (const error& failure) {
-            // The end is known all the same, and the next use imports its files.
-            if (options_.on_problem) options_.on_problem(failure.what());
-        }
-    }
-
     const supervisor_options& options_;
 };
 

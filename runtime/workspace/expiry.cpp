@@ -1,59 +1,121 @@
 #include "runtime/workspace/expiry.hpp"
 
-#include "runtime/jobs/job_table.hpp"
-#include "store/base/files.hpp"
+#include "runtime/conversation/picture_expiry.hpp"
+#include "runtime/jobs/log_expiry.hpp"
+#include "runtime/sandbox/temporary_folder.hpp"
+#include "store/conversations/conversation_log.hpp"
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 
 namespace whilst {
 namespace {
 
-constexpr duration expiry_delay = std::chrono::seconds(1);
 constexpr duration expiry_interval = std::chrono::hours(1);
+constexpr duration asking_interval = std::chrono::minutes(1);
 
 // The stamp is empty until a pass has finished, and its time of change is that of the last one.
-bool is_expiry_due(store::file_system& files, const store::path& stamp) {
+bool is_stamp_old(store::file_system& files, const store::path& stamp) {
     const auto last = files.status(stamp);
     if (!last || last->size == 0) return true;
     return std::chrono::abs(duration(unix_time()) - std::chrono::nanoseconds(last->modified_ns)) >= expiry_interval;
 }
 
+/// A pass for growth prunes to this far below the budget, so that the logs can grow until the next.
 std::uint64_t margin_of(const log_budget& budget) {
     return budget.max_bytes / 256;
 }
 
-awaitable<void> expire_logs(const agent_options& options, log_budget budget, bool only_if_due) {
-    const prune_options pruning{.budget = budget,
-                                .on_problem = [&](std::string_view problem) { options.observer->on_notice(problem); }};
+}  // namespace
+
+expiry::expiry(const asio::any_io_executor& executor, const workspace_options& options, storage place,
+               problem_handler on_problem)
+    : options_(options),
+      place_(std::move(place)),
+      on_problem_(std::move(on_problem)),
+      one_pass_(executor, 1),
+      background_(executor) {}
+
+bool expiry::outgrows_margin(std::uint64_t growth) const {
+    constexpr std::uint64_t least_worth_a_pass = std::uint64_t{64} << 10U;
+    return options_.log_budget && growth > std::max(margin_of(*options_.log_budget), least_worth_a_pass);
+}
+
+awaitable<void> expiry::run_holding([[maybe_unused]] std::shared_ptr<void> owner) {
+    co_await run_if_due();
+}
+
+void expiry::run_soon(std::shared_ptr<void> owner) {
+    const bool was_asked_lately = asked_at_ && options_.clock->now() - *asked_at_ < asking_interval;
+    // One may wait behind the pass that is running, which may have begun before the growth.
+    if (!is_stopped_ && background_.size() < 2 && (has_outgrown() || !was_asked_lately))
+        background_.spawn(run_holding(std::move(owner)));
+}
+
+awaitable<void> expiry::stop() {
+    is_stopped_ = true;
+    return background_.stop();
+}
+
+awaitable<void> expiry::run_if_due() {
+    asked_at_ = options_.clock->now();
+    if (!options_.log_budget) co_return;
+    // The caller's own work goes first.
+    co_await yield();
+    auto permit = one_pass_.request();
+    co_await permit.wait();
     try {
-        store::file_system& files = *options.storage.files;
-        const store::path name = options.storage.state_folder() / "expiry.stamp";
-        const auto stamp = files.open(name, store::open_mode::create);
-        if (!stamp || (only_if_due && (!stamp->try_lock() || !is_expiry_due(files, name)))) co_return;
-        co_await prune_jobs(options.storage, pruning);
-        stamp->write(0, "\n");
+        co_await prune_if_due();
     } catch (const error& failure) {
-        options.observer->on_notice(std::string("old logs were not removed: ") + failure.what());
+        on_problem_(std::string("old logs were not removed: ") + failure.what());
     }
 }
 
-}  // namespace
-
-awaitable<void> expire_logs_when_due(const agent_options& options) {
-    if (!options.log_budget) co_return;
-    co_await options.clock->sleep(expiry_delay);
-    co_await expire_logs(options, *options.log_budget, true);
+awaitable<void> expiry::prune_if_due() {
+    store::file_system& files = *place_.files;
+    const store::path name = place_.state_folder() / "expiry.stamp";
+    const bool has_grown = outgrows_margin(growth_ + place_.jobs().noted_growth());
+    if (!has_grown && !is_stamp_old(files, name)) co_return;
+    const auto stamp = files.open(name, store::open_mode::create);
+    // Another process's pass will do for the hourly one, but may have missed our growth.
+    if (!stamp || (!stamp->try_lock() && !has_grown)) co_return;
+    // Emptied first, so that a pass which is cut short leaves the next one due.
+    stamp->truncate(0);
+    growth_ = 0;
+    place_.jobs().forget_growth();
+    prune_options pruning{*options_.log_budget};
+    if (has_grown) pruning.budget.max_bytes -= margin_of(pruning.budget);
+    co_await prune(pruning);
+    stamp->write(0, "\n");
 }
 
-bool outgrows_margin(const agent_options& options, std::uint64_t growth) {
-    constexpr std::uint64_t least_worth_a_pass = std::uint64_t{64} << 10U;
-    return options.log_budget && growth > std::max(margin_of(*options.log_budget), least_worth_a_pass);
+bool expiry::is_any_conversation_held() const {
+    return std::ranges::any_of(store::conversation_log::list(*place_.files, place_.state_folder()),
+                               [&](const auto& one) {
+                                   const store::conversation_log log(place_.files, place_.state_folder(), one.id);
+                                   const auto file = place_.files->open(log.name(), store::open_mode::read);
+                                   return file && file->is_locked();
+                               });
 }
 
-awaitable<void> expire_logs_now(const agent_options& options) {
-    log_budget budget = options.log_budget.value();
-    budget.max_bytes -= margin_of(budget);
-    return expire_logs(options, budget, false);
+awaitable<prune_report> expiry::prune(prune_options pruning) {
+    const prune_report report = co_await prune_jobs(place_, pruning, on_problem_);
+    const duration age = pruning.budget.max_age;
+    // Nothing says which command or agent a young picture or temporary file is for.
+    const duration usual_age = log_budget{}.max_age;
+    const bool may_be_in_use = age < usual_age && (report.running > 0 || is_any_conversation_held());
+    std::vector<std::pair<sweeper, duration>> sweeps;
+    for (const auto& sweep : {expire_pictures, expire_temporary_files})
+        sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);
+    for (const sweeper& sweep : options_.sweepers) sweeps.emplace_back(sweep, age);
+    for (const auto& one : sweeps) {
+        try {
+            co_await one.first(place_, one.second);
+        } catch (const error& failure) {
+            on_problem_(failure.what());
+        }
+    }
+    co_return report;
 }
 
 }  // namespace whilst

@@ -1,16 +1,44 @@
 #pragma once
 
-#include <whilst/agent.hpp>
+#include "runtime/async/semaphore.hpp"
 
-/// When an agent applies its budget for logs. Neither of these fails: the observer is told.
+#include <whilst/workspace.hpp>
+
 namespace whilst {
 
-/// Waits a second, and then prunes unless some agent has done so in the last hour.
-awaitable<void> expire_logs_when_due(const agent_options& options);
+/// Decides when a workspace's old files are removed, and has each feature remove its own.
+class expiry {
+public:
+    /// `options` must outlive it, and `place` is resolved.
+    expiry(const asio::any_io_executor& executor, const workspace_options& options, storage place,
+           problem_handler on_problem);
 
-/// Whether logs that have grown by this much call for `expire_logs_now`.
-bool outgrows_margin(const agent_options& options, std::uint64_t growth);
-/// Prunes to below the budget, by a margin in which the logs can grow until the next time.
-awaitable<void> expire_logs_now(const agent_options& options);
+    /// Counts logs that have become free to expire.
+    void add_growth(std::uint64_t bytes) { growth_ += bytes; }
+    bool has_outgrown() const { return outgrows_margin(growth_); }
+
+    /// Prunes if the logs have grown enough, or no process has done so for an hour. Problems are reported.
+    awaitable<void> run_if_due();
+    /// The same in the background. It costs nothing if it has been asked within a minute, so call it at any activity.
+    /// `owner` is kept alive meanwhile.
+    void run_soon(std::shared_ptr<void> owner);
+    awaitable<prune_report> prune(prune_options pruning);
+    awaitable<void> stop();
+
+private:
+    bool outgrows_margin(std::uint64_t growth) const;
+    awaitable<void> run_holding(std::shared_ptr<void> owner);
+    awaitable<void> prune_if_due();
+    bool is_any_conversation_held() const;
+
+    const workspace_options& options_;
+    storage place_;
+    problem_handler on_problem_;
+    semaphore one_pass_;
+    task_group background_;
+    std::uint64_t growth_ = 0;
+    std::optional<duration> asked_at_;
+    bool is_stopped_ = false;
+};
 
 }  // namespace whilst

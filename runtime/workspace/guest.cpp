@@ -1,8 +1,6 @@
 #include "runtime/workspace/guest.hpp"
 
-#include "runtime/sandbox/protected_watch.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
-#include "store/records/job_store.hpp"
+#include "runtime/storage/working_folder.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -10,10 +8,9 @@
 namespace whilst {
 namespace {
 
-constexpr const char* protected_note = "protected paths";
-
-/// The arguments of a call that would start this job.
+/// The arguments of the call that made this job or, if none did, of one that would.
 json::object arguments_for(const job_spec& spec) {
+    if (!spec.call_arguments.empty()) return spec.call_arguments;
     if (spec.kind != shell_kind) return spec.arguments;
     json::object arguments{{"command", spec.command}, {"run_in_background", true}};
     if (spec.timeout) arguments["timeout_s"] = std::chrono::duration<double>(*spec.timeout).count();
@@ -25,86 +22,152 @@ json::object arguments_for(const job_spec& spec) {
     return arguments;
 }
 
-}  // namespace
-
-workspace::workspace(const asio::any_io_executor& executor, const supervisor_options& settings,
-                     std::vector<hook> given_hooks, authoriser given_permissions)
-    : place(settings.storage),
-      secrets(settings.secrets),
-      timer(settings.clock),
-      hooks(std::move(given_hooks), timer, settings.on_problem),
-      permissions(std::move(given_permissions)),
-      jobs(executor, settings),
-      max_log_bytes_(settings.processes.max_log_bytes),
-      on_problem_(settings.on_problem) {}
-
-hook_input workspace::hook_input_for(hook_event event, const std::string& conversation_id) {
-    return {.event = event, .conversation_id = conversation_id, .workspace = place.workspace, .commands = &jobs};
+// A guard that a guest brought would be passed over in silence.
+void refuse_workspace_members(const agent_options& given, const workspace_options& shared) {
+    const auto* function = given.policy.target<ruling (*)(const action&)>();
+    const bool has_policy = given.policy && (function == nullptr || *function != default_policy);
+    const auto is_shared = [&](const std::string& secret) { return std::ranges::count(shared.secrets, secret) > 0; };
+    if (has_policy || given.audit || !given.hooks.empty() || given.executor || !given.executors.empty() ||
+        (given.confinement && given.confinement != shared.confinement) ||
+        !std::ranges::all_of(given.secrets, is_shared))
+        throw error(errc::invalid_configuration,
+                    "the policy, audit, hooks, confinement, secrets and executors are the workspace's: give them to "
+                    "it, and not to a guest");
 }
 
-awaitable<std::string> workspace::filter_output(const job_record& job, std::string output,
-                                                const std::string& conversation_id) {
-    if (!hooks.has_any(hook_event::post_tool_use, job.spec.tool_name)) co_return output;
-    hook_input seen = hook_input_for(hook_event::post_tool_use, conversation_id);
-    seen.tool_name = job.spec.tool_name;
+agent_options with_workspace_members(agent_options given, const workspace_options& shared) {
+    given.policy = shared.policy;
+    given.confinement = shared.confinement;
+    given.secrets = shared.secrets;
+    given.limits = shared.limits;
+    given.processes = shared.processes;
+    given.clock = shared.clock;
+    if (!given.observer) given.observer = std::make_shared<observer>();
+    return given;
+}
+
+}  // namespace
+
+guest::guest(workspace home, agent_options given, history past, guest* parent)
+    : home_(std::move(home)),
+      parent_(parent),
+      options_(std::move(given)),
+      history_(std::move(past)),
+      jobs_state_(supervisor_state::make_guest(
+          shared().engine,
+          {std::make_shared<working_folder>((is_root() ? shared().jobs : parent->jobs()).storage(), options_.folder),
+           history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
+      supervisor_(jobs_state_) {
+    if (is_root()) refuse_workspace_members(options_, shared().options);
+    options_ = with_workspace_members(std::move(options_), shared().options);
+    options_.storage = supervisor_.storage();
+    permissions_ = is_root() ? std::make_shared<authoriser>(home_.get_executor(), shared().options, options_.approver)
+                             : parent->permissions_;
+    jobs_state_->listener = {std::bind_front(&guest::on_job_start, this), std::bind_front(&guest::end_job, this),
+                             std::bind_front(&guest::on_job_notice, this), std::bind_front(&guest::work_for, this)};
+    if (is_root()) shared().observers->push_back(options_.observer.get());
+}
+
+// Jobs keep their supervisor alive, but not its guest.
+guest::~guest() {
+    jobs_state_->listener = {};
+    auto& observers = *shared().observers;
+    const auto ours = std::ranges::find(observers, options_.observer.get());
+    if (is_root() && ours != observers.end()) observers.erase(ours);
+}
+
+awaitable<void> guest::leave(close_mode mode, bool closes_home) {
+    co_await supervisor_.async_close(mode);
+    if (closes_home) co_await home_.async_close(mode);
+    check_protected_paths();
+    shared().expiry.add_growth(std::exchange(log_growth_, 0));
+}
+
+std::optional<std::filesystem::path> guest::follow_rename() {
+    const storage& now = supervisor_.storage();
+    if (now.workspace == options_.storage.workspace) return std::nullopt;
+    return std::exchange(options_.storage.workspace, now.workspace);
+}
+
+void guest::end_job(const job_record& job) {
+    if (job.spec.bash.is_confined) check_protected_paths();
+    count_log(job.end.value());
+    on_job_end(job);
+}
+
+bool guest::has_hooks(hook_event event, const std::string& tool_name) const {
+    // The other events are about the user's own turn, which a subagent does not have.
+    const bool is_about_call = event == hook_event::pre_tool_use || event == hook_event::post_tool_use;
+    return (is_about_call || is_root()) && shared().hooks.has_any(event, tool_name);
+}
+
+awaitable<hook_output> guest::run_hooks(hook_input input) {
+    if (!has_hooks(input.event, input.tool_name)) co_return hook_output{};
+    input.conversation_id = root().past().id();
+    input.workspace = supervisor_.storage().workspace;
+    input.commands = &supervisor_;
+    const problem_handler tell = user_teller();
+    hook_output output = co_await shared().hooks.run(std::move(input), tell);
+    for (guest* one = this; output.stops_run && one != nullptr; one = one->parent_) one->on_hook_stop(output.notice);
+    co_return output;
+}
+
+awaitable<std::string> guest::filter_output(const job_record& job, std::string output) {
+    if (!has_hooks(hook_event::post_tool_use, job.spec.tool_name)) co_return output;
+    hook_input seen{.event = hook_event::post_tool_use, .tool_name = job.spec.tool_name};
     seen.tool_input = arguments_for(job.spec);
     seen.text = output;
-    hook_output verdict = co_await hooks.run(std::move(seen));
+    seen.call_id = job.spec.source_tool_call_id;
+    hook_output verdict = co_await run_hooks(std::move(seen));
     if (verdict.block) co_return text::valid_utf8("Error [hook_blocked]: the output is withheld: " + *verdict.block);
     if (verdict.updated_output) output = std::move(*verdict.updated_output);
     if (!verdict.additional_context.empty()) output += "\n\n" + verdict.additional_context;
     co_return text::valid_utf8(output);
 }
 
-std::shared_ptr<const sandbox_rules> workspace::prepare_sandbox(confined how, history& notes) {
-    confinement& sandbox = *permissions.sandbox();
-    if (how == confined::to_work) check_protected_paths();
-    auto rules = std::make_shared<const sandbox_rules>(sandbox.rules_for(how));
-    if (how == confined::to_work) {
-        protected_paths_ = look_at_protected_paths(sandbox);
-        const json::value* noted = notes.recall(protected_note);
-        if (noted == nullptr || *noted != *protected_paths_) notes.remember(protected_note, *protected_paths_);
-    }
+std::shared_ptr<const sandbox_rules> guest::prepare_sandbox(confined how) {
+    const std::filesystem::path folder = supervisor_.storage().workspace;
+    if (how != confined::to_work) return options_.confinement->rules_for(how, folder);
+    check_protected_paths();
+    auto rules = options_.confinement->rules_for(how, folder);
+    const json::object& seen = root().watch_.start(options_.confinement->sandbox().protected_paths(folder));
+    history& notes = root().past();
+    const json::value* noted = notes.state(state_key::protected_paths);
+    if (noted == nullptr || *noted != seen) notes.set_state(state_key::protected_paths, seen);
     return rules;
 }
 
-void workspace::recall_protected_paths(const history& notes) {
-    const json::value* noted = notes.recall(protected_note);
+void guest::recall_protected_paths() {
+    const json::value* noted = history_.state(state_key::protected_paths);
     const auto is_confined = [](const job_record& job) { return job.spec.bash.is_confined; };
-    if (noted != nullptr && permissions.sandbox() && std::ranges::any_of(notes.undelivered_jobs(), is_confined)) {
-        protected_paths_ = noted->as_object();
-    }
+    if (noted != nullptr && options_.confinement && std::ranges::any_of(history_.undelivered_jobs(), is_confined))
+        watch_.resume(options_.confinement->sandbox().protected_paths(options_.storage.workspace), noted->as_object());
 }
 
-void workspace::check_protected_paths() {
-    if (!protected_paths_) return;
-    json::object now = look_at_protected_paths(*permissions.sandbox());
-    if (const std::string line = describe_protected_change(*protected_paths_, now); !line.empty() && on_problem_)
-        on_problem_(line);
-    protected_paths_ = std::move(now);
-    // From here on, a change is the user's own.
-    if (jobs.is_idle()) protected_paths_.reset();
+void guest::check_protected_paths() {
+    if (!options_.confinement) return;
+    if (const std::string line = root().watch_.check(!supervisor_.is_idle()); !line.empty()) tell_user(line);
 }
 
-void workspace::explain_obstacle() {
-    const auto& sandbox = permissions.sandbox();
-    if (!sandbox || sandbox->mode() == mode::ask || sandbox->obstacle().empty() ||
-        std::exchange(has_explained_obstacle_, true))
-        return;
-    if (on_problem_) on_problem_("commands cannot be confined, so each one asks: " + sandbox->obstacle());
-}
-
-std::string workspace::save_text(const std::string& id, const std::string& whole) {
-    log_growth += whole.size();
+std::string guest::save_text(const std::string& id, const std::string& whole) {
+    log_growth_ += whole.size();
     try {
-        const auto log = place.jobs().open_log(id);
+        const store::job_store& records = shared().engine->store;
+        const auto log = records.open_log(id);
         // A command's own output is there already.
-        if (log->size() == 0) log->write(0, text::keep_ends(text::mask(whole, secrets), max_log_bytes_));
-        return place.jobs().log_path(id);
+        if (log->size() == 0)
+            log->write(0, text::keep_ends(text::mask(whole, options_.secrets), options_.processes.max_log_bytes));
+        return records.log_path(id);
     } catch (const error& failure) {
-        if (on_problem_) on_problem_(failure.what());
+        tell_user(failure.what());
         return {};
     }
+}
+
+void guest::release_logs(std::uint64_t bytes) {
+    log_growth_ -= bytes;
+    shared().expiry.add_growth(bytes);
+    shared().expiry.run_soon(home_.state_);
 }
 
 }  // namespace whilst

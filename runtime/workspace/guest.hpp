@@ -1,77 +1,94 @@
 #pragma once
 
-#include "runtime/policy/hooks/hook_runner.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
+#include "runtime/conversation/history.hpp"
+#include "runtime/sandbox/protected_watch.hpp"
 #include "runtime/workspace/calls/authoriser.hpp"
+#include "runtime/workspace/workspace_state.hpp"
 
 #include <whilst/agent.hpp>
-#include <whilst/supervisor.hpp>
-
-#include <set>
 
 namespace whilst {
 
-/// What all the agents at work in one folder share: its jobs, its hooks and its permissions.
-class workspace {
+/// Whoever makes calls in a workspace: an agent, a subagent, or a server that has no model. It has a working folder, a
+/// history and a supervisor of its own. A subagent differs only in having a parent, whose user it shares: questions,
+/// approvals and checkpoints are those of the guest at the root.
+class guest {
 public:
-    /// `settings.storage` is resolved.
-    workspace(const asio::any_io_executor& executor, const supervisor_options& settings, std::vector<hook> given_hooks,
-              authoriser given_permissions);
+    /// `past` has the guest's notes and pins. If it has an id, its jobs are the supervisor's scope.
+    /// `parent` must outlive this. Throws `invalid_configuration`.
+    guest(workspace home, agent_options given, history past, guest* parent = nullptr);
+    guest(const guest&) = delete;
+    guest& operator=(const guest&) = delete;
+    virtual ~guest();
 
-    hook_input hook_input_for(hook_event event, const std::string& conversation_id);
+    const workspace& home() const { return home_; }
+    workspace_state& shared() const { return *home_.state_; }
+    /// With the workspace's members filled in, and `storage` as of the last `follow_rename`.
+    const agent_options& options() const { return options_; }
+    history& past() { return history_; }
+    supervisor& jobs() { return supervisor_; }
+    const job_scope& scope() const { return jobs_state_->scope(); }
+    guest& root() { return parent_ != nullptr ? parent_->root() : *this; }
+    bool is_root() const { return parent_ == nullptr; }
+    authoriser& permissions() { return *permissions_; }
+    void tell_user(std::string_view line) const { options_.observer->on_notice(line); }
+    problem_handler user_teller() const { return std::bind_front(&guest::tell_user, this); }
+
+    /// The working folder's old path, if it has moved since the last call.
+    std::optional<std::filesystem::path> follow_rename();
+
+    bool has_hooks(hook_event event, const std::string& tool_name = {}) const;
+    /// Fills in who asks and where.
+    awaitable<hook_output> run_hooks(hook_input input);
     /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.
-    awaitable<std::string> filter_output(const job_record& job, std::string output, const std::string& conversation_id);
+    awaitable<std::string> filter_output(const job_record& job, std::string output);
+
+    /// The rules for a command that is about to start. Throws `sandbox_unavailable`.
+    std::shared_ptr<const sandbox_rules> prepare_sandbox(confined how);
+    /// Goes on watching the protected paths for the confined jobs that an earlier process left.
+    void recall_protected_paths();
+    /// Tells the user of any change to them since a confined command started.
+    void check_protected_paths();
+
     /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
     std::string save_text(const std::string& id, const std::string& whole);
-    /// The rules for a command that is about to start. `notes` keeps how the protected paths stood, for a later
-    /// process.
-    std::shared_ptr<const sandbox_rules> prepare_sandbox(confined how, history& notes);
-    void recall_protected_paths(const history& notes);
-    /// Tells the user of any change since a confined command started.
-    void check_protected_paths();
-    /// Says once why a mode cannot confine.
-    void explain_obstacle();
+    void count_log(const job_end& end) { log_growth_ += std::min(end.output_bytes, options_.processes.max_log_bytes); }
+    std::uint64_t log_growth() const { return log_growth_; }
+    /// Tells expiry that this much of the growth may now expire, and gives it a chance to run.
+    void release_logs(std::uint64_t bytes);
 
-    const problem_handler& on_problem() const { return on_problem_; }
-
-    void count_log(const job_end& end) { log_growth += std::min(end.output_bytes, max_log_bytes_); }
-
-    const storage place;
-    const std::vector<std::string> secrets;
-    const std::shared_ptr<clock> timer;
-    hook_runner hooks;
-    authoriser permissions;
-    supervisor jobs;
-    std::shared_ptr<change_tracker> checkpoints;
-    bool reports_changes = false;
-    /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
-    std::set<std::string> log_writers;
-    /// About how many bytes the logs have gained since they were last pruned.
-    std::uint64_t log_growth = 0;
-
-private:
-    std::uint64_t max_log_bytes_;
-    problem_handler on_problem_;
-    std::optional<json::object> protected_paths_;  ///< Whilst a confined command may be running.
-    bool has_explained_obstacle_ = false;
-};
-
-/// Whoever makes calls: an agent, or a server that has no model.
-class caller {
-public:
-    virtual ~caller() = default;
-
-    /// Holds its jobs, notes and pins. Its id names the caller.
-    virtual history& own_history() = 0;
-    /// The user's conversation, which holds approvals and hears of writes. A subagent has its parent's.
-    virtual history& root_history() { return own_history(); }
     /// For people. Empty for the agent that they talk to.
     virtual std::string name() const { return {}; }
-
     /// Waits until the user has a message, or one of the `watched` jobs stalls or, being a service, announces itself.
     virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
     /// Runs a subagent, known by `id`, to its end, and gives its last text.
     virtual awaitable<std::string> delegate(subagent_spec spec, std::string id) = 0;
+    /// Whether a hook has said that no later call of the run may begin. A guest with no runs has no such state.
+    virtual bool is_stopped_by_hook() const { return false; }
+
+protected:
+    virtual void on_hook_stop(const std::string& /*reason*/) {}
+    /// These are told only of this guest's own jobs.
+    virtual void on_job_start(const job_record& /*job*/) {}
+    virtual void on_job_end(const job_record& /*job*/) {}
+    virtual void on_job_notice(const job_record& /*job*/, const job_notice& /*notice*/) {}
+    virtual std::shared_ptr<const job_work> work_for(const job_spec& /*spec*/) { return nullptr; }
+
+    /// Closes the supervisor, and then the workspace too if it was made for this guest.
+    awaitable<void> leave(close_mode mode, bool closes_home);
+
+private:
+    void end_job(const job_record& job);
+
+    workspace home_;
+    guest* parent_;
+    agent_options options_;
+    history history_;
+    std::shared_ptr<supervisor_state> jobs_state_;
+    supervisor supervisor_;
+    std::shared_ptr<authoriser> permissions_;
+    protected_watch watch_;
+    std::uint64_t log_growth_ = 0;
 };
 
 }  // namespace whilst

@@ -3,6 +3,7 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/upgrade/old_entries.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -17,18 +18,23 @@
 namespace whilst::store {
 namespace {
 
-constexpr int conversation_format = 2;
-constexpr std::string_view conversation_header = R"({"format":2,"type":"conversation"})"
+constexpr int conversation_format = 3;
+constexpr std::string_view conversation_header = R"({"format":3,"type":"conversation"})"
                                                  "\n";
-// Format 2 only adds to format 1, so a file is brought up to date by this one byte.
-constexpr std::string_view old_header = R"({"format":1,"type":"conversation"})"
-                                        "\n";
-constexpr std::size_t format_digit = old_header.find('1');
+// Each format only adds to the last, so a file is brought up to date by this one byte.
+constexpr std::size_t format_digit = conversation_header.find('3');
 constexpr std::size_t replay_chunk = std::size_t{64} * 1024;
 constexpr std::size_t longest_entry = std::size_t{512} << 20;
 
 path conversations_folder(const path& state_folder) {
     return state_folder / "conversations";
+}
+
+/// Whether `start` is the header of this format or an earlier one, or what a crash left of it.
+bool begins_header(std::string start) {
+    if (start.size() > format_digit && start[format_digit] >= '1' && start[format_digit] < '0' + conversation_format)
+        start[format_digit] = conversation_header[format_digit];
+    return conversation_header.starts_with(start);
 }
 
 void check_header(const boost::json::object& header) {
@@ -105,7 +111,8 @@ void conversation_log::feed(std::string_view piece) {
 void conversation_log::take_line(const entry_handler& on_entry) {
     if (!line_->flaw) line_->parser.finish(line_->flaw);
     const auto entry = checked_object(line_->flaw ? boost::json::value() : line_->parser.release(), line_->flaw);
-    line_number_ == 1 ? check_header(entry) : on_entry(entry);
+    const auto upgraded = upgrade::conversation_entry(entry);
+    line_number_ == 1 ? check_header(entry) : on_entry(upgraded ? *upgraded : entry);
     size_ += std::exchange(line_->size, 0) + 1;
     line_->parser.reset();
     ++line_number_;
@@ -113,11 +120,11 @@ void conversation_log::take_line(const entry_handler& on_entry) {
 
 void conversation_log::end_replay(bool at_hole) {
     if (at_hole) check_hole(*file_, size_ + line_->size);
-    const std::string start = file_->read(0, std::min<std::uint64_t>(size_ + line_->size, old_header.size()));
-    if (size_ == 0 && !conversation_header.starts_with(start) && !old_header.starts_with(start)) {
+    const std::string start = file_->read(0, std::min<std::uint64_t>(size_ + line_->size, conversation_header.size()));
+    if (size_ == 0 && !begins_header(start)) {
         throw error(errc::damaged_file, "it has no header");
     }
-    has_old_header_ = start == old_header;
+    has_old_header_ = size_ > 0 && start != conversation_header && begins_header(start);
     torn_ = size_ < file_->size();
     is_unread_ = false;
     line_.reset();
@@ -126,7 +133,7 @@ void conversation_log::end_replay(bool at_hole) {
 std::optional<boost::json::object> conversation_log::last_entry() {
     const std::uint64_t size = existing().size();
     std::string end = file_->read(size - std::min<std::uint64_t>(size, replay_chunk), replay_chunk);
-    if (!end.ends_with('\n') || file_->read(0, conversation_header.size()) != conversation_header) return std::nullopt;
+    if (!end.ends_with('\n') || !begins_header(file_->read(0, conversation_header.size()))) return std::nullopt;
     end.pop_back();
     boost::system::error_code flaw;
     auto last = boost::json::parse(std::string_view(end).substr(end.rfind('\n') + 1), flaw);
@@ -138,6 +145,7 @@ void conversation_log::create() {
     auto opened = files_->open(name_, open_mode::create);
     if (!opened || !opened->try_lock()) throw error(errc::storage_error, "cannot create " + name_.native());
     if (opened->size() > 0) throw error(errc::storage_error, name_.native() + " exists already");
+    is_ours_ = true;
     file_ = std::move(opened);
 }
 
@@ -194,7 +202,9 @@ void conversation_log::sync() {
     unsynced_ = false;
 }
 
-void conversation_log::close() {
+void conversation_log::close(bool keeps_empty_file) {
+    if (!keeps_empty_file && is_ours_ && size_ <= conversation_header.size()) files_->remove(name_);
+    is_ours_ = false;
     file_.reset();
     unusable_ = "the conversation is closed";
 }

@@ -49,8 +49,8 @@ public:
     void append(std::span<const boost::json::object> entries);
     /// Makes what has been appended durable.
     void sync();
-    /// Releases the lock.
-    void close();
+    /// Releases the lock. A file that this object made, and that has no entry, is removed unless it is to be kept.
+    void close(bool keeps_empty_file = true);
 
     /// Newest first.
     static std::vector<conversation_file> list(file_system& files, const path& state_folder);
@@ -78,6 +78,7 @@ private:
     std::uint64_t synced_size_ = 0;
     std::unique_ptr<partial_line> line_;
     std::size_t line_number_ = 1;
+    bool is_ours_ = false;  ///< This object made the file.
     bool is_unread_ = false;
     bool has_old_header_ = false;
     bool torn_ = false;

@@ -37,17 +37,28 @@ void handle_counter::open() {
     file_ = std::move(opened);
 }
 
-std::optional<std::string> handle_counter::try_next() {
+std::optional<std::string> handle_counter::try_next(const std::function<void(std::uint64_t)>& before_giving) {
     if (!file_ || !files_->status(name_)) open();
     if (!file_->try_lock()) return std::nullopt;
     const auto unlock = [](file* locked) { locked->unlock(); };
     const std::unique_ptr<file, decltype(unlock)> guard(file_.get());
 
     last_given_ = std::max(last_given_, read_last()) + 1;
+    if (before_giving) before_giving(last_given_);
     unsynced_ = true;
     file_->write(0, counter_line(last_given_));
     sync_failure_.clear();
     return format_handle(last_given_);
+}
+
+std::uint64_t handle_counter::last() const {
+    try {
+        const auto text = read_file(*files_, name_, largest_counter_file);
+        if (text) return field<std::uint64_t>(parse_object(*text), "last");
+    } catch (const error& failure) {
+        if (failure.code() != errc::damaged_file) throw;
+    }
+    return highest_stored();
 }
 
 std::uint64_t handle_counter::read_last() {

@@ -18,8 +18,11 @@ public:
     handle_counter(std::shared_ptr<file_system> files, const path& state_folder, job_store jobs,
                    std::function<void(std::string_view)> on_problem);
 
-    /// The next handle, or nothing if another process has the counter for the moment.
-    std::optional<std::string> try_next();
+    /// The next handle, or nothing if another process has the counter for the moment. `before_giving` is told its
+    /// number before any other process can learn of it.
+    std::optional<std::string> try_next(const std::function<void(std::uint64_t)>& before_giving = {});
+    /// The number of the last handle that any process has given. It takes no lock and writes nothing.
+    std::uint64_t last() const;
     /// Makes the handles given so far durable. Call it before using one.
     void sync();
 

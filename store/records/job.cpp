@@ -1,11 +1,12 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/records/job_json.hpp"
+#include "store/upgrade/old_entries.hpp"
 
 #include <whilst/job.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace whilst {
 namespace {
@@ -14,33 +15,28 @@ using store::field;
 using store::optional_field;
 using store::or_null;
 
+// Fields are only ever added, because a keeper from an earlier release reads the records of the jobs that it waits for.
 constexpr int job_format = 2;
 
-struct status_names {
-    std::string_view name;
-    std::string_view error_code;
-};
-
-// In the order of job_status.
-constexpr std::array<status_names, 8> statuses{{{"running", ""},
-                                                {"completed", ""},
-                                                {"failed", errc::shell_failed},
-                                                {"timed_out", errc::background_timeout},
-                                                {"cancelled", errc::background_cancelled},
-                                                {"interrupted", errc::background_interrupted},
-                                                {"queued", ""},
-                                                {"skipped", errc::background_skipped}}};
-// In the order of canceller.
-constexpr std::array<std::string_view, 3> canceller_names{"model", "user", "shutdown"};
+const char* error_code_of(job_status status) {
+    switch (status) {
+        case job_status::timed_out: return errc::background_timeout;
+        case job_status::cancelled: return errc::background_cancelled;
+        case job_status::interrupted: return errc::background_interrupted;
+        case job_status::skipped: return errc::background_skipped;
+        default: return errc::shell_failed;
+    }
+}
 
 void require_of_record(bool holds, const char* otherwise) {
     if (!holds) throw error(errc::damaged_file, otherwise);
 }
 
 job_status parse_status(const json::object& stored) {
-    const auto* found = std::ranges::find(statuses, field<std::string>(stored, "status"), &status_names::name);
-    require_of_record(found != statuses.end(), "its status is unknown");
-    return static_cast<job_status>(found - statuses.begin());
+    job_status status{};
+    const bool is_known = boost::describe::enum_from_string(field<std::string>(stored, "status").c_str(), status);
+    require_of_record(is_known, "its status is unknown");
+    return status;
 }
 
 bool is_end(job_status status) {
@@ -48,9 +44,7 @@ bool is_end(job_status status) {
 }
 
 json::object object_field(const json::object& stored, std::string_view name) {
-    const auto* found = stored.if_contains(name);
-    require_of_record(found == nullptr || found->is_object(), "its arguments or its locator is not an object");
-    return found != nullptr ? found->get_object() : json::object();
+    return optional_field<json::object>(stored, name).value_or(json::object());
 }
 
 job_spec parse_spec(const json::object& stored) {
@@ -76,9 +70,9 @@ job_spec parse_spec(const json::object& stored) {
     spec.name = optional_field<std::string>(stored, "name").value_or("");
     spec.after = optional_field<std::vector<std::string>>(stored, "after").value_or(std::vector<std::string>());
     require_of_record(std::ranges::all_of(spec.after, store::is_uuid), "it waits for something that is not a job");
-    if (const auto wake = optional_field<std::string>(stored, "wake")) {
-        spec.wake = *wake == "failure" ? wake_on::failure : wake_on::end;
-    }
+    spec.wake = optional_field<wake_on>(stored, "wake");
+    spec.call_arguments = object_field(stored, "call_arguments");
+    spec.folder = optional_field<std::string>(stored, "folder").value_or("");
     return spec;
 }
 
@@ -90,7 +84,9 @@ void add_optional_fields(json::object& stored, const job_record& record) {
     if (!spec.on.empty()) stored["on"] = spec.on;
     if (!spec.name.empty()) stored["name"] = spec.name;
     if (!spec.after.empty()) stored["after"] = json::array(spec.after.begin(), spec.after.end());
-    if (spec.wake) stored["wake"] = spec.wake == wake_on::failure ? "failure" : "end";
+    if (spec.wake) stored["wake"] = boost::describe::enum_to_string(*spec.wake, "");
+    if (!spec.call_arguments.empty()) stored["call_arguments"] = spec.call_arguments;
+    if (!spec.folder.empty()) stored["folder"] = spec.folder;
     if (!record.locator.empty()) stored["locator"] = record.locator;
     if (record.ready) stored["ready"] = true;
     if (spec.bash.is_confined) stored["confined"] = true;
@@ -99,17 +95,11 @@ void add_optional_fields(json::object& stored, const job_record& record) {
 }  // namespace
 
 std::string_view to_string(job_status status) {
-    return statuses.at(static_cast<std::size_t>(status)).name;
+    return boost::describe::enum_to_string(status, "");
 }
 
 std::string_view to_string(canceller who) {
-    return canceller_names.at(static_cast<std::size_t>(who));
-}
-
-canceller parse_canceller(std::string_view name) {
-    const auto* found = std::ranges::find(canceller_names, name);
-    require_of_record(found != canceller_names.end(), "who cancelled it is unknown");
-    return static_cast<canceller>(found - canceller_names.begin());
+    return boost::describe::enum_to_string(who, "");
 }
 
 bool is_job_name(std::string_view text) {
@@ -134,11 +124,22 @@ duration job_record::elapsed() const {
     return duration(std::max<std::int64_t>((end ? end->ended_at : unix_time()) - started_at, 0));
 }
 
+void job_record::conclude(job_end how) {
+    if (how.ended_at == 0) how.ended_at = unix_time();
+    if (queued) {
+        started_at = how.ended_at;
+        how.never_started = true;
+        if (!how.content.empty() && !how.content.ends_with('\n')) how.content += '\n';
+        if (how.status != job_status::skipped) how.content += "[the job was still queued, and never started]\n";
+    }
+    end = std::move(how);
+}
+
 json::object result_json(const job_end& end) {
     const bool is_error = end.status != job_status::completed;
     json::value code;
     if (is_error) {
-        code = end.error_code.empty() ? statuses.at(static_cast<std::size_t>(end.status)).error_code : end.error_code;
+        code = end.error_code.empty() ? error_code_of(end.status) : end.error_code;
     }
     return {{"content", end.content}, {"error_code", std::move(code)}, {"is_error", is_error}};
 }
@@ -149,6 +150,7 @@ void add_outcome(json::object& report, const job_record& ended) {
     report["exit_code"] = or_null(end.exit_code);
     report["signal"] = or_null(end.signal);
     if (end.cancelled_by) report["cancelled_by"] = to_string(*end.cancelled_by);
+    if (end.never_started) report["never_started"] = true;
     report["duration_ms"] = ended.elapsed().count();
     report["output_bytes"] = end.output_bytes;
     report["output_file"] = ended.output_file();
@@ -161,6 +163,7 @@ json::object to_json(const job_end& end) {
     stored["exit_code"] = or_null(end.exit_code);
     stored["signal"] = or_null(end.signal);
     if (end.cancelled_by) stored["cancelled_by"] = to_string(*end.cancelled_by);
+    if (end.never_started) stored["never_started"] = true;
     stored["ended_at"] = end.ended_at;
     stored["output_bytes"] = end.output_bytes;
     stored["gap_at"] = end.gap.at;
@@ -178,6 +181,7 @@ json::object to_json(const job_record& record) {
                         {"kind", spec.kind},
                         {"command", spec.command},
                         {"executor", record.executor},
+                        {"lives_by_claim", record.lives_by_claim},
                         {"tool_name", spec.tool_name},
                         {"source_tool_call_id", spec.source_tool_call_id},
                         {"conversation_id", spec.conversation_id},
@@ -212,7 +216,8 @@ job_end parse_job_end(const json::object& stored) {
                       "its result contradicts its status");
     end.exit_code = optional_field<int>(stored, "exit_code");
     end.signal = optional_field<int>(stored, "signal");
-    if (const auto who = optional_field<std::string>(stored, "cancelled_by")) end.cancelled_by = parse_canceller(*who);
+    end.cancelled_by = optional_field<canceller>(stored, "cancelled_by");
+    end.never_started = optional_field<bool>(stored, "never_started").value_or(false);
     end.ended_at = field<std::int64_t>(stored, "ended_at");
     end.output_bytes = field<std::uint64_t>(stored, "output_bytes");
     end.gap = {field<std::uint64_t>(stored, "gap_at"), field<std::uint64_t>(stored, "gap_bytes")};
@@ -227,7 +232,8 @@ job_record parse_job_record(const json::object& stored) {
     job_record record{parse_spec(stored), field<std::string>(stored, "handle"),
                       field<std::int64_t>(stored, "started_at")};
     require_of_record(record.started_at >= 0, "its start time is negative");
-    record.executor = stored.at("format") == 1 ? format_1_executor : field<std::string>(stored, "executor");
+    record.executor = store::upgrade::executor_of(stored);
+    record.lives_by_claim = store::upgrade::lives_by_claim(stored);
     record.locator = object_field(stored, "locator");
     record.log_path = field<std::string>(stored, "output_file");
     record.queued = parse_status(stored) == job_status::queued;

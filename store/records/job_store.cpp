@@ -12,6 +12,8 @@ namespace whilst::store {
 namespace {
 
 constexpr std::size_t largest_record = std::size_t{256} << 20;
+constexpr const char* growth_file = "expiry.growth";
+constexpr std::uint64_t growth_unit = std::uint64_t{64} << 10U;
 
 const std::string& checked_id(const std::string& id) {
     if (!is_uuid(id)) throw error(errc::invalid_arguments, "a job id must be a UUID in lower case");
@@ -136,11 +138,25 @@ void job_store::remove_log(const std::string& id) const {
     files_->remove(log_path(id));
 }
 
+std::uint64_t job_store::noted_growth() const {
+    return files_->status(folder_ / growth_file).value_or(file_status{}).size * growth_unit;
+}
+
+// One byte stands for a unit, so that adding needs no lock. Two that add at once may count as one.
+void job_store::note_growth(std::uint64_t bytes) const {
+    constexpr std::uint64_t most_units = std::uint64_t{1} << 16U;
+    const auto count = bytes < growth_unit ? nullptr : files_->open(folder_ / growth_file, open_mode::create);
+    if (count) count->truncate(std::min(count->size() + bytes / growth_unit, most_units));
+}
+
+void job_store::forget_growth() const {
+    files_->remove(folder_ / growth_file);
+}
+
 std::optional<job_record> job_store::load(const std::string& id) const {
     auto record = load_record(*files_, record_path(id));
     if (record) record->log_path = log_path(id);
-    if (record && record->end && !record->spec.on.empty())
-        record->end->content = text::mask(record->end->content, secrets_);
+    if (record && record->end) record->end->content = text::mask(std::move(record->end->content), secrets_);
     return record;
 }
 
@@ -150,7 +166,7 @@ std::optional<output_slice> job_store::read_output(const job_record& record, std
     const auto log = files_->open(log_path(record.id()), open_mode::read);
     if (!log) return std::nullopt;
     output_slice slice = read_log(*log, end.gap, end.output_bytes, offset, limit);
-    if (!record.spec.on.empty()) slice.bytes = text::mask(slice.bytes, secrets_, text::masking::keep_length);
+    slice.bytes = text::mask(std::move(slice.bytes), secrets_, text::masking::keep_length);
     return slice;
 }
 

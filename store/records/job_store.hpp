@@ -21,8 +21,8 @@ struct job_claim {
 /// Failures are `whilst::error`s: `storage_error`, `damaged_file` or `newer_format`.
 class job_store {
 public:
-    /// Nothing is made until something is written. No key goes to another machine, so `secrets` are masked here, as the
-    /// output of a job that ran on one is read.
+    /// Nothing is made until something is written. `secrets` are masked in the output that is read, since whoever wrote
+    /// it may not have known them.
     job_store(std::shared_ptr<file_system> files, path folder, std::vector<std::string> secrets = {})
         : files_(std::move(files)), folder_(std::move(folder)), secrets_(std::move(secrets)) {}
 
@@ -45,6 +45,11 @@ public:
     /// Removes a job's record and log.
     void remove(const std::string& id) const;
     void remove_log(const std::string& id) const;
+
+    /// A rough count of the output that was logged with nobody there to count it, which makes expiry due early.
+    std::uint64_t noted_growth() const;
+    void note_growth(std::uint64_t bytes) const;
+    void forget_growth() const;
 
     /// Nothing if the record is missing, or a power cut kept its bytes from the disk.
     std::optional<job_record> load(const std::string& id) const;

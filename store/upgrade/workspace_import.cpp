@@ -4,6 +4,7 @@
 #include "store/base/shared_file.hpp"
 #include "store/conversations/conversation_log.hpp"
 #include "store/state/state_folder.hpp"
+#include "store/upgrade/old_entries.hpp"
 
 namespace whilst::store {
 namespace {
@@ -118,7 +119,7 @@ bool workspace_import::has_conversation_of(const job_record& job) const {
 
 // A command can write in the workspace, so nothing from there may replace a later job's files.
 bool workspace_import::is_taken(const std::string& id) const {
-    if (const auto stored = target_.load(id)) return stored->executor != format_1_executor;
+    if (const auto stored = target_.load(id)) return stored->executor != upgrade::format_1_executor;
     const auto log = files_->status(target_.log_path(id));
     return log && log->size != files_->status(origin_.log_path(id)).value_or(*log).size;
 }

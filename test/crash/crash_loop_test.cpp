@@ -3,6 +3,8 @@
 #include "test/apps/cli/served_program.hpp"
 #include "test/support/processes.hpp"
 
+#include <whilst/tools/subagent.hpp>
+
 #include <boost/json.hpp>
 #include <doctest/doctest.h>
 #include <fmt/format.h>
@@ -100,7 +102,7 @@ public:
             REQUIRE((job.status() == job_status::skipped) != could_start);
             if (!could_start) continue;
             REQUIRE(end.at("result").at("content") == json::string_view(call_id + "\n"));
-            if (job.spec.kind == agent_kind) continue;
+            if (job.spec.kind == tools::subagent_kind) continue;
             REQUIRE(did_run);
             REQUIRE(end.at("exit_code") == std::stoi(call_id.substr(1)) % 3);
         }

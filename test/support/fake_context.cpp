@@ -27,10 +27,6 @@ supervisor& fake_context::jobs() {
     refuse_jobs();
 }
 
-job_record fake_context::find_job(std::string_view /*id_or_handle*/) {
-    refuse_jobs();
-}
-
 awaitable<std::string> fake_context::filter_output(const job_record& /*job*/, std::string output) {
     co_return output;
 }

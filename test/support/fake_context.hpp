@@ -24,7 +24,6 @@ public:
     json::object notes;
     std::vector<std::string> writes;
 
-    const std::filesystem::path& workspace() const override { return place.workspace; }
     const whilst::storage& storage() const override { return place; }
     const std::string& conversation_id() const override { return conversation_id_; }
     bool may_read(std::string_view path) const override { return readable(path); }
@@ -43,8 +42,6 @@ public:
     awaitable<std::string> delegate(subagent_spec spec) override;
     awaitable<void> pause(duration /*longest*/, std::span<const std::string> /*watched*/) override { return yield(); }
     supervisor& jobs() override;
-    std::vector<std::string> job_ids() const override { return {}; }
-    job_record find_job(std::string_view id_or_handle) override;
     awaitable<std::string> filter_output(const job_record& job, std::string output) override;
     std::vector<std::string> stale_files(const job_record& /*job*/) const override { return writes; }
 

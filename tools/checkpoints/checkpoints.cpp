@@ -158,11 +158,11 @@ bool checkpoints::has_open_turn() const {
 }
 
 awaitable<void> checkpoints::before_change(supervisor& commands, problem_handler on_notice) {
-    if (has_failed_ || !git::repository_around(place_.workspace)) co_return;
+    if (!is_enabled_ || has_failed_ || !git::repository_around(commands.storage().workspace)) co_return;
     try {
         is_saved_ = is_saved_ && has_open_turn();
         if (is_saved_) co_return;
-        snapshot_store saved(place_, commands, sandbox_.get());
+        snapshot_store saved(commands.storage(), commands, sandbox_.get());
         co_await saved.lock();
         if (is_saved_) co_return;
         co_await saved.expire();
@@ -190,7 +190,7 @@ awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_
     is_saved_ = false;
     try {
         if (!has_open_turn()) co_return;
-        snapshot_store saved(place_, commands, sandbox_.get());
+        snapshot_store saved(commands.storage(), commands, sandbox_.get());
         co_await saved.lock();
         const snapshot now = co_await saved.take();
         close_turn(saved, now, owner_, on_notice);
@@ -201,11 +201,11 @@ awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_
 }
 
 awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
-    if (!git::repository_around(place_.workspace)) {
+    if (!git::repository_around(commands.storage().workspace)) {
         throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
     }
     if (read_checkpoint_notes(place_).empty()) co_return undo_plan{};
-    snapshot_store saved(place_, commands, sandbox_.get());
+    snapshot_store saved(commands.storage(), commands, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
     close_turn(saved, now, owner_, [](std::string_view) {});
@@ -214,7 +214,7 @@ awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
 }
 
 awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
-    snapshot_store saved(place_, commands, sandbox_.get());
+    snapshot_store saved(commands.storage(), commands, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
     undo_plan plan = co_await plan_from(saved, now);
@@ -233,7 +233,7 @@ awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
                     plan.is_redo ? "took back their last undo" : "undid the changes of a turn", unix_time() / 1000,
                     listed_names(touched));
     saved.save();
-    for (const std::string& path : plan.removed) remove_with_empty_folders(place_.workspace, path);
+    for (const std::string& path : plan.removed) remove_with_empty_folders(commands.storage().workspace, path);
     co_await saved.restore(plan.from_tree, plan.restored);
     const snapshot after = co_await saved.take();
     close_turn(saved, after, owner_, [](std::string_view) {});
@@ -254,6 +254,24 @@ awaitable<std::string> checkpoints::diff(supervisor& commands) {
                 printf 'new file: %s\n' "$name"
             fi
         done)bash");
+}
+
+awaitable<void> expire_checkpoints(const storage& place, duration max_age) {
+    const store::path folder = place.state_folder() / "checkpoints";
+    const auto notes = place.files->status(folder / "notes.json");
+    if (!notes ||
+        duration(unix_time()) - std::chrono::floor<duration>(std::chrono::nanoseconds(notes->modified_ns)) < max_age)
+        co_return;
+    const auto lock = place.files->open(folder / "lock", store::open_mode::update);
+    if (!lock || !lock->try_lock()) co_return;
+    place.files->remove(folder / "notes.json");
+    std::error_code failure;
+    pacer pace;
+    for (std::filesystem::recursive_directory_iterator entry(folder / "git", failure); !failure && entry != end(entry);
+         entry.increment(failure)) {
+        if (std::error_code gone; entry->is_regular_file(gone)) std::filesystem::remove(entry->path(), gone);
+        if (pace.due()) co_await pace.rest();
+    }
 }
 
 briefing checkpoints::briefing() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "store/base/file_system.hpp"
-#include "tools/checkpoints/git_script.hpp"
+#include "tools/git_runner.hpp"
 
 #include <map>
 #include <set>

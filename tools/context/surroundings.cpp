@@ -1,5 +1,5 @@
 #include "runtime/git/repository.hpp"
-#include "tools/checkpoints/git_script.hpp"
+#include "tools/git_runner.hpp"
 
 #include <whilst/agent.hpp>
 #include <whilst/text.hpp>

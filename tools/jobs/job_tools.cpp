@@ -52,7 +52,8 @@ awaitable<tool_result> cancel_job(tool_context& context, const json::object& arg
 
 // Newest first into the reply, running jobs before ended ones, for as many as fit.
 awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*arguments*/) {
-    const auto ids = context.job_ids();
+    // More than could fit.
+    const job_page latest = context.jobs().latest(text::result_limit / 64);
     std::map<std::uint64_t, json::object> listed;
     std::size_t room = text::result_limit - 100;
     const auto add = [&](const job_record& job) {
@@ -65,7 +66,7 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     };
     const auto running = context.jobs().running();
     bool has_room = std::all_of(running.rbegin(), running.rend(), add);
-    for (auto id = ids.rbegin(); has_room && id != ids.rend(); ++id) {
+    for (auto id = latest.ids.begin(); has_room && id != latest.ids.end(); ++id) {
         co_await yield();
         try {
             has_room = add(context.find_job(*id));
@@ -76,7 +77,7 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
 
     json::object content{{"jobs", json::array()}};
     for (auto& [number, job] : listed) content["jobs"].get_array().push_back(std::move(job));
-    if (ids.size() > listed.size()) content["left_out"] = ids.size() - listed.size();
+    if (latest.total > listed.size()) content["left_out"] = latest.total - listed.size();
     co_return json_reply({}, content);
 }
 
@@ -149,7 +150,7 @@ std::string typed_text(tool_context& /*context*/, const json::object& arguments)
 
 awaitable<sandboxing> typing_sandboxing(tool_context& context, const json::object& arguments) {
     const bool is_confined = context.find_job(string_argument(arguments, "job_id")).spec.bash.is_confined;
-    co_return is_confined ? sandboxing::confinable : sandboxing::leaves;
+    co_return is_confined ? sandboxing::confinable : sandboxing::unconfined;
 }
 
 std::string typing_preview(tool_context& context, const json::object& arguments) {
@@ -194,6 +195,7 @@ std::vector<tool> job_tools() {
          .preview = typing_preview,
          .subject_kind = subject_kind::keystrokes,
          .sandboxing = typing_sandboxing});
+    for (tool& one : tools) one.jobs.part = job_traits::role::controls;
     return tools;
 }
 

@@ -31,17 +31,13 @@ std::string note_for_late_picture(std::string_view /*base64*/) {
     return "[a picture was left out, since a job's result is only text]";
 }
 
-supervisor_options options_for_servers(const agent_options& agent) {
-    supervisor_options options{.storage = agent.storage, .processes = agent.processes, .secrets = agent.secrets};
-    options.processes.max_log_bytes = std::uint64_t{1} << 20U;
-    return options;
-}
-
 }  // namespace
 
 struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
     state(const asio::any_io_executor& executor, mcp_options given, const agent_options& agent)
-        : options(std::move(given)), place(agent.storage.resolved()), processes(executor, options_for_servers(agent)) {
+        : options(std::move(given)),
+          place(agent.storage.resolved()),
+          processes(executor, agent.storage, agent.processes, agent.secrets, agent.clock) {
         for (const mcp_server_options& one : options.servers) servers.emplace_back(processes, one, options);
     }
 
@@ -57,7 +53,10 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
         return found == servers.end() ? nullptr : &*found;
     }
 
-    awaitable<std::string> run(job_record job, job_output& log) override {
+    std::string name() const override { return mcp_task_kind; }
+
+    awaitable<std::string> run(job_output& log, const subagent_runner& /*subagents*/) override {
+        const job_record& job = log.job();
         mcp::server* host = server_of(job);
         if (host == nullptr) throw error(errc::tool_failed, "its MCP server is no longer configured");
         const json::value result = co_await host->follow(job.spec.arguments, log);
@@ -94,7 +93,7 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
         json::value result = co_await host->call(std::move(listed), std::move(arguments), log);
         if (field(result, "taskId").is_string()) {
             outcome->task = result;
-            if (!outcome->is_job) co_return "the server has made a task of this call";
+            if (log.job().handle.empty()) co_return "the server has made a task of this call";
             co_await on_failure(assign(result, host->follow(outcome->task, log)), give_up_task(*host, outcome->task));
         }
         co_return mcp::text_of_result(result, std::bind_front(&state::keep_picture, self.get(), std::ref(*outcome)));
@@ -179,7 +178,7 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
 
     mcp_options options;
     storage place;
-    supervisor processes;
+    whilst::processes processes;
     std::list<mcp::server> servers;
 };
 
@@ -215,8 +214,8 @@ void mcp_client::add_to(agent_options& agent) const {
                  .as_object()},
         .effect = effect::executes};
     caller.redirect = std::bind_front(&state::redirect, state_);
+    caller.jobs.kind = state_;
     agent.tools.push_back(std::move(caller));
-    agent.job_kinds[mcp_task_kind] = state_;
 }
 
 std::vector<std::string> mcp_client::describe() const {
@@ -229,7 +228,7 @@ awaitable<void> mcp_client::close() {
     task_group closing(state_->processes.get_executor());
     for (mcp::server& one : state_->servers) closing.spawn(one.close());
     co_await closing.join();
-    co_await state_->processes.async_close(close_mode::cancel);
+    co_await state_->processes.async_close();
 }
 
 }  // namespace whilst

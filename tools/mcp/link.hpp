@@ -46,7 +46,7 @@ struct session_lost : rpc::failure {
 };
 
 /// `processes` runs the server, under a keeper that stops its whole tree even if we are killed.
-std::shared_ptr<link> make_stdio_link(supervisor& processes, const mcp_server_options& server,
+std::shared_ptr<link> make_stdio_link(whilst::processes& processes, const mcp_server_options& server,
                                       link::listener on_notification);
 std::shared_ptr<link> make_http_link(const asio::any_io_executor& executor, const mcp_server_options& server,
                                      const mcp_options& options, link::listener on_notification);

@@ -32,7 +32,7 @@ bool is_modern_refusal(const rpc::failure& refusal) {
 
 }  // namespace
 
-server::server(supervisor& processes, mcp_server_options given, const mcp_options& options)
+server::server(whilst::processes& processes, mcp_server_options given, const mcp_options& options)
     : processes_(processes),
       settings_(std::move(given)),
       options_(options),

@@ -10,7 +10,7 @@ namespace whilst::mcp {
 class server {
 public:
     /// The references must outlive it.
-    server(supervisor& processes, mcp_server_options given, const mcp_options& options);
+    server(whilst::processes& processes, mcp_server_options given, const mcp_options& options);
 
     void start();
     /// Until it is ready or has failed. Cancellable.
@@ -45,7 +45,7 @@ private:
     awaitable<void> send_cancellation(json::value task);
     void on_notification(std::string_view method, const json::value& params);
 
-    supervisor& processes_;
+    whilst::processes& processes_;
     mcp_server_options settings_;
     const mcp_options& options_;
     std::shared_ptr<clock> time_ = real_clock();

@@ -17,7 +17,7 @@ namespace {
 
 class stdio_link final : public link {
 public:
-    stdio_link(supervisor& processes, const mcp_server_options& server, listener on_notification)
+    stdio_link(whilst::processes& processes, const mcp_server_options& server, listener on_notification)
         : link(processes.get_executor(),
                {.post = std::bind_front(&stdio_link::post, this), .on_notification = std::move(on_notification)}),
           processes_(processes),
@@ -38,8 +38,6 @@ public:
             script_ += fmt::format("export {}={}\n", shell_word(name), shell_word(value));
         script_ += "exec";
         for (const std::string& word : server.command) script_ += ' ' + shell_word(word);
-        script_ += fmt::format(" <{} >{}", os::shared_path_of_descriptor(its_input_.get()),
-                               os::shared_path_of_descriptor(its_output_.get()));
     }
 
     awaitable<void> run() override {
@@ -56,12 +54,11 @@ private:
     }
 
     awaitable<void> run_process() {
-        job_spec spec{.command = script_, .timeout = std::chrono::days(365)};
-        const foreground_options in_place;
+        helper_spec spec{.script = script_, .timeout = std::nullopt, .keeps_leftovers = false};
+        spec.streams = {its_input_.get(), its_output_.get()};
         try {
-            const job_record ran = co_await processes_.async_run(std::move(spec), in_place);
-            const job_end& end = ran.end.value();
-            const std::string said = boost::trim_copy(std::string(text::tail_lines(end.content, 500)));
+            const helper_result end = co_await processes_.async_run(std::move(spec));
+            const std::string said = boost::trim_copy(std::string(text::tail_lines(end.errors, 500)));
             ending_ = end.signal ? fmt::format("it was killed by signal {}", *end.signal)
                                  : fmt::format("it exited with code {}", end.exit_code.value_or(-1));
             if (!said.empty()) ending_ += ": " + said;
@@ -131,12 +128,12 @@ private:
         co_await peer.stop();
     }
 
-    supervisor& processes_;
+    whilst::processes& processes_;
     std::shared_ptr<clock> time_ = real_clock();
     std::string script_;
     asio::posix::stream_descriptor input_;
     asio::posix::stream_descriptor output_;
-    /// The server opens these by name. Holding the first also spares us SIGPIPE.
+    /// The server's ends. Holding the first spares us SIGPIPE.
     store::descriptor its_input_;
     store::descriptor its_output_;
     std::string unsent_;
@@ -147,7 +144,7 @@ private:
 
 }  // namespace
 
-std::shared_ptr<link> make_stdio_link(supervisor& processes, const mcp_server_options& server,
+std::shared_ptr<link> make_stdio_link(whilst::processes& processes, const mcp_server_options& server,
                                       link::listener on_notification) {
     return std::make_shared<stdio_link>(processes, server, std::move(on_notification));
 }

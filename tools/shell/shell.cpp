@@ -48,28 +48,33 @@ job_spec shell_job(const json::object& arguments) {
     return spec;
 }
 
+/// Ends the first line of a timeout with `advice`.
+tool_result with_advice(tool_result result, std::string_view advice) {
+    if (result.error_code == errc::shell_timeout)
+        result.content.insert(std::min(result.content.find('\n'), result.content.size()), advice);
+    return result;
+}
+
 awaitable<tool_result> run_shell(tool_context& context, const json::object& arguments, const shell_options& options) {
     job_spec spec = shell_job(arguments);
-    if (asks_for_job(arguments)) return context.submit(std::move(spec));
-    if (arguments.contains("run_in_background")) return context.run_command(std::move(spec), std::nullopt);
-    const bool guess = looks_slow(spec.command) && !context.has_dependent_calls();
-    return context.run_command(std::move(spec),
-                               guess ? std::min(guess_patience, options.promote_after) : options.promote_after);
+    if (asks_for_job(arguments)) co_return co_await context.submit(std::move(spec));
+    std::optional<duration> promote_after = options.promote_after;
+    if (looks_slow(spec.command) && !context.has_dependent_calls())
+        promote_after = std::min(guess_patience, options.promote_after);
+    if (arguments.contains("run_in_background")) promote_after.reset();
+    tool_result result = co_await context.run_command(std::move(spec), promote_after);
+    co_return with_advice(std::move(result), " For longer, set timeout_s or run_in_background.");
 }
 
 awaitable<tool_result> run_in_foreground(tool_context& context, const json::object& arguments, duration timeout) {
     job_spec spec = shell_job(arguments);
     spec.timeout = timeout;
     tool_result result = co_await context.run_command(std::move(spec), std::nullopt);
-    // The usual first line advises arguments that this tool does not have.
-    if (result.error_code == errc::shell_timeout) {
-        result.content.replace(0, result.content.find('\n'), "stopped at the time limit. Run it in smaller parts.");
-    }
-    co_return result;
+    co_return with_advice(std::move(result), " Run it in smaller parts.");
 }
 
 awaitable<sandboxing> shell_sandboxing(tool_context& context, const json::object& arguments) {
-    if (flag_argument(arguments, "unconfined") == true || arguments.contains("on")) co_return sandboxing::leaves;
+    if (flag_argument(arguments, "unconfined") == true || arguments.contains("on")) co_return sandboxing::unconfined;
     const bool only_looks = co_await is_look(context, std::string(string_argument(arguments, "command")));
     co_return only_looks ? sandboxing::look : sandboxing::confinable;
 }
@@ -109,8 +114,7 @@ tool shell(shell_options options) {
             .subject_kind = subject_kind::command,
             .guards_others = true,
             .can_become_job = true,
-            .only_submits = asks_for_job,
-            .schedules_jobs = true,
+            .jobs = {job_traits::role::schedules, asks_for_job},
             .sandboxing = shell_sandboxing};
 }
 

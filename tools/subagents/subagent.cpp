@@ -6,6 +6,23 @@
 namespace whilst::tools {
 namespace {
 
+/// A subagent as a job, whose `command` is the task.
+class subagent_job final : public job_kind {
+public:
+    explicit subagent_job(std::shared_ptr<const subagent_spec> pattern) : pattern_(std::move(pattern)) {}
+
+    std::string name() const override { return subagent_kind; }
+
+    awaitable<std::string> run(job_output& log, const subagent_runner& subagents) override {
+        subagent_spec spec = *pattern_;
+        spec.task = log.job().spec.command;
+        return subagents(std::move(spec), log);
+    }
+
+private:
+    std::shared_ptr<const subagent_spec> pattern_;
+};
+
 bool asks_for_background_task(const json::object& arguments) {
     return is_scheduled(arguments) || flag_argument(arguments, "run_in_background") == true;
 }
@@ -16,7 +33,7 @@ awaitable<tool_result> delegate_task(tool_context& context, const json::object& 
         throw error(errc::invalid_arguments, "description is empty");
     }
     if (asks_for_background_task(arguments)) {
-        job_spec job{.command = spec.task, .kind = agent_kind, .arguments = {{"description", spec.task}}};
+        job_spec job{.command = spec.task, .kind = subagent_kind, .arguments = {{"description", spec.task}}};
         add_scheduling(job, arguments);
         co_return co_await context.submit(std::move(job));
     }
@@ -45,9 +62,7 @@ tool subagent_tool(subagent_spec pattern) {
                             const json::object& arguments) { return delegate_task(context, arguments, *shared); },
             .keeps_order = true,
             .can_become_job = true,
-            .only_submits = asks_for_background_task,
-            .schedules_jobs = true,
-            .subagent = shared};
+            .jobs = {job_traits::role::schedules, asks_for_background_task, std::make_shared<subagent_job>(shared)}};
 }
 
 }  // namespace whilst::tools

@@ -80,8 +80,9 @@ assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp
     add_executors(executor, options, in_force);
     auto saved = std::make_shared<tools::checkpoints>(options.storage, options.confinement);
     options.briefings.push_back(saved->briefing());
-    if (options.confinement->mode() == mode::automatic || asked.command == command::interactive)
-        options.checkpoints = saved;
+    saved->set_enabled(options.confinement->mode() == mode::automatic || asked.command == command::interactive);
+    options.checkpoints = saved;
+    options.processes.descriptor_limit = program.descriptor_limit();
     open_skill_folders(options.storage);
     http_model_options provider = choose_model(settings);
     options.model = connect_model(executor, provider, options);
@@ -118,7 +119,7 @@ awaitable<void> assembled_agent::restore_mode() {
     is_mode_chosen = true;
     if (*past.mode == sandbox.mode()) co_return;
     sandbox.set_mode(*past.mode);
-    if (past.mode == mode::automatic) options.checkpoints = checkpoints;
+    if (past.mode == mode::automatic) checkpoints->set_enabled(true);
     warnings.push_back(fmt::format("the conversation goes on in {} mode; --mode changes that", to_string(*past.mode)));
 }
 

@@ -9,6 +9,7 @@
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
 #include "runtime/policy/approvals.hpp"
+#include "runtime/sandbox/sandbox.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
 
 #include <whilst/text.hpp>
@@ -74,14 +75,13 @@ report_lines settings_lines(const configuration& settings) {
 }
 
 /// Runs a confined command, and gives whether it had mounts of its own.
-awaitable<bool> try_sandbox(supervisor& commands, const agent_options& agent) {
-    sandbox_rules rules = agent.confinement->rules_for(confined::to_look);
+awaitable<bool> try_sandbox(processes helpers, const agent_options& agent) {
+    sandbox_rules rules = *agent.confinement->rules_for(confined::to_look);
     rules.read_only.push_back(rules.temporary_folder);
-    job_spec spec{.command = R"([ -w "$TMPDIR" ])"};
-    spec.bash.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
-    const foreground_options in_place;
-    const job_record ran = co_await commands.async_run(std::move(spec), in_place);
-    co_return ran.status() == job_status::failed;
+    helper_spec spec{.script = R"([ -w "$TMPDIR" ])"};
+    spec.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
+    const helper_result ran = co_await helpers.async_run(std::move(spec));
+    co_return ran.status == job_status::failed;
 }
 
 report_lines sandbox_lines(const governance& in_force, const agent_options& agent) {
@@ -93,15 +93,15 @@ report_lines sandbox_lines(const governance& in_force, const agent_options& agen
         lines.push_back(fmt::format("in the terminal and in editors: {}, as was chosen there", to_string(*remembered)));
     }
     asio::io_context context(1);
-    supervisor commands(context.get_executor(), {.storage = agent.storage});
+    const processes commands(context.get_executor(), agent.storage);
     bool has_mounts = false;
     const auto note_outcome = [&](const std::exception_ptr& failure, bool outcome) {
         has_mounts = outcome;
-        commands.async_close(close_mode::cancel, [](const std::exception_ptr&) {});
+        commands.async_close([](const std::exception_ptr&) {});
         try {
             if (failure) std::rethrow_exception(failure);
         } catch (const std::exception& cause) {
-            sandbox.give_up(cause.what());
+            sandbox.sandbox().give_up(cause.what());
         }
     };
     if (sandbox.obstacle().empty()) asio::co_spawn(context, try_sandbox(commands, agent), note_outcome);
@@ -111,9 +111,10 @@ report_lines sandbox_lines(const governance& in_force, const agent_options& agen
     constexpr int scoping_level = 6;
     lines.push_back(
         fmt::format("Landlock ABI {} and seccomp: writes, credentials, the network and Unix sockets are guarded",
-                    sandbox.landlock_level()));
-    lines.emplace_back(sandbox.landlock_level() >= scoping_level ? "signals to other processes are stopped"
-                                                                 : "signals to your other processes are not stopped");
+                    sandbox.sandbox().landlock_level()));
+    lines.emplace_back(sandbox.sandbox().landlock_level() >= scoping_level
+                           ? "signals to other processes are stopped"
+                           : "signals to your other processes are not stopped");
     lines.emplace_back(has_mounts ? "git's hooks and settings are read-only"
                                   : "there are no mounts, so a change to git's hooks or settings is only reported");
     for (const auto& path : in_force.sandbox.write) lines.push_back("write " + path.native());

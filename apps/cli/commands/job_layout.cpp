@@ -2,7 +2,6 @@
 
 #include "apps/cli/exit_status.hpp"
 #include "apps/cli/terminal/console.hpp"
-#include "runtime/jobs/job_table.hpp"
 
 #include <fmt/format.h>
 
@@ -32,9 +31,14 @@ table_row job_table_heading() {
     return {"HANDLE", "STATE", "AGE", "EXIT", "COMMAND"};
 }
 
+bool is_paused(const job_record& job, const supervisor& jobs) {
+    const bool runs_here = job.spec.on.empty() && job.spec.kind != shell_kind;
+    return !job.end && runs_here && !job.lives_by_claim && !jobs.is_attended(job.id());
+}
+
 std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
     constexpr std::size_t most_named = 3;
-    if (job.executor == agent_kind && !job.end && !jobs.is_attended(job.id())) return "paused until --continue";
+    if (is_paused(job, jobs)) return "paused until --continue";
     if (job.status() != job_status::queued) return {};
     std::vector<std::string> names;
     for (const std::string& id : job.spec.after) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "apps/cli/terminal/layout.hpp"
-#include "runtime/jobs/job_table.hpp"
+
+#include <whilst/workspace.hpp>
 
 namespace whilst::cli {
 
 table_row job_table_heading();
 /// Such as `after bg_0001` or `for a slot`. Empty unless it is queued.
+bool is_paused(const job_record& job, const supervisor& jobs);
 std::string what_job_awaits(const job_record& job, const supervisor& jobs);
 
 table_row job_table_row(const job_record& job, const supervisor& jobs);

@@ -1,7 +1,5 @@
 #include "apps/cli/commands/job_logs.hpp"
 
-#include "runtime/jobs/job_table.hpp"
-
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
@@ -78,29 +76,29 @@ awaitable<void> print_running(log_printer& printer, supervisor& live, job_record
 }
 
 /// Gives what is amiss with the log, if anything.
-awaitable<std::string> print_ended(log_printer& printer, job_table& table, const job_record& job) {
+awaitable<std::string> print_ended(log_printer& printer, supervisor& live, const job_record& job) {
     const std::uint64_t total = job.end.value().output_bytes;
     while (printer.offset() < total && printer.has_reader()) {
-        auto slice = table.read(job, printer.offset(), log_piece);
-        if (!slice) {
+        auto slice = co_await live.async_read(job.id(), printer.offset(), log_piece);
+        if (slice.is_expired) {
             co_return fmt::format("the log of {0} has expired or was removed; whilst jobs show {0} has its result",
                                   job.handle);
         }
-        if (slice->bytes.empty() && slice->offset < total) {
-            co_return fmt::format("the log of {} lacks its last {} bytes", job.handle, total - slice->offset);
+        if (slice.bytes.empty() && slice.offset < total) {
+            co_return fmt::format("the log of {} lacks its last {} bytes", job.handle, total - slice.offset);
         }
-        co_await printer.add(std::move(*slice));
+        co_await printer.add(std::move(slice));
     }
     co_return std::string();
 }
 
 }  // namespace
 
-awaitable<int> print_job_logs(host& program, job_table& table, supervisor& live, job_record job, bool follow) {
+awaitable<int> print_job_logs(host& program, supervisor& live, job_record job, bool follow) {
     log_printer printer(program, job);
     co_await print_running(printer, live, job, follow);
     std::string problem;
-    if (job.end) problem = co_await print_ended(printer, table, job);
+    if (job.end) problem = co_await print_ended(printer, live, job);
     co_await printer.flush();
     if (!problem.empty()) throw error(errc::storage_error, problem);
     co_return exit_status::done;

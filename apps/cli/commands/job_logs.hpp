@@ -1,11 +1,10 @@
 #pragma once
 
 #include "apps/cli/host.hpp"
-#include "runtime/jobs/job_table.hpp"
 
 namespace whilst::cli {
 
 /// `whilst jobs logs`: prints the output so far, or with `follow` up to the job's end. Gives an exit status.
-awaitable<int> print_job_logs(host& program, job_table& table, supervisor& live, job_record job, bool follow);
+awaitable<int> print_job_logs(host& program, supervisor& live, job_record job, bool follow);
 
 }  // namespace whilst::cli

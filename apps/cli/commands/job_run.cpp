@@ -2,10 +2,10 @@
 
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/host.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
-#include "runtime/jobs/job_table.hpp"
 
 #include <whilst/rules.hpp>
 
@@ -27,28 +27,28 @@ std::string script_of(std::span<const std::string> words) {
     return script;
 }
 
-awaitable<job_spec> spec_of(const invocation& asked, const configuration& settings, job_table& table) {
+awaitable<job_spec> spec_of(const invocation& asked, const configuration& settings, supervisor& jobs) {
     job_spec spec{.command = script_of(asked.words), .on = asked.on, .name = asked.job_name};
     if (trimmed(spec.command).empty()) throw usage_error("give a command, as in: whilst jobs run -- make test");
     if (const auto timeout = settings.find({"--timeout"})) spec.timeout = timeout->seconds();
     for (const std::string& list : asked.after) {
         std::vector<std::string> names;
         for (const std::string& name : boost::split(names, list, boost::is_any_of(","))) {
-            const job_record earlier = co_await table.find(typed_id(name));
+            const job_record earlier = co_await jobs.async_find(name);
             spec.after.push_back(earlier.id());
         }
     }
     co_return spec;
 }
 
-awaitable<void> submit_and_print(host& program, const invocation& asked, supervisor& jobs, job_spec spec) {
+awaitable<int> submit_and_print(host& program, const invocation& asked, const configuration& settings,
+                                supervisor& jobs) {
+    job_spec spec;
+    co_await on_failure(assign(spec, spec_of(asked, settings, jobs)), jobs.async_clear_name(asked.job_name));
     const job_record job = co_await jobs.async_submit(std::move(spec));
     std::string line = (asked.json ? layout_json(to_json(job)) : job.handle) + '\n';
     co_await program.print(std::move(line));
-}
-
-awaitable<void> leave_running(supervisor& jobs) {
-    co_await jobs.async_close(close_mode::keep_jobs);
+    co_return exit_status::done;
 }
 
 awaitable<int> submit_job(host& program, const invocation& asked) {
@@ -59,17 +59,8 @@ awaitable<int> submit_job(host& program, const invocation& asked) {
         for (const auto& warning : in_force.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
         add_executors(program.executor(), agent, in_force);
     }
-    supervisor_options options{.storage = agent.storage,
-                               .limits = agent.limits,
-                               .executors = agent.executors,
-                               .processes = agent.processes,
-                               .secrets = agent.secrets};
-    options.processes.descriptor_limit = program.descriptor_limit();
-    job_table table(program.executor(), options);
-    job_spec spec = co_await spec_of(asked, settings, table);
-    supervisor jobs(program.executor(), options);
-    co_await finally(submit_and_print(program, asked, jobs, std::move(spec)), leave_running(jobs));
-    co_return exit_status::done;
+    const workspace home = open_workspace(program, agent, problems_to_stderr(program));
+    co_return co_await work_and_leave(program, home, submit_and_print(program, asked, settings, home.jobs()));
 }
 
 }  // namespace

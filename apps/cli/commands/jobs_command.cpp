@@ -1,14 +1,13 @@
 #include "apps/cli/commands/jobs_command.hpp"
 
+#include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/job_layout.hpp"
 #include "apps/cli/commands/job_logs.hpp"
 #include "apps/cli/settings/configuration.hpp"
-#include "runtime/jobs/job_table.hpp"
 
 #include <fmt/format.h>
 
 #include <limits>
-#include <set>
 
 namespace whilst::cli {
 namespace {
@@ -27,30 +26,19 @@ log_budget budget_to_prune(const invocation& asked) {
 class jobs_command {
 public:
     jobs_command(host& program, const invocation& asked)
-        : program_(program),
-          asked_(asked),
-          options_{.storage = {.workspace = asked.workspace},
-                   .secrets = configuration::secrets_of(asked.workspace),
-                   .on_problem = [this](std::string_view problem) { warn(problem); }},
-          table_(program.executor(), options_),
-          live_(program.executor(), options_) {}
+        : program_(program), asked_(asked), home_(open_plain_workspace(program, asked.workspace)) {}
 
-    awaitable<int> run() {
-        const int status = co_await program_.interruptibly(perform());
-        // The supervisor only visits jobs, so closing it lets go of them and stops none.
-        co_await live_.async_close(close_mode::keep_jobs);
-        co_return status;
-    }
+    awaitable<int> run() { return work_and_leave(program_, home_, perform()); }
 
 private:
     awaitable<int> perform() {
         if (asked_.command == command::list_jobs) co_return co_await list();
         if (asked_.command == command::prune_jobs) co_return co_await prune();
-        job_record job = co_await table_.find(asked_.id);
+        job_record job = co_await live_.async_find(asked_.id);
         if (asked_.command == command::wait_for_job) co_return co_await wait(std::move(job));
         if (asked_.command == command::cancel_job) co_return co_await cancel(std::move(job));
         if (asked_.command == command::job_logs) {
-            co_return co_await print_job_logs(program_, table_, live_, std::move(job), asked_.follow);
+            co_return co_await print_job_logs(program_, live_, std::move(job), asked_.follow);
         }
         std::string shown = asked_.json ? layout_json(to_json(job)) + '\n' : job_details(job, live_);
         co_await program_.print(std::move(shown));
@@ -59,11 +47,11 @@ private:
 
     // Records are printed as they are read, since all their results together may be large.
     awaitable<int> list() {
-        const auto ids = co_await table_.ids();
+        const auto ids = co_await live_.async_list();
         std::vector<table_row> rows{job_table_heading()};
         std::size_t count = 0;
         for (const std::string& id : ids) {
-            const auto job = co_await table_.look(id);
+            const auto job = co_await look(id);
             if (!job) continue;
             ++count;
             if (asked_.json) {
@@ -81,8 +69,7 @@ private:
     }
 
     awaitable<int> wait(job_record job) {
-        if (const std::string awaits = what_job_awaits(job, live_); awaits.starts_with("paused"))
-            warn(job.handle + " is " + awaits);
+        if (is_paused(job, live_)) warn(job.handle + " is " + what_job_awaits(job, live_));
         if (!job.end) job = co_await live_.async_wait(job.id());
         co_await tell_end(job);
         co_return job_exit_status(job.end.value());
@@ -107,27 +94,29 @@ private:
     }
 
     awaitable<int> prune() {
-        const prune_options pruning{
-            .budget = budget_to_prune(asked_), .records_too = asked_.all, .on_problem = options_.on_problem};
-        // Looking ends the jobs that nobody runs any more.
-        const auto ids = co_await table_.ids();
-        for (const std::string& id : ids) co_await table_.look(id);
-        const prune_report report = co_await whilst::prune_jobs(options_.storage, pruning);
+        const prune_options pruning{.budget = budget_to_prune(asked_), .records_too = asked_.all};
+        const prune_report report = co_await home_.async_prune(pruning);
         std::string shown = asked_.json ? layout_json(prune_json(report)) + '\n' : prune_summary(report);
         co_await program_.print(std::move(shown));
         co_return exit_status::done;
     }
 
-    void warn(std::string_view problem) {
-        if (warned_.emplace(problem).second) program_.screen().entry(tone::urgent, "whilst:", problem);
+    /// Nothing if the record has gone, or is unusable, which is reported.
+    awaitable<std::optional<job_record>> look(std::string id) {
+        try {
+            co_return co_await live_.async_find(std::move(id));
+        } catch (const error& failure) {
+            if (failure.code() != errc::background_job_not_found) warn(failure.what());
+            co_return std::nullopt;
+        }
     }
+
+    void warn(std::string_view problem) const { home_.options().on_problem(problem); }
 
     host& program_;
     const invocation& asked_;
-    std::set<std::string> warned_;
-    supervisor_options options_;
-    job_table table_;
-    supervisor live_;
+    workspace home_;
+    supervisor& live_ = home_.jobs();
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/host.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/layout.hpp"
@@ -69,11 +70,8 @@ awaitable<int> undo_in_workspace(host& program, const invocation& asked) {
     agent_options agent = assemble_agent(settings, asked.workspace);
     govern(agent, settings, asked);
     tools::checkpoints saved(agent.storage, agent.confinement);
-    supervisor_options options{.storage = agent.storage, .secrets = agent.secrets};
-    supervisor commands(program.executor(), std::move(options));
-    const int status = co_await program.interruptibly(undo_and_report(program, asked, saved, commands));
-    co_await commands.async_close(close_mode::cancel);
-    co_return status;
+    const workspace home = open_workspace(program, agent, problems_to_stderr(program));
+    co_return co_await work_and_leave(program, home, undo_and_report(program, asked, saved, home.jobs()));
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/readiness.hpp"
-#include "runtime/jobs/job_table.hpp"
 #include "runtime/linux/system.hpp"
 #include "store/base/descriptor.hpp"
 
@@ -88,8 +87,8 @@ awaitable<int> start_and_kill_agent(host& program, std::filesystem::path folder,
 
 namespace {
 
-awaitable<void> tell_each_end(host& program, job_table& table, supervisor& jobs) {
-    const auto ids = co_await table.ids();
+awaitable<void> tell_each_end(host& program, supervisor& jobs) {
+    const auto ids = co_await jobs.async_list();
     for (const auto& id : ids) {
         const job_record job = co_await jobs.async_wait(id);
         program.screen().entry(tone::quiet, "[DEMO]",
@@ -106,9 +105,8 @@ awaitable<void> stop_watching(supervisor& jobs) {
 
 awaitable<int> watch_orphaned_jobs(host& program, storage place) {
     const supervisor_options options{.storage = std::move(place)};
-    job_table table(program.executor(), options);
     supervisor jobs(program.executor(), options);
-    co_await finally(tell_each_end(program, table, jobs), stop_watching(jobs));
+    co_await finally(tell_each_end(program, jobs), stop_watching(jobs));
     co_return exit_status::done;
 }
 
@@ -117,9 +115,8 @@ awaitable<void> stop_orphaned_jobs(storage place) {
     const auto executor = co_await asio::this_coro::executor;
     supervisor_options options;
     options.storage = std::move(place);
-    job_table table(executor, options);
-    const auto ids = co_await table.ids();
     supervisor jobs(executor, options);
+    const auto ids = co_await jobs.async_list();
     std::exception_ptr failure;
     for (const auto& id : ids) {
         try {

@@ -3,6 +3,8 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/layout.hpp"
 
+#include <whilst/tools/subagent.hpp>
+
 #include <fmt/format.h>
 
 namespace whilst::cli {
@@ -49,7 +51,7 @@ void timeline::on(const events::result& event) {
 void timeline::on(const events::job_started& event) {
     const job_record& job = event.job;
     job_calls_.insert(job.spec.source_tool_call_id);
-    if (job.spec.kind == agent_kind) subagents_[job.id()] = job.handle;
+    if (job.spec.kind == tools::subagent_kind) subagents_[job.id()] = job.handle;
     screen_.entry(tone::busy, background_label,
                   fmt::format("{} {}: {}", job.queued ? "queued" : "started", job.handle, excerpt(job.spec.command)));
 }

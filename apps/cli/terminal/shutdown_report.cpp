@@ -5,6 +5,7 @@
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
+#include <whilst/tools/subagent.hpp>
 #include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
@@ -50,9 +51,9 @@ void shutdown_report::say(console& screen, std::string_view command, bool failed
         left_jobs = true;
         screen.entry(tone::busy, "[BACKGROUND]",
                      fmt::format("{} {}: {}",
-                                 job.spec.kind == agent_kind ? "paused"
-                                 : job.queued                ? "still queued"
-                                                             : "still running",
+                                 job.spec.kind == tools::subagent_kind ? "paused"
+                                 : job.queued                          ? "still queued"
+                                                                       : "still running",
                                  job.handle, excerpt(text::mask(job.spec.command, secrets))));
     }
     for (const std::string& name : stopped) {

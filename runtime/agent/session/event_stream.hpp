@@ -5,8 +5,8 @@
 namespace whilst {
 
 /// The events that a session's front end has yet to take.
-struct event_queue {
-    explicit event_queue(const asio::any_io_executor& executor) : changed(executor) {}
+struct session_events {
+    explicit session_events(const asio::any_io_executor& executor) : changed(executor) {}
 
     void push(session_event event) {
         if (std::holds_alternative<events::waiting>(event.what)) is_waiting_for_jobs = true;
@@ -28,7 +28,7 @@ struct event_queue {
 /// Turns what one agent does into events.
 class event_stream : public observer {
 public:
-    event_stream(std::shared_ptr<event_queue> queue, std::string subagent)
+    event_stream(std::shared_ptr<session_events> queue, std::string subagent)
         : queue_(std::move(queue)), subagent_(std::move(subagent)) {}
 
     void on_request() override { add(events::request{}); }
@@ -64,7 +64,7 @@ public:
 private:
     void add(auto event) { queue_->push({subagent_, std::move(event)}); }
 
-    std::shared_ptr<event_queue> queue_;
+    std::shared_ptr<session_events> queue_;
     std::string subagent_;
 };
 

@@ -6,9 +6,10 @@ namespace whilst {
 
 class session::impl {
 public:
-    impl(const asio::any_io_executor& executor, agent_options given, session_options options)
-        : queue(std::make_shared<event_queue>(executor)),
-          worker(executor, connect(std::move(given))),
+    /// `where` is the executor again, or a workspace.
+    impl(const asio::any_io_executor& executor, const auto& where, agent_options given, session_options options)
+        : queue(std::make_shared<session_events>(executor)),
+          worker(where, connect(std::move(given))),
           options_(options) {}
 
     awaitable<run_result> run(std::string prompt) {
@@ -55,7 +56,7 @@ public:
         if (command.call_id == open_question_ && !answer_) answer_ = std::move(command.given);
     }
 
-    std::shared_ptr<event_queue> queue;
+    std::shared_ptr<session_events> queue;
     whilst::agent worker;
     session_task task = session_task::none;
 
@@ -156,7 +157,10 @@ private:
 };
 
 session::session(const asio::any_io_executor& executor, agent_options agent, session_options options)
-    : executor_(executor), state_(std::make_shared<impl>(executor, std::move(agent), options)) {}
+    : executor_(executor), state_(std::make_shared<impl>(executor, executor, std::move(agent), options)) {}
+
+session::session(const workspace& home, agent_options agent, session_options options)
+    : executor_(home.get_executor()), state_(std::make_shared<impl>(executor_, home, std::move(agent), options)) {}
 
 awaitable<run_result> session::run(state self, std::string prompt) {
     co_return co_await self->run(std::move(prompt));

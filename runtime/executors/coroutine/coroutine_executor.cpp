@@ -12,8 +12,8 @@ namespace {
 
 class coroutine_execution final : public execution, private job_output {
 public:
-    coroutine_execution(const job_record& job, std::shared_ptr<const job_work> work, const supervisor_options& options)
-        : work_(std::move(work)),
+    coroutine_execution(const job_record& job, const supervisor_options& options)
+        : job_(job),
           secrets_(options.secrets),
           log_(options.processes.max_log_bytes,
                [jobs = options.storage.jobs(), id = job.id()] { return jobs.open_log(id); }) {
@@ -28,7 +28,7 @@ public:
         job_end end;
         std::string result;
         try {
-            co_await isolated(assign(result, work_->run(*this)));
+            co_await isolated(perform(result));
         } catch (const error& failure) {
             end = {.status = job_status::failed, .error_code = failure.code()};
             result = failure.what();
@@ -39,11 +39,14 @@ public:
         log_.append(masker_.finish());
         if (log_.has_file()) log_.summarise(end, {}, secrets_);
         if (end.status != job_status::cancelled) end.content = std::move(result);
-        work_.reset();
+        job_.spec.work.reset();
         co_return end;
     }
 
-    awaitable<bool> promote(const job_record& /*job*/) override {
+    awaitable<bool> promote(const job_record& job) override {
+        // Work that took itself for a foreground command to the last must not turn out to have been a job.
+        if (is_over_) co_return false;
+        job_.handle = job.handle;
         log_.spill();
         co_return true;
     }
@@ -53,9 +56,16 @@ public:
     }
 
 private:
-    void write(std::string_view text) override { log_.append(masker_.add(text)); }
+    awaitable<void> perform(std::string& result) {
+        result = co_await job_.spec.work->run(*this);
+        is_over_ = true;
+    }
 
-    std::shared_ptr<const job_work> work_;
+    void write(std::string_view text) override { log_.append(masker_.add(text)); }
+    const job_record& job() const override { return job_; }
+
+    job_record job_;
+    bool is_over_ = false;
     std::vector<std::string> secrets_;
     store::stream_masker masker_{secrets_};
     store::output_log log_;
@@ -66,10 +76,10 @@ public:
     explicit coroutine_executor(const supervisor_options& options) : options_(options) {}
 
     awaitable<std::unique_ptr<execution>> start(const job_record& job) override {
-        auto work = job.spec.work;
-        if (!work && options_.work_of_agent) work = options_.work_of_agent(job);
-        if (!work) throw error(errc::background_execution_error, "there is nothing here that can do this job");
-        co_return std::make_unique<coroutine_execution>(job, std::move(work), options_);
+        if (!job.spec.work) {
+            throw error(errc::background_execution_error, "the tool " + job.spec.tool_name + " is no longer offered");
+        }
+        co_return std::make_unique<coroutine_execution>(job, options_);
     }
 
 private:

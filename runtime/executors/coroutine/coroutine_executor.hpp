@@ -4,7 +4,7 @@
 
 namespace whilst {
 
-/// Runs a job's `job_spec::work`, or else what `options.work_of_agent` gives for it.
+/// Runs a job's `job_spec::work`.
 /// `options.storage` is resolved, and `options` must outlive it.
 std::shared_ptr<job_executor> make_coroutine_executor(const supervisor_options& options);
 

@@ -6,26 +6,7 @@
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/use_awaitable.hpp>
-
-#include <fcntl.h>
-
 namespace whilst {
-namespace {
-
-awaitable<void> until_socket_is_readable(int socket) {
-    asio::posix::stream_descriptor watched(co_await asio::this_coro::executor, ::fcntl(socket, F_DUPFD_CLOEXEC, 0));
-    co_await watched.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
-}
-
-}  // namespace
-
-awaitable<void> until_readable(int socket, std::optional<duration> delay, clock& timer) {
-    if (socket < 0) co_return co_await timer.sleep(delay.value());
-    if (!delay) co_return co_await until_socket_is_readable(socket);
-    co_await first_of(until_socket_is_readable(socket), timer.sleep(*delay));
-}
 
 void recorded_work::store_start(const job_record& job, bool may_wait) {
     admission turn(tools_.jobs, job);
@@ -69,7 +50,7 @@ awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) 
     self->record.spec.work.reset();
     self->changed.notify_all();
     // Until its end is stored it looks paused, and what comes after it would wait for ever.
-    while (self->record.executor == agent_kind && self->record.end && !self->record.end->storage_problem.empty()) {
+    while (!self->record.lives_by_claim && self->record.end && !self->record.end->storage_problem.empty()) {
         co_await self->tools_.clock->sleep(std::chrono::seconds(1));
         self->store_end_again();
     }
@@ -121,7 +102,7 @@ void recorded_work::store_running() {
     record.started_at = unix_time();
     started_ = tools_.clock->now();
     tools_.jobs.update(claim_.value(), record, store::durability::lazy);
-    keep({job_notice::kind::started, std::to_string(record.started_at)});
+    keep({.what = job_notice::kind::started, .at = record.started_at});
 }
 
 void recorded_work::keep(job_notice notice) {
@@ -156,7 +137,7 @@ awaitable<void> recorded_work::until_stop_or_deadline() {
 awaitable<void> recorded_work::listen_for_stop() {
     while (!stop_listener_) co_await changed.wait();
     do {
-        co_await until_socket_is_readable(stop_listener_.get());
+        co_await until_readable(stop_listener_.get());
     } while (!os::accept_from(stop_listener_.get()));
     if (!stopped_by) stopped_by = canceller::user;
     changed.notify_all();
@@ -165,12 +146,10 @@ awaitable<void> recorded_work::listen_for_stop() {
 void recorded_work::store_end(job_end end) {
     if (end.status == job_status::cancelled && timed_out_) end.status = job_status::timed_out;
     if (end.status == job_status::cancelled) end.cancelled_by = stopped_by;
-    if (end.ended_at == 0) end.ended_at = unix_time();
-    if (record.queued) record.started_at = end.ended_at;
     const std::string output = text::mask(text::valid_utf8(end.content), tools_.secrets);
     end.content = claim_ ? text::keep_ends(output, text::result_limit, record.output_file()) : output;
     end.output_bytes = output.size();
-    record.end = std::move(end);
+    record.conclude(std::move(end));
     if (!claim_) return;
     try {
         // Work that has kept a log of its own has its result there too, unless that had to be cut.
@@ -179,7 +158,7 @@ void recorded_work::store_end(job_end end) {
         record.end->output_bytes = claim_->log->size();
         record.end->gap = {};
     } catch (const error&) {
-        // That costs the log, and must not cost the record.
+        // If the log cannot be written, still store the record.
         record.end->gap = {0, output.size()};
     }
     try {

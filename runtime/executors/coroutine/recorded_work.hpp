@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/async/readable.hpp"
 #include "runtime/jobs/queue/admission.hpp"
 
 #include <whilst/supervisor.hpp>
@@ -17,9 +18,6 @@ struct recording_tools {
 inline std::string stop_address_of(const std::string& job_id) {
     return "whilst/" + job_id + "/stop";
 }
-
-/// Waits until `socket` is readable, if there is one, or for `delay`, if there is one.
-awaitable<void> until_readable(int socket, std::optional<duration> delay, clock& timer);
 
 /// One piece of work in this process, with the coroutine that sees it through whether or not anyone is waiting. It is
 /// to such work what a keeper is to a command.

@@ -1,10 +1,11 @@
 #include "runtime/executors/coroutine/recording_executor.hpp"
 
 #include "runtime/executors/coroutine/visited_work.hpp"
+#include "runtime/jobs/logged_ends.hpp"
+#include "runtime/jobs/recovery.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/workspace.hpp>
 
 namespace whilst {
 namespace {
@@ -63,14 +64,10 @@ class recording_executor : public durable_executor {
 public:
     recording_executor(const asio::any_io_executor& executor, recording_tools tools, const supervisor_options& options,
                        without_owner fate)
-        : executor_(executor),
-          tools_(std::move(tools)),
-          place_(options.storage),
-          limits_(options.limits),
-          fate_(fate),
-          tasks_(executor) {}
+        : executor_(executor), tools_(std::move(tools)), place_(options.storage), fate_(fate), tasks_(executor) {}
 
-    std::string type() const override { return fate_ == without_owner::pauses ? agent_kind : "host"; }
+    std::string type() const override { return fate_ == without_owner::pauses ? "agent" : "host"; }
+    bool holds_claims() const override { return fate_ == without_owner::is_interrupted; }
     bool has_queue() const override { return true; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) override {
@@ -88,7 +85,7 @@ public:
     awaitable<probe_result> probe(const job_record& job) override {
         probe_result result = probe_by_claim(tools_.jobs, job.id());
         const bool is_paused = result.found == probe_result::state::gone && fate_ == without_owner::pauses &&
-                               has_conversation(place_, job.spec.conversation_id);
+                               is_conversation_stored(place_, job.spec.conversation_id);
         if (is_paused) result.found = probe_result::state::running;
         co_return result;
     }
@@ -98,7 +95,6 @@ public:
         if (!as_owner) co_return visit_work(executor_, job, tools_, may_be_paused);
         if (!may_be_paused) co_return nullptr;
         auto work = std::make_shared<recorded_work>(executor_, job, tools_);
-        work->record.limits = {limits_.max_jobs, limits_.max_queued};
         co_return work->store_resumption() ? follow(std::move(work)) : nullptr;
     }
 
@@ -116,7 +112,6 @@ private:
     asio::any_io_executor executor_;
     recording_tools tools_;
     storage place_;
-    job_limits limits_;
     without_owner fate_;
     task_group tasks_;
 };
@@ -128,20 +123,6 @@ std::shared_ptr<durable_executor> make_recording_executor(const asio::any_io_exe
                                                           const supervisor_options& options, without_owner fate) {
     recording_tools tools{options.storage.jobs(), options.clock, options.secrets, std::move(inner)};
     return std::make_shared<recording_executor>(executor, std::move(tools), options, fate);
-}
-
-probe_result probe_by_claim(const store::job_store& jobs, const std::string& id) {
-    // In this order: a runner that lets go between the two has written its end.
-    const bool is_claimed = jobs.is_claimed(id);
-    probe_result result{is_claimed ? probe_result::state::running : probe_result::state::gone};
-    try {
-        result.record = jobs.load(id);
-    } catch (const error&) {
-        // The runner may still know.
-        if (!is_claimed) throw;
-    }
-    if (result.record && result.record->end) result.found = probe_result::state::ended;
-    return result;
 }
 
 }  // namespace whilst

@@ -14,7 +14,4 @@ std::shared_ptr<durable_executor> make_recording_executor(const asio::any_io_exe
                                                           const supervisor_options& options,
                                                           without_owner fate = without_owner::is_interrupted);
 
-/// The probe for work that runs on this machine, whose runner holds the job's claim.
-probe_result probe_by_claim(const store::job_store& jobs, const std::string& id);
-
 }  // namespace whilst

@@ -1,6 +1,6 @@
 #include "runtime/executors/coroutine/visited_work.hpp"
 
-#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "runtime/jobs/recovery.hpp"
 #include "runtime/linux/system.hpp"
 #include "store/base/files.hpp"
 #include "store/records/output_log.hpp"
@@ -42,8 +42,10 @@ public:
         try {
             const auto claim = tools_.jobs.try_claim(job_.id());
             if (!claim) return;
-            job_.end = {.status = job_status::cancelled, .ended_at = unix_time(), .cancelled_by = who};
-            store::summarise_log(*claim->log, *job_.end, job_.output_source(), tools_.secrets);
+            job_ = tools_.jobs.load(job_.id()).value_or(job_);
+            job_end end{.status = job_status::cancelled, .cancelled_by = who};
+            store::summarise_log(*claim->log, end, job_.output_source(), tools_.secrets);
+            job_.conclude(std::move(end));
             tools_.jobs.update(*claim, job_, store::durability::synced);
         } catch (const error&) {
             is_released_ = true;

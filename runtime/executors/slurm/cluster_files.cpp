@@ -50,8 +50,7 @@ job_record cluster_files::save(const job_record& job) const {
 }
 
 job_record cluster_files::end_unstarted(job_record job, job_end end) const {
-    job.started_at = end.ended_at = unix_time();
-    job.end = std::move(end);
+    job.conclude(std::move(end));
     job = save(job);
     clear_up();
     return job;

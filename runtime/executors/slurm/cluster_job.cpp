@@ -121,7 +121,7 @@ awaitable<void> cluster_job::follow_files(notice_handler on_notice) {
         if (on_notice && !was_queued) tell_news(on_notice);
         reload();
         if (on_notice && std::exchange(was_queued, job_.queued) && !job_.queued) {
-            on_notice({job_notice::kind::started, std::to_string(job_.started_at)});
+            on_notice({.what = job_notice::kind::started, .at = job_.started_at});
         }
         if (job_.end) co_return;
         if (!to_stop_ && !is_released_) co_await first_of(changed_.wait(), options_.clock->sleep(file_interval));

@@ -19,31 +19,18 @@ bool listed_job::is_over() const {
     return std::ranges::count(ends, state) > 0;
 }
 
-controller::controller(const asio::any_io_executor& executor, const supervisor_options& options)
-    : place_(options.storage),
-      local_(make_process_executor(executor, options.storage, options.processes, options.secrets, options.clock)),
-      commands_(executor, 4),
-      one_look_(executor, 1) {}
+controller::controller(processes helpers, storage place)
+    : place_(std::move(place)),
+      helpers_(std::move(helpers)),
+      commands_(helpers_.get_executor(), 4),
+      one_look_(helpers_.get_executor(), 1) {}
 
-awaitable<job_end> controller::run(std::string script) {
-    co_await throw_if_cancelled();
-    job_end end;
-    ++running_;
-    std::function<void()> leave = [this] { --running_; };
-    co_await finally(assign(end, run_in_turn(std::move(script))), std::move(leave));
-    co_return end;
-}
-
-awaitable<job_end> controller::run_in_turn(std::string script) {
+awaitable<helper_result> controller::run(std::string script) {
     auto permit = commands_.request();
     co_await permit.wait();
-    job_record command{.spec = {.command = std::move(script), .timeout = std::chrono::minutes(2)}};
-    command.spec.id = store::random_uuid();
-    command.spec.bash.input = "";
-    const auto work = co_await local_->launch(command);
-    job_end end = co_await work->wait(nullptr);
-    if (!end.left_running.empty()) work->release(true);
-    boost::trim(end.content);
+    helper_spec spec{.script = std::move(script)};
+    helper_result end = co_await helpers_.async_run(std::move(spec));
+    boost::trim(end.errors);
     co_return end;
 }
 
@@ -77,23 +64,21 @@ awaitable<const queue_view*> controller::view(duration most_age) {
     // SQUEUE_ variables could narrow the list, which would look like lost jobs.
     std::string script = R"sh(unset "${!SQUEUE_@}"; set -o pipefail
         squeue --noheader --user="$(id -u)" --all --states=all --format='%j %T %r' | sed -n '/^whilst-/p')sh";
-    job_end end{.status = job_status::failed};
+    helper_result end{.status = job_status::failed};
     try {
         end = co_await run(std::move(script));
     } catch (const error& failure) {
-        end.content = failure.what();
+        end.errors = failure.what();
     }
     tried_at_ = unix_time();
-    std::ranges::replace(end.content, '\n', ' ');
-    const std::string problem = end.status == job_status::completed ? "" : "Slurm does not answer: " + end.content;
+    std::ranges::replace(end.errors, '\n', ' ');
+    const std::string problem = end.status == job_status::completed ? "" : "Slurm does not answer: " + end.errors;
     const auto folder = place_.state_folder() / "cluster";
     view_ = {asked_at - 1, "its answer could not be stored"};
     std::ignore =
-        store::replace_file(*place_.files, folder / "queue", fmt::format("{} {}\n{}", asked_at, problem, end.answer),
+        store::replace_file(*place_.files, folder / "queue", fmt::format("{} {}\n{}", asked_at, problem, end.output),
                             store::durability::lazy, folder / store::random_uuid());
     read_shared_view();
-    // Whoever only looks at jobs has no close.
-    if (running_ == 0) co_await local_->close();
     co_return &view_;
 }
 

@@ -23,26 +23,22 @@ struct queue_view {
 /// Runs Slurm's programs, a few at a time, under local keepers and without model keys.
 class controller {
 public:
-    /// `options.storage` is resolved.
-    controller(const asio::any_io_executor& executor, const supervisor_options& options);
+    /// `place` is resolved.
+    controller(processes helpers, storage place);
 
-    /// `answer` has its stdout, and `content` its stderr. What it leaves behind runs on.
-    awaitable<job_end> run(std::string script);
+    /// What the script leaves behind runs on.
+    awaitable<helper_result> run(std::string script);
 
     /// Asks again only if the last answer, which the workspace's processes share, is older than `most_age`.
     awaitable<const queue_view*> view(duration most_age);
 
-    awaitable<void> close() { return local_->close(); }
-
 private:
-    awaitable<job_end> run_in_turn(std::string script);
     void read_shared_view();
 
     storage place_;
-    std::shared_ptr<durable_executor> local_;
+    processes helpers_;
     semaphore commands_;
     semaphore one_look_;
-    std::size_t running_ = 0;
     std::int64_t tried_at_ = 0;  ///< A call that is slow, or is cancelled, counts too.
     queue_view view_;
 };

@@ -53,18 +53,18 @@ public:
             script = fmt::format("{} && {} submit {} {} {}", submission(job, files, "--test-only"), program,
                                  shell_word(options_.storage.state_folder().native()), job.id(), shell_word(later));
         }
-        job_end sent{.status = job_status::failed};
+        helper_result sent{.status = job_status::failed};
         try {
             sent = co_await slurm().run(std::move(script));
         } catch (const error& failure) {
-            sent.content = failure.what();
+            sent.errors = failure.what();
         }
         // It may have been queued all the same. The claim settles that.
         if (sent.status != job_status::completed && files.claim("host")) {
             files.records.remove(job.id());
             files.clear_up();
             throw error(errc::shell_start_failed,
-                        "the job was not submitted: " + boost::replace_all_copy(sent.content, "\n", "; "));
+                        "the job was not submitted: " + boost::replace_all_copy(sent.errors, "\n", "; "));
         }
         try {
             if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
@@ -87,12 +87,10 @@ public:
         co_return std::make_unique<slurm::cluster_job>(executor_, slurm(), options_, job);
     }
 
-    awaitable<void> close() override {
-        if (slurm_) co_await slurm_->close();
-    }
+    void open(const processes& helpers) override { slurm_.emplace(helpers, options_.storage); }
 
 private:
-    slurm::controller& slurm() { return slurm_ ? *slurm_ : slurm_.emplace(executor_, options_); }
+    slurm::controller& slurm() { return slurm_.value(); }
 
     /// Named by its content, so that a queued job keeps its own through an upgrade.
     std::filesystem::path shared_keeper() {
@@ -112,7 +110,7 @@ private:
     std::string order_for(const job_record& job) const {
         const json::object order{{"job", to_json(job)},
                                  {"script", shell_syntax::script_for(job.spec.command)},
-                                 {"workspace", options_.storage.workspace.native()},
+                                 {"workspace", job.spec.folder},
                                  {"state_folder", options_.storage.state_folder().native()},
                                  {"max_log_bytes", options_.processes.max_log_bytes},
                                  {"stall_after_ms", options_.processes.stall_after.count()}};

@@ -18,47 +18,22 @@ namespace whilst {
 
 enum class event_format { json, xml };
 
-/// How soon a message that is sent to a running agent reaches the model.
-enum class urgency {
-    immediate,  ///< With the next request. It wakes a waiting loop.
-    deferred,   ///< After the next batch of events, or at once if no job is pending.
-    interrupt,  ///< Now: the request, the running call and every job are stopped first.
-};
-
-/// Something that happened in the host, for the model to read as a `runtime_event`.
-struct host_event {
-    std::string kind{};
-    json::object fields{};
-    /// An event with an id that the conversation has seen is dropped. Empty makes a new id.
-    std::string id{};
-    bool quiet = false;  ///< It goes with the next request, but is no reason to make one.
-};
-
-/// Told round a turn's changes to the workspace, so that it can take them back. `on_notice` is for the user.
+/// Called before and after a turn changes files, to support undo. `on_notice` is for the user.
 class change_tracker {
 public:
     virtual ~change_tracker() = default;
 
-    /// Awaited before each call that may change a file.
+    /// Awaited before each call that may change a file. `commands` has the working folder.
     virtual awaitable<void> before_change(supervisor& commands, problem_handler on_notice) = 0;
     /// The user has sent a message.
     virtual void on_new_turn() = 0;
     /// Awaited when a run is over, unless the agent is closing.
     virtual awaitable<void> after_run(supervisor& commands, problem_handler on_notice) = 0;
+    /// Optional: what the workspace's expiry is to call for the tracker's own files.
+    virtual sweeper expiry() const { return {}; }
 };
 
-class job_output;
-
-/// Work that a later process can go on with, from the job's `arguments` alone. It is paused whilst no agent is alive.
-class job_kind {
-public:
-    virtual ~job_kind() = default;
-
-    /// As `job_work::run`, each time that the job starts or is resumed. A pause cancels it too.
-    virtual awaitable<std::string> run(job_record job, job_output& log) = 0;
-    virtual void on_end(const job_record& /*job*/) {}
-};
-
+/// An agent, and the workspace that it makes for itself unless it is given one.
 struct agent_options {
     std::shared_ptr<whilst::model> model{};
     std::vector<tool> tools{};
@@ -79,7 +54,7 @@ struct agent_options {
     std::vector<std::string> secrets{};
 
     job_limits limits{};
-    /// Applied to the workspace as a run's logs grow, and once an hour otherwise. Empty never expires a log.
+    /// See `workspace_options::log_budget`.
     std::optional<whilst::log_budget> log_budget = whilst::log_budget{};
     process_options processes{};
     /// Null runs local processes, as `processes` says. The agent closes it, so each agent needs its own.
@@ -104,14 +79,17 @@ struct agent_options {
     std::shared_ptr<change_tracker> checkpoints{};
     /// Each write is compared with what it replaces, for `observer::on_change`.
     bool reports_changes = false;
-    /// By `job_spec::kind`.
-    std::map<std::string, std::shared_ptr<job_kind>> job_kinds{};
+    /// Where its commands run and its paths start: absolute, or relative to the workspace. Empty is the workspace.
+    std::filesystem::path folder{};
 
     /// The window in force.
     std::size_t window() const {
         return learns_window && model && model->window() > 0 ? model->window() : context_tokens;
     }
 };
+
+/// Takes the members that describe a workspace out of `options`, which can then be given to guests of that workspace.
+workspace_options take_workspace_options(agent_options& options);
 
 struct run_result {
     std::string text{};  ///< The model's last answer in this run. Empty if there was nothing to do.
@@ -129,6 +107,9 @@ public:
     /// Locks the conversation, which the first run reads; a new one is first written with its first message. Throws
     /// `whilst::error`: `invalid_configuration`, `conversation_not_found`, `conversation_busy` or `storage_error`.
     agent(const asio::any_io_executor& executor, agent_options options);
+    /// A guest of `home`, which it keeps alive. That has the storage, limits, executors and guards, so it is an
+    /// `invalid_configuration` for `options` to have a policy, hooks, an audit, executors, or another confinement.
+    agent(const workspace& home, agent_options options);
 
     const asio::any_io_executor& get_executor() const noexcept { return executor_; }
 
@@ -171,8 +152,9 @@ public:
         return async_close(close_mode::cancel, std::forward<Token>(token));
     }
 
-    /// Queue a message or an event for the run in flight, or else for the next one.
-    /// They throw `inbox_full` when 1,024 are waiting, and `agent_closed` after a close.
+    /// Put a message or an event in the conversation's inbox, for the run in flight or else for the next one, in this
+    /// process or a later one. They throw `inbox_full` when 1,024 are waiting, `agent_closed` after a close, and
+    /// `storage_error`.
     void send(std::string text, urgency when = urgency::immediate, std::vector<picture> pictures = {});
     void post(host_event event);
     /// Between runs, takes back the messages that are still queued, oldest first.
@@ -188,6 +170,7 @@ public:
     const std::string& conversation_id() const;
     /// What all of this agent's requests have used, in failed runs too.
     token_usage usage() const;
+    /// Its scope is this conversation.
     supervisor& jobs();
 
 private:

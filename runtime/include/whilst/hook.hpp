@@ -20,7 +20,7 @@ struct hook_input {
 
     std::string conversation_id{};
     std::filesystem::path workspace{};
-    /// The agent's supervisor, whose `async_run` runs a command for the hook. Valid until the hook returns.
+    /// The agent's supervisor, whose `processes()` runs a program for the hook. Valid until the hook returns.
     supervisor* commands = nullptr;
     std::string call_id{};
 };

@@ -10,6 +10,8 @@
 
 namespace whilst {
 
+class processes;
+
 using notice_handler = std::function<void(job_notice)>;
 
 /// One piece of work that an executor has started. Only `wait` is required.
@@ -89,6 +91,12 @@ public:
     /// Whether it honours `bash_options::sandbox`. Otherwise the supervisor refuses such a job.
     virtual bool can_confine() const { return false; }
 
+    /// Whether some process holds each job's claim for as long as the job lives. See `job_record::lives_by_claim`.
+    virtual bool holds_claims() const { return false; }
+
+    /// Called once, before any other use, with the workspace's way to run the programs that the executor needs.
+    virtual void open(const processes& /*helpers*/) {}
+
     /// As `start`. The record is stored before the work begins.
     virtual awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) = 0;
     /// An exception counts as `unreachable`, or as `foreign` if its code is `newer_format`. `damaged_file` says that
@@ -111,12 +119,16 @@ class job_output {
 public:
     virtual ~job_output() = default;
     virtual void write(std::string_view text) = 0;
+    /// The record as it was when the work started or was promoted. Whilst it is a foreground command, it has no handle.
+    virtual const job_record& job() const = 0;
 };
 
 /// Gives the job's result, or fails it by throwing. It is cancelled at its deadline, by a cancel, or by a close.
 /// It outlives the call that made it, so it must own what it uses.
 struct job_work {
     std::function<awaitable<std::string>(job_output&)> run;
+    /// Without an owner the job is paused, and not lost: the work is cancelled, and a later process runs it again.
+    bool is_resumable = false;
 };
 
 /// The spec of a job that is a coroutine on the agent's executor, for `tool_context::submit`, `run_command` or a

@@ -34,7 +34,7 @@ struct provider_state {
     bool prefix_changed = false;
 };
 
-/// A part of a message that is not text. See <whilst/pictures.hpp>.
+/// A part of a message that is not text. See `store_picture`.
 struct picture {
     std::string media_type{};
     std::string file{};  ///< Absolute.

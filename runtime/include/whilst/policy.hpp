@@ -85,6 +85,8 @@ struct confinement_options {
     int highest_landlock_level = 99;
 };
 
+class sandbox;
+
 /// A workspace's mode and its sandbox, for `agent_options::confinement`. The mode may change at any time, and holds
 /// from the next call.
 class confinement {
@@ -94,33 +96,24 @@ public:
     whilst::mode mode() const { return options_.mode; }
     void set_mode(whilst::mode chosen) { options_.mode = chosen; }
 
-    int landlock_level() const { return level_; }
-
     /// Why commands cannot be confined here. Empty if they can.
-    const std::string& obstacle() const { return obstacle_; }
-    /// From now on, `plan` and `automatic` ask for each command.
-    void give_up(std::string why) { obstacle_ = std::move(why); }
+    const std::string& obstacle() const;
 
-    /// What the mode makes of what `rules` say of `attempt`.
-    ruling judge(const action& attempt, const policy& rules) const;
+    /// What the mode makes of what `rules` say of `attempt`. An empty `folder` is the workspace.
+    ruling judge(const action& attempt, const policy& rules, const std::filesystem::path& folder = {}) const;
 
-    /// Makes the folders that it grants. Throws `sandbox_unavailable`.
-    sandbox_rules rules_for(confined how);
+    /// For `helper_spec::sandbox`. Makes the folders that it grants. Throws `sandbox_unavailable`.
+    std::shared_ptr<const sandbox_rules> rules_for(confined how, const std::filesystem::path& folder = {}) const;
 
-    /// A change to one of these can make git or whilst run something unconfined.
-    const std::vector<std::string>& protected_paths() const { return protected_; }
+    /// The part that knows nothing of modes. Not for hosts.
+    whilst::sandbox& sandbox() const { return *sandbox_; }
 
 private:
     ruling judge_command(const action& attempt, ruling ruled) const;
-    ruling judge_write(const action& attempt, ruling ruled) const;
+    ruling judge_write(const action& attempt, ruling ruled, const std::filesystem::path& folder) const;
 
-    storage place_;
     confinement_options options_;
-    int level_;
-    std::string obstacle_;
-    std::vector<std::string> protected_;
-    std::shared_ptr<sandbox_rules> for_looking_;
-    std::shared_ptr<sandbox_rules> for_working_;
+    std::shared_ptr<whilst::sandbox> sandbox_;
 };
 
 }  // namespace whilst

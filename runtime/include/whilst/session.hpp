@@ -134,6 +134,7 @@ class session {
 public:
     /// It takes the place of the agent's observer and, unless there is one, of its approver.
     session(const asio::any_io_executor& executor, agent_options agent, session_options options = {});
+    session(const workspace& home, agent_options agent, session_options options = {});
 
     /// Works on `prompt`, unless it is empty, and on all that follows, until `commands::finish` has taken effect.
     /// Gives the last answer. Fails with `agent_closed` after a close.

@@ -46,4 +46,10 @@ struct storage {
     void make_state_folder() const;
 };
 
+struct picture;
+
+/// Keeps a copy in the state folder for as long as a conversation has it. Throws `invalid_arguments` unless it is a
+/// PNG, JPEG, GIF or WebP of up to 3.75 MB.
+picture store_picture(const storage& place, std::string_view bytes);
+
 }  // namespace whilst

@@ -22,12 +22,6 @@ struct job_limits {
     std::size_t max_queued = 1000;
 };
 
-/// What a workspace keeps of the logs that may expire. The oldest go first.
-struct log_budget {
-    duration max_age = std::chrono::days(14);  ///< Counted from the job's end.
-    std::uint64_t max_bytes = std::uint64_t{1} << 30U;
-};
-
 /// What becomes of running work on close. Foreground commands are always stopped.
 enum class close_mode {
     cancel,     ///< Stops everything, except jobs that an earlier process started.
@@ -60,14 +54,21 @@ struct supervisor_options {
     std::function<void(const job_record&)> on_end{};
     std::function<void(const job_record&, const job_notice&)> on_notice{};
     problem_handler on_problem{};
-
-    /// Gives the work of a job of the kind `agent`, each time that it starts or is resumed.
-    std::function<std::shared_ptr<const job_work>(const job_record&)> work_of_agent{};
-    /// The other kinds that `work_of_agent` does.
-    std::vector<std::string> resumable_kinds{};
 };
 
-/// Owns running jobs: their capacity, deadlines, cancellation and records. It needs no agent.
+/// Some of the jobs in a scope.
+struct job_page {
+    std::vector<std::string> ids{};  ///< Newest first.
+    std::size_t total = 0;
+};
+
+class supervisor_state;
+
+/// Runs jobs for one guest of a workspace: their capacity, deadlines, cancellation and records. It needs no agent, and
+/// can follow, read and cancel any job of the workspace.
+///
+/// Its *scope* says what a job's name means. An agent's supervisor has its conversation's jobs in scope. Any other has
+/// the workspace's, which are looked up at each use.
 ///
 /// Each operation takes a completion token, by default `use_awaitable`, and completes with a `std::exception_ptr` and
 /// its value. A failure is a `whilst::error`, or `operation_aborted` after terminal cancellation. Operations keep the
@@ -75,9 +76,15 @@ struct supervisor_options {
 /// end.
 class supervisor {
 public:
+    /// For a host with no `workspace`.
     supervisor(const asio::any_io_executor& executor, supervisor_options options);
+    explicit supervisor(std::shared_ptr<supervisor_state> state);
 
     const asio::any_io_executor& get_executor() const noexcept { return executor_; }
+    /// Resolved. Its `workspace` is the working folder, wherever a rename has put that.
+    const whilst::storage& storage() const;
+    /// Runs helper processes in the working folder.
+    whilst::processes processes() const;
 
     /// Records a job, starts or queues it, and gives its record. Cancelling stops only the waiting.
     /// Fails with `background_capacity`, `background_closed`, `background_storage_error`, `invalid_arguments`,
@@ -124,16 +131,40 @@ public:
         return detail::launch(executor_, read(state_, std::move(id), offset, limit), std::forward<Token>(token));
     }
 
-    /// Gives the latest output of the newest foreground command, or nothing if none is running.
+    /// Gives the latest output of the foreground command with this `job_spec::conversation_id` and
+    /// `source_tool_call_id`, whichever guest runs it. Nothing if there is none.
     template <typename Token = asio::use_awaitable_t<>>
-    auto async_read_foreground(std::size_t limit, Token&& token = {}) {
-        return detail::launch(executor_, read_foreground(state_, limit), std::forward<Token>(token));
+    auto async_read_foreground(std::string conversation_id, std::string call_id, std::size_t limit,
+                               Token&& token = {}) {
+        return detail::launch(executor_, read_foreground(state_, std::move(conversation_id), std::move(call_id), limit),
+                              std::forward<Token>(token));
     }
 
     /// Types into a running interactive job. Fails with `background_job_state` for any other.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_type(std::string id, std::string text, Token&& token = {}) {
         return detail::launch(executor_, type(state_, std::move(id), std::move(text)), std::forward<Token>(token));
+    }
+
+    /// Gives a job as it stands, by the id or handle of any job of the workspace, or by a name in the scope. A job that
+    /// its executor finds gone is `interrupted`, even where that cannot be stored.
+    /// Fails with `invalid_arguments`, `background_job_not_found` or the record's flaw.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_find(std::string reference, Token&& token = {}) {
+        return detail::launch(executor_, find_current(state_, std::move(reference)), std::forward<Token>(token));
+    }
+
+    /// Gives the ids of all the workspace's jobs, in the order of their handles. Unusable files are reported.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_list(Token&& token = {}) {
+        return detail::launch(executor_, list(state_), std::forward<Token>(token));
+    }
+
+    /// Says that a submission with this name was refused before it reached `async_submit`. In the workspace, the name
+    /// then means no job, so that nothing runs on the strength of an older success.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_clear_name(std::string name, Token&& token = {}) {
+        return detail::launch(executor_, clear_name(state_, std::move(name)), std::forward<Token>(token));
     }
 
     /// Deals with running work as `mode` says, and completes when every coroutine of the supervisor has.
@@ -171,10 +202,15 @@ public:
 
     /// Any job of the workspace. Throws `whilst::error` if its record is damaged.
     std::optional<job_record> find(const std::string& id) const;
+    /// The job in the scope with this id, handle or name, as its record stands.
+    /// Throws `invalid_arguments`, `background_job_not_found` or `background_storage_error`.
+    job_record resolve(std::string_view reference) const;
+    /// The latest jobs of the conversation or, in the workspace's scope, of those that belong to no conversation.
+    job_page latest(std::size_t most) const;
     /// Whether some process on this machine is running the job, or waiting to.
     bool is_attended(const std::string& id) const;
 
-    /// No job or command of its own is running, nor anything that one left behind.
+    /// In this process, no job or command of the workspace is running, nor anything that one left behind.
     bool is_idle() const;
 
     /// The jobs that this supervisor is running, oldest first.
@@ -185,8 +221,7 @@ public:
     std::vector<std::string> leftovers() const;
 
 private:
-    class impl;
-    using state = std::shared_ptr<impl>;
+    using state = std::shared_ptr<supervisor_state>;
 
     static awaitable<job_record> submit(state self, job_spec spec);
     static awaitable<job_record> run(state self, job_spec spec, foreground_options how);
@@ -195,8 +230,12 @@ private:
     static awaitable<void> cancel_all(state self);
     static awaitable<output_slice> read(state self, std::string id, std::optional<std::uint64_t> offset,
                                         std::size_t limit);
-    static awaitable<output_slice> read_foreground(state self, std::size_t limit);
+    static awaitable<output_slice> read_foreground(state self, std::string conversation_id, std::string call_id,
+                                                   std::size_t limit);
     static awaitable<void> type(state self, std::string id, std::string text);
+    static awaitable<job_record> find_current(state self, std::string reference);
+    static awaitable<std::vector<std::string>> list(state self);
+    static awaitable<void> clear_name(state self, std::string name);
     static awaitable<void> close(state self, close_mode mode);
     static awaitable<void> adopt(state self, std::vector<job_record> known);
     static awaitable<std::optional<job_record>> recover(state self, std::string id);

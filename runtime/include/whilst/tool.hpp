@@ -3,6 +3,7 @@
 #include <whilst/async.hpp>
 #include <whilst/job.hpp>
 #include <whilst/model.hpp>
+#include <whilst/supervisor.hpp>
 
 #include <filesystem>
 #include <functional>
@@ -12,9 +13,6 @@
 #include <vector>
 
 namespace whilst {
-
-class supervisor;
-struct storage;
 
 /// What a tool can do to the workspace. It decides whether a call needs approval, and which calls may overlap.
 enum class effect { none, reads, writes, executes };
@@ -33,7 +31,7 @@ enum class sandboxing {
     none,        ///< Modes say nothing of it.
     confinable,  ///< It does nothing but through `tool_context::submit` and `run_command`, which confine it.
     look,        ///< The same, and it is harmless enough to run unasked in any mode.
-    leaves,      ///< It asks to run outside.
+    unconfined,  ///< It asks to run outside.
 };
 
 /// What one call would do, for rules and people to judge.
@@ -84,8 +82,8 @@ class tool_context {
 public:
     virtual ~tool_context() = default;
 
-    /// Absolute, with links resolved.
-    virtual const std::filesystem::path& workspace() const = 0;
+    /// The working folder: absolute, with links resolved.
+    const std::filesystem::path& workspace() const { return storage().workspace; }
     /// Resolved. Its `state_folder()` is where a tool keeps what the workspace's conversations share.
     virtual const whilst::storage& storage() const = 0;
     virtual const std::string& conversation_id() const = 0;
@@ -122,10 +120,8 @@ public:
     virtual awaitable<void> pause(duration longest, std::span<const std::string> watched) = 0;
 
     virtual supervisor& jobs() = 0;
-    /// The ids of this conversation's jobs, oldest first.
-    virtual std::vector<std::string> job_ids() const = 0;
-    /// This conversation's job with the given id, handle or name. Throws `background_job_not_found`.
-    virtual job_record find_job(std::string_view id_or_handle) = 0;
+    /// As `supervisor::resolve`.
+    job_record find_job(std::string_view reference) { return jobs().resolve(reference); }
     /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
     virtual awaitable<std::string> filter_output(const job_record& job, std::string output) = 0;
     /// Whether there are PostToolUse hooks. They must see whole lines, or they may miss what they are to hide.
@@ -134,6 +130,36 @@ public:
     virtual awaitable<std::string> filter_line(std::string line) { co_return line; }
     /// The files that the file tools changed whilst `job` ran.
     virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
+};
+
+/// Runs a subagent as the work of a job, whose conversation is stored and goes on if it exists. Gives its last text.
+using subagent_runner = std::function<awaitable<std::string>(subagent_spec, job_output&)>;
+
+/// Work that a later process can go on with, from the job's `arguments` alone. It is paused whilst no agent is alive.
+class job_kind {
+public:
+    virtual ~job_kind() = default;
+
+    /// The `job_spec::kind` of its jobs.
+    virtual std::string name() const = 0;
+    /// As `job_work::run`, each time that the job starts or is resumed. A pause cancels it too.
+    virtual awaitable<std::string> run(job_output& log, const subagent_runner& subagents) = 0;
+    virtual void on_end(const job_record& /*job*/) {}
+};
+
+/// What a tool has to do with jobs.
+struct job_traits {
+    enum class role {
+        none,
+        schedules,  ///< Its `name` names its job, and its `after` lists earlier ones, which reach `run` as ids.
+        controls,   ///< It looks at, waits for or steers jobs that exist.
+    };
+
+    role part = role::none;
+    /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
+    std::function<bool(const json::object&)> only_submits{};
+    /// Optional: does the work of the tool's jobs of that kind, or of those of the tools that it redirects to.
+    std::shared_ptr<job_kind> kind{};
 };
 
 /// Each function is given arguments that fit `spec.parameters`, with null ones removed, and may throw.
@@ -156,13 +182,7 @@ struct tool {
     /// It works on the workspace though it declares no effect, so it must not overtake a command.
     bool keeps_order = false;
     bool can_become_job = false;
-    /// Optional: true for a call that only submits a job. A run of such calls is submitted together.
-    std::function<bool(const json::object&)> only_submits{};
-
-    /// Its `name` names its job, and its `after` lists earlier ones, which reach `run` as ids.
-    bool schedules_jobs = false;
-    /// Does the work of its jobs of the kind `agent`, whose `command` is the task.
-    std::shared_ptr<const subagent_spec> subagent{};
+    job_traits jobs{};
 
     /// Optional: asked only if the agent has a `confinement`.
     std::function<awaitable<whilst::sandboxing>(tool_context&, const json::object&)> sandboxing{};

@@ -24,16 +24,15 @@ std::string beacon_address(const std::string& id) {
     return "whilst/" + id + "/end";
 }
 
-std::string scope_of(const store::job_store& jobs, const job_record& job) {
-    return store::derived_uuid(jobs.records_folder().native() + job.spec.conversation_id);
+std::string scope_of(const store::job_store& jobs, const job_spec& job) {
+    return store::derived_uuid(jobs.records_folder().native() + job.conversation_id);
 }
 
-/// Whether work of this executor has gone for good once nobody holds its claim.
-bool lives_by_claim(const job_record& job) {
-    return job.executor == "process" || job.executor == "host";
+std::string address_in(const std::string& scope, std::string_view kind, std::uint64_t number) {
+    return "whilst/" + scope + '/' + std::string(kind) + '/' + std::to_string(number);
 }
 
-/// For a queued job that has nobody to notice it: a subagent whose agent has gone.
+/// Whether a dependency has failed a queued job that nobody is there to skip, such as a paused subagent.
 bool is_bound_to_be_skipped(const store::job_store& jobs, const job_record& job) {
     std::set<std::string> seen;
     for (std::vector<std::string> ids = job.queued ? job.spec.after : std::vector<std::string>(); !ids.empty();) {
@@ -52,11 +51,19 @@ store::descriptor watch_job(const std::string& id) {
     return os::connect_to(beacon_address(id));
 }
 
+bool has_free_slot(const store::job_store& jobs, const job_spec& job, queue_limits limits) {
+    const std::string scope = scope_of(jobs, job);
+    for (std::size_t slot = 0; slot < limits.max_jobs; ++slot) {
+        if (!os::connect_to(address_in(scope, "slot", slot)) && errno == ECONNREFUSED) return true;
+    }
+    return limits.max_jobs == 0;
+}
+
 admission::admission(store::job_store jobs, const job_record& job)
     : jobs_(std::move(jobs)),
       limits_(job.limits),
       number_(store::parse_handle(job.handle).value_or(0) % bytes_per_line),
-      scope_(scope_of(jobs_, job)),
+      scope_(scope_of(jobs_, job.spec)),
       first_byte_(std::stoull(scope_.substr(0, 7), nullptr, 16) * 2 * bytes_per_line),
       beacon_(os::listen_on(beacon_address(job.id()), most_dependents)) {
     for (const std::string& id : job.spec.after) unmet_[id];
@@ -116,7 +123,7 @@ bool admission::is_met(const std::string& id, store::descriptor& beacon) {
         skip(job->status() == job_status::completed ? "completed, but was never ready" : to_string(job->status()));
     } else if (!is_claimed && !job) {
         skip_reason_ = "it waited for the job " + id + ", whose record has gone";
-    } else if (!is_claimed && lives_by_claim(*job)) {
+    } else if (!is_claimed && job->lives_by_claim) {
         skip("interrupted");
     } else if (!is_claimed && is_bound_to_be_skipped(jobs_, *job)) {
         skip("skipped");
@@ -131,18 +138,18 @@ bool admission::take_slot() {
     if (limits_.max_jobs == 0 || slot_) return true;
     if (const auto ahead = job_ahead()) {
         join_line();
-        watch(address("line", *ahead));
+        watch(address_in(scope_, "line", *ahead));
         return false;
     }
     for (std::size_t tried = 0; tried < limits_.max_jobs; ++tried) {
-        slot_ = os::listen_on(address("slot", (number_ + tried) % limits_.max_jobs), most_slot_watchers);
+        slot_ = os::listen_on(address_in(scope_, "slot", (number_ + tried) % limits_.max_jobs), most_slot_watchers);
         if (slot_) return true;
         if (errno != EADDRINUSE)
             throw error(errc::shell_start_failed, "cannot take a slot: " + std::generic_category().message(errno));
     }
     join_line();
     for (std::size_t slot = 0; slot < std::min(limits_.max_jobs, most_slots_watched); ++slot)
-        watch(address("slot", slot));
+        watch(address_in(scope_, "slot", slot));
     is_blind_ = is_blind_ || limits_.max_jobs > most_slots_watched;
     return false;
 }
@@ -162,7 +169,7 @@ std::optional<std::uint64_t> admission::job_ahead() {
 void admission::join_line() {
     if (line_beacon_) return;
     open_locks();
-    line_beacon_ = os::listen_on(address("line", number_), most_dependents);
+    line_beacon_ = os::listen_on(address_in(scope_, "line", number_), most_dependents);
     os::lock_byte(locks_.get(), first_byte_ + number_);
 }
 
@@ -188,10 +195,6 @@ void admission::open_locks() {
     if (!locks_)
         throw error(errc::storage_error,
                     "cannot open " + name.native() + ": " + std::generic_category().message(errno));
-}
-
-std::string admission::address(std::string_view kind, std::uint64_t number) const {
-    return "whilst/" + scope_ + '/' + std::string(kind) + '/' + std::to_string(number);
 }
 
 job_end admission::skipped_end() const {

@@ -14,8 +14,7 @@ namespace whilst {
 ///   wakes the waiters: closing it hangs up on them all.
 /// - A slot is the name of such a socket, which only one process can have.
 /// - A job that lacks only a slot locks the byte of `queue.lock` at its handle's number. It waits on the beacon of a
-/// job
-///   with an earlier byte, so only the first in line watches the slots.
+///   job with an earlier byte, so only the first in line watches the slots.
 /// - A queued job also locks one of `max_queued` other bytes, which bounds the queue.
 class admission {
 public:
@@ -52,7 +51,6 @@ private:
     std::optional<std::uint64_t> job_ahead();
     void watch(const std::string& address);
     void open_locks();
-    std::string address(std::string_view kind, std::uint64_t number) const;
 
     store::job_store jobs_;
     queue_limits limits_;
@@ -71,6 +69,9 @@ private:
     bool is_blind_ = false;  ///< Something that it waits for cannot be watched.
     std::optional<duration> retry_after_;
 };
+
+/// Whether one of the slots that `job` could have is free. It takes none.
+bool has_free_slot(const store::job_store& jobs, const job_spec& job, queue_limits limits);
 
 /// Hangs up when the job ends, is ready or loses its runner. Empty if it cannot be watched from here.
 store::descriptor watch_job(const std::string& id);

@@ -34,20 +34,19 @@ json::object their_message(const hook_input& input) {
     return sent;
 }
 
-hook_output their_verdict(const job_end& end, const hook_input& input) {
+hook_output their_verdict(const helper_result& end, const hook_input& input) {
     hook_output output;
     std::string problem;
     try {
         // There, an answer counts whatever the exit code.
-        output = read_hook_stdout(end.answer, input.event);
+        output = read_hook_stdout(end.output, input.event);
     } catch (const error& failure) {
         problem = fmt::format("its answer cannot be used: {}", failure.what());
     }
     if (end.exit_code == blocking_exit_code) {
-        if (!output.block) output.block = hook_reason(end.content);
+        if (!output.block) output.block = hook_reason(end.errors);
     } else if (end.status != job_status::completed) {
-        problem =
-            fmt::format("{}{}{}", cause_of_failure(end), end.content.empty() ? "" : ": ", text::head(end.content, 300));
+        problem = fmt::format("{}{}{}", end.ending(), end.errors.empty() ? "" : ": ", text::head(end.errors, 300));
         if (input.event == hook_event::user_prompt_submit) output.additional_context.clear();
     }
     const bool is_refusal = output.block || (output.decision && output.decision->permission == permission::deny);
@@ -65,11 +64,10 @@ hook_output their_verdict(const job_end& end, const hook_input& input) {
     return output;
 }
 
-awaitable<hook_output> run_their_hook(job_spec spec, const hook_input& input) {
-    spec.bash.input = json::serialize(their_message(input)) + '\n';
-    const foreground_options in_place;
-    const job_record ran = co_await input.commands->async_run(std::move(spec), in_place);
-    co_return their_verdict(ran.end.value(), input);
+awaitable<hook_output> run_their_hook(helper_spec spec, const hook_input& input) {
+    spec.input = json::serialize(their_message(input)) + '\n';
+    const helper_result ran = co_await input.commands->processes().async_run(std::move(spec));
+    co_return their_verdict(ran, input);
 }
 
 }  // namespace
@@ -77,7 +75,7 @@ awaitable<hook_output> run_their_hook(job_spec spec, const hook_input& input) {
 hook make_hook(hook_event event, std::string command, duration timeout) {
     // The command's deadline comes first, since the hook's own would block.
     constexpr duration time_to_stop = std::chrono::seconds(15);
-    const job_spec spec{.command = with_project_folder(std::move(command)), .timeout = timeout};
+    const helper_spec spec{.script = with_project_folder(std::move(command)), .timeout = timeout};
     return {.event = event, .run = std::bind_front(run_their_hook, spec), .timeout = timeout + time_to_stop};
 }
 

@@ -16,24 +16,23 @@
 namespace whilst {
 namespace {
 
-hook_output verdict_of_hook(const job_end& end, hook_event event) {
+hook_output verdict_of_hook(const helper_result& end, hook_event event) {
     try {
-        if (end.status == job_status::completed) return read_hook_stdout(end.answer, event);
+        if (end.status == job_status::completed) return read_hook_stdout(end.output, event);
     } catch (const error& failure) {
         return {.block = fmt::format("a hook's answer cannot be used: {}", failure.what())};
     }
-    if (end.exit_code == blocking_exit_code) return {.block = hook_reason(end.content)};
+    if (end.exit_code == blocking_exit_code) return {.block = hook_reason(end.errors)};
     // A filter that has crashed may have quoted the very output that it was to hide.
-    const bool may_quote = event != hook_event::post_tool_use && !end.content.empty();
-    return {.block = fmt::format("a hook failed ({}){}", cause_of_failure(end),
-                                 may_quote ? ": " + hook_reason(end.content) : "")};
+    const bool may_quote = event != hook_event::post_tool_use && !end.errors.empty();
+    return {.block =
+                fmt::format("a hook failed ({}){}", end.ending(), may_quote ? ": " + hook_reason(end.errors) : "")};
 }
 
-awaitable<hook_output> run_command_hook(job_spec spec, const hook_input& input) {
-    spec.bash.input = json::serialize(hook_message(input)) + '\n';
-    const foreground_options in_place;
-    const job_record ran = co_await input.commands->async_run(std::move(spec), in_place);
-    co_return verdict_of_hook(ran.end.value(), input.event);
+awaitable<hook_output> run_command_hook(helper_spec spec, const hook_input& input) {
+    spec.input = json::serialize(hook_message(input)) + '\n';
+    const helper_result ran = co_await input.commands->processes().async_run(std::move(spec));
+    co_return verdict_of_hook(ran, input.event);
 }
 
 }  // namespace
@@ -49,8 +48,8 @@ std::string_view to_string(hook_event event) {
 
 hook make_command_hook(hook_event event, std::string command, duration timeout) {
     // The hook's own timeout comes first. The command's only replaces the default of two minutes.
-    const job_spec spec{.command = with_project_folder(std::move(command)),
-                        .timeout = timeout + std::chrono::seconds(1)};
+    const helper_spec spec{.script = with_project_folder(std::move(command)),
+                           .timeout = timeout + std::chrono::seconds(1)};
     return {.event = event,
             .run = [spec](const hook_input& input) { return run_command_hook(spec, input); },
             .timeout = timeout};

@@ -139,12 +139,6 @@ std::string hook_reason(const std::string& given) {
     return reason.empty() ? "a hook said no, and gave no reason" : reason;
 }
 
-std::string cause_of_failure(const job_end& end) {
-    if (end.status == job_status::failed && end.signal) return fmt::format("killed by signal {}", *end.signal);
-    if (end.status == job_status::failed && end.exit_code) return fmt::format("exit code {}", *end.exit_code);
-    return std::string(to_string(end.status));
-}
-
 std::string with_project_folder(std::string command) {
     return command.insert(0, "export CLAUDE_PROJECT_DIR=\"$PWD\"; ");
 }

@@ -18,6 +18,4 @@ hook_output read_hook_stdout(const std::string& printed, hook_event event);
 /// `given` without the blanks round it, or words that say that there was none.
 std::string hook_reason(const std::string& given);
 
-std::string cause_of_failure(const job_end& end);
-
 }  // namespace whilst

@@ -45,17 +45,22 @@ awaitable<hook_output> hook_runner::run_one(const hook& one, const hook_input& i
     co_return output;
 }
 
-awaitable<hook_output> hook_runner::run(hook_input input) {
+awaitable<hook_output> hook_runner::run(hook_input input, const problem_handler& on_notice) const {
     hook_output merged;
     for (const hook& one : hooks_) {
         if (!applies_to(one, input.event, input.tool_name)) continue;
         hook_output output = co_await run_one(one, input);
         if (output.stops_run) {
-            stop_reason_ = output.notice;
-        } else if (!output.notice.empty() && on_notice_) {
-            on_notice_(output.notice);
+            merged.stops_run = true;
+            merged.notice = output.notice;
+        } else if (!output.notice.empty()) {
+            on_notice(output.notice);
         }
-        if (output.block) co_return output;
+        if (output.block) {
+            output.stops_run = merged.stops_run;
+            output.notice = merged.notice;
+            co_return output;
+        }
         if (output.updated_input) merged.updated_input = input.tool_input = *output.updated_input;
         if (output.updated_output) merged.updated_output = input.text = *output.updated_output;
         if (output.decision && (!merged.decision || output.decision->permission > merged.decision->permission)) {

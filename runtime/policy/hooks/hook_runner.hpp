@@ -10,25 +10,20 @@ namespace whilst {
 /// Runs the hooks for an event in order, each seeing what the one before rewrote, and merges what they say.
 class hook_runner {
 public:
-    hook_runner(std::vector<hook> hooks, std::shared_ptr<clock> timer, std::function<void(std::string_view)> on_notice)
-        : hooks_(std::move(hooks)), clock_(std::move(timer)), on_notice_(std::move(on_notice)) {}
+    hook_runner(std::vector<hook> hooks, std::shared_ptr<clock> timer)
+        : hooks_(std::move(hooks)), clock_(std::move(timer)) {}
 
     bool has_any(hook_event event, const std::string& tool_name = {}) const;
 
     /// Stops at the first hook that blocks. One that fails or runs out of time blocks.
-    awaitable<hook_output> run(hook_input input);
-
-    /// Set once a hook has said that the run must stop.
-    const std::optional<std::string>& stop_reason() const { return stop_reason_; }
-    void forget_stop() { stop_reason_.reset(); }
+    /// The `notice` that it gives is the reason for `stops_run`. The hooks' other notices go to `on_notice`.
+    awaitable<hook_output> run(hook_input input, const problem_handler& on_notice) const;
 
 private:
     awaitable<hook_output> run_one(const hook& one, const hook_input& input) const;
 
     std::vector<hook> hooks_;
     std::shared_ptr<clock> clock_;
-    std::function<void(std::string_view)> on_notice_;
-    std::optional<std::string> stop_reason_;
 };
 
 }  // namespace whilst

@@ -1,12 +1,6 @@
-#include "runtime/linux/system.hpp"
 #include "runtime/policy/modes/named_files.hpp"
-#include "runtime/sandbox/sandbox_paths.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
+#include "runtime/sandbox/sandbox.hpp"
 #include "store/base/paths.hpp"
-#include "store/records/job_store.hpp"
-
-#include <whilst/rules.hpp>
-#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 
@@ -16,8 +10,6 @@ namespace whilst {
 namespace {
 
 constexpr std::array<std::string_view, 3> mode_names{"plan", "ask", "auto"};
-// Below it, no file can be moved between folders.
-constexpr int lowest_usable_level = 2;
 
 }  // namespace
 
@@ -31,23 +23,22 @@ std::optional<mode> parse_mode(std::string_view name) {
 }
 
 confinement::confinement(const storage& place, confinement_options options)
-    : place_(place.resolved()),
-      options_(std::move(options)),
-      level_(std::min(os::landlock_level(), options_.highest_landlock_level)),
-      protected_(protected_paths_of(place_, options_)) {
-    if (level_ < lowest_usable_level) {
-        obstacle_ = "this kernel lacks Landlock, or has one from before Linux 5.19";
-    } else if (lies_in(options_.home, place_.workspace) || lies_in(place_.state_home, place_.workspace)) {
-        obstacle_ = "the workspace contains the home folder or whilst's state";
-    }
+    : options_(std::move(options)), sandbox_(std::make_shared<whilst::sandbox>(place, options_)) {}
+
+const std::string& confinement::obstacle() const {
+    return sandbox_->obstacle();
 }
 
-ruling confinement::judge(const action& attempt, const policy& rules) const {
+std::shared_ptr<const sandbox_rules> confinement::rules_for(confined how, const std::filesystem::path& folder) const {
+    return std::make_shared<const sandbox_rules>(sandbox_->rules_for(how, folder));
+}
+
+ruling confinement::judge(const action& attempt, const policy& rules, const std::filesystem::path& folder) const {
     ruling ruled = rules(attempt);
     if (ruled.permission == permission::deny) return ruled;
-    if (attempt.effect == effect::writes) return judge_write(attempt, std::move(ruled));
+    if (attempt.effect == effect::writes) return judge_write(attempt, std::move(ruled), sandbox_->or_workspace(folder));
     if (attempt.subject_kind == subject_kind::command) {
-        ruling named = judge_named_files(attempt, rules, place_.workspace, options_.home);
+        ruling named = judge_named_files(attempt, rules, sandbox_->or_workspace(folder), options_.home);
         if (named.permission > ruled.permission || (named.permission == permission::ask && !ruled.by_rule))
             ruled = std::move(named);
     }
@@ -59,19 +50,19 @@ ruling confinement::judge_command(const action& attempt, ruling ruled) const {
     const bool is_guarded = ruled.by_rule && ruled.permission == permission::ask;
     if (mode() == mode::ask) {
         const bool is_free_look =
-            attempt.sandboxing == sandboxing::look && options_.confines_looks && obstacle_.empty() && !ruled.by_rule;
+            attempt.sandboxing == sandboxing::look && options_.confines_looks && obstacle().empty() && !ruled.by_rule;
         return is_free_look ? ruling{.permission = permission::allow, .reason = "a look", .confined = confined::to_look}
                             : ruled;
     }
-    if (attempt.sandboxing == sandboxing::leaves && mode() == mode::plan) {
+    if (attempt.sandboxing == sandboxing::unconfined && mode() == mode::plan) {
         return {permission::deny, "in plan mode no command leaves the sandbox. Say what you would run."};
     }
-    if (attempt.sandboxing == sandboxing::leaves || !obstacle_.empty()) {
+    if (attempt.sandboxing == sandboxing::unconfined || !obstacle().empty()) {
         if (is_guarded) return ruled;
         const bool is_allowed = ruled.permission == permission::allow && !ruled.is_foreign && mode() == mode::automatic;
         if (is_allowed) return ruled;
-        return {.reason = obstacle_.empty() ? "it would run outside the sandbox"
-                                            : "it cannot be confined, since " + obstacle_,
+        return {.reason = obstacle().empty() ? "it would run outside the sandbox"
+                                             : "it cannot be confined, since " + obstacle(),
                 .missing_rules = std::move(ruled.missing_rules),
                 .leaves_sandbox = true};
     }
@@ -80,31 +71,15 @@ ruling confinement::judge_command(const action& attempt, ruling ruled) const {
     return ruled;
 }
 
-ruling confinement::judge_write(const action& attempt, ruling ruled) const {
+ruling confinement::judge_write(const action& attempt, ruling ruled, const std::filesystem::path& folder) const {
     if (mode() == mode::plan) return {permission::deny, "plan mode changes no file. Say what you would change."};
     if (mode() == mode::ask || ruled.by_rule || ruled.permission == permission::allow) return ruled;
-    const auto file = place_.workspace / attempt.subject;
-    const bool is_protected = std::ranges::count(file, ".git") > 0 || lies_in(options_.home, place_.workspace) ||
-                              std::ranges::any_of(protected_, std::bind_front(lies_in, file));
+    const auto file = folder / attempt.subject;
+    const bool is_protected =
+        std::ranges::count(file, ".git") > 0 || lies_in(options_.home, folder) ||
+        std::ranges::any_of(sandbox_->protected_paths(folder), [&](const auto& one) { return lies_in(file, one); });
     return is_protected ? ruling{permission::ask, "a change there could make a program run outside the sandbox", true}
                         : ruling{permission::allow, "auto mode"};
-}
-
-sandbox_rules confinement::rules_for(confined how) {
-    if (!for_looking_) {
-        for_looking_ = std::make_shared<sandbox_rules>(rules_for_looking(place_, options_));
-        for_looking_->landlock_level = level_;
-        // A rule needs its folder.
-        place_.make_state_folder();
-        place_.files->make_folder(place_.jobs().logs_folder());
-    }
-    if (how == confined::to_look) return *for_looking_;
-    if (!for_working_)
-        for_working_ = std::make_shared<sandbox_rules>(rules_for_working(place_, options_, *for_looking_));
-    protected_ = protected_paths_of(place_, options_);
-    sandbox_rules rules = *for_working_;
-    std::ranges::copy_if(protected_, std::back_inserter(rules.read_only), is_kept_read_only);
-    return rules;
 }
 
 }  // namespace whilst

@@ -23,7 +23,6 @@ constexpr auto straggler_grace = std::chrono::milliseconds(50);
 // Between reads of a leftover's output, which nobody wants enough to spend a processor on.
 constexpr auto leftover_rest = std::chrono::milliseconds(5);
 constexpr std::size_t largest_read = std::size_t{256} * 1024;
-constexpr std::size_t longest_answer = std::size_t{4} << 20;
 constexpr std::size_t most_untyped = std::size_t{1} << 20;
 
 class keeper {
@@ -39,16 +38,19 @@ public:
     bool start(msg::start order, std::unique_ptr<shell> ready) {
         peer& owner = *peers_.owner();
         order_ = std::move(order);
+        passed_ = std::move(owner.stream.passed);
+        is_helper_ = !passed_.empty();
         try {
             if (job().handle.empty()) {
                 load_shell(std::move(ready));
             } else {
                 job_record record = job();
+                record.limits = order_.limits;
                 record.queued = !take_turn(record, true);
                 // Bash loads whilst the record is written, and runs nothing until it is told to go.
                 if (!record.queued) load_shell(std::exchange(ready, nullptr));
-                // From inside, it can follow a workspace that is renamed whilst it waits.
-                if (record.queued) check_start(::chdir(order_.setting.workspace.c_str()) == 0, "enter the workspace");
+                // From inside, the keeper can follow a workspace that is renamed whilst it waits.
+                if (record.queued) check_start(::chdir(order_.setting.folder.c_str()) == 0, "enter the workspace");
                 become_job(record, owner);
             }
         } catch (const error& failure) {
@@ -86,10 +88,8 @@ private:
     }
 
     void load_shell(std::unique_ptr<shell> ready) {
-        bash_options options = job().spec.bash;
-        if (order_.is_filter) options.input = std::move(order_.payload);
-        if (ready && !ready->can_run(options, order_.setting)) ready.reset();
-        shell_ = ready ? std::move(ready) : std::make_unique<shell>(options, order_.setting);
+        if (ready && (is_helper_ || !ready->can_run(job().spec, order_.setting))) ready.reset();
+        shell_ = ready ? std::move(ready) : std::make_unique<shell>(job().spec, order_.setting, std::move(passed_));
         shell_->give(std::exchange(order_.script, {}));
     }
 
@@ -117,11 +117,14 @@ private:
 
     void start_queued() {
         std::error_code removed;
-        if (const auto folder = std::filesystem::current_path(removed); !removed) order_.setting.workspace = folder;
+        if (const auto folder = std::filesystem::current_path(removed); !removed) {
+            if (order_.setting.sandbox) order_.setting.sandbox->follow_rename(order_.setting.folder, folder);
+            order_.setting.folder = folder;
+        }
         load_shell(nullptr);
         recorder_.note_start();
         go();
-        peers_.broadcast(msg::started{tree_.shell(), shell_->born_by(), job().started_at});
+        peers_.broadcast(msg::started{job().started_at});
     }
 
     void end_unstarted(job_end end) {
@@ -138,29 +141,24 @@ private:
     }
 
     void wait_for_input(int timeout) {
-        watched_.assign({{signals_.number(), POLLIN},
-                         {-1, POLLIN},
-                         {-1, POLLIN},
-                         {is_waiting() ? turn_->signal() : -1, POLLIN},
-                         {-1, POLLIN}});
+        watched_.assign(
+            {{signals_.number(), POLLIN}, {-1, POLLIN}, {is_waiting() ? turn_->signal() : -1, POLLIN}, {-1, POLLIN}});
         if (shell_) {
             if (right_now() >= rest_until_) watched_[1].fd = shell_->output.get();
             if (!untyped_.empty()) watched_[1].events |= POLLOUT;
-            watched_[2].fd = shell_->answer.get();
-            if (shell_->sandbox) watched_[4].fd = shell_->sandbox->broker().number();
+            if (shell_->sandbox) watched_[3].fd = shell_->sandbox->broker().number();
         }
         peers_.watch(watched_);
         ::poll(watched_.data(), watched_.size(), timeout);
 
         if (watched_[1].revents != 0) pump();
-        if (watched_[2].revents != 0) collect_answer();
-        if (watched_[4].revents != 0) shell_->sandbox->broker().serve(watched_[4].revents);
+        if (watched_[3].revents != 0) shell_->sandbox->broker().serve(watched_[3].revents);
         if (watched_[0].revents != 0) {
             if (signals_.drain()) stop(job_status::interrupted);
             tree_.reap();
         }
         peers_.serve(
-            &watched_[5], [this](peer& caller) { greet(caller); },
+            &watched_[4], [this](peer& caller) { greet(caller); },
             [this](peer& sender, const message& request) { serve(sender, request); });
     }
 
@@ -196,16 +194,6 @@ private:
         return true;
     }
 
-    void collect_answer() {
-        std::array<char, 4096> piece{};
-        while (shell_->answer) {
-            const auto got = ::read(shell_->answer.get(), piece.data(), piece.size());
-            if (got < 0 && errno == EAGAIN) return;
-            if (got <= 0 || answer_.size() >= longest_answer) shell_->answer = {};
-            if (shell_->answer) answer_.append(piece.data(), static_cast<std::size_t>(got));
-        }
-    }
-
     void stop(job_status verdict) {
         tree_.reap();
         if (!tree_.shell_status() && !verdict_) verdict_ = verdict;
@@ -236,7 +224,6 @@ private:
         // Bounded, since a leftover may write for ever. It is more than a pipe holds.
         for (int round = 0; round < 32 && shell_->output && pump(); ++round) {
         }
-        collect_answer();
         job_end end;
         const auto status = tree_.shell_status();
         if (status && WIFEXITED(*status)) end.exit_code = WEXITSTATUS(*status);
@@ -246,12 +233,12 @@ private:
         const bool has_leftovers = !tree_.is_gone() || tree_.is_stopping();
         const std::string names = has_leftovers ? process_tree::describe() : "";
         const std::string left_running = tree_.is_stopping() ? "" : text::mask(names, recorder_.secrets());
-        const bool may_blame_sandbox = shell_->sandbox && end.status != job_status::cancelled && !job().spec.bash.input;
+        const bool may_blame_sandbox = shell_->sandbox && end.status != job_status::cancelled;
         const std::string explanation =
             may_blame_sandbox
                 ? shell_->sandbox->explain_failure(recorder_.log().latest(), end.status != job_status::completed)
                 : "";
-        publish(std::move(end), explanation + leftovers_note(names), left_running);
+        publish(std::move(end), is_helper_ ? "" : explanation + leftovers_note(names), left_running);
     }
 
     void publish(job_end end, const std::string& footnote, const std::string& left_running) {
@@ -259,9 +246,7 @@ private:
         recorder_.finish(std::move(end), footnote, owner != nullptr && !owner->has_hung_up());
         // First, so that the slot is free by the time that the owner submits another job.
         turn_.reset();
-        msg::ended news{job().end.value(), std::move(answer_)};
-        news.end.left_running = left_running;
-        peers_.broadcast(news);
+        peers_.broadcast(msg::ended{job().end.value(), left_running, job().end->storage_problem});
     }
 
     std::string leftovers_note(const std::string& names) const {
@@ -276,14 +261,14 @@ private:
             turn_->announce_ready();
         }
         peer* owner = peers_.owner();
-        if (owner != nullptr && !owner->is_backed_up()) owner->send(msg::notice{notice});
+        if (owner != nullptr && !owner->is_backed_up())
+            owner->send(msg::notice{static_cast<std::uint8_t>(notice.what), notice.text, notice.number});
     }
 
     void greet(peer& caller) {
         const bool stopping = tree_.is_stopping() || job().end.has_value();
-        const std::uint64_t born_by = shell_ ? shell_->born_by() : 0;
-        caller.send(msg::hello{.pid = tree_.shell(), .born_by = born_by, .stopping = stopping, .queued = job().queued});
-        if (job().end) caller.send(msg::ended{*job().end});
+        caller.send(msg::hello{.stopping = stopping, .queued = job().queued});
+        if (job().end) caller.send(msg::ended{*job().end, "", job().end->storage_problem});
     }
 
     void serve(peer& sender, const message& request) {
@@ -320,7 +305,9 @@ private:
     void obey(peer& sender, const msg::promote& request) {
         require_running(!recorder_.is_job());
         try {
-            take_turn(request.job, false);
+            job_record record = request.job;
+            record.limits = request.limits;
+            take_turn(record, false);
             become_job(request.job, sender);
         } catch (const error&) {
             turn_.reset();
@@ -355,7 +342,8 @@ private:
     process_tree tree_;
     std::vector<pollfd> watched_;
     std::string untyped_;
-    std::string answer_;
+    std::vector<store::descriptor> passed_;  ///< A helper process's streams, until its shell has them.
+    bool is_helper_ = false;
     instant started_;
     instant rest_until_;
     instant grace_ends_ = never;

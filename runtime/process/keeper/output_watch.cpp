@@ -55,7 +55,9 @@ output_watch::output_watch(const job_spec& spec, duration stall_after, const sto
       secrets_(secrets),
       tell_(std::move(tell)),
       next_match_at_(now),
-      last_output_(now) {}
+      last_output_(now),
+      awaits_readiness_(spec.service && !wanted_.empty()),
+      started_(now) {}
 
 bool output_watch::wants_lines() const {
     return !wanted_.empty() && matches_.size() < match_limit_;
@@ -135,10 +137,17 @@ void output_watch::advance(instant now) {
     if (!silence_ && now >= last_output_ + silence_factor * stall_after_) {
         tell_(silence_.emplace(job_notice{job_notice::kind::silent, latest_text()}));
     }
+    if (now >= overdue_at()) tell_(not_ready_.emplace(job_notice{job_notice::kind::not_ready, latest_text()}));
+}
+
+// A service that keeps printing is never silent, so without this one that is never ready would be waited for for ever.
+instant output_watch::overdue_at() const {
+    const bool is_awaited = awaits_readiness_ && matches_.empty() && !silence_ && !not_ready_;
+    return is_awaited ? started_ + silence_factor * stall_after_ : never;
 }
 
 instant output_watch::next_wake() const {
-    instant wake = silence_ ? never : last_output_ + silence_factor * stall_after_;
+    instant wake = silence_ ? never : std::min(overdue_at(), last_output_ + silence_factor * stall_after_);
     if (!prompt_checked_) wake = std::min(wake, last_output_ + stall_after_);
     if (wants_lines() && !line_checked_) wake = std::min(wake, last_output_ + unfinished_line_patience);
     return matches_told_ < matches_.size() ? std::min(wake, next_match_at_) : wake;
@@ -148,6 +157,7 @@ void output_watch::replay() const {
     for (std::size_t i = 0; i < matches_told_; ++i) tell_(matches_[i]);
     if (prompt_) tell_(*prompt_);
     if (silence_) tell_(*silence_);
+    if (not_ready_ && matches_.empty()) tell_(*not_ready_);
 }
 
 }  // namespace whilst::keeper

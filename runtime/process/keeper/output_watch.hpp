@@ -13,7 +13,8 @@
 
 namespace whilst::keeper {
 
-/// Decides when a running job has news: a line that was asked for, a question, or a long silence.
+/// Decides when a running job has news: a line that was asked for, a question, a long silence, or a service that is
+/// not ready.
 /// It does no I/O and reads no clock. A quiet job wakes the keeper twice at most.
 class output_watch {
 public:
@@ -26,7 +27,7 @@ public:
     void on_output(std::string_view bytes, instant now);
     void on_input(instant now);
     /// Silence counts from here.
-    void on_start(instant now) { last_output_ = now; }
+    void on_start(instant now) { started_ = last_output_ = now; }
     void advance(instant now);
     instant next_wake() const;
 
@@ -35,6 +36,7 @@ public:
 
 private:
     bool wants_lines() const;
+    instant overdue_at() const;
     void end_stall();
     void match_line();
     std::string latest_text() const;
@@ -60,6 +62,10 @@ private:
     int prompts_ = 0;
     std::optional<job_notice> prompt_;
     std::optional<job_notice> silence_;
+
+    bool awaits_readiness_;
+    instant started_;
+    std::optional<job_notice> not_ready_;
 };
 
 /// Whether plain `output` ends in something that waits for an answer.

@@ -19,7 +19,6 @@ public:
     /// With no shell, there is nothing to signal.
     explicit process_tree(pid_t shell = 0) : shell_(shell), gone_(shell == 0) {}
 
-    pid_t shell() const { return shell_; }
     /// Collects the children that have exited.
     void reap();
     /// The shell's native wait status, once it has exited.

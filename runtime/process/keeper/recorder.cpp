@@ -46,17 +46,19 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
 void recorder::note_start() {
     record_.queued = false;
     record_.started_at = unix_time();
-    store_.try_update(claim(), record_);
+    store_progress();
 }
 
 void recorder::note_ready() {
     record_.ready = true;
+    store_progress();
+}
+
+void recorder::store_progress() {
     retry_at_ = store_.try_update(claim(), record_) ? never : right_now() + std::chrono::seconds(1);
 }
 
 void recorder::finish(job_end end, const std::string& footnote, bool has_owner) {
-    end.ended_at = unix_time();
-    if (record_.queued) record_.started_at = end.ended_at;
     log_.append(masker_.finish());
     log_.summarise(end, record_.output_source(), secrets_);
     if (!footnote.empty()) {
@@ -64,7 +66,8 @@ void recorder::finish(job_end end, const std::string& footnote, bool has_owner) 
         end.content =
             text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
-    record_.end = std::move(end);
+    record_.conclude(std::move(end));
+    if (!has_owner) count_growth();
     if (is_job_) {
         // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
         const bool will_be_logged = has_owner && !record_.spec.conversation_id.empty();
@@ -98,7 +101,15 @@ void recorder::forget() {
 void recorder::advance(instant now) {
     if (now < retry_at_) return;
     if (record_.end) return store_end(store::durability::synced);
-    note_ready();
+    store_progress();
+}
+
+void recorder::count_growth() {
+    try {
+        if (claim_) store_.note_growth(claim_->log->size());
+    } catch (const error&) {
+        // Expiry is also due once an hour.
+    }
 }
 
 }  // namespace whilst::keeper

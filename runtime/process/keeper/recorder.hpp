@@ -43,6 +43,8 @@ public:
 
 private:
     const store::job_claim& claim();
+    void store_progress();
+    void count_growth();
     void store_end(store::durability how);
 
     store::job_store store_;

@@ -92,8 +92,9 @@ std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
 
 }  // namespace
 
-shell::shell(const bash_options& options, const msg::prepare& setting) {
-    check_start(::chdir(setting.workspace.c_str()) == 0, "enter the workspace");
+shell::shell(const job_spec& spec, const msg::prepare& setting, std::vector<store::descriptor> passed) {
+    const bash_options& options = spec.bash;
+    check_start(::chdir(setting.folder.c_str()) == 0, "enter the workspace");
     folder_ = identity_of(".");
     command_ = file_in_memory();
     pipe_ends gate_ends = make_pipe();
@@ -108,24 +109,29 @@ shell::shell(const bash_options& options, const msg::prepare& setting) {
                     .arguments = {"bash", "--norc", "-c", bash_waits ? gated_bootstrap : plain_bootstrap, nullptr},
                     .has_terminal = options.interactive,
                     .waits_to_load = !bash_waits};
-    const auto input = options.input ? file_in_memory() : store::descriptor();
-    const auto answered = options.input ? open_pipe(answer) : store::descriptor();
-    if (options.input) {
-        fill(input, *options.input);
+    store::descriptor input;
+    if (passed.size() == 2) {
+        plan.descriptors[STDIN_FILENO] = passed[0].get();
+        plan.descriptors[STDOUT_FILENO] = passed[1].get();
+    } else if (spec.service && !options.interactive) {
+        // Many servers and watchers take the end of their input as the order to quit.
+        pipe_ends ends = make_pipe();
+        open_input_ = std::move(ends.into);
+        input = std::move(ends.from);
         plan.descriptors[STDIN_FILENO] = input.get();
-        plan.descriptors[STDOUT_FILENO] = answered.get();
     }
     if (setting.sandbox) sandbox = std::make_unique<whilst::keeper::sandbox>(*setting.sandbox);
     plan.sandbox = sandbox.get();
     pid_ = spawn(plan);
     try {
+        lifeline_ = os::kill_group_on_close(pid_);
+        check_start(static_cast<bool>(lifeline_[0]), "make a pipe");
         if (sandbox) sandbox->await_entry();
     } catch (const error&) {
         ::kill(pid_, SIGKILL);
         ::waitpid(pid_, nullptr, 0);
         throw;
     }
-    born_by_ = os::birth_now();
     if (options.interactive) terminal_ = std::move(written);
 }
 
@@ -145,10 +151,10 @@ bool shell::is_alive() const {
     return news.si_pid == 0;
 }
 
-bool shell::can_run(const bash_options& options, const msg::prepare& setting) const {
+bool shell::can_run(const job_spec& spec, const msg::prepare& setting) const {
     const bool is_confined_alike =
         sandbox ? setting.sandbox && sandbox->is_current(*setting.sandbox) : !setting.sandbox;
-    return options.has_usual_streams() && identity_of(setting.workspace) == folder_ && is_confined_alike && is_alive();
+    return has_plain_streams(spec) && identity_of(setting.folder) == folder_ && is_confined_alike && is_alive();
 }
 
 void shell::give(const std::string& script) {

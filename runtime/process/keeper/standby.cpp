@@ -40,7 +40,7 @@ std::unique_ptr<shell> load_shell(const msg::prepare& setting) {
     if (!shell::can_load_ahead()) return nullptr;
     try {
         limit_descriptors(setting);
-        return std::make_unique<shell>(bash_options{}, setting);
+        return std::make_unique<shell>(job_spec{}, setting);
     } catch (const error&) {
         // The command will try again, and is the one to be told.
         return nullptr;

@@ -21,7 +21,7 @@ namespace whilst::keeper {
 namespace {
 
 [[noreturn]] void refuse_to_confine(const std::string& cause) {
-    throw error(errc::sandbox_unavailable, "the command was not run, since it cannot be confined: " + cause);
+    throw error(errc::sandbox_unavailable, cause);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "runtime/policy/approvals.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 
@@ -10,50 +11,68 @@
 namespace whilst {
 namespace {
 
-std::string tool_note(const action& attempt) {
+std::string tool_grant(const action& attempt) {
     return "approved:" + attempt.tool_name;
 }
 
-std::string subject_note(const action& attempt) {
-    return tool_note(attempt) + ":" + store::derived_uuid(attempt.subject);
+std::string subject_grant(const action& attempt) {
+    return tool_grant(attempt) + ":" + store::derived_uuid(attempt.subject);
 }
 
 // A yes to a command in the sandbox is no yes to the same one outside.
 constexpr const char* in_sandbox = "in the sandbox: ";
 
-std::vector<std::string> notes_for(const approval_request& request, approval::scope covers) {
-    std::vector<std::string> notes =
+std::vector<std::string> grants_for(const approval_request& request, approval::scope covers) {
+    std::vector<std::string> grants =
         covers == approval::scope::same_prefix ? prefixes_of(request) : std::vector<std::string>();
-    if (covers == approval::scope::same_tool) notes.push_back(tool_note(request.action));
-    if (covers != approval::scope::this_call) notes.push_back(subject_note(request.action));
-    for (std::string& note : notes) note.insert(0, request.ruling.confined == confined::no ? "" : in_sandbox);
-    return notes;
+    if (covers == approval::scope::same_tool) grants.push_back(tool_grant(request.action));
+    if (covers != approval::scope::this_call) grants.push_back(subject_grant(request.action));
+    for (std::string& grant : grants) grant.insert(0, request.ruling.confined == confined::no ? "" : in_sandbox);
+    return grants;
 }
 
 }  // namespace
 
-authoriser::authoriser(const asio::any_io_executor& executor, policy rules, approver ask, auditor audit,
-                       std::shared_ptr<confinement> sandbox, std::optional<storage> place)
-    : rules_(std::move(rules)),
-      ask_(std::move(ask)),
-      audit_(std::move(audit)),
-      sandbox_(std::move(sandbox)),
-      place_(std::move(place)),
-      one_question_(executor, 1) {}
+authoriser::authoriser(const asio::any_io_executor& executor, const workspace_options& shared, approver ask)
+    : shared_(shared), ask_(std::move(ask)), one_question_(executor, 1) {}
+
+policy authoriser::rules_from(const std::filesystem::path& folder, const std::filesystem::path& root) const {
+    const policy& rules = shared_.policy;
+    if (folder == root) return std::cref(rules);
+    return [&rules, folder, root](const action& attempt) {
+        ruling ruled = rules(attempt);
+        const bool has_path = attempt.subject_kind == subject_kind::path ||
+                              (attempt.subject_kind == subject_kind::by_effect &&
+                               (attempt.effect == effect::reads || attempt.effect == effect::writes));
+        if (!has_path) return ruled;
+        action from_root = attempt;
+        from_root.subject = relative_if_inside((folder / attempt.subject).lexically_normal(), root);
+        const ruling guard = rules(from_root);
+        const bool is_guard =
+            guard.permission == permission::deny || (guard.by_rule && guard.permission == permission::ask);
+        return is_guard && guard.permission >= ruled.permission ? guard : ruled;
+    };
+}
+
+std::string authoriser::unexplained_obstacle() {
+    const confinement& modes = *shared_.confinement;
+    const bool is_news = modes.mode() != mode::ask && !modes.obstacle().empty();
+    return is_news && !std::exchange(has_explained_obstacle_, true) ? modes.obstacle() : "";
+}
 
 bool authoriser::was_approved_before(const approval_request& request, const history& approvals) const {
     std::vector<std::string> saved;
     try {
-        if (place_) saved = saved_approvals(*place_);
+        saved = saved_approvals(shared_.storage);
     } catch (const error& failure) {
         // Asking again does no harm.
         if (failure.code() != errc::storage_error) throw;
     }
-    const auto is_noted = [&](const std::string& note) {
-        return approvals.recall(note) != nullptr || std::ranges::count(saved, note) > 0;
+    const auto is_granted = [&](const std::string& grant) {
+        return approvals.is_approved(grant) || std::ranges::count(saved, grant) > 0;
     };
-    const auto holds = [&](const std::string& note) {
-        return is_noted(note) || (request.ruling.confined != confined::no && is_noted(in_sandbox + note));
+    const auto holds = [&](const std::string& grant) {
+        return is_granted(grant) || (request.ruling.confined != confined::no && is_granted(in_sandbox + grant));
     };
     // `pytest *` covers `pytest tests *`.
     const auto is_covered = [&](const std::string& prefix) {
@@ -61,15 +80,16 @@ bool authoriser::was_approved_before(const approval_request& request, const hist
     };
     const auto prefixes = prefixes_of(request);
     // A yes to a whole tool does not answer a rule that asks about this very subject.
-    return holds(subject_note(request.action)) || (!request.ruling.by_rule && holds(tool_note(request.action))) ||
+    return holds(subject_grant(request.action)) || (!request.ruling.by_rule && holds(tool_grant(request.action))) ||
            (!prefixes.empty() && std::ranges::all_of(prefixes, is_covered));
 }
 
 std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& request, const hook_output& from_hooks,
-                                                              const history& approvals) const {
+                                                              const setting& where) const {
     if (from_hooks.block) return verdict{false, "hook", *from_hooks.block};
     const action& attempt = request.action;
-    ruling& decided = request.ruling = sandbox_ ? sandbox_->judge(attempt, rules_) : rules_(attempt);
+    ruling& decided = request.ruling =
+        shared_.confinement ? shared_.confinement->judge(attempt, where.rules, where.folder) : where.rules(attempt);
     const bool lifts_default = !decided.by_rule && !decided.leaves_sandbox && decided.permission == permission::ask;
     const auto& hooks_word = from_hooks.decision;
     const bool hook_wins = hooks_word && (hooks_word->permission >= decided.permission || lifts_default) &&
@@ -80,14 +100,14 @@ std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& 
                    .by_rule = true,
                    .confined = decided.confined};
     if (decided.permission != permission::ask) {
-        const bool is_look = decided.confined == confined::to_look && sandbox_->mode() == mode::ask;
+        const bool is_look = decided.confined == confined::to_look && shared_.confinement->mode() == mode::ask;
         return verdict{decided.permission == permission::allow,
                        hook_wins ? "hook"
                        : is_look ? "look"
                                  : "policy",
                        decided.reason};
     }
-    if (!hook_wins && was_approved_before(request, approvals)) return verdict{true, "earlier approval"};
+    if (!hook_wins && was_approved_before(request, where.approvals)) return verdict{true, "earlier approval"};
     if (!ask_) return verdict{false, "policy", "this call needs approval, and nobody can be asked"};
     return std::nullopt;
 }
@@ -100,28 +120,29 @@ awaitable<authoriser::verdict> authoriser::ask(const approval_request& request, 
         answer.reason = fmt::format("approval could not be asked for: {}", failure.what());
     }
     co_await throw_if_cancelled();
-    const auto notes = notes_for(request, answer.granted ? answer.covers : approval::scope::this_call);
-    for (const std::string& note : notes) approvals.remember(note, true);
-    if (answer.is_saved && place_ && !notes.empty()) save_approvals(*place_, notes);
+    const auto grants = grants_for(request, answer.granted ? answer.covers : approval::scope::this_call);
+    for (const std::string& grant : grants) approvals.approve(grant);
+    if (answer.is_saved && !grants.empty()) save_approvals(shared_.storage, grants);
     if (!answer.granted && answer.reason.empty()) answer.reason = "the user said no";
     co_return verdict{answer.granted, "approver", std::move(answer.reason)};
 }
 
 awaitable<confined> authoriser::authorise(approval_request request, const hook_output& from_hooks,
-                                          const std::function<std::string()>& preview, history& approvals) {
-    auto outcome = decide_unasked(request, from_hooks, approvals);
+                                          const std::function<std::string()>& preview, const setting& where) {
+    auto outcome = decide_unasked(request, from_hooks, where);
     if (!outcome) {
         auto permit = one_question_.request();
         co_await permit.wait();
         // Another agent's question may have been answered for good meanwhile.
-        outcome = decide_unasked(request, from_hooks, approvals);
+        outcome = decide_unasked(request, from_hooks, where);
         if (!outcome) {
             request.preview = preview();
-            outcome = co_await ask(request, approvals);
+            outcome = co_await ask(request, where.approvals);
         }
     }
-    if (audit_)
-        audit_({request.action, outcome->allowed, outcome->by, outcome->reason, approvals.id(), request.call_id});
+    if (shared_.audit)
+        shared_.audit(
+            {request.action, outcome->allowed, outcome->by, outcome->reason, where.approvals.id(), request.call_id});
     if (outcome->allowed) co_return request.ruling.confined;
     throw error(from_hooks.block ? errc::hook_blocked : errc::permission_denied,
                 outcome->reason.empty() ? "this call is not allowed" : outcome->reason);

@@ -11,20 +11,25 @@ namespace whilst {
 /// Decides whether a call may run, and where: by the hooks, the rules, the mode, earlier approvals and the user.
 class authoriser {
 public:
-    using auditor = std::function<void(const decision&)>;
+    /// `shared` must outlive it.
+    authoriser(const asio::any_io_executor& executor, const workspace_options& shared, approver ask);
 
-    /// `sandbox` may be null. Without a `place`, no approval is saved.
-    authoriser(const asio::any_io_executor& executor, policy rules, approver ask, auditor audit,
-               std::shared_ptr<confinement> sandbox = nullptr, std::optional<storage> place = std::nullopt);
+    /// The workspace's policy, for a guest whose paths start at `folder`. A rule holds for a path as it is from there,
+    /// and a guard also for the path as it is from the workspace.
+    policy rules_from(const std::filesystem::path& folder, const std::filesystem::path& root) const;
 
-    bool allows_unasked(const action& attempt) const { return rules_(attempt).permission == permission::allow; }
+    struct setting {
+        policy rules;
+        std::filesystem::path folder;
+        history& approvals;  ///< Keeps what a yes also covers.
+    };
 
-    /// Gives how the call is to be confined. Throws `permission_denied` or `hook_blocked`. `approvals` keeps what a yes
-    /// also covers. Questions come one at a time.
+    /// Gives how the call is to be confined. Throws `permission_denied` or `hook_blocked`. Questions come one at a
+    /// time.
     awaitable<confined> authorise(approval_request request, const hook_output& from_hooks,
-                                  const std::function<std::string()>& preview, history& approvals);
-
-    const std::shared_ptr<confinement>& sandbox() const { return sandbox_; }
+                                  const std::function<std::string()>& preview, const setting& where);
+    /// Why commands cannot be confined although the mode would have them, the first time that this is asked.
+    std::string unexplained_obstacle();
 
 private:
     struct verdict {
@@ -34,15 +39,13 @@ private:
     };
 
     std::optional<verdict> decide_unasked(approval_request& request, const hook_output& from_hooks,
-                                          const history& approvals) const;
+                                          const setting& where) const;
     bool was_approved_before(const approval_request& request, const history& approvals) const;
     awaitable<verdict> ask(const approval_request& request, history& approvals);
 
-    policy rules_;
+    const workspace_options& shared_;
     approver ask_;
-    auditor audit_;
-    std::shared_ptr<confinement> sandbox_;
-    std::optional<storage> place_;
+    bool has_explained_obstacle_ = false;
     semaphore one_question_;
 };
 

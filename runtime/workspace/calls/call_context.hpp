@@ -9,25 +9,25 @@ class call_context final : public tool_context {
 public:
     using line_filter = std::function<awaitable<std::string>(std::string)>;
 
-    call_context(whilst::workspace& shared, caller& by, const tool& called, const open_call& call, bool has_dependents,
-                 line_filter filter)
-        : shared_(shared),
-          caller_(by),
+    /// The references must outlive it.
+    call_context(guest& by, const tool& called, const open_call& call, bool has_dependents, line_filter filter)
+        : guest_(by),
           tool_(called),
           call_(call),
           has_dependents_(has_dependents),
-          filter_(std::move(filter)) {}
+          filter_(std::move(filter)),
+          storage_(by.jobs().storage()),
+          rules_(by.permissions().rules_from(storage_.workspace, by.shared().jobs.storage().workspace)) {}
 
-    const std::filesystem::path& workspace() const override { return shared_.place.workspace; }
-    const std::string& conversation_id() const override { return caller_.root_history().id(); }
-    const whilst::storage& storage() const override { return shared_.place; }
+    const std::string& conversation_id() const override { return guest_.root().past().id(); }
+    const whilst::storage& storage() const override { return storage_; }
     bool may_read(std::string_view path) const override;
-    std::span<const std::string> secrets() const override { return shared_.secrets; }
-    whilst::clock& clock() const override { return *shared_.timer; }
+    std::span<const std::string> secrets() const override { return guest_.options().secrets; }
+    whilst::clock& clock() const override { return *guest_.options().clock; }
 
     const json::value* recall(std::string_view key) const override { return own().recall(key); }
     void remember(std::string key, json::value value) override { own().remember(key, std::move(value)); }
-    void report_write(std::string path) override { caller_.root_history().record_write(path); }
+    void report_write(std::string path) override { guest_.root().past().record_write(path); }
     void pin(std::string key, std::string text, unsigned remind_after) override { own().pin(key, text, remind_after); }
 
     void tell(std::string key, std::string text) override;
@@ -35,33 +35,40 @@ public:
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }
     awaitable<std::string> delegate(subagent_spec spec) override {
-        return caller_.delegate(std::move(spec), call_.job_id);
+        return guest_.delegate(std::move(spec), call_.job_id);
     }
     awaitable<void> pause(duration longest, std::span<const std::string> watched) override;
 
-    supervisor& jobs() override { return shared_.jobs; }
-    std::vector<std::string> job_ids() const override { return own().job_ids(); }
-    job_record find_job(std::string_view id_or_handle) override;
+    supervisor& jobs() override { return guest_.jobs(); }
     awaitable<std::string> filter_output(const job_record& job, std::string output) override {
-        return shared_.filter_output(job, std::move(output), conversation_id());
+        return guest_.filter_output(job, std::move(output));
     }
-    bool is_filtered() const override { return shared_.hooks.has_any(hook_event::post_tool_use); }
+    bool is_filtered() const override { return guest_.has_hooks(hook_event::post_tool_use); }
     awaitable<std::string> filter_line(std::string line) override { return filter_(std::move(line)); }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
 
+    const policy& rules() const { return rules_; }
+    /// For the job that the call may become.
+    void set_arguments(json::object arguments) { arguments_ = std::move(arguments); }
     void confine(confined how) { confined_ = how; }
+    /// Whether the supervisor has been given a job, and so has dealt with its name.
+    bool has_submitted() const { return has_submitted_; }
     bool was_promoted() const { return promoted_; }
 
 private:
-    history& own() const { return caller_.own_history(); }
+    history& own() const { return guest_.past(); }
     job_spec as_this_call(job_spec spec) const;
+    awaitable<job_record> start(job_spec spec, std::optional<foreground_options> how);
 
-    whilst::workspace& shared_;
-    caller& caller_;
+    guest& guest_;
     const tool& tool_;
     const open_call& call_;
     bool has_dependents_;
     line_filter filter_;
+    const whilst::storage& storage_;
+    policy rules_;
+    json::object arguments_;
+    bool has_submitted_ = false;
     bool promoted_ = false;
     confined confined_ = confined::no;
 };

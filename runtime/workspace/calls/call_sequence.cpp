@@ -25,26 +25,24 @@ std::optional<tool_result> barrier_after(const std::string& promoted_handle, con
 awaitable<void> call_sequence::run(std::shared_ptr<const tool_snapshot> tools) {
     // These outlive the coroutine that uses them, so that submissions can be joined however it ends.
     calls pending;
-    task_group submissions(shared_.jobs.get_executor());
+    task_group submissions(guest_.jobs().get_executor());
     co_await on_failure(run_in_order(*tools, pending, submissions), submissions.stop());
 }
 
 awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& pending, task_group& submissions) {
-    history& past = caller_.own_history();
+    history& past = guest_.past();
     const auto open = past.open_calls();
     for (const open_call& one : open) not_begun_.insert(one.job_id);
     std::string promoted_handle;
-    job_names names(past);
+    job_names names(guest_.scope());
     for (std::size_t i = 0; i < open.size(); ++i) {
-        const tool* called = tools.find(open[i].call.name);
-        // A handle is known only once its job's result is logged.
-        const bool may_submit =
-            called != nullptr && called->only_submits && open[i].call.arguments.find("\"bg_") == std::string::npos;
+        pipeline& call = pending.emplace_back(guest_, tools, open[i]);
+        const tool* called = call.called();
+        const bool may_submit = call.only_submits() && !call.waits_for_handle();
         if (!may_submit || i % (most_submitted_together / 2) == 0) {
             co_await submissions.until_at_most(may_submit ? most_submitted_together / 2 : 0);
             log_results(pending);
         }
-        pipeline& call = pending.emplace_back(shared_, caller_, tools, open[i]);
         watcher_.on_tool_call(call.call());
         co_await call.admit(names, i + 1 < open.size(), barrier_after(promoted_handle, called));
         if (call.has_result()) continue;
@@ -70,7 +68,7 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
 
 /// Puts the results that are ready, up to the first that is not, into the history.
 void call_sequence::log_results(calls& pending) {
-    history& past = caller_.own_history();
+    history& past = guest_.past();
     std::vector<history_entry> entries;
     while (entries.size() < pending.size() && pending[entries.size()].has_result()) {
         entries.push_back(pending[entries.size()].to_entry());
@@ -91,8 +89,8 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
         co_return tool_result{"the turn was stopped before this call began, so it did nothing.", errc::not_started};
     }
     try {
-        const auto job = co_await shared_.jobs.async_recover(open.job_id);
-        if (job) co_return placeholder_for(*job, shared_.jobs);
+        const auto job = co_await guest_.jobs().async_recover(open.job_id);
+        if (job) co_return placeholder_for(*job, guest_.jobs());
     } catch (const error& failure) {
         // Calling it interrupted whilst the disk merely hides its job would lose that job's end.
         if (failure.code() == errc::storage_error) throw;
@@ -105,10 +103,10 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
 }
 
 awaitable<void> call_sequence::repair(std::shared_ptr<const tool_snapshot> tools) {
-    for (const open_call& open : caller_.own_history().open_calls()) {
+    for (const open_call& open : guest_.past().open_calls()) {
         tool_result result = co_await result_after_stop(open);
         calls one;
-        one.emplace_back(shared_, caller_, *tools, open).answer(std::move(result));
+        one.emplace_back(guest_, *tools, open).answer(std::move(result));
         log_results(one);
     }
     not_begun_.clear();

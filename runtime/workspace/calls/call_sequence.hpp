@@ -12,7 +12,7 @@ namespace whilst {
 /// Takes the calls of a conversation's last reply through the pipeline, so that they take effect in order.
 class call_sequence {
 public:
-    call_sequence(workspace& shared, caller& by, observer& watcher) : shared_(shared), caller_(by), watcher_(watcher) {}
+    explicit call_sequence(guest& by) : guest_(by), watcher_(*by.options().observer) {}
 
     /// If this is cancelled or fails, some calls may be left open.
     awaitable<void> run(std::shared_ptr<const tool_snapshot> tools);
@@ -27,8 +27,7 @@ private:
     awaitable<tool_result> result_after_stop(const open_call& open);
     void log_results(calls& pending);
 
-    workspace& shared_;
-    caller& caller_;
+    guest& guest_;
     observer& watcher_;
     std::unordered_set<std::string> not_begun_;  ///< By `open_call::job_id`.
 };

@@ -9,7 +9,9 @@
 namespace whilst {
 
 std::string job_name_in(const tool* called, const tool_call& call) {
-    if (called == nullptr || !called->schedules_jobs || call.arguments.find("name") == std::string::npos) return {};
+    if (called == nullptr || called->jobs.part != job_traits::role::schedules ||
+        call.arguments.find("name") == std::string::npos)
+        return {};
     boost::system::error_code malformed;
     const json::value parsed = json::parse(call.arguments, malformed);
     if (const auto* fields = parsed.if_object()) {
@@ -27,14 +29,14 @@ void job_names::resolve_dependencies(json::object& arguments) const {
     for (json::value& one : after->as_array()) {
         const std::string given(one.as_string());
         const auto foreseen = foreseen_.find(given);
-        const std::string* id = foreseen != foreseen_.end() ? &foreseen->second : past_.job_id(given);
-        if (id == nullptr || id->empty()) {
-            throw error(
-                errc::background_job_not_found,
-                fmt::format("after names {}, and {}", text::head(given, 100),
-                            id != nullptr ? "that call started no job" : "no earlier job has that name or handle"));
+        if (foreseen != foreseen_.end() && foreseen->second.empty())
+            throw error(errc::background_job_not_found,
+                        fmt::format("after names {}, and that call started no job", given));
+        try {
+            one = foreseen != foreseen_.end() ? foreseen->second : scope_.resolve(given);
+        } catch (const error& failure) {
+            throw error(errc::background_job_not_found, fmt::format("it cannot wait: {}", failure.what()));
         }
-        one = *id;
     }
 }
 

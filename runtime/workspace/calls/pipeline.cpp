@@ -1,12 +1,13 @@
 #include "runtime/workspace/calls/pipeline.hpp"
 
 #include "runtime/workspace/calls/schema/arguments.hpp"
+#include "store/base/json_fields.hpp"
+#include "store/base/paths.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -21,20 +22,39 @@ tool_result result_of_failure(const std::exception& failure) {
 
 }  // namespace
 
-pipeline::pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call)
-    : shared_(shared), caller_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
+pipeline::pipeline(guest& by, const tool_snapshot& tools, open_call call)
+    : guest_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
     for (const auto& one : tools.all()) {
         const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
-        if (writes_logs) shared_.log_writers.insert(one->spec.name);
+        if (writes_logs) guest_.shared().log_writers.insert(one->spec.name);
+    }
+    try {
+        parse();
+    } catch (const std::exception&) {
+        flaw_ = std::current_exception();
     }
 }
 
+void pipeline::parse() {
+    if (called_ == nullptr)
+        throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(open_.call.name, 200)));
+    arguments_ = parse_arguments(open_.call.arguments);
+    validate_arguments(arguments_, called_->spec.parameters);
+    if (called_->redirect) {
+        redirected_ = called_->redirect(arguments_);
+        called_ = redirected_.get();
+        validate_arguments(arguments_, called_->spec.parameters);
+    }
+}
+
+bool pipeline::waits_for_handle() const {
+    const auto* after = arguments_.if_contains("after");
+    const auto is_handle = [](const json::value& one) { return !is_job_name(string_of(one)); };
+    return after != nullptr && std::ranges::any_of(items_of(*after), is_handle);
+}
+
 hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {
-    hook_input input = shared_.hook_input_for(event, caller_.root_history().id());
-    input.tool_name = tool_name;
-    input.tool_input = arguments_;
-    input.call_id = open_.call.id;
-    return input;
+    return {.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
 }
 
 awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier) {
@@ -47,54 +67,53 @@ awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::opti
     // A cancellation is not a result.
     co_await throw_if_cancelled();
     result_ = std::move(refusal);
-    if (const std::string name = job_name_in(called_, open_.call); is_job_name(name))
-        names.foresee(name, result_ ? "" : open_.job_id);
+    const std::string name = job_name_in(called_, open_.call);
+    if (!is_job_name(name)) co_return;
+    names.foresee(name, result_ ? "" : open_.job_id);
+    if (result_) co_await guest_.jobs().async_clear_name(name);
 }
 
 awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
                                 const std::optional<tool_result>& barrier) {
-    if (called_ == nullptr)
-        throw error(errc::unknown_tool, fmt::format("there is no tool {}", text::head(open_.call.name, 200)));
-    arguments_ = parse_arguments(open_.call.arguments);
-    validate_arguments(arguments_, called_->spec.parameters);
-    if (called_->redirect) {
-        redirected_ = called_->redirect(arguments_);
-        called_ = redirected_.get();
-        validate_arguments(arguments_, called_->spec.parameters);
-    }
+    if (flaw_) std::rethrow_exception(flaw_);
     const std::string& name = called_->spec.name;
-    context_.emplace(shared_, caller_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
-    if (shared_.hooks.stop_reason()) throw error(errc::not_started, "a hook has stopped the run");
+    context_.emplace(guest_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
+    if (guest_.is_stopped_by_hook()) throw error(errc::not_started, "a hook has stopped the run");
     if (barrier) throw error(barrier->error_code, barrier->content);
 
     hook_output hooks;
-    if (shared_.hooks.has_any(hook_event::pre_tool_use, name)) {
-        hooks = co_await shared_.hooks.run(hook_input_for(hook_event::pre_tool_use, name));
+    if (guest_.has_hooks(hook_event::pre_tool_use, name)) {
+        hooks = co_await guest_.run_hooks(hook_input_for(hook_event::pre_tool_use, name));
     }
     if (hooks.updated_input && !hooks.block) {
         arguments_ = std::move(*hooks.updated_input);
         validate_arguments(arguments_, called_->spec.parameters);
     }
-    if (called_->schedules_jobs) names.resolve_dependencies(arguments_);
+    if (called_->can_become_job) context_->set_arguments(arguments_);
+    if (called_->jobs.part == job_traits::role::schedules) names.resolve_dependencies(arguments_);
+    if (std::error_code gone; called_->effect == effect::writes && !exists(context_->workspace(), gone))
+        throw error(errc::file_error, fmt::format("the workspace {} has been removed", context_->workspace().native()));
     if (called_->subject) subject_ = called_->subject(*context_, arguments_);
     approval_request request{.action = {name, called_->effect, subject_, called_->subject_kind},
                              .call_id = open_.call.id,
-                             .agent_id = caller_.own_history().id(),
-                             .asker = caller_.name()};
-    if (called_->sandboxing && shared_.permissions.sandbox()) {
+                             .agent_id = guest_.past().id(),
+                             .asker = guest_.name()};
+    if (called_->sandboxing && guest_.options().confinement) {
         request.action.sandboxing = co_await called_->sandboxing(*context_, arguments_);
-        shared_.explain_obstacle();
+        if (const std::string obstacle = guest_.permissions().unexplained_obstacle(); !obstacle.empty())
+            guest_.tell_user("commands cannot be confined, so each one asks: " + obstacle);
     }
     const std::function<std::string()> preview = [&] {
         return called_->preview ? called_->preview(*context_, arguments_) : subject_;
     };
-    const confined how =
-        co_await shared_.permissions.authorise(std::move(request), hooks, preview, caller_.root_history());
+    guest& root = guest_.root();
+    const authoriser::setting where{context_->rules(), context_->workspace(), root.past()};
+    const confined how = co_await guest_.permissions().authorise(std::move(request), hooks, preview, where);
     context_->confine(how);
     const bool may_change_files =
         called_->effect == effect::writes || (called_->effect == effect::executes && how != confined::to_look);
-    if (may_change_files && shared_.checkpoints)
-        co_await shared_.checkpoints->before_change(shared_.jobs, shared_.on_problem());
+    if (may_change_files && root.options().checkpoints)
+        co_await root.options().checkpoints->before_change(root.jobs(), root.user_teller());
     hook_context_ = std::move(hooks.additional_context);
 }
 
@@ -102,8 +121,8 @@ awaitable<void> pipeline::execute() {
     tool_result result;
     bool has_thrown = false;
     try {
-        if (shared_.reports_changes && called_->effect == effect::writes && called_->preview)
-            change_ = text::mask(called_->preview(*context_, arguments_), shared_.secrets);
+        if (guest_.options().reports_changes && called_->effect == effect::writes && called_->preview)
+            change_ = text::mask(called_->preview(*context_, arguments_), guest_.options().secrets);
         co_await isolated(assign(result, called_->run(*context_, arguments_)));
     } catch (const std::exception& failure) {
         result = result_of_failure(failure);
@@ -111,14 +130,10 @@ awaitable<void> pipeline::execute() {
     }
     if (!result.error_code.empty()) change_.clear();
     if (has_thrown) co_await throw_if_cancelled();
-    if (result.error_code == errc::sandbox_unavailable && shared_.permissions.sandbox()) {
-        shared_.permissions.sandbox()->give_up(boost::trim_copy(result.content.substr(result.content.find(": ") + 1)));
-        result.content += ". Make the call again, and the user will be asked.";
-    }
-    result.content = text::mask(text::spelled_utf8(result.content), shared_.secrets);
+    result.content = text::mask(text::spelled_utf8(result.content), guest_.options().secrets);
     // A placeholder is not the call's output. The hooks get that when the job has some.
     bool is_altered = false;
-    if (!result.started && shared_.hooks.has_any(hook_event::post_tool_use)) {
+    if (!result.started && guest_.has_hooks(hook_event::post_tool_use)) {
         const std::string unfiltered = result.content;
         co_await filter_result(result);
         is_altered = result.content != unfiltered;
@@ -126,12 +141,15 @@ awaitable<void> pipeline::execute() {
     if (is_altered) result.pictures.clear();
     if (result.on_unaltered && !is_altered) result.on_unaltered();
     result_ = std::move(result);
+    if (result_->started || context_->has_submitted()) co_return;
+    const std::string name = job_name_in(called_, open_.call);
+    if (is_job_name(name)) co_await guest_.jobs().async_clear_name(name);
 }
 
 awaitable<void> pipeline::filter_result(tool_result& result) {
     // Logs are raw, so reading one is one more route from a command to the model.
     if (has_read_a_log(result)) {
-        for (const std::string& writer : shared_.log_writers) co_await filter_as(writer, result);
+        for (const std::string& writer : guest_.shared().log_writers) co_await filter_as(writer, result);
     }
     co_await filter_as(called_->spec.name, result);
 }
@@ -148,14 +166,13 @@ awaitable<std::string> pipeline::filter_line(std::string line) {
 
 bool pipeline::has_read_a_log(const tool_result& result) const {
     if (called_->effect != effect::reads || !result.error_code.empty()) return false;
-    const std::string path = shared_.place.workspace / subject_ / "";
-    return path.starts_with((shared_.place.jobs().logs_folder() / "").native());
+    return lies_in(context_->workspace() / subject_, context_->storage().jobs().logs_folder());
 }
 
 awaitable<void> pipeline::filter_as(const std::string& tool_name, tool_result& result) {
     hook_input input = hook_input_for(hook_event::post_tool_use, tool_name);
     input.text = result.content;
-    const hook_output verdict = co_await shared_.hooks.run(std::move(input));
+    const hook_output verdict = co_await guest_.run_hooks(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
     if (verdict.block) {
         result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block), errc::hook_blocked};
@@ -184,7 +201,7 @@ history_entry pipeline::to_entry() const {
         text = result.is_json ? json::serialize(reply) : text + "\n\n" + hook_context_;
     }
     if (!result.is_json && !result.is_whole && text.size() > text::result_limit) {
-        text = text::keep_ends(text, text::result_limit, shared_.save_text(open_.job_id, text));
+        text = text::keep_ends(text, text::result_limit, guest_.save_text(open_.job_id, text));
     }
     return {.message = {.role = role::tool,
                         .text = std::move(text),
@@ -193,7 +210,7 @@ history_entry pipeline::to_entry() const {
                         .pictures = result.pictures},
             .ends = result.delivers,
             .started = result.started,
-            .unbinds = result.started ? "" : job_name_in(called_, open_.call)};
+            .cleared_job_name = result.started ? "" : job_name_in(called_, open_.call)};
 }
 
 }  // namespace whilst

@@ -10,8 +10,8 @@ namespace whilst {
 /// PostToolUse, exactly one result. It needs no model.
 class pipeline {
 public:
-    /// The three references must outlive it.
-    pipeline(workspace& shared, caller& by, const tool_snapshot& tools, open_call call);
+    /// Parses and validates the call. The references must outlive it.
+    pipeline(guest& by, const tool_snapshot& tools, open_call call);
 
     /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
     /// run, if it is valid.
@@ -24,7 +24,9 @@ public:
     const tool_call& call() const { return open_.call; }
     /// Null if there is no such tool.
     const tool* called() const { return called_; }
-    bool only_submits() const { return called_->only_submits && called_->only_submits(arguments_); }
+    bool only_submits() const { return !flaw_ && called_->jobs.only_submits && called_->jobs.only_submits(arguments_); }
+    /// Whether its `after` has a handle, which is known only once that job's result is logged.
+    bool waits_for_handle() const;
     bool has_result() const { return result_.has_value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }
@@ -36,19 +38,20 @@ public:
 
 private:
     awaitable<void> check(const job_names& names, bool has_dependents, const std::optional<tool_result>& barrier);
+    void parse();
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
     bool has_read_a_log(const tool_result& result) const;
     awaitable<void> filter_result(tool_result& result);
     awaitable<void> filter_as(const std::string& tool_name, tool_result& result);
     awaitable<std::string> filter_line(std::string line);
 
-    workspace& shared_;
-    caller& caller_;
+    guest& guest_;
     open_call open_;
     const tool* called_;
     std::shared_ptr<const tool> redirected_;
     std::optional<call_context> context_;
     json::object arguments_;
+    std::exception_ptr flaw_;  ///< Why the call is not valid.
     std::string subject_;
     std::string hook_context_;
     std::string change_;

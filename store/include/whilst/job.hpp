@@ -27,9 +27,7 @@ std::string_view to_string(job_status status);
 std::string_view to_string(canceller who);
 
 inline constexpr const char* shell_kind = "shell";
-inline constexpr const char* agent_kind = "agent";
 
-/// See <whilst/coroutine_job.hpp>.
 struct job_work;
 struct sandbox_rules;
 
@@ -39,18 +37,13 @@ struct bash_options {
     std::vector<std::string> notify_on{};  ///< An output line that contains one of these is reported.
     int notify_limit = 1;
     static constexpr int highest_notify_limit = 100;
-    /// Makes a foreground command a filter: this is its stdin, its stdout comes back raw as `job_end::answer`, and its
-    /// output is its stderr alone.
-    std::optional<std::string> input{};
-
-    /// Confines the command. A record keeps only that it was, as `is_confined`.
+    /// Confines the command. A record keeps only whether there was a sandbox, as `is_confined`.
     std::shared_ptr<const sandbox_rules> sandbox{};
     bool is_confined = false;
-
-    bool has_usual_streams() const { return !interactive && !input && notify_on.empty(); }
 };
 
-/// Some slow work: what it is, when it may run, and who asked for it.
+/// Some slow work. Every job has the header, which says when it may run and who asked for it. `bash` or `arguments` is
+/// the payload of its kind, and `call_arguments` are those of the tool call that made it.
 struct job_spec {
     /// For a `shell` job, what bash runs. For another kind, a line that says what the work is.
     std::string command{};
@@ -73,6 +66,8 @@ struct job_spec {
     std::string conversation_id{};
 
     std::shared_ptr<const job_work> work{};  ///< Of a coroutine. It is not stored.
+    json::object call_arguments{};           ///< As the hooks saw them. Empty if no call made the job.
+    std::string folder{};                    ///< Where the job runs. Empty takes its submitter's working folder.
 };
 
 /// Where a capped log leaves out the middle of the output.
@@ -92,12 +87,12 @@ struct job_end {
     log_gap gap{};
     std::int64_t ended_at = 0;  ///< Milliseconds since the Unix epoch.
     std::optional<canceller> cancelled_by{};
-    std::string answer{};           ///< A filter's stdout. Past 4 MiB, its pipe is closed.
+    bool never_started = false;
     std::string left_running{};     ///< Names what the command started and did not wait for. It is not stored.
     std::string storage_problem{};  ///< Why this end is not on disk yet, if it should be and is not.
 };
 
-/// They count for each conversation. The jobs of none share one queue.
+/// Limits apply per conversation. Jobs without one share a queue.
 struct queue_limits {
     std::size_t max_jobs = 0;  ///< 0 is no limit.
     std::size_t max_queued = 0;
@@ -113,7 +108,9 @@ struct job_record {
     json::object locator{};  ///< What that executor needs to find it, besides the id.
     std::string log_path{};  ///< Set by whoever loads or starts the job.
     bool ready = false;      ///< It is a service whose `notify_on` has matched.
-    queue_limits limits{};   ///< For whoever starts it. They are not stored.
+    queue_limits limits{};   ///< For the job's executor. They are not stored.
+    /// The job is lost once no process holds its claim. False for one that pauses, or runs on another machine.
+    bool lives_by_claim = true;
 
     const std::string& id() const { return spec.id; }
     job_status status() const { return end ? end->status : queued ? job_status::queued : job_status::running; }
@@ -125,16 +122,16 @@ struct job_record {
     text::output_source output_source() const { return {spec.bash.interactive, log_path}; }
     /// How long the job ran, or has run so far.
     duration elapsed() const;
+    /// Gives the job its end, dated now if it has no date. If the job is still queued, the result says so.
+    void conclude(job_end how);
 };
-
-/// The `executor` of a record in format 1, whose keeper stores its files in the workspace.
-inline constexpr const char* format_1_executor = "process-1";
 
 /// A piece of a job's output, as the job wrote it.
 struct output_slice {
     std::string bytes{};
     std::uint64_t offset = 0;  ///< Past the offset asked for, if the log no longer has that part.
     std::uint64_t total = 0;   ///< All the bytes that the job has written.
+    bool is_expired = false;   ///< The job has ended, and its log is gone.
 
     std::uint64_t next_offset() const { return offset + bytes.size(); }
 };
@@ -148,12 +145,15 @@ struct job_notice {
         active,       ///< A stalled job has printed again, or been typed into.
         unreachable,  ///< The job's state has been hidden for some time, and still is. `text` says why.
         left_alone,   ///< This program cannot follow the job, so no end will be told.
-        started,      ///< A queued job has begun. `text` is when, as for `started_at`.
+        started,      ///< A queued job has begun.
+        reached,      ///< The state of a job that was `unreachable` is known again.
+        not_ready,    ///< A service has printed for a long time, but none of `notify_on`. `text` is its latest output.
     };
 
     kind what = kind::matched;
     std::string text{};
-    int number = 0;  ///< Counts the notices of one kind, so that one which is told twice can be known again.
+    int number = 0;       ///< Counts the notices of one kind, so that one which is told twice can be known again.
+    std::int64_t at = 0;  ///< For `started`: when, as in `job_record::started_at`.
 };
 
 /// Up to 64 letters, digits, `-` and `_`, and not like a handle or a UUID.
@@ -165,7 +165,7 @@ std::int64_t unix_time();
 /// `{content, error_code, is_error}`.
 json::object result_json(const job_end& end);
 /// Adds what every report of an ended job has: `status`, `exit_code`, `signal`, `duration_ms`, `output_bytes`,
-/// `output_file`, `result` and, if it was cancelled, `cancelled_by`.
+/// `output_file`, `result` and, where they apply, `cancelled_by` and `never_started`.
 void add_outcome(json::object& report, const job_record& ended);
 
 /// The stored form, which docs/durability.md describes.
@@ -175,6 +175,5 @@ json::object to_json(const job_end& end);
 /// These check the schema and the state invariants, and throw `whilst::error` with the cause.
 job_record parse_job_record(const json::object& stored);
 job_end parse_job_end(const json::object& stored);
-canceller parse_canceller(std::string_view name);
 
 }  // namespace whilst

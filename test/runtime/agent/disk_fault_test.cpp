@@ -298,9 +298,9 @@ TEST_CASE_FIXTURE(fault_rig, "an agent refuses a log that makes no sense, and le
         {replaced(R"("call_id":"a")", R"("call_id":"z")"), "damaged_file"},
         {replaced(R"("role":"assistant")", R"("role":7)"), "damaged_file"},
         {replaced(R"("calls":[)", R"("calls":[1,)"), "damaged_file"},
-        {replaced(R"("type":"prompt")", R"("type":"poem")"), "damaged_file"},
+        {replaced(R"("type":"prompt")", R"("type":"poem")"), "newer_format"},
         {replaced(R"("job":{"format":2)", R"("job":{"format":9)"), "newer_format"},
-        {replaced(R"({"format":2)", R"({"format":9)"), "newer_format"}};
+        {replaced(R"({"format":3)", R"({"format":9)"), "newer_format"}};
     for (const auto& [bytes, code] : codes) {
         files->put(log_name(story), bytes);
         const error failure = live(files, story);

@@ -1,9 +1,10 @@
-#include "runtime/jobs/job_table.hpp"
 #include "store/records/job_store.hpp"
 #include "test/runtime/jobs/remote_executor.hpp"
 #include "test/support/loop.hpp"
 #include "test/support/manual_clock.hpp"
 #include "test/support/scratch.hpp"
+
+#include <whilst/supervisor.hpp>
 
 #include <doctest/doctest.h>
 
@@ -42,10 +43,7 @@ struct left_job : loop {
     remote_executor::job& remote() const { return cluster->jobs.at(job.id()); }
     job_status stored_status() const { return place.jobs().load(job.id()).value().status(); }
 
-    job_status listed_status() {
-        job_table table(executor(), options);
-        return run(table.look(job.id())).value().status();
-    }
+    job_status listed_status() { return run(jobs->async_find(job.id())).status(); }
 
     scratch folder;
     storage place = storage{folder.path(), folder.path() / "state"}.resolved();
@@ -95,7 +93,7 @@ TEST_CASE_FIXTURE(left_job, "a job that its executor finds gone is stored as int
         adopt();
         CHECK(ends.at(0).status() == job_status::interrupted);
     }
-    SUBCASE("by a job table") {
+    SUBCASE("by a look") {
         CHECK(listed_status() == job_status::interrupted);
     }
     const job_end end = place.jobs().load(job.id()).value().end.value();

@@ -1,4 +1,4 @@
-#include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/log_expiry.hpp"
 #include "store/base/ids.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"
@@ -33,28 +33,12 @@ struct expiry_rig : agent_rig {
 
     prune_report prune(log_budget budget = {}, bool records_too = false) {
         const auto note = [this](std::string_view problem) { problems += problem; };
-        return run(prune_jobs(options.storage, {budget, records_too, note}));
+        return run(prune_jobs(options.storage, {budget, records_too}, note));
     }
 
     prune_report prune_all() { return prune({.max_age = {}}, true); }
     bool has_log(const std::string& id) const { return exists(stored.log_path(id)); }
     std::filesystem::path state_folder() const { return options.storage.resolved().state_folder(); }
-
-    /// Starts a run that waits on a job, and lets a second pass.
-    pending<run_result> linger() {
-        const auto requests = model->request_count();
-        model->call({job_call("j" + std::to_string(requests), "work")}).say("waiting");
-        auto running = begin();
-        until_requests(requests + 2);
-        time->advance(seconds(1));
-        settle();
-        return running;
-    }
-
-    void end(const pending<run_result>& running) {
-        jobs->jobs.back()->finish("out");
-        finish(running);
-    }
 
     store::job_store stored = options.storage.resolved().jobs();
     std::uint64_t handles = 100;
@@ -151,26 +135,23 @@ TEST_CASE_FIXTURE(expiry_rig, "orphan logs and drafts go unless they are in use,
     CHECK(contains(problems, "notes.txt"));
 }
 
-TEST_CASE_FIXTURE(expiry_rig, "an agent expires logs only in a run of a second, and once an hour") {
+TEST_CASE_FIXTURE(expiry_rig, "an agent at work has its workspace expire logs, once an hour") {
     const auto first = ended_job(days(15));
     play();
-    time->advance(seconds(5));
-    CHECK(context.poll() == 0);
-    CHECK(has_log(first));
-
-    auto running = linger();
     until([&] { return !state.read(state_folder() / "expiry.stamp").empty(); });
     CHECK_FALSE(has_log(first));
-    end(running);
 
     const auto second = ended_job(days(15));
-    end(linger());
+    time->advance(seconds(60));
+    play();
+    settle();
     CHECK(has_log(second));
 
     backdate(state_folder() / "expiry.stamp", hours(2));
-    running = linger();
+    time->advance(seconds(60));
+    CHECK(context.poll() == 0);
+    play();
     until([&] { return !has_log(second); });
-    end(running);
 }
 
 TEST_CASE("looking at a lock sees it without taking it") {

@@ -1,4 +1,4 @@
-#include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/log_expiry.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
@@ -46,8 +46,10 @@ struct told_ends : agent_rig {
     }
 
     std::optional<job_record> look(std::size_t which) {
-        job_table table(executor(), {.storage = options.storage});
-        return run(table.look(started(which).id()));
+        supervisor visitor(executor(), {.storage = options.storage});
+        std::optional<job_record> found;
+        error_from([&] { found = run(visitor.async_find(started(which).id())); });
+        return found;
     }
 
     faulty_file_system::pointer files;

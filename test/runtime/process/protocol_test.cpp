@@ -36,9 +36,8 @@ TEST_CASE("orders reach a keeper whole, even those that are not text") {
                          .handle = "bg_0001",
                          .executor = "process",
                          .log_path = "/state/log"};
-    const auto start =
-        round_trip(msg::start{{"/work", 321}, job, "exec \xff", "/state", 9, 8, {"k\xfe"}, true, binary});
-    CHECK(start.setting.workspace == "/work");
+    const auto start = round_trip(msg::start{{"/work", 321}, job, {3, 4}, "exec \xff", "/state", 9, 8, {"k\xfe"}});
+    CHECK(start.setting.folder == "/work");
     CHECK(start.setting.descriptor_limit == 321);
     CHECK(to_json(start.job) == to_json(job));
     CHECK(start.script == "exec \xff");
@@ -46,8 +45,7 @@ TEST_CASE("orders reach a keeper whole, even those that are not text") {
     CHECK(start.max_log_bytes == 9);
     CHECK(start.stall_after_ms == 8);
     CHECK(start.secrets == std::vector<std::string>{"k\xfe"});
-    CHECK(start.is_filter);
-    CHECK(start.payload == binary);
+    CHECK(start.limits.max_queued == 4);
 
     CHECK_FALSE(round_trip(msg::prepare{"/work"}).descriptor_limit);
     CHECK(to_json(round_trip(msg::promote{job}).job) == to_json(job));
@@ -64,14 +62,14 @@ TEST_CASE("orders reach a keeper whole, even those that are not text") {
 }
 
 TEST_CASE("a keeper's answers arrive whole") {
-    const auto hello = round_trip(msg::hello{.pid = 7, .born_by = 8, .stopping = true});
-    CHECK(std::tie(hello.format, hello.pid, hello.born_by, hello.stopping) == std::tuple(keeper::format, 7, 8U, true));
+    const auto hello = round_trip(msg::hello{.stopping = true});
+    CHECK(std::tie(hello.format, hello.stopping) == std::tuple(keeper::format, true));
     const auto refusal = round_trip(msg::refused{"code", "why"});
     CHECK(refusal.code + refusal.message == "codewhy");
     const auto reply = round_trip(msg::reply{1, 2, "\xff"});
     CHECK(std::tie(reply.offset, reply.total, reply.payload) == std::tuple(1U, 2U, "\xff"));
-    const job_notice news = round_trip(msg::notice{{job_notice::kind::prompt, "Sure?", 3}}).news;
-    CHECK(std::tie(news.what, news.text, news.number) == std::tuple(job_notice::kind::prompt, "Sure?", 3));
+    const auto news = round_trip(msg::notice{1, "Sure?", 3});
+    CHECK(std::tie(news.what, news.text, news.number) == std::tuple(1, "Sure?", 3));
 
     const job_end end{.status = job_status::cancelled,
                       .signal = 15,
@@ -79,12 +77,11 @@ TEST_CASE("a keeper's answers arrive whole") {
                       .output_bytes = 100,
                       .gap = {10, 20},
                       .ended_at = 5,
-                      .cancelled_by = canceller::model,
-                      .storage_problem = "full"};
-    const auto ended = round_trip(msg::ended{end, "answer"});
+                      .cancelled_by = canceller::model};
+    const auto ended = round_trip(msg::ended{end, "sleep", "full"});
     CHECK(to_json(ended.end) == to_json(end));
-    CHECK(ended.end.storage_problem == "full");
-    CHECK(ended.payload == "answer");
+    CHECK(ended.storage_problem == "full");
+    CHECK(ended.left_running == "sleep");
 }
 
 TEST_CASE("messages come out one at a time, however their bytes arrive") {
@@ -98,9 +95,11 @@ TEST_CASE("messages come out one at a time, however their bytes arrive") {
     CHECK(received.empty());
 }
 
-TEST_CASE("what a keeper of format 1 says is understood, and what a later one adds is skipped") {
-    CHECK(std::get<msg::hello>(decoded(R"({"type":"hello","format":1,"pid":7,"born_by":8,"stopping":false})")).pid ==
-          7);
+TEST_CASE("what a keeper of format 2 says is understood, and what a later one adds is skipped") {
+    CHECK(std::get<msg::hello>(
+              decoded(R"({"type":"hello","format":2,"pid":7,"born_by":8,"stopping":false,"queued":true})"))
+              .queued);
+    CHECK(std::get<msg::started>(decoded(R"({"type":"started","pid":7,"born_by":8,"at":9})")).at == 9);
     CHECK_FALSE(std::get<msg::reply>(decoded(R"({"type":"reply"})")).total);
     CHECK(std::holds_alternative<msg::unknown>(decoded(R"({"type":"begun"})", "payload")));
     CHECK(std::holds_alternative<msg::own>(decoded(R"({"type":"own","secret":"x"})")));

@@ -1,3 +1,5 @@
+#include "runtime/sandbox/sandbox.hpp"
+
 #include "runtime/linux/system.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
 #include "test/support/http_server.hpp"
@@ -101,7 +103,7 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
                 python("s.socket(s.AF_PACKET, s.SOCK_RAW)"),
                 python(R"(s.socket().setsockopt(s.SOL_SOCKET, s.SO_BINDTODEVICE, b""))"),
                 fmt::format("cat /proc/{}/environ", ::getpid())};
-            if (rig.sandbox->landlock_level() >= 6)
+            if (rig.sandbox->sandbox().landlock_level() >= 6)
                 denied.insert(denied.end(), {fmt::format("kill -0 {}", ::getpid()), "kill -0 $PPID"});
             for (const std::string& command : denied) {
                 CAPTURE(command);
@@ -182,8 +184,9 @@ TEST_SUITE("sandbox" * doctest::skip(os::landlock_level() < 2)) {
         std::filesystem::create_symlink("../../check.sh", workspace.path() / ".git/hooks/pre-push");
         sandbox->rules_for(confined::to_work);
         for (const char* name : {".git/modules/libs/foo/config", "ci/hooks", "more", "check.sh"}) {
-            CHECK_MESSAGE(std::ranges::count(sandbox->protected_paths(), (workspace.path() / name).native()) == 1,
-                          name);
+            CHECK_MESSAGE(
+                std::ranges::count(sandbox->sandbox().protected_paths(), (workspace.path() / name).native()) == 1,
+                name);
         }
         play_call(call("w", "write_file", {{"path", "ci/hooks/pre-commit"}, {"content", "x"}}));
         CHECK(asked == std::vector<std::string>{"ci/hooks/pre-commit"});

@@ -1,12 +1,14 @@
 #include "test/support/format_1.hpp"
 
-#include "runtime/jobs/job_table.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/upgrade/old_entries.hpp"
 #include "test/support/faulty_file_system.hpp"
 #include "test/support/loop.hpp"
 #include "test/support/manual_clock.hpp"
 #include "test/support/scratch.hpp"
+
+#include <whilst/supervisor.hpp>
 
 #include <doctest/doctest.h>
 
@@ -50,8 +52,9 @@ struct unimported_job : loop {
 
     scratch folder;
     storage place{folder.path(), folder.path() / "state"};
-    job_record known{
-        .spec = {.command = "work", .id = store::random_uuid()}, .handle = "bg_0001", .executor = format_1_executor};
+    job_record known{.spec = {.command = "work", .id = store::random_uuid()},
+                     .handle = "bg_0001",
+                     .executor = store::upgrade::format_1_executor};
     store::path old_record = folder.path() / ".whilst/jobs" / (known.id() + ".json");
     faulty_file_system::pointer start_disk =
         std::make_shared<faulty_file_system>(std::vector{old_record.parent_path(), place.state_home});

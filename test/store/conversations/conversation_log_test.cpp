@@ -87,7 +87,7 @@ std::string sound_log(std::int64_t entries) {
 }
 
 std::string in_format_1(std::string log) {
-    return log.replace(log.find('2'), 1, "1");
+    return log.replace(log.find('3'), 1, "1");
 }
 
 std::string log_with_hole() {
@@ -184,7 +184,7 @@ TEST_CASE("a damaged, foreign or newer conversation log is named and left as it 
         {"\0\0\0 ftypisom"s, "damaged_file", "line 1"},
         {"{\0\"\0f\0o\0r\0m\0a\0t\0\"\0:\0001\0}\0\n\0"s, "damaged_file", "line 1"},
         {"{\"format\":1,\"type\":\"recipe\"}\n", "damaged_file", "line 1"},
-        {"{\"format\":3,\"type\":\"conversation\"}\n{\"n\":", "newer_format", "format 3"},
+        {"{\"format\":4,\"type\":\"conversation\"}\n{\"n\":", "newer_format", "format 4"},
     };
     for (const auto& one : cases) {
         INFO(one[0].substr(0, 40), " ", one[2]);
@@ -236,7 +236,7 @@ TEST_CASE("a conversation log's first sync covers the folders that it made, and 
     CHECK(contains(error_from([&] { writer.log.sync(); }).what(), "has been deleted"));
 }
 
-TEST_CASE("a conversation log in format 1 is raised to format 2 by its first new entry, and not before") {
+TEST_CASE("a conversation log in format 1 is raised to the current format by its first new entry, and not before") {
     const std::string before = in_format_1(sound_log(3));
     const auto files = disk_with_log(before);
     log_writer writer(files);
@@ -272,7 +272,7 @@ TEST_CASE("a conversation log's last entry is given alone only if it is whole") 
     CHECK_FALSE(last_of(sound + R"({"n":3})"));
     CHECK_FALSE(last_of(sound + "{\n"));
     CHECK_FALSE(last_of(sound + R"({"text":")" + std::string(100'000, 'x') + "\"}\n"));
-    CHECK_FALSE(last_of("{\"format\":3,\"type\":\"conversation\"}\n{\"n\":1}\n"));
+    CHECK_FALSE(last_of("{\"format\":4,\"type\":\"conversation\"}\n{\"n\":1}\n"));
     CHECK_FALSE(last_of(""));
 }
 

@@ -3,6 +3,7 @@
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
 #include "store/state/state_folder.hpp"
+#include "store/upgrade/old_entries.hpp"
 #include "test/support/faulty_file_system.hpp"
 #include "test/support/format_1.hpp"
 #include "test/support/loop.hpp"
@@ -100,7 +101,7 @@ TEST_CASE_FIXTURE(full_old_workspace, "an import moves everything, in the new fo
     import();
     check_imported();
     CHECK(problems.empty());
-    CHECK(imported("ended").value().executor == format_1_executor);
+    CHECK(imported("ended").value().executor == store::upgrade::format_1_executor);
     const std::string stored = files->peek(target().record_path(id("ended"))).value();
     CHECK(stored.starts_with(R"({"format":2,)"));
     CHECK(contains(stored, target().log_path(id("ended")).native()));

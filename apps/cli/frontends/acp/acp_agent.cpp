@@ -184,8 +184,7 @@ private:
                                                   std::bind_front(&acp_agent::until_read, this));
         made.view->window = std::bind_front(&agent_options::window, &options);
         options.observer = made.view;
-        options.checkpoints = made.parts.checkpoints;
-        options.processes.descriptor_limit = program_.descriptor_limit();
+        made.parts.checkpoints->set_enabled(true);
         if (!options.approver) options.approver = std::bind_front(&editor_view::ask, made.view);
         co_await made.parts.restore_mode();
         if (const auto remembered = remembered_mode(options.storage); remembered && !made.parts.is_mode_chosen)

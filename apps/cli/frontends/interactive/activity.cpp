@@ -31,13 +31,17 @@ bool activity::runs_command() const {
     return !own_command_.empty() || (!asking_ && !calls_.empty() && calls_.back().is_command);
 }
 
-awaitable<void> activity::keep_tail(supervisor& commands, std::span<const std::string> secrets) {
+awaitable<void> activity::keep_tail(agent& worker, std::span<const std::string> secrets) {
     constexpr std::size_t limit = 2048;
     const auto time = real_clock();
     for (;;) {
         while (!runs_command()) co_await changed_.wait();
         co_await time->sleep(std::chrono::milliseconds(200));
-        const output_slice latest = co_await commands.async_read_foreground(limit);
+        if (!runs_command()) continue;
+        // The user's own command belongs to no conversation and no call.
+        const std::string owner = own_command_.empty() ? worker.conversation_id() : "";
+        const std::string call = own_command_.empty() ? calls_.back().id : "";
+        const output_slice latest = co_await worker.jobs().async_read_foreground(owner, call, limit);
         const std::string lines = text::mask(text::plain(latest.bytes), secrets);
         if (std::exchange(tail_, lines) != lines) screen_.touch();
     }

@@ -15,7 +15,7 @@ public:
     /// The user's own command, or "" once it has ended.
     void set_own_command(std::string_view command);
     /// Runs until it is cancelled. With no command running it sets no timer.
-    awaitable<void> keep_tail(supervisor& commands, std::span<const std::string> secrets);
+    awaitable<void> keep_tail(agent& worker, std::span<const std::string> secrets);
 
     /// A call that awaits approval is not running yet.
     bool is_asking() const { return asking_; }

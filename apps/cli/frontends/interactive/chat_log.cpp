@@ -6,6 +6,7 @@
 #include "apps/cli/terminal/layout.hpp"
 
 #include <whilst/text.hpp>
+#include <whilst/tools/subagent.hpp>
 
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
@@ -159,7 +160,8 @@ void chat_log::on(const events::result& event) {
 void chat_log::on(const events::job_started& event) {
     const job_record& job = event.job;
     job_calls_.insert(job.spec.source_tool_call_id);
-    if (job.spec.kind == agent_kind) subagents_[job.id()] = job.spec.name.empty() ? job.handle : job.spec.name;
+    if (job.spec.kind == tools::subagent_kind)
+        subagents_[job.id()] = job.spec.name.empty() ? job.handle : job.spec.name;
     show_item(tone::busy, "○",
               {{tone::plain, fmt::format("{} {}: {}", job.queued ? "queued" : "started", title_of(job),
                                          excerpt(job.spec.command))}});

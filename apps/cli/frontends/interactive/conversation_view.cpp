@@ -29,7 +29,7 @@ conversation_view::conversation_view(const asio::any_io_executor& executor, live
       secrets_(controls_.options().secrets),
       session_(executor, controls_.options()),
       events_(session_, *this, std::bind_front(&conversation_view::approve, this)),
-      jobs_(worker(), screen, place_, secrets_),
+      jobs_(worker(), screen, secrets_),
       errands_(executor),
       own_commands_(executor),
       changed_(executor) {
@@ -98,7 +98,7 @@ awaitable<void> conversation_view::run(std::string first_message) {
     }
     start(screen_.keep_drawn());
     start(jobs_.keep_status());
-    start(activity_.keep_tail(worker().jobs(), secrets_));
+    start(activity_.keep_tail(worker(), secrets_));
     start(events_.run());
     co_await finally(finally(alongside(until_ended(), open(std::move(first_message))), own_commands_.stop()),
                      errands_.stop());

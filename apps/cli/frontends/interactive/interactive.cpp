@@ -117,7 +117,6 @@ awaitable<int> hold_session(host& program, int terminal, invocation& asked, asse
     for (const auto& warning : assembled.warnings) program.screen().paragraph(tone::plain, "whilst:", warning);
     const std::size_t first = co_await first_of(assembled.start_servers(), program.until_signalled());
     if (first != 0) co_return exit_status::failed;
-    assembled.options.processes.descriptor_limit = program.descriptor_limit();
     const agent_options options = assembled.options;
     const auto& secrets = options.secrets;
     const storage& place = options.storage;

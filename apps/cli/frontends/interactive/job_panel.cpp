@@ -4,7 +4,6 @@
 #include "apps/cli/exit_status.hpp"
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/input.hpp"
-#include "runtime/jobs/job_table.hpp"
 
 #include <whilst/text.hpp>
 
@@ -12,12 +11,8 @@
 
 namespace whilst::cli {
 
-job_panel::job_panel(agent& worker, live_screen& screen, storage place, std::vector<std::string> secrets)
-    : worker_(worker),
-      screen_(screen),
-      place_(std::move(place)),
-      secrets_(std::move(secrets)),
-      changed_(worker.get_executor()) {
+job_panel::job_panel(agent& worker, live_screen& screen, std::vector<std::string> secrets)
+    : worker_(worker), screen_(screen), secrets_(std::move(secrets)), changed_(worker.get_executor()) {
     screen.set_source(live_screen::part::jobs, [this](std::size_t, std::size_t most) { return rows(most); });
 }
 
@@ -162,9 +157,7 @@ awaitable<job_record> job_panel::find(std::string name) {
         if (jobs.size() != 1) throw usage_error("name a job, such as bg_0001; /jobs lists them");
         co_return jobs.front();
     }
-    const supervisor_options options{.storage = place_, .secrets = secrets_};
-    job_table table(worker_.get_executor(), options);
-    co_return co_await table.find(typed_id(name));
+    co_return co_await worker_.jobs().async_find(std::move(name));
 }
 
 awaitable<std::string> job_panel::latest_output(job_record job, std::size_t limit) {

@@ -9,7 +9,7 @@ namespace whilst::cli {
 /// What a person sees of an agent's jobs, and does to them.
 class job_panel {
 public:
-    job_panel(agent& worker, live_screen& screen, storage place, std::vector<std::string> secrets);
+    job_panel(agent& worker, live_screen& screen, std::vector<std::string> secrets);
 
     /// Keeps the rows up to date until it is cancelled. With no job to show it sets no timer.
     awaitable<void> keep_status();
@@ -41,7 +41,6 @@ private:
 
     agent& worker_;
     live_screen& screen_;
-    storage place_;
     std::vector<std::string> secrets_;
     condition changed_;
     bool woken_ = false;

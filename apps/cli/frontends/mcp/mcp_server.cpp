@@ -2,6 +2,7 @@
 
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/governance.hpp"
+#include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/frontends/stdio_rpc.hpp"
 #include "apps/cli/terminal/approval.hpp"
 
@@ -46,8 +47,8 @@ awaitable<approval> refuse_unasked(const approval_request& request) {
 
 class mcp_server {
 public:
-    mcp_server(host& program, agent_options options)
-        : tools(program.executor(), std::move(options)),
+    mcp_server(host& program, const workspace& home, agent_options options)
+        : tools(home, std::move(options)),
           client(program.executor(), {.post = std::bind_front(post_on_stdout, std::ref(program)),
                                       .on_request = std::bind_front(&mcp_server::answer, this),
                                       .on_notification = std::bind_front(&mcp_server::hear, this)}) {}
@@ -207,6 +208,17 @@ struct notices_on_stderr : observer {
     console& log;
 };
 
+awaitable<void> hang_up(mcp_server& server) {
+    co_await server.client.stop();
+    co_await server.tools.close();
+}
+
+awaitable<int> serve_client(host& program, mcp_server& server) {
+    int status = exit_status::done;
+    co_await finally(assign(status, serve_stdin(program, server.client)), hang_up(server));
+    co_return status;
+}
+
 awaitable<int> serve_tools(host& program, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     agent_options options = assemble_agent(settings, asked.workspace);
@@ -215,16 +227,13 @@ awaitable<int> serve_tools(host& program, const invocation& asked) {
     add_executors(program.executor(), options, in_force);
     if (in_force.mode_source.empty()) options.confinement->set_mode(mode::automatic);
     std::erase_if(options.tools, [](const tool& one) {
-        return one.spec.name != "shell" && one.spec.name.find("_job") == std::string::npos;
+        return one.subject_kind != subject_kind::command && one.jobs.part != job_traits::role::controls;
     });
     options.approver = asked.yes ? approve_everything : refuse_unasked;
     options.observer = std::make_shared<notices_on_stderr>(program.screen());
-    options.processes.descriptor_limit = program.descriptor_limit();
-    mcp_server server(program, std::move(options));
-    const int status = co_await program.interruptibly(serve_stdin(program, server.client));
-    co_await server.client.stop();
-    co_await server.tools.close();
-    co_return status;
+    const workspace home = open_workspace(program, options);
+    mcp_server server(program, home, std::move(options));
+    co_return co_await work_and_leave(program, home, serve_client(program, server));
 }
 
 }  // namespace

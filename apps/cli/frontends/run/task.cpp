@@ -45,7 +45,6 @@ awaitable<void> work_to_end(host& program, session& current, event_pump& events,
 
 awaitable<int> perform(host& program, task work) {
     const storage place = work.agent.storage;
-    work.agent.processes.descriptor_limit = program.descriptor_limit();
     co_await await_conversation_release(place, work.agent.conversation);
     session current(program.executor(), work.agent, {.ends_on_failure = true});
     co_await name_other_conversations(program.screen(), work.agent, current.agent().conversation_id());

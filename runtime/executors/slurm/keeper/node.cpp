@@ -47,7 +47,7 @@ public:
         log_.spill();
         try {
             files_.save(job_);
-            shell_.emplace(job_.spec.bash, msg::prepare{store::field<std::string>(order, "workspace")});
+            shell_.emplace(job_.spec, msg::prepare{store::field<std::string>(order, "workspace")});
             shell_->give(store::field<std::string>(order, "script"));
         } catch (const error& failure) {
             log_.append("the node " + node +

@@ -264,10 +264,10 @@ TEST_CASE_FIXTURE(session_rig, "a failed turn is an event, or else the end of th
 TEST_CASE_FIXTURE(session_rig, "a failure that would recur is told once, and waits for a message") {
     options.storage.state_home = state.write("file") / "whilst";
     options.storage.found_folder = options.storage.state_home / "unwritable";
-    open("");
-    submit(commands::send{"Go."});
+    open("Go.");
     REQUIRE(all<events::failed>().size() == 1);
     CHECK(all<events::failed>()[0].code == "storage_error");
+    CHECK(error_from([&] { submit(commands::send{"Again."}); }).code() == "storage_error");
     CHECK_FALSE(running.done());
 }
 

@@ -93,9 +93,11 @@ TEST_CASE_FIXTURE(process_rig, "out of descriptors, a call gets a clear error an
     until_requests(2);
     model->call({job_call("starved", "touch ran")});
     {
-        const descriptor_famine famine(0);
+        std::optional<descriptor_famine> famine(0);
         use_up_standby(*this);
+        famine.reset();
         worker().send("Start another.");
+        famine.emplace(0);
         until([&] { return model->request_count() == 4; });
     }
     CHECK(failed_with("starved", "shell_start_failed"));

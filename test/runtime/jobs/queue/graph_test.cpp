@@ -1,4 +1,4 @@
-#include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/log_expiry.hpp"
 #include "test/support/loop.hpp"
 #include "test/support/manual_executor.hpp"
 #include "test/support/scratch.hpp"

@@ -1,4 +1,4 @@
-#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "runtime/jobs/recovery.hpp"
 #include "runtime/process/keeper/recorder.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"

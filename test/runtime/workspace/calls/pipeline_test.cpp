@@ -1,9 +1,8 @@
-#include "runtime/workspace/calls/pipeline.hpp"
-
 #include "store/base/ids.hpp"
 #include "test/support/agent_rig.hpp"
 
 #include <whilst/text.hpp>
+#include <whilst/tool_server.hpp>
 
 #include <boost/json.hpp>
 #include <doctest/doctest.h>
@@ -236,32 +235,15 @@ TEST_CASE_FIXTURE(agent_rig, "a change of tools holds from the next request, and
           "invalid_configuration");
 }
 
-/// Makes calls as a server would, with no model and no conversation on disk.
-struct modelless_caller : caller {
-    history& own_history() override { return notes; }
-    awaitable<void> until_needed(std::span<const std::string> /*watched*/) override { co_return; }
-    awaitable<std::string> delegate(subagent_spec /*spec*/, std::string /*id*/) override {
-        throw error(errc::invalid_arguments, "there is no model");
-    }
-
-    history notes{store::random_uuid(), std::nullopt, {}};
-};
-
 TEST_CASE_FIXTURE(agent_rig, "the pipeline checks, judges, runs and filters calls with no model") {
     const auto rules = [](const action& one) {
         return ruling{one.subject == "rm" ? permission::deny : permission::allow};
     };
-    whilst::workspace shared(executor(), {.storage = options.storage.resolved(), .executor = jobs, .clock = time},
-                             {fixed_hook(hook_event::post_tool_use, {.additional_context = "SEEN"})},
-                             authoriser(executor(), rules, nullptr, nullptr));
-    modelless_caller server;
-    tool_registry tools(options.tools);
-    const auto result_of = [&](tool_call made) {
-        pipeline one(shared, server, *tools.snapshot(), {std::move(made), store::random_uuid()});
-        job_names names(server.own_history());
-        run(one.admit(names, false));
-        if (!one.has_result()) run(one.execute());
-        return one.to_entry().message.text;
+    options.policy = rules;
+    options.hooks = {fixed_hook(hook_event::post_tool_use, {.additional_context = "SEEN"})};
+    tool_server server(executor(), options);
+    const auto result_of = [&](const tool_call& made) {
+        return run(server.call(made.name, json::parse(made.arguments).as_object())).text;
     };
     workspace.write("notes", "plain");
     CHECK(result_of(call("r", "read_file", {{"path", "notes"}})) == "plain\n\nSEEN");
@@ -269,7 +251,7 @@ TEST_CASE_FIXTURE(agent_rig, "the pipeline checks, judges, runs and filters call
     CHECK(result_of(job_call("d", "rm")).starts_with("Error [permission_denied]"));
     CHECK(json::parse(result_of(job_call("j", "work"))).at("handle") == "bg_0001");
     REQUIRE(jobs->jobs.size() == 1);
-    run(shared.jobs.async_close());
+    run(server.close());
     CHECK(jobs->jobs[0]->stopped);
 }
 

@@ -20,6 +20,9 @@ struct undo_plan {
     bool is_empty() const { return restored.empty() && removed.empty(); }
 };
 
+/// A `sweeper` for the checkpoints, which go together once the last is old.
+awaitable<void> expire_checkpoints(const storage& place, duration max_age);
+
 /// Saves a git repository's tree before a turn first changes it, in a repository of its own in the state folder. The
 /// user's index, refs and stash are never touched. Outside a repository it does nothing.
 ///
@@ -33,6 +36,10 @@ public:
     awaitable<void> before_change(supervisor& commands, problem_handler on_notice) override;
     void on_new_turn() override { is_saved_ = false; }
     awaitable<void> after_run(supervisor& commands, problem_handler on_notice) override;
+    sweeper expiry() const override { return expire_checkpoints; }
+
+    /// Whether turns are saved, as they are at first. Undo works either way.
+    void set_enabled(bool is_enabled) { is_enabled_ = is_enabled; }
 
     awaitable<undo_plan> plan_undo(supervisor& commands);
 
@@ -50,6 +57,7 @@ private:
     storage place_;
     std::shared_ptr<confinement> sandbox_;
     std::string owner_;  ///< It tells our turns from those of another session in the workspace.
+    bool is_enabled_ = true;
     bool is_saved_ = false;
     bool has_failed_ = false;
 };

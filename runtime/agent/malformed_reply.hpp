@@ -6,13 +6,13 @@
 /// The ways in which a model gets nothing done without failing.
 namespace whilst {
 
-struct slip {
+struct malformed_reply {
     std::string cause;   ///< For the user.
     std::string advice;  ///< For the model.
 };
 
 /// Nothing if `reply` is an answer or makes calls. With `may_wait`, silence means that the model waits for its jobs.
-std::optional<slip> slip_in(const model_reply& reply, const tool_snapshot& tools, bool may_wait);
+std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_snapshot& tools, bool may_wait);
 
 /// Counts the replies in a row that made the same calls, all of which failed in the same way.
 class repeat_counter {

@@ -1,4 +1,4 @@
-#include "tools/checkpoints/git_script.hpp"
+#include "tools/git_runner.hpp"
 
 #include "runtime/sandbox/sandbox_rules.hpp"
 
@@ -20,28 +20,25 @@ while IFS= read -rd '' key; do setting "$key" ''; done < <(git config -z --name-
 }  // namespace
 
 awaitable<std::string> git_runner::run(std::string script) const {
-    job_spec spec{.command = std::string(git_preamble) + script, .timeout = timeout};
-    spec.bash.input = "";
-    const foreground_options in_place;
-    std::optional<job_record> ran;
+    helper_spec spec{.script = std::string(git_preamble) + script, .timeout = timeout};
+    std::optional<helper_result> ran;
     try {
         if (sandbox != nullptr && sandbox->obstacle().empty()) {
-            job_spec inside = spec;
-            sandbox_rules rules = sandbox->rules_for(confined::to_look);
+            helper_spec inside = spec;
+            sandbox_rules rules = *sandbox->rules_for(confined::to_look, commands.storage().workspace);
             rules.write.insert(rules.write.end(), write.begin(), write.end());
             // These scripts are ours, and a checkpoint must have hidden files too.
             std::erase_if(rules.hide, [](const std::string& path) { return !path.starts_with("/dev"); });
-            inside.bash.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
-            ran = co_await commands.async_run(std::move(inside), in_place);
+            inside.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
+            ran = co_await commands.processes().async_run(std::move(inside));
         }
     } catch (const error& failure) {
         if (failure.code() != errc::sandbox_unavailable) throw;
     }
-    if (!ran) ran = co_await commands.async_run(std::move(spec), in_place);
-    job_end& end = ran->end.value();
-    if (end.status == job_status::completed) co_return std::move(end.answer);
+    if (!ran) ran = co_await commands.processes().async_run(std::move(spec));
+    if (ran->succeeded()) co_return std::move(ran->output);
     throw error(errc::shell_failed,
-                "git has " + std::string(to_string(end.status)) + ": " + std::string(text::tail(end.content, 500)));
+                "git has " + std::string(to_string(ran->status)) + ": " + std::string(text::tail(ran->errors, 500)));
 }
 
 }  // namespace whilst::tools

@@ -1,7 +1,10 @@
-#include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/log_expiry.hpp"
+
 #include "runtime/jobs/logged_ends.hpp"
 #include "store/base/fields.hpp"
+#include "store/base/ids.hpp"
 #include "store/conversations/conversation_log.hpp"
+#include "store/records/job_index.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/async.hpp>
@@ -28,14 +31,18 @@ struct expirable {
     std::string id;
     std::optional<std::uint64_t> log_bytes;
     std::int64_t last_active = 0;
-    std::string event_id;  ///< Empty if there is no record.
+    std::string event_id;      ///< Empty if there is no record.
+    std::uint64_t number = 0;  ///< Of its handle.
 };
 
 /// One application of a budget. Whatever it finds may expire stays so, since an end and its delivery are final.
 class expiry_pass {
 public:
-    expiry_pass(const storage& place, prune_options options)
-        : place_(place.resolved()), options_(std::move(options)), store_(place_.jobs()) {}
+    expiry_pass(const storage& place, prune_options options, problem_handler on_problem)
+        : place_(place.resolved()),
+          options_(std::move(options)),
+          on_problem_(std::move(on_problem)),
+          store_(place_.jobs()) {}
 
     awaitable<prune_report> run() {
         co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
@@ -51,7 +58,6 @@ public:
         }
         for (auto& entry : by_conversation_) co_await admit_delivered(entry.first, std::move(entry.second));
         co_await remove_oldest();
-        co_await remove_old_checkpoints();
         co_return report_;
     }
 
@@ -118,6 +124,7 @@ private:
             } else if (record) {
                 one.last_active = record->end.value().ended_at;
                 one.event_id = record->event_id();
+                one.number = store::parse_handle(record->handle).value_or(0);
                 const std::string& conversation = record->spec.conversation_id;
                 (conversation.empty() ? may_expire_ : by_conversation_[conversation]).push_back(std::move(one));
             } else {
@@ -179,21 +186,6 @@ private:
         }
     }
 
-    awaitable<void> remove_old_checkpoints() {
-        const store::path folder = place_.state_folder() / "checkpoints";
-        const auto notes = place_.files->status(folder / "notes.json");
-        if (!notes || !is_old({.last_active = modified_at(*notes)})) co_return;
-        const auto lock = place_.files->open(folder / "lock", store::open_mode::update);
-        if (!lock || !lock->try_lock()) co_return;
-        place_.files->remove(folder / "notes.json");
-        std::error_code failure;
-        for (std::filesystem::recursive_directory_iterator entry(folder / "git", failure);
-             !failure && entry != end(entry); entry.increment(failure)) {
-            if (std::error_code gone; entry->is_regular_file(gone)) std::filesystem::remove(entry->path(), gone);
-            if (pace_.due()) co_await pace_.rest();
-        }
-    }
-
     void remove(const expirable& one) {
         try {
             if (!one.event_id.empty())
@@ -201,6 +193,7 @@ private:
             if (options_.records_too && !one.event_id.empty() && !awaited_.contains(one.id)) {
                 if (report_.records == 0) note_records_pruned(place_);
                 store_.remove(one.id);
+                store::job_index(place_.files, place_.state_folder()).forget_record(one.number);
                 ++report_.records;
             } else {
                 store_.remove_log(one.id);
@@ -217,11 +210,12 @@ private:
     }
 
     void tell(std::string_view problem) const {
-        if (options_.on_problem) options_.on_problem(problem);
+        if (on_problem_) on_problem_(problem);
     }
 
     storage place_;
     prune_options options_;
+    problem_handler on_problem_;
     store::job_store store_;
     std::int64_t now_ = unix_time();
     pacer pace_;
@@ -235,8 +229,8 @@ private:
 
 }  // namespace
 
-awaitable<prune_report> prune_jobs(storage place, prune_options options) {
-    expiry_pass pass(place, std::move(options));
+awaitable<prune_report> prune_jobs(storage place, prune_options options, problem_handler on_problem) {
+    expiry_pass pass(place, std::move(options), std::move(on_problem));
     co_return co_await pass.run();
 }
 

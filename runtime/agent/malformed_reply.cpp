@@ -1,4 +1,4 @@
-#include "runtime/agent/slips.hpp"
+#include "runtime/agent/malformed_reply.hpp"
 
 #include <whilst/text.hpp>
 
@@ -35,21 +35,23 @@ bool is_bare_call(const std::string& answer, const tool_snapshot& tools) {
 
 }  // namespace
 
-std::optional<slip> slip_in(const model_reply& reply, const tool_snapshot& tools, bool may_wait) {
+std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_snapshot& tools, bool may_wait) {
     if (reply.cut_short || !reply.message.calls.empty()) return std::nullopt;
     if (!reply.unknown_ending.empty()) {
-        return slip{fmt::format("the reply ended with the reason {}", text::head(reply.unknown_ending, 200)),
-                    "Your reply did not arrive whole. Make your call, or give your answer, again."};
+        return malformed_reply{fmt::format("the reply ended with the reason {}", text::head(reply.unknown_ending, 200)),
+                               "Your reply did not arrive whole. Make your call, or give your answer, again."};
     }
     const std::string answer = boost::trim_copy(reply.message.text, std::locale::classic());
     if (answer.empty()) {
         if (may_wait) return std::nullopt;
-        return slip{"the reply was empty", "Your reply was empty. Go on with the work, or give your answer."};
+        return malformed_reply{"the reply was empty",
+                               "Your reply was empty. Go on with the work, or give your answer."};
     }
     const bool may_hold_call = answer.find_first_of("<[{") != std::string::npos;
     if (!may_hold_call || (!has_call_markup(answer) && !is_bare_call(answer, tools))) return std::nullopt;
-    return slip{"the model wrote a tool call as text, so check that the server has a tool parser for this model",
-                "Your tool call came as plain text, so it was not run. Make it as a real tool call."};
+    return malformed_reply{
+        "the model wrote a tool call as text, so check that the server has a tool parser for this model",
+        "Your tool call came as plain text, so it was not run. Make it as a real tool call."};
 }
 
 int repeat_counter::count(const history& past) {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <whilst/supervisor.hpp>
+
+namespace whilst {
+
+/// Removes the stored pictures that are older than `max_age`, and that no conversation or inbox has.
+awaitable<void> expire_pictures(const storage& place, duration max_age);
+
+}  // namespace whilst

@@ -1,0 +1,62 @@
+#include "runtime/jobs/job_scope.hpp"
+
+#include "store/base/ids.hpp"
+
+#include <whilst/error.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/format.h>
+
+namespace whilst {
+
+std::string checked_job_reference(std::string_view reference) {
+    std::string key = boost::trim_copy(std::string(reference), std::locale::classic());
+    if (is_job_name(key)) return key;
+    boost::to_lower(key, std::locale::classic());
+    if (const auto number = store::parse_handle(key)) return store::format_handle(*number);
+    if (store::is_uuid(key)) return key;
+    throw error(errc::invalid_arguments,
+                fmt::format("\"{}\" is neither a handle, such as bg_0001, nor a job's name or UUID",
+                            text::head(reference, 100)));
+}
+
+bool is_same_in_any_case(std::string_view name, std::string_view other) {
+    return name.size() == other.size() && boost::iequals(name, other, std::locale::classic());
+}
+
+std::string job_scope::resolve(std::string_view reference) const {
+    const std::string key = checked_job_reference(reference);
+    auto id = is_job_name(key) ? by_name(key) : by_id_or_handle(key);
+    if (id && !id->empty()) return std::move(*id);
+    const bool was_refused = id && is_job_name(key);
+    throw error(errc::background_job_not_found,
+                fmt::format("{} has no job {}{}", title(), key,
+                            was_refused ? ": the last of that name was refused, or has been pruned" : ""));
+}
+
+void conversation_scope::add(const job_record& job) {
+    const std::size_t position = positions_.emplace(job.id(), ids_.size()).first->second;
+    positions_[job.handle] = position;
+    if (!job.spec.name.empty()) names_[job.spec.name] = job.id();
+    if (position == ids_.size()) ids_.push_back(job.id());
+}
+
+job_page conversation_scope::latest(std::size_t most) const {
+    return {{ids_.rbegin(), ids_.rbegin() + static_cast<std::ptrdiff_t>(std::min(most, ids_.size()))}, ids_.size()};
+}
+
+std::optional<std::string> conversation_scope::by_id_or_handle(const std::string& key) const {
+    const auto found = positions_.find(key);
+    return found == positions_.end() ? std::nullopt : std::optional(ids_[found->second]);
+}
+
+std::optional<std::string> conversation_scope::by_name(std::string_view name) const {
+    auto found = names_.find(name);
+    if (found == names_.end())
+        found = std::ranges::find_if(names_, [name](const auto& one) { return is_same_in_any_case(one.first, name); });
+    return found == names_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace whilst

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <whilst/supervisor.hpp>
+
+#include <unordered_map>
+
+namespace whilst {
+
+/// Where a job's name, handle or id is looked up: among one conversation's jobs, or the workspace's.
+class job_scope {
+public:
+    virtual ~job_scope() = default;
+
+    /// The id of the job that `reference` means. A name means the latest submission that had it, in the same case if
+    /// there is one. Throws `invalid_arguments`, or `background_job_not_found`, also if that submission was refused.
+    std::string resolve(std::string_view reference) const;
+
+    virtual job_page latest(std::size_t most) const = 0;
+
+protected:
+    /// Each gives nothing if it knows of no such job. For a submission that made none, the id is empty.
+    virtual std::optional<std::string> by_id_or_handle(const std::string& key) const = 0;
+    virtual std::optional<std::string> by_name(std::string_view name) const = 0;
+    /// For messages: "this conversation".
+    virtual std::string_view title() const = 0;
+};
+
+/// The jobs that a conversation's log has shown to start.
+class conversation_scope final : public job_scope {
+public:
+    void add(const job_record& job);
+    void clear_name(const std::string& name) { names_[name].clear(); }
+
+    job_page latest(std::size_t most) const override;
+    std::size_t size() const { return ids_.size(); }
+
+private:
+    std::optional<std::string> by_id_or_handle(const std::string& key) const override;
+    std::optional<std::string> by_name(std::string_view name) const override;
+    std::string_view title() const override { return "this conversation"; }
+
+    std::vector<std::string> ids_;
+    std::unordered_map<std::string, std::size_t> positions_;  ///< In `ids_`, by id and by handle.
+    std::map<std::string, std::string, std::less<>> names_;
+};
+
+/// `reference` without the blanks round it and, unless it is a name, in lower case. Throws `invalid_arguments`.
+std::string checked_job_reference(std::string_view reference);
+
+bool is_same_in_any_case(std::string_view name, std::string_view other);
+
+}  // namespace whilst

@@ -1,0 +1,41 @@
+#include "runtime/storage/working_folder.hpp"
+
+#include "runtime/linux/system.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace whilst {
+namespace {
+
+store::descriptor hold_folder(const std::filesystem::path& name) {
+    return store::descriptor(::open(name.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+bool is_same_folder(const store::descriptor& held, const std::filesystem::path& name) {
+    struct stat ours {};
+    struct stat named {};
+    return ::fstat(held.get(), &ours) == 0 && ::lstat(name.c_str(), &named) == 0 && ours.st_dev == named.st_dev &&
+           ours.st_ino == named.st_ino;
+}
+
+}  // namespace
+
+working_folder::working_folder(storage place, const std::filesystem::path& folder) : place_(std::move(place)) {
+    if (!folder.empty()) place_.workspace = existing_folder(place_.workspace / folder, "the working folder");
+    held_ = hold_folder(place_.workspace);
+}
+
+const storage& working_folder::current() {
+    if (is_same_folder(held_, place_.workspace)) return place_;
+    std::error_code unknown;
+    auto moved_to = std::filesystem::read_symlink(os::path_of_descriptor(held_.get()), unknown);
+    if (is_same_folder(held_, moved_to)) {
+        place_.workspace = std::move(moved_to);
+    } else {
+        held_ = hold_folder(place_.workspace);
+    }
+    return place_;
+}
+
+}  // namespace whilst

@@ -1,0 +1,68 @@
+#include "store/conversations/inbox_folder.hpp"
+
+#include "store/base/ids.hpp"
+
+#include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+
+namespace whilst::store {
+namespace {
+
+constexpr int inbox_format = 1;
+
+}  // namespace
+
+inbox_folder::inbox_folder(std::shared_ptr<file_system> files, const path& state_folder,
+                           const std::string& conversation_id)
+    : files_(std::move(files)), folder_(state_folder / "inbox" / conversation_id) {}
+
+void inbox_folder::put(const std::string& name, boost::json::object item, durability how,
+                       std::span<const std::string> secrets) const {
+    if (files_->status(file_of(name))) return;
+    item["format"] = inbox_format;
+    const std::string bytes = text::mask(text::valid_utf8(boost::json::serialize(item)), secrets) + '\n';
+    if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
+    // The draft lies in the state folder, where expiry looks for those that a crash has left.
+    const path state_folder = folder_.parent_path().parent_path();
+    const path draft = state_folder / (random_uuid() + ".write.tmp");
+    if (!replace_file(*files_, draft, bytes, how, draft))
+        throw error(errc::storage_error, state_folder.native() + " was removed");
+    // An agent that is closing removes its empty folder, perhaps just after we have made it.
+    for (bool is_last_try = false;; is_last_try = true) {
+        make_folders(*files_, folder_);
+        try {
+            files_->rename(draft, file_of(name));
+            break;
+        } catch (const error&) {
+            if (is_last_try || files_->status(folder_)) throw;
+        }
+    }
+    // The agent may have taken the item, and closed, by now.
+    if (how == durability::synced && files_->status(file_of(name))) sync_folders(*files_, folder_, state_folder);
+}
+
+std::vector<std::string> inbox_folder::names() const {
+    std::vector<std::string> found;
+    // Most conversations have no folder, and finding that out takes no descriptor.
+    if (!files_->status(folder_)) return found;
+    for (const std::string& entry : files_->list(folder_)) {
+        if (auto name = id_in_name(entry, ".json")) found.push_back(std::move(*name));
+    }
+    return found;
+}
+
+std::optional<boost::json::object> inbox_folder::load(const std::string& name) const {
+    try {
+        const auto bytes = read_file(*files_, file_of(name), largest_item);
+        if (!bytes) return std::nullopt;
+        auto item = parse_object(*bytes);
+        check_format(item, inbox_format);
+        return item;
+    } catch (const std::exception&) {
+        blame(file_of(name));
+    }
+}
+
+}  // namespace whilst::store

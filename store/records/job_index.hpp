@@ -1,0 +1,49 @@
+#pragma once
+
+#include "store/base/files.hpp"
+
+#include <functional>
+
+namespace whilst::store {
+
+/// What the index says of one handle. Its views last only as long as the call that it is given to.
+struct index_row {
+    enum class holds : char { nothing = '-', workspace_job = 'w', conversation_job = 'c' };
+
+    std::uint64_t number = 0;
+    holds record = holds::nothing;
+    bool is_name_cleared = false;  ///< A later submission with this name was refused.
+    std::string_view id{};
+    std::string_view name{};
+};
+
+/// Leads from a handle or a name to a job without reading the other jobs' records: `jobs.index`.
+///
+/// A handle's row is a line of fixed length at an offset that follows from its number, so writing one needs no lock and
+/// cannot tear. Rows are not synced. One that a power cut took, or that an earlier release never wrote, reads as
+/// missing, and can be filled in from the records. The rows form a ring, which bounds the file.
+class job_index {
+public:
+    static constexpr std::uint64_t most_rows = std::uint64_t{1} << 18U;
+
+    job_index(std::shared_ptr<file_system> files, const path& state_folder)
+        : files_(std::move(files)), name_(state_folder / "jobs.index") {}
+
+    /// All of these throw `storage_error`.
+    void write(const index_row& row) const;
+    /// These change one mark in a row that exists. The first is synced, since the records do not hold it.
+    void clear_name(std::uint64_t number) const;
+    void forget_record(std::uint64_t number) const;
+
+    /// Gives `visit` the number of each row from `last` down to `first`, and the row or null, until it gives false.
+    void each_row(std::uint64_t last, std::uint64_t first,
+                  const std::function<bool(std::uint64_t, const index_row*)>& visit) const;
+
+private:
+    std::unique_ptr<file> open_to_write() const;
+
+    std::shared_ptr<file_system> files_;
+    path name_;
+};
+
+}  // namespace whilst::store
