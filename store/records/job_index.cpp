@@ -34,10 +34,10 @@ std::optional<index_row> parse_row(std::string_view line, std::uint64_t number) 
 
 }  // namespace
 
-std::unique_ptr<file> job_index::open_to_write() const {
-    auto opened = files_->open(name_, open_mode::create);
-    if (!opened) throw error(errc::storage_error, name_.parent_path().native() + " was removed");
-    return opened;
+file& job_index::writable() const {
+    if (!written_ || !files_->status(name_)) written_ = files_->open(name_, open_mode::create);
+    if (!written_) throw error(errc::storage_error, name_.parent_path().native() + " was removed");
+    return *written_;
 }
 
 void job_index::write(const index_row& row) const {
@@ -46,20 +46,19 @@ void job_index::write(const index_row& row) const {
     line += {static_cast<char>(row.record), row.is_name_cleared ? 'x' : ' ', ' '};
     line.append(row.id).resize(name_column, ' ');
     line.append(row.name).resize(row_length - 1, ' ');
-    open_to_write()->write(offset_of_row(row.number), line + '\n');
+    writable().write(offset_of_row(row.number), line + '\n');
 }
 
 void job_index::clear_name(std::uint64_t number) const {
-    const auto opened = open_to_write();
-    opened->write(offset_of_row(number) + cleared_column, "x");
-    opened->sync();
+    writable().write(offset_of_row(number) + cleared_column, "x");
+    writable().sync();
     files_->sync_folder(name_.parent_path());
 }
 
 void job_index::forget_record(std::uint64_t number) const {
     bool has_row = false;
     each_row(number, number, [&](std::uint64_t, const index_row* row) { return has_row = row != nullptr; });
-    if (has_row) open_to_write()->write(offset_of_row(number) + record_column, "-");
+    if (has_row) writable().write(offset_of_row(number) + record_column, "-");
 }
 
 void job_index::each_row(std::uint64_t last, std::uint64_t first,

@@ -40,10 +40,12 @@ public:
                   const std::function<bool(std::uint64_t, const index_row*)>& visit) const;
 
 private:
-    std::unique_ptr<file> open_to_write() const;
+    file& writable() const;
 
     std::shared_ptr<file_system> files_;
     path name_;
+    /// Kept open, so that a host that is short of descriptors fails where that can be put right: at the start.
+    mutable std::unique_ptr<file> written_;
 };
 
 }  // namespace whilst::store
