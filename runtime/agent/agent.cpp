@@ -127,6 +127,13 @@ awaitable<void> agent::await_work(state self) {
     }
 }
 
+awaitable<conversation_summary> agent::load(state self) {
+    co_await self->run_exclusively(self->past().load());
+    conversation_summary summary = self->past().summary();
+    summary.id = self->past().id();
+    co_return summary;
+}
+
 awaitable<void> agent::close(state self, close_mode mode) {
     co_await ignore_cancellation();
     co_await self->close_when_idle(mode);
@@ -148,6 +155,10 @@ std::vector<std::string> agent::stop_turn() {
 std::vector<std::string> agent::withdraw() {
     state_->refuse_if_running();
     return state_->withdraw();
+}
+
+std::size_t agent::unread_messages() const {
+    return state_->unread_messages();
 }
 
 void agent::add_tool(tool added) {

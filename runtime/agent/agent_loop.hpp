@@ -27,6 +27,7 @@ public:
     void accept(inbox_item item);
     /// Takes back the messages that are waiting, oldest first.
     std::vector<std::string> withdraw();
+    std::size_t unread_messages() const { return messages_.size(); }
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
     /// Has the operation in flight, and every later one, fail with `agent_closed`.

@@ -66,7 +66,7 @@ void history::note_mode(mode current) {
 
 void history::finish(std::optional<mode> last_mode) {
     try {
-        if (last_mode) note_mode(*last_mode);
+        if (last_mode && !is_unread_) note_mode(*last_mode);
     } catch (const error&) {
         // The mode of its last request stands.
     }

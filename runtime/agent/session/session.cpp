@@ -1,93 +1,107 @@
-#include "runtime/agent/session/event_stream.hpp"
+#include "runtime/agent/session/session_link.hpp"
 
 #include <whilst/error.hpp>
 
 namespace whilst {
 
+/// Performs the actions that `session_machine` chooses.
 class session::impl {
+    using action = session_machine::action;
+    using event = session_machine::event;
+
 public:
     /// `where` is the executor again, or a workspace.
     impl(const asio::any_io_executor& executor, const auto& where, agent_options given, session_options options)
-        : queue(std::make_shared<session_events>(executor)),
-          worker(where, connect(std::move(given))),
+        : link(std::make_shared<session_link>(executor, options.only_on_messages)),
+          worker(where, session_link::connect(link, std::move(given))),
           options_(options) {}
+    ~impl() { link->abandon(); }
 
     awaitable<run_result> run(std::string prompt) {
-        // The first turn may also have a conversation to go on with.
-        for (bool has_work = true;;) {
-            if (focus_) {
-                co_await perform(session_task::compaction, compact(*std::exchange(focus_, std::nullopt)));
-            } else if ((has_work || has_message_) && !is_held_) {
-                has_message_ = false;
-                has_work = co_await perform(session_task::turn, take_turn(std::exchange(prompt, {})));
-            } else if (is_finishing_) {
-                co_return std::move(whole_);
-            } else {
-                announce_idle();
-                const std::size_t first = co_await first_of(until_work(), until_commanded());
-                has_work = first == 0;
-            }
+        if (!prompt.empty()) machine_.on(event::message);
+        prompt_ = std::move(prompt);
+        std::function<void()> leave = [this] {
+            machine_.leave();
+            tell_task();
+        };
+        co_await finally(take_actions(), std::move(leave));
+        co_return std::move(whole_);
+    }
+
+    void submit(const session_command& command) {
+        std::visit([this](const auto& one) { this->obey(one); }, command);
+        link->changed.notify_all();
+    }
+
+    session_status status() const {
+        const action now = machine_.current();
+        return {.task = now == action::turn      ? session_task::turn
+                        : now == action::compact ? session_task::compaction
+                                                 : session_task::none,
+                .is_waiting = machine_.is_waiting_for_jobs(),
+                .is_asking = link->is_asking(),
+                .is_stopping = machine_.is_stopping(),
+                .will_compact = machine_.will_compact()};
+    }
+
+    const std::shared_ptr<session_link> link;
+    whilst::agent worker;
+
+private:
+    void obey(const commands::send& command) {
+        try {
+            worker.send(command.text, command.when, command.pictures);
+        } catch (const error& failure) {
+            if (failure.code() == errc::storage_error) tell(events::unsent{command.text});
+            throw;
         }
+        machine_.on(event::message);
     }
 
-    void obey(commands::send command) {
-        worker.send(std::move(command.text), command.when);
-        has_message_ = true;
-        is_held_ = false;
-    }
-
-    void obey(commands::stop command) {
-        focus_.reset();
-        is_stopping_ = task != session_task::none;
-        is_held_ = is_held_ || command.holds;
-        has_message_ = false;
+    void obey(const commands::stop& command) {
+        machine_.on(event::stop);
+        if (command.holds) machine_.on(event::hold);
         for (std::string& text : worker.stop_turn()) tell(events::unsent{std::move(text)});
     }
 
-    void obey(commands::pause /*command*/) {
-        focus_.reset();
-        is_held_ = is_pausing_ = true;
+    void obey(const commands::compact& command) {
+        focus_ = command.focus;
+        machine_.on(event::compaction_asked);
     }
 
-    void obey(commands::compact command) { focus_ = std::move(command.focus); }
-    void obey(commands::finish /*command*/) { is_finishing_ = true; }
+    void obey(const commands::post& command) { worker.post(command.event); }
+    void obey(const commands::answer& command) { link->answer(command); }
+    void obey(commands::pause /*command*/) { machine_.on(event::pause); }
+    void obey(commands::cancel_jobs /*command*/) { machine_.on(event::cancellation_asked); }
+    void obey(commands::finish /*command*/) { machine_.on(event::finish); }
 
-    void obey(commands::answer command) {
-        if (command.call_id == open_question_ && !answer_) answer_ = std::move(command.given);
+    void tell(auto happened) { link->push({"", std::move(happened)}); }
+
+    /// One task never follows another without a `none` between them.
+    void tell_task() {
+        const session_task now = status().task;
+        if (std::exchange(told_task_, now) != session_task::none) tell(events::task_changed{session_task::none});
+        if (now != session_task::none) tell(events::task_changed{now});
+        link->changed.notify_all();
     }
 
-    std::shared_ptr<session_events> queue;
-    whilst::agent worker;
-    session_task task = session_task::none;
-
-private:
-    agent_options connect(agent_options given) {
-        given.observer = std::make_shared<event_stream>(queue, "");
-        if (!given.approver) given.approver = std::bind_front(&impl::ask, this);
-        return given;
+    awaitable<void> take_actions() {
+        for (action next = machine_.next(); next != action::end; next = machine_.next()) {
+            tell_task();
+            co_await first_of(reporting_failure(next), until_broken_off());
+        }
     }
 
-    void tell(auto event) { queue->push({"", std::move(event)}); }
-    awaitable<void> changed() const { return queue->changed.wait(); }
-
-    /// True if the work was paused, and is to go on afterwards.
-    awaitable<bool> perform(session_task kind, awaitable<void> work) {
-        queue->is_waiting_for_jobs = is_stopping_ = is_pausing_ = false;
-        tell(events::task_changed{task = kind});
-        std::size_t first = 0;
-        std::function<void()> leave = [this] { tell(events::task_changed{task = session_task::none}); };
-        co_await finally(assign(first, first_of(reporting_failure(std::move(work)), until_pause())), std::move(leave));
-        co_return first == 1;
+    awaitable<void> until_broken_off() {
+        while (!machine_.breaks_off()) co_await link->changed.wait();
     }
 
-    // A turn that only waits for jobs loses nothing by a pause. One that is being stopped has to store that.
-    awaitable<void> until_pause() {
-        while (is_stopping_ || !(is_pausing_ || (focus_ && queue->is_waiting_for_jobs))) co_await changed();
-    }
-
-    awaitable<void> reporting_failure(awaitable<void> work) {
+    awaitable<void> reporting_failure(action chosen) {
         try {
-            co_await std::move(work);
+            if (chosen == action::wait) co_await wait_for_work();
+            if (chosen == action::turn) co_await take_turn();
+            if (chosen == action::compact) co_await compact();
+            if (chosen == action::cancel_jobs) co_await worker.jobs().async_cancel_all();
         } catch (const std::exception& failure) {
             const auto* known = dynamic_cast<const error*>(&failure);
             const std::string code = known != nullptr ? known->code() : "";
@@ -96,64 +110,36 @@ private:
             tell(events::failed{code, failure.what()});
             // Other failures may leave their input queued, and would recur at once.
             const bool may_recur = code != errc::model_failed && code != errc::turn_limit;
-            is_held_ = is_held_ || (task == session_task::turn && may_recur);
+            if (may_recur && chosen != action::compact) machine_.on(event::hold);
         }
     }
 
-    awaitable<void> take_turn(std::string prompt) {
-        run_result latest = co_await worker.async_run(std::move(prompt));
+    awaitable<void> wait_for_work() {
+        if (machine_.take_idle_notice()) tell(events::idle{std::exchange(since_idle_, {})});
+        while (machine_.is_held() && !link->is_closing) co_await link->changed.wait();
+        co_await worker.async_wait_for_work();
+        machine_.on(event::work_found);
+    }
+
+    awaitable<void> take_turn() {
+        run_result latest = co_await worker.async_run(std::exchange(prompt_, {}));
         if (!latest.text.empty()) since_idle_ = whole_.text = std::move(latest.text);
         whole_.usage += latest.usage;
         whole_.stopped = latest.stopped;
     }
 
-    awaitable<void> compact(std::string focus) {
-        const bool compacted = co_await worker.async_compact(std::move(focus));
-        if (!compacted && !is_stopping_) tell(events::notice{"there is nothing to compact"});
+    awaitable<void> compact() {
+        const bool compacted = co_await worker.async_compact(focus_);
+        if (!compacted && !machine_.is_stopping()) tell(events::notice{"there is nothing to compact"});
     }
 
-    void announce_idle() {
-        if (std::exchange(requests_at_idle_, queue->requests) == queue->requests) return;
-        tell(events::idle{std::exchange(since_idle_, {})});
-    }
-
-    awaitable<void> until_work() {
-        do {
-            while (is_held_ && !queue->is_closing) co_await changed();
-            co_await worker.async_wait_for_work();
-        } while (is_held_);
-    }
-
-    awaitable<void> until_commanded() {
-        while (!focus_ && !is_finishing_) co_await changed();
-    }
-
-    awaitable<void> until_answered() {
-        while (!answer_) co_await changed();
-    }
-
-    awaitable<approval> ask(const approval_request& request) {
-        const std::string subagent = request.agent_id == worker.conversation_id() ? "" : request.agent_id;
-        open_question_ = request.call_id;
-        answer_.reset();
-        queue->push({subagent, events::question{request}});
-        std::function<void()> close = [&] { queue->push({subagent, events::question_closed{request.call_id}}); };
-        co_await finally(until_answered(), std::move(close));
-        co_return *answer_;
-    }
-
+    session_machine& machine_ = link->machine;
     session_options options_;
-    run_result whole_;
+    session_task told_task_ = session_task::none;
+    std::string prompt_;
+    std::string focus_;
     std::string since_idle_;
-    std::uint64_t requests_at_idle_ = 0;
-    std::optional<std::string> focus_;  ///< Of a compaction that is yet to start.
-    std::string open_question_;
-    std::optional<approval> answer_;
-    bool has_message_ = false;  ///< One has been sent since the last turn began, perhaps too late for it.
-    bool is_held_ = false;
-    bool is_stopping_ = false;
-    bool is_pausing_ = false;
-    bool is_finishing_ = false;
+    run_result whole_;
 };
 
 session::session(const asio::any_io_executor& executor, agent_options agent, session_options options)
@@ -166,16 +152,14 @@ awaitable<run_result> session::run(state self, std::string prompt) {
     co_return co_await self->run(std::move(prompt));
 }
 
-void session::submit(session_command command) {
-    std::visit([this](auto& one) { state_->obey(std::move(one)); }, command);
-    state_->queue->changed.notify_all();
+void session::submit(const session_command& command) {
+    state_->submit(command);
 }
 
 awaitable<void> session::submit_with_room(state self, session_command command) {
-    for (;; co_await self->queue->changed.wait()) {
+    for (;; co_await self->link->changed.wait()) {
         try {
-            std::visit([&](const auto& one) { self->obey(one); }, command);
-            co_return self->queue->changed.notify_all();
+            co_return self->submit(command);
         } catch (const error& failure) {
             if (failure.code() != errc::inbox_full) throw;
         }
@@ -183,16 +167,29 @@ awaitable<void> session::submit_with_room(state self, session_command command) {
 }
 
 awaitable<void> session::await_events(state self) {
-    while (self->queue->waiting.empty()) co_await self->queue->changed.wait();
+    while (!self->link->has_events()) co_await self->link->changed.wait();
+}
+
+awaitable<void> session::await_idle(state self) {
+    session_link& link = *self->link;
+    while (!link.is_closing && (!link.machine.is_idle() || link.has_events())) co_await link.changed.wait();
+    if (link.is_closing) throw error(errc::agent_closed, "the agent is closed");
 }
 
 std::vector<session_event> session::take_events() {
-    state_->queue->changed.notify_all();
-    return std::exchange(state_->queue->waiting, {});
+    return state_->link->take();
 }
 
-session_task session::task() const {
-    return state_->task;
+void session::detach() {
+    state_->link->detach();
+}
+
+std::size_t session::attach() {
+    return state_->link->attach();
+}
+
+session_status session::status() const {
+    return state_->status();
 }
 
 agent& session::agent() {

@@ -77,7 +77,7 @@ struct agent_options {
     /// The mode and the sandbox. Null leaves everything to `policy`, and confines nothing.
     std::shared_ptr<whilst::confinement> confinement{};
     std::shared_ptr<change_tracker> checkpoints{};
-    /// Each write is compared with what it replaces, for `observer::on_change`.
+    /// Each write is compared with what it replaces, for `observer::on_change`, and first awaits `until_ready`.
     bool reports_changes = false;
     /// Where its commands run and its paths start: absolute, or relative to the workspace. Empty is the workspace.
     std::filesystem::path folder{};
@@ -139,6 +139,13 @@ public:
         return detail::launch(executor_, await_work(state_), std::forward<Token>(token));
     }
 
+    /// Reads the conversation now, in place of the first run, and gives a `conversation_summary` of it. Cancellable.
+    /// Fails with `storage_error`, `damaged_file` or `newer_format`.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_load(Token&& token = {}) {
+        return detail::launch(executor_, load(state_), std::forward<Token>(token));
+    }
+
     /// Stops the run in flight, deals with running work as `mode` says and releases the conversation. Afterwards the
     /// agent has no work on the executor. It cannot be cancelled, and may be called again.
     /// A coroutine that has itself been cancelled must await `ignore_cancellation()` before it can await this.
@@ -162,6 +169,8 @@ public:
     /// Stops the run or the compaction in flight as the user would, and takes back the queued messages. The
     /// conversation stores the turn as stopped, so no later run resumes it. Jobs run on.
     std::vector<std::string> stop_turn();
+    /// How many messages are queued. A close leaves them in the inbox, for the next run.
+    std::size_t unread_messages() const;
 
     /// These hold from the next request on. A name that is taken is an `invalid_configuration`.
     void add_tool(tool added);
@@ -180,6 +189,7 @@ private:
     static awaitable<run_result> run(state self, std::string prompt);
     static awaitable<bool> compact(state self, std::string focus);
     static awaitable<void> await_work(state self);
+    static awaitable<conversation_summary> load(state self);
     static awaitable<void> close(state self, close_mode mode);
 
     asio::any_io_executor executor_;

@@ -12,6 +12,10 @@ namespace commands {
 struct send {
     std::string text{};
     urgency when = urgency::immediate;
+    std::vector<picture> pictures{};
+};
+struct post {
+    host_event event{};
 };
 /// Stops the turn or the compaction, and takes back the messages that are still queued. Jobs run on.
 struct stop {
@@ -19,6 +23,8 @@ struct stop {
 };
 /// Breaks off the turn without calling it off, and starts no other until the next `send`.
 struct pause {};
+/// Pauses, and then stops every job, those from an earlier process too. A message that follows waits for that.
+struct cancel_jobs {};
 /// Compacts the history as soon as the model is not at work.
 struct compact {
     std::string focus{};
@@ -34,17 +40,28 @@ struct finish {};
 }  // namespace commands
 
 using session_command = std::variant<commands::send, commands::stop, commands::pause, commands::compact,
-                                     commands::answer, commands::finish>;
+                                     commands::answer, commands::finish, commands::post, commands::cancel_jobs>;
 
 enum class session_task { none, turn, compaction };
+
+/// How a session stands now. Its events tell the same, but only once they are taken.
+struct session_status {
+    session_task task = session_task::none;
+    bool is_waiting = false;    ///< The model has stopped, and the turn only waits for jobs.
+    bool is_asking = false;     ///< A question is open.
+    bool is_stopping = false;   ///< The task has been stopped, and has yet to end.
+    bool will_compact = false;  ///< A compaction has yet to start.
+};
 
 /// What a session tells its front end. Up to `notice`, these are `observer`'s.
 namespace events {
 
 struct request {};
+/// The pieces add up to the reply's text, even if the model does not stream.
 struct text {
     std::string piece;
 };
+/// It comes only if there are pieces to discard.
 struct text_discarded {};
 struct reply {
     whilst::message message;
@@ -56,6 +73,8 @@ struct call {
 struct result {
     tool_call call;
     whilst::message message;
+    bool is_placeholder = false;  ///< The call has made the job that a `job_started` told of.
+    bool reports_jobs = false;    ///< It is the JSON of a tool that looks at or steers jobs.
 };
 struct change {
     std::string call_id;
@@ -103,7 +122,7 @@ struct failed {
     std::string code;  ///< Empty if the failure has none.
     std::string message;
 };
-/// A stop has taken this message back.
+/// A stop has taken this message back, or it could not be stored.
 struct unsent {
     std::string text;
 };
@@ -123,13 +142,15 @@ struct session_event {
 struct session_options {
     /// Whether a failed turn ends the session with that failure. Otherwise it is an `events::failed`.
     bool ends_on_failure = false;
+    /// Only a message starts a turn. News that comes between turns waits for the next message.
+    bool only_on_messages = false;
 };
 
 /// An agent that is kept at work for a front end: commands go in, and events come out. It takes a turn whenever a
-/// message or a job's news calls for one. No event is dropped. Instead, a model request waits until the earlier events
-/// have been taken.
+/// message or a job's news calls for one.
 ///
-/// Its operations follow the same rules as the agent's.
+/// It begins with a view *attached*: no event is dropped, and a model request waits until the earlier events have been
+/// taken. Its operations follow the same rules as the agent's. Once it is destroyed, every question is refused.
 class session {
 public:
     /// It takes the place of the agent's observer and, unless there is one, of its approver.
@@ -143,8 +164,8 @@ public:
         return detail::launch(executor_, run(state_, std::move(prompt)), std::forward<Token>(token));
     }
 
-    /// Throws as `agent::send` does.
-    void submit(session_command command);
+    /// Throws as `agent::send` does. A message that cannot be stored also comes back as `events::unsent`.
+    void submit(const session_command& command);
     /// The same, but a message waits for room, in place of failing with `inbox_full`.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_submit(session_command command, Token&& token = {}) {
@@ -159,8 +180,29 @@ public:
     /// Oldest first. Closing the agent may add some.
     std::vector<session_event> take_events();
 
-    session_task task() const;
-    /// For its jobs, its id and its usage, and to close it.
+    /// Waits until every command so far has been carried out, no task is in progress and the events have been taken.
+    /// Cancellable. Fails with `agent_closed` after a close.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_wait_until_idle(Token&& token = {}) {
+        return detail::launch(executor_, await_idle(state_), std::forward<Token>(token));
+    }
+
+    /// Says that nobody takes events for now. It interrupts nothing: the agent is not held back, and a question stays
+    /// open. The latest 1 MiB of events is kept for `attach`.
+    void detach();
+    /// Makes the kept events ready to take, and then the open question, if there is one, even if it was told before.
+    /// Gives how many older events were dropped. It does nothing if a view is attached.
+    std::size_t attach();
+
+    /// As `agent::async_close`. Messages that the model has not read stay in the inbox.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_close(close_mode mode = close_mode::cancel, Token&& token = {}) {
+        return agent().async_close(mode, std::forward<Token>(token));
+    }
+
+    session_status status() const;
+    session_task task() const { return status().task; }
+    /// For its jobs, its id and its usage. Steer it only by commands, or the session will decide on stale facts.
     whilst::agent& agent();
 
 private:
@@ -170,6 +212,7 @@ private:
     static awaitable<run_result> run(state self, std::string prompt);
     static awaitable<void> submit_with_room(state self, session_command command);
     static awaitable<void> await_events(state self);
+    static awaitable<void> await_idle(state self);
 
     asio::any_io_executor executor_;
     state state_;

@@ -114,6 +114,9 @@ awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
         called_->effect == effect::writes || (called_->effect == effect::executes && how != confined::to_look);
     if (may_change_files && root.options().checkpoints)
         co_await root.options().checkpoints->before_change(root.jobs(), root.user_teller());
+    // A view that shows the file as it was must have seen the call before the write.
+    if (guest_.options().reports_changes && called_->effect == effect::writes)
+        co_await guest_.options().observer->until_ready();
     hook_context_ = std::move(hooks.additional_context);
 }
 

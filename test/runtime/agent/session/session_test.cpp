@@ -268,6 +268,8 @@ TEST_CASE_FIXTURE(session_rig, "a failure that would recur is told once, and wai
     REQUIRE(all<events::failed>().size() == 1);
     CHECK(all<events::failed>()[0].code == "storage_error");
     CHECK(error_from([&] { submit(commands::send{"Again."}); }).code() == "storage_error");
+    read();
+    CHECK(all<events::unsent>().at(0).text == "Again.");
     CHECK_FALSE(running.done());
 }
 
@@ -302,6 +304,223 @@ TEST_CASE_FIXTURE(session_rig, "a stopped compaction changes nothing") {
     CHECK(story() == "task_changed");
     submit(commands::send{"More."});
     CHECK(user_texts() == std::vector<std::string>{"Do the task.", "More."});
+}
+
+TEST_CASE_FIXTURE(session_rig, "a reply that was not streamed comes as text, and only text is discarded") {
+    model->then([](const model_request& request) -> awaitable<model_reply> {
+        request.on_retry("again");
+        model_reply reply;
+        reply.message.text = "whole";
+        co_return reply;
+    });
+    open();
+    CHECK(story() == "task_changed request notice text reply task_changed idle");
+    CHECK(all<events::text>().at(0).piece == "whole");
+}
+
+TEST_CASE_FIXTURE(session_rig, "a result says whether it is a job's placeholder, or a report on jobs") {
+    allow_everything();
+    model->call({job_call("j", "work"), call("l", "list_background_jobs"), call("g", "glob", {{"pattern", "*"}})});
+    open();
+    std::string kinds;
+    for (const auto& one : all<events::result>()) kinds += one.is_placeholder ? 'p' : one.reports_jobs ? 'r' : '-';
+    CHECK(kinds == "pr-");
+}
+
+TEST_CASE_FIXTURE(session_rig, "with changes reported, a file is not written until its call has been taken") {
+    allow_everything();
+    options.reports_changes = true;
+    reads_events = false;
+    model->call({call("w", "write_file", {{"path", "a"}, {"content", "x"}})});
+    open();
+    current->take_events();
+    settle();
+    CHECK(model->request_count() == 1);
+    CHECK_FALSE(workspace.has("a"));
+    read();
+    CHECK(workspace.has("a"));
+}
+
+TEST_CASE_FIXTURE(session_rig, "cancelling the jobs wakes no model, and a message that follows gets their ends") {
+    allow_everything();
+    model->call({job_call("j", "work")});
+    open();
+    current->submit(commands::cancel_jobs{});
+    SUBCASE("alone") {
+        const auto idle = start(current->async_wait_until_idle());
+        read();
+        CHECK(idle.done());
+        CHECK(model->request_count() == 2);
+    }
+    SUBCASE("with a message straight after") {}
+    submit(commands::send{"Well?"});
+    CHECK(model->request_count() == 3);
+    CHECK(events().at(0).at("status") == "cancelled");
+    CHECK(events("user_stopped").empty());
+}
+
+TEST_CASE_FIXTURE(session_rig, "a session is idle only once its turn is over and its events have been taken") {
+    will_hang();
+    open();
+    const auto idle = start(current->async_wait_until_idle());
+    SUBCASE("the turn ends") {
+        time->advance(std::chrono::hours(1));
+        settle();
+        CHECK_FALSE(idle.done());
+        read();
+        CHECK(idle.done());
+    }
+    SUBCASE("the agent is closed") {
+        run(current->async_close());
+        CHECK(error_from([&] { finish(idle); }).code() == "agent_closed");
+    }
+}
+
+TEST_CASE_FIXTURE(session_rig, "where only messages start turns, news waits for one") {
+    open("", {.only_on_messages = true});
+    for (const std::size_t requests : {0U, 1U}) {
+        submit(commands::post{{"push"}});
+        CHECK(model->request_count() == requests);
+        submit(commands::send{"Well?"});
+        CHECK(events("push").size() == requests + 1);
+    }
+}
+
+TEST_CASE_FIXTURE(session_rig, "a close leaves unread messages for the next session, unless a stop took them back") {
+    will_hang();
+    open();
+    submit(commands::send{"Unread."});
+    bool is_stopped = false;
+    SUBCASE("closed") {}
+    SUBCASE("stopped") {
+        submit(commands::stop{});
+        is_stopped = true;
+    }
+    run(current->async_close());
+    CHECK(current->agent().unread_messages() == (is_stopped ? 0 : 1));
+    options.conversation = current->agent().conversation_id();
+    options.executor = nullptr;
+    open("Go on.");
+    CHECK(std::ranges::count(user_texts(), "Unread.") == (is_stopped ? 0 : 1));
+}
+
+TEST_CASE_FIXTURE(session_rig, "detaching interrupts nothing, and attaching tells what has happened") {
+    model->then([this](const model_request& request) -> awaitable<model_reply> {
+        request.on_text("Let me");
+        co_await time->sleep(std::chrono::hours(1));
+        model_reply reply;
+        reply.message.text = "Let me";
+        co_return reply;
+    });
+    model->call({call("g", "glob", {{"pattern", "*"}})}).say("Found.");
+    open();
+    submit(commands::send{"Look."});
+    current->detach();
+    time->advance(std::chrono::hours(1));
+    until([&] { return current->task() == session_task::none; });
+    CHECK(model->request_count() == 3);
+    CHECK(current->take_events().empty());
+
+    CHECK(current->attach() == 0);
+    read();
+    CHECK(story().ends_with("request reply call result request text reply task_changed idle"));
+    CHECK(all<events::text_discarded>().empty());
+    CHECK(all<events::idle>().at(0).text == "Found.");
+}
+
+TEST_CASE_FIXTURE(session_rig, "detaching frees a request that waits for a view, and keeps the untaken events") {
+    reads_events = false;
+    open();
+    CHECK(model->request_count() == 0);
+    current->detach();
+    until([&] { return current->task() == session_task::none; });
+    current->attach();
+    read();
+    CHECK(story() == "task_changed request text reply task_changed idle");
+}
+
+TEST_CASE_FIXTURE(session_rig, "with no view, only the latest events are kept, and pieces of text are joined") {
+    constexpr std::size_t notices = 50;
+    model->then([](const model_request& request) -> awaitable<model_reply> {
+        for (std::size_t i = 0; i < notices; ++i) request.on_notice(std::string(100'000, 'x'));
+        for (int i = 0; i < 10'000; ++i) request.on_text("y");
+        model_reply reply;
+        reply.message.text = std::string(10'000, 'y');
+        co_return reply;
+    });
+    open("");
+    current->detach();
+    submit(commands::send{"Go."});
+    const std::size_t dropped = current->attach();
+    read();
+    const std::size_t kept = all<events::notice>().size();
+    CHECK((kept > 0 && kept <= 10));
+    CHECK(dropped >= notices - kept);
+    CHECK(all<events::text>().at(0).piece.size() == 10'000);
+    CHECK(current->attach() == 0);
+}
+
+TEST_CASE_FIXTURE(session_rig, "a question stays open with no view, and each view that attaches is told it once") {
+    const auto write = [](const char* id) { return call(id, "write_file", {{"path", id}, {"content", "x"}}); };
+    model->call({write("a"), write("b")});
+    open();
+    const auto questions_on_attach = [this] {
+        seen.clear();
+        current->attach();
+        read();
+        std::string ids;
+        for (const auto& one : all<events::question>()) ids += one.request.call_id;
+        return ids;
+    };
+    current->detach();
+    CHECK(questions_on_attach() == "a");
+    CHECK(questions_on_attach().empty());
+
+    current->detach();
+    submit(commands::answer{"a", {true}});
+    CHECK(current->status().is_asking);
+    CHECK(questions_on_attach() == "b");
+    CHECK(all<events::question_closed>().empty());
+    submit(commands::answer{"b", {true}});
+    CHECK((workspace.has("a") && workspace.has("b")));
+}
+
+// Under AddressSanitizer, this also shows that the subagent uses nothing of the session's.
+TEST_CASE_FIXTURE(session_rig, "a background subagent that outlives its session is refused, and is not held back") {
+    bool is_destroyed = false;
+    condition destroyed(executor());
+    std::string refusal;
+    const scripted_model::step play_both = [&](const model_request& request) -> awaitable<model_reply> {
+        model_reply reply;
+        reply.message.text = "Done.";
+        if (request.messages.front()->text != "Write.") co_return reply;
+        if (request.messages.back()->role == role::tool) {
+            refusal = request.messages.back()->text;
+            co_return reply;
+        }
+        while (!is_destroyed) co_await destroyed.wait();
+        reply.message.calls.push_back(call("w", "write_file", {{"path", "a"}, {"content", "x"}}));
+        co_return reply;
+    };
+    model->call({call("t", "task", {{"description", "Write."}, {"run_in_background", true}})});
+    model->then(play_both).then(play_both).then(play_both);
+    SUBCASE("its question comes later") {}
+    SUBCASE("its question is open") {
+        is_destroyed = true;
+    }
+    open();
+    until([&] { return read(), current->status().is_waiting && current->status().is_asking == is_destroyed; });
+    supervisor left = current->agent().jobs();
+    running.cancel();
+    until([&] { return running.done(); });
+    current.reset();
+
+    is_destroyed = true;
+    destroyed.notify_all();
+    until([&] { return left.running().empty(); });
+    CHECK(contains(refusal, "nobody can be asked"));
+    CHECK_FALSE(workspace.has("a"));
+    run(left.async_close());
 }
 
 }  // namespace
