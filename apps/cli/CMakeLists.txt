@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(MD4C REQUIRED IMPORTED_TARGET GLOBAL md4c)
 
-# Everything but main() is a library, so that the tests can link it.
+# Everything but main.cpp is a library, so that the tests can link it.
 whilst_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(whilst_cli STATIC ${sources})

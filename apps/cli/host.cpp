@@ -1,7 +1,5 @@
 #include "apps/cli/host.hpp"
 
-#include <whilst/text.hpp>
-
 #include <csignal>
 
 #include <sys/resource.h>
@@ -17,6 +15,11 @@ std::optional<std::uint64_t> raise_descriptor_limit() {
     const auto before = std::exchange(limit.rlim_cur, limit.rlim_max);
     if (::setrlimit(RLIMIT_NOFILE, &limit) != 0) return std::nullopt;
     return before;
+}
+
+awaitable<int> then_succeed(awaitable<void> work) {
+    co_await std::move(work);
+    co_return exit_status::done;
 }
 
 }  // namespace
@@ -47,6 +50,10 @@ awaitable<int> host::interruptibly(awaitable<int> work) {
         status = report(failure);
     }
     co_return status;
+}
+
+awaitable<int> host::interruptibly(awaitable<void> work) {
+    return interruptibly(then_succeed(std::move(work)));
 }
 
 awaitable<bool> host::print(std::string bytes) {
@@ -83,7 +90,12 @@ awaitable<int> host::supervise(awaitable<int> command) {
 
 // Later signals are still caught, so an impatient second Ctrl-C cannot cut the clean-up short.
 awaitable<void> host::watch_signals() {
-    signal_ = co_await signals_.async_wait(asio::use_awaitable);
+    const int number = co_await signals_.async_wait(asio::use_awaitable);
+    note_signal(number);
+}
+
+void host::note_signal(int number) {
+    if (signal_ == 0) signal_ = number;
     screen_.close_question(false);
     signalled_.notify_all();
 }
@@ -103,7 +115,7 @@ awaitable<void> host::write_result(int status) {
     outcome_.status = status;
     if (signal_ != 0) {
         outcome_.status = exit_status::after_signal(signal_);
-        outcome_.error = nullptr;
+        outcome_.failure.reset();
         outcome_.fail(error("signal", signal_ == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM"));
     }
     lines_->finish(outcome_);

@@ -1,11 +1,8 @@
 #pragma once
 
 #include "apps/cli/exit_status.hpp"
-#include "apps/cli/frontends/json_lines/json_lines_output.hpp"
+#include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "apps/cli/terminal/console.hpp"
-#include "apps/cli/terminal/output.hpp"
-
-#include <whilst/agent.hpp>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -18,8 +15,8 @@ public:
     host();
 
     /// Makes stdout JSON lines, which take the place of the timeline and the answer, and end with a `result`.
-    void use_json_lines() { lines_ = std::make_shared<json_lines_output>(out_); }
-    /// Null unless they are in use.
+    void use_json_lines() { lines_ = std::make_unique<json_lines_output>(out_); }
+    /// Null unless JSON lines are in use.
     json_lines_output* lines() { return lines_.get(); }
 
     /// Runs `command`, and the loop until it has no work left. Gives the command's exit status, or a signal's.
@@ -27,6 +24,7 @@ public:
 
     /// Runs `work` until it finishes or a signal comes, and reports its failure. Gives an exit status.
     awaitable<int> interruptibly(awaitable<int> work);
+    awaitable<int> interruptibly(awaitable<void> work);
     /// Writes to stdout and waits for the reader. False once nothing more can be written.
     awaitable<bool> print(std::string bytes);
     /// Tells the user of a failure, and gives its exit status.
@@ -35,8 +33,9 @@ public:
     void print_answer(std::string answer);
     run_outcome& outcome() { return outcome_; }
 
-    /// SIGINT or SIGTERM, or 0 if neither has come.
+    /// The first signal that has come, or 0. SIGINT and SIGTERM are watched here, and a front end may note others.
     int signal() const { return signal_; }
+    void note_signal(int number);
     awaitable<void> until_signalled();
     output& out() { return out_; }
 
@@ -60,7 +59,7 @@ private:
     output out_;
     output err_;
     console screen_;
-    std::shared_ptr<json_lines_output> lines_;
+    std::unique_ptr<json_lines_output> lines_;
     run_outcome outcome_;
 };
 

@@ -84,6 +84,11 @@ std::vector<pid_t> children_of(pid_t parent);
 /// Its arguments, with spaces between them.
 std::string command_line_of(pid_t process);
 
+/// Whether this process or an ancestor holds the pipe open for writing, so that its end may never come. An ancestor
+/// that cannot be inspected counts as holding it, unless a nearer one has neither end: then the pipe was not handed
+/// down from there. Without that exception, init would count for every user but root.
+bool may_ancestor_write_to(int pipe);
+
 /// Has the kernel send SIGKILL to a process group once these close, as they do however this process ends. The kernel
 /// holds the group itself, not its number, so no later group can be hit.
 std::array<descriptor, 2> kill_group_on_close(pid_t group);

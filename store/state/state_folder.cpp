@@ -129,6 +129,15 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     return found->folder;
 }
 
+path nearest_with_state(file_system& files, const path& home, const path& workspace) {
+    for (path folder = workspace;; folder = folder.parent_path()) {
+        auto found = bound_to_path(files, home, folder);
+        if (!found) found = left_by_rename(files, home, files.identity(folder));
+        if (found ? has_state(files, found->folder) : has_unbound_state(files, home, folder)) return folder;
+        if (!folder.has_relative_path()) return {};
+    }
+}
+
 // The folder has its default name, by which it is found even if a power cut takes the binding.
 void make_state_folder(file_system& files, const path& folder, const path& workspace) {
     if (binding_of(files, folder)) return;

@@ -23,6 +23,10 @@ struct binding {
 /// path, this binds the state to it, and no other folder has a claim any more. Throws `storage_error`.
 path find_state_folder(file_system& files, const path& home, const path& workspace);
 
+/// `workspace`, or else the nearest folder above it, that has jobs or conversations. Empty if none has. It only looks,
+/// and binds nothing. Throws as `binding_of` does.
+path nearest_with_state(file_system& files, const path& home, const path& workspace);
+
 /// Makes the folder that `find_state_folder` gave, and binds it, unless that has been done.
 void make_state_folder(file_system& files, const path& folder, const path& workspace);
 

@@ -1,15 +1,13 @@
 #include "apps/cli/assembly/assembly.hpp"
 
-#include "apps/cli/assembly/governance.hpp"
-#include "apps/cli/host.hpp"
 #include "apps/cli/settings/mcp_settings.hpp"
 #include "apps/cli/terminal/approval.hpp"
+#include "store/base/paths.hpp"
 #include "store/records/output_log.hpp"
 
+#include <whilst/slurm.hpp>
+#include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/standard.hpp>
-#include <whilst/workspace.hpp>
-
-#include <fmt/format.h>
 
 namespace whilst::cli {
 namespace {
@@ -20,22 +18,16 @@ event_format event_format_of(const setting& format) {
     return event_format::json;
 }
 
-// A skill's instructions send the model to the files beside them.
-void open_skill_folders(storage& place) {
-    for (const auto& skill : tools::find_skills(place, folders_of_user(), [](std::string_view) {})) {
-        std::error_code missing;
-        const auto folder = canonical(skill.folder, missing);
-        const auto way = folder.lexically_relative(skill.root);
-        if (!way.empty() && *way.begin() != "..") place.read_only_folders.push_back(folder);
-    }
-}
-
 }  // namespace
 
 tools::user_folders folders_of_user() {
     const char* home = std::getenv("HOME");
     std::error_code missing;
     return {std::filesystem::canonical(home != nullptr ? home : "", missing), user_settings_path().parent_path()};
+}
+
+std::vector<tools::found_skill> skills_of(const storage& place) {
+    return tools::find_skills(place, folders_of_user(), [](std::string_view) {});
 }
 
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace) {
@@ -53,10 +45,9 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
         options.processes.max_log_bytes = bytes->whole_number(store::output_log::smallest_cap, tebibyte);
     }
     if (const auto turns = settings.find({"--max-turns"})) options.max_turns = turns->whole_number(1, million);
-    options.learns_window = !settings.find({"--context-tokens"});
-    if (const auto window = settings.find({"--context-tokens"})) {
-        options.context_tokens = window->whole_number(0, 1000 * million);
-    }
+    const auto window = settings.find({"--context-tokens"});
+    if (window) options.context_tokens = window->whole_number(0, 1000 * million);
+    options.learns_window = !window;
     if (const auto format = settings.find({"--event-format"})) options.event_format = event_format_of(*format);
     if (const auto stall = settings.find({"--stall-after"})) options.processes.stall_after = stall->seconds();
 
@@ -66,71 +57,53 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     return options;
 }
 
-std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http_model_options provider,
-                                     const agent_options& agent) {
-    if (agent.learns_window) remember_windows(provider, agent.storage.state_home);
-    return make_http_model(executor, std::move(provider));
+void add_executors(const asio::any_io_executor& executor, agent_options& options, const policy_in_force& in_force) {
+    const supervisor_options shared{
+        .storage = options.storage, .processes = options.processes, .secrets = options.secrets};
+    std::map<std::string, std::string> descriptions;
+    for (const auto& [name, cluster] : in_force.clusters) {
+        options.executors[name] = make_slurm_executor(executor, shared, cluster.arguments);
+        descriptions[name] = cluster.description;
+    }
+    for (tool& one : options.tools) {
+        if (one.spec.name == "shell") tools::offer_executors(one, descriptions);
+    }
 }
 
-assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp_server_options> more_servers) {
-    const auto executor = program.executor();
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    auto options = assemble_agent(settings, asked.workspace);
-    governance in_force = govern(options, settings, asked);
-    add_executors(executor, options, in_force);
-    auto saved = std::make_shared<tools::checkpoints>(options.storage, options.confinement);
+std::shared_ptr<model> assembled_agent::connect_model(const asio::any_io_executor& executor) const {
+    http_model_options chosen = provider;
+    if (options.learns_window) remember_windows(chosen, options.storage.state_home);
+    return make_http_model(executor, std::move(chosen));
+}
+
+std::shared_ptr<mcp_client> assembled_agent::connect_servers(const workspace& home, problem_handler on_problem) const {
+    return make_mcp_client(home.get_executor(), in_force.servers, settings, options, std::move(on_problem));
+}
+
+assembled_agent assemble(const invocation& asked) {
+    assembled_agent parts{configuration::load(asked.flags, asked.workspace)};
+    parts.options = assemble_agent(parts.settings, asked.workspace);
+    parts.in_force = apply_policy_settings(parts.options, parts.settings, asked);
+    return parts;
+}
+
+assembled_agent assemble_for_session(const asio::any_io_executor& executor, const invocation& asked) {
+    assembled_agent parts = assemble(asked);
+    agent_options& options = parts.options;
+    add_executors(executor, options, parts.in_force);
+    const auto saved = std::make_shared<tools::checkpoints>(options.storage, options.confinement);
     options.briefings.push_back(saved->briefing());
-    saved->set_enabled(options.confinement->mode() == mode::automatic || asked.command == command::interactive);
     options.checkpoints = saved;
-    options.processes.descriptor_limit = program.descriptor_limit();
-    open_skill_folders(options.storage);
-    http_model_options provider = choose_model(settings);
-    options.model = connect_model(executor, provider, options);
-    options.conversation = asked.conversation;
+    // A skill's instructions send the model to the files beside them.
+    for (const auto& skill : skills_of(options.storage)) {
+        const auto folder = without_links(skill.folder);
+        if (lies_in(folder, skill.root)) options.storage.read_only_folders.push_back(folder);
+    }
+    parts.provider = choose_model(parts.settings);
+    options.model = parts.connect_model(executor);
+    options.reports_changes = asked.command != command::run;
     if (asked.yes) options.approver = approve_everything;
-    for (mcp_server_options& one : more_servers) {
-        if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
-            in_force.servers.push_back(std::move(one));
-    }
-    const auto report = std::make_shared<problem_handler>(
-        [&program](std::string_view line) { program.screen().entry(tone::urgent, "whilst:", line); });
-    auto servers = make_mcp_client(executor, std::move(in_force.servers), settings, options,
-                                   [report](std::string_view line) { (*report)(line); });
-    return {std::move(options),
-            std::move(in_force.warnings),
-            std::move(saved),
-            asked.yes || !in_force.mode_source.empty(),
-            asked.yes || asked.flags.contains("--mode"),
-            std::move(provider),
-            std::move(servers),
-            report};
-}
-
-awaitable<void> assembled_agent::restore_mode() {
-    if (is_mode_given || options.conversation.empty()) co_return;
-    conversation_summary past;
-    try {
-        past = co_await describe_conversation(options.storage, options.conversation);
-    } catch (const error&) {
-        // The agent is about to open it, and will say what is wrong.
-    }
-    confinement& sandbox = *options.confinement;
-    if (!past.mode || (is_mode_chosen && sandbox.mode() <= *past.mode)) co_return;
-    is_mode_chosen = true;
-    if (*past.mode == sandbox.mode()) co_return;
-    sandbox.set_mode(*past.mode);
-    if (past.mode == mode::automatic) checkpoints->set_enabled(true);
-    warnings.push_back(fmt::format("the conversation goes on in {} mode; --mode changes that", to_string(*past.mode)));
-}
-
-awaitable<void> assembled_agent::start_servers() {
-    if (!servers) co_return;
-    co_await servers->start();
-    servers->add_to(options);
-}
-
-awaitable<void> assembled_agent::stop_servers() const {
-    if (servers) co_await servers->close();
+    return parts;
 }
 
 }  // namespace whilst::cli

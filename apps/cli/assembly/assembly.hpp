@@ -2,17 +2,12 @@
 
 #include "apps/cli/settings/command_line.hpp"
 #include "apps/cli/settings/configuration.hpp"
+#include "apps/cli/settings/policy_settings.hpp"
 
-#include <whilst/agent.hpp>
-#include <whilst/http_model.hpp>
-#include <whilst/mcp.hpp>
-#include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/context.hpp>
 
 /// The one place where configuration becomes an agent's options. These throw `usage_error`.
 namespace whilst::cli {
-
-class host;
 
 /// Where the parts of a choice of model came from, for people.
 struct model_sources {
@@ -32,34 +27,49 @@ http_model_options options_of(const saved_provider& saved, const configuration& 
 
 std::string_view name_of(model_api api);
 
-tools::user_folders folders_of_user();
+std::vector<std::string> names_of(std::span<const listed_model> models);
 
-/// All but the model, the observer and the approver, which depend on the command.
+tools::user_folders folders_of_user();
+/// The skills that can be used. `whilst doctor` names those that cannot.
+std::vector<tools::found_skill> skills_of(const storage& place);
+
+/// The limits and the standard tools, without a model or a policy.
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace);
 
-struct assembled_agent {
-    agent_options options;              ///< With an approver only for `--yes`.
-    std::vector<std::string> warnings;  ///< Lines for stderr.
-    std::shared_ptr<tools::checkpoints> checkpoints;
-    bool is_mode_chosen = false;
-    bool is_mode_given = false;  ///< By `--mode` or `--yes`, which win over a continued conversation's.
-    http_model_options provider;
-    std::shared_ptr<mcp_client> servers;  ///< Null if there are none.
-    /// Told of a server that fails. At first it writes to stderr.
-    std::shared_ptr<problem_handler> on_server_problem;
+struct policy_in_force {
+    std::vector<rule> rules;
+    std::vector<std::string> hooks;     ///< A line for each, with its source.
+    std::vector<std::string> warnings;  ///< Lines for the user about what is ignored.
+    confinement_options sandbox;
+    std::vector<mcp_server_options> servers;
+    std::map<std::string, cluster_setting> clusters;
+    std::string mode_source;  ///< Empty if nothing has chosen a mode.
 
-    /// Puts a continued conversation back in the mode that it was in, unless the settings now name a stricter one.
-    awaitable<void> restore_mode();
-
-    /// Starts the MCP servers and adds their tools to `options`. Whatever follows, await `stop_servers` afterwards.
-    awaitable<void> start_servers();
-    awaitable<void> stop_servers() const;
+    /// Of two servers with one name, the first that is added holds.
+    void add_server(mcp_server_options server);
 };
 
-std::shared_ptr<model> connect_model(const asio::any_io_executor& executor, http_model_options provider,
-                                     const agent_options& agent);
+/// Gives an agent, which has its tools, the rules, hooks and added folders of the flags and settings, and an audit log.
+policy_in_force apply_policy_settings(agent_options& options, const configuration& settings, const invocation& asked);
 
-/// The whole agent that the flags and the settings describe, for any front end. It starts no conversation.
-assembled_agent assemble(host& program, const invocation& asked, std::vector<mcp_server_options> more_servers = {});
+/// Gives the agent the configured executors, and its shell the means to use them.
+void add_executors(const asio::any_io_executor& executor, agent_options& options, const policy_in_force& in_force);
+
+struct assembled_agent {
+    configuration settings;
+    agent_options options;
+    policy_in_force in_force{};
+    http_model_options provider{};
+
+    /// A model that asks `provider`.
+    std::shared_ptr<model> connect_model(const asio::any_io_executor& executor) const;
+    /// The MCP servers, not yet started. Null if there are none.
+    std::shared_ptr<mcp_client> connect_servers(const workspace& home, problem_handler on_problem) const;
+};
+
+/// Loads the settings, and gives an agent with its tools and its policy.
+assembled_agent assemble(const invocation& asked);
+/// The same with all else that a conversation needs: executors, checkpoints, a model and, for `--yes`, an approver.
+assembled_agent assemble_for_session(const asio::any_io_executor& executor, const invocation& asked);
 
 }  // namespace whilst::cli

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace whilst::cli {
 namespace {
 
@@ -40,7 +38,7 @@ model_api api_of_setting(const setting& api) {
     return model_api::chat;
 }
 
-// With no API named. Anthropic's key is not sent to an address that was meant for another provider.
+// Decides the API if none is named. Anthropic's key is not sent to an address that was meant for another provider.
 bool implies_anthropic(const configuration& settings) {
     const auto origin = origin_of_setting(settings.find({"--base-url"}));
     if (anthropic_provider.is_at(origin)) return true;
@@ -80,14 +78,17 @@ void guard_api(const configuration& settings, const setting& api, const setting&
                     api.source, key.source, url.source, api.value));
 }
 
-/// The strongest file wins each header and each field.
+bool is_same_address(std::string_view one, std::string_view other) {
+    return one.substr(0, one.find_last_not_of('/') + 1) == other.substr(0, other.find_last_not_of('/') + 1);
+}
+
 // A file's headers may hold the credentials for its own address, which no other may be sent.
 bool names_another_url(const settings_file& file, const setting& url) {
     const auto* own = file.root.if_contains("base_url");
-    const auto bare = [](std::string_view text) { return text.substr(0, text.find_last_not_of('/') + 1); };
-    return own != nullptr && own->is_string() && bare(own->get_string()) != bare(url.value);
+    return own != nullptr && own->is_string() && !is_same_address(own->get_string(), url.value);
 }
 
+/// The strongest file wins each header and each field.
 void add_extras(http_model_options& options, const configuration& settings, const setting& url) {
     for (const auto& file : settings.files()) {
         if (file.is_claude_codes()) continue;
@@ -170,10 +171,9 @@ std::optional<setting> key_for(const model_provider& provider, const configurati
 bool saved_provider_holds(const configuration& settings) {
     const auto& saved = settings.saved();
     if (!saved) return false;
-    const auto bare = [](std::string_view text) { return text.substr(0, text.find_last_not_of('/') + 1); };
     const auto url = settings.find({"--base-url", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"});
     if (url)
-        return bare(url->value) == bare(saved->base_url) &&
+        return is_same_address(url->value, saved->base_url) &&
                !settings.find({"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "DEEPSEEK_API_KEY"});
     if (const auto api = settings.find({"--api"})) {
         if ((api->value == "anthropic") != (options_of(*saved, settings).api == model_api::anthropic)) return false;
@@ -200,6 +200,12 @@ http_model_options choose_saved(const configuration& settings, model_sources& so
 
 std::string_view name_of(model_api api) {
     return api == model_api::anthropic ? "anthropic" : api == model_api::responses ? "responses" : "chat";
+}
+
+std::vector<std::string> names_of(std::span<const listed_model> models) {
+    std::vector<std::string> names(models.size());
+    std::ranges::transform(models, names.begin(), &listed_model::name);
+    return names;
 }
 
 http_model_options options_of(const saved_provider& saved, const configuration& settings) {

@@ -1,8 +1,39 @@
 #pragma once
 
+#include "apps/cli/host.hpp"
+#include "apps/cli/settings/command_line.hpp"
+
+#include <whilst/tools/checkpoints.hpp>
+
+/// The program's commands, each of which gives an exit status.
 namespace whilst::cli {
 
-/// The whole `whilst` program. Returns its exit status.
-int run_program(int argc, const char* const* argv);
+/// A mistake in the configuration is found before any state is written.
+awaitable<int> run_task(host& program, const invocation& asked);
+int run_interactively(const invocation& asked);
+awaitable<int> run_acp_agent(host& program, const invocation& asked);
+awaitable<int> run_demo(host& program, const invocation& asked);
+
+/// These need no model.
+awaitable<int> run_conversations_command(host& program, const invocation& asked);
+awaitable<int> run_jobs_command(host& program, const invocation& asked);
+awaitable<int> run_undo_command(host& program, const invocation& asked);
+awaitable<int> run_doctor_command(host& program, const invocation& asked);
+int run_trust_command(const invocation& asked);
+
+/// Asks for a provider, a key and a model, tries them, and saves them.
+int run_setup_command(const invocation& asked);
+/// Offers to do that if no model is configured at all. It needs a terminal.
+void offer_setup(const invocation& asked);
+
+/// For a `whilst jobs run` that is refused before it has a workspace: has `asked.job_name` mean no job.
+awaitable<int> clear_job_name(host& program, const invocation& asked);
+/// Prints a job's output so far, or with `follow` up to its end.
+awaitable<int> print_job_logs(host& program, supervisor& jobs, job_record job, bool follow);
+
+/// Asks a question. The second argument is the answer if nobody can be asked.
+using undo_confirmation = std::function<awaitable<bool>(std::string, bool)>;
+/// Lists what taking back the last turn would change, asks `confirm`, and does it. It fails if nothing was undone.
+awaitable<int> undo_last_turn(tools::checkpoints& saved, supervisor& jobs, console& screen, undo_confirmation confirm);
 
 }  // namespace whilst::cli

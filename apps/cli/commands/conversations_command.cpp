@@ -1,11 +1,7 @@
-#include "apps/cli/commands/conversations_command.hpp"
-
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/workspace.hpp"
+#include "apps/cli/commands/commands.hpp"
+#include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/layout.hpp"
-#include "store/base/fields.hpp"
-
-#include <whilst/text.hpp>
-#include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
 
@@ -45,32 +41,23 @@ std::string conversations_table(const std::vector<conversation_summary>& all, st
     return layout_table(rows, width);
 }
 
-std::string_view message_label(const json::object& said) {
-    if (said.at("role") == "assistant") return "[MODEL]";
-    if (said.at("role") == "tool") return "[RESULT]";
-    const auto from = store::optional_field<std::string>(said, "from");
-    if (from == "event") return "[EVENT]";
-    return from == "runtime" ? "[RUNTIME]" : "[USER]";
-}
-
-std::string message_text(const json::object& said) {
-    using store::field;
-    const auto words = field<std::string>(said, "text");
-    const auto* calls = said.if_contains("calls");
-    std::string shown;
-    if (!words.empty() || calls == nullptr) shown = fmt::format("{}\n{}", message_label(said), layout_quote(words));
-    if (calls == nullptr) return shown;
-    for (const auto& call : calls->as_array()) {
-        shown += fmt::format("[TOOL] {}\n{}", text::printable(excerpt(field<std::string>(call.as_object(), "name"))),
-                             layout_quote(field<std::string>(call.as_object(), "arguments")));
-    }
-    return shown;
+std::string_view message_label(const json::value& said) {
+    if (field(said, "role") == "assistant") return "[MODEL]";
+    if (field(said, "role") == "tool") return "[RESULT]";
+    if (field(said, "from") == "event") return "[EVENT]";
+    return field(said, "from") == "runtime" ? "[RUNTIME]" : "[USER]";
 }
 
 std::string transcript_text(const transcript& read) {
     std::string shown = fmt::format("conversation {}: {}, last changed {} ago\n", read.summary.id,
                                     conversation_state(read.summary), layout_age(read.summary.modified_at));
-    for (const auto& said : read.messages) shown += message_text(said.as_object());
+    for (const json::value& said : read.messages) {
+        const std::string_view words = string_of(field(said, "text"));
+        const auto calls = calls_in(said);
+        if (!words.empty() || calls.empty()) shown += fmt::format("{}\n{}", message_label(said), layout_quote(words));
+        for (const tool_call& call : calls)
+            shown += fmt::format("[TOOL] {}\n{}", text::printable(excerpt(call.name)), layout_quote(call.arguments));
+    }
     return shown;
 }
 
@@ -80,15 +67,14 @@ std::string transcript_json(transcript read) {
     return layout_json(whole) + '\n';
 }
 
-awaitable<int> print_conversations(host& program, const invocation& asked) {
-    const storage place{.workspace = asked.workspace};
+awaitable<int> print_conversations(host& program, const invocation& asked, const workspace& home) {
+    const storage& place = home.options().storage;
     std::string shown;
     if (!asked.id.empty()) {
         transcript read = co_await read_conversation(place, asked.id);
         shown = asked.json ? transcript_json(std::move(read)) : transcript_text(read);
     } else {
-        problem_handler warn = [&](std::string_view line) { program.screen().entry(tone::urgent, "whilst:", line); };
-        const auto all = co_await list_conversations(place, std::move(warn));
+        const auto all = co_await list_conversations(place, home.options().on_problem);
         shown = asked.json ? conversations_json(all) : conversations_table(all, program.out().columns());
     }
     co_await program.print(std::move(shown));
@@ -97,9 +83,9 @@ awaitable<int> print_conversations(host& program, const invocation& asked) {
 
 }  // namespace
 
-int run_conversations_command(const invocation& asked) {
-    host program;
-    return program.run(program.interruptibly(print_conversations(program, asked)));
+awaitable<int> run_conversations_command(host& program, const invocation& asked) {
+    const workspace home = open_plain_workspace(program, asked.workspace);
+    co_return co_await work_and_leave(program, home, print_conversations(program, asked, home));
 }
 
 }  // namespace whilst::cli

@@ -1,23 +1,14 @@
-#include "apps/cli/commands/doctor.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/assembly/governance.hpp"
-#include "apps/cli/exit_status.hpp"
-#include "apps/cli/host.hpp"
-#include "apps/cli/settings/mcp_settings.hpp"
-#include "apps/cli/settings/private_files.hpp"
+#include "apps/cli/assembly/workspace.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
 #include "runtime/policy/approvals.hpp"
 #include "runtime/sandbox/sandbox.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
 
-#include <whilst/text.hpp>
-
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/asio/io_context.hpp>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <iostream>
 
@@ -74,17 +65,23 @@ report_lines settings_lines(const configuration& settings) {
     return lines;
 }
 
-/// Runs a confined command, and gives whether it had mounts of its own.
-awaitable<bool> try_sandbox(processes helpers, const agent_options& agent) {
-    sandbox_rules rules = *agent.confinement->rules_for(confined::to_look);
-    rules.read_only.push_back(rules.temporary_folder);
-    helper_spec spec{.script = R"([ -w "$TMPDIR" ])"};
-    spec.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
-    const helper_result ran = co_await helpers.async_run(std::move(spec));
-    co_return ran.status == job_status::failed;
+/// Runs a confined command, and gives whether it had mounts of its own. If it cannot run, the sandbox has an obstacle.
+awaitable<bool> try_sandbox(processes helpers, confinement& modes) {
+    if (!modes.obstacle().empty()) co_return false;
+    try {
+        sandbox_rules rules = *modes.rules_for(confined::to_look);
+        rules.read_only.push_back(rules.temporary_folder);
+        helper_spec spec{.script = R"([ -w "$TMPDIR" ])"};
+        spec.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
+        const helper_result ran = co_await helpers.async_run(std::move(spec));
+        co_return ran.status == job_status::failed;
+    } catch (const error& cause) {
+        modes.sandbox().give_up(cause.what());
+        co_return false;
+    }
 }
 
-report_lines sandbox_lines(const governance& in_force, const agent_options& agent) {
+report_lines sandbox_lines(const policy_in_force& in_force, const agent_options& agent, bool has_mounts) {
     confinement& sandbox = *agent.confinement;
     report_lines lines{fmt::format("mode {} ({}): {}", to_string(sandbox.mode()),
                                    in_force.mode_source.empty() ? "the default" : in_force.mode_source,
@@ -92,20 +89,6 @@ report_lines sandbox_lines(const governance& in_force, const agent_options& agen
     if (const auto remembered = remembered_mode(agent.storage); remembered && in_force.mode_source.empty()) {
         lines.push_back(fmt::format("in the terminal and in editors: {}, as was chosen there", to_string(*remembered)));
     }
-    asio::io_context context(1);
-    const processes commands(context.get_executor(), agent.storage);
-    bool has_mounts = false;
-    const auto note_outcome = [&](const std::exception_ptr& failure, bool outcome) {
-        has_mounts = outcome;
-        commands.async_close([](const std::exception_ptr&) {});
-        try {
-            if (failure) std::rethrow_exception(failure);
-        } catch (const std::exception& cause) {
-            sandbox.sandbox().give_up(cause.what());
-        }
-    };
-    if (sandbox.obstacle().empty()) asio::co_spawn(context, try_sandbox(commands, agent), note_outcome);
-    context.run();
     if (!sandbox.obstacle().empty())
         return {lines.front(), "commands cannot be confined, so plan and auto ask: " + sandbox.obstacle()};
     constexpr int scoping_level = 6;
@@ -122,7 +105,7 @@ report_lines sandbox_lines(const governance& in_force, const agent_options& agen
     return lines;
 }
 
-report_lines rule_lines(const governance& in_force, const agent_options& agent) {
+report_lines rule_lines(const policy_in_force& in_force, const agent_options& agent) {
     constexpr std::array verbs{"allow", "ask", "deny"};
     report_lines lines;
     for (const rule& one : in_force.rules) {
@@ -137,22 +120,11 @@ report_lines rule_lines(const governance& in_force, const agent_options& agent) 
     return lines;
 }
 
-awaitable<int> try_servers(host& program, const configuration& settings, const governance& in_force,
-                           const agent_options& agent, report_lines& lines) {
-    const auto client = make_mcp_client(program.executor(), in_force.servers, settings, agent, {});
-    if (!client) co_return 0;
-    co_await first_of(client->start(), program.until_signalled());
-    lines = client->describe();
-    co_await client->close();
-    co_return 0;
-}
-
-}  // namespace
-
-int run_doctor_command(const invocation& asked) {
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    agent_options agent = assemble_agent(settings, asked.workspace);
-    const governance in_force = govern(agent, settings, asked);
+awaitable<int> examine(const workspace& home, assembled_agent& parts) {
+    agent_options& agent = parts.options;
+    const policy_in_force& in_force = parts.in_force;
+    // The rules decide which files the instructions may bring in.
+    agent.policy = home.options().policy;
     const auto problems = std::make_shared<notice_list>();
     problems->lines = in_force.warnings;
     agent.observer = problems;
@@ -160,12 +132,10 @@ int run_doctor_command(const invocation& asked) {
     const tools::user_folders user = folders_of_user();
     tools::instructions_section(user)(agent);
     tools::skills_section(user)(agent);
-    report_lines instructions;
-    for (const auto& file : tools::instruction_files(agent.storage, user)) instructions.push_back(file);
+    const auto instructions = tools::instruction_files(agent.storage, user);
     report_lines skills;
-    for (const auto& one : tools::find_skills(agent.storage, user, [](std::string_view) {})) {
+    for (const auto& one : skills_of(agent.storage))
         skills.push_back(fmt::format("{} ({})", one.name, one.folder.native()));
-    }
 
     const auto section = [&](std::string_view title, const report_lines& lines) {
         std::cout << title << (lines.empty() ? ": none\n" : ":\n");
@@ -175,20 +145,31 @@ int run_doctor_command(const invocation& asked) {
         }
     };
     section("Workspace", {agent.storage.workspace, "state in " + agent.storage.state_folder().native()});
-    section("Model", model_lines(settings, agent));
-    section("Settings", settings_lines(settings));
-    section("Instructions", instructions);
+    section("Model", model_lines(parts.settings, agent));
+    section("Settings", settings_lines(parts.settings));
+    section("Instructions", report_lines(instructions.begin(), instructions.end()));
     section("Skills", skills);
-    section("Sandbox", sandbox_lines(in_force, agent));
+    const bool has_mounts = co_await try_sandbox(home.jobs().processes(), *agent.confinement);
+    section("Sandbox", sandbox_lines(in_force, agent, has_mounts));
     section("Rules", rule_lines(in_force, agent));
     section("Hooks", in_force.hooks);
     report_lines servers;
     std::cout.flush();
-    host program;
-    program.run(try_servers(program, settings, in_force, agent, servers));
+    if (const auto client = parts.connect_servers(home, {})) {
+        std::function<void()> describe = [&] { servers = client->describe(); };
+        co_await finally(finally(client->start(), std::move(describe)), client->close());
+    }
     section("MCP servers", servers);
     section("Problems", problems->lines);
-    return exit_status::done;
+    co_return exit_status::done;
+}
+
+}  // namespace
+
+awaitable<int> run_doctor_command(host& program, const invocation& asked) {
+    assembled_agent parts = assemble(asked);
+    const workspace home = open_workspace(program, parts.options, problems_to_stderr(program));
+    co_return co_await work_and_leave(program, home, examine(home, parts));
 }
 
 }  // namespace whilst::cli

@@ -1,7 +1,9 @@
 #include "apps/cli/commands/job_layout.hpp"
 
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/terminal/console.hpp"
+#include "store/base/json_fields.hpp"
+
+#include <whilst/error.hpp>
 
 #include <fmt/format.h>
 
@@ -14,9 +16,9 @@ std::string exit_cell(const job_record& job) {
     return "-";
 }
 
+/// What the job's executor has noted under `key`, such as a node.
 std::string located(const job_record& job, const char* key) {
-    const json::value* found = job.locator.if_contains(key);
-    return found != nullptr && found->is_string() ? excerpt(found->get_string()) : "";
+    return excerpt(string_of(field(job.locator, key)));
 }
 
 /// Such as `on gpu at n1`. Empty for a local job.
@@ -27,13 +29,9 @@ std::string place_of_job(const job_record& job) {
 
 }  // namespace
 
-table_row job_table_heading() {
-    return {"HANDLE", "STATE", "AGE", "EXIT", "COMMAND"};
-}
-
 bool is_paused(const job_record& job, const supervisor& jobs) {
-    const bool runs_here = job.spec.on.empty() && job.spec.kind != shell_kind;
-    return !job.end && runs_here && !job.lives_by_claim && !jobs.is_attended(job.id());
+    const bool runs_in_agent = job.spec.on.empty() && job.spec.kind != shell_kind;
+    return !job.end && runs_in_agent && !job.lives_by_claim && !jobs.is_attended(job.id());
 }
 
 std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
@@ -95,34 +93,6 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);
     return details;
-}
-
-int job_exit_status(const job_end& end) {
-    constexpr int highest = 255;
-    if (end.status == job_status::completed) return exit_status::done;
-    const int status =
-        end.signal ? exit_status::after_signal(std::min(*end.signal, highest)) : end.exit_code.value_or(0);
-    return status > 0 && status <= highest ? status : exit_status::failed;
-}
-
-std::string prune_summary(const prune_report& report) {
-    std::string summary = fmt::format("Removed {} ({}), {} and {}.\n", layout_count(report.logs, "log"),
-                                      layout_count(report.log_bytes, "byte"), layout_count(report.records, "record"),
-                                      layout_count(report.drafts, "draft"));
-    const auto add_kept = [&](std::size_t count, std::string_view cause) {
-        if (count > 0) summary += fmt::format("Kept {} {}.\n", count, cause);
-    };
-    add_kept(report.running, "still running");
-    add_kept(report.undelivered, "whose end the model has yet to hear of");
-    add_kept(report.unreadable, "whose record or conversation cannot be read");
-    return summary;
-}
-
-json::object prune_json(const prune_report& report) {
-    return {{"removed_logs", report.logs},         {"removed_log_bytes", report.log_bytes},
-            {"removed_records", report.records},   {"removed_drafts", report.drafts},
-            {"kept_running", report.running},      {"kept_undelivered", report.undelivered},
-            {"kept_unreadable", report.unreadable}};
 }
 
 }  // namespace whilst::cli

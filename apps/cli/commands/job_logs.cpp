@@ -1,6 +1,4 @@
-#include "apps/cli/commands/job_logs.hpp"
-
-#include <whilst/text.hpp>
+#include "apps/cli/commands/commands.hpp"
 
 #include <fmt/format.h>
 
@@ -21,9 +19,8 @@ public:
     awaitable<void> add(output_slice slice) {
         if (slice.offset > offset_) {
             co_await flush();
-            program_.screen().entry(tone::urgent, "whilst:",
-                                    fmt::format("{} bytes were dropped here: the log keeps only its start and its end",
-                                                slice.offset - offset_));
+            program_.screen().warn(fmt::format("{} bytes were dropped here: the log keeps only its start and its end",
+                                               slice.offset - offset_));
         }
         offset_ = std::max(offset_, slice.next_offset());
         if (!program_.out().is_terminal()) {
@@ -57,29 +54,25 @@ private:
     bool mid_line_ = false;
 };
 
-awaitable<void> learn_end(supervisor& live, job_record& job) {
-    job = co_await live.async_wait(job.id());
-}
-
 // The keeper is asked, and not the file, whose middle moves whenever the cap is reached.
-awaitable<void> print_running(log_printer& printer, supervisor& live, job_record& job, bool follow) {
+awaitable<void> print_running(log_printer& printer, supervisor& jobs, job_record& job, bool follow) {
     const auto timer = real_clock();
     std::optional<std::uint64_t> written_at_first;
     while (!job.end && printer.has_reader()) {
-        auto slice = co_await live.async_read(job.id(), printer.offset(), log_piece);
+        auto slice = co_await jobs.async_read(job.id(), printer.offset(), log_piece);
         if (!written_at_first) written_at_first = slice.total;
         const bool paused = slice.bytes.empty();
         co_await printer.add(std::move(slice));
         if (!follow && (paused || printer.offset() >= *written_at_first)) co_return;
-        if (paused) co_await first_of(learn_end(live, job), timer->sleep(follow_interval));
+        if (paused) co_await first_of(assign(job, jobs.async_wait(job.id())), timer->sleep(follow_interval));
     }
 }
 
 /// Gives what is amiss with the log, if anything.
-awaitable<std::string> print_ended(log_printer& printer, supervisor& live, const job_record& job) {
+awaitable<std::string> print_ended(log_printer& printer, supervisor& jobs, const job_record& job) {
     const std::uint64_t total = job.end.value().output_bytes;
     while (printer.offset() < total && printer.has_reader()) {
-        auto slice = co_await live.async_read(job.id(), printer.offset(), log_piece);
+        auto slice = co_await jobs.async_read(job.id(), printer.offset(), log_piece);
         if (slice.is_expired) {
             co_return fmt::format("the log of {0} has expired or was removed; whilst jobs show {0} has its result",
                                   job.handle);
@@ -94,11 +87,11 @@ awaitable<std::string> print_ended(log_printer& printer, supervisor& live, const
 
 }  // namespace
 
-awaitable<int> print_job_logs(host& program, supervisor& live, job_record job, bool follow) {
+awaitable<int> print_job_logs(host& program, supervisor& jobs, job_record job, bool follow) {
     log_printer printer(program, job);
-    co_await print_running(printer, live, job, follow);
+    co_await print_running(printer, jobs, job, follow);
     std::string problem;
-    if (job.end) problem = co_await print_ended(printer, live, job);
+    if (job.end) problem = co_await print_ended(printer, jobs, job);
     co_await printer.flush();
     if (!problem.empty()) throw error(errc::storage_error, problem);
     co_return exit_status::done;

@@ -1,21 +1,18 @@
-#include "apps/cli/commands/setup.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/exit_status.hpp"
-#include "apps/cli/settings/private_files.hpp"
-#include "apps/cli/terminal/questions.hpp"
-
-#include <whilst/text.hpp>
+#include "apps/cli/commands/commands.hpp"
+#include "apps/cli/terminal/input.hpp"
+#include "runtime/model/failure.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/io_context.hpp>
 #include <fmt/format.h>
 
-#include <array>
-#include <charconv>
+#include <csignal>
 #include <iostream>
+
+#include <termios.h>
+#include <unistd.h>
 
 namespace whilst::cli {
 namespace {
@@ -40,24 +37,75 @@ constexpr std::array known_providers{
 
 constexpr std::size_t most_models_shown = 25;
 
+// A signal handler can reach only globals.
+termios modes_with_echo{};
+
+void echo_and_die(int number) {
+    ::tcsetattr(STDIN_FILENO, TCSANOW, &modes_with_echo);
+    std::ignore = std::signal(number, SIG_DFL);
+    std::ignore = std::raise(number);
+}
+
+class echo_off {
+public:
+    echo_off() : is_terminal_(::tcgetattr(STDIN_FILENO, &modes_with_echo) == 0) {
+        if (!is_terminal_) return;
+        for (const int number : {SIGINT, SIGTERM}) std::ignore = std::signal(number, echo_and_die);
+        termios modes = modes_with_echo;
+        modes.c_lflag = (modes.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL;
+        ::tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+    }
+    echo_off(const echo_off&) = delete;
+    echo_off& operator=(const echo_off&) = delete;
+    ~echo_off() {
+        if (!is_terminal_) return;
+        ::tcsetattr(STDIN_FILENO, TCSANOW, &modes_with_echo);
+        for (const int number : {SIGINT, SIGTERM}) std::ignore = std::signal(number, SIG_DFL);
+    }
+
+private:
+    bool is_terminal_;
+};
+
+/// Blocks, so it is for use before the loop runs. Gives `usual` for an empty answer, and throws at the end of input.
+std::string ask_line(std::string_view question, std::string_view usual = {}) {
+    std::cout << text::printable(question) << (usual.empty() ? "" : " [" + text::printable(usual) + "]") << ": "
+              << std::flush;
+    std::string line;
+    if (!std::getline(std::cin, line)) {
+        std::cout << '\n';
+        throw usage_error("no answer was given, so nothing is saved");
+    }
+    const auto answer = trimmed(line);
+    return std::string(answer.empty() ? usual : answer);
+}
+
+bool ask_yes_or_no(std::string_view question, bool usual) {
+    for (;;) {
+        const std::string word = typed_id(ask_line(std::string(question) + (usual ? " [Y/n]" : " [y/N]")));
+        if (word.empty()) return usual;
+        if (word == "y" || word == "yes") return true;
+        if (word == "n" || word == "no") return false;
+    }
+}
+
 void tell_user(std::string_view line) {
     std::cout << text::printable(line) << '\n' << std::flush;
 }
 
-/// From 0, if `answer` is a number from 1 to `count`.
+/// The index of the item that `answer` chooses, if it is a number from 1 to `count`.
 std::optional<std::size_t> place_in_menu(std::string_view answer, std::size_t count) {
-    std::size_t number = 0;
-    const auto parsed = std::from_chars(answer.data(), answer.data() + answer.size(), number);
-    if (parsed.ptr != answer.data() + answer.size() || number == 0 || number > count) return std::nullopt;
-    return number - 1;
+    const std::size_t number = text::parse_number<std::size_t>(answer).value_or(0);
+    return number == 0 || number > count ? std::nullopt : std::optional(number - 1);
 }
 
-void run_to_end(const std::function<awaitable<void>()>& work) {
+/// There is no `host`, since its handler would keep Ctrl-C from ending a question.
+void run_to_end(awaitable<void> work) {
     asio::io_context context(1);
-    std::exception_ptr outcome;
-    asio::co_spawn(context, work, [&outcome](const std::exception_ptr& failure) { outcome = failure; });
+    asio::co_spawn(context, std::move(work), [](const std::exception_ptr& failure) {
+        if (failure) std::rethrow_exception(failure);
+    });
     context.run();
-    if (outcome) std::rethrow_exception(outcome);
 }
 
 std::string ask_for_address() {
@@ -82,8 +130,9 @@ std::string ask_for_address() {
 
 /// People paste keys with their quotes, or as a line of a .env file.
 std::string ask_for_key(bool is_needed) {
+    const echo_off hidden;
     for (;;) {
-        std::string key = ask_secret(is_needed ? "API key (not shown)" : "API key (not shown; Enter for none)");
+        std::string key = ask_line(is_needed ? "API key (not shown)" : "API key (not shown; Enter for none)");
         for (const std::string_view start : {"_KEY=", "_TOKEN=", "Bearer "}) {
             if (const auto at = key.find(start); at != std::string::npos) key.erase(0, at + start.size());
         }
@@ -101,21 +150,20 @@ std::vector<std::string> names_of_models(http_model_options& options) {
         http_model_options tried = options;
         tried.base_url = address;
         try {
-            run_to_end([&] { return assign(models, list_models(tried)); });
+            run_to_end(assign(models, list_models(tried)));
             options.base_url = address;
             problem.clear();
             break;
         } catch (const error& failure) {
-            if (boost::contains(failure.what(), "HTTP 401")) throw;
+            const auto* refusal = dynamic_cast<const model_failure*>(&failure);
+            const unsigned status = refusal != nullptr ? refusal->details().status : 0;
+            if (status == 401) throw;
             if (problem.empty()) problem = failure.what();
-            if (typed.ends_with("/v1") || !boost::contains(problem, "HTTP 404")) break;
+            if (typed.ends_with("/v1") || status != 404) break;
         }
     }
     if (!problem.empty()) tell_user("Its models could not be listed: " + problem);
-    std::vector<std::string> names;
-    names.reserve(models.size());
-    for (auto& one : models) names.push_back(std::move(one.name));
-    return names;
+    return names_of(models);
 }
 
 std::string ask_for_model(const std::vector<std::string>& all) {
@@ -160,7 +208,7 @@ std::optional<saved_provider> try_a_provider(const invocation& asked) {
         if (chosen.model.empty()) options.model = chosen.model = ask_for_model(names_of_models(options));
         chosen.base_url = options.base_url;
         tell_user(fmt::format("Asking {}...", chosen.model));
-        run_to_end([&] { return show_a_reply(options); });
+        run_to_end(show_a_reply(options));
     } catch (const error& failure) {
         if (failure.code() == errc::invalid_configuration && !std::cin) throw;
         tell_user(fmt::format("That did not work: {}", failure.what()));

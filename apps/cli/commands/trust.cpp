@@ -1,20 +1,12 @@
-#include "apps/cli/commands/trust.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/exit_status.hpp"
-#include "apps/cli/settings/policy_settings.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/settings/trust_store.hpp"
-#include "store/base/files.hpp"
 #include "store/base/json_fields.hpp"
-
-#include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <iostream>
 
 namespace whilst::cli {
@@ -37,7 +29,8 @@ std::string describe_grants(const settings_file& file, const file_policy& given,
     for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
     for (const auto& [name, one] : given.clusters)
         grants += trust_entry("the executor " + name, fmt::format("sbatch {}", fmt::join(one.arguments, " ")));
-    // As it is written, which names the variables that it would be given and shows none of their values.
+    // A server is shown as it is written, which names the variables that it would be given and shows none of their
+    // values.
     const json::value root = file.root;
     for (const auto& one : given.servers) {
         grants += trust_entry(

@@ -1,15 +1,11 @@
-#include "apps/cli/commands/undo.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/assembly/governance.hpp"
 #include "apps/cli/assembly/workspace.hpp"
-#include "apps/cli/host.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/terminal/approval.hpp"
+#include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 
 #include <fmt/format.h>
-
-#include <map>
 
 namespace whilst::cli {
 namespace {
@@ -36,74 +32,61 @@ void list_for_undo(console& screen, tone colour, std::string_view verb, std::spa
 }
 
 void say_limits_of(const tools::undo_plan& plan, console& screen) {
-    const auto warn = [&](const std::string& line) { screen.entry(tone::urgent, "whilst:", line); };
     list_for_undo(screen, tone::urgent, "  unsaved", plan.unsaved);
     if (!plan.unsaved.empty())
-        warn("what is unsaved was changed or removed, but is ignored or too large, so undo cannot restore it");
+        screen.warn("what is unsaved was changed or removed, but is ignored or too large, so undo cannot restore it");
     if (!plan.head_before.empty())
-        warn(fmt::format("HEAD was moved from {}; undo changes only files, not branches or commits", plan.head_before));
+        screen.warn(
+            fmt::format("HEAD was moved from {}; undo changes only files, not branches or commits", plan.head_before));
     if (plan.is_empty()) return;
-    if (plan.is_unfinished) warn("that turn was cut short, so this also lists what was done after it");
+    if (plan.is_unfinished) screen.warn("that turn was cut short, so this also lists what was done after it");
     if (plan.is_earlier) {
-        warn(fmt::format("these changes are from {} ago: the turns since have changed no file that undo covers",
-                         layout_age(plan.began_at)));
+        screen.warn(fmt::format("these changes are from {} ago: the turns since have changed no file that undo covers",
+                                layout_age(plan.began_at)));
     }
 }
 
 awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string question, bool otherwise) {
     if (says_yes) co_return true;
-    terminal_approver person(screen);
-    const auto answer = co_await person.confirm(std::move(question));
-    if (!answer && !otherwise) screen.entry(tone::bad, "whilst:", "nothing was undone; --yes does it all the same");
-    co_return answer.value_or(otherwise);
-}
-
-awaitable<int> undo_and_report(host& program, const invocation& asked, tools::checkpoints& saved,
-                               supervisor& commands) {
-    undo_confirmation confirm = std::bind_front(confirm_on_terminal, std::ref(program.screen()), asked.yes);
-    const bool is_undone = co_await undo_last_turn(saved, commands, program.screen(), std::move(confirm));
-    co_return is_undone ? exit_status::done : exit_status::failed;
-}
-
-awaitable<int> undo_in_workspace(host& program, const invocation& asked) {
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    agent_options agent = assemble_agent(settings, asked.workspace);
-    govern(agent, settings, asked);
-    tools::checkpoints saved(agent.storage, agent.confinement);
-    const workspace home = open_workspace(program, agent, problems_to_stderr(program));
-    co_return co_await work_and_leave(program, home, undo_and_report(program, asked, saved, home.jobs()));
+    if (!has_keyboard()) {
+        if (!otherwise) screen.complain("nothing was undone; --yes does it all the same");
+        co_return otherwise;
+    }
+    const std::string answer = co_await ask_on_terminal(screen, question + " [y/N]", nullptr);
+    co_return typed_id(answer) == "y" || typed_id(answer) == "yes";
 }
 
 }  // namespace
 
-awaitable<bool> undo_last_turn(tools::checkpoints& saved, supervisor& commands, console& screen,
-                               undo_confirmation confirm) {
-    tools::undo_plan plan = co_await saved.plan_undo(commands);
+awaitable<int> undo_last_turn(tools::checkpoints& saved, supervisor& jobs, console& screen, undo_confirmation confirm) {
+    tools::undo_plan plan = co_await saved.plan_undo(jobs);
     list_for_undo(screen, tone::good, "  restore", plan.restored);
     list_for_undo(screen, tone::bad, "  remove ", plan.removed);
     list_for_undo(screen, tone::urgent, "  leave  ", plan.left);
-    if (!plan.left.empty())
-        screen.entry(tone::quiet, "whilst:", "what is left has changed since the turn, or was not in its checkpoint");
+    if (!plan.left.empty()) screen.note("what is left has changed since the turn, or was not in its checkpoint");
     say_limits_of(plan, screen);
     if (plan.is_empty()) {
-        screen.entry(tone::quiet, "whilst:", "there is nothing to undo");
-        co_return false;
+        screen.note("there is nothing to undo");
+        co_return exit_status::failed;
     }
     std::string question = plan.is_redo ? "Take back the last undo?"
                                         : fmt::format("Undo {} turn, with any edits of yours during it?",
                                                       plan.is_earlier ? "that earlier" : "the last");
     const bool is_wanted = co_await confirm(std::move(question), !plan.is_unfinished && !plan.is_earlier);
-    if (!is_wanted) co_return false;
-    plan = co_await saved.undo(commands, std::move(plan));
+    if (!is_wanted) co_return exit_status::failed;
+    plan = co_await saved.undo(jobs, std::move(plan));
     screen.entry(tone::good, "whilst:",
                  fmt::format("undid {}; undo again to take that back",
                              layout_count(plan.restored.size() + plan.removed.size(), "file")));
-    co_return true;
+    co_return exit_status::done;
 }
 
-int run_undo_command(const invocation& asked) {
-    host program;
-    return program.run(undo_in_workspace(program, asked));
+awaitable<int> run_undo_command(host& program, const invocation& asked) {
+    assembled_agent parts = assemble(asked);
+    tools::checkpoints saved(parts.options.storage, parts.options.confinement);
+    const workspace home = open_workspace(program, parts.options, problems_to_stderr(program));
+    const undo_confirmation confirm = std::bind_front(confirm_on_terminal, std::ref(program.screen()), asked.yes);
+    co_return co_await work_and_leave(program, home, undo_last_turn(saved, home.jobs(), program.screen(), confirm));
 }
 
 }  // namespace whilst::cli

@@ -1,16 +1,107 @@
-#include "apps/cli/demo/demo_scenes.hpp"
-
+#include "apps/cli/demo/demo.hpp"
+#include "apps/cli/terminal/console.hpp"
 #include "apps/cli/terminal/input.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <charconv>
 
 namespace whilst::cli {
 namespace {
+
+constexpr const char* sample_program = R"sh(echo "$(seq 2 "$1" | factor | grep -c '^[0-9]*: [0-9]*$') primes up to $1"
+)sh";
+
+constexpr const char* sample_test = R"sh(sleep 0.5  # stands in for a slow test
+known=(0 4 25 168 1229)
+[ "$(bash primes.sh $((10 ** $1)))" = "${known[$1]} primes up to $((10 ** $1))" ] && echo "test $1 passed"
+)sh";
+
+constexpr const char* sample_build = R"sh(case $1 in  # the pauses stand in for work
+    docs) pause=0.09 ;;
+    arm) pause=0.6 ;;
+    x86) pause=0.15 ;;
+    *) pause=3 ;;
+esac
+for percent in 0 10 20 30 40 50 60 70 80 90; do
+    echo "$percent%"
+    sleep "$pause"
+done
+echo "built $1"
+)sh";
+
+constexpr const char* sample_release = R"sh(echo >>runs
+sleep 0.5  # stands in for an upload
+echo "released with receipt $RANDOM, on run $(wc -l <runs) of this script"
+)sh";
+
+/// What a request holds, sorted. Like any model, a scripted one knows nothing else of the run.
+struct sightings {
+    sightings(const model_request& request) {  // NOLINT(*-explicit-*): a script takes this in place of its request.
+        std::map<std::string, std::string> tool_of_call;
+        for (const auto& one : request.messages) {
+            if (one->is_error) throw error(errc::model_failed, "the demo cannot go on: " + one->text);
+            for (const auto& call : one->calls) tool_of_call[call.id] = call.name;
+            if (one->role == role::tool) results.emplace_back(tool_of_call.at(one->call_id), one->text);
+            if (one->role != role::user) continue;
+            if (!one->text.starts_with('{')) {
+                said.push_back(one->text);
+            } else if (auto event = json::parse(one->text).at("runtime_event"); event.at("kind") == "background_job") {
+                ends.push_back(std::move(event));
+            }
+        }
+    }
+
+    /// The results of the calls of one tool, oldest first.
+    std::vector<std::string> results_of(std::string_view tool) const {
+        std::vector<std::string> found;
+        for (const auto& [name, result] : results) {
+            if (name == tool) found.push_back(result);
+        }
+        return found;
+    }
+
+    std::vector<std::string> said;                             ///< By the user.
+    std::vector<json::value> ends;                             ///< The events of jobs that have ended.
+    std::vector<std::pair<std::string, std::string>> results;  ///< A tool's name, and what it gave.
+};
+
+message saying(std::string text, std::vector<tool_call> calls = {}) {
+    return {.role = role::assistant, .text = std::move(text), .calls = std::move(calls)};
+}
+
+tool_call shell_call(std::string_view command, bool in_background) {
+    const json::object arguments{{"command", command}, {"run_in_background", in_background}};
+    return {.name = "shell", .arguments = json::serialize(arguments)};
+}
+
+tool_call call_with(std::string tool, std::string_view argument, std::string_view value) {
+    json::object arguments;
+    arguments[argument] = value;
+    return {.name = std::move(tool), .arguments = json::serialize(arguments)};
+}
+
+std::string string_at(const json::value& object, std::string_view key) {
+    return std::string(object.at(key).as_string());
+}
+
+double seconds_of(const json::value& end) {
+    return end.at("duration_ms").to_number<double>() / 1000;
+}
+
+/// The last line of output in a job's event, or in the reply to a query.
+std::string last_output_of(const json::value& job) {
+    const json::value& result = job.at("result");
+    return std::string(last_line_of(result.is_null() ? string_at(job, "output") : string_at(result, "content")));
+}
+
+void expect_status(const json::value& job, std::string_view status) {
+    if (string_at(job, "status") == status) return;
+    throw error(errc::model_failed, fmt::format("the demo cannot go on: {} is {}, not {}: {}", string_at(job, "handle"),
+                                                string_at(job, "status"), status, last_output_of(job)));
+}
 
 /// Runs the same tests in both ways, and times each by the clock.
 class timed_comparison {
@@ -52,7 +143,7 @@ private:
 
 std::string account_of(const json::value& end) {
     expect_status(end, "completed");
-    return fmt::format("{} took {:.1f} s: {}.", string_at(end, "handle"), seconds_of(end), last_line_of(end));
+    return fmt::format("{} took {:.1f} s: {}.", string_at(end, "handle"), seconds_of(end), last_output_of(end));
 }
 
 std::string last_word_of(std::string_view sentence) {
@@ -87,7 +178,7 @@ message change_course(const sightings& seen) {
 
 int percent_of(const json::value& job) {
     if (job.at("status") == "completed") return 100;
-    const auto line = last_line_of(job);
+    const auto line = last_output_of(job);
     int percent = 0;
     std::from_chars(line.data(), line.data() + line.size(), percent);
     return percent;
@@ -151,13 +242,6 @@ message release_once(const sightings& seen) {
 
 }  // namespace
 
-scene crash_scene() {
-    return {.title = "The agent is killed, and its pipeline finishes without it",
-            .prompt = "Build, test and publish the release.",
-            .script = release_once,
-            .crashes = true};
-}
-
 std::vector<scene> demo_scenes() {
     return {{.title = "Four jobs side by side, against one after another",
              .prompt = "Run the four tests in both ways, and time them.",
@@ -174,7 +258,18 @@ std::vector<scene> demo_scenes() {
             {.title = "Three jobs at different speeds",
              .prompt = "Build x86, arm and docs. When the first ends, cancel the slowest.",
              .script = cancel_the_laggard},
-            crash_scene()};
+            {.title = "The agent is killed, and its pipeline finishes without it",
+             .prompt = "Build, test and publish the release.",
+             .script = release_once,
+             .crashes = true}};
+}
+
+std::map<std::string, std::string> demo_files() {
+    return {{"README.md", "primes.sh counts the primes up to a limit.\n"},
+            {"primes.sh", sample_program},
+            {"test.sh", sample_test},
+            {"build.sh", sample_build},
+            {"release.sh", sample_release}};
 }
 
 }  // namespace whilst::cli

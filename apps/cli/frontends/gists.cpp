@@ -6,18 +6,8 @@
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace whilst::cli {
 namespace {
-
-std::string first_line_and_count(std::string_view text) {
-    text = trimmed(text);
-    if (text.empty()) return "(no output)";
-    const auto more = std::ranges::count(text, '\n');
-    const auto first = excerpt(text.substr(0, text.find('\n')));
-    return more == 0 ? first : fmt::format("{} (+{} line{})", first, more, more == 1 ? "" : "s");
-}
 
 std::string how_it_ended(const job_end& end, duration elapsed) {
     if (end.status == job_status::skipped) return excerpt(trimmed(end.content));
@@ -29,38 +19,49 @@ std::string how_it_ended(const job_end& end, duration elapsed) {
 
 }  // namespace
 
-json::object arguments_of(const tool_call& call) {
+json::value arguments_of(const tool_call& call) {
     boost::system::error_code malformed;
     json::value arguments = json::parse(call.arguments, malformed);
-    return arguments.is_object() ? std::move(arguments.get_object()) : json::object();
+    if (!arguments.is_object()) arguments = call.arguments;
+    return arguments;
+}
+
+std::vector<tool_call> calls_in(const json::value& stored) {
+    std::vector<tool_call> calls;
+    for (const json::value& call : items_of(field(stored, "calls"))) {
+        const auto part = [&call](const char* name) { return std::string(string_of(field(call, name))); };
+        calls.push_back({part("id"), part("name"), part("arguments")});
+    }
+    return calls;
 }
 
 std::string gist_of(const tool_call& call) {
-    const json::object arguments = arguments_of(call);
+    const json::value arguments = arguments_of(call);
     for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
-        const auto* field = arguments.if_contains(name);
-        if (field != nullptr && field->is_string()) return excerpt(field->get_string());
+        if (field(arguments, name).is_string()) return excerpt(string_of(field(arguments, name)));
     }
     return excerpt(call.arguments);
 }
 
-// The job tools reply in JSON, of which a person wants each job's handle and status.
-std::string gist_of_result(const std::string& text) {
+std::string gist_of_text(std::string_view text) {
+    text = trimmed(text);
+    if (text.empty()) return "(no output)";
+    const auto more = std::ranges::count(text, '\n');
+    const auto first = excerpt(text.substr(0, text.find('\n')));
+    return more == 0 ? first : fmt::format("{} (+{} line{})", first, more, more == 1 ? "" : "s");
+}
+
+// The job tools reply in JSON, of which a person wants each job's handle and status. A hook may have replaced that.
+std::string gist_of(const events::result& result) {
     boost::system::error_code not_json;
-    const auto reply = text.starts_with(R"({"job)") ? json::parse(text, not_json) : json::value();
-    if (!reply.is_object()) return first_line_and_count(text);
-    const auto* listed = reply.get_object().if_contains("jobs");
+    const json::value reply = result.reports_jobs ? json::parse(result.message.text, not_json) : json::value();
+    if (!reply.is_object()) return gist_of_text(result.message.text);
     std::string gist;
-    for (const auto& job : listed != nullptr && listed->is_array() ? listed->get_array() : json::array(1, reply)) {
-        const auto* fields = job.if_object();
-        if (fields == nullptr) continue;
-        const auto piece = [&](const char* name) {
-            const auto* found = fields->if_contains(name);
-            return found != nullptr && found->is_string() ? trimmed(found->get_string()) : std::string_view();
-        };
-        const auto output = piece("output");
-        gist += fmt::format("{}{} {}{}{}", gist.empty() ? "" : "; ", piece("handle"), piece("status"),
-                            output.empty() ? "" : ": ", output.substr(output.rfind('\n') + 1));
+    for (const json::value& job :
+         field(reply, "jobs").is_array() ? items_of(field(reply, "jobs")) : std::span(&reply, 1)) {
+        const std::string_view output = last_line_of(string_of(field(job, "output")));
+        gist += fmt::format("{}{} {}{}{}", gist.empty() ? "" : "; ", string_of(field(job, "handle")),
+                            string_of(field(job, "status")), output.empty() ? "" : ": ", output);
     }
     return gist.empty() ? "no jobs" : excerpt(gist);
 }
@@ -69,18 +70,26 @@ std::string title_of(const job_record& job) {
     return job.spec.name.empty() ? job.handle : job.handle + ' ' + job.spec.name;
 }
 
+std::string gist_of_start(const job_record& job, std::string_view title) {
+    return fmt::format("{} {}: {}", job.queued ? "queued" : "started", title, excerpt(job.spec.command));
+}
+
 std::string gist_of_end(const job_record& job, std::string_view title) {
     return fmt::format("{} {}: {} ({})", to_string(job.status()), title, excerpt(job.spec.command),
                        how_it_ended(job.end.value(), job.elapsed()));
 }
 
-std::string gist_of_news(const json::value& event) {
-    const bool stalled = event.at("kind") == "job_stalled";
-    if (!stalled && event.at("kind") != "job_output") return {};
-    const auto shown = trimmed(event.at(stalled ? "output" : "line").as_string());
-    const char* verb = !stalled ? "says" : event.at("reason") == "prompt" ? "asks" : "is silent after";
-    return fmt::format("{} {}: {}", event.at("handle").as_string().c_str(), verb,
-                       shown.empty() ? "(no output)" : excerpt(shown.substr(shown.rfind('\n') + 1)));
+std::vector<std::string> gists_of_news(const events::delivered& batch) {
+    std::vector<std::string> gists;
+    for (const json::value& event : batch.events) {
+        const bool stalled = field(event, "kind") == "job_stalled";
+        if (!stalled && field(event, "kind") != "job_output") continue;
+        const std::string_view line = last_line_of(string_of(field(event, stalled ? "output" : "line")));
+        const char* verb = !stalled ? "says" : field(event, "reason") == "prompt" ? "asks" : "is silent after";
+        gists.push_back(fmt::format("{} {}: {}", string_of(field(event, "handle")), verb,
+                                    line.empty() ? "(no output)" : excerpt(line)));
+    }
+    return gists;
 }
 
 }  // namespace whilst::cli

@@ -1,50 +1,66 @@
 #include "apps/cli/frontends/session_view.hpp"
 
 namespace whilst::cli {
+namespace {
 
-bool concerns_user(const session_event& event) {
-    return event.subagent.empty() || std::holds_alternative<events::call>(event.what) ||
-           std::holds_alternative<events::result>(event.what) || std::holds_alternative<events::notice>(event.what);
-}
-
-event_pump::event_pump(session& current, session_view& view, approver ask)
-    : session_(current), view_(view), ask_(std::move(ask)), questions_(current.agent().get_executor()) {}
-
-awaitable<void> event_pump::run() {
-    co_await finally(pump(), questions_.stop());
-}
-
-awaitable<void> event_pump::pump() {
-    for (;;) {
-        co_await session_.async_wait_for_events();
-        const auto batch = session_.take_events();
-        const events::question* open = nullptr;
-        for (const session_event& event : batch) {
-            view_.show(event);
-            if (const auto* asked = std::get_if<events::question>(&event.what)) open = asked;
-            if (!std::holds_alternative<events::question_closed>(event.what)) continue;
-            open = nullptr;
-            questions_.cancel();
-        }
-        if (open != nullptr) questions_.spawn(answer(open->request));
-        co_await view_.room();
-    }
-}
-
-void event_pump::flush() {
-    for (const session_event& event : session_.take_events()) view_.show(event);
-}
-
-awaitable<void> event_pump::answer(approval_request request) {
+awaitable<void> put_question(session& current, const approver& ask, approval_request request) {
     commands::answer reply{request.call_id};
     try {
-        reply.given = co_await ask_(request);
+        reply.given = co_await ask(request);
     } catch (const std::exception& failure) {
         reply.given.reason = std::string("approval could not be asked for: ") + failure.what();
     }
     // A later question may have the same id.
     co_await throw_if_cancelled();
-    session_.submit(std::move(reply));
+    current.submit(std::move(reply));
+}
+
+template <typename... Kinds>
+bool is_any_of(const session_event& event) {
+    return (std::holds_alternative<Kinds>(event.what) || ...);
+}
+
+}  // namespace
+
+bool concerns_user(const session_event& event) {
+    return event.subagent.empty() ||
+           is_any_of<events::call, events::question, events::change, events::result, events::notice>(event);
+}
+
+void session_view::attach(session& current) {
+    if (const std::size_t dropped = current.attach(); dropped > 0)
+        show({"", events::notice{std::to_string(dropped) + " earlier events are not shown"}});
+}
+
+void session_view::catch_up(session& current) {
+    attach(current);
+    for (const session_event& event : current.take_events()) show(event);
+}
+
+awaitable<void> session_view::follow(session& current, approver ask) {
+    task_group questions(current.agent().get_executor());
+    std::function<void()> detach = [&] {
+        catch_up(current);
+        current.detach();
+    };
+    attach(current);
+    co_await finally(finally(pump(current, ask, questions), questions.stop()), std::move(detach));
+}
+
+awaitable<void> session_view::pump(session& current, const approver& ask, task_group& questions) {
+    for (;;) {
+        co_await current.async_wait_for_events();
+        const auto batch = current.take_events();
+        const events::question* open = nullptr;
+        for (const session_event& event : batch) {
+            show(event);
+            if (is_any_of<events::question_closed>(event)) questions.cancel();
+            if (is_any_of<events::question, events::question_closed>(event))
+                open = std::get_if<events::question>(&event.what);
+        }
+        if (open != nullptr) questions.spawn(put_question(current, ask, open->request));
+        co_await room();
+    }
 }
 
 }  // namespace whilst::cli

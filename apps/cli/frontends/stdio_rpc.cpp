@@ -1,7 +1,7 @@
 #include "apps/cli/frontends/stdio_rpc.hpp"
 
 #include "apps/cli/terminal/input.hpp"
-#include "apps/cli/terminal/readiness.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/json/serialize.hpp>
 
@@ -17,7 +17,7 @@ awaitable<int> serve_stdin(host& program, rpc::peer& other) {
     rpc::line_splitter lines;
     const std::function<void(std::string_view)> on_line = [&other](std::string_view line) {
         try {
-            other.receive(rpc::parse_message(without_byte_order_mark(line)));
+            other.receive(rpc::parse_message(text::without_utf8_mark(line)));
         } catch (const rpc::failure& junk) {
             other.refuse(junk);
         }
@@ -26,7 +26,7 @@ awaitable<int> serve_stdin(host& program, rpc::peer& other) {
         other.refuse(rpc::failure(rpc::invalid_request, "a message may take 16 MiB"));
     };
     for (;;) {
-        if (program.out().backlog() >= output::backlog_limit) co_await program.out().drain();
+        co_await program.out().room();
         co_await until_ready(STDIN_FILENO, ready_to::read);
         const auto bytes = read_if_ready(STDIN_FILENO, "stdin");
         if (bytes) lines.feed(bytes->empty() ? "\n" : *bytes, on_line, on_oversized);

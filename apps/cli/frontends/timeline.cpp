@@ -3,87 +3,50 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/layout.hpp"
 
-#include <whilst/tools/subagent.hpp>
-
 #include <fmt/format.h>
 
 namespace whilst::cli {
-namespace {
-
-constexpr std::string_view background_label = "[BACKGROUND]";
-
-}  // namespace
 
 void timeline::show(const session_event& event) {
-    const auto known = subagents_.find(event.subagent);
-    actor_ = known != subagents_.end() ? known->second + ' ' : event.subagent.empty() ? "" : "subagent ";
-    if (concerns_user(event)) std::visit([this](const auto& one) { this->on(one); }, event.what);
-}
-
-void timeline::on(const events::request& /*event*/) {
-    streamed_ = false;
-    job_calls_.clear();
-}
-
-void timeline::on(const events::text& event) {
-    const std::string& piece = event.piece;
-    streamed_ = streamed_ || !piece.empty();
-    screen_.stream(piece);
-}
-
-void timeline::on(const events::reply& event) {
-    if (!streamed_) screen_.stream(event.message.text);
-    screen_.end_line();
-}
-
-void timeline::on(const events::call& event) {
-    const tool_call& call = event.made;
-    screen_.entry(tone::busy, "[TOOL]", fmt::format("{}{}: {}", actor_, excerpt(call.name), gist_of(call)));
-}
-
-void timeline::on(const events::result& event) {
-    const auto& [call, result] = event;
-    if (actor_.empty() && job_calls_.erase(call.id) > 0 && !result.is_error) return;
-    screen_.entry(result.is_error ? tone::bad : tone::quiet, "[RESULT]",
-                  fmt::format("{}{}: {}", actor_, excerpt(call.name), gist_of_result(result.text)));
-}
-
-void timeline::on(const events::job_started& event) {
-    const job_record& job = event.job;
-    job_calls_.insert(job.spec.source_tool_call_id);
-    if (job.spec.kind == tools::subagent_kind) subagents_[job.id()] = job.handle;
-    screen_.entry(tone::busy, background_label,
-                  fmt::format("{} {}: {}", job.queued ? "queued" : "started", job.handle, excerpt(job.spec.command)));
-}
-
-void timeline::on(const events::job_dequeued& event) {
-    screen_.entry(tone::busy, background_label,
-                  fmt::format("started {}: {}", event.job.handle, excerpt(event.job.spec.command)));
-}
-
-void timeline::on(const events::job_ended& event) {
-    const job_record& job = event.job;
-    if (!job.end) return;
-    subagents_.erase(job.id());
-    screen_.entry(job.status() == job_status::completed ? tone::good : tone::bad, background_label,
-                  gist_of_end(job, job.handle));
-}
-
-void timeline::on(const events::delivered& event) {
-    const json::array& batch = event.events;
-    for (const auto& one : batch) {
-        if (const std::string news = gist_of_news(one); !news.empty())
-            screen_.entry(tone::urgent, background_label, news);
-    }
-    screen_.entry(tone::quiet, background_label, fmt::format("injected notifications={}", batch.size()));
-}
-
-void timeline::on(const events::waiting& event) {
-    screen_.entry(tone::quiet, background_label, "waiting for " + layout_count(event.jobs, "job"));
-}
-
-void timeline::on(const events::notice& event) {
-    screen_.entry(tone::urgent, "[NOTICE]", event.line);
+    if (!concerns_user(event)) return;
+    const auto known = handles_.find(event.subagent);
+    const std::string actor = known != handles_.end() ? known->second + ' ' : event.subagent.empty() ? "" : "subagent ";
+    const auto background = [this](tone colour, std::string_view text) { screen_.entry(colour, "[BACKGROUND]", text); };
+    visit_event(
+        event, [&](const events::text& text) { screen_.stream(text.piece); },
+        [&](const events::reply&) { screen_.end_line(); },
+        [&](const events::call& call) {
+            screen_.entry(tone::busy, "[TOOL]",
+                          fmt::format("{}{}: {}", actor, excerpt(call.made.name), gist_of(call.made)));
+        },
+        [&](const events::result& result) {
+            if (result.is_placeholder) return;
+            screen_.entry(result.message.is_error ? tone::bad : tone::quiet, "[RESULT]",
+                          fmt::format("{}{}: {}", actor, excerpt(result.call.name), gist_of(result)));
+        },
+        [&](const events::job_started& started) {
+            handles_[started.job.id()] = started.job.handle;
+            background(tone::busy, gist_of_start(started.job, started.job.handle));
+        },
+        [&](const events::job_dequeued& began) { background(tone::busy, gist_of_start(began.job, began.job.handle)); },
+        [&](const events::job_ended& ended) {
+            const job_record& job = ended.job;
+            handles_.erase(job.id());
+            background(job.status() == job_status::completed ? tone::good : tone::bad, gist_of_end(job, job.handle));
+        },
+        [&](const events::delivered& batch) {
+            for (const std::string& news : gists_of_news(batch)) background(tone::urgent, news);
+            background(tone::quiet, fmt::format("injected notifications={}", batch.events.size()));
+        },
+        [&](const events::waiting& waiting) {
+            background(tone::quiet, "waiting for " + layout_count(waiting.jobs, "job"));
+        },
+        [&](const events::notice& notice) { screen_.entry(tone::urgent, "[NOTICE]", notice.line); },
+        [&](const events::unsent& unsent) {
+            // It is shown whole, since stdin cannot give it again.
+            screen_.warn("not sent:");
+            screen_.quote(text::mask(unsent.text, secrets_));
+        });
 }
 
 }  // namespace whilst::cli

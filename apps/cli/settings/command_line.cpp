@@ -1,6 +1,6 @@
 #include "apps/cli/settings/command_line.hpp"
 
-#include "apps/cli/demo/demo_crash.hpp"
+#include "apps/cli/demo/demo.hpp"
 #include "apps/cli/exit_status.hpp"
 #include "apps/cli/settings/configuration.hpp"
 #include "apps/cli/terminal/input.hpp"
@@ -306,16 +306,6 @@ std::string rule_options(const invocation& asked) {
     std::string options;
     for (const rule& one : asked.rules) options.append(" ").append(one.source).append(" ").append(shell_word(one.text));
     return options;
-}
-
-bool mentions_json_output(int argc, const char* const* argv) {
-    std::string_view previous;
-    for (const std::string_view word : std::span(argv, static_cast<std::size_t>(argc))) {
-        if (word == "--") break;
-        if (word == "--output-format=jsonl" || (previous == "--output-format" && word == "jsonl")) return true;
-        previous = word;
-    }
-    return false;
 }
 
 }  // namespace whilst::cli

@@ -59,9 +59,6 @@ struct invocation {
 /// Throws `usage_error`.
 invocation parse_command_line(int argc, const char* const* argv);
 
-/// Whether `--output-format jsonl` is among the words, even if they cannot be parsed.
-bool mentions_json_output(int argc, const char* const* argv);
-
 /// The rules that were given as options, which hold for one run only, ready to paste after a command.
 std::string rule_options(const invocation& asked);
 

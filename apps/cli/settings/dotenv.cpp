@@ -2,6 +2,7 @@
 
 #include "apps/cli/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
@@ -84,7 +85,7 @@ named_values parse_dotenv(std::string_view text, std::span<const std::string_vie
     for (auto rest = text; !rest.empty(); rest.remove_prefix(std::min(first_line(rest).size() + 1, rest.size()))) {
         const auto before = text.substr(0, text.size() - rest.size());
         const auto line = first_line(rest);
-        const auto statement = without_export(trimmed(without_byte_order_mark(line)));
+        const auto statement = without_export(trimmed(text::without_utf8_mark(line)));
         if (statement.starts_with('#')) continue;
         for (const std::string_view later : line.starts_with("export ") ? names : std::span<const std::string_view>()) {
             if (without_comment(statement).find(fmt::format(" {}=", later)) == std::string_view::npos) continue;

@@ -12,11 +12,9 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <csignal>
 
 #include <fcntl.h>
@@ -50,7 +48,7 @@ awaitable<void> until_continued(asio::signal_set& continued) {
     co_await continued.async_wait(asio::use_awaitable);
 }
 
-// Runs of white space are closed up, or they could push all that matters out of it.
+// Runs of white space are closed up, or they could push what matters past the limit.
 std::string start_of_preview(std::string_view preview, std::size_t limit) {
     std::string start;
     for (const char byte : trimmed(preview)) {
@@ -70,17 +68,6 @@ bool changes_file(const approval_request& request) {
     return request.action.effect == effect::writes;
 }
 
-std::string flags_allowing(const action& attempt, const ruling& ruled) {
-    if (ruled.may_be_denied) return "a narrower deny rule";
-    // No allow rule lifts the question of another rule, or of a hook.
-    if (ruled.by_rule) return "--yes";
-    std::string flags;
-    for (const auto& text : ruled.missing_rules.empty() ? rules_allowing(attempt) : ruled.missing_rules) {
-        flags += fmt::format("--allow '{}' ", boost::replace_all_copy(text, "'", R"('\'')"));
-    }
-    return flags + "or --yes";
-}
-
 }  // namespace
 
 store::descriptor open_terminal(int stream) {
@@ -91,7 +78,7 @@ store::descriptor open_terminal(int stream) {
 void show_preview(console& screen, const approval_request& request) {
     if (request.ruling.may_be_denied || request.ruling.leaves_sandbox ||
         (request.ruling.by_rule && !request.ruling.reason.empty()))
-        screen.entry(tone::urgent, "whilst:", request.ruling.reason);
+        screen.warn(request.ruling.reason);
     screen.quote(request.preview, changes_file(request));
 }
 
@@ -147,34 +134,37 @@ awaitable<approval> approve_everything(const approval_request& request) {
                                  ", which the user has denied. If it does not, spell the command out."};
 }
 
-awaitable<approval> terminal_approver::ask(const approval_request& request) {
-    approval decision;
-    if (!open_keyboard()) {
-        ++unasked_;
-        const ruling& ruled = request.ruling;
-        remedy_ = flags_allowing(request.action, ruled);
-        const bool has_cause = !ruled.reason.empty();
-        decision.reason =
-            fmt::format("this needs approval{}, and there is no terminal to ask on. The user can allow it with {}.",
-                        has_cause ? ": " + ruled.reason : "", remedy_);
-        co_return decision;
+std::string flags_allowing(const approval_request& request) {
+    const ruling& ruled = request.ruling;
+    if (ruled.may_be_denied) return "a narrower deny rule";
+    // No allow rule lifts the question of another rule, or of a hook.
+    if (ruled.by_rule) return "--yes";
+    std::string flags;
+    for (const auto& text : ruled.missing_rules.empty() ? rules_allowing(request.action) : ruled.missing_rules) {
+        flags += fmt::format("--allow '{}' ", boost::replace_all_copy(text, "'", R"('\'')"));
     }
-    std::function<void()> introduce = [&] { show_preview(screen_, request); };
+    return flags + "or --yes";
+}
+
+bool has_keyboard() {
+    return static_cast<bool>(open_keyboard());
+}
+
+awaitable<approval> approve_on_terminal(console& screen, const approval_request& request) {
+    if (!has_keyboard()) {
+        const std::string& cause = request.ruling.reason;
+        co_return approval{
+            .reason =
+                fmt::format("this needs approval{}, and there is no terminal to ask on. The user can allow it with {}.",
+                            cause.empty() ? "" : ": " + cause, flags_allowing(request))};
+    }
+    std::function<void()> introduce = [&] { show_preview(screen, request); };
     std::string question = fmt::format("{} [y/N] ({})", question_about(request), other_answers(request));
-    const auto answer = co_await read_line(std::move(question), std::move(introduce));
-    co_return decision_from(answer.value_or(""), request);
+    const std::string answer = co_await ask_on_terminal(screen, std::move(question), std::move(introduce));
+    co_return decision_from(answer, request);
 }
 
-awaitable<std::optional<bool>> terminal_approver::confirm(std::string question) {
-    if (!open_keyboard()) co_return std::nullopt;
-    std::function<void()> nothing = [] {};
-    const auto answer = co_await read_line(question + " [y/N]", std::move(nothing));
-    const std::string word = typed_id(answer.value_or(""));
-    co_return word == "y" || word == "yes";
-}
-
-awaitable<std::optional<std::string>> terminal_approver::read_line(std::string question,
-                                                                   std::function<void()> introduce) {
+awaitable<std::string> ask_on_terminal(console& screen, std::string question, std::function<void()> introduce) {
     const auto executor = co_await asio::this_coro::executor;
     asio::posix::stream_descriptor keyboard(executor, open_keyboard().release());
     asio::signal_set continued(executor, SIGCONT);
@@ -183,17 +173,17 @@ awaitable<std::optional<std::string>> terminal_approver::read_line(std::string q
     // After Ctrl-Z and fg, the shell has had the screen, so all is shown again.
     for (std::size_t first = 1; first == 1;) {
         // With nothing waiting to be written, no part of the preview can be dropped.
-        co_await screen_.drain();
-        introduce();
-        co_await screen_.drain();
+        co_await screen.drain();
+        if (introduce) introduce();
+        co_await screen.drain();
         ::tcflush(keyboard.native_handle(), TCIFLUSH);
-        screen_.open_question(question);
-        std::function<void()> close = [&] { screen_.close_question(answer.has_value()); };
+        screen.open_question(question);
+        std::function<void()> close = [&] { screen.close_question(answer.has_value()); };
         co_await finally(assign(first, first_of(read_answer(keyboard, answer), until_continued(continued))),
                          std::move(close));
         co_await throw_if_cancelled();
     }
-    co_return answer;
+    co_return answer.value_or("");
 }
 
 }  // namespace whilst::cli

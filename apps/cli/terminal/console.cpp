@@ -1,13 +1,12 @@
 #include "apps/cli/terminal/console.hpp"
 
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
-
-#include <cstdlib>
-#include <utility>
 
 namespace whilst::cli {
 namespace {
@@ -32,10 +31,8 @@ std::string_view graphic_rendition(tone colour) {
     return "0";
 }
 
-std::string replace_newlines(std::string_view text, std::string_view replacement) {
-    std::string replaced;
-    for (const char& byte : text) replaced += byte == '\n' ? replacement : std::string_view(&byte, 1);
-    return replaced;
+std::string spell_newlines(std::string_view text) {
+    return boost::replace_all_copy(std::string(text), "\n", "\\n");
 }
 
 tone tone_of_diff_line(std::string_view line) {
@@ -53,24 +50,26 @@ void append(styled_text& to, tone colour, std::string_view text) {
 
 std::vector<std::string_view> lines_of(std::string_view text) {
     std::vector<std::string_view> lines;
-    while (!text.empty()) {
-        lines.push_back(text.substr(0, text.find('\n')));
-        text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
-    }
+    while (!text.empty()) lines.push_back(text::take_field(text, '\n'));
     return lines;
+}
+
+std::string_view last_line_of(std::string_view text) {
+    text = trimmed(text);
+    return text.substr(text.rfind('\n') + 1);
 }
 
 std::string excerpt(std::string_view text) {
     constexpr std::size_t limit = 160;
     text = trimmed(text);
-    return replace_newlines(text::head(text, limit), "\\n") + (text.size() > limit ? "..." : "");
+    return spell_newlines(text::head(text, limit)) + (text.size() > limit ? "..." : "");
 }
 
 console::console(output& to, std::function<void(std::string_view)> writer)
     : to_(to), writer_(std::move(writer)), coloured_(to.is_terminal() && user_wants_colour()) {}
 
 void console::entry(tone colour, std::string_view label, std::string_view text) {
-    paragraph(colour, label, replace_newlines(text, "\\n"));
+    paragraph(colour, label, spell_newlines(text));
 }
 
 void console::paragraph(tone colour, std::string_view label, std::string_view text) {
@@ -86,15 +85,11 @@ void console::stream(std::string_view piece) {
 }
 
 void console::quote(std::string_view text, bool is_diff) {
-    if (text.ends_with('\n')) text.remove_suffix(1);
     const std::string margin = paint(tone::quiet, "  | ");
     end_line();
     std::string quoted;
-    for (std::size_t start = 0; start <= text.size();) {
-        const auto line = text.substr(start, text.find('\n', start) - start);
+    for (const std::string_view line : lines_of(text.empty() ? "\n" : text))
         quoted += margin + paint(is_diff ? tone_of_diff_line(line) : tone::plain, line) + '\n';
-        start += line.size() + 1;
-    }
     put(quoted);
 }
 

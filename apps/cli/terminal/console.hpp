@@ -2,9 +2,6 @@
 
 #include "apps/cli/terminal/output.hpp"
 
-#include <functional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace whilst::cli {
@@ -19,8 +16,11 @@ using styled_text = std::vector<styled_piece>;
 
 void append(styled_text& to, tone colour, std::string_view text);
 
-/// Without their line breaks.
+/// The lines of `text`, without their line breaks.
 std::vector<std::string_view> lines_of(std::string_view text);
+
+/// The last line that is not blank.
+std::string_view last_line_of(std::string_view text);
 
 /// The start of `text`, with its line breaks spelled out, to quote in an entry.
 std::string excerpt(std::string_view text);
@@ -34,7 +34,11 @@ public:
 
     /// One line of its own: a coloured label, then `text`.
     void entry(tone colour, std::string_view label, std::string_view text);
-    /// The same for text of our own, whose line breaks are kept.
+    /// Entries with the program's name as their label.
+    void note(std::string_view text) { entry(tone::quiet, "whilst:", text); }
+    void warn(std::string_view text) { entry(tone::urgent, "whilst:", text); }
+    void complain(std::string_view text) { entry(tone::bad, "whilst:", text); }
+    /// As `entry`, for text of our own, whose line breaks are kept.
     void paragraph(tone colour, std::string_view label, std::string_view text);
 
     /// A piece of running text, which may end inside a character.

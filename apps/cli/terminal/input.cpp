@@ -1,28 +1,36 @@
 #include "apps/cli/terminal/input.hpp"
 
 #include "apps/cli/exit_status.hpp"
-#include "apps/cli/terminal/readiness.hpp"
+#include "runtime/linux/system.hpp"
 #include "store/base/encoding.hpp"
+#include "store/base/strings.hpp"
 
-#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <fmt/format.h>
-
-#include <array>
-#include <cerrno>
-#include <system_error>
 
 #include <poll.h>
 #include <unistd.h>
 
 namespace whilst::cli {
-namespace {
 
-// False at the end of the text.
-bool add_what_is_ready(std::string& text, int descriptor, std::string_view name, std::size_t limit_mib) {
+bool is_ready(int descriptor, ready_to what) {
+    pollfd watched{.fd = descriptor, .events = static_cast<short>(what == ready_to::read ? POLLIN : POLLOUT)};
+    return ::poll(&watched, 1, 0) > 0;
+}
+
+awaitable<void> until_ready(int descriptor, ready_to what) {
+    auto watcher = os::watch_readiness(descriptor, what == ready_to::write);
+    // A regular file cannot be watched, and is always ready.
+    if (!watcher) co_return co_await yield();
+    asio::posix::stream_descriptor watched(co_await asio::this_coro::executor, watcher.release());
+    co_await watched.async_wait(asio::posix::stream_descriptor::wait_read, asio::use_awaitable);
+}
+
+bool append_if_ready(std::string& bytes, int descriptor, std::string_view name, std::size_t limit_mib) {
     const auto piece = read_if_ready(descriptor, name);
     if (!piece) return true;
-    text += *piece;
-    if (text.size() > limit_mib << 20U) throw usage_error(fmt::format("{} is over {} MiB", name, limit_mib));
+    bytes += *piece;
+    if (bytes.size() > limit_mib << 20U) throw usage_error(fmt::format("{} is over {} MiB", name, limit_mib));
     return !piece->empty();
 }
 
@@ -36,19 +44,11 @@ std::string as_text(std::string_view bytes, std::string_view name) {
     throw usage_error(fmt::format("{} is binary, or UTF-16 without its mark: save it as UTF-8", name));
 }
 
-}  // namespace
-
 std::string read_text(int descriptor, std::string_view name, std::size_t limit_mib) {
     std::string text;
     pollfd readable{.fd = descriptor, .events = POLLIN};
-    while (add_what_is_ready(text, descriptor, name, limit_mib)) ::poll(&readable, 1, -1);
+    while (append_if_ready(text, descriptor, name, limit_mib)) ::poll(&readable, 1, -1);
     return as_text(text, name);
-}
-
-awaitable<std::string> async_read_text(int descriptor, std::string_view name, std::size_t limit_mib) {
-    std::string text;
-    while (add_what_is_ready(text, descriptor, name, limit_mib)) co_await until_ready(descriptor, ready_to::read);
-    co_return as_text(text, name);
 }
 
 std::optional<std::string> read_if_ready(int descriptor, std::string_view name) {
@@ -58,11 +58,6 @@ std::optional<std::string> read_if_ready(int descriptor, std::string_view name) 
     if (size >= 0) return std::string(piece.data(), static_cast<std::size_t>(size));
     if (errno == EAGAIN || errno == EINTR) return std::nullopt;
     throw usage_error(fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-    constexpr std::string_view mark = "\uFEFF";
-    return text.starts_with(mark) ? text.substr(mark.size()) : text;
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -78,7 +73,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::string typed_id(std::string_view text) {
-    return boost::algorithm::to_lower_copy(std::string(trimmed(text)), std::locale::classic());
+    return text::lower_case(trimmed(text));
 }
 
 }  // namespace whilst::cli

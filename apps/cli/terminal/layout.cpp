@@ -8,8 +8,6 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace whilst::cli {
 namespace {
 

@@ -2,10 +2,6 @@
 
 #include <whilst/job.hpp>
 
-#include <span>
-#include <string>
-#include <vector>
-
 /// Lays out stored state for stdout. Whatever text these are given, what they return cannot drive a terminal.
 namespace whilst::cli {
 

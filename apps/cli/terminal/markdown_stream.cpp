@@ -1,5 +1,3 @@
-#include "apps/cli/terminal/markdown_stream.hpp"
-
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/markdown.hpp"
 

@@ -1,11 +1,9 @@
 #include "apps/cli/terminal/output.hpp"
 
-#include "apps/cli/terminal/readiness.hpp"
+#include "apps/cli/terminal/input.hpp"
 
 #include <climits>
 #include <fmt/format.h>
-
-#include <utility>
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>

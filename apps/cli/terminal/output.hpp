@@ -3,7 +3,6 @@
 #include <whilst/async.hpp>
 
 #include <string>
-#include <string_view>
 #include <system_error>
 
 namespace whilst::cli {
@@ -23,6 +22,10 @@ public:
     void write_always(std::string_view bytes);
     /// Waits until all has been written, or writing has failed. Cancellable.
     awaitable<void> drain();
+    /// Waits if the backlog has reached its limit. Cancellable.
+    awaitable<void> room() {
+        if (backlog() >= backlog_limit) co_await drain();
+    }
     /// Gives up what the reader has no room for. Await it before destruction.
     awaitable<void> close();
 

@@ -1,10 +1,8 @@
-#include "apps/cli/frontends/acp/acp_agent.hpp"
-
-#include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/workspace.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/acp/editor_view.hpp"
 #include "apps/cli/frontends/stdio_rpc.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
-#include "apps/cli/terminal/console.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/model/pictures.hpp"
 
@@ -50,40 +48,88 @@ std::string text_of_block(const json::value& block, const storage& place, std::v
     return "[a picture]";
 }
 
+/// The modes, in both of the protocol's forms.
+json::object modes_of(const session_owner& owner) {
+    const std::string_view now = to_string(owner.options().confinement->mode());
+    json::array as_modes;
+    json::array as_values;
+    for (const mode one : {mode::ask, mode::automatic, mode::plan}) {
+        for (const auto& [list, key] : {std::pair(&as_modes, "id"), std::pair(&as_values, "value")})
+            list->push_back(
+                json::object{{key, to_string(one)}, {"name", to_string(one)}, {"description", meaning_of(one)}});
+    }
+    json::object both;
+    both["modes"] = json::object{{"currentModeId", now}, {"availableModes", std::move(as_modes)}};
+    both["configOptions"].emplace_array().push_back(json::object{{"id", "mode"},
+                                                                 {"name", "Mode"},
+                                                                 {"category", "mode"},
+                                                                 {"type", "select"},
+                                                                 {"currentValue", now},
+                                                                 {"options", std::move(as_values)}});
+    return both;
+}
+
+/// Each has a workspace of its own, since each has its own folder and its own mode.
 struct editor_session {
-    assembled_agent parts;
-    std::shared_ptr<editor_view> view;
-    std::optional<agent> worker;
-    bool is_prompting = false;
-    bool is_cancelled = false;
+    editor_session(host& program, rpc::peer& editor, const invocation& asked, assembled_agent parts)
+        : owner(program, asked, std::move(parts), [this](std::string_view line) { warnings.emplace_back(line); }),
+          view(editor, program.out(), owner),
+          log(program.screen()),
+          running(program.executor()) {}
+
+    awaitable<void> open(std::string conversation, bool replays) {
+        // An editor can show a turn only as the answer to a prompt.
+        const session_options how{.only_on_messages = true};
+        co_await owner.open(std::move(conversation), how);
+        owner.settle_mode();
+        if (replays) co_await view.replay();
+        const approver ask = std::bind_front(&editor_view::ask, &view);
+        running.spawn(alongside(assign(result, owner.current().async_run("")), view.follow(owner.current(), ask)));
+    }
+
+    /// Has the session carry out a prompt, and throws its failure.
+    awaitable<void> perform(session_command command) {
+        view.update("available_commands_update",
+                    json::parse(R"({"availableCommands": [{"name": "stop", "description": "Stop every job"},
+            {"name": "compact", "description": "Summarise the conversation so far"}]})")
+                        .as_object());
+        for (const std::string& warning : std::exchange(warnings, {})) view.show_notice(warning);
+        owner.current().submit(command);
+        co_await owner.current().async_wait_until_idle();
+        if (!view.failure) co_return;
+        // The editor takes a failed prompt for unsent, so an unread message must not come with the next.
+        owner.current().submit(commands::stop{});
+        throw *std::exchange(view.failure, std::nullopt);
+    }
 
     awaitable<void> close() {
-        if (worker) co_await worker->async_close(close_mode::keep_jobs);
-        co_await parts.stop_servers();
+        is_cancelled = true;
+        const bool has_opened = running.size() > 0;
+        co_await finally(running.stop(), owner.close(close_mode::keep_jobs));
+        if (has_opened) {
+            view.catch_up(owner.current());
+            owner.report(log, false);
+        }
+        co_await owner.leave();
     }
 
-    /// In both of the protocol's forms.
-    json::object modes() const {
-        const std::string_view now = to_string(parts.options.confinement->mode());
-        json::array as_modes;
-        json::array as_values;
-        for (const mode one : {mode::ask, mode::automatic, mode::plan}) {
-            as_modes.push_back(
-                json::object{{"id", to_string(one)}, {"name", to_string(one)}, {"description", meaning_of(one)}});
-            as_values.push_back(
-                json::object{{"value", to_string(one)}, {"name", to_string(one)}, {"description", meaning_of(one)}});
-        }
-        json::object both;
-        both["modes"] = json::object{{"currentModeId", now}, {"availableModes", std::move(as_modes)}};
-        both["configOptions"].emplace_array().push_back(json::object{{"id", "mode"},
-                                                                     {"name", "Mode"},
-                                                                     {"category", "mode"},
-                                                                     {"type", "select"},
-                                                                     {"currentValue", now},
-                                                                     {"options", std::move(as_values)}});
-        return both;
-    }
+    std::vector<std::string> warnings;  ///< They wait for a prompt, since an editor shows nothing before one.
+    session_owner owner;
+    editor_view view;
+    console& log;
+    task_group running;
+    run_result result;
+    bool is_prompting = false;
+    bool is_cancelled = false;
 };
+
+session_command command_in(const json::value& prompt, const storage& place) {
+    commands::send message;
+    for (const json::value& block : items_of(prompt)) message.text += text_of_block(block, place, message.pictures);
+    if (trimmed(message.text) == "/stop") return commands::cancel_jobs{};
+    if (trimmed(message.text) == "/compact") return commands::compact{};
+    return message;
+}
 
 class acp_agent {
 public:
@@ -97,7 +143,10 @@ public:
 
     awaitable<void> close() {
         co_await editor.stop();
-        for (const auto& [id, one] : sessions_) co_await one->close();
+        // Side by side, so that no session works on whilst another waits for expiry.
+        task_group closing(program_.executor());
+        for (const auto& [id, one] : sessions_) closing.spawn(one->close());
+        co_await closing.join();
     }
 
     rpc::peer editor;
@@ -109,7 +158,7 @@ private:
         const auto found = sessions_.find(string_of(field(params, "sessionId")));
         if (method != "session/cancel" || found == sessions_.end() || !found->second->is_prompting) return;
         found->second->is_cancelled = true;
-        found->second->worker.value().stop_turn();
+        found->second->owner.current().submit(commands::stop{});
     }
 
     awaitable<json::value> answer(const json::value& request) {
@@ -148,12 +197,8 @@ private:
     }
 
     awaitable<void> forget(session_ptr one) {
-        sessions_.erase(one->view->session_id);
+        sessions_.erase(one->owner.conversation_id());
         co_await finally(yield(), one->close());
-    }
-
-    awaitable<void> until_read() {
-        if (program_.out().backlog() >= output::backlog_limit) co_await program_.out().drain();
     }
 
     awaitable<json::value> open(std::string_view method, const json::value& params) {
@@ -166,44 +211,22 @@ private:
         if (!names_a_model(configuration::load(asked.flags, asked.workspace)))
             throw rpc::failure(needs_authentication, "there is no model yet; run whilst setup in a terminal");
         if (sessions_.contains(asked.conversation)) co_await forget(session_in(params));
-        std::vector<mcp_server_options> servers;
-        std::ranges::transform(items_of(field(params, "mcpServers")), std::back_inserter(servers), editors_server);
-        const auto made = std::make_shared<editor_session>();
-        made->parts = assemble(program_, asked, std::move(servers));
-        co_await on_failure(begin(*made, method == "session/load"), made->close());
-        sessions_[made->view->session_id] = made;
-        json::object reply = made->modes();
-        if (method == "session/new") reply["sessionId"] = made->view->session_id;
+        assembled_agent parts = assemble_for_session(program_.executor(), asked);
+        for (const json::value& given : items_of(field(params, "mcpServers")))
+            parts.in_force.add_server(editors_server(given));
+        const auto made = std::make_shared<editor_session>(program_, editor, asked, std::move(parts));
+        co_await on_failure(made->open(asked.conversation, method == "session/load"), made->close());
+        sessions_[made->owner.conversation_id()] = made;
+        json::object reply = modes_of(made->owner);
+        if (method == "session/new") reply["sessionId"] = made->owner.conversation_id();
         co_return reply;
-    }
-
-    awaitable<void> begin(editor_session& made, bool replays) {
-        agent_options& options = made.parts.options;
-        co_await made.parts.start_servers();
-        made.view = std::make_shared<editor_view>(editor, options.storage.workspace,
-                                                  std::bind_front(&acp_agent::until_read, this));
-        made.view->window = std::bind_front(&agent_options::window, &options);
-        options.observer = made.view;
-        made.parts.checkpoints->set_enabled(true);
-        if (!options.approver) options.approver = std::bind_front(&editor_view::ask, made.view);
-        co_await made.parts.restore_mode();
-        if (const auto remembered = remembered_mode(options.storage); remembered && !made.parts.is_mode_chosen)
-            options.confinement->set_mode(*remembered);
-        co_await await_conversation_release(options.storage, options.conversation);
-        made.view->session_id = made.worker.emplace(program_.executor(), options).conversation_id();
-        if (!replays) co_return;
-        transcript past = co_await read_conversation(options.storage, made.view->session_id);
-        co_await made.view->replay(std::move(past.messages));
     }
 
     awaitable<json::value> list(const json::value& params) {
         storage place;
         place.workspace = field(params, "cwd").is_string() ? string_of(field(params, "cwd")) : asked_.workspace;
         place = place.resolved();
-        const problem_handler report = [this](std::string_view line) {
-            program_.screen().entry(tone::urgent, "whilst:", line);
-        };
-        const auto found = co_await list_conversations(place, report);
+        const auto found = co_await list_conversations(place, problems_to_stderr(program_));
         json::object reply;
         json::array& listed = reply["sessions"].emplace_array();
         for (const auto& one : found)
@@ -216,19 +239,20 @@ private:
         const bool is_option = field(params, "modeId").is_null();
         const auto chosen = parse_mode(string_of(field(params, is_option ? "value" : "modeId")));
         if (!chosen) throw rpc::failure(rpc::invalid_params, "the modes are plan, ask and auto");
-        current.parts.options.confinement->set_mode(*chosen);
-        json::object reply = current.modes();
+        current.owner.options().confinement->set_mode(*chosen);
+        json::object reply = modes_of(current.owner);
         reply.erase("modes");
-        if (is_option) current.view->update("current_mode_update", {{"currentModeId", to_string(*chosen)}});
-        if (!is_option) current.view->update("config_option_update", std::exchange(reply, {}));
+        if (is_option) current.view.update("current_mode_update", {{"currentModeId", to_string(*chosen)}});
+        if (!is_option) current.view.update("config_option_update", std::exchange(reply, {}));
         return reply;
     }
 
     awaitable<json::value> prompt(session_ptr current, const json::value& params) {
         // An editor may send the next prompt straight after cancelling one.
         while (current->is_prompting && current->is_cancelled) co_await changed_.wait();
-        if (std::exchange(current->is_prompting, true))
-            throw rpc::failure(rpc::invalid_request, "a prompt is open already");
+        if (current->is_prompting) throw rpc::failure(rpc::invalid_request, "a prompt is open already");
+        session_command command = command_in(field(params, "prompt"), current->owner.options().storage);
+        current->is_prompting = true;
         std::string reason = "end_turn";
         std::function<void()> leave = [&] {
             if (std::exchange(current->is_cancelled, false)) reason = "cancelled";
@@ -236,7 +260,7 @@ private:
             changed_.notify_all();
         };
         try {
-            co_await finally(work(*current, params), std::move(leave));
+            co_await finally(current->perform(std::move(command)), std::move(leave));
         } catch (const error& failure) {
             if (failure.code() == errc::turn_limit) reason = "max_turn_requests";
             if (failure.code() == errc::agent_closed) reason = "cancelled";
@@ -247,45 +271,19 @@ private:
         co_return reply;
     }
 
-    static awaitable<void> work(editor_session& current, const json::value& params) {
-        agent& worker = current.worker.value();
-        std::string text;
-        std::vector<picture> pictures;
-        for (const json::value& block : items_of(field(params, "prompt")))
-            text += text_of_block(block, current.parts.options.storage, pictures);
-        current.view->update("available_commands_update",
-                             json::parse(R"({"availableCommands": [{"name": "stop", "description": "Stop every job"},
-            {"name": "compact", "description": "Summarise the conversation so far"}]})")
-                                 .as_object());
-        for (const std::string& warning : std::exchange(current.parts.warnings, {})) current.view->on_notice(warning);
-        if (trimmed(text) == "/stop") {
-            co_await worker.jobs().async_cancel_all();
-        } else if (trimmed(text) == "/compact") {
-            co_await worker.async_compact();
-        } else {
-            worker.send(std::move(text), urgency::immediate, std::move(pictures));
-            co_await worker.async_run("");
-        }
-    }
-
     host& program_;
     invocation asked_;
     condition changed_;
     std::map<std::string, session_ptr, std::less<>> sessions_;
 };
 
-awaitable<int> serve_editor(host& program, const invocation& asked) {
+}  // namespace
+
+awaitable<int> run_acp_agent(host& program, const invocation& asked) {
     acp_agent server(program, asked);
     const int status = co_await program.interruptibly(serve_stdin(program, server.editor));
     co_await server.close();
     co_return status;
-}
-
-}  // namespace
-
-int run_acp_agent(const invocation& asked) {
-    host program;
-    return program.run(serve_editor(program, asked));
 }
 
 }  // namespace whilst::cli

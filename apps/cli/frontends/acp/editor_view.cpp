@@ -4,9 +4,6 @@
 #include "apps/cli/terminal/approval.hpp"
 #include "store/base/ids.hpp"
 
-#include <whilst/text.hpp>
-
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <fstream>
@@ -19,16 +16,12 @@ json::object text_block(std::string_view text) {
     return {{"type", "text"}, {"text", text::valid_utf8(text)}};
 }
 
-/// Editors draw it as Markdown, so it goes in a fence that nothing inside can close.
+/// Editors draw output as Markdown, so it goes in a fence that nothing inside can close.
 json::array as_output(std::string_view text) {
     std::string fence = "```";
     while (text.find(fence) != std::string_view::npos) fence += fence;
-    const json::object block{
-        {"type", "content"},
-        {"content", text_block(fmt::format("{0}\n{1}{2}{0}", fence, text, text.ends_with('\n') ? "" : "\n"))}};
-    json::array blocks;
-    blocks.push_back(block);
-    return blocks;
+    const std::string fenced = fmt::format("{0}\n{1}{2}{0}", fence, text, text.ends_with('\n') ? "" : "\n");
+    return json::array(1, json::object{{"type", "content"}, {"content", text_block(fenced)}});
 }
 
 const char* kind_of_tool(std::string_view name) {
@@ -38,11 +31,60 @@ const char* kind_of_tool(std::string_view name) {
     return name == "read_file" ? "read" : "other";
 }
 
+/// Empty unless the call changes a file. The session holds a write back until we have seen its call, so the file is
+/// still as it was, unless the call `is_past`.
+json::object diff_of(std::string_view tool, const json::value& arguments, const std::filesystem::path& file,
+                     bool is_past) {
+    constexpr std::uintmax_t largest_compared = 1'000'000;
+    if (tool != "edit_file" && tool != "write_file") return {};
+    json::object diff{{"type", "diff"}, {"path", text::valid_utf8(file.native())}};
+    diff["newText"] = string_of(field(arguments, tool == "edit_file" ? "new_text" : "content"));
+    if (tool == "edit_file") diff["oldText"] = string_of(field(arguments, "old_text"));
+    std::error_code missing;
+    if (tool == "edit_file" || is_past || !is_regular_file(file, missing)) return diff;
+    if (file_size(file, missing) > largest_compared) return {};
+    std::ostringstream before;
+    before << std::ifstream(file).rdbuf();
+    diff["oldText"] = text::valid_utf8(before.view());
+    return diff;
+}
+
 }  // namespace
+
+void editor_view::show(const session_event& event) {
+    if (!concerns_user(event)) return;
+    visit_event(
+        event,
+        [&](const events::text& text) {
+            const std::string_view whole = text::whole_characters(unfinished_character_ += text.piece);
+            say("agent_message_chunk", whole);
+            unfinished_character_.erase(0, whole.size());
+        },
+        [&](const events::text_discarded&) {
+            unfinished_character_.clear();
+            say("agent_message_chunk", "\n\n*(that reply was broken off)*\n\n");
+        },
+        [&](const events::reply& reply) {
+            const std::size_t window = owner_.options().window();
+            if (reply.usage.input > 0 && window > 0)
+                update("usage_update", {{"used", reply.usage.input + reply.usage.output}, {"size", window}});
+        },
+        [&](const events::reasoning& reasoning) { say("agent_thought_chunk", reasoning.piece); },
+        [&](const events::call& call) { show_call(call.made, false); },
+        [&](const events::result& result) { show_result(result); },
+        [&](const events::job_started& started) { show_job_start(started.job); },
+        [&](const events::job_ended& ended) { show_job_end(ended.job); },
+        [&](const events::notice& notice) { show_notice(notice.line); },
+        [&](const events::unsent& unsent) {
+            show_notice("not sent: " + excerpt(text::mask(unsent.text, owner_.options().secrets)));
+        },
+        [&](const events::failed& failed) { failure.emplace(failed.code, failed.message); });
+}
 
 void editor_view::update(std::string_view kind, json::object fields) const {
     fields["sessionUpdate"] = kind;
-    editor_.notify("session/update", json::object{{"sessionId", session_id}, {"update", std::move(fields)}});
+    editor_.notify("session/update",
+                   json::object{{"sessionId", owner_.conversation_id()}, {"update", std::move(fields)}});
 }
 
 void editor_view::say(std::string_view kind, std::string_view text) const {
@@ -51,23 +93,18 @@ void editor_view::say(std::string_view kind, std::string_view text) const {
     if (!text.empty()) update(kind, std::move(chunk));
 }
 
-awaitable<void> editor_view::replay(json::array messages) {
-    for (const json::value& one : messages) {
+awaitable<void> editor_view::replay() {
+    const transcript past = co_await read_conversation(owner_.options().storage, owner_.conversation_id());
+    for (const json::value& one : past.messages) {
         const std::string text(string_of(field(one, "text")));
         if (field(one, "from") == "person") say("user_message_chunk", text);
         if (field(one, "role") == "assistant") say("agent_message_chunk", text);
-        for (const json::value& call : items_of(field(one, "calls"))) {
-            const auto part = [&call](const char* name) { return std::string(string_of(field(call, name))); };
-            // Today's file is not what a past write replaced.
-            is_replaying_ = true;
-            on_tool_call({part("id"), part("name"), part("arguments")});
-            is_replaying_ = false;
-        }
+        for (const tool_call& call : calls_in(one)) show_call(call, true);
         if (field(one, "role") == "tool")
-            on_tool_result({std::string(string_of(field(one, "call_id")))},
-                           {.text = text, .is_error = field(one, "is_error") == true});
+            show_result({{std::string(string_of(field(one, "call_id")))},
+                         {.text = text, .is_error = field(one, "is_error") == true}});
         co_await yield();
-        co_await until_read_();
+        co_await room();
     }
 }
 
@@ -77,7 +114,7 @@ awaitable<approval> editor_view::ask(const approval_request& request) {
     if (!call.has_diff)
         about["content"] =
             as_output(request.preview + (request.ruling.reason.empty() ? "" : "\n\n" + request.ruling.reason));
-    json::object params{{"sessionId", session_id}, {"toolCall", std::move(about)}};
+    json::object params{{"sessionId", owner_.conversation_id()}, {"toolCall", std::move(about)}};
     json::array& options = params["options"].emplace_array();
     options.push_back(json::object{{"optionId", "yes"}, {"name", "Allow"}, {"kind", "allow_once"}});
     options.push_back(json::object{
@@ -89,44 +126,11 @@ awaitable<approval> editor_view::ask(const approval_request& request) {
     co_return given;
 }
 
-void editor_view::on_text(std::string_view piece) {
-    has_streamed_ = true;
-    unfinished_character_ += piece;
-    const std::string_view whole = text::whole_characters(unfinished_character_);
-    say("agent_message_chunk", whole);
-    unfinished_character_.erase(0, whole.size());
-}
-
-void editor_view::on_text_discarded() {
-    unfinished_character_.clear();
-    if (std::exchange(has_streamed_, false)) say("agent_message_chunk", "\n\n*(that reply was broken off)*\n\n");
-}
-
-void editor_view::on_reply(const message& reply, const token_usage& usage) {
-    if (!std::exchange(has_streamed_, false)) say("agent_message_chunk", reply.text);
-    if (usage.input > 0 && window() > 0)
-        update("usage_update", {{"used", usage.input + usage.output}, {"size", window()}});
-}
-
-json::object editor_view::diff_of(const tool_call& call, const json::value& arguments) const {
-    constexpr std::uintmax_t largest_compared = 1'000'000;
-    if (std::string_view(kind_of_tool(call.name)) != "edit") return {};
-    const std::filesystem::path file = (workspace_ / string_of(field(arguments, "path"))).lexically_normal();
-    json::object diff{{"type", "diff"}, {"path", text::valid_utf8(file.native())}};
-    diff["newText"] = string_of(field(arguments, call.name == "edit_file" ? "new_text" : "content"));
-    if (call.name == "edit_file") diff["oldText"] = string_of(field(arguments, "old_text"));
-    std::error_code missing;
-    if (call.name == "edit_file" || is_replaying_ || !is_regular_file(file, missing)) return diff;
-    if (file_size(file, missing) > largest_compared) return {};
-    std::ostringstream before;
-    before << std::ifstream(file).rdbuf();
-    diff["oldText"] = text::valid_utf8(before.view());
-    return diff;
-}
-
-void editor_view::on_tool_call(const tool_call& call) {
+void editor_view::show_call(const tool_call& call, bool is_past) {
     const json::value arguments = arguments_of(call);
-    const json::object diff = diff_of(call, arguments);
+    const std::string_view path = string_of(field(arguments, "path"));
+    const std::filesystem::path file = (owner_.options().storage.workspace / path).lexically_normal();
+    const json::object diff = diff_of(call.name, arguments, file, is_past);
     const open_call& open = calls_[call.id] = {store::random_uuid(), !diff.empty()};
     json::object fields{{"toolCallId", open.id},
                         {"kind", kind_of_tool(call.name)},
@@ -136,15 +140,17 @@ void editor_view::on_tool_call(const tool_call& call) {
                                                               : call.name + ' ' + gist_of(call)}};
     fields["rawInput"] = arguments;
     if (!diff.empty()) fields["content"].emplace_array().push_back(diff);
-    if (const std::string_view path = string_of(field(arguments, "path")); !path.empty())
+    if (!path.empty())
         fields["locations"].emplace_array().emplace_back(json::object()).get_object()["path"] =
-            text::valid_utf8((workspace_ / path).lexically_normal().native());
+            text::valid_utf8(file.native());
     update("tool_call", std::move(fields));
 }
 
-void editor_view::on_tool_result(const tool_call& call, const message& result) {
+void editor_view::show_result(const events::result& event) {
+    const tool_call& call = event.call;
+    const message& result = event.message;
     const auto found = calls_.extract(call.id);
-    if (!found || found.mapped().is_job) return;
+    if (!found || event.is_placeholder) return;
     json::object fields{{"toolCallId", found.mapped().id}, {"status", result.is_error ? "failed" : "completed"}};
     if (result.is_error || !found.mapped().has_diff) fields["content"] = as_output(result.text);
     update("tool_call_update", std::move(fields));
@@ -159,28 +165,26 @@ void editor_view::on_tool_result(const tool_call& call, const message& result) {
     update("plan", std::move(plan));
 }
 
-void editor_view::on_job_started(const job_record& job) {
+void editor_view::show_job_start(const job_record& job) {
     const auto found = calls_.find(job.spec.source_tool_call_id);
     if (found == calls_.end()) return;
-    found->second.is_job = true;
     calls_of_jobs_[job.id()] = found->second.id;
     update("tool_call_update", {{"toolCallId", found->second.id},
                                 {"status", "in_progress"},
                                 {"content", as_output("This is the job " + job.handle)}});
 }
 
-void editor_view::on_job_ended(const job_record& job) {
+void editor_view::show_job_end(const job_record& job) {
     const auto known = calls_of_jobs_.extract(job.id());
-    if (!job.end) return;
-    // One from an earlier process has no call on this screen.
+    // A job from an earlier process has no call in the editor.
     update(known ? "tool_call_update" : "tool_call",
            {{"toolCallId", known ? known.mapped() : job.id()},
             {"title", gist_of_end(job, title_of(job))},
             {"status", job.status() == job_status::completed ? "completed" : "failed"},
-            {"content", as_output(job.end->content)}});
+            {"content", as_output(job.end.value().content)}});
 }
 
-void editor_view::on_notice(std::string_view line) {
+void editor_view::show_notice(std::string_view line) const {
     update("tool_call", {{"toolCallId", store::random_uuid()},
                          {"title", "whilst: " + text::valid_utf8(line)},
                          {"kind", "other"},

@@ -1,21 +1,35 @@
 #include "apps/cli/frontends/interactive/activity.hpp"
 
 #include "apps/cli/frontends/gists.hpp"
-
-#include <whilst/text.hpp>
+#include "apps/cli/frontends/session_view.hpp"
 
 namespace whilst::cli {
 
-activity::activity(const asio::any_io_executor& executor, live_screen& screen) : screen_(screen), changed_(executor) {
+activity::activity(session& current, live_screen& screen)
+    : session_(current), screen_(screen), changed_(current.agent().get_executor()) {
     screen.set_source(live_screen::part::activity, std::bind_front(&activity::rows, this));
 }
 
 void activity::follow(const session_event& event) {
-    if (!event.subagent.empty() && !std::holds_alternative<events::question>(event.what) &&
-        !std::holds_alternative<events::question_closed>(event.what)) {
-        return;
+    if (event.subagent.empty()) {
+        visit_event(
+            event, [&](const events::request&) { reset("thinking"); },
+            [&](const events::call& call) {
+                const bool is_command = call.made.name == "shell";
+                calls_.push_back({call.made.id,
+                                  "running: " + (is_command ? gist_of(call.made) : excerpt(call.made.name)),
+                                  is_command});
+                tail_.clear();
+            },
+            [&](const events::result& result) {
+                std::erase_if(calls_, [&](const open_call& open) { return open.id == result.call.id; });
+            },
+            // The jobs' rows already say what is being waited for.
+            [&](const events::waiting&) { reset(""); },
+            [&](const events::task_changed& task) {
+                reset(task.now == session_task::compaction ? "compacting (Ctrl-C to cancel)" : "");
+            });
     }
-    std::visit([this](const auto& one) { this->on(one); }, event.what);
     if (runs_command()) changed_.notify_all();
     screen_.touch();
 }
@@ -27,11 +41,12 @@ void activity::set_own_command(std::string_view command) {
     screen_.touch();
 }
 
+// A call that awaits approval is not running yet.
 bool activity::runs_command() const {
-    return !own_command_.empty() || (!asking_ && !calls_.empty() && calls_.back().is_command);
+    return !own_command_.empty() || (!session_.status().is_asking && !calls_.empty() && calls_.back().is_command);
 }
 
-awaitable<void> activity::keep_tail(agent& worker, std::span<const std::string> secrets) {
+awaitable<void> activity::keep_tail(std::span<const std::string> secrets) {
     constexpr std::size_t limit = 2048;
     const auto time = real_clock();
     for (;;) {
@@ -39,9 +54,9 @@ awaitable<void> activity::keep_tail(agent& worker, std::span<const std::string> 
         co_await time->sleep(std::chrono::milliseconds(200));
         if (!runs_command()) continue;
         // The user's own command belongs to no conversation and no call.
-        const std::string owner = own_command_.empty() ? worker.conversation_id() : "";
+        const std::string owner = own_command_.empty() ? session_.agent().conversation_id() : "";
         const std::string call = own_command_.empty() ? calls_.back().id : "";
-        const output_slice latest = co_await worker.jobs().async_read_foreground(owner, call, limit);
+        const output_slice latest = co_await session_.agent().jobs().async_read_foreground(owner, call, limit);
         const std::string lines = text::mask(text::plain(latest.bytes), secrets);
         if (std::exchange(tail_, lines) != lines) screen_.touch();
     }
@@ -52,7 +67,7 @@ std::vector<styled_text> activity::rows(std::size_t width, std::size_t most) con
     const std::string label = !own_command_.empty() ? "running: " + own_command_
                               : calls_.empty()      ? label_
                                                     : calls_.back().label;
-    if (asking_ || label.empty()) return {};
+    if (session_.status().is_asking || label.empty()) return {};
     const std::string_view hint = !runs_command()        ? ""
                                   : own_command_.empty() ? " (Ctrl-B to background)"
                                                          : " (Esc stops it)";
@@ -65,31 +80,9 @@ std::vector<styled_text> activity::rows(std::size_t width, std::size_t most) con
     return shown;
 }
 
-void activity::on(const events::call& event) {
-    const bool is_command = event.made.name == "shell";
-    calls_.push_back(
-        {event.made.id, "running: " + (is_command ? gist_of(event.made) : excerpt(event.made.name)), is_command});
-    tail_.clear();
-}
-
-void activity::on(const events::result& event) {
-    std::erase_if(calls_, [&event](const open_call& open) { return open.id == event.call.id; });
-}
-
-// The jobs' rows already say what is being waited for.
-void activity::on(const events::waiting& /*event*/) {
-    reset("");
-    waiting_ = true;
-}
-
-void activity::on(const events::task_changed& event) {
-    reset(event.now == session_task::compaction ? "compacting (Ctrl-C to cancel)" : "");
-}
-
 void activity::reset(std::string label) {
     label_ = std::move(label);
     calls_.clear();
-    asking_ = waiting_ = false;
 }
 
 }  // namespace whilst::cli

@@ -2,13 +2,8 @@
 
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/frontends/session_view.hpp"
-#include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 
-#include <whilst/text.hpp>
-#include <whilst/tools/subagent.hpp>
-
-#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 namespace whilst::cli {
@@ -17,12 +12,7 @@ namespace {
 constexpr std::size_t lines_of_success = 4;
 constexpr std::size_t lines_of_failure = 12;
 
-std::string text_at(const json::value& holder, const char* name) {
-    const auto* field = holder.is_object() ? holder.get_object().if_contains(name) : nullptr;
-    return field == nullptr ? "" : field->is_string() ? std::string(field->get_string()) : layout_json(*field);
-}
-
-// Its heading says all that a person needs.
+// The heading of such a call says all that a person needs.
 bool is_mere_look(const tool_call& call) {
     return call.name == "read_file" || call.name == "glob" || call.name == "grep" || call.name == "load_skill";
 }
@@ -35,15 +25,40 @@ chat_log::chat_log(live_screen& screen) : screen_(screen) {
 }
 
 void chat_log::show(const session_event& event) {
-    actor_.clear();
-    if (!event.subagent.empty()) {
-        if (!concerns_user(event) && !std::holds_alternative<events::change>(event.what) &&
-            !std::holds_alternative<events::question>(event.what)) {
-            return;
-        }
-        actor_ = '[' + subagents_.try_emplace(event.subagent, last_task_).first->second + "] ";
-    }
-    std::visit([this](const auto& one) { this->on(one); }, event.what);
+    if (!concerns_user(event)) return;
+    if (!event.subagent.empty()) actor_ = '[' + subagents_.try_emplace(event.subagent, last_task_).first->second + "] ";
+    const auto show_start = [this](const job_record& job) {
+        show_item(tone::busy, "○", {{tone::plain, gist_of_start(job, title_of(job))}});
+    };
+    visit_event(
+        event, [&](const events::text& text) { write_prose(text.piece, false); },
+        [&](const events::reasoning& reasoning) {
+            if (shows_reasoning) write_prose(reasoning.piece, true);
+        },
+        [&](const events::text_discarded&) {
+            end_prose();
+            show_detail(tone::quiet, "(that reply was broken off)");
+        },
+        [&](const events::reply&) { end_prose(); }, [&](const events::task_changed&) { end_prose(); },
+        [&](const events::call& call) { show_call(call.made); },
+        [&](const events::question& question) { previewed_call_ = question.request.call_id; },
+        [&](const events::change& change) {
+            changed_call_ = change.call_id;
+            if (std::exchange(previewed_call_, {}) != change.call_id) show_diff(change.diff);
+        },
+        [&](const events::result& result) { show_result(result); },
+        [&](const events::job_started& started) {
+            subagents_[started.job.id()] = started.job.spec.name.empty() ? started.job.handle : started.job.spec.name;
+            show_start(started.job);
+        },
+        [&](const events::job_dequeued& began) { show_start(began.job); },
+        [&](const events::job_ended& ended) { show_job_end(ended.job); },
+        [&](const events::delivered& batch) {
+            for (const std::string& news : gists_of_news(batch)) show_item(tone::urgent, "!", {{tone::plain, news}});
+        },
+        [&](const events::notice& notice) {
+            show_item(tone::urgent, "!", {{tone::plain, notice.line}});
+        });
     actor_.clear();
 }
 
@@ -61,16 +76,15 @@ void chat_log::show_history(const json::array& messages) {
                   {{tone::quiet, layout_count(first, "earlier message") + ": see whilst conversations show"}});
     std::map<std::string, tool_call> open_calls;
     for (const json::value& one : std::span(messages.data(), messages.size()).subspan(first)) {
-        const std::string said = text::keep_ends(text_at(one, "text"), longest_message);
-        if (text_at(one, "from") == "person") show_message(said);
-        if (const auto answered = open_calls.extract(text_at(one, "call_id"))) show_heading(answered.mapped());
-        if (text_at(one, "is_error") == "true") show_detail(tone::bad, gist_of_result(said));
-        if (text_at(one, "role") != "assistant") continue;
+        const std::string said = text::keep_ends(string_of(field(one, "text")), longest_message);
+        if (field(one, "from") == "person") show_message(said);
+        if (const auto answered = open_calls.extract(std::string(string_of(field(one, "call_id")))))
+            show_heading(answered.mapped());
+        if (field(one, "is_error") == true) show_detail(tone::bad, gist_of_text(said));
+        if (field(one, "role") != "assistant") continue;
         write_prose(said, false);
         end_prose();
-        const auto* calls = one.as_object().if_contains("calls");
-        for (const json::value& call : calls != nullptr ? calls->as_array() : json::array())
-            open_calls[text_at(call, "id")] = {text_at(call, "id"), text_at(call, "name"), text_at(call, "arguments")};
+        for (const tool_call& call : calls_in(one)) open_calls[call.id] = call;
     }
 }
 
@@ -85,7 +99,7 @@ void chat_log::show_output(std::string_view output, std::size_t most_lines) {
 }
 
 void chat_log::show_the_whole() {
-    if (whole_.empty()) return screen_.log().entry(tone::quiet, "whilst:", "there is no output to show");
+    if (whole_.empty()) return screen_.log().note("there is no output to show");
     screen_.log().quote(whole_, is_whole_a_diff_);
     is_whole_owed_ = false;
 }
@@ -97,49 +111,15 @@ void chat_log::keep_whole(std::string_view text, bool is_diff, bool was_shortene
     is_whole_owed_ = was_shortened;
 }
 
-void chat_log::on(const events::request& /*event*/) {
-    has_streamed_ = false;
-    job_calls_.clear();
+void chat_log::show_call(const tool_call& call) {
+    if (call.name == "task") last_task_ = text::head_lines(gist_of(call), 24);
+    if (call.name != "todo_write" && field(arguments_of(call), "run_in_background") != true) show_heading(call);
 }
 
-void chat_log::on(const events::text& event) {
-    has_streamed_ = has_streamed_ || !event.piece.empty();
-    write_prose(event.piece, false);
-}
-
-void chat_log::on(const events::reasoning& event) {
-    if (shows_reasoning) write_prose(event.piece, true);
-}
-
-void chat_log::on(const events::text_discarded& /*event*/) {
-    end_prose();
-    if (std::exchange(has_streamed_, false)) show_detail(tone::quiet, "(that reply was broken off)");
-}
-
-void chat_log::on(const events::reply& event) {
-    if (!std::exchange(has_streamed_, false)) write_prose(event.message.text, false);
-    end_prose();
-}
-
-void chat_log::on(const events::call& event) {
-    json::object arguments = arguments_of(event.made);
-    if (event.made.name == "task") last_task_ = text::head_lines(gist_of(event.made), 24);
-    if (event.made.name != "todo_write" && arguments["run_in_background"] != true) show_heading(event.made);
-}
-
-void chat_log::on(const events::question& event) {
-    previewed_call_ = event.request.call_id;
-}
-
-void chat_log::on(const events::change& event) {
-    changed_call_ = event.call_id;
-    if (std::exchange(previewed_call_, {}) != event.call_id) show_diff(event.diff);
-}
-
-void chat_log::on(const events::result& event) {
-    const auto& [call, result] = event;
-    const bool is_shown =
-        (actor_.empty() && job_calls_.erase(call.id) > 0) || std::exchange(changed_call_, {}) == call.id;
+void chat_log::show_result(const events::result& event) {
+    const tool_call& call = event.call;
+    const message& result = event.message;
+    const bool is_shown = event.is_placeholder || std::exchange(changed_call_, {}) == call.id;
     if (!result.is_error) {
         if (is_shown) return;
         if (call.name == "todo_write") return show_todos(call);
@@ -150,46 +130,18 @@ void chat_log::on(const events::result& event) {
         const std::size_t end = std::min(result.text.find('\n'), result.text.size());
         show_item(tone::bad, "  ✗", {{tone::bad, std::string(text::head(result.text.substr(0, end), 1000))}});
         show_output(std::string_view(result.text).substr(std::min(end + 1, result.text.size())), lines_of_failure);
-    } else if (result.text.starts_with(R"({"job)")) {
-        show_detail(tone::plain, gist_of_result(result.text));
+    } else if (event.reports_jobs) {
+        show_detail(tone::plain, gist_of(event));
     } else {
         show_output(result.text, lines_of_success);
     }
 }
 
-void chat_log::on(const events::job_started& event) {
-    const job_record& job = event.job;
-    job_calls_.insert(job.spec.source_tool_call_id);
-    if (job.spec.kind == tools::subagent_kind)
-        subagents_[job.id()] = job.spec.name.empty() ? job.handle : job.spec.name;
-    show_item(tone::busy, "○",
-              {{tone::plain, fmt::format("{} {}: {}", job.queued ? "queued" : "started", title_of(job),
-                                         excerpt(job.spec.command))}});
-}
-
-void chat_log::on(const events::job_dequeued& event) {
-    show_item(tone::busy, "○",
-              {{tone::plain, fmt::format("started {}: {}", title_of(event.job), excerpt(event.job.spec.command))}});
-}
-
-void chat_log::on(const events::job_ended& event) {
-    const job_record& job = event.job;
-    if (!job.end) return;
+void chat_log::show_job_end(const job_record& job) {
     subagents_.erase(job.id());
     const bool is_good = job.status() == job_status::completed;
     show_item(is_good ? tone::good : tone::bad, is_good ? "✓" : "✗", {{tone::plain, gist_of_end(job, title_of(job))}});
-    if (job.status() == job_status::failed) show_output(job.end->content, lines_of_success);
-}
-
-void chat_log::on(const events::delivered& event) {
-    for (const auto& one : event.events) {
-        if (const std::string news = gist_of_news(one); !news.empty())
-            show_item(tone::urgent, "!", {{tone::plain, news}});
-    }
-}
-
-void chat_log::on(const events::notice& event) {
-    show_item(tone::urgent, "!", {{tone::plain, event.line}});
+    if (job.status() == job_status::failed) show_output(job.end.value().content, lines_of_success);
 }
 
 void chat_log::write_prose(std::string_view piece, bool is_reasoning) {
@@ -230,16 +182,14 @@ void chat_log::show_diff(std::string_view diff) {
 }
 
 void chat_log::show_todos(const tool_call& call) {
-    json::object arguments = arguments_of(call);
+    const json::value arguments = arguments_of(call);
     show_item(tone::busy, "●", {{tone::strong, "todos"}});
-    for (const json::value& todo : arguments["todos"].is_array() ? arguments["todos"].get_array() : json::array()) {
-        const std::string status = text_at(todo, "status");
-        const tone colour = status == "completed" ? tone::quiet : status == "in_progress" ? tone::strong : tone::plain;
-        show_item(colour,
-                  status == "completed"     ? "  [x]"
-                  : status == "in_progress" ? "  [>]"
-                                            : "  [ ]",
-                  {{colour, text_at(todo, "content")}});
+    for (const json::value& todo : items_of(field(arguments, "todos"))) {
+        const json::value& status = field(todo, "status");
+        const auto [colour, mark] = status == "completed"     ? std::pair(tone::quiet, "  [x]")
+                                    : status == "in_progress" ? std::pair(tone::strong, "  [>]")
+                                                              : std::pair(tone::plain, "  [ ]");
+        show_item(colour, mark, {{colour, std::string(string_of(field(todo, "content")))}});
     }
 }
 

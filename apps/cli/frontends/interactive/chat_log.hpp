@@ -1,12 +1,9 @@
 #pragma once
 
 #include "apps/cli/frontends/interactive/live_screen.hpp"
-#include "apps/cli/terminal/markdown_stream.hpp"
+#include "apps/cli/terminal/markdown.hpp"
 
 #include <whilst/session.hpp>
-
-#include <map>
-#include <set>
 
 namespace whilst::cli {
 
@@ -17,57 +14,41 @@ public:
 
     void show(const session_event& event);
     void show_message(std::string_view text);
-    /// The end of a stored conversation, as `read_conversation` gives it.
+    /// Shows the end of a stored conversation, as `read_conversation` gives it.
     void show_history(const json::array& messages);
     /// Prints what there is of the model's open block.
     void end_prose();
-    /// Its last lines.
+    /// Shows the last lines of `output`.
     void show_output(std::string_view output, std::size_t most_lines);
-    /// All of the last output or diff that was shortened.
+    /// Shows all of the last output or diff that was shortened.
     void show_the_whole();
 
     bool shows_reasoning = false;
 
 private:
-    void on(const auto& /*event*/) {}
-    void on(const events::request& event);
-    void on(const events::text& event);
-    void on(const events::reasoning& event);
-    void on(const events::text_discarded& event);
-    void on(const events::reply& event);
-    void on(const events::call& event);
-    void on(const events::question& event);
-    void on(const events::change& event);
-    void on(const events::result& event);
-    void on(const events::job_started& event);
-    void on(const events::job_dequeued& event);
-    void on(const events::job_ended& event);
-    void on(const events::delivered& event);
-    void on(const events::notice& event);
-    void on(const events::task_changed& /*event*/) { end_prose(); }
-
+    void show_call(const tool_call& call);
+    void show_result(const events::result& result);
+    void show_job_end(const job_record& job);
     void write_prose(std::string_view piece, bool is_reasoning);
     std::vector<styled_text> toned(std::vector<styled_text> rows) const;
     void keep_whole(std::string_view text, bool is_diff, bool was_shortened);
     void show_heading(const tool_call& call);
     void show_diff(std::string_view diff);
     void show_todos(const tool_call& call);
-    /// Wrapped at words, under `mark` and the name of the subagent whose event it is.
+    /// Wraps `text` at words, beside `mark` and the name of the subagent whose event it is.
     void show_item(tone colour, std::string_view mark, const styled_text& text);
     void show_detail(tone colour, std::string_view line);
 
     live_screen& screen_;
     markdown_stream prose_;
     bool is_reasoning_ = false;
-    bool has_streamed_ = false;
-    std::map<std::string, std::string> subagents_;  ///< Names, by id.
+    std::map<std::string, std::string> subagents_;  ///< Names, by id. A background subagent's is its job's.
     std::string last_task_;
     std::string actor_;
     std::string headed_call_;  ///< The call whose heading is the last thing shown.
     std::string previewed_call_;
     std::string changed_call_;
-    std::set<std::string> job_calls_;
-    bool is_whole_owed_ = false;  ///< The screen has said that Ctrl-O shows it.
+    bool is_whole_owed_ = false;  ///< The screen has said that Ctrl-O shows `whole_`.
     std::string whole_;
     bool is_whole_a_diff_ = false;
 };

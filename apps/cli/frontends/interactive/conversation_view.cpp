@@ -1,46 +1,56 @@
 #include "apps/cli/frontends/interactive/conversation_view.hpp"
 
-#include "apps/cli/exit_status.hpp"
+#include "apps/cli/commands/job_layout.hpp"
 #include "apps/cli/frontends/interactive/history_file.hpp"
 #include "apps/cli/frontends/interactive/mentions.hpp"
-#include "apps/cli/frontends/interactive/own_command.hpp"
 #include "apps/cli/frontends/interactive/slash_commands.hpp"
-#include "apps/cli/frontends/interactive/status_line.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
-#include "apps/cli/terminal/layout.hpp"
 #include "runtime/policy/approvals.hpp"
-
-#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 
 namespace whilst::cli {
+namespace {
 
-conversation_view::conversation_view(const asio::any_io_executor& executor, live_screen& screen,
-                                     assembled_agent assembled, bool keeps_jobs)
-    : screen_(screen),
-      keeps_jobs_(keeps_jobs),
-      chat_(screen),
-      activity_(executor, screen),
-      input_(executor, screen, key_handlers()),
-      controls_(std::move(assembled), input_, screen.log()),
-      place_(controls_.options().storage),
-      secrets_(controls_.options().secrets),
-      session_(executor, controls_.options()),
-      events_(session_, *this, std::bind_front(&conversation_view::approve, this)),
-      jobs_(worker(), screen, secrets_),
-      errands_(executor),
-      own_commands_(executor),
-      changed_(executor) {
-    screen.set_source(live_screen::part::status, [this](std::size_t, std::size_t) {
-        return std::vector(1, status_line(controls_.options(), controls_.model_name(), last_usage_, worker().usage()));
-    });
+std::string round_count(std::uint64_t count) {
+    if (count >= 1'000'000) return fmt::format("{:.1f}M", static_cast<double>(count) / 1e6);
+    return count >= 10'000 ? fmt::format("{}k", count / 1000) : std::to_string(count);
+}
+
+/// The mode, the model, how full the window was at the last request, and the tokens used.
+styled_text status_line(session_owner& owner, const token_usage& last) {
+    const agent_options& agent = owner.options();
+    const token_usage total = owner.usage();
+    const mode now = agent.confinement->mode();
+    std::string rest = fmt::format("{} · {}", agent.approver ? " --yes" : "", owner.provider().model);
+    if (last.input > 0 && agent.window() > 0)
+        rest +=
+            fmt::format(" · {}% of {}", (last.input + last.output) * 100 / agent.window(), round_count(agent.window()));
+    if (total.input > 0) {
+        rest += fmt::format(" · {} in ({}% cached), {} out", round_count(total.input),
+                            total.cache_read * 100 / total.input, round_count(total.output));
+    }
+    const tone colour = now == mode::ask ? tone::quiet : now == mode::plan ? tone::busy : tone::good;
+    return {{colour, std::string(to_string(now))}, {tone::quiet, rest}};
+}
+
+void take_next_mode(confinement& modes) {
+    const mode now = modes.mode();
+    modes.set_mode(now == mode::ask ? mode::automatic : now == mode::plan ? mode::ask : mode::plan);
+}
+
+}  // namespace
+
+conversation_view::conversation_view(live_screen& screen, session_owner& owner, bool keeps_jobs)
+    : screen_(screen), owner_(owner), keeps_jobs_(keeps_jobs) {
+    screen.set_source(live_screen::part::status,
+                      [this](std::size_t, std::size_t) { return std::vector(1, status_line(owner_, last_usage_)); });
 }
 
 input_area::handlers conversation_view::key_handlers() {
     const auto promote = [this] {
-        if (!worker().jobs().promote()) log().entry(tone::quiet, "whilst:", "no foreground command can become a job");
+        if (!owner_.jobs().promote()) log().note("no foreground command can become a job");
     };
     return {.on_line = std::bind_front(&conversation_view::take_line, this),
             .on_interrupt = std::bind_front(&conversation_view::interrupt, this),
@@ -49,36 +59,31 @@ input_area::handlers conversation_view::key_handlers() {
             .shortcuts = {{"\x02", promote},
                           {"\x0f", [this] { chat_.show_the_whole(); }},
                           {"\x14", [this] { start(jobs_.open_menu(input_)); }},
-                          {"\x1b[Z", [this] { controls_.next_mode(); }}}};
+                          {"\x1b[Z", [this] { take_next_mode(*owner_.options().confinement); }}}};
 }
 
 void conversation_view::show(const session_event& event) {
     constexpr std::int64_t long_work_ms = 10'000;
     activity_.follow(event);
     chat_.show(event);
-    if (const auto* reply = std::get_if<events::reply>(&event.what); reply != nullptr && event.subagent.empty())
-        last_usage_ = reply->usage;
-    if (const auto* ended = std::get_if<events::job_ended>(&event.what)) jobs_.note_end(ended->job);
-    if (const auto* failed = std::get_if<events::failed>(&event.what)) {
-        report(failed->message);
-    } else if (const auto* unsent = std::get_if<events::unsent>(&event.what)) {
-        log().entry(tone::urgent, "whilst:", "not sent: " + excerpt(text::mask(unsent->text, secrets_)));
-    } else if (const auto* task = std::get_if<events::task_changed>(&event.what)) {
-        input_.end_turn();
-        if (task->now != session_task::none) turn_began_at_ = unix_time();
-        if (task->now == session_task::none && !is_stopping_ && unix_time() > turn_began_at_ + long_work_ms)
-            screen_.call_user("has finished");
-        is_stopping_ = is_stopping_ && task->now != session_task::none;
-        awaits_compaction_ = awaits_compaction_ && task->now != session_task::compaction;
-        changed_.notify_all();
-    }
+    visit_event(
+        event,
+        [&](const events::reply& reply) {
+            if (event.subagent.empty()) last_usage_ = reply.usage;
+        },
+        [&](const events::job_ended& ended) { jobs_.note_end(ended.job); },
+        [&](const events::failed& failed) { report(failed.message); },
+        [&](const events::unsent& unsent) { log().warn("not sent: " + excerpt(text::mask(unsent.text, secrets_))); },
+        [&](const events::task_changed& task) {
+            input_.end_turn();
+            if (task.now != session_task::none) {
+                task_began_at_ = unix_time();
+            } else if (task_began_at_ && unix_time() > *task_began_at_ + long_work_ms) {
+                screen_.call_user("has finished");
+            }
+        });
     // Jobs that are taken over from an earlier process have no start, so any event may mean a change.
     if (!std::holds_alternative<events::text>(event.what)) jobs_.wake();
-}
-
-void conversation_view::show_the_rest() {
-    session_.submit(commands::stop{});
-    events_.flush();
 }
 
 awaitable<approval> conversation_view::approve(const approval_request& request) {
@@ -98,40 +103,33 @@ awaitable<void> conversation_view::run(std::string first_message) {
     }
     start(screen_.keep_drawn());
     start(jobs_.keep_status());
-    start(activity_.keep_tail(worker(), secrets_));
-    start(events_.run());
-    co_await finally(finally(alongside(until_ended(), open(std::move(first_message))), own_commands_.stop()),
+    start(activity_.keep_tail(secrets_));
+    start(follow(session_, std::bind_front(&conversation_view::approve, this)));
+    co_await finally(finally(alongside(until_left(), open(std::move(first_message))), own_commands_.stop()),
                      errands_.stop());
 }
 
 awaitable<void> conversation_view::open(std::string first_message) {
-    if (has_conversation(place_, worker().conversation_id())) {
-        const transcript past = co_await read_conversation(place_, worker().conversation_id());
+    if (has_conversation(place_, owner_.conversation_id())) {
+        const transcript past = co_await read_conversation(place_, owner_.conversation_id());
         chat_.show_history(past.messages);
     }
-    co_await reporting_failure(controls_.settle_mode());
-    log().entry(tone::quiet, "whilst:", "type a message, or /help");
+    co_await reporting_failure(settle_mode(*this));
+    log().note("type a message, or /help");
     take_line(first_message);
     co_await session_.async_run("");
 }
 
-awaitable<void> conversation_view::undo() {
-    session_.submit(commands::pause{});
-    co_await controls_.undo(worker().jobs());
+awaitable<void> conversation_view::until_staying() {
+    while (!stays_) co_await changed_.wait();
 }
 
-awaitable<void> conversation_view::resume(std::string name) {
-    std::string chosen = co_await controls_.choose_conversation(std::move(name), worker().conversation_id());
-    if (!chosen.empty()) leave(std::move(chosen));
-}
-
-awaitable<void> conversation_view::until_set(const bool& flag) {
-    while (!flag) co_await changed_.wait();
-}
-
-// A stop that is under way must reach the conversation first.
-awaitable<void> conversation_view::until_ended() {
-    while (!ending_ || is_stopping_) co_await changed_.wait();
+// A user who leaves takes back their unread messages. A signal or a hang-up leaves those in the inbox.
+awaitable<void> conversation_view::until_left() {
+    while (!ending_) co_await changed_.wait();
+    co_await own_commands_.stop();
+    co_await session_.async_wait_until_idle();
+    session_.submit(commands::stop{});
 }
 
 void conversation_view::start(awaitable<void> errand) {
@@ -182,8 +180,14 @@ void conversation_view::obey(const std::string& line) {
 }
 
 void conversation_view::send(const std::string& text, urgency when, const std::string& appendix) {
-    const problem_handler say = [this](std::string_view line) { log().entry(tone::quiet, "whilst:", line); };
-    for (host_event& file : attach_mentions(text, controls_.options(), say)) worker().post(std::move(file));
+    const problem_handler say = std::bind_front(&console::note, &log());
+    try {
+        for (host_event& file : attach_mentions(text, owner_.options(), say))
+            session_.submit(commands::post{std::move(file)});
+    } catch (const error&) {
+        show({"", events::unsent{text}});
+        throw;
+    }
     session_.submit(commands::send{text + appendix, when});
 }
 
@@ -192,8 +196,7 @@ awaitable<void> conversation_view::run_own_commands() {
     std::function<void()> drop_the_rest = [this] {
         activity_.set_own_command("");
         for (const std::string& line : std::exchange(held_lines_, {}))
-            log().entry(tone::urgent, "whilst:",
-                        (line.starts_with('!') ? "stopped: " : "not sent: ") + excerpt(text::mask(line, secrets_)));
+            log().warn((line.starts_with('!') ? "stopped: " : "not sent: ") + excerpt(text::mask(line, secrets_)));
     };
     co_await finally(obey_held_lines(), std::move(drop_the_rest));
 }
@@ -206,17 +209,28 @@ awaitable<void> conversation_view::obey_held_lines() {
             continue;
         }
         activity_.set_own_command(text::mask(line.substr(1), secrets_));
-        co_await reporting_failure(run_own_command(worker(), chat_, line.substr(1)));
+        co_await reporting_failure(run_own_command(line.substr(1)));
         co_await throw_if_cancelled();
     }
 }
 
-void conversation_view::ask_to_compact(const std::string& focus) {
-    if (session_.task() != session_task::none && !activity_.is_waiting()) {
-        log().entry(tone::quiet, "whilst:", "will compact when the model next stops");
-    }
-    awaits_compaction_ = true;
-    session_.submit(commands::compact{focus});
+/// Runs what the user typed after `!`, unconfined, and shows its output. The model reads that with its next request.
+awaitable<void> conversation_view::run_own_command(std::string command) {
+    constexpr std::size_t most_lines = 100;
+    if (trimmed(command).empty()) throw usage_error("usage: !COMMAND");
+    job_spec spec{.command = command, .timeout = std::chrono::hours(24)};
+    const foreground_options in_place;
+    const job_record ran = co_await owner_.jobs().async_run(std::move(spec), in_place);
+    const std::string& output = ran.end.value().content;
+    const bool is_good = ran.status() == job_status::completed;
+    chat_.show_output(
+        is_good ? output : output + (output.ends_with('\n') || output.empty() ? "" : "\n") + job_outcome(ran),
+        most_lines);
+    // JSON may double the size of both.
+    json::object fields{{"command", text::keep_ends(command, 2000)},
+                        {"outcome", job_outcome(ran)},
+                        {"output", text::keep_ends(output, 12'000)}};
+    session_.submit(commands::post{{.kind = "user_ran_command", .fields = std::move(fields), .quiet = true}});
 }
 
 bool conversation_view::interrupt() {
@@ -226,7 +240,7 @@ bool conversation_view::interrupt() {
     } else if (quitting_) {
         stays_ = true;
         changed_.notify_all();
-    } else if (session_.task() == session_task::none || is_stopping_) {
+    } else if (session_.task() == session_task::none || session_.status().is_stopping) {
         return input_.dismiss_question();
     } else if (session_.task() == session_task::compaction) {
         stop(false);
@@ -237,37 +251,36 @@ bool conversation_view::interrupt() {
 }
 
 void conversation_view::stop_turn() {
-    const bool has_jobs = !worker().jobs().running().empty();
+    const bool has_jobs = !owner_.jobs().running().empty();
     chat_.end_prose();
-    log().entry(tone::urgent, "whilst:", has_jobs ? "stopped the turn; the jobs run on" : "stopped the turn");
+    log().warn(has_jobs ? "stopped the turn; the jobs run on" : "stopped the turn");
     stop(false);
 }
 
 void conversation_view::stop(bool holds) {
-    if (std::exchange(awaits_compaction_, false) || session_.task() == session_task::compaction) {
-        log().entry(tone::urgent, "whilst:", "cancelled the compaction");
-    }
-    is_stopping_ = session_.task() != session_task::none;
+    if (session_.status().will_compact || session_.task() == session_task::compaction)
+        log().warn("cancelled the compaction");
+    task_began_at_.reset();
     session_.submit(commands::stop{holds});
 }
 
 void conversation_view::stop_everything() {
-    log().entry(tone::urgent, "whilst:", "stopping the turn and every job");
+    log().warn("stopping the turn and every job");
     stop(true);
-    start(worker().jobs().async_cancel_all());
+    session_.submit(commands::cancel_jobs{});
 }
 
 void conversation_view::leave(std::optional<std::string> next) {
     if (ending_ || std::exchange(quitting_, true)) return;
     next_ = std::move(next);
-    // The question about the jobs would have to wait for this one.
-    if (activity_.is_asking() && !is_stopping_) stop_turn();
+    // The question about the jobs would have to wait for an open approval.
+    if (const session_status now = session_.status(); now.is_asking && !now.is_stopping) stop_turn();
     input_.dismiss_question();
     errands_.spawn(ask_about_jobs());
 }
 
 awaitable<void> conversation_view::ask_about_jobs() {
-    const auto count = worker().jobs().running().size();
+    const auto count = owner_.jobs().running().size();
     std::string answer = keeps_jobs_ ? "yes" : "no";
     if (count > 0 && !keeps_jobs_) {
         question asked{.text = fmt::format("Keep {} running?", layout_count(count, "job")),
@@ -276,7 +289,7 @@ awaitable<void> conversation_view::ask_about_jobs() {
         asked.answers = {"yes", "no"};
         answer.clear();
         stays_ = false;
-        co_await first_of(assign(answer, input_.ask(std::move(asked))), until_set(stays_));
+        co_await first_of(assign(answer, input_.ask(std::move(asked))), until_staying());
     }
     if (answer.empty()) {
         quitting_ = false;
@@ -285,16 +298,17 @@ awaitable<void> conversation_view::ask_about_jobs() {
         co_return;
     }
     // Leaving a turn that only waits for jobs does not call it off: --continue takes it up again.
-    if (session_.task() == session_task::turn && !activity_.is_waiting() && !is_stopping_) stop(true);
+    const session_status now = session_.status();
+    if (now.task == session_task::turn && !now.is_waiting && !now.is_stopping) stop(true);
     session_.submit(commands::pause{});
     // Closing alone would spare the jobs that were taken over from an earlier process.
-    if (answer == "no") co_await reporting_failure(worker().jobs().async_cancel_all());
+    if (answer == "no" && count > 0) session_.submit(commands::cancel_jobs{});
     ending_ = answer == "yes" ? close_mode::detach : close_mode::cancel;
     changed_.notify_all();
 }
 
 void conversation_view::report(std::string_view failure) {
-    log().entry(tone::bad, "whilst:", text::mask(std::string(failure), secrets_));
+    log().complain(text::mask(std::string(failure), secrets_));
 }
 
 }  // namespace whilst::cli

@@ -1,20 +1,17 @@
 #pragma once
 
+#include "apps/cli/assembly/session_owner.hpp"
 #include "apps/cli/frontends/interactive/activity.hpp"
 #include "apps/cli/frontends/interactive/chat_log.hpp"
-#include "apps/cli/frontends/interactive/controls.hpp"
-#include "apps/cli/frontends/interactive/input_area.hpp"
 #include "apps/cli/frontends/interactive/job_panel.hpp"
-#include "apps/cli/frontends/session_view.hpp"
 
 namespace whilst::cli {
 
 /// A session as the person at a terminal sees and drives it.
-class conversation_view : private session_view {
+class conversation_view : public session_view {
 public:
-    /// With `keeps_jobs`, quitting leaves the jobs running without asking.
-    conversation_view(const asio::any_io_executor& executor, live_screen& screen, assembled_agent assembled,
-                      bool keeps_jobs);
+    /// `owner` has a session open. With `keeps_jobs`, quitting leaves the jobs running without asking.
+    conversation_view(live_screen& screen, session_owner& owner, bool keeps_jobs);
 
     /// Serves the user until they leave, starting with `first_message` if there is one. Cancellable.
     awaitable<void> run(std::string first_message);
@@ -24,26 +21,17 @@ public:
     const std::string& message_for_next() const { return message_for_next_; }
     /// What the user chose for the jobs. `cancel` if they were not asked.
     close_mode ending() const { return ending_.value_or(close_mode::cancel); }
-    /// Once the agent is closed, shows its last events and the messages that were never sent.
-    void show_the_rest();
 
-    /// With the files that it mentions. Those in `appendix`, which is not the user's own text, do not count.
+    /// Sends `text` with the files that it mentions. `appendix` is not the user's own, so its mentions do not count.
     void send(const std::string& text, urgency when, const std::string& appendix = {});
-    /// No turn starts meanwhile, nor afterwards until the next message.
-    awaitable<void> undo();
-    void ask_to_compact(const std::string& focus);
-    /// Stops the turn and every job, and drops queued messages.
+    /// Stops the turn and every job, and takes back the unread messages.
     void stop_everything();
     void leave(std::optional<std::string> next = {});
-    awaitable<void> resume(std::string name);
-    /// False whilst the model is at work.
-    bool is_at_rest() const { return session_.task() == session_task::none || activity_.is_waiting(); }
     /// Runs `errand` beside the conversation, and shows its failure.
     void start(awaitable<void> errand);
 
-    agent& worker() { return session_.agent(); }
+    session_owner& owner() { return owner_; }
     job_panel& jobs() { return jobs_; }
-    controls& settings() { return controls_; }
     chat_log& chat() { return chat_; }
     input_area& input() { return input_; }
     std::size_t width() const { return screen_.width(); }
@@ -57,8 +45,9 @@ private:
     awaitable<void> open(std::string first_message);
     awaitable<void> run_own_commands();
     awaitable<void> obey_held_lines();
-    awaitable<void> until_set(const bool& flag);
-    awaitable<void> until_ended();
+    awaitable<void> run_own_command(std::string command);
+    awaitable<void> until_staying();
+    awaitable<void> until_left();
     awaitable<void> reporting_failure(awaitable<void> work);
     awaitable<void> ask_about_jobs();
     void take_line(const std::string& line);
@@ -69,26 +58,24 @@ private:
     void report(std::string_view failure);
 
     live_screen& screen_;
+    session_owner& owner_;
+    session& session_ = owner_.current();
+    const storage& place_ = owner_.options().storage;
+    const std::vector<std::string>& secrets_ = owner_.options().secrets;
+    const asio::any_io_executor executor_ = owner_.jobs().get_executor();
     bool keeps_jobs_;
-    chat_log chat_;
-    activity activity_;
-    input_area input_;
-    controls controls_;
-    const storage& place_;
-    const std::vector<std::string>& secrets_;
-    session session_;
-    event_pump events_;
-    job_panel jobs_;
-    task_group errands_;
-    task_group own_commands_;
+    chat_log chat_{screen_};
+    activity activity_{session_, screen_};
+    input_area input_{executor_, screen_, key_handlers()};
+    job_panel jobs_{owner_.jobs(), screen_, secrets_};
+    task_group errands_{executor_};
+    task_group own_commands_{executor_};
+    condition changed_{executor_};
     std::deque<std::string> held_lines_;  ///< The user's own command, and what was typed whilst it ran.
     token_usage last_usage_;
-    std::int64_t turn_began_at_ = 0;
+    std::optional<std::int64_t> task_began_at_;  ///< Empty once the user has stopped it.
     std::optional<std::string> next_;
     std::string message_for_next_;
-    condition changed_;
-    bool is_stopping_ = false;
-    bool awaits_compaction_ = false;
     bool quitting_ = false;
     bool stays_ = false;  ///< The user has thought better of quitting.
     std::optional<close_mode> ending_;

@@ -108,7 +108,7 @@ void input_area::give_up_turn() {
 
 awaitable<std::string> input_area::ask(question asked) {
     if (menu_) screen_.call_user("needs an answer");
-    if (menu_) screen_.log().entry(tone::urgent, "whilst:", "a question is waiting behind this list");
+    if (menu_) screen_.log().warn("a question is waiting behind this list");
     co_await take_turn(stage::coming);
     question_ = std::move(asked);
     std::function<void()> close = [this] { give_up_turn(); };
@@ -165,7 +165,7 @@ void input_area::accept(const keystroke& key) {
     const bool is_control = key.what == keystroke::kind::control;
     candidates_.clear();
     if (key.what == keystroke::kind::oversized_paste) {
-        screen_.log().entry(tone::bad, "whilst:", "that paste is over 1 MiB: save it in a file, and name the file");
+        screen_.log().complain("that paste is over 1 MiB: save it in a file, and name the file");
     } else if (is_control && key.bytes == ctrl_l) {
         screen_.stream().write("\x1b[H\x1b[2J");
         screen_.forget();
@@ -231,7 +231,7 @@ void input_area::submit_answer() {
     if (answer_) return typed_answer_.clear();
     keep_typed_answer();
     const char* kept = typed.empty() ? "" : "; what you typed is kept for your next message";
-    screen_.log().entry(tone::urgent, "whilst:", fmt::format("answer {}{}", question_.hint, kept));
+    screen_.log().warn(fmt::format("answer {}{}", question_.hint, kept));
 }
 
 void input_area::keep_typed_answer() {
@@ -266,8 +266,7 @@ void input_area::submit_line() {
     const std::string late = line.substr(draft.size());
     if (!is_near_question || !answer_in(late)) return handle_.on_line(line);
     editor_.insert(draft_ = draft);
-    screen_.log().entry(tone::urgent,
-                        "whilst:", fmt::format("no question was open, so \"{}\" was dropped", trimmed(late)));
+    screen_.log().warn(fmt::format("no question was open, so \"{}\" was dropped", trimmed(late)));
 }
 
 void input_area::complete() {
@@ -287,11 +286,11 @@ void input_area::complete() {
 
 void input_area::interrupt(bool clears) {
     if (clears && !(stage_ == stage::asking ? std::exchange(typed_answer_, {}) : editor_.take()).empty()) return;
-    if (!handle_.on_interrupt() && clears) screen_.log().entry(tone::quiet, "whilst:", "Ctrl-D or /quit leaves");
+    if (!handle_.on_interrupt() && clears) screen_.log().note("Ctrl-D or /quit leaves");
 }
 
 void input_area::insert(std::string_view text) {
-    if (!editor_.insert(text)) screen_.log().entry(tone::bad, "whilst:", "a message holds at most 1 MiB");
+    if (!editor_.insert(text)) screen_.log().complain("a message holds at most 1 MiB");
 }
 
 }  // namespace whilst::cli

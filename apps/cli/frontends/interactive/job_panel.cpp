@@ -3,16 +3,13 @@
 #include "apps/cli/commands/job_layout.hpp"
 #include "apps/cli/exit_status.hpp"
 #include "apps/cli/frontends/gists.hpp"
-#include "apps/cli/terminal/input.hpp"
-
-#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 
 namespace whilst::cli {
 
-job_panel::job_panel(agent& worker, live_screen& screen, std::vector<std::string> secrets)
-    : worker_(worker), screen_(screen), secrets_(std::move(secrets)), changed_(worker.get_executor()) {
+job_panel::job_panel(supervisor& jobs, live_screen& screen, std::vector<std::string> secrets)
+    : jobs_(jobs), screen_(screen), secrets_(std::move(secrets)), changed_(jobs.get_executor()) {
     screen.set_source(live_screen::part::jobs, [this](std::size_t, std::size_t most) { return rows(most); });
 }
 
@@ -24,7 +21,7 @@ awaitable<void> job_panel::keep_status() {
         if (running_ + queued_ == 0 && ended_.empty()) {
             co_await until_woken();
         } else {
-            // However fast jobs come and go, it looks at most ten times a second.
+            // However fast jobs come and go, the panel looks at most ten times a second.
             co_await time->sleep(std::chrono::milliseconds(100));
             co_await first_of(until_woken(), time->sleep(std::chrono::milliseconds(400)));
         }
@@ -34,7 +31,7 @@ awaitable<void> job_panel::keep_status() {
 awaitable<void> job_panel::look() {
     constexpr std::size_t most_read = 20;
     constexpr std::int64_t shown_for_ms = 4000;
-    auto jobs = worker_.jobs().running();
+    auto jobs = jobs_.running();
     const auto first_queued =
         std::stable_partition(jobs.begin(), jobs.end(), [](const job_record& job) { return !job.queued; });
     std::vector<styled_text> fresh;
@@ -80,13 +77,13 @@ void job_panel::note_end(const job_record& job) {
 }
 
 awaitable<void> job_panel::open_menu(input_area& input) {
-    const auto jobs = worker_.jobs().running();
+    const auto jobs = jobs_.running();
     if (jobs.empty()) co_return list();
     std::vector<std::string> labels;
     labels.reserve(jobs.size());
     for (const job_record& job : jobs) {
         labels.push_back(fmt::format("{} {}: {}", title_of(job),
-                                     job.queued ? "queued " + what_job_awaits(job, worker_.jobs()) : "running",
+                                     job.queued ? "queued " + what_job_awaits(job, jobs_) : "running",
                                      excerpt(text::mask(job.spec.command, secrets_))));
     }
     std::string title = "Which job? Type to narrow the list.";
@@ -122,7 +119,7 @@ awaitable<void> job_panel::type(std::string argument) {
     const std::size_t end = std::min(argument.find(' '), argument.size());
     const job_record job = co_await find(argument.substr(0, end));
     std::string line = argument.substr(std::min(end + 1, argument.size())) + '\n';
-    co_await worker_.jobs().async_type(job.id(), std::move(line));
+    co_await jobs_.async_type(job.id(), std::move(line));
     co_await follow(job.id());
 }
 
@@ -132,9 +129,9 @@ void job_panel::wake() {
 }
 
 void job_panel::list() {
-    std::vector<table_row> rows{job_table_heading()};
-    for (const auto& job : worker_.jobs().running()) rows.push_back(job_table_row(job, worker_.jobs()));
-    if (rows.size() == 1) return screen_.log().entry(tone::quiet, "whilst:", "no job is running");
+    std::vector<table_row> rows{job_table_heading};
+    for (const auto& job : jobs_.running()) rows.push_back(job_table_row(job, jobs_));
+    if (rows.size() == 1) return screen_.log().note("no job is running");
     screen_.log().lines(text::mask(layout_table(rows, 0), secrets_));
 }
 
@@ -148,21 +145,21 @@ awaitable<void> job_panel::show_log(std::string name) {
 
 awaitable<void> job_panel::cancel(std::string name) {
     const auto job = co_await find(std::move(name));
-    co_await worker_.jobs().async_cancel(job.id());
+    co_await jobs_.async_cancel(job.id());
 }
 
 awaitable<job_record> job_panel::find(std::string name) {
     if (name.empty()) {
-        const auto jobs = worker_.jobs().running();
+        const auto jobs = jobs_.running();
         if (jobs.size() != 1) throw usage_error("name a job, such as bg_0001; /jobs lists them");
         co_return jobs.front();
     }
-    co_return co_await worker_.jobs().async_find(std::move(name));
+    co_return co_await jobs_.async_find(std::move(name));
 }
 
 awaitable<std::string> job_panel::latest_output(job_record job, std::size_t limit) {
     try {
-        const auto slice = co_await worker_.jobs().async_read(job.id(), std::nullopt, limit);
+        const auto slice = co_await jobs_.async_read(job.id(), std::nullopt, limit);
         co_return text::mask(text::plain(slice.bytes, job.output_source()), secrets_);
     } catch (const error& failure) {
         co_return failure.what();
@@ -174,13 +171,11 @@ awaitable<styled_text> job_panel::status_of(job_record job) {
     const std::string command = excerpt(text::mask(job.spec.command, secrets_));
     styled_text row;
     if (job.queued) {
-        append(row, tone::quiet,
-               fmt::format("{} queued {}: {}", title_of(job), what_job_awaits(job, worker_.jobs()), command));
+        append(row, tone::quiet, fmt::format("{} queued {}: {}", title_of(job), what_job_awaits(job, jobs_), command));
         co_return row;
     }
     const std::string latest = co_await latest_output(job, limit);
-    auto line = trimmed(latest);
-    line.remove_prefix(line.rfind('\n') + 1);
+    const std::string_view line = last_line_of(latest);
     const std::string label = job.spec.label.empty() ? "" : excerpt(text::mask(job.spec.label, secrets_)) + ": ";
     append(row, tone::busy,
            fmt::format("{} {:>3}  {}{}", title_of(job), layout_age(job.started_at), label,

@@ -2,29 +2,30 @@
 
 #include "apps/cli/frontends/interactive/input_area.hpp"
 
-#include <whilst/agent.hpp>
+#include <whilst/supervisor.hpp>
 
 namespace whilst::cli {
 
 /// What a person sees of an agent's jobs, and does to them.
 class job_panel {
 public:
-    job_panel(agent& worker, live_screen& screen, std::vector<std::string> secrets);
+    job_panel(supervisor& jobs, live_screen& screen, std::vector<std::string> secrets);
 
     /// Keeps the rows up to date until it is cancelled. With no job to show it sets no timer.
     awaitable<void> keep_status();
     /// Says that a job may have started or ended.
     void wake();
-    /// It keeps a row for a few seconds.
+    /// An ended job keeps its row for a few seconds.
     void note_end(const job_record& job);
 
     void list();
     /// Lets the user choose a job, and what to do with it.
     awaitable<void> open_menu(input_area& input);
-    /// These take a handle, a name, an id, or nothing if just one job is running. They throw `whilst::error`.
+    /// These take a handle, an id, the name of a job of this conversation, or nothing if just one job is running.
+    /// They throw `whilst::error`.
     awaitable<void> show_log(std::string name);
     awaitable<void> cancel(std::string name);
-    /// Its latest lines take the place of the jobs' rows.
+    /// The job's latest lines take the place of the jobs' rows.
     awaitable<void> follow(std::string name);
     /// `argument` is the job and then a line for it.
     awaitable<void> type(std::string argument);
@@ -39,7 +40,7 @@ private:
     awaitable<void> until_woken();
     std::vector<styled_text> rows(std::size_t most) const;
 
-    agent& worker_;
+    supervisor& jobs_;
     live_screen& screen_;
     std::vector<std::string> secrets_;
     condition changed_;

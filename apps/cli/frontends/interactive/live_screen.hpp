@@ -9,7 +9,7 @@ namespace whilst::cli {
 /// A terminal whose last rows are drawn again below whatever is printed. All above them is the terminal's own.
 class live_screen {
 public:
-    /// From the top. The input is between `question` and `menu`.
+    /// In order from the top. The input is between `question` and `menu`.
     enum class part { reply, activity, jobs, question, menu, status };
     /// Gives a part's rows when they are drawn, so that they suit the terminal's size then. Long ones are cut.
     using row_source = std::function<std::vector<styled_text>(std::size_t width, std::size_t most_rows)>;
@@ -19,13 +19,13 @@ public:
     /// The whole lines that are given to this scroll by above the live rows.
     console& log() { return log_; }
     output& stream() { return stream_; }
-    /// Of a row. The last column is left for the cursor.
+    /// The columns of a row. The last one is left for the cursor.
     std::size_t width() const;
 
     void set_source(part which, row_source source);
     /// Says that a source's rows may have changed.
     void touch();
-    /// Draws at once.
+    /// The input is drawn at once.
     void set_input(styled_text before_cursor, std::string after_cursor);
     /// Rings the bell, and sends a desktop notification where the terminal can. `words` are ours.
     void call_user(std::string_view words);
@@ -36,6 +36,7 @@ public:
     void show();
     /// Erases them until the next `show`.
     void hide();
+    bool is_shown() const { return is_shown_; }
     /// Says that someone else has written to the terminal, so there is nothing of ours to erase.
     void forget() { drawn_.clear(); }
 
@@ -43,7 +44,7 @@ private:
     void print(std::string_view bytes);
     void draw();
     std::string erasure();
-    /// Takes what it uses from `room`.
+    /// Subtracts the rows that it gives from `room`.
     std::vector<styled_text> rows_of(part which, std::size_t most_rows, std::size_t& room) const;
 
     int terminal_;

@@ -6,15 +6,12 @@
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/descriptor.hpp"
-
-#include <whilst/text.hpp>
+#include "store/base/paths.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include <set>
 
 #include <fcntl.h>
 
@@ -28,23 +25,19 @@ path mentioned_path(std::string_view name, const path& workspace) {
     return bare.starts_with("~/") ? folders_of_user().home / bare.substr(2) : workspace / bare;
 }
 
-/// A folder's ends in `/`.
+/// The name of each folder among them ends in `/`.
 std::set<std::string> names_in(const path& folder) {
     constexpr std::size_t most_names = 5000;
     std::set<std::string> names;
-    std::error_code failure;
-    for (std::filesystem::directory_iterator entry(folder, failure);
-         !failure && entry != end(entry) && names.size() < most_names; entry.increment(failure)) {
-        std::error_code gone;
-        names.insert(text::valid_utf8(entry->path().filename().native()) + (entry->is_directory(gone) ? "/" : ""));
-    }
+    std::error_code gone;
+    for (const path& entry : entries_of(folder, most_names))
+        names.insert(text::valid_utf8(entry.filename().native()) + (is_directory(entry, gone) ? "/" : ""));
     return names;
 }
 
 std::string content_of(const path& file, const agent_options& agent) {
     const path real = canonical(file);
-    const path way = real.lexically_relative(agent.storage.workspace);
-    const std::string name = way.empty() || *way.begin() == ".." ? real : way;
+    const std::string name = relative_if_inside(real, agent.storage.workspace);
     const ruling ruled = agent.policy({"read_file", effect::reads, name, subject_kind::path});
     if (ruled.permission == permission::deny) throw usage_error("it is " + ruled.reason);
     if (is_directory(real)) return fmt::to_string(fmt::join(names_in(real), "\n"));

@@ -1,15 +1,15 @@
 #include "apps/cli/frontends/interactive/slash_commands.hpp"
 
-#include "apps/cli/exit_status.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/interactive/conversation_view.hpp"
 #include "apps/cli/frontends/interactive/mentions.hpp"
+#include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
+#include "runtime/git/repository.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
-
-#include <algorithm>
-#include <array>
 
 namespace whilst::cli {
 namespace {
@@ -21,110 +21,185 @@ struct slash_command {
     void (*obey)(conversation_view&, const std::string& argument);
 };
 
-void show_slash_help(conversation_view& current, const std::string& argument);
+void show_slash_help(conversation_view& view, const std::string& argument);
 
-void stop_or_interrupt(conversation_view& current, const std::string& text) {
-    if (text.empty()) return current.stop_everything();
-    current.send(text, urgency::interrupt);
+void stop_or_interrupt(conversation_view& view, const std::string& text) {
+    if (text.empty()) return view.stop_everything();
+    view.send(text, urgency::interrupt);
 }
 
-void send_later(conversation_view& current, const std::string& text) {
-    current.send(text, urgency::deferred);
-    current.log().entry(tone::quiet, "whilst:", "queued until a job has news, or none is pending");
+void send_later(conversation_view& view, const std::string& text) {
+    view.send(text, urgency::deferred);
+    view.log().note("queued until a job has news, or none is pending");
 }
 
 std::string slash_name_in(std::string_view line) {
     return typed_id(line.substr(0, line.find_first_of(" \t\n")));
 }
 
-void undo_at_rest(conversation_view& current, const std::string& /*none*/) {
-    if (!current.is_at_rest()) throw usage_error("the model is at work; Esc stops it");
-    current.start(current.undo());
+/// False whilst the model is at work.
+bool is_at_rest(conversation_view& view) {
+    const session_status now = view.owner().current().status();
+    return now.task == session_task::none || now.is_waiting;
 }
 
-void toggle_reasoning(conversation_view& current, const std::string& /*none*/) {
-    bool& is_shown = current.chat().shows_reasoning;
+void ask_to_compact(conversation_view& view, const std::string& focus) {
+    if (!is_at_rest(view)) view.log().note("will compact when the model next stops");
+    view.owner().current().submit(commands::compact{focus});
+}
+
+awaitable<bool> confirm_undo(input_area& input, std::string text, bool /*otherwise*/) {
+    question asked{.text = std::move(text), .answers = {"yes", "no"}, .is_expected = true};
+    const std::string answer = co_await input.ask(std::move(asked));
+    co_return answer == "yes";
+}
+
+/// No turn starts meanwhile, nor afterwards until the next message.
+awaitable<void> undo_at_rest(conversation_view& view, std::string /*none*/) {
+    if (!is_at_rest(view)) throw usage_error("the model is at work; Esc stops it");
+    session_owner& owner = view.owner();
+    owner.current().submit(commands::pause{});
+    co_await owner.current().async_wait_until_idle();
+    undo_confirmation confirm = std::bind_front(confirm_undo, std::ref(view.input()));
+    co_await undo_last_turn(owner.checkpoints(), owner.jobs(), view.log(), std::move(confirm));
+}
+
+awaitable<void> show_changes(conversation_view& view, std::string /*none*/) {
+    session_owner& owner = view.owner();
+    if (!git::repository_around(owner.options().storage.workspace))
+        throw usage_error("the workspace is not in a git repository");
+    const std::string patch = co_await owner.checkpoints().diff(owner.jobs());
+    const std::string shown = text::mask(text::keep_ends(text::spelled_utf8(patch), 200'000), owner.options().secrets);
+    view.log().quote(patch.empty() ? "nothing has changed since the last commit" : shown, true);
+}
+
+void set_mode(conversation_view& view, const std::string& name) {
+    const std::optional<mode> chosen = parse_mode(typed_id(name));
+    if (!chosen) throw usage_error("the modes are plan, ask and auto");
+    view.owner().options().confinement->set_mode(*chosen);
+    remember_mode(view.owner().options().storage, *chosen);
+    view.log().note(fmt::format("the mode here is {}; /mode changes it", to_string(*chosen)));
+}
+
+awaitable<void> offer_modes(conversation_view& view, bool is_unasked) {
+    std::string title = fmt::format("Which mode in this workspace? In auto, {}.", meaning_of(mode::automatic));
+    const std::vector<std::string> labels{"auto  work unasked in a sandbox (recommended)",
+                                          "ask   ask before each command and change", "plan  look, and change nothing"};
+    const auto place = co_await view.input().choose(std::move(title), labels, is_unasked);
+    if (place) set_mode(view, labels[*place].substr(0, labels[*place].find(' ')));
+}
+
+void choose_mode(conversation_view& view, const std::string& name) {
+    if (name.empty()) return view.start(offer_modes(view, false));
+    set_mode(view, name);
+}
+
+awaitable<void> switch_model(conversation_view& view, std::string name) {
+    if (name.empty()) {
+        const auto listed = co_await list_models(view.owner().provider());
+        const std::vector<std::string> names = names_of(listed);
+        if (names.empty()) throw usage_error("the provider lists no model; use /model NAME");
+        std::string title = "Which model? Type to narrow the list.";
+        const auto place = co_await view.input().choose(std::move(title), names);
+        if (!place) co_return;
+        name = names[*place];
+    }
+    view.owner().switch_model(name);
+    view.log().note(fmt::format("the model is {} from the next request", name));
+}
+
+awaitable<void> resume_conversation(conversation_view& view, std::string name) {
+    const storage& place = view.owner().options().storage;
+    if (!name.empty()) name = find_conversation(place, typed_id(name));
+    if (name == view.owner().conversation_id()) co_return;
+    const problem_handler report = std::bind_front(&console::warn, &view.log());
+    auto others = co_await list_conversations(place, report, view.owner().conversation_id());
+    std::erase_if(others,
+                  [&](const conversation_summary& one) { return one.in_use || (!name.empty() && one.id != name); });
+    if (others.empty())
+        throw usage_error(name.empty() ? "there is no other conversation to go on with"
+                                       : "that conversation is in use");
+    if (!name.empty()) co_return view.leave(name);
+    std::vector<std::string> labels;
+    labels.reserve(others.size());
+    for (const auto& one : others) {
+        labels.push_back(fmt::format("{:.8} {:>4} ago  {}{}", one.id, layout_age(one.modified_at),
+                                     one.undelivered_jobs.empty() ? "" : "(has jobs) ", excerpt(one.first_prompt)));
+    }
+    std::string title = "Which conversation? Type to narrow the list.";
+    const auto chosen = co_await view.input().choose(std::move(title), std::move(labels));
+    if (chosen) view.leave(others[*chosen].id);
+}
+
+void show_servers(conversation_view& view, const std::string& /*none*/) {
+    const mcp_client* servers = view.owner().servers();
+    if (servers == nullptr) return view.log().note("there are no MCP servers; see whilst doctor");
+    for (const std::string& line : servers->describe()) view.log().lines(line);
+}
+
+void toggle_reasoning(conversation_view& view, const std::string& /*none*/) {
+    bool& is_shown = view.chat().shows_reasoning;
     is_shown = !is_shown;
-    current.log().entry(
-        tone::quiet, "whilst:", is_shown ? "reasoning is shown, where the provider sends it" : "reasoning is hidden");
+    view.log().note(is_shown ? "reasoning is shown, where the provider sends it" : "reasoning is hidden");
 }
 
-void leave_for_good(conversation_view& current, const std::string& /*none*/) {
-    current.leave();
+void leave_for_good(conversation_view& view, const std::string& /*none*/) {
+    view.leave();
 }
 
-std::vector<std::string> skill_names(conversation_view& current) {
-    const auto skills =
-        tools::find_skills(current.settings().options().storage, folders_of_user(), [](std::string_view) {});
-    std::vector<std::string> names(skills.size());
-    std::ranges::transform(skills, names.begin(), &tools::found_skill::name);
-    return names;
-}
-
-bool use_skill(conversation_view& current, const std::string& typed, std::string_view argument) {
-    for (const std::string& name : skill_names(current)) {
+bool use_skill(conversation_view& view, const std::string& typed, std::string_view argument) {
+    for (const tools::found_skill& skill : skills_of(view.owner().options().storage)) {
+        const std::string& name = skill.name;
         if (typed_id(name) != typed) continue;
-        const std::string instructions =
-            tools::skill_instructions(current.settings().options(), folders_of_user(), name);
-        current.send(fmt::format("Use the skill {}. {}", name, argument), urgency::immediate,
-                     "\n\n" + boost::replace_all_copy(instructions, "$ARGUMENTS", argument));
+        const std::string instructions = tools::skill_instructions(view.owner().options(), folders_of_user(), name);
+        view.send(fmt::format("Use the skill {}. {}", name, argument), urgency::immediate,
+                  "\n\n" + boost::replace_all_copy(instructions, "$ARGUMENTS", argument));
         return true;
     }
     return false;
 }
 
+/// These make a command of a coroutine, which runs beside the conversation.
+template <awaitable<void> (*Errand)(conversation_view&, std::string)>
+void as_errand(conversation_view& view, const std::string& argument) {
+    view.start(Errand(view, argument));
+}
+
+template <awaitable<void> (job_panel::*Errand)(std::string)>
+void in_job_panel(conversation_view& view, const std::string& argument) {
+    view.start((view.jobs().*Errand)(argument));
+}
+
 constexpr std::array slash_commands{
     slash_command{"/later", "TEXT", "Send TEXT when a job next has news", send_later},
     slash_command{"/stop", "[TEXT]", "Stop the turn and every job, then send TEXT", stop_or_interrupt},
-    slash_command{"/jobs", "", "List the running jobs",
-                  [](conversation_view& current, const std::string& /*none*/) { current.jobs().list(); }},
-    slash_command{
-        "/logs", "[JOB]", "Show a job's latest output",
-        [](conversation_view& current, const std::string& job) { current.start(current.jobs().show_log(job)); }},
-    slash_command{
-        "/cancel", "[JOB]", "Stop a job",
-        [](conversation_view& current, const std::string& job) { current.start(current.jobs().cancel(job)); }},
-    slash_command{"/compact", "[FOCUS]", "Summarise the conversation so far, taking care over FOCUS",
-                  [](conversation_view& current, const std::string& focus) { current.ask_to_compact(focus); }},
-    slash_command{
-        "/follow", "[JOB]", "Watch a job's output as it comes",
-        [](conversation_view& current, const std::string& job) { current.start(current.jobs().follow(job)); }},
-    slash_command{
-        "/type", "JOB TEXT", "Type a line into an interactive job",
-        [](conversation_view& current, const std::string& text) { current.start(current.jobs().type(text)); }},
-    slash_command{"/clear", "", "Start a new conversation",
-                  [](conversation_view& current, const std::string& /*none*/) { current.leave(""); }},
-    slash_command{"/resume", "[ID]", "Go on with another conversation",
-                  [](conversation_view& current, const std::string& id) { current.start(current.resume(id)); }},
-    slash_command{"/model", "[NAME]", "Change the model",
-                  [](conversation_view& current, const std::string& name) {
-                      current.start(current.settings().choose_model(name));
-                  }},
-    slash_command{"/mode", "[MODE]", "Choose plan, ask or auto for this workspace",
-                  [](conversation_view& current, const std::string& name) {
-                      current.start(current.settings().choose_mode(name));
-                  }},
-    slash_command{"/diff", "", "Show what has changed since the last commit",
-                  [](conversation_view& current, const std::string& /*none*/) {
-                      current.start(current.settings().show_diff(current.worker().jobs()));
-                  }},
-    slash_command{"/undo", "", "Take back the last turn's changes to files", undo_at_rest},
-    slash_command{"/mcp", "", "Show the MCP servers",
-                  [](conversation_view& current, const std::string& /*none*/) { current.settings().show_servers(); }},
+    slash_command{"/jobs", "", "List the running jobs", [](auto& view, const auto& /*none*/) { view.jobs().list(); }},
+    slash_command{"/logs", "[JOB]", "Show a job's latest output", in_job_panel<&job_panel::show_log>},
+    slash_command{"/cancel", "[JOB]", "Stop a job", in_job_panel<&job_panel::cancel>},
+    slash_command{"/compact", "[FOCUS]", "Summarise the conversation so far, taking care over FOCUS", ask_to_compact},
+    slash_command{"/follow", "[JOB]", "Watch a job's output as it comes", in_job_panel<&job_panel::follow>},
+    slash_command{"/type", "JOB TEXT", "Type a line into an interactive job", in_job_panel<&job_panel::type>},
+    slash_command{"/clear", "", "Start a new conversation", [](auto& view, const auto& /*none*/) { view.leave(""); }},
+    slash_command{"/resume", "[ID]", "Go on with another conversation", as_errand<resume_conversation>},
+    slash_command{"/model", "[NAME]", "Change the model", as_errand<switch_model>},
+    slash_command{"/mode", "[MODE]", "Choose plan, ask or auto for this workspace", choose_mode},
+    slash_command{"/diff", "", "Show what has changed since the last commit", as_errand<show_changes>},
+    slash_command{"/undo", "", "Take back the last turn's changes to files", as_errand<undo_at_rest>},
+    slash_command{"/mcp", "", "Show the MCP servers", show_servers},
     slash_command{"/reasoning", "", "Show or hide the model's reasoning", toggle_reasoning},
     slash_command{"/help", "", "Show this", show_slash_help},
     slash_command{"/quit", "", "Leave, as does Ctrl-D", leave_for_good},
     slash_command{"/exit", "", "The same", leave_for_good},
 };
 
-void show_slash_help(conversation_view& current, const std::string& /*argument*/) {
+void show_slash_help(conversation_view& view, const std::string& /*argument*/) {
     static constexpr std::size_t margin = 18;
-    const auto add = [&current](std::string_view what, std::string_view meaning) {
-        const std::size_t width = std::max(current.width(), 2 * margin) - margin;
+    const auto add = [&view](std::string_view what, std::string_view meaning) {
+        const std::size_t width = std::max(view.width(), 2 * margin) - margin;
         auto rows = wrap({{tone::plain, std::string(meaning)}}, width, breaking::at_words);
         for (styled_text& row : rows)
             row.insert(row.begin(), {tone::strong, fmt::format("{:{}}", std::exchange(what, ""), margin)});
-        current.log().rows(rows);
+        view.log().rows(rows);
     };
     for (const auto& command : slash_commands) add(fmt::format("{} {}", command.name, command.argument), command.help);
     add("/SKILL [TEXT]", "Use a skill");
@@ -145,33 +220,39 @@ bool is_slash_command(std::string_view line) {
     return name.starts_with('/') && name.find_first_of("/.*", 1) == std::string::npos;
 }
 
-bool obey_slash_command(conversation_view& current, std::string_view line) {
+bool obey_slash_command(conversation_view& view, std::string_view line) {
     if (!is_slash_command(line)) return false;
     const auto name = slash_name_in(line);
     const auto* command = std::ranges::find(slash_commands, name, &slash_command::name);
     const std::string argument(trimmed(line.substr(name.size())));
     if (command == slash_commands.end()) {
-        if (use_skill(current, name.substr(1), argument)) return true;
+        if (use_skill(view, name.substr(1), argument)) return true;
         throw usage_error(fmt::format("there is no {}: see /help, or start with a space to send it", excerpt(name)));
     }
     if (!command->argument.starts_with('[') && argument.empty() != command->argument.empty()) {
         throw usage_error(fmt::format("usage: {} {}", command->name, command->argument));
     }
-    command->obey(current, argument);
+    command->obey(view, argument);
     return true;
 }
 
-std::vector<std::string> completions_of(conversation_view& current, std::string_view text) {
+awaitable<void> settle_mode(conversation_view& view) {
+    const agent_options& options = view.owner().options();
+    if (view.owner().settle_mode() || !options.confinement->obstacle().empty()) co_return;
+    if (git::repository_around(options.storage.workspace)) co_await offer_modes(view, true);
+}
+
+std::vector<std::string> completions_of(conversation_view& view, std::string_view text) {
     const std::string_view word = last_word(text);
-    if (word.starts_with('@')) return complete_mention(word, current.settings().options().storage.workspace);
+    if (word.starts_with('@')) return complete_mention(word, view.owner().options().storage.workspace);
     std::vector<std::string> found;
     if (word == text && word.starts_with('/')) {
         for (const auto& command : slash_commands) found.emplace_back(command.name);
-        for (const std::string& name : skill_names(current)) found.push_back('/' + name);
+        for (const auto& skill : skills_of(view.owner().options().storage)) found.push_back('/' + skill.name);
     } else if (text.starts_with("/mode ")) {
         found = {"plan", "ask", "auto"};
     } else if (is_slash_command(text) || !word.empty()) {
-        for (const job_record& job : current.worker().jobs().running()) found.push_back(job.handle);
+        for (const job_record& job : view.owner().jobs().running()) found.push_back(job.handle);
     }
     std::erase_if(found, [word](const std::string& one) { return !one.starts_with(word); });
     return found;

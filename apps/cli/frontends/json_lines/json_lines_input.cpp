@@ -1,16 +1,66 @@
-#include "apps/cli/frontends/json_lines/json_lines_input.hpp"
-
+#include "apps/cli/exit_status.hpp"
+#include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "apps/cli/terminal/input.hpp"
-#include "apps/cli/terminal/readiness.hpp"
+#include "store/base/strings.hpp"
 
-#include <whilst/text.hpp>
-
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <unistd.h>
 
 namespace whilst::cli {
 namespace {
+
+constexpr std::size_t longest_line_mib = 8;
+
+[[noreturn]] void refuse_line(const std::string& cause) {
+    throw error(errc::invalid_arguments, cause);
+}
+
+std::string short_quote(const json::value& value) {
+    constexpr std::size_t longest = 200;
+    const auto written = json::serialize(value);
+    // Cutting it could leave half a key, which would not be masked.
+    return written.size() <= longest ? written : fmt::format("of {} bytes", written.size());
+}
+
+urgency urgency_named(const json::value* name) {
+    if (name == nullptr || name->is_null() || *name == "immediate") return urgency::immediate;
+    if (*name == "deferred") return urgency::deferred;
+    if (*name == "interrupt") return urgency::interrupt;
+    refuse_line(fmt::format("unknown urgency {}: it is immediate, deferred or interrupt", short_quote(*name)));
+}
+
+commands::send user_line_from(const json::object& fields) {
+    const auto* type = fields.if_contains("type");
+    if (type == nullptr) refuse_line(R"(there is no type: add "type":"user")");
+    if (*type != "user") refuse_line(fmt::format(R"(unknown type {}: the only one is "user")", short_quote(*type)));
+    for (const auto& field : fields) {
+        if (field.key() == "type" || field.key() == "text" || field.key() == "urgency") continue;
+        refuse_line(fmt::format("unknown field {}: a line has type, text and urgency", short_quote(field.key())));
+    }
+    const auto* said = fields.if_contains("text");
+    if (said == nullptr || !said->is_string() || trimmed(said->get_string()).empty()) {
+        refuse_line("text must be a string that is not blank");
+    }
+    return {std::string(said->get_string()), urgency_named(fields.if_contains("urgency"))};
+}
+
+/// Nothing for a blank line. Throws `whilst::error` with the cause for a bad one.
+std::optional<commands::send> parse_user_line(std::string_view line) {
+    if (line.size() > longest_line_mib << 20U) refuse_line(fmt::format("the line is over {} MiB", longest_line_mib));
+    if (line.find('\0') != std::string_view::npos) refuse_line("the line is UTF-16 or binary: send UTF-8");
+    // The mark may start any line, since files get joined.
+    line = trimmed(text::without_utf8_mark(line));
+    if (line.empty()) return std::nullopt;
+
+    boost::system::error_code malformed;
+    const auto parsed = json::parse(text::valid_utf8(line), malformed);
+    if (malformed) refuse_line("not JSON: " + malformed.message());
+    if (!parsed.is_object()) refuse_line("not a JSON object");
+    return user_line_from(parsed.get_object());
+}
 
 bool try_to_submit(session& current, const session_command& command) {
     try {
@@ -24,22 +74,7 @@ bool try_to_submit(session& current, const session_command& command) {
 
 }  // namespace
 
-json_lines_input::json_lines_input(host& program, std::vector<std::string> secrets, bool has_task)
-    : program_(program), secrets_(std::move(secrets)), answered_(program.executor()), has_task_(has_task) {}
-
 awaitable<void> json_lines_input::feed(session& current) {
-    try {
-        co_await read_lines(current);
-    } catch (const error& failure) {
-        // The session ends by itself, and may have a stop to store first.
-        if (failure.code() == errc::agent_closed) co_return;
-        report(failure.what());
-    }
-    if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
-    current.submit(commands::finish{});
-}
-
-awaitable<void> json_lines_input::read_lines(session& current) {
     std::string line;
     // A line that is too long is refused as soon as that is known, and the rest of it is skipped.
     bool skipping = false;
@@ -59,18 +94,26 @@ awaitable<void> json_lines_input::read_lines(session& current) {
         }
     }
     co_await take_line(current, std::move(line));
+    if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
+    current.submit(commands::finish{});
 }
 
 awaitable<std::string> json_lines_input::next_piece() {
     for (;;) {
         co_await until_ready(STDIN_FILENO, ready_to::read);
-        while (asking_) co_await answered_.wait();
-        if (auto piece = read_if_ready(STDIN_FILENO, "stdin")) co_return std::move(*piece);
+        auto turn = keyboard_.request();
+        co_await turn.wait();
+        try {
+            if (auto piece = read_if_ready(STDIN_FILENO, "stdin")) co_return std::move(*piece);
+        } catch (const error& failure) {
+            report(failure.what());
+            co_return "";
+        }
     }
 }
 
 awaitable<void> json_lines_input::take_line(session& current, std::string line) {
-    std::optional<user_line> said;
+    std::optional<commands::send> said;
     try {
         said = parse_user_line(line);
     } catch (const error& failure) {
@@ -78,32 +121,24 @@ awaitable<void> json_lines_input::take_line(session& current, std::string line) 
     }
     if (said) {
         has_task_ = true;
-        session_command message = commands::send{std::move(said->text), said->when};
+        session_command message = std::move(*said);
         // Waiting lets the agent run, so it would be asked about lines that came together a few at a time.
         if (!try_to_submit(current, message)) co_await current.async_submit(std::move(message));
-    } else if (program_.lines() != nullptr) {
-        co_await program_.lines()->room();
+    } else if (lines_ != nullptr) {
+        co_await lines_->room();
     }
 }
 
 void json_lines_input::report(std::string_view cause) {
-    if (auto* lines = program_.lines()) {
-        lines->write({{"type", "input_error"}, {"line", line_number_}, {"message", cause}});
-    }
-    program_.screen().entry(tone::bad,
-                            "whilst:", text::mask(fmt::format("input line {}: {}", line_number_, cause), secrets_));
+    if (lines_ != nullptr) lines_->write({{"type", "input_error"}, {"line", line_number_}, {"message", cause}});
+    screen_.complain(text::mask(fmt::format("input line {}: {}", line_number_, cause), secrets_));
 }
 
 awaitable<approval> json_lines_input::ask_undisturbed(const approver& ask, const approval_request& request) {
-    co_await throw_if_cancelled();
-    asking_ = ::isatty(STDIN_FILENO) != 0;
-    approval answer;
-    std::function<void()> read_on = [this] {
-        asking_ = false;
-        answered_.notify_all();
-    };
-    co_await finally(assign(answer, ask(request)), std::move(read_on));
-    co_return answer;
+    if (::isatty(STDIN_FILENO) == 0) co_return co_await ask(request);
+    auto turn = keyboard_.request();
+    co_await turn.wait();
+    co_return co_await ask(request);
 }
 
 }  // namespace whilst::cli

@@ -1,16 +1,62 @@
-#include "apps/cli/frontends/json_lines/json_lines_output.hpp"
-
-#include "apps/cli/frontends/timeline.hpp"
+#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "store/base/fields.hpp"
 
-#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <cmath>
 
 namespace whilst::cli {
 namespace {
 
-json::object line_about(std::string_view type, const job_record& job) {
-    return {{"type", type},
-            {"job_id", job.id()},
+json::value fit_to_send(const json::value& value, std::span<const std::string> secrets) {
+    const auto clean = [secrets](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets); };
+    if (const auto* string = value.if_string()) return json::string(clean(*string));
+    if (const auto* fields = value.if_object()) {
+        json::object cleaned;
+        for (const auto& field : *fields) cleaned[clean(field.key())] = fit_to_send(field.value(), secrets);
+        return cleaned;
+    }
+    if (const auto* items = value.if_array()) {
+        json::array cleaned;
+        for (const auto& item : *items) cleaned.push_back(fit_to_send(item, secrets));
+        return cleaned;
+    }
+    // A model can write 1e999, which has no spelling once it is a double.
+    if (value.is_double() && !std::isfinite(value.get_double())) return nullptr;
+    return value;
+}
+
+// JSON allows C1 controls and Unicode's separators raw, but terminals obey the first and readers split at both.
+std::string escape_controls(std::string_view rest) {
+    std::string line;
+    line.reserve(rest.size() + 1);
+    while (!rest.empty()) {
+        std::size_t taken = 1;
+        if (rest.starts_with('\xC2') && static_cast<unsigned char>(rest[1]) < 0xA0) {
+            line += fmt::format("\\u{:04x}", static_cast<unsigned char>(rest[1]));
+            taken = 2;
+        } else if (rest.starts_with("\u2028") || rest.starts_with("\u2029")) {
+            line += rest.starts_with("\u2028") ? "\\u2028" : "\\u2029";
+            taken = 3;
+        } else {
+            line += rest.front();
+        }
+        rest.remove_prefix(taken);
+    }
+    return line;
+}
+
+json::object usage_fields(const token_usage& usage) {
+    return {{"input_tokens", usage.input},
+            {"output_tokens", usage.output},
+            {"cache_read_tokens", usage.cache_read},
+            {"cache_write_tokens", usage.cache_write}};
+}
+
+json::object job_fields(const job_record& job) {
+    return {{"job_id", job.id()},
             {"handle", job.handle},
             {"source_tool_call_id", job.spec.source_tool_call_id},
             {"tool_name", job.spec.tool_name},
@@ -18,138 +64,128 @@ json::object line_about(std::string_view type, const job_record& job) {
             {"output_file", job.output_file()}};
 }
 
-json::object line_of(std::string_view type, const json::object& fields) {
-    json::object line;
-    line["type"] = type;
-    line.insert(fields.begin(), fields.end());
+}  // namespace
+
+std::string json_line(const json::object& fields, std::span<const std::string> secrets) {
+    return escape_controls(json::serialize(fit_to_send(fields, secrets))) + '\n';
+}
+
+std::string piecewise_mask::pass(std::string_view piece, std::span<const std::string> secrets) {
+    held_ = text::mask(std::move(held_.append(piece)), secrets);
+    std::size_t doubtful = 0;
+    for (const std::string_view secret : secrets) {
+        for (std::size_t size = std::min(secret.size(), held_.size()); size > doubtful; --size) {
+            if (!held_.ends_with(secret.substr(0, size))) continue;
+            doubtful = size;
+            break;
+        }
+    }
+    std::string shown(text::whole_characters(std::string_view(held_).substr(0, held_.size() - doubtful)));
+    held_.erase(0, shown.size());
+    return shown;
+}
+
+void run_outcome::fail(const std::exception& cause) {
+    const auto* known = dynamic_cast<const error*>(&cause);
+    if (!failure) failure.emplace(known != nullptr ? known->code() : "failed", cause.what());
+}
+
+json::object run_outcome::to_line() const {
+    json::object line{{"type", "result"}, {"status", status}, {"text", text}};
+    line["conversation_id"] = store::or_null(conversation_id);
+    line["usage"] = usage_fields(usage);
+    if (unread_messages > 0) line["unread_messages"] = unread_messages;
+    if (failure) line["error"] = json::object{{"code", failure->code()}, {"message", failure->what()}};
     return line;
 }
 
-}  // namespace
-
-session_view& json_lines_output::attach(std::vector<std::string> secrets, std::string conversation_id) {
-    secrets_ = std::move(secrets);
-    conversation_id_ = std::move(conversation_id);
-    return *this;
-}
-
 void json_lines_output::show(const session_event& event) {
-    if (concerns_user(event)) std::visit([this](const auto& one) { this->on(one); }, event.what);
-}
-
-awaitable<void> json_lines_output::room() {
-    if (to_.backlog() >= output::backlog_limit) co_await to_.drain();
-}
-
-void json_lines_output::write(const json::object& line) {
-    to_.write_always(json_line(line, secrets_));
+    if (!concerns_user(event)) return;
+    visit_event(
+        event, [&](const events::request&) { write_held_ends(); },
+        [&](const events::text& text) { write_text(mask_.pass(text.piece, secrets)); },
+        [&](const events::text_discarded&) {
+            mask_ = {};
+            write("text_discarded", {});
+        },
+        [&](const events::reply& reply) {
+            write_text(mask_.finish());
+            write("usage", usage_fields(reply.usage));
+        },
+        [&](const events::call& call) {
+            write("tool_call",
+                  {{"id", call.made.id}, {"name", call.made.name}, {"arguments", arguments_of(call.made)}});
+        },
+        [&](const events::result& result) {
+            write("tool_result", {{"id", result.call.id},
+                                  {"name", result.call.name},
+                                  {"content", result.message.text},
+                                  {"is_error", result.message.is_error}});
+        },
+        [&](const events::job_started& started) {
+            json::object fields = job_fields(started.job);
+            fields["service"] = started.job.spec.service;
+            if (started.job.queued) fields["status"] = "queued";
+            write("job_started", fields);
+        },
+        [&](const events::job_dequeued& began) { write("job_dequeued", job_fields(began.job)); },
+        [&](const events::job_ended& ended) { write_end(ended.job); },
+        [&](const events::delivered& batch) { write_news(batch); },
+        [&](const events::waiting& waiting) {
+            ended_.clear();
+            write({{"type", "waiting"}, {"jobs", waiting.jobs}});
+        },
+        [&](const events::notice& notice) {
+            write({{"type", "notice"}, {"message", notice.line}});
+        },
+        [&](const events::unsent& unsent) {
+            write({{"type", "unsent"}, {"text", unsent.text}});
+        },
+        [&](const events::idle& idle) {
+            write("idle", {{"text", idle.text}, {"conversation_id", conversation_id}});
+        });
 }
 
 void json_lines_output::finish(const run_outcome& outcome) {
-    discard_text();
     write_held_ends();
     write(outcome.to_line());
 }
 
-void json_lines_output::on(const events::request& /*event*/) {
-    write_held_ends();
-}
-
-void json_lines_output::on(const events::text& event) {
-    const std::string& piece = event.piece;
-    streamed_ = streamed_ || !piece.empty();
-    write_text(mask_.pass(piece, secrets_));
-}
-
-void json_lines_output::on(const events::reply& event) {
-    const auto& [reply, usage] = event;
-    write_text(std::exchange(streamed_, false) ? mask_.finish() : reply.text);
-    write(line_of("usage", usage_fields(usage)));
-}
-
-void json_lines_output::on(const events::call& event) {
-    const tool_call& call = event.made;
-    boost::system::error_code malformed;
-    auto arguments = json::parse(call.arguments, malformed);
-    if (!arguments.is_object()) arguments = call.arguments;
-    write({{"type", "tool_call"}, {"id", call.id}, {"name", call.name}, {"arguments", arguments}});
-}
-
-void json_lines_output::on(const events::result& event) {
-    const auto& [call, result] = event;
-    write({{"type", "tool_result"},
-           {"id", call.id},
-           {"name", call.name},
-           {"content", result.text},
-           {"is_error", result.is_error}});
-}
-
-void json_lines_output::on(const events::job_started& event) {
-    const job_record& job = event.job;
-    auto line = line_about("job_started", job);
-    line["service"] = job.spec.service;
-    if (job.queued) line["status"] = "queued";
+void json_lines_output::write(std::string_view type, const json::object& fields) {
+    json::object line;
+    line["type"] = type;
+    line.insert(fields.begin(), fields.end());
     write(line);
-}
-
-void json_lines_output::on(const events::job_dequeued& event) {
-    write(line_about("job_dequeued", event.job));
-}
-
-void json_lines_output::on(const events::job_ended& event) {
-    const job_record& job = event.job;
-    if (!job.end) return;
-    auto line = line_about("job_event", job);
-    line["event_id"] = job.event_id();
-    line["kind"] = "background_job";
-    add_outcome(line, job);
-    if (job.spec.bash.notify_on.empty()) {
-        ended_.insert(job.id());
-        write(line);
-    } else {
-        held_ends_.push_back(std::move(line));
-    }
-}
-
-void json_lines_output::on(const events::delivered& batch) {
-    for (const auto& event : batch.events) {
-        const auto& fields = event.as_object();
-        const auto* id = fields.if_contains("job_id");
-        if (id == nullptr || !id->is_string()) continue;
-        const auto ended = ended_.find(std::string_view(id->get_string()));
-        if (fields.at("kind") == "background_job") {
-            if (ended != ended_.end()) ended_.erase(ended);
-        } else if (ended == ended_.end()) {
-            write(line_of("job_event", fields));
-        }
-    }
-    write_held_ends();
-}
-
-void json_lines_output::on(const events::waiting& event) {
-    ended_.clear();
-    write({{"type", "waiting"}, {"jobs", event.jobs}});
-}
-
-void json_lines_output::on(const events::notice& event) {
-    write({{"type", "notice"}, {"message", event.line}});
-}
-
-void json_lines_output::on(const events::idle& event) {
-    write({{"type", "idle"}, {"text", event.text}, {"conversation_id", conversation_id_}});
 }
 
 void json_lines_output::write_text(const std::string& piece) {
     if (!piece.empty()) write({{"type", "text"}, {"text", piece}});
 }
 
-void json_lines_output::discard_text() {
-    mask_ = {};
-    if (std::exchange(streamed_, false)) write(line_of("text_discarded", {}));
+void json_lines_output::write_end(const job_record& job) {
+    json::object fields = job_fields(job);
+    fields["event_id"] = job.event_id();
+    fields["kind"] = "background_job";
+    add_outcome(fields, job);
+    if (!job.spec.bash.notify_on.empty()) return held_ends_.push_back(std::move(fields));
+    ended_.insert(job.id());
+    write("job_event", fields);
+}
+
+void json_lines_output::write_news(const events::delivered& batch) {
+    for (const json::value& event : batch.events) {
+        const std::string id(string_of(field(event, "job_id")));
+        if (field(event, "kind") == "background_job") {
+            ended_.erase(id);
+        } else if (!id.empty() && !ended_.contains(id)) {
+            write("job_event", event.as_object());
+        }
+    }
+    write_held_ends();
 }
 
 void json_lines_output::write_held_ends() {
-    for (const auto& line : std::exchange(held_ends_, {})) write(line);
+    for (const json::object& fields : std::exchange(held_ends_, {})) write("job_event", fields);
 }
 
 }  // namespace whilst::cli

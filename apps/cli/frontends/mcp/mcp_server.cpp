@@ -1,7 +1,6 @@
 #include "apps/cli/frontends/mcp/mcp_server.hpp"
 
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/assembly/governance.hpp"
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/frontends/stdio_rpc.hpp"
 #include "apps/cli/terminal/approval.hpp"
@@ -222,7 +221,7 @@ awaitable<int> serve_client(host& program, mcp_server& server) {
 awaitable<int> serve_tools(host& program, const invocation& asked) {
     const auto settings = configuration::load(asked.flags, asked.workspace);
     agent_options options = assemble_agent(settings, asked.workspace);
-    const governance in_force = govern(options, settings, asked);
+    const policy_in_force in_force = apply_policy_settings(options, settings, asked);
     for (const auto& warning : in_force.warnings) program.screen().entry(tone::urgent, "whilst:", warning);
     add_executors(program.executor(), options, in_force);
     if (in_force.mode_source.empty()) options.confinement->set_mode(mode::automatic);

@@ -1,5 +1,5 @@
-#include "apps/cli/frontends/json_lines/json_lines_format.hpp"
-#include "apps/cli/frontends/json_lines/json_lines_output.hpp"
+#include "apps/cli/frontends/json_lines/json_lines.hpp"
+
 #include "test/apps/cli/served_program.hpp"
 
 #include <whilst/model.hpp>
@@ -41,7 +41,6 @@ struct piped_lines {
         reader = store::descriptor(ends[0]);
         writer = store::descriptor(ends[1]);
         lines.emplace(stream.emplace(events.executor(), writer.get()));
-        lines->attach({}, "");
     }
 
     ~piped_lines() {
@@ -54,8 +53,7 @@ struct piped_lines {
                         agent_options{.model = script, .storage = {folder.path(), folder.path() / "state"}},
                         session_options{.ends_on_failure = true});
         current->submit(commands::finish{});
-        pump.emplace(*current, *lines, nullptr);
-        return events.start(alongside(assign(result, current->async_run("Go.")), pump->run()));
+        return events.start(alongside(assign(result, current->async_run("Go.")), lines->follow(*current, nullptr)));
     }
 
     std::vector<json::object> read_all(const std::function<bool()>& is_over = [] { return true; }) {
@@ -79,7 +77,6 @@ struct piped_lines {
     std::shared_ptr<scripted_model> script = std::make_shared<scripted_model>();
     scratch folder;
     std::optional<session> current;
-    std::optional<cli::event_pump> pump;
     run_result result;
 };
 
@@ -126,7 +123,6 @@ TEST_CASE_FIXTURE(piped_lines, "text that a retry or a failure voids is taken ba
         throw error("model_failed", "down");
     });
     CHECK(error_from([this] { events.finish(start_session()); }).code() == "model_failed");
-    pump->flush();
     CHECK(types_of(read_all()) == "text text_discarded notice text text_discarded");
 }
 

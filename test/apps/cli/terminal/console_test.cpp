@@ -49,9 +49,12 @@ TEST_CASE_FIXTURE(piped_console, "a character that arrives in pieces is shown wh
     CHECK(shown() == "汉😀\n");
 }
 
-TEST_CASE_FIXTURE(piped_console, "a reply that was not streamed is still shown") {
-    watcher.show({"", events::reply{{.text = "whole"}}});
-    CHECK(shown() == "whole\n");
+TEST_CASE_FIXTURE(piped_console, "only a job tool's result is read as a report on jobs") {
+    const message listed{.text = R"({"jobs":[]})"};
+    watcher.show({"", events::result{{.name = "shell"}, listed}});
+    watcher.show(
+        {"", events::result{.call = {.name = "list_background_jobs"}, .message = listed, .reports_jobs = true}});
+    CHECK(shown() == "[RESULT] shell: {\"jobs\":[]}\n[RESULT] list_background_jobs: no jobs\n");
 }
 
 TEST_CASE_FIXTURE(piped_console, "an open question comes back after an entry") {

@@ -1,4 +1,5 @@
-#include "apps/cli/terminal/markdown_stream.hpp"
+#include "apps/cli/terminal/markdown.hpp"
+
 #include "test/support/scratch.hpp"
 
 #include <doctest/doctest.h>

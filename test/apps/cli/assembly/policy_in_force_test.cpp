@@ -1,5 +1,3 @@
-#include "apps/cli/assembly/governance.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
 #include "test/apps/cli/served_program.hpp"
 
@@ -86,7 +84,7 @@ TEST_CASE_FIXTURE(trust_trial, "leave to write files does not reach those that h
     settings.add({.path = project.write("mine.json", text), .name = "mine.json", .text = text});
     auto options = cli::assemble_agent(settings, project.path());
     options.storage.state_home = project.path() / "state";
-    CHECK(cli::govern(options, settings, {}).warnings.empty());
+    CHECK(cli::apply_policy_settings(options, settings, {}).warnings.empty());
     for (const char* tool : {"write_file", "edit_file"}) {
         const auto writing = [&](const char* path) { return options.policy({tool, effect::writes, path}).permission; };
         CHECK(writing("src/mine.json") == permission::allow);

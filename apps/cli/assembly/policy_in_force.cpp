@@ -1,77 +1,54 @@
-#include "apps/cli/assembly/governance.hpp"
-
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/settings/hook_scripts.hpp"
-#include "apps/cli/settings/policy_settings.hpp"
-#include "apps/cli/settings/private_files.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/trust_store.hpp"
 #include "runtime/git/repository.hpp"
-#include "store/base/files.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/audit_log.hpp>
 #include <whilst/claude_code.hpp>
-#include <whilst/slurm.hpp>
-#include <whilst/tools/checkpoints.hpp>
-#include <whilst/tools/standard.hpp>
 
 #include <boost/algorithm/string/erase.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 namespace whilst::cli {
 namespace {
 
-/// Rules that keep leave to write files from becoming leave to do more.
-class self_protection {
-public:
-    self_protection(const storage& place, std::vector<rule>& rules)
-        : workspace_(place.workspace), added_(place.added_folders), rules_(rules) {}
-
-    void guard(const std::filesystem::path& path, permission kind, const char* why, const char* tool = "write_file") {
-        std::error_code unresolved;
-        const auto whole = weakly_canonical(absolute(path, unresolved), unresolved);
-        const auto holds_it = [&](const std::filesystem::path& folder) {
-            const auto way = whole.lexically_relative(folder);
-            return !way.empty() && *way.begin() != "..";
-        };
-        if (holds_it(workspace_)) {
-            const auto inside = whole.lexically_relative(workspace_);
-            rules_.push_back(
-                {kind, fmt::format("{}(./{})", tool, inside == "." ? "**" : literal_path_pattern(inside.native())),
-                 why});
-        } else if (std::ranges::any_of(added_, holds_it)) {
-            rules_.push_back({kind, fmt::format("{}({})", tool, literal_path_pattern(whole.native())), why});
-        }
+/// Adds a rule for a file that the file tools can reach, so that leave to write files is not leave to do more.
+void guard_file(std::vector<rule>& rules, const storage& place, const std::filesystem::path& file, permission kind,
+                const char* why, const char* tool = "write_file") {
+    const auto whole = without_links(absolute(file));
+    if (lies_in(whole, place.workspace)) {
+        const auto inside = whole.lexically_relative(place.workspace);
+        rules.push_back(
+            {kind, fmt::format("{}(./{})", tool, inside == "." ? "**" : literal_path_pattern(inside.native())), why});
+    } else if (lies_in_any(whole.native(), place.added_folders)) {
+        rules.push_back({kind, fmt::format("{}({})", tool, literal_path_pattern(whole.native())), why});
     }
+}
 
-    void guard_scripts_of(std::string_view command) {
-        auto words = words_in_command(command);
-        words.merge(scripts_run_by(command, workspace_));
-        for (std::string word : words) {
-            for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(word, root);
-            std::error_code missing;
-            if (!is_regular_file(workspace_ / word, missing)) continue;
-            guard(workspace_ / word, permission::ask, "built in: a hook uses this file");
-        }
+void guard_scripts_of(std::string_view command, std::vector<rule>& rules, const storage& place) {
+    auto words = words_in_command(command);
+    words.merge(scripts_run_by(command, place.workspace));
+    for (std::string word : words) {
+        for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(word, root);
+        if (std::error_code missing; is_regular_file(place.workspace / word, missing))
+            guard_file(rules, place, place.workspace / word, permission::ask, "built in: a hook uses this file");
     }
+}
 
-private:
-    std::filesystem::path workspace_;
-    std::span<const std::filesystem::path> added_;
-    std::vector<rule>& rules_;
-};
+std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts) {
+    const std::string changed = trust.changed_among(scripts);
+    return changed.empty() ? "" : changed + " has changed since it was trusted. Read it, then run whilst trust.";
+}
 
 awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_store trust, const hook_input& input) {
-    const std::string changed = trust.changed_among(scripts_run_by(command, input.workspace));
-    if (changed.empty()) co_return co_await inner.run(input);
+    const std::string objection = objection_to_scripts(trust, scripts_run_by(command, input.workspace));
+    if (objection.empty()) co_return co_await inner.run(input);
     hook_output output;
-    output.notice =
-        fmt::format("a {} hook was not run: {} has changed since it was trusted. Read it, then run whilst trust.",
-                    to_string(input.event), changed);
-    // These may be guards, and what a guard has not seen must not pass.
+    output.notice = fmt::format("a {} hook was not run: {}", to_string(input.event), objection);
+    // A hook on a call may be a guard, and what a guard has not seen must not pass.
     if (input.event == hook_event::pre_tool_use || input.event == hook_event::post_tool_use)
         output.block = output.notice;
     co_return output;
@@ -106,13 +83,15 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
     return made;
 }
 
-std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts) {
-    const std::string changed = trust.changed_among(scripts);
-    return changed.empty() ? "" : changed + " has changed since it was trusted. Read it, then run whilst trust.";
+const char* names_of_grants(const file_policy& given, const settings_file& file) {
+    if (!given.servers.empty()) return file.lists_only_servers() ? "MCP servers" : "MCP servers, hooks and allow rules";
+    const bool has_more =
+        !given.added_folders.empty() || !given.sandbox_write.empty() || given.mode || !given.clusters.empty();
+    return has_more ? "hooks, mode, executors, added folders and allow rules" : "hooks and allow rules";
 }
 
-/// Takes what the file may give. Returns the commands of its hooks.
-std::vector<std::string> take_from(const settings_file& file, agent_options& options, governance& in_force) {
+/// Applies a file's guards and, unless it awaits trust, its grants. Gives the commands of its hooks.
+std::vector<std::string> apply_file(const settings_file& file, agent_options& options, policy_in_force& in_force) {
     storage& place = options.storage;
     const file_policy given = policy_of(file, options);
     if (!given.unhonoured.empty()) {
@@ -128,19 +107,10 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
         in_force.sandbox.mode = *given.mode;
         in_force.mode_source = file.name;
     }
-    if (awaits_trust && !given.servers.empty()) {
-        in_force.warnings.push_back(fmt::format(
-            "the MCP servers{} in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
-            file.lists_only_servers() ? "" : ", hooks and allow rules", file.name));
-        return {};
-    }
     if (awaits_trust) {
-        in_force.warnings.push_back(fmt::format(
-            "the hooks{} and allow rules in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
-            given.added_folders.empty() && given.sandbox_write.empty() && !given.mode && given.clusters.empty()
-                ? ""
-                : ", mode, executors, added folders",
-            file.name));
+        in_force.warnings.push_back(
+            fmt::format("the {} in {} are ignored: it is new or has changed. Read it, then run whilst trust.",
+                        names_of_grants(given, file), file.name));
         return {};
     }
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
@@ -149,8 +119,7 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
     for (mcp_server_options one : given.servers) {
         if (file.from_workspace) one.check = std::bind_front(objection_to_scripts, trust_store(place), scripts());
-        if (std::ranges::count(in_force.servers, one.name, &mcp_server_options::name) == 0)
-            in_force.servers.push_back(std::move(one));
+        in_force.add_server(std::move(one));
     }
     std::vector<std::string> commands;
     for (const hook_setting& one : given.hooks) {
@@ -161,7 +130,8 @@ std::vector<std::string> take_from(const settings_file& file, agent_options& opt
     return commands;
 }
 
-void name_settings_above(const configuration& settings, const std::filesystem::path& workspace, governance& in_force) {
+void name_settings_above(const configuration& settings, const std::filesystem::path& workspace,
+                         policy_in_force& in_force) {
     std::error_code missing;
     const auto root = git::repository_around(workspace).value_or(git::repository{}).root;
     const auto above = root / ".claude/settings.json";
@@ -171,7 +141,7 @@ void name_settings_above(const configuration& settings, const std::filesystem::p
         "the guards in {} do not hold, since it is above the workspace. --settings reads it.", above.native()));
 }
 
-/// So that the model need not find the rules out by trial.
+/// The model is told the rules, so that it need not find them out by trial.
 std::string permissions_in_words(std::span<const rule> rules) {
     std::string words;
     for (const auto& [kind, heading] :
@@ -190,10 +160,14 @@ std::string permissions_in_words(std::span<const rule> rules) {
 
 }  // namespace
 
-governance govern(agent_options& options, const configuration& settings, const invocation& asked) {
+void policy_in_force::add_server(mcp_server_options server) {
+    if (std::ranges::count(servers, server.name, &mcp_server_options::name) == 0) servers.push_back(std::move(server));
+}
+
+policy_in_force apply_policy_settings(agent_options& options, const configuration& settings, const invocation& asked) {
     constexpr const char* holds_settings = "built in: this file holds the user's own rules and hooks";
     storage& place = options.storage = options.storage.resolved();
-    governance in_force{.rules = asked.rules};
+    policy_in_force in_force{.rules = asked.rules};
     std::vector<std::string> hook_commands;
     if (const auto flag = asked.flags.find("--mode"); flag != asked.flags.end()) {
         in_force.sandbox.mode = mode_of_setting({.value = flag->second, .source = flag->first});
@@ -201,52 +175,37 @@ governance govern(agent_options& options, const configuration& settings, const i
     }
     for (const auto& folder : asked.added_folders) place.add_folder(folder);
     for (const settings_file& file : settings.files()) {
-        std::ranges::move(take_from(file, options, in_force), std::back_inserter(hook_commands));
+        std::ranges::move(apply_file(file, options, in_force), std::back_inserter(hook_commands));
     }
     name_settings_above(settings, place.workspace, in_force);
     const auto told = [words = permissions_in_words(in_force.rules)](const agent_options&) { return words; };
     options.briefings.push_back(mode_briefing(asked.yes));
     options.briefings.push_back(make_briefing("rules", told));
 
-    self_protection protection(place, in_force.rules);
-    for (const std::string& command : hook_commands) protection.guard_scripts_of(command);
+    confinement_options& sandbox = in_force.sandbox;
+    const auto guard = [&](auto... details) { guard_file(in_force.rules, place, details...); };
+    for (const std::string& command : hook_commands) guard_scripts_of(command, in_force.rules, place);
     for (const settings_file& file : settings.files()) {
-        if (!file.from_workspace) protection.guard(file.path, permission::deny, holds_settings);
+        if (!file.from_workspace) guard(file.path, permission::deny, holds_settings);
+        sandbox.protect.push_back(absolute(file.path));
     }
     if (const auto users = user_settings_path(); !users.empty()) {
-        protection.guard(users, permission::deny, holds_settings);
-        for (const char* tool : {"read_file", "write_file"}) {
-            protection.guard(saved_provider_path(), permission::deny, "built in: this file holds a key", tool);
-        }
+        guard(users, permission::deny, holds_settings);
+        for (const char* tool : {"read_file", "write_file"})
+            guard(saved_provider_path(), permission::deny, "built in: this file holds a key", tool);
+        sandbox.hide.push_back(users.parent_path());
     }
-    protection.guard(place.state_home, permission::deny, "built in: trust and approvals are kept here");
-    // A change gains nothing without new trust, but could drop a guard.
-    for (const char* name : workspace_settings_names) {
-        protection.guard(place.workspace / name, permission::ask, "built in: this file holds rules and hooks");
-    }
+    guard(place.state_home, permission::deny, "built in: trust and approvals are kept here");
+    // A change to these files gains nothing without new trust, but could drop a guard.
+    for (const char* name : workspace_settings_names)
+        guard(place.workspace / name, permission::ask, "built in: this file holds rules and hooks");
 
-    confinement_options& sandbox = in_force.sandbox;
     sandbox.home = folders_of_user().home;
     sandbox.confines_looks = !asked.yes;
-    if (const auto users = user_settings_path(); !users.empty()) sandbox.hide.push_back(users.parent_path());
-    for (const settings_file& file : settings.files()) sandbox.protect.push_back(absolute(file.path));
     options.confinement = std::make_shared<confinement>(place, sandbox);
     options.policy = make_rule_policy(in_force.rules, options.tools, place.workspace, place.added_folders);
     options.audit = audit_log(place, options.secrets);
     return in_force;
-}
-
-void add_executors(const asio::any_io_executor& executor, agent_options& options, const governance& in_force) {
-    const supervisor_options shared{
-        .storage = options.storage, .processes = options.processes, .secrets = options.secrets};
-    std::map<std::string, std::string> descriptions;
-    for (const auto& [name, cluster] : in_force.clusters) {
-        options.executors[name] = make_slurm_executor(executor, shared, cluster.arguments);
-        descriptions[name] = cluster.description;
-    }
-    for (tool& one : options.tools) {
-        if (one.spec.name == "shell") tools::offer_executors(one, descriptions);
-    }
 }
 
 }  // namespace whilst::cli
