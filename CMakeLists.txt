@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(whilst VERSION 0.1.0 DESCRIPTION "An agent runtime that keeps working whilst its commands run" LANGUAGES CXX)
+project(whilst VERSION 0.3.0 DESCRIPTION "An agent runtime that keeps working whilst its commands run" LANGUAGES CXX)
 
 option(WHILST_BUILD_CLI "Build the whilst program" ${PROJECT_IS_TOP_LEVEL})
 option(WHILST_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

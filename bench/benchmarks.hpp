@@ -23,6 +23,7 @@ report timer_lateness();
 report soak();
 /// The program's start-up with 10,000 finished jobs in the workspace, against none.
 report finished_jobs();
+report job_lookups();
 report long_conversation();
 
 }  // namespace whilst::bench

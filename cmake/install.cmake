@@ -18,7 +18,8 @@ install(EXPORT whilst NAMESPACE whilst:: FILE whilst-targets.cmake DESTINATION $
 list(JOIN WHILST_BOOST_COMPONENTS " " boost_components)
 configure_package_config_file(cmake/whilst-config.cmake.in package/whilst-config.cmake
     INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file(package/whilst-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that follows the manual of an earlier 0.x release still builds, so asking for that one finds this.
+write_basic_package_version_file(package/whilst-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder} COMPONENT library)
 
 if(WHILST_BUILD_CLI)

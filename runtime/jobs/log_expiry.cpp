@@ -49,6 +49,9 @@ public:
         co_await each_name(store_.records_folder(), &expiry_pass::note_record);
         co_await each_name(place_.state_folder(), &expiry_pass::note_state_file);
         co_await each_name(place_.state_folder() / "conversations", &expiry_pass::note_state_file);
+        const auto inboxes = place_.files->list(place_.state_folder() / "inbox");
+        for (const std::string& id : inboxes)
+            co_await each_name(place_.state_folder() / "inbox" / id, &expiry_pass::note_state_file);
 
         // Within the budget of size, only the old ones need a closer look.
         const bool may_be_over = all_bytes_ > options_.budget.max_bytes;

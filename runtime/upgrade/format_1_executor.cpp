@@ -1,5 +1,6 @@
 #include "runtime/upgrade/format_1_executor.hpp"
 
+#include "runtime/linux/system.hpp"
 #include "store/records/job_store.hpp"
 #include "store/upgrade/old_entries.hpp"
 #include "store/upgrade/workspace_import.hpp"
@@ -34,7 +35,10 @@ public:
     // The keeper writes its end before it lets go, so the import comes after the look at whether it lives.
     awaitable<probe_result> probe(const job_record& job) override {
         using state = probe_result::state;
-        const bool is_running = import_into(options_).origin().is_claimed(job.id());
+        const auto import = import_into(options_);
+        // If its log has been deleted, only its socket shows that it lives. A copy of a workspace could reach that too.
+        const bool is_running = import.origin().is_claimed(job.id()) ||
+                                (import.has_conversation_of(job) && os::connect_to("whilst/" + job.id()));
         const store::job_store jobs = options_.storage.jobs();
         try {
             co_await import_format_1(options_, job.id());

@@ -16,6 +16,12 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
     return opened->read(0, size);
 }
 
+bool is_lost_write(file_system& files, const path& name, std::string_view text) {
+    const bool is_cut = text.size() % smallest_sector == 0 && !text.ends_with('\n');
+    return (is_cut || text.find('\0') != std::string_view::npos) &&
+           files.status(name).value_or(file_status{}).predates_boot;
+}
+
 path draft_of(const path& name) {
     return name.native() + ".tmp";
 }

@@ -18,6 +18,10 @@ inline constexpr std::size_t smallest_sector = 512;
 /// The whole file, or nothing if it is missing. Throws `damaged_file` if it is larger than `limit`.
 std::optional<std::string> read_file(file_system& files, const path& name, std::size_t limit);
 
+/// Whether `text`, all of a file that was not synced, is what a power cut left of it. A lost sector reads as zeros, or
+/// is not there. In a file written since the last boot, that is damage.
+bool is_lost_write(file_system& files, const path& name, std::string_view text);
+
 /// Where the next version of a file is written.
 path draft_of(const path& name);
 

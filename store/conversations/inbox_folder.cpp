@@ -24,23 +24,16 @@ void inbox_folder::put(const std::string& name, boost::json::object item, durabi
     item["format"] = inbox_format;
     const std::string bytes = text::mask(text::valid_utf8(boost::json::serialize(item)), secrets) + '\n';
     if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
-    // The draft lies in the state folder, where expiry looks for those that a crash has left.
-    const path state_folder = folder_.parent_path().parent_path();
-    const path draft = state_folder / (random_uuid() + ".write.tmp");
-    if (!replace_file(*files_, draft, bytes, how, draft))
-        throw error(errc::storage_error, state_folder.native() + " was removed");
-    // An agent that is closing removes its empty folder, perhaps just after we have made it.
-    for (bool is_last_try = false;; is_last_try = true) {
+    const auto try_write = [&] {
         make_folders(*files_, folder_);
-        try {
-            files_->rename(draft, file_of(name));
-            break;
-        } catch (const error&) {
-            if (is_last_try || files_->status(folder_)) throw;
-        }
-    }
+        return replace_file(*files_, file_of(name), bytes, how, folder_ / (random_uuid() + ".write.tmp"));
+    };
+    // An agent that is closing removes its empty folder, perhaps just after we have made it.
+    const bool is_written = try_write();
+    if (!is_written && !try_write()) throw error(errc::storage_error, folder_.native() + " was removed");
     // The agent may have taken the item, and closed, by now.
-    if (how == durability::synced && files_->status(file_of(name))) sync_folders(*files_, folder_, state_folder);
+    if (how == durability::synced && files_->status(file_of(name)))
+        sync_folders(*files_, folder_, folder_.parent_path().parent_path());
 }
 
 std::vector<std::string> inbox_folder::names() const {
@@ -56,7 +49,7 @@ std::vector<std::string> inbox_folder::names() const {
 std::optional<boost::json::object> inbox_folder::load(const std::string& name) const {
     try {
         const auto bytes = read_file(*files_, file_of(name), largest_item);
-        if (!bytes) return std::nullopt;
+        if (!bytes || is_lost_write(*files_, file_of(name), *bytes)) return std::nullopt;
         auto item = parse_object(*bytes);
         check_format(item, inbox_format);
         return item;

@@ -22,7 +22,8 @@ public:
              std::span<const std::string> secrets) const;
     /// In no order.
     std::vector<std::string> names() const;
-    /// Nothing if the item has gone. Throws `damaged_file`, `newer_format` or `storage_error`.
+    /// Nothing if the item has gone, or a power cut kept its bytes from the disk. Throws `damaged_file`, `newer_format`
+    /// or `storage_error`.
     std::optional<boost::json::object> load(const std::string& name) const;
     void remove(const std::string& name) const { files_->remove(file_of(name)); }
     void remove_if_empty() const { files_->remove_folder(folder_); }

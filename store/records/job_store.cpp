@@ -24,14 +24,6 @@ const std::string& checked_id(const std::string& id) {
     throw error(errc::storage_error, folder.native() + " was removed whilst it was being written to");
 }
 
-// A sector that a power cut lost reads as zeros, or is not there. In a file written since the last boot, that is
-// damage.
-bool is_lost_write(file_system& files, const path& name, std::string_view text) {
-    const bool is_cut = text.size() % smallest_sector == 0 && !text.ends_with('\n');
-    return (is_cut || text.find('\0') != std::string_view::npos) &&
-           files.status(name).value_or(file_status{}).predates_boot;
-}
-
 }  // namespace
 
 std::optional<job_record> load_record(file_system& files, const path& name) {

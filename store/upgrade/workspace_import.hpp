@@ -31,6 +31,8 @@ public:
 
     /// Where the keepers of format 1 write.
     const job_store& origin() const { return origin_; }
+    /// Whether the job's conversation is this workspace's, which proves that the job is too.
+    bool has_conversation_of(const job_record& job) const;
 
 private:
     struct log_copy {
@@ -41,8 +43,6 @@ private:
         std::uint64_t done = 0;
     };
 
-    /// Whether the job's conversation is this workspace's, which proves that the job is too.
-    bool has_conversation_of(const job_record& job) const;
     void begin_job(const std::string& id);
     std::optional<job_record> newest_record(const std::string& id) const;
     bool is_taken(const std::string& id) const;

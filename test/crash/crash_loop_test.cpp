@@ -4,6 +4,7 @@
 #include "test/support/processes.hpp"
 
 #include <whilst/tools/subagent.hpp>
+#include <whilst/workspace.hpp>
 
 #include <boost/json.hpp>
 #include <doctest/doctest.h>
@@ -18,9 +19,9 @@
 #include <set>
 #include <sstream>
 
-// Kills the real program at random moments whilst jobs start, end and are cancelled, then lets it finish and compares
-// what the model was told with what really ran. WHILST_KILLS and WHILST_SEED set the length and the seed,
-// and WHILST_MODE=auto puts the jobs in the sandbox.
+// Kills the real program at random moments whilst jobs start, end and are cancelled, and messages arrive on its stdin
+// and from another process. Then lets it finish, and compares what the model was told with what really ran.
+// WHILST_KILLS and WHILST_SEED set the length and the seed, and WHILST_MODE=auto puts the jobs in the sandbox.
 namespace whilst::test {
 namespace {
 
@@ -35,6 +36,8 @@ struct tally {
     unsigned long kills = 0;
     std::map<job_status, unsigned long> ends;
     unsigned long interrupted_calls = 0;
+    unsigned long messages = 0;
+    unsigned long messages_in_flight = 0;  ///< Those that a kill found in the inbox.
 };
 
 class crashing_conversation {
@@ -47,6 +50,12 @@ public:
     void live_until_killed() {
         script(true);
         program agent;
+        const std::vector<std::string> typed{next_message(), next_message()};
+        for (const std::string& text : typed) {
+            const json::object line{
+                {"type", "user"}, {"text", text}, {"urgency", chance_() % 2 == 0 ? "immediate" : "deferred"}};
+            agent.input += json::serialize(line) + '\n';
+        }
         start(agent);
         // Half count from the first request, so that a slow build is not always killed before it has done anything.
         if (const std::size_t seen = server_.requests.size(); chance_() % 2 == 0) {
@@ -54,12 +63,15 @@ public:
         }
         // From 2 to 120 ms, as often among the first steps as among the last.
         const double milliseconds = 2 * std::pow(60.0, std::uniform_real_distribution(0.0, 1.0)(chance_));
-        events_.context.restart();
-        events_.context.run_for(std::chrono::microseconds(std::lround(milliseconds * 1000)));
+        const double until_post = std::uniform_real_distribution(0.0, milliseconds)(chance_);
+        let_pass(until_post);
+        post_message();
+        let_pass(milliseconds - until_post);
         agent.signal(SIGKILL);
         events_.until([&] { return agent.has_exited(); });
         REQUIRE_MESSAGE((agent.status() == -SIGKILL || agent.status() == 0), agent.err());
         totals_.kills += agent.status() == -SIGKILL ? 1 : 0;
+        note_accepted(typed);
         if (chance_() % 4 == 0) kill_a_waiting_keeper();
     }
 
@@ -79,6 +91,7 @@ public:
         for (std::string id; runs >> id;) ran.insert(id);
         for (const auto& id : ran) REQUIRE_MESSAGE(ran.count(id) == 1, id, " ran twice");
 
+        check_messages();
         auto told = ends_told();
         const store::job_store jobs = records();
         for (const std::filesystem::path name : store::native_file_system()->list(jobs.records_folder())) {
@@ -111,8 +124,50 @@ public:
     }
 
 private:
-    store::job_store records() const {
-        return storage{place_.path() / "work", place_.path() / "state/whilst"}.resolved().jobs();
+    storage where() const { return storage{place_.path() / "work", place_.path() / "state/whilst"}.resolved(); }
+    store::job_store records() const { return where().jobs(); }
+
+    void let_pass(double milliseconds) {
+        events_.context.restart();
+        events_.context.run_for(std::chrono::microseconds(std::lround(milliseconds * 1000)));
+    }
+
+    std::string next_message() { return sent_.emplace_back(fmt::format("message-{}-end", ++totals_.messages)); }
+
+    void post_message() {
+        const whilst::workspace outsider(events_.executor(), {{.storage = where()}});
+        const std::string text = *accepted_.insert(next_message()).first;
+        outsider.send(newest_conversation, {text, chance_() % 16 == 0 ? urgency::interrupt : urgency::immediate});
+    }
+
+    /// A line on stdin has been accepted if it has reached the inbox or the conversation.
+    void note_accepted(const std::vector<std::string>& typed) {
+        for (const char* folder : {"inbox", "conversations"}) {
+            std::error_code missing;
+            for (const auto& entry :
+                 std::filesystem::recursive_directory_iterator(where().state_folder() / folder, missing)) {
+                if (!entry.is_regular_file()) continue;
+                totals_.messages_in_flight += entry.path().extension() == ".json" ? 1 : 0;
+                const std::string stored = place_.read(entry.path());
+                for (const std::string& text : typed) {
+                    if (contains(stored, text)) accepted_.insert(text);
+                }
+            }
+        }
+    }
+
+    void check_messages() const {
+        const std::string& request = last_request();
+        for (const std::string& text : sent_) {
+            INFO(text);
+            REQUIRE(contains(request, text) == accepted_.contains(text));
+            REQUIRE(request.find(text) == request.rfind(text));
+        }
+    }
+
+    const std::string& last_request() const {
+        const auto is_subagents = [](const auto& one) { return answer_subagent(one).has_value(); };
+        return std::find_if_not(server_.requests.rbegin(), server_.requests.rend(), is_subagents)->body;
     }
 
     void start(program& agent) {
@@ -121,6 +176,7 @@ private:
         agent.environment["XDG_STATE_HOME"] = place_.path() / "state";
         std::vector<std::string> arguments{"run", "Go on.", "--yes", "--max-jobs", "6", "-C", place_.path() / "work"};
         if (const char* mode = std::getenv("WHILST_MODE")) arguments.insert(arguments.end(), {"--mode", mode});
+        if (!agent.input.empty()) arguments.insert(arguments.end(), {"--input-format", "jsonl"});
         if (started_) arguments.emplace_back("--continue");
         agent.start(std::move(arguments));
     }
@@ -211,10 +267,7 @@ private:
     /// Each job's end in the last request, by event or by a cancel's reply.
     std::multimap<std::string, json::object> ends_told() {
         std::multimap<std::string, json::object> told;
-        const json::value request =
-            json::parse(std::find_if_not(server_.requests.rbegin(), server_.requests.rend(), [](const auto& one) {
-                            return answer_subagent(one).has_value();
-                        })->body);
+        const json::value request = json::parse(last_request());
         for (const auto& entry : request.at("messages").as_array()) {
             const auto* content = entry.at("content").if_string();
             if (content == nullptr) continue;
@@ -237,13 +290,15 @@ private:
     scratch place_;
     loop events_;
     http_server server_{events_};
+    std::vector<std::string> sent_;
+    std::set<std::string> accepted_;
     int calls_made_ = 0;
     bool started_ = false;
     bool has_killed_keeper_ = false;
     std::vector<std::string> names_;  ///< Of the jobs of the reply that is being made.
 };
 
-TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twice and no process is left") {
+TEST_CASE("killed at any moment, no end or message is lost or doubled, no command runs twice and no process is left") {
     const unsigned long seed = setting_or("WHILST_SEED", 1);
     std::mt19937 chance(seed);
     tally totals;
@@ -257,10 +312,12 @@ TEST_CASE("killed at any moment, no end is lost or doubled, no command runs twic
         conversation.check();
     }
     CHECK(totals.ends[job_status::completed] + totals.ends[job_status::failed] > 0);
+    CHECK(totals.messages_in_flight > 0);
     MESSAGE(totals.kills, " kills; jobs: ", totals.ends[job_status::completed], " completed, ",
             totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled, ",
             totals.ends[job_status::skipped], " skipped, ", totals.ends[job_status::interrupted], " interrupted; ",
-            totals.interrupted_calls, " calls interrupted");
+            totals.interrupted_calls, " calls interrupted; ", totals.messages, " messages, with ",
+            totals.messages_in_flight, " found in the inbox at a kill");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "runtime/jobs/log_expiry.hpp"
+
 #include "store/base/ids.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"

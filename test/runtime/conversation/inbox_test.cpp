@@ -1,0 +1,183 @@
+#include "store/conversations/inbox_folder.hpp"
+#include "test/support/agent_rig.hpp"
+#include "test/support/faulty_file_system.hpp"
+
+#include <doctest/doctest.h>
+
+namespace whilst::test {
+namespace {
+
+struct inbox_rig : agent_rig {
+    /// The same folder, as another process would open it.
+    whilst::workspace outsider() { return {executor(), {{.storage = options.storage, .secrets = options.secrets}}}; }
+
+    store::inbox_folder folder() {
+        return {options.storage.files, options.storage.resolved().state_folder(), worker().conversation_id()};
+    }
+
+    std::size_t times_told(std::string_view text) const {
+        return static_cast<std::size_t>(std::ranges::count(user_texts(), text));
+    }
+
+    pending<run_result> wait_on_a_job() {
+        model->call({job_call("j", "work")}).say("waiting");
+        auto running = begin();
+        until_requests(2);
+        return running;
+    }
+};
+
+TEST_CASE_FIXTURE(inbox_rig, "what a closed agent had not read reaches the next, once and before its prompt") {
+    worker().send("First.");
+    worker().send("Second.", urgency::deferred);
+    worker().post({.kind = "deployment", .fields = {{"build", 7}}});
+    restart(close_mode::cancel);
+    CHECK(run(describe_conversation(options.storage, options.conversation)).unfinished);
+    play("Third.");
+    auto texts = user_texts();
+    REQUIRE(texts.size() == 4);
+    CHECK(events("deployment").at(0).at("build") == 7);
+    CHECK(std::vector(texts.begin() + 1, texts.end()) == std::vector<std::string>{"First.", "Second.", "Third."});
+    CHECK(folder().names().empty());
+
+    restart(close_mode::cancel);
+    play("");
+    CHECK(model->request_count() == 0);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a message from another process wakes an agent that waits, and its key drops a repeat") {
+    const auto running = wait_on_a_job();
+    outsider().send(worker().conversation_id().substr(0, 8), {.text = "Hurry.", .key = "cron"});
+    until_requests(3);
+    outsider().send(newest_conversation, {.text = "Hurry.", .key = "cron"});
+    outsider().post(newest_conversation, {.kind = "alarm"});
+    until_requests(4);
+    jobs->jobs[0]->finish();
+    finish(running);
+    CHECK(times_told("Hurry.") == 1);
+    CHECK(events("alarm").size() == 1);
+    CHECK(folder().names().empty());
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "between runs, a message from another process is work") {
+    play();
+    SUBCASE("for the agent that ran") {}
+    SUBCASE("for one that has yet to read the conversation") {
+        restart(close_mode::cancel);
+    }
+    const auto waiting = start(worker().async_wait_for_work());
+    CHECK_FALSE(waiting.done());
+    outsider().send(newest_conversation, {"More."});
+    finish(waiting);
+    play("");
+    CHECK(times_told("More.") == 1);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "an interrupt from another process stops the jobs, and a replayed one does not") {
+    auto running = wait_on_a_job();
+    outsider().send(newest_conversation, {"Stop.", urgency::interrupt, "once"});
+    finish(running);
+    CHECK(jobs->jobs[0]->stopped);
+
+    model->call({job_call("k", "more")}).say("waiting");
+    running = begin("Again.");
+    outsider().send(newest_conversation, {"Stop.", urgency::interrupt, "once"});
+    until([&] { return jobs->jobs.size() == 2; });
+    settle();
+    CHECK_FALSE(jobs->jobs[1]->stopped);
+    jobs->jobs[1]->finish();
+    finish(running);
+    CHECK(times_told("Stop.") == 1);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a message that is taken back or refused does not come back") {
+    play();
+    worker().send("Never mind.");
+    SUBCASE("taken back") {
+        CHECK(worker().stop_turn() == std::vector<std::string>{"Never mind."});
+    }
+    SUBCASE("refused by a hook") {
+        options.hooks.push_back({hook_event::user_prompt_submit, {}, [](const hook_input&) -> awaitable<hook_output> {
+                                     co_return hook_output{.block = "no"};
+                                 }});
+        restart(close_mode::cancel);
+        play("");
+        options.hooks.clear();
+    }
+    restart(close_mode::cancel);
+    play("Go on.");
+    CHECK(times_told("Never mind.") == 0);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a first message that is taken back leaves no conversation") {
+    worker().send("Oops.");
+    CHECK(has_conversation(options.storage, worker().conversation_id()));
+    worker().withdraw();
+    run(worker().async_close());
+    CHECK_FALSE(has_conversation(options.storage, worker().conversation_id()));
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "the inbox holds no secret, is bounded, and passes over a damaged item") {
+    options.secrets = {"sk-0123456789abcdef"};
+    worker().send("Use sk-0123456789abcdef.");
+    const std::string stored = state.read(folder().file_of(folder().names().at(0)));
+    CHECK(contains(stored, "Use [masked]."));
+
+    const auto damaged = state.write(folder().file_of("00000000-0000-4000-8000-000000000001"), "{");
+    play("");
+    CHECK(times_told("Use [masked].") == 1);
+    CHECK(state.read(damaged) == "{");
+
+    for (int i = 1; i < 1024; ++i) worker().send("Again.");
+    CHECK(error_from([&] { outsider().send(newest_conversation, {"More."}); }).code() == "inbox_full");
+    CHECK(error_from([&] { outsider().send("ffffffff", {"Hello?"}); }).code() == "conversation_not_found");
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "whatever operation fails, a message that was accepted is told once") {
+    options.storage = options.storage.resolved();
+    options.tools.clear();
+    options.prompt.clear();
+    options.briefings.clear();
+    const auto use = [&](const faulty_file_system::pointer& files) {
+        options.storage.files = files;
+        options.model = model = std::make_shared<scripted_model>();
+    };
+    const auto live = [&](const std::function<void(agent&)>& act) {
+        return error_from([&] {
+            agent one(executor(), options);
+            const error failure = error_from([&] { act(one); });
+            run(one.async_close());
+            if (!failure.code().empty()) throw error(failure);
+        });
+    };
+    const auto disk =
+        std::make_shared<faulty_file_system>(std::vector{options.storage.workspace, options.storage.state_home});
+    use(disk);
+    live([&](agent& first) {
+        options.conversation = first.conversation_id();
+        run(first.async_run("Begin."));
+    });
+
+    for_every_fault(*disk, [&](const faulty_file_system::pointer& files, const fault_plan& plan) {
+        use(files);
+        const bool is_posted = error_from([&] { outsider().send(options.conversation, {"Posted."}); }).code().empty();
+        bool is_sent = false;
+        live([&](agent& second) {
+            second.send("Sent.");
+            is_sent = !files->is_dead();
+            run(second.async_run(""));
+        });
+        bool is_after_kill = true;
+        for (const auto& next : aftermaths(*files, plan)) {
+            use(next);
+            REQUIRE(live([&](agent& third) { run(third.async_run("End.")); }).code().empty());
+            CHECK(times_told("Posted.") >= (is_posted ? 1 : 0));
+            CHECK(times_told("Sent.") >= (is_sent && is_after_kill ? 1 : 0));
+            CHECK(std::max(times_told("Posted."), times_told("Sent.")) <= 1);
+            is_after_kill = false;
+        }
+    });
+}
+
+}  // namespace
+}  // namespace whilst::test

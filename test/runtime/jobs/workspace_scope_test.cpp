@@ -1,0 +1,128 @@
+#include "store/records/job_index.hpp"
+#include "test/support/agent_rig.hpp"
+
+#include <whilst/tool_server.hpp>
+
+#include <doctest/doctest.h>
+
+#include <fstream>
+
+namespace whilst::test {
+namespace {
+
+/// Each use opens the workspace afresh, as another process would.
+struct named_jobs : agent_rig {
+    template <typename Act>
+    auto use(Act act) {
+        supervisor other(executor(), {.storage = options.storage, .executor = jobs, .clock = time});
+        const auto close = [&](supervisor* opened) { run(opened->async_close()); };
+        const std::unique_ptr<supervisor, decltype(close)> guard(&other, close);
+        return act(other);
+    }
+
+    std::string submit(std::string name) {
+        return use(
+            [&](supervisor& other) { return run(other.async_submit({.command = "work", .name = name})).handle; });
+    }
+
+    /// The handle, or the code of the failure.
+    std::string look_up(const std::string& reference) {
+        std::string handle;
+        const error failure = error_from(
+            [&] { handle = use([&](supervisor& other) { return run(other.async_find(reference)).handle; }); });
+        return handle + failure.code();
+    }
+
+    std::filesystem::path index() const { return options.storage.resolved().state_folder() / "jobs.index"; }
+};
+
+TEST_CASE_FIXTURE(named_jobs, "in the workspace a name is the latest of any process, in its own case first") {
+    for (const char* name : {"build", "build", "Build", "test"}) submit(name);
+    SUBCASE("by the index") {}
+    SUBCASE("with no index, as after an upgrade") {
+        std::filesystem::remove(index());
+    }
+    SUBCASE("with the last rows lost, as after a power cut") {
+        std::filesystem::resize_file(index(), 128);
+    }
+    SUBCASE("with an index that is nonsense") {
+        std::ofstream(index()) << std::string(700, '7');
+    }
+    CHECK(look_up(" BG_0004") == "bg_0004");
+    CHECK(look_up("build") == "bg_0002");
+    CHECK(look_up("Build") == "bg_0003");
+    CHECK(look_up("TEST") == "bg_0004");
+    CHECK(look_up("deploy") == "background_job_not_found");
+    CHECK(look_up("bg_0005") == "background_job_not_found");
+    CHECK(look_up("no name") == "invalid_arguments");
+}
+
+TEST_CASE_FIXTURE(named_jobs, "a refused submission clears its name in the workspace, wherever it was refused") {
+    submit("build");
+    const auto refuse = [&](const job_spec& spec) {
+        use([&](supervisor& other) { return error_from([&] { run(other.async_submit(spec)); }); });
+    };
+    SUBCASE("before it has a handle") {
+        refuse({.command = "work", .on = "nowhere", .name = "build"});
+    }
+    SUBCASE("after it has one") {
+        jobs->refuses = true;
+        refuse({.command = "work", .name = "build"});
+        jobs->refuses = false;
+    }
+    SUBCASE("by a tool server's schema") {
+        tool_server server(executor(), options);
+        CHECK(run(server.call("shell", {{"name", "build"}})).is_error);
+        run(server.close());
+    }
+    SUBCASE("by an agent's user") {
+        options.approver = nullptr;
+        model->call({job_call("j", "work", {{"name", "build"}})});
+        play();
+    }
+    CHECK(look_up("build") == "background_job_not_found");
+    CHECK(look_up("bg_0001") == "bg_0001");
+    const std::string again = submit("build");
+    CHECK(look_up("build") == again);
+}
+
+TEST_CASE_FIXTURE(named_jobs, "finding a job by its handle or name reads no other job's record") {
+    for (const char* name : {"old", "new"}) submit(name);
+    const auto other = use([&](supervisor& one) { return run(one.async_find("new")); });
+    std::filesystem::remove(records().record_path(other.id()));
+    std::filesystem::create_directory(records().record_path(other.id()));
+    std::string problems;
+    supervisor looker(executor(), {.storage = options.storage, .on_problem = [&](auto line) { problems += line; }});
+    CHECK(run(looker.async_find("old")).handle == "bg_0001");
+    CHECK(run(looker.async_find("bg_0001")).spec.name == "old");
+    CHECK(problems.empty());
+    CHECK(run(looker.async_list()).size() == 1);
+    CHECK(contains(problems, other.id()));
+}
+
+TEST_CASE_FIXTURE(named_jobs, "pruned records leave the workspace's list") {
+    for (const char* name : {"a", "b", "c"}) submit(name);
+    const whilst::workspace home(executor(), {{.storage = options.storage}});
+    CHECK(home.jobs().latest(2).ids.size() == 2);
+    CHECK(home.jobs().latest(2).total == 3);
+    run(home.async_prune({.budget = {.max_age = {}}, .records_too = true}));
+    CHECK(home.jobs().latest(2).total == 0);
+}
+
+TEST_CASE("the index is a ring, in which an old row does not pass for a new one") {
+    const scratch folder;
+    const store::job_index index(store::native_file_system(), canonical(folder.path()));
+    constexpr std::uint64_t turn = store::job_index::most_rows;
+    for (const std::uint64_t number : {std::uint64_t{2}, turn, turn + 1}) index.write({.number = number, .name = "n"});
+    std::vector<std::uint64_t> present;
+    std::uint64_t visited = 0;
+    index.each_row(turn + 2, 1, [&](std::uint64_t number, const store::index_row* row) {
+        if (row != nullptr) present.push_back(number);
+        return ++visited > 0;
+    });
+    CHECK(present == std::vector{turn + 1, turn});
+    CHECK(visited == turn);
+}
+
+}  // namespace
+}  // namespace whilst::test

@@ -1,0 +1,98 @@
+#include "runtime/sandbox/temporary_folder.hpp"
+#include "test/support/process_rig.hpp"
+
+#include <whilst/tool_server.hpp>
+
+#include <doctest/doctest.h>
+
+#include <fstream>
+
+namespace whilst::test {
+namespace {
+
+struct sweeping_rig : process_rig {
+    sweeping_rig() = default;
+    sweeping_rig(const sweeping_rig&) = delete;
+    sweeping_rig& operator=(const sweeping_rig&) = delete;
+    ~sweeping_rig() { std::filesystem::remove_all(temporary); }
+
+    /// As a command of its own would.
+    void in_another_process(const std::function<void(whilst::workspace&)>& act) {
+        workspace_options shared{{.storage = place}};
+        shared.log_budget = options.log_budget;
+        whilst::workspace home(executor(), shared);
+        act(home);
+        run(home.async_close(close_mode::keep_jobs));
+    }
+
+    void prune(duration max_age) {
+        in_another_process([&](auto& home) { run(home.async_prune({.budget = {.max_age = max_age}})); });
+    }
+
+    picture new_picture(char mark) const { return store_picture(place, std::string("\x89PNG\r\n\x1a\n....") + mark); }
+
+    storage place = options.storage.resolved();
+    std::filesystem::path temporary = make_temporary_folder(place);
+};
+
+TEST_CASE_FIXTURE(sweeping_rig, "a picture goes once it is old, and no conversation or inbox has it") {
+    const picture told = new_picture('a');
+    const picture waiting = new_picture('b');
+    const picture orphan = new_picture('c');
+    worker().send("Look.", urgency::immediate, {told});
+    play("");
+    worker().send("And this.", urgency::immediate, {waiting});
+
+    prune({});
+    CHECK_MESSAGE(state.has(orphan.file), "a live agent may be about to log it");
+    run(worker().async_close());
+    prune(std::chrono::days(1));
+    CHECK(state.has(orphan.file));
+    prune({});
+    CHECK_FALSE(state.has(orphan.file));
+    CHECK(state.read(told.file).starts_with("\x89PNG"));
+    CHECK(state.has(waiting.file));
+}
+
+TEST_CASE_FIXTURE(sweeping_rig, "the sandbox's temporary files go, but not whilst a job runs, nor through a link") {
+    const auto outside = workspace.write("outside/kept");
+    std::filesystem::create_directories(temporary / "cache/deep");
+    std::ofstream(temporary / "cache/deep/file") << "x";
+    std::filesystem::create_directory_symlink(outside.parent_path(), temporary / "link");
+    permissions(temporary / "cache/deep", std::filesystem::perms::owner_write, std::filesystem::perm_options::remove);
+
+    const job_record job = submit("sleep 300");
+    prune({});
+    CHECK(exists(temporary / "cache/deep/file"));
+    run(worker().jobs().async_cancel(job.id()));
+    prune(std::chrono::days(1));
+    CHECK(exists(temporary / "cache/deep/file"));
+    prune({});
+    CHECK(is_empty(temporary));
+    CHECK(exists(outside));
+}
+
+TEST_CASE_FIXTURE(sweeping_rig, "a tool server keeps logs within their budget") {
+    options.log_budget = log_budget{.max_bytes = 300'000};
+    tool_server server(executor(), options);
+    for (int i = 0; i < 4; ++i) run(server.call("shell", {{"command", "yes | head -c 200000"}}));
+    until([&] { return place.files->list(records.logs_folder()).size() == 1; });
+    run(server.close());
+}
+
+TEST_CASE_FIXTURE(sweeping_rig, "output that was logged with no owner makes expiry due for the next command") {
+    options.log_budget = log_budget{.max_bytes = 100'000};
+    job_record job;
+    in_another_process([&](auto& home) {
+        job = run(home.jobs().async_submit({.command = "until [ -e go ]; do sleep 0.01; done; yes | head -c 900000"}));
+        run(home.async_expire());
+    });
+    workspace.write("go");
+    until([&] { return records.load(job.id()).value().end && !records.is_claimed(job.id()); });
+    in_another_process([&](auto& home) { run(home.async_expire()); });
+    CHECK_FALSE(state.has(job.output_file()));
+    CHECK(records.load(job.id()).value().status() == job_status::completed);
+}
+
+}  // namespace
+}  // namespace whilst::test
