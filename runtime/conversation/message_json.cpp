@@ -1,38 +1,31 @@
 #include "runtime/conversation/message_json.hpp"
 
-#include "store/base/fields.hpp"
+#include "store/base/described.hpp"
 
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>
 
-#include <algorithm>
-#include <array>
-
 namespace whilst {
+
+BOOST_DESCRIBE_ENUM(role, user, assistant, tool)
+BOOST_DESCRIBE_ENUM(origin, person, event, runtime)
+BOOST_DESCRIBE_STRUCT(tool_call, (), (id, name, arguments))
+
 namespace {
 
-constexpr std::array<std::string_view, 3> role_names{"user", "assistant", "tool"};
-constexpr std::array<std::string_view, 3> origin_names{"person", "event", "runtime"};
 // The field names and brackets round a message or a call.
 constexpr std::size_t framing_bytes = 80;
-
-template <typename Enum>
-Enum named_value(std::span<const std::string_view> names, const std::string& name) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) throw error(errc::damaged_file, "\"" + name + "\" is unknown");
-    return static_cast<Enum>(found - names.begin());
-}
 
 }  // namespace
 
 json::object encode_message(const message& content, origin from, std::span<const std::string> secrets) {
     const auto clean = [&](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets); };
     json::object stored{{"type", "message"},
-                        {"role", role_names.at(static_cast<std::size_t>(content.role))},
+                        {"role", store::to_value(content.role)},
                         {"at", unix_time()},
                         {"text", clean(content.text)}};
-    if (content.role == role::user) stored["from"] = origin_names.at(static_cast<std::size_t>(from));
+    if (content.role == role::user) stored["from"] = store::to_value(from);
     if (content.role == role::tool) {
         stored["call_id"] = content.call_id;
         stored["is_error"] = content.is_error;
@@ -57,15 +50,8 @@ json::object encode_message(const message& content, origin from, std::span<const
 message decode_message(const json::object& stored) {
     using store::field;
     using store::optional_field;
-    message decoded{.role = named_value<role>(role_names, field<std::string>(stored, "role")),
-                    .text = field<std::string>(stored, "text")};
-    if (const auto* calls = stored.if_contains("calls")) {
-        for (const auto& call : calls->as_array()) {
-            const auto& fields = call.as_object();
-            decoded.calls.push_back({field<std::string>(fields, "id"), field<std::string>(fields, "name"),
-                                     field<std::string>(fields, "arguments")});
-        }
-    }
+    message decoded{.role = field<role>(stored, "role"), .text = field<std::string>(stored, "text")};
+    if (const auto* calls = stored.if_contains("calls")) store::read_value(*calls, decoded.calls, "calls");
     if (const auto* parts = stored.if_contains("parts")) {
         for (const auto& part : parts->as_array()) {
             const auto& fields = part.as_object();
@@ -82,7 +68,7 @@ message decode_message(const json::object& stored) {
 }
 
 origin decode_origin(const json::object& stored) {
-    return named_value<origin>(origin_names, store::optional_field<std::string>(stored, "from").value_or("runtime"));
+    return store::optional_field<origin>(stored, "from").value_or(origin::runtime);
 }
 
 std::size_t wire_size(std::string_view text) {

@@ -17,9 +17,7 @@ picture store_picture(const storage& place, std::string_view bytes) {
     const auto folder = place.state_folder() / "pictures";
     const auto file = folder / fmt::format("{}.{}", store::derived_uuid(bytes), type.substr(type.find('/') + 1));
     place.make_state_folder();
-    place.files->make_folder(folder);
-    std::ignore =
-        store::replace_file(*place.files, file, bytes, store::durability::lazy, folder / store::random_uuid());
+    store::publish_file(*place.files, file, bytes, store::durability::lazy);
     return {std::string(type), file};
 }
 

@@ -45,9 +45,8 @@ std::int64_t records_pruned_at(const storage& place) {
 }
 
 void note_records_pruned(const storage& place) {
-    if (!store::replace_file(*place.files, place.state_folder() / pruned_stamp, std::to_string(unix_time()) + '\n')) {
-        throw error(errc::storage_error, place.state_folder().native() + " was removed");
-    }
+    store::publish_file(*place.files, place.state_folder() / pruned_stamp, std::to_string(unix_time()) + '\n',
+                        store::durability::whole);
 }
 
 }  // namespace whilst

@@ -2,7 +2,6 @@
 
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
-#include "store/base/ids.hpp"
 
 #include <whilst/rules.hpp>
 
@@ -14,6 +13,7 @@ namespace whilst {
 namespace {
 
 constexpr int approvals_format = 1;
+constexpr std::size_t largest_approvals_file = std::size_t{16} << 20U;
 constexpr std::size_t most_approvals = 2000;
 
 }  // namespace
@@ -26,16 +26,12 @@ std::vector<std::string> prefixes_of(const approval_request& request) {
 }
 
 std::vector<std::string> saved_approvals(const storage& place) {
-    const auto name = place.state_folder() / "approvals.json";
-    try {
-        const auto text = store::read_file(*place.files, name, std::size_t{16} << 20U);
-        if (!text) return {};
-        const json::object stored = store::parse_object(*text);
-        store::check_format(stored, approvals_format);
+    const auto decode = [](const json::object& stored) {
         return store::field<std::vector<std::string>>(stored, "approved");
-    } catch (const std::exception&) {
-        store::blame(name);
-    }
+    };
+    return store::load_json(*place.files, place.state_folder() / "approvals.json", largest_approvals_file,
+                            approvals_format, decode)
+        .value_or(std::vector<std::string>());
 }
 
 void save_approvals(const storage& place, std::span<const std::string> more) {
@@ -44,10 +40,8 @@ void save_approvals(const storage& place, std::span<const std::string> more) {
     const json::array kept(all.end() - static_cast<std::ptrdiff_t>(std::min(all.size(), most_approvals)), all.end());
     const json::object stored{{"format", approvals_format}, {"approved", kept}};
     place.make_state_folder();
-    if (!store::replace_file(*place.files, place.state_folder() / "approvals.json", json::serialize(stored) + '\n',
-                             store::durability::whole, place.state_folder() / (store::random_uuid() + ".write.tmp"))) {
-        throw error(errc::storage_error, place.state_folder().native() + " has been removed");
-    }
+    store::publish_file(*place.files, place.state_folder() / "approvals.json", json::serialize(stored) + '\n',
+                        store::durability::whole);
 }
 
 }  // namespace whilst

@@ -14,9 +14,6 @@
 /// field a new format, and its errors do not name the field. A type with a `tag_invoke` keeps its own conversion.
 namespace whilst::store {
 
-/// What it means that an object lacks a member which is not a `std::optional`.
-enum class absent { is_damage, is_default };
-
 template <typename T>
 concept described = boost::describe::has_describe_members<T>::value;
 
@@ -43,23 +40,23 @@ boost::json::value to_value(const T& given) {
 }
 
 template <typename T>
-void read_value(const boost::json::value& from, T& into, std::string_view name, absent missing) {
+void read_value(const boost::json::value& from, T& into, std::string_view name) {
     const auto require = [name](bool holds) {
         if (!holds) throw error(errc::damaged_file, "its \"" + std::string(name) + "\" has the wrong type");
     };
     if constexpr (boost::mp11::mp_similar<T, std::optional<int>>::value) {
-        if (!from.is_null()) read_value(from, into.emplace(), name, missing);
+        if (!from.is_null()) read_value(from, into.emplace(), name);
     } else if (from.is_null()) {
-        if (missing == absent::is_damage) throw error(errc::damaged_file, "it has no \"" + std::string(name) + "\"");
+        throw error(errc::damaged_file, "it has no \"" + std::string(name) + "\"");
     } else if constexpr (boost::mp11::mp_similar<T, std::vector<int>>::value) {
         require(from.is_array());
-        for (const auto& item : from.get_array()) read_value(item, into.emplace_back(), name, missing);
+        for (const auto& item : from.get_array()) read_value(item, into.emplace_back(), name);
     } else if constexpr (described<T>) {
         require(from.is_object());
         for_each_member<T>([&](auto member) {
             const auto* found = from.get_object().if_contains(member.name);
             const boost::json::value null;
-            read_value(found != nullptr ? *found : null, into.*member.pointer, member.name, missing);
+            read_value(found != nullptr ? *found : null, into.*member.pointer, member.name);
         });
     } else {
         auto converted = boost::json::try_value_to<T>(from);
@@ -73,11 +70,11 @@ boost::json::object to_object(const T& given) {
     return std::move(to_value(given).get_object());
 }
 
-/// Members that `T` does not have are ignored. Throws `damaged_file`.
+/// Members that `T` does not have are ignored, and a `std::optional` may be absent. Throws `damaged_file`.
 template <described T>
-T from_object(const boost::json::value& stored, absent missing = absent::is_damage) {
+T from_object(const boost::json::value& stored) {
     T read{};
-    read_value(stored, read, "content", missing);
+    read_value(stored, read, "content");
     return read;
 }
 

@@ -37,6 +37,18 @@ bool replace_file(file_system& files, const path& name, std::string_view bytes, 
     return true;
 }
 
+void publish_file(file_system& files, const path& name, std::string_view bytes, durability how) {
+    const path folder = name.parent_path();
+    // Whoever tidies up may remove an empty folder just after we have made it.
+    for (int tries = 0; tries < 2; ++tries) {
+        const path top = make_folders(files, folder);
+        if (!replace_file(files, name, bytes, how, folder / (random_uuid() + ".write.tmp"))) continue;
+        if (how == durability::synced) sync_folders(files, folder, top);
+        return;
+    }
+    throw error(errc::storage_error, folder.native() + " was removed");
+}
+
 std::optional<std::string> id_in_name(std::string_view name, std::string_view ending) {
     if (!name.ends_with(ending)) return std::nullopt;
     name.remove_suffix(ending.size());

@@ -36,6 +36,10 @@ enum class durability {
 [[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes,
                                 durability how = durability::synced, path draft = {});
 
+/// `replace_file` for a file that several processes may write at once: each has a draft of its own. It makes the
+/// folders on the way and, if `how` is `synced`, syncs them. Throws `storage_error`.
+void publish_file(file_system& files, const path& name, std::string_view bytes, durability how);
+
 /// The id in a file name that is a UUID and then `ending`.
 std::optional<std::string> id_in_name(std::string_view name, std::string_view ending);
 
@@ -62,5 +66,21 @@ void check_format(const boost::json::object& stored, int known);
 
 /// Rethrows the exception in flight with the name of the file that caused it. Call it in a catch block.
 [[noreturn]] void blame(const std::string& name);
+
+/// What `decode` makes of a file's JSON object, whose format may be up to `known`. Nothing if the file is missing.
+/// Throws `damaged_file`, `newer_format` or `storage_error`, which name the file.
+template <typename Decode>
+auto load_json(file_system& files, const path& name, std::size_t limit, int known, Decode decode)
+    -> std::optional<decltype(decode(boost::json::object()))> {
+    try {
+        const auto text = read_file(files, name, limit);
+        if (!text) return std::nullopt;
+        const boost::json::object stored = parse_object(*text);
+        check_format(stored, known);
+        return decode(stored);
+    } catch (const std::exception&) {
+        blame(name);
+    }
+}
 
 }  // namespace whilst::store

@@ -1,7 +1,5 @@
 #include "store/conversations/inbox_folder.hpp"
 
-#include "store/base/ids.hpp"
-
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
@@ -24,13 +22,7 @@ void inbox_folder::put(const std::string& name, boost::json::object item, durabi
     item["format"] = inbox_format;
     const std::string bytes = text::mask(text::valid_utf8(boost::json::serialize(item)), secrets) + '\n';
     if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
-    const auto try_write = [&] {
-        make_folders(*files_, folder_);
-        return replace_file(*files_, file_of(name), bytes, how, folder_ / (random_uuid() + ".write.tmp"));
-    };
-    // An agent that is closing removes its empty folder, perhaps just after we have made it.
-    const bool is_written = try_write();
-    if (!is_written && !try_write()) throw error(errc::storage_error, folder_.native() + " was removed");
+    publish_file(*files_, file_of(name), bytes, std::min(how, durability::whole));
     // The agent may have taken the item, and closed, by now.
     if (how == durability::synced && files_->status(file_of(name)))
         sync_folders(*files_, folder_, folder_.parent_path().parent_path());

@@ -48,16 +48,9 @@ std::vector<std::string> memory_store::names() const {
 }
 
 std::optional<memory> memory_store::load(const std::string& name) const {
-    const path place = file_of(name);
-    try {
-        const auto bytes = read_file(*files_, place, largest_memory_file);
-        if (!bytes) return std::nullopt;
-        const auto stored = parse_object(*bytes);
-        check_format(stored, memory_format);
+    return load_json(*files_, file_of(name), largest_memory_file, memory_format, [&](const auto& stored) {
         return memory{name, field<std::string>(stored, "description"), field<std::string>(stored, "body")};
-    } catch (const std::exception&) {
-        blame(place);
-    }
+    });
 }
 
 bool memory_store::try_save(const memory& one) const {

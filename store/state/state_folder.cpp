@@ -28,26 +28,16 @@ path hint_file(const path& home, const std::string& key) {
     return home / "index" / derived_uuid(key);
 }
 
-// Several processes may bind at once, so each has a draft of its own.
-void publish(file_system& files, const path& name, const std::string& text, durability how) {
-    const path top = make_folders(files, name.parent_path());
-    const path draft = name.native() + "." + random_uuid();
-    if (!replace_file(files, name, text, how, draft_of(draft))) {
-        throw error(errc::storage_error, name.parent_path().native() + " was removed");
-    }
-    if (how == durability::synced) sync_folders(files, name.parent_path(), top);
-}
-
 // The hints come first: one that leads to a binding which does not agree is ignored.
 void bind(file_system& files, const path& folder, const binding& to, durability how) {
     const path home = folder.parent_path();
-    if (!to.identity.empty()) publish(files, hint_file(home, to.identity), folder.filename(), how);
-    if (how == durability::synced) publish(files, hint_file(home, to.workspace), folder.filename(), how);
+    if (!to.identity.empty()) publish_file(files, hint_file(home, to.identity), folder.filename().native(), how);
+    if (how == durability::synced) publish_file(files, hint_file(home, to.workspace), folder.filename().native(), how);
     const boost::json::object stored{{"format", binding_format},
                                      {"path", to.workspace.native()},
                                      {"identity", to.identity},
                                      {"predates_binding", to.predates_binding}};
-    publish(files, folder / "workspace.json", boost::json::serialize(stored) + '\n', how);
+    publish_file(files, folder / "workspace.json", boost::json::serialize(stored) + '\n', how);
 }
 
 struct bound_folder {

@@ -1,6 +1,6 @@
 #include "store/state/task_store.hpp"
 
-#include "store/base/fields.hpp"
+#include "store/base/described.hpp"
 #include "store/base/shared_file.hpp"
 
 #include <whilst/text.hpp>
@@ -8,20 +8,19 @@
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 namespace whilst::store {
+
+BOOST_DESCRIBE_ENUM(task_status, pending, in_progress, completed)
+BOOST_DESCRIBE_STRUCT(task, (), (id, subject, description, status, owner, blocked_by))
+BOOST_DESCRIBE_STRUCT(task_graph, (), (last, tasks))
+
 namespace {
 
 constexpr int tasks_format = 1;
 // More than a full graph needs, even if JSON must escape every byte of it.
 constexpr std::size_t largest_tasks_file = std::size_t{16} << 20U;
-constexpr std::array<std::string_view, 3> task_status_names{"pending", "in_progress", "completed"};
-
-std::string_view status_name(const task& one) {
-    return task_status_names.at(static_cast<std::size_t>(one.status));
-}
 
 template <typename Tasks>
 auto& task_in(Tasks& tasks, std::string_view id) {
@@ -30,25 +29,10 @@ auto& task_in(Tasks& tasks, std::string_view id) {
     return *found;
 }
 
-task decode_task(const boost::json::object& stored) {
-    const auto* status = std::ranges::find(task_status_names, field<std::string>(stored, "status"));
-    if (status == task_status_names.end()) throw error(errc::damaged_file, "a task has an unknown status");
-    return {field<std::string>(stored, "id"),
-            field<std::string>(stored, "subject"),
-            field<std::string>(stored, "description"),
-            static_cast<task_status>(status - task_status_names.begin()),
-            optional_field<std::string>(stored, "owner").value_or(""),
-            field<std::vector<std::string>>(stored, "blocked_by")};
-}
-
 task_graph decode_graph(const boost::json::object& stored) {
-    check_format(stored, tasks_format);
-    task_graph graph{.last_number = field<std::uint64_t>(stored, "last")};
-    const auto* listed = stored.if_contains("tasks");
-    if (listed == nullptr || !listed->is_array()) throw error(errc::damaged_file, "it has no list of tasks");
+    auto graph = from_object<task_graph>(stored);
     std::set<std::string> older;
-    for (const auto& entry : listed->get_array()) {
-        const task& one = graph.tasks.emplace_back(decode_task(entry.as_object()));
+    for (const task& one : graph.tasks) {
         const bool ordered = std::ranges::all_of(one.blocked_by, [&](const auto& id) { return older.contains(id); });
         if (!ordered) throw error(errc::damaged_file, one.id + " is blocked by a task that does not come before it");
         if (!older.insert(one.id).second) throw error(errc::damaged_file, one.id + " is there twice");
@@ -70,12 +54,7 @@ void forget_oldest_completed(std::vector<task>& tasks, std::vector<std::string>&
 }  // namespace
 
 boost::json::object to_json(const task& one) {
-    return {{"id", one.id},
-            {"subject", one.subject},
-            {"description", one.description},
-            {"status", status_name(one)},
-            {"owner", one.owner.empty() ? boost::json::value() : boost::json::value(one.owner)},
-            {"blocked_by", boost::json::array(one.blocked_by.begin(), one.blocked_by.end())}};
+    return to_object(one);
 }
 
 const task& task_graph::find(std::string_view id) const {
@@ -101,16 +80,16 @@ const task& task_graph::create(std::string subject, std::string description, std
         if (std::ranges::count(added.blocked_by, find(id).id) == 0) added.blocked_by.push_back(std::move(id));
     }
     if (tasks.size() >= most_tasks) forget_oldest_completed(tasks, added.blocked_by);
-    added.id = "task_" + std::to_string(++last_number);
+    added.id = "task_" + std::to_string(++last);
     return tasks.emplace_back(std::move(added));
 }
 
 const task& task_graph::claim(std::string_view id, const std::string& owner) {
     task& one = task_in(tasks, id);
     if (one.status != task_status::pending) {
-        throw error(errc::task_invalid_state, one.id + " is already " + std::string(status_name(one)) +
-                                                  ", claimed by " + (one.owner == owner ? "this" : "another") +
-                                                  " conversation");
+        throw error(errc::task_invalid_state, one.id + " is already " +
+                                                  boost::describe::enum_to_string(one.status, "") + ", claimed by " +
+                                                  (one.owner == owner ? "this" : "another") + " conversation");
     }
     std::string blockers;
     for (const auto& blocker : open_blockers(one)) blockers.append(blockers.empty() ? "" : ", ").append(blocker);
@@ -127,7 +106,7 @@ const task& task_graph::complete(std::string_view id, const std::string& owner) 
     if (one.status == task_status::completed) throw error(errc::task_invalid_state, one.id + " is already completed");
     if (one.owner != owner) {
         throw error(errc::task_invalid_state,
-                    one.id + " can be completed only by its owner, conversation " + one.owner);
+                    one.id + " can be completed only by its owner, conversation " + one.owner.value_or(""));
     }
     one.status = task_status::completed;
     return one;
@@ -137,12 +116,7 @@ task_store::task_store(std::shared_ptr<file_system> files, const path& state_fol
     : files_(std::move(files)), name_(state_folder / "tasks.json") {}
 
 task_graph task_store::load() const {
-    try {
-        const auto stored = read_file(*files_, name_, largest_tasks_file);
-        return stored ? decode_graph(parse_object(*stored)) : task_graph{};
-    } catch (const std::exception&) {
-        blame(name_);
-    }
+    return load_json(*files_, name_, largest_tasks_file, tasks_format, decode_graph).value_or(task_graph{});
 }
 
 bool task_store::try_change(const std::function<void(task_graph&)>& change) const {
@@ -150,9 +124,8 @@ bool task_store::try_change(const std::function<void(task_graph&)>& change) cons
     if (!lock) return false;
     task_graph graph = load();
     change(graph);
-    boost::json::object stored{{"format", tasks_format}, {"last", graph.last_number}};
-    auto& listed = stored["tasks"].emplace_array();
-    for (const auto& one : graph.tasks) listed.emplace_back(to_json(one));
+    boost::json::object stored = to_object(graph);
+    stored["format"] = tasks_format;
     replace_durably(*files_, name_, boost::json::serialize(stored) + "\n");
     return true;
 }

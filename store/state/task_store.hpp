@@ -15,7 +15,7 @@ struct task {
     std::string subject;
     std::string description;
     task_status status = task_status::pending;
-    std::string owner;  ///< Who claimed it.
+    std::optional<std::string> owner;  ///< Who claimed it.
     /// Each is older than this task, so there can be no cycle.
     std::vector<std::string> blocked_by;
 };
@@ -30,7 +30,7 @@ struct task_graph {
     static constexpr std::size_t longest_description = 4000;
 
     std::vector<task> tasks;
-    std::uint64_t last_number = 0;
+    std::uint64_t last = 0;  ///< The highest number that a task has had.
 
     /// Throws `task_not_found`, as do the others.
     const task& find(std::string_view id) const;
