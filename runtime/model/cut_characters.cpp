@@ -2,6 +2,8 @@
 
 #include <whilst/text.hpp>
 
+#include <boost/json/parse.hpp>
+
 #include <charconv>
 
 namespace whilst {
@@ -33,8 +35,7 @@ char continuation(unsigned bits) {
     return static_cast<char>(0x80U | (bits & 0x3FU));
 }
 
-}  // namespace
-
+/// Turns each escape of a surrogate into three bytes, which a lenient parser accepts unpaired.
 std::string with_raw_surrogates(std::string_view json_text) {
     std::string out;
     std::string_view rest = json_text;
@@ -48,6 +49,17 @@ std::string with_raw_surrogates(std::string_view json_text) {
         rest.remove_prefix(taken.size());
     }
     return out.append(rest);
+}
+
+}  // namespace
+
+json::value parse_payload(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage) {
+    json::parse_options options;
+    options.max_depth = payload_depth_limit;
+    auto payload = json::parse(text, failure, storage, options);
+    if (!failure) return payload;
+    options.allow_invalid_utf8 = true;
+    return json::parse(with_raw_surrogates(text), failure, std::move(storage), options);
 }
 
 std::string mended(std::string_view joined) {

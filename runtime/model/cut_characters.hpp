@@ -1,6 +1,6 @@
 #pragma once
 
-#include <boost/json/value.hpp>
+#include "store/base/json_fields.hpp"
 
 #include <functional>
 #include <string>
@@ -10,8 +10,10 @@
 /// joined.
 namespace whilst {
 
-/// `json_text` with each escape of a surrogate as those three bytes, which a lenient parser accepts unpaired.
-std::string with_raw_surrogates(std::string_view json_text);
+inline constexpr std::size_t payload_depth_limit = 32;
+
+/// Parses a provider's JSON. Its strings may hold parts of characters, for `mended`.
+json::value parse_payload(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage = {});
 
 /// Valid UTF-8. What still makes no character becomes U+FFFD.
 std::string mended(std::string_view joined);

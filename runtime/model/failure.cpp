@@ -1,23 +1,22 @@
 #include "runtime/model/failure.hpp"
 
+#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/overflow.hpp"
-#include "runtime/model/payload.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 namespace whilst {
 namespace {
 
 constexpr std::size_t longest_failure_message = 2000;
-// Anything shorter is a stand-in for a local server, such as "ollama", and would match the provider's own words.
+// A shorter key is a local server's placeholder, such as "ollama", and would match the provider's own words.
 constexpr std::size_t shortest_real_key = 8;
 
 bool is_overflow(const failure_details& details) {
@@ -32,32 +31,26 @@ std::string scalar_text(const json::value& value) {
 
 /// The text of a page on one line, without its tags, styles and scripts.
 std::string words_of_page(std::string_view page) {
-    const std::string lower = boost::to_lower_copy(std::string(page));
-    const auto start = lower.find_first_not_of(" \t\r\n");
-    const bool is_markup = start != std::string::npos && lower[start] == '<';
+    if (!text::strip(page).starts_with('<')) return text::one_line(page);
+    const std::string lower = text::lower_case(page);
     std::string words;
     for (std::size_t at = 0; at < page.size(); ++at) {
-        const bool is_tag = is_markup && page[at] == '<';
-        if (is_tag) {
-            const auto tag = std::string_view(lower).substr(at);
-            if (tag.starts_with("<style")) at = lower.find("</style", at);
-            if (tag.starts_with("<script")) at = lower.find("</script", at);
-            at = std::min(lower.find('>', at), page.size());
-        }
-        if (!is_tag && static_cast<unsigned char>(page[at]) > ' ') {
-            words += page[at];
-        } else if (!words.empty() && words.back() != ' ') {
-            words += ' ';
-        }
+        words += page[at] == '<' ? ' ' : page[at];
+        const auto rest = std::string_view(lower).substr(at);
+        if (rest.starts_with("<style")) at = lower.find("</style", at);
+        if (rest.starts_with("<script")) at = lower.find("</script", at);
+        if (rest.starts_with('<')) at = std::min(lower.find('>', at), page.size());
     }
-    if (words.ends_with(' ')) words.pop_back();
-    return words;
+    return text::one_line(words);
 }
 
 }  // namespace
 
 model_failure::model_failure(failure_kind kind, const std::string& message)
     : model_failure(failure_details{.kind = kind}, message) {}
+
+model_failure::model_failure(const net_failure& cause)
+    : model_failure(failure_details{cause.kind, cause.status}, cause.what()) {}
 
 model_failure::model_failure(failure_details details, const std::string& message)
     : error(is_overflow(details) ? errc::context_overflow : errc::model_failed, message),
@@ -112,6 +105,15 @@ model_failure status_failure(unsigned status, http_headers headers, std::string_
 model_failure stream_failure(provider_error cause) {
     const std::string message = "the provider reported an error: " + cause.message;
     return {{.kind = failure_kind::refused, .cause = std::move(cause)}, message};
+}
+
+void throw_if_error(const json::value& payload) {
+    if (!field(payload, "error").is_null() || string_of(field(payload, "object")) == "error")
+        throw stream_failure(read_provider_error(payload));
+}
+
+model_failure incomplete_reply() {
+    return {failure_kind::connection, "the reply ended before it was complete"};
 }
 
 }  // namespace whilst

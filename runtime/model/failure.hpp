@@ -1,26 +1,15 @@
 #pragma once
 
-#include <whilst/error.hpp>
+#include "runtime/net/failure.hpp"
+#include "runtime/net/headers.hpp"
 
 #include <boost/json/value.hpp>
 
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace whilst {
-
-/// Names are in lower case.
-using http_headers = std::map<std::string, std::string, std::less<>>;
-
-enum class failure_kind {
-    connection,   ///< It could not be made, or ended before the reply did.
-    timeout,      ///< Nothing moved for the idle timeout.
-    certificate,  ///< The server, or the file of certificates, cannot be trusted.
-    refused,      ///< The provider said no, by an HTTP status or inside the stream.
-    malformed,    ///< The reply is not what the API describes, or is past a limit.
-};
 
 /// The fields of a provider's error object. Those that it lacks are empty.
 struct provider_error {
@@ -42,6 +31,7 @@ struct failure_details {
 class model_failure : public error {
 public:
     model_failure(failure_kind kind, const std::string& message);
+    explicit model_failure(const net_failure& cause);
     /// The code is `context_overflow` if the details say so.
     model_failure(failure_details details, const std::string& message);
 
@@ -62,5 +52,10 @@ provider_error read_error_body(std::string_view body);
 model_failure status_failure(unsigned status, http_headers headers, std::string_view body);
 /// The failure for an error that came under a successful status.
 model_failure stream_failure(provider_error cause);
+/// Throws that failure if `payload` is an error, or holds one.
+void throw_if_error(const boost::json::value& payload);
+
+/// The failure for a reply that stops before the API says that it is whole.
+model_failure incomplete_reply();
 
 }  // namespace whilst

@@ -7,12 +7,12 @@
 #include "runtime/model/wire_parts.hpp"
 #include "runtime/net/connection_pool.hpp"
 #include "runtime/net/dial.hpp"
-#include "runtime/net/extra_headers.hpp"
+#include "runtime/net/headers.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/http_model.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -49,7 +49,7 @@ void check_model_options(const http_model_options& options, const endpoint& wher
 awaitable<void> read_rest_of_body(http_connection& connection, std::string& body, std::size_t limit) {
     try {
         while (!connection.is_finished() && body.size() < limit) body += co_await connection.read_body();
-    } catch (const model_failure&) {
+    } catch (const net_failure&) {
         co_return;  // The outcome is already known, from the status or from the reply.
     }
 }
@@ -62,8 +62,8 @@ awaitable<std::exception_ptr> pump_reply(http_connection& connection, reply_stre
         std::string_view piece;
         try {
             piece = co_await connection.read_body();
-        } catch (const model_failure&) {
-            co_return std::current_exception();
+        } catch (const net_failure& failure) {
+            co_return std::make_exception_ptr(model_failure(failure));
         }
         const std::size_t before = stream.progress();
         stream.feed(piece);
@@ -128,7 +128,7 @@ public:
         const auto seed = std::chrono::steady_clock::now().time_since_epoch().count();
         retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed));
         while (true) {
-            // Held, since another request may switch to the fallback meanwhile.
+            // The wire is held, since another request may switch to the fallback meanwhile.
             const auto format = wire_;
             std::chrono::milliseconds delay{};
             try {
@@ -166,12 +166,10 @@ public:
         request.headers.merge(wire_->headers(options_.api_key));
         request.headers["accept"] = "application/json";
         try {
-            auto response = co_await pool_.send(request);
+            auto response = co_await send(request);
             std::string body;
             co_await read_rest_of_body(*response.connection, body, limits_.event_bytes);
             pool_.give_back(std::move(response.connection));
-            if (response.head.status / 100 != 2)
-                throw status_failure(response.head.status, response.head.headers, body);
             co_return read_model_list(body);
         } catch (const model_failure& failure) {
             throw failure.presentable(secrets_);
@@ -241,28 +239,20 @@ private:
     }
 
     awaitable<model_reply> attempt(wire& format, const model_request& request) {
-        auto response = co_await send(format, request);
+        http_request post = post_for(format, request);
+        auto response = co_await send(std::move(post));
         auto& connection = *response.connection;
-        std::string rest;
-        if (response.head.status / 100 != 2) {
-            co_await read_rest_of_body(connection, rest, limits_.error_bytes);
-            pool_.give_back(std::move(response.connection));
-            throw status_failure(response.head.status, std::move(response.head.headers), rest);
-        }
-
         thought_splitter splitter(
             request.on_text ? request.on_text : [](std::string_view) {}, request.on_reasoning);
         model_request split = request;
         split.on_text = [&splitter](std::string_view piece) { splitter.add(piece); };
-        auto decoder = format.decoder(split, limits_);
-        decoder->on_reasoning = request.on_reasoning;
-        reply_stream stream(std::move(decoder), limits_);
+        reply_stream stream(format.decoder(split, limits_));
         const auto interruption = co_await pump_reply(connection, stream, options_);
         auto reply = finish_reply(stream, interruption);
         splitter.finish();
         if (reply.cut_short) format.make_room();
         if (interruption) co_return reply;
-        if (!connection.is_finished()) {
+        if (std::string rest; !connection.is_finished()) {
             co_await finishes_within(read_rest_of_body(connection, rest, limits_.error_bytes), *options_.clock,
                                      end_of_response_grace);
         }
@@ -270,10 +260,23 @@ private:
         co_return reply;
     }
 
-    awaitable<http_response> send(wire& format, const model_request& request) {
-        http_request post;
-        post.target = where_.target(format.route());
-        post.headers = headers_;
+    /// Gives only a response whose status is a success.
+    awaitable<http_response> send(http_request request) {
+        http_response response;
+        try {
+            response = co_await pool_.send(request);
+        } catch (const net_failure& failure) {
+            throw model_failure(failure);
+        }
+        if (response.head.status / 100 == 2) co_return response;
+        std::string body;
+        co_await read_rest_of_body(*response.connection, body, limits_.error_bytes);
+        pool_.give_back(std::move(response.connection));
+        throw status_failure(response.head.status, std::move(response.head.headers), body);
+    }
+
+    http_request post_for(wire& format, const model_request& request) const {
+        http_request post{where_.target(format.route()), headers_};
         post.headers.merge(format.headers(options_.api_key));
         constexpr std::size_t most_pictures = 20;
         if (has_pictures(request.messages)) {
@@ -284,7 +287,7 @@ private:
         } else {
             post.body = format.encode(request);
         }
-        co_return co_await pool_.send(post);
+        return post;
     }
 
     http_model_options options_;
@@ -304,8 +307,13 @@ private:
 std::shared_ptr<model> make_http_model(const asio::any_io_executor& executor, http_model_options options) {
     const endpoint where = parse_endpoint(options.base_url);
     check_model_options(options, where);
-    boost::trim(options.api_key);
+    options.api_key = text::strip(options.api_key);
     return std::make_shared<http_model>(executor, std::move(options), where);
+}
+
+url_origin origin_of(std::string_view base_url) {
+    const endpoint where = parse_endpoint(base_url);
+    return {.host = where.host, .is_loopback = is_loopback(where.host), .authority = where.authority};
 }
 
 awaitable<std::vector<listed_model>> list_models(http_model_options options) {

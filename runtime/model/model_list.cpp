@@ -1,6 +1,6 @@
 #include "runtime/model/model_list.hpp"
 
-#include "runtime/model/payload.hpp"
+#include "runtime/model/cut_characters.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,9 @@
 #include "runtime/model/overflow.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <re2/re2.h>
 
-#include <charconv>
 #include <string>
 
 namespace whilst {
@@ -30,16 +31,14 @@ std::size_t stated_window(std::string_view message) {
     static const RE2 range(R"((?i)input length should be \[1, (\d+)\])");
     static const RE2 sent(R"((?i)input length \(?\d)");
     std::string words(message);
-    // That is the request's own length.
+    // A number after "input length" is the request's own, and no window.
     RE2::GlobalReplace(&words, sent, "");
     std::string digits;
     for (const RE2* form : {&compared, &after, &range, &before}) {
         if (RE2::PartialMatch(words, *form, &digits)) break;
     }
     std::erase(digits, ',');
-    std::size_t tokens = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), tokens);
-    return tokens;
+    return text::parse_number<std::size_t>(digits).value_or(0);
 }
 
 }  // namespace whilst

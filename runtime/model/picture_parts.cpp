@@ -1,7 +1,6 @@
 #include "runtime/model/picture_parts.hpp"
 
 #include "runtime/model/pictures.hpp"
-#include "runtime/model/wire_parts.hpp"
 
 #include <fmt/format.h>
 
@@ -10,6 +9,13 @@
 #include <sstream>
 
 namespace whilst {
+
+std::string_view picture_type_of(std::string_view bytes) {
+    if (bytes.starts_with("\x89PNG\r\n")) return "image/png";
+    if (bytes.starts_with("\xFF\xD8\xFF")) return "image/jpeg";
+    if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) return "image/gif";
+    return bytes.size() >= 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP" ? "image/webp" : "";
+}
 
 std::string picture_parts(const message& item, picture_format format) {
     std::string parts;

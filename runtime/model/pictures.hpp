@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/net/base64.hpp"
+
 #include <whilst/model.hpp>
 #include <whilst/storage.hpp>
 
@@ -13,9 +15,5 @@ std::string_view picture_type_of(std::string_view bytes);
 
 /// Keeps a copy in the state folder. Throws `invalid_arguments` for another format, or past `largest_picture`.
 picture store_picture(const storage& place, std::string_view bytes);
-
-std::string to_base64(std::string_view bytes);
-/// Throws `invalid_arguments`.
-std::string from_base64(std::string_view text);
 
 }  // namespace whilst

@@ -1,8 +1,6 @@
 #include "runtime/model/reply_parts.hpp"
 
 #include "runtime/model/cut_characters.hpp"
-#include "runtime/model/payload.hpp"
-#include "runtime/model/reply_stream.hpp"
 #include "runtime/model/wire_parts.hpp"
 
 #include <whilst/text.hpp>
@@ -32,17 +30,6 @@ void reply_builder::add_call(tool_call call, json::object fields) {
 message reply_builder::take(const std::string& provider) {
     if (has_state_) message_.state = {provider, std::move(layout_)};
     return std::move(message_);
-}
-
-void reply_meter::count(std::size_t bytes) {
-    bytes_ += bytes;
-    check_reply_limit(bytes_, limits_.content_bytes, "bytes of text, reasoning and calls");
-}
-
-void reply_meter::count_part(bool is_call) {
-    constexpr std::size_t overhead = 64;
-    count(overhead);
-    if (is_call) check_reply_limit(++calls_, limits_.calls, "tool calls");
 }
 
 std::vector<reply_part> parts_of(const message& reply, bool use_state) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "runtime/model/reply_limits.hpp"
-
 #include <whilst/model.hpp>
 
 #include <string>
@@ -27,23 +25,6 @@ private:
     json::array layout_;
     json::object call_ids_;  ///< As a set.
     bool has_state_ = false;
-};
-
-/// Keeps a reply within its limits while it arrives. Throws `model_failure`.
-class reply_meter {
-public:
-    explicit reply_meter(const reply_limits& limits) : limits_(limits) {}
-
-    void count(std::size_t bytes);
-    /// Counts what any part costs, even an empty one.
-    void count_part(bool is_call);
-
-    std::size_t bytes() const { return bytes_; }
-
-private:
-    reply_limits limits_;
-    std::size_t bytes_ = 0;
-    std::size_t calls_ = 0;
 };
 
 /// Text, unless it is a call or opaque.

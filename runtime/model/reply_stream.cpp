@@ -1,16 +1,16 @@
 #include "runtime/model/reply_stream.hpp"
 
 #include "runtime/model/cut_characters.hpp"
-#include "runtime/model/payload.hpp"
 #include "runtime/model/thoughts.hpp"
 #include "runtime/model/wire_parts.hpp"
+#include "store/base/strings.hpp"
 
+#include <boost/json/monotonic_resource.hpp>
 #include <fmt/format.h>
 
-namespace whilst {
+#include <array>
 
-reply_stream::reply_stream(std::unique_ptr<reply_decoder> decoder, const reply_limits& limits)
-    : decoder_(std::move(decoder)), limits_(limits) {}
+namespace whilst {
 
 void reply_stream::feed(std::string_view bytes) {
     const std::size_t start = has_begun_ ? std::string_view::npos : bytes.find_first_not_of(" \t\r\n");
@@ -36,8 +36,7 @@ model_reply reply_stream::finish() {
     if (!done_ && !parser_.stray().empty()) {
         // Some servers drop the framing to report an error, even after some events.
         boost::system::error_code not_json;
-        const auto payload = parse_payload(parser_.stray(), not_json);
-        if (!field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
+        throw_if_error(parse_payload(parser_.stray(), not_json));
         if (!has_events_) throw not_a_stream(parser_.stray());
     }
     model_reply reply = decoder_->finish();
@@ -49,7 +48,19 @@ model_reply reply_stream::finish() {
 
 void reply_stream::take(const sse_event& event) {
     has_events_ = true;
-    done_ = decoder_->take(event);
+    if (event.name == "error") throw stream_failure(read_error_body(event.data));
+    const std::string_view data = text::strip(event.data);
+    if (event.name == "ping" || data.empty()) return;
+    done_ = data.starts_with("[DONE]");
+    if (done_) return decoder_->take_end_mark();
+    // An ordinary event fits, so that a token costs no allocation.
+    std::array<unsigned char, 4096> arena;
+    json::monotonic_resource storage(arena.data(), arena.size());
+    const auto payload = parse_event_object(data, &storage);
+    const auto type = field(payload, "type").is_string() ? string_of(field(payload, "type")) : event.name;
+    if (type == "error") throw stream_failure(read_provider_error(payload));
+    throw_if_error(payload);
+    done_ = decoder_->take(type, payload);
 }
 
 void reply_stream::take_unclosed(const sse_event& event) {
@@ -65,12 +76,8 @@ void reply_stream::take_unclosed(const sse_event& event) {
 void reply_stream::take_whole() {
     boost::system::error_code flaw;
     const json::value payload = parse_payload(whole_, flaw);
-    if (flaw == json::error::incomplete) {
-        throw model_failure(failure_kind::connection, "the reply ended before it was complete");
-    }
-    if (!field(payload, "error").is_null() || string_of(field(payload, "object")) == "error") {
-        throw stream_failure(read_provider_error(payload));
-    }
+    if (flaw == json::error::incomplete) throw incomplete_reply();
+    throw_if_error(payload);
     done_ = !flaw && decoder_->take_whole(parse_event_object(whole_, {}));
     if (!done_) throw not_a_stream(whole_);
 }
@@ -79,11 +86,6 @@ model_failure reply_stream::not_a_stream(std::string_view body) {
     auto cause = read_error_body(body);
     const auto message = "the reply is not an event stream; check the base URL. It says: " + cause.message;
     return {{.kind = failure_kind::malformed, .cause = std::move(cause)}, message};
-}
-
-void check_reply_limit(std::size_t amount, std::size_t limit, std::string_view unit) {
-    if (amount <= limit) return;
-    throw model_failure(failure_kind::malformed, fmt::format("the reply is past the limit of {} {}", limit, unit));
 }
 
 }  // namespace whilst

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "runtime/model/wire.hpp"
+#include "runtime/net/sse_parser.hpp"
 
 namespace whilst {
 
 /// Turns the body of a successful response into a reply, within limits. It does no I/O, and throws `model_failure`.
 class reply_stream {
 public:
-    reply_stream(std::unique_ptr<reply_decoder> decoder, const reply_limits& limits);
+    explicit reply_stream(std::unique_ptr<reply_decoder> decoder) : decoder_(std::move(decoder)) {}
 
     void feed(std::string_view bytes);
     /// The API's last event has come, and anything after it is ignored.
@@ -24,7 +25,7 @@ private:
     void take_whole();
 
     std::unique_ptr<reply_decoder> decoder_;
-    reply_limits limits_;
+    reply_limits limits_ = decoder_->limits();
     sse_parser parser_;
     std::size_t received_ = 0;
     bool has_events_ = false;
@@ -32,8 +33,5 @@ private:
     std::string whole_;  ///< A body that is JSON, from a server that does not stream.
     bool done_ = false;
 };
-
-/// Throws the failure for a reply that is past a limit, if `amount` is.
-void check_reply_limit(std::size_t amount, std::size_t limit, std::string_view unit);
 
 }  // namespace whilst

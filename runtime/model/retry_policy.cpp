@@ -1,12 +1,12 @@
 #include "runtime/model/retry_policy.hpp"
 
-#include "runtime/net/retry_after.hpp"
+#include "runtime/net/headers.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 
 namespace whilst {
@@ -21,9 +21,7 @@ bool is_labelled(const provider_error& cause, std::initializer_list<std::string_
 /// Inside a stream, gateways give the status that they would have sent as the error's code. 0 if there is none.
 unsigned effective_status(const failure_details& details) {
     if (details.status != 0) return details.status;
-    const std::string& code = details.cause.code;
-    unsigned status = 0;
-    std::from_chars(code.data(), code.data() + code.size(), status);
+    const unsigned status = text::parse_number<unsigned>(details.cause.code).value_or(0);
     return status >= 400 && status < 600 ? status : 0;
 }
 

@@ -1,8 +1,6 @@
 #include "runtime/model/wire.hpp"
 
-#include "runtime/model/anthropic/anthropic_wire.hpp"
-#include "runtime/model/chat/chat_wire.hpp"
-#include "runtime/model/responses/responses_wire.hpp"
+#include "runtime/model/formats.hpp"
 
 #include <fmt/format.h>
 
@@ -20,6 +18,11 @@ void refuse_extra_fields(const json::object& extra_body, std::initializer_list<s
 }
 
 }  // namespace
+
+http_headers wire::headers(std::string_view key) const {
+    if (key.empty()) return {};
+    return {{"authorization", "Bearer " + std::string(key)}};
+}
 
 std::string wire::models_target(const endpoint& where) const {
     const std::size_t base = where.path.size() - (where.path.ends_with(route()) ? route().size() : 0);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "runtime/model/failure.hpp"
-#include "runtime/model/reply_limits.hpp"
+#include "runtime/model/message_cache.hpp"
+#include "runtime/model/reply_decoder.hpp"
 #include "runtime/net/endpoint.hpp"
-#include "runtime/net/sse_parser.hpp"
 
 #include <whilst/http_model.hpp>
 
@@ -13,34 +12,29 @@
 
 namespace whilst {
 
-/// Builds one reply from its events. Both steps throw `model_failure`.
-class reply_decoder {
-public:
-    virtual ~reply_decoder() = default;
-
-    /// Returns true if the API says that no event follows this one.
-    virtual bool take(const sse_event& event) = 0;
-    /// Called once, when there are no more events.
-    virtual model_reply finish() = 0;
-
-    /// Takes a reply that came as one JSON object, in place of events. False if it is no reply.
-    virtual bool take_whole(const json::value& reply) = 0;
-
-    /// Grows with the reply, and not with keep-alives or empty deltas.
-    virtual std::size_t progress() const = 0;
-
-    std::function<void(std::string_view)> on_reasoning = [](std::string_view) {};
+struct wire_setup {
+    std::string provider;  ///< Labels the state of replies, which goes back only under the same label.
+    std::string host;
+    std::string path;
+    std::string model;
+    json::object extra_body;
+    std::string effort;
+    whilst::cache_lifetime cache_lifetime = cache_lifetime::automatic;
+    bool is_bearer_token = false;
 };
 
 /// One provider API's format. It does no I/O.
 class wire {
 public:
+    explicit wire(wire_setup setup) : setup_(std::move(setup)) {}
+    wire(const wire&) = delete;
+    wire& operator=(const wire&) = delete;
     virtual ~wire() = default;
 
     /// What follows the base URL.
     virtual std::string_view route() const = 0;
-    /// The headers that the API needs, such as the one that carries `key`.
-    virtual http_headers headers(std::string_view key) const = 0;
+    /// The headers that the API needs. By default, `key` goes as a bearer token.
+    virtual http_headers headers(std::string_view key) const;
     virtual std::string encode(const model_request& request) = 0;
     /// The decoder calls the request's `on_text`, and must not outlive it.
     virtual std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const = 0;
@@ -56,6 +50,14 @@ public:
 
     /// The request target for the list of models.
     virtual std::string models_target(const endpoint& where) const;
+
+protected:
+    virtual std::string encode_message(const message& item) const = 0;
+    /// Whether the message's state came from this provider, and so may go back.
+    bool is_ours(const message& item) const { return item.state.provider == setup_.provider; }
+
+    wire_setup setup_;
+    message_cache cache_{[this](const message& item) { return encode_message(item); }};
 };
 
 /// The format of `options.api`. Throws `invalid_configuration` for an extra field that would break the protocol.

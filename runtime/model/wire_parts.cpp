@@ -1,13 +1,12 @@
 #include "runtime/model/wire_parts.hpp"
 
-#include "runtime/model/payload.hpp"
-#include "runtime/model/reply_stream.hpp"
+#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/retry_policy.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -54,7 +53,7 @@ json::object cache_marker(const wire_setup& setup, const model_request& request)
 }
 
 std::string checked_ending(std::string_view reason, std::string_view explanation) {
-    const std::string lower = boost::to_lower_copy(std::string(reason));
+    const std::string lower = text::lower_case(reason);
     for (const std::string_view ordinary : {"", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_call",
                                             "tool_use", "function_call", "eos", "eos_token", "complete", "completed"}) {
         if (lower == ordinary) return {};
@@ -74,9 +73,15 @@ void close_list(std::string& body, char bracket) {
     body += bracket;
 }
 
-http_headers bearer_headers(std::string_view key) {
-    if (key.empty()) return {};
-    return {{"authorization", "Bearer " + std::string(key)}};
+void append_tools(std::string& body, std::span<const tool_spec> tools, std::string_view opening,
+                  std::string_view schema_key, std::string_view closing) {
+    if (tools.empty()) return;
+    body += R"(,"tools":[)";
+    for (const auto& tool : tools) {
+        body += fmt::format(R"({}"name":{},"description":{},"{}":{}{},)", opening, json_string(tool.name),
+                            json_string(tool.description), schema_key, json::serialize(tool.parameters), closing);
+    }
+    close_list(body, ']');
 }
 
 std::string json_string(std::string_view bytes) {
@@ -84,7 +89,7 @@ std::string json_string(std::string_view bytes) {
 }
 
 bool is_blank_text(std::string_view text) {
-    return text.find_first_not_of(" \t\r\n\f\v") == std::string_view::npos;
+    return text::strip(text).empty();
 }
 
 bool is_name_character(char c) {
@@ -115,7 +120,7 @@ std::string made_up_call_id() {
 complaint::complaint(const model_failure& failure) {
     constexpr std::array<unsigned, 4> other_causes = {401, 402, 403, 429};
     const auto& details = failure.details();
-    words_ = boost::to_lower_copy(details.cause.message + ' ' + details.cause.code + ' ' + details.cause.param);
+    words_ = text::lower_case(details.cause.message + ' ' + details.cause.code + ' ' + details.cause.param);
     may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != errc::context_overflow &&
                             !is_transient(failure) &&
                             std::ranges::find(other_causes, details.status) == other_causes.end();

@@ -8,17 +8,6 @@
 /// What the formats have in common.
 namespace whilst {
 
-struct wire_setup {
-    std::string provider;  ///< Labels the state of replies, which goes back only under the same label.
-    std::string host;
-    std::string path;
-    std::string model;
-    json::object extra_body;
-    std::string effort;
-    whilst::cache_lifetime cache_lifetime = cache_lifetime::automatic;
-    bool is_bearer_token = false;
-};
-
 /// Stands for a reply that has neither text nor calls, which providers refuse.
 inline constexpr std::string_view empty_reply_text = "(no reply)";
 
@@ -32,7 +21,9 @@ std::string checked_ending(std::string_view reason, std::string_view explanation
 
 /// Ends an array or object, each of whose elements was followed by a comma.
 void close_list(std::string& body, char bracket);
-http_headers bearer_headers(std::string_view key);
+/// Adds the request's `tools`, if it has any. Each is `opening`, its name and description, its schema and `closing`.
+void append_tools(std::string& body, std::span<const tool_spec> tools, std::string_view opening,
+                  std::string_view schema_key, std::string_view closing);
 
 /// A JSON string, in valid UTF-8 whatever `bytes` are.
 std::string json_string(std::string_view bytes);

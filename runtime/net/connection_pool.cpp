@@ -8,11 +8,9 @@ awaitable<http_response> connection_pool::send(const http_request& request, bool
         try {
             response.head = co_await response.connection->send(request);
             co_return response;
-        } catch (const model_failure& failure) {
+        } catch (const net_failure& failure) {
             // The server may have closed the idle connection just as the request set out.
-            if (!may_repeat || failure.details().kind != failure_kind::connection ||
-                response.connection->was_answered())
-                throw;
+            if (!may_repeat || failure.kind != failure_kind::connection || response.connection->was_answered()) throw;
         }
     }
     auto stream = co_await connector_->connect();

@@ -1,7 +1,6 @@
 #include "runtime/net/dial.hpp"
 
 #include "runtime/async/lookup_thread.hpp"
-#include "runtime/model/failure.hpp"
 
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -98,8 +97,8 @@ awaitable<void> dial(asio::ip::tcp::socket& socket, const connector_options& opt
         const auto lookup = std::make_shared<name_lookup>(socket.get_executor());
         co_await within_idle_timeout(look_up(lookup, options.where), options, "looking up");
         if (lookup->failure) {
-            throw model_failure(failure_kind::connection,
-                                fmt::format("cannot find {}: {}", options.where.host, lookup->failure.message()));
+            throw net_failure(failure_kind::connection,
+                              fmt::format("cannot find {}: {}", options.where.host, lookup->failure.message()));
         }
         addresses = lookup->addresses;
     }
@@ -116,16 +115,13 @@ awaitable<void> dial(asio::ip::tcp::socket& socket, const connector_options& opt
         if (!failure) co_return;
         if (!first_failure) first_failure = failure;
     }
-    throw model_failure(failure_kind::connection,
-                        fmt::format("cannot connect to {}: {}", options.where.authority, first_failure.message()));
+    throw net_failure(failure_kind::connection,
+                      fmt::format("cannot connect to {}: {}", options.where.authority, first_failure.message()));
 }
 
 awaitable<bool> finishes_within(awaitable<void> step, clock& time, std::chrono::milliseconds limit) {
     const std::size_t winner = co_await first_of(std::move(step), time.sleep(limit));
-    const auto cancellation = co_await asio::this_coro::cancellation_state;
-    if (cancellation.cancelled() != asio::cancellation_type::none) {
-        throw boost::system::system_error(asio::error::operation_aborted);
-    }
+    co_await throw_if_cancelled();
     co_return winner == 0;
 }
 
@@ -133,8 +129,8 @@ awaitable<void> within_idle_timeout(awaitable<void> step, const connector_option
     const bool finished = co_await finishes_within(std::move(step), *options.clock, options.idle_timeout);
     if (finished) co_return;
     const std::chrono::duration<double> waited = options.idle_timeout;
-    throw model_failure(failure_kind::timeout, fmt::format("timed out {} {}: nothing moved for {:g} s", doing,
-                                                           options.where.authority, waited.count()));
+    throw net_failure(failure_kind::timeout, fmt::format("timed out {} {}: nothing moved for {:g} s", doing,
+                                                         options.where.authority, waited.count()));
 }
 
 }  // namespace whilst

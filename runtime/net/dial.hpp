@@ -6,7 +6,7 @@
 
 namespace whilst {
 
-/// Connects `socket` to the first of the endpoint's addresses that answers. Cancellable; throws `model_failure`.
+/// Connects `socket` to the first of the endpoint's addresses that answers. Cancellable; throws `net_failure`.
 awaitable<void> dial(asio::ip::tcp::socket& socket, const connector_options& options);
 
 /// Runs `step`, which records its own failure rather than throw it. Returns false if `limit` passed first.

@@ -1,13 +1,14 @@
 #include "runtime/net/endpoint.hpp"
 
-#include <whilst/http_model.hpp>
+#include "store/base/strings.hpp"
+
+#include <whilst/error.hpp>
 
 #include <boost/asio/ip/address.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/url.hpp>
 
 #include <algorithm>
-#include <charconv>
 
 namespace whilst {
 namespace {
@@ -51,8 +52,7 @@ boost::urls::url checked_url(std::string_view base_url) {
 
 /// Boost 1.81's own `port_number` lets some large numbers wrap round.
 std::uint16_t checked_port(std::string_view digits) {
-    std::uint16_t port = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), port);
+    const auto port = text::parse_number<std::uint16_t>(digits).value_or(0);
     if (port == 0) refuse_url("has a port that is not between 1 and 65535");
     return port;
 }
@@ -82,14 +82,10 @@ bool is_localhost(std::string_view host) {
     return host == "localhost" || host.ends_with(".localhost");
 }
 
-url_origin origin_of(std::string_view base_url) {
-    const endpoint where = parse_endpoint(base_url);
-    const std::string& host = where.host;
+bool is_loopback(const std::string& host) {
     boost::system::error_code is_name;
-    const auto address = asio::ip::make_address(host, is_name);
-    return {.host = host,
-            .is_loopback = is_name ? is_localhost(host) : address.is_loopback(),
-            .authority = where.authority};
+    const auto address = boost::asio::ip::make_address(host, is_name);
+    return is_name ? is_localhost(host) : address.is_loopback();
 }
 
 }  // namespace whilst

@@ -24,5 +24,7 @@ endpoint parse_endpoint(std::string_view base_url);
 
 /// True for the names that RFC 6761 reserves for loopback.
 bool is_localhost(std::string_view host);
+/// True for those names, and for loopback addresses.
+bool is_loopback(const std::string& host);
 
 }  // namespace whilst

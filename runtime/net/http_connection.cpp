@@ -2,7 +2,8 @@
 // TLS share one instantiation.
 #include "runtime/net/http_connection.hpp"
 
-#include <boost/algorithm/string/case_conv.hpp>
+#include "store/base/strings.hpp"
+
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/buffer_body.hpp>
@@ -49,7 +50,7 @@ public:
 
         http_response_head head{.status = parser_->get().result_int()};
         for (const auto& line : parser_->get()) {
-            head.headers.emplace(boost::to_lower_copy(std::string(line.name_string())), line.value());
+            head.headers.emplace(text::lower_case(line.name_string()), line.value());
         }
         co_return head;
     }
@@ -76,9 +77,9 @@ private:
         try {
             co_await stream_->write(bytes);
             write_succeeded_ = true;
-        } catch (const model_failure& failure) {
+        } catch (const net_failure& failure) {
             // A server may refuse a request and hang up before it has read it all. Its answer is still there to read.
-            if (failure.details().kind != failure_kind::connection) throw;
+            if (failure.kind != failure_kind::connection) throw;
         }
     }
 
@@ -107,18 +108,17 @@ private:
         starved_ = failure == http::error::need_more;
         if (starved_ && input_.size() > http_header_limit) failure = http::error::header_limit;
         if (failure && failure != http::error::need_more && failure != http::error::need_buffer) {
-            throw model_failure(failure_kind::malformed, "the reply is not valid HTTP: " + failure.message());
+            throw net_failure(failure_kind::malformed, "the reply is not valid HTTP: " + failure.message());
         }
     }
 
     void end_of_stream() {
         if (!parser_->is_header_done()) {
-            throw model_failure(failure_kind::connection, "the server closed the connection without an answer");
+            throw net_failure(failure_kind::connection, "the server closed the connection without an answer");
         }
         boost::system::error_code failure;
         parser_->put_eof(failure);
-        if (failure)
-            throw model_failure(failure_kind::connection, "the connection closed before the reply was complete");
+        if (failure) throw net_failure(failure_kind::connection, "the connection closed before the reply was complete");
     }
 
     std::unique_ptr<transport> stream_;

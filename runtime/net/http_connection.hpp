@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/model/failure.hpp"
+#include "runtime/net/headers.hpp"
 #include "runtime/net/transport.hpp"
 
 #include <memory>
@@ -21,7 +21,7 @@ struct http_response_head {
     http_headers headers;
 };
 
-/// HTTP/1.1 over a transport, one exchange at a time. Operations are cancellable and throw `model_failure`.
+/// HTTP/1.1 over a transport, one exchange at a time. Operations are cancellable and throw `net_failure`.
 class http_connection {
 public:
     virtual ~http_connection() = default;

@@ -1,9 +1,9 @@
 #include "runtime/net/proxy.hpp"
 
-#include "runtime/model/failure.hpp"
+#include "runtime/net/base64.hpp"
 #include "runtime/net/transport.hpp"
+#include "store/base/strings.hpp"
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/split.hpp>
@@ -11,25 +11,15 @@
 #include <boost/url/decode_view.hpp>
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <vector>
 
 namespace whilst {
 namespace {
 
 constexpr std::size_t longest_proxy_answer = std::size_t{64} << 10U;
-
-std::optional<unsigned> parse_decimal(std::string_view digits) {
-    unsigned number = 0;
-    const auto* const end = digits.data() + digits.size();
-    const auto parsed = std::from_chars(digits.data(), end, number);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) return std::nullopt;
-    return number;
-}
 
 /// Empty if `host` is a name.
 std::vector<unsigned char> address_bytes(std::string_view host) {
@@ -45,7 +35,7 @@ bool is_in_range(const std::vector<unsigned char>& address, std::string_view ran
     const auto slash = range.find('/');
     const auto network = address_bytes(range.substr(0, slash));
     const auto width = static_cast<unsigned>(address.size() * 8);
-    const auto bits = slash == std::string_view::npos ? width : parse_decimal(range.substr(slash + 1));
+    const auto bits = slash == std::string_view::npos ? width : text::parse_number<unsigned>(range.substr(slash + 1));
     if (network.size() != address.size() || !bits || *bits > width) return false;
     for (unsigned bit = 0; bit < *bits; ++bit) {
         if (((address[bit / 8] ^ network[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
@@ -66,7 +56,7 @@ bool exemption_covers(std::string_view entry, const endpoint& target) {
     const bool has_port = std::ranges::count(entry, ':') == 1 || entry.find("]:") != std::string_view::npos;
     if (has_port) {
         const auto colon = entry.rfind(':');
-        if (parse_decimal(entry.substr(colon + 1)) != unsigned{target.port}) return false;
+        if (text::parse_number<unsigned>(entry.substr(colon + 1)) != unsigned{target.port}) return false;
         entry = entry.substr(0, colon);
     }
     if (entry.starts_with('[') && entry.ends_with(']')) entry = entry.substr(1, entry.size() - 2);
@@ -79,10 +69,7 @@ std::string basic_credentials(std::string_view user_info) {
     const auto escaped = boost::urls::make_pct_string_view(user_info);
     std::string plain = escaped ? escaped->decode() : std::string(user_info);
     if (user_info.find(':') == std::string_view::npos) plain += ':';
-    std::string encoded((plain.size() + 2) / 3 * 4, '\0');
-    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
-                    reinterpret_cast<const unsigned char*>(plain.data()), static_cast<int>(plain.size()));
-    return "Basic " + encoded;
+    return "Basic " + to_base64(plain);
 }
 
 /// Split by hand, since people leave out the scheme and do not escape their passwords.
@@ -110,23 +97,23 @@ http_proxy parse_proxy(std::string_view url) {
 
 /// A proxy's own words are left out, since some repeat the credentials that they were given.
 void check_tunnel_answer(std::string_view head, const http_proxy& proxy, std::string_view destination) {
-    const auto status =
-        head.starts_with("HTTP/1.") && head.size() > 12 ? parse_decimal(head.substr(9, 3)) : std::nullopt;
-    if (!status) throw model_failure(failure_kind::malformed, proxy.where.authority + " did not answer in HTTP");
+    const auto status = head.starts_with("HTTP/1.") && head.size() > 12
+                            ? text::parse_number<unsigned>(head.substr(9, 3))
+                            : std::nullopt;
+    if (!status) throw net_failure(failure_kind::malformed, proxy.where.authority + " did not answer in HTTP");
     if (*status / 100 == 2) return;
     const auto message = fmt::format("{} answered HTTP {} when asked for {}{}", proxy.where.authority, *status,
                                      destination, *status == 407 ? "; check the user and password in its URL" : "");
-    // Its 503 is a failure to connect, and says nothing of the model's load.
-    if (*status >= 500) throw model_failure(failure_kind::connection, message);
-    throw model_failure({.kind = failure_kind::refused, .status = *status}, message);
+    // A proxy's 503 is a failure to connect, and says nothing of the server's load.
+    if (*status >= 500) throw net_failure(failure_kind::connection, message);
+    throw net_failure(failure_kind::refused, message, *status);
 }
 
 }  // namespace
 
 bool is_exempt_from_proxy(const endpoint& target, std::string_view no_proxy) {
     std::vector<std::string> entries;
-    const std::string list = boost::to_lower_copy(std::string(no_proxy), std::locale::classic());
-    boost::split(entries, list, boost::is_any_of(", \t"));
+    boost::split(entries, text::lower_case(no_proxy), boost::is_any_of(", \t"));
     return std::ranges::any_of(entries, [&](const std::string& entry) { return exemption_covers(entry, target); });
 }
 
@@ -148,10 +135,10 @@ awaitable<void> open_tunnel(transport& stream, const http_proxy& proxy, const en
     std::array<char, 4096> piece{};
     while (head.find("\n\r\n") == std::string::npos && head.find("\n\n") == std::string::npos) {
         if (head.size() > longest_proxy_answer) {
-            throw model_failure(failure_kind::malformed, proxy.where.authority + " sent a header of over 64 KiB");
+            throw net_failure(failure_kind::malformed, proxy.where.authority + " sent a header of over 64 KiB");
         }
         const std::size_t size = co_await stream.read_some(piece);
-        if (size == 0) throw model_failure(failure_kind::connection, proxy.where.authority + " closed the connection");
+        if (size == 0) throw net_failure(failure_kind::connection, proxy.where.authority + " closed the connection");
         head.append(piece.data(), size);
     }
     check_tunnel_answer(head, proxy, destination);

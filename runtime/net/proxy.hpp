@@ -24,7 +24,7 @@ bool is_exempt_from_proxy(const endpoint& target, std::string_view no_proxy);
 /// be throws `invalid_configuration`, which does not quote it.
 std::optional<http_proxy> choose_proxy(const endpoint& target, std::string_view url, std::string_view no_proxy);
 
-/// Asks the proxy at the other end of `stream` to connect it to `target`. Cancellable; throws `model_failure`.
+/// Asks the proxy at the other end of `stream` to connect it to `target`. Cancellable; throws `net_failure`.
 awaitable<void> open_tunnel(transport& stream, const http_proxy& proxy, const endpoint& target);
 
 }  // namespace whilst

@@ -1,7 +1,7 @@
 #include "runtime/net/sse_parser.hpp"
 
-#include <algorithm>
-#include <charconv>
+#include "store/base/strings.hpp"
+
 #include <utility>
 
 namespace whilst {
@@ -36,14 +36,11 @@ std::optional<sse_event> sse_parser::finish() {
 }
 
 std::optional<sse_event> sse_parser::take_line(std::string_view line) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (std::exchange(at_start_, false) && line.starts_with(byte_order_mark)) {
-        line.remove_prefix(byte_order_mark.size());
-    }
+    if (std::exchange(at_start_, false)) line = text::without_utf8_mark(line);
     if (line.empty()) return end_event();
 
-    const auto name = line.substr(0, line.find(':'));
-    auto value = line.substr(std::min(name.size() + 1, line.size()));
+    std::string_view value = line;
+    const auto name = text::take_field(value, ':');
     if (value.starts_with(' ')) value.remove_prefix(1);
     // Older llama.cpp servers put a failure in a field of their own, `error`.
     if (name == "data" || name == "error") {
@@ -53,8 +50,8 @@ std::optional<sse_event> sse_parser::take_line(std::string_view line) {
         name_ = value;
     } else if (name == "id") {
         id_ = value;
-    } else if (unsigned delay = 0; name == "retry") {
-        if (std::from_chars(value.begin(), value.end(), delay).ec == std::errc{}) retry_ms = delay;
+    } else if (name == "retry") {
+        if (const auto delay = text::parse_number<unsigned>(text::strip(value))) retry_ms = delay;
     } else if (!name.empty()) {
         stray_.append(line).push_back('\n');
     }

@@ -1,6 +1,6 @@
 #include "runtime/net/tls.hpp"
 
-#include "runtime/model/failure.hpp"
+#include "runtime/net/failure.hpp"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -39,7 +39,7 @@ void configure_tls_trust(SSL_CTX* context, const std::string& ca_file) {
         SSL_CTX_set_cert_verify_callback(context, verify_with_system_store, nullptr);
     } else if (SSL_CTX_load_verify_file(context, ca_file.c_str()) != 1) {
         ERR_clear_error();
-        throw model_failure(failure_kind::certificate, "no PEM certificate could be read from " + ca_file);
+        throw net_failure(failure_kind::certificate, "no PEM certificate could be read from " + ca_file);
     }
 }
 
@@ -51,7 +51,7 @@ void expect_tls_peer(SSL* session, std::string host) {
     if (host.empty() || SSL_set1_host(session, host.c_str()) != 1 ||
         SSL_set_tlsext_host_name(session, host.c_str()) != 1) {
         ERR_clear_error();
-        throw model_failure(failure_kind::certificate, "TLS cannot be used with the host name " + host);
+        throw net_failure(failure_kind::certificate, "TLS cannot be used with the host name " + host);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-/// The OpenSSL settings that decide which servers are trusted. Both throw `model_failure`.
+/// The OpenSSL settings that decide which servers are trusted. Both throw `net_failure`.
 namespace whilst {
 
 /// Trusts the certificates in `ca_file` alone, or the system's if it is empty.

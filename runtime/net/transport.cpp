@@ -1,6 +1,5 @@
 #include "runtime/net/transport.hpp"
 
-#include "runtime/model/failure.hpp"
 #include "runtime/net/dial.hpp"
 #include "runtime/net/tls.hpp"
 
@@ -32,9 +31,9 @@ public:
         expect_tls_peer(session, options_->where.host);
         co_await within_idle_timeout(handshake(), *options_, "in the TLS handshake with");
         if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
-            throw model_failure(failure_kind::certificate,
-                                fmt::format("the certificate of {} is not trusted: {}", options_->where.authority,
-                                            X509_verify_cert_error_string(verdict)));
+            throw net_failure(failure_kind::certificate,
+                              fmt::format("the certificate of {} is not trusted: {}", options_->where.authority,
+                                          X509_verify_cert_error_string(verdict)));
         }
         if (failure_) throw broken("the TLS handshake with {} failed: {}");
     }
@@ -83,7 +82,7 @@ private:
         }
     }
 
-    model_failure broken(fmt::format_string<const std::string&, std::string> form) const {
+    net_failure broken(fmt::format_string<const std::string&, std::string> form) const {
         return {failure_kind::connection, fmt::format(form, options_->where.authority, failure_.message())};
     }
 

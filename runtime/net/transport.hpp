@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/net/endpoint.hpp"
+#include "runtime/net/failure.hpp"
 #include "runtime/net/proxy.hpp"
 
 #include <whilst/async.hpp>
@@ -15,7 +16,7 @@
 namespace whilst {
 
 /// A connected stream of bytes, over TCP or TLS. Operations run one at a time. Each is cancellable, is bounded by the
-/// idle timeout and throws `model_failure`. After a cancellation or a timeout, the stream is of no further use.
+/// idle timeout and throws `net_failure`. After a cancellation or a timeout, the stream is of no further use.
 class transport {
 public:
     virtual ~transport() = default;

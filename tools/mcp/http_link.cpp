@@ -1,6 +1,6 @@
-#include "runtime/model/pictures.hpp"
+#include "runtime/net/base64.hpp"
 #include "runtime/net/connection_pool.hpp"
-#include "runtime/net/extra_headers.hpp"
+#include "runtime/net/headers.hpp"
 #include "runtime/net/sse_parser.hpp"
 #include "tools/mcp/link.hpp"
 
@@ -103,7 +103,7 @@ private:
         try {
             http_response response = co_await pool_.send(request);
             pool_.give_back(std::move(response.connection));
-        } catch (const model_failure&) {
+        } catch (const net_failure&) {
             co_return;  // The next request will meet the same failure, and report it.
         }
     }
@@ -193,7 +193,7 @@ private:
             std::string_view bytes;
             try {
                 bytes = co_await connection.read_body();
-            } catch (const model_failure&) {
+            } catch (const net_failure&) {
                 co_return false;
             }
             while (const auto event = events.next(bytes)) {

@@ -1,13 +1,9 @@
-#include "runtime/model/anthropic/anthropic_wire.hpp"
-#include "runtime/model/cut_characters.hpp"
-#include "runtime/model/payload.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/reply_parts.hpp"
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <array>
 #include <unordered_map>
 
 namespace whilst {
@@ -21,20 +17,9 @@ struct anthropic_block {
 
 class anthropic_decoder final : public reply_decoder {
 public:
-    anthropic_decoder(std::string provider, const std::function<void(std::string_view)>& on_text,
-                      const reply_limits& limits)
-        : provider_(std::move(provider)), relay_(on_text), meter_(limits) {}
+    using reply_decoder::reply_decoder;
 
-    bool take(const sse_event& event) override {
-        if (event.name == "error") throw stream_failure(read_error_body(event.data));
-        if (event.name == "ping" || is_blank_text(event.data)) return false;
-        if (event.data.starts_with("[DONE]")) return true;  // Some gateways add it.
-
-        std::array<unsigned char, 4096> arena;
-        json::monotonic_resource storage(arena.data(), arena.size());
-        const auto payload = parse_event_object(event.data, &storage);
-        const auto type = field(payload, "type").is_string() ? string_of(field(payload, "type")) : event.name;
-        if (type == "error" || !field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
+    bool take(std::string_view type, const json::value& payload) override {
         if (type == "content_block_delta") {
             take_delta(count_of(field(payload, "index")), field(payload, "delta"));
         } else if (type == "content_block_start") {
@@ -57,21 +42,18 @@ public:
         return saw_stop_ = true;
     }
 
-    std::size_t progress() const override { return meter_.bytes(); }
-
     model_reply finish() override {
-        if (stop_reason_.empty() && (!saw_stop_ || blocks_.empty())) {
-            throw model_failure(failure_kind::connection, "the reply ended before it was complete");
-        }
-        const bool cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
-                               stop_reason_ == "pause_turn";
-        std::string unknown = cut_short ? "" : checked_ending(stop_reason_, stop_details_);
+        if (stop_reason_.empty() && (!saw_stop_ || blocks_.empty())) throw incomplete_reply();
+        reply_.cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
+                           stop_reason_ == "pause_turn";
+        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(stop_reason_, stop_details_);
         relay_.finish();
         reply_builder builder;
-        for (auto& block : blocks_) add_block(builder, block, cut_short);
-        token_usage usage = usage_;
-        usage.input += usage.cache_read + usage.cache_write;
-        return {builder.take(provider_), cut_short, usage, std::move(unknown)};
+        for (auto& block : blocks_) add_block(builder, block, reply_.cut_short);
+        reply_.message = builder.take(setup_.provider);
+        // The provider's count of the input leaves out the cached parts.
+        reply_.usage.input += reply_.usage.cache_read + reply_.usage.cache_write;
+        return std::move(reply_);
     }
 
 private:
@@ -106,11 +88,11 @@ private:
     void start_block(std::uint64_t index, const json::value& start) {
         const auto type = string_of(field(start, "type"));
         if (type.empty()) throw model_failure(failure_kind::malformed, "a block of the reply has no type");
-        meter_.count_part(type == "tool_use");
-        meter_.count(json::serialize(start).size());
+        count_part(type == "tool_use");
+        count(json::serialize(start).size());
         by_index_[index] = blocks_.size();
         blocks_.push_back({std::string(type), json::object(start.get_object(), json::storage_ptr())});
-        if (type == "text") take_text(blocks_.back(), string_of(field(start, "text")));
+        if (type == "text") take_text(blocks_.back().content, string_of(field(start, "text")));
     }
 
     void take_delta(std::uint64_t index, const json::value& delta) {
@@ -119,28 +101,18 @@ private:
             throw model_failure(failure_kind::malformed, "the reply continues a block that it never started");
         }
         auto& block = blocks_[position->second];
-        if (block.type == "text") {
-            take_text(block, string_of(field(delta, "text")));
-            return;
-        }
+        if (block.type == "text") return take_text(block.content, string_of(field(delta, "text")));
         const auto input = string_of(field(delta, "partial_json"));
-        meter_.count(input.size());
+        count(input.size());
         block.content += input;
         for (const std::string_view name : {"thinking", "signature"}) {
             const auto* piece = field(delta, name).if_string();
             if (piece == nullptr) continue;
-            meter_.count(piece->size());
-            if (name == "thinking") on_reasoning(*piece);
+            count(piece->size());
+            if (name == "thinking") setup_.request.on_reasoning(*piece);
             auto& whole = block.fields[name];
             (whole.is_string() ? whole.get_string() : whole.emplace_string()).append(*piece);
         }
-    }
-
-    void take_text(anthropic_block& block, std::string_view piece) {
-        if (piece.empty()) return;
-        meter_.count(piece.size());
-        block.content += piece;
-        relay_.add(piece);
     }
 
     /// Each count is the total so far, and an event may leave any out.
@@ -148,18 +120,14 @@ private:
         const auto update = [&](std::uint64_t& total, std::string_view name) {
             if (const auto count = count_of(field(usage, name)); count > 0) total = count;
         };
-        update(usage_.input, "input_tokens");
-        update(usage_.output, "output_tokens");
-        update(usage_.cache_read, "cache_read_input_tokens");
-        update(usage_.cache_write, "cache_creation_input_tokens");
+        update(reply_.usage.input, "input_tokens");
+        update(reply_.usage.output, "output_tokens");
+        update(reply_.usage.cache_read, "cache_read_input_tokens");
+        update(reply_.usage.cache_write, "cache_creation_input_tokens");
     }
 
-    std::string provider_;
-    text_relay relay_;
-    reply_meter meter_;
     std::vector<anthropic_block> blocks_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
-    token_usage usage_;  ///< Its input leaves out the cached parts, as the provider's does.
     std::string stop_reason_;
     std::string stop_details_;
     bool saw_stop_ = false;
@@ -167,10 +135,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<reply_decoder> make_anthropic_decoder(std::string provider,
-                                                      const std::function<void(std::string_view)>& on_text,
-                                                      const reply_limits& limits) {
-    return std::make_unique<anthropic_decoder>(std::move(provider), on_text, limits);
+std::unique_ptr<reply_decoder> make_anthropic_decoder(decoder_setup setup) {
+    return std::make_unique<anthropic_decoder>(std::move(setup));
 }
 
 }  // namespace whilst

@@ -1,7 +1,5 @@
-#include "runtime/model/anthropic/anthropic_wire.hpp"
-
 #include "runtime/model/call_ids.hpp"
-#include "runtime/model/message_cache.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/picture_parts.hpp"
 #include "runtime/model/reply_parts.hpp"
 
@@ -74,14 +72,13 @@ std::uint64_t largest_number_below(std::string_view words, std::uint64_t bound) 
 
 class anthropic_wire final : public wire {
 public:
-    explicit anthropic_wire(wire_setup setup)
-        : setup_(std::move(setup)), cache_([this](const message& item) { return encode_blocks(item); }) {}
+    using wire::wire;
 
     std::string_view route() const override { return setup_.path.ends_with("/v1") ? "/messages" : "/v1/messages"; }
 
     http_headers headers(std::string_view key) const override {
         http_headers needed{{"anthropic-version", "2023-06-01"}};
-        if (setup_.is_bearer_token) needed.merge(bearer_headers(key));
+        if (setup_.is_bearer_token) needed.merge(wire::headers(key));
         if (!setup_.is_bearer_token && !key.empty()) needed.emplace("x-api-key", key);
         return needed;
     }
@@ -94,7 +91,7 @@ public:
         json::object fields{{"max_tokens", max_tokens_}};
         if (!setup_.effort.empty()) fields["output_config"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
-        append_tools(body, request.tools);
+        append_tools(body, request.tools, "{", "input_schema", "}");
         if (!is_blank_text(request.system)) {
             body += R"(,"system":[)" + anthropic_text_block(request.system);
             mark_for_caching(body, marker);
@@ -108,7 +105,7 @@ public:
     }
 
     std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_anthropic_decoder(setup_.provider, request.on_text, limits);
+        return make_anthropic_decoder({setup_.provider, request, limits});
     }
 
     bool adapt(const model_failure& refusal) override {
@@ -140,22 +137,12 @@ public:
 
 private:
     /// Each block is followed by a comma.
-    std::string encode_blocks(const message& item) const {
+    std::string encode_message(const message& item) const override {
         if (item.role == role::tool) return anthropic_result_block(item);
         if (item.role == role::user)
             return anthropic_text_block(is_blank_text(item.text) ? "(empty)" : item.text) +
                    picture_parts(item, picture_format::anthropic);
-        return anthropic_reply_blocks(item, item.state.provider == setup_.provider && !item.state.prefix_changed);
-    }
-
-    static void append_tools(std::string& body, std::span<const tool_spec> tools) {
-        if (tools.empty()) return;
-        body += R"(,"tools":[)";
-        for (const auto& tool : tools) {
-            body += R"({"name":)" + json_string(tool.name) + R"(,"description":)" + json_string(tool.description);
-            body += R"(,"input_schema":)" + json::serialize(tool.parameters) + "},";
-        }
-        close_list(body, ']');
+        return anthropic_reply_blocks(item, is_ours(item) && !item.state.prefix_changed);
     }
 
     // The last user turn is marked for the next request to find. So is the one before, where the previous request
@@ -193,8 +180,6 @@ private:
         return true;
     }
 
-    wire_setup setup_;
-    message_cache cache_;
     std::uint64_t max_tokens_ = default_max_tokens;
     unsigned max_tokens_changes_ = 0;
 };

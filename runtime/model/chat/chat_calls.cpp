@@ -1,6 +1,5 @@
 #include "runtime/model/chat/chat_calls.hpp"
 
-#include "runtime/model/payload.hpp"
 #include "runtime/model/wire_parts.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -64,7 +63,7 @@ std::vector<tool_call> call_accumulator::take_calls() {
     for (std::size_t position = 0; position < calls_.size(); ++position) {
         auto& call = calls_[position];
         if (call.id.empty() || by_id_.at(call.id) != position) call.id = made_up_call_id();
-        if (call.arguments.find_first_not_of(" \t\r\n") == std::string::npos) call.arguments = "{}";
+        if (is_blank_text(call.arguments)) call.arguments = "{}";
     }
     return std::move(calls_);
 }

@@ -1,15 +1,9 @@
 #include "runtime/model/chat/chat_calls.hpp"
-#include "runtime/model/chat/chat_wire.hpp"
-#include "runtime/model/cut_characters.hpp"
-#include "runtime/model/payload.hpp"
-#include "runtime/model/reply_stream.hpp"
-#include "runtime/model/wire_parts.hpp"
+#include "runtime/model/formats.hpp"
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace whilst {
 namespace {
@@ -49,21 +43,21 @@ bool join_reasoning_detail(json::array& details, const json::value& piece) {
 
 class chat_decoder final : public reply_decoder {
 public:
-    chat_decoder(std::string provider, const std::function<void(std::string_view)>& on_text, const reply_limits& limits)
-        : provider_(std::move(provider)), relay_(on_text), limits_(limits) {}
+    using reply_decoder::reply_decoder;
 
-    bool take(const sse_event& event) override {
-        if (event.name == "error") throw stream_failure(read_error_body(event.data));
-        const auto data = event.data.substr(std::min(event.data.find_first_not_of(" \t\n"), event.data.size()));
-        saw_done_ = data.starts_with("[DONE]");
-        if (saw_done_ || data.empty() || event.name == "ping") return saw_done_;
-
-        // An ordinary chunk fits, so that a token costs no allocation.
-        std::array<unsigned char, 4096> arena;
-        json::monotonic_resource storage(arena.data(), arena.size());
-        take_chunk(parse_event_object(data, &storage));
+    bool take(std::string_view /*type*/, const json::value& chunk) override {
+        if (const auto& usage = field(chunk, "usage"); usage.is_object()) reply_.usage = read_chat_usage(usage);
+        const auto choices = items_of(field(chunk, "choices"));
+        if (choices.empty()) return false;
+        throw_if_error(choices.front());
+        take_delta(field(choices.front(), "delta"));
+        const auto reason = string_of(field(choices.front(), "finish_reason"));
+        // A later `stop` does not make a cut reply whole.
+        if (!reason.empty() && (finish_reason_.empty() || reason != "stop")) finish_reason_ = reason;
         return false;
     }
+
+    void take_end_mark() override { saw_done_ = true; }
 
     bool take_whole(const json::value& reply) override {
         const auto choices = items_of(field(reply, "choices"));
@@ -76,17 +70,13 @@ public:
                 if (auto* call = (*calls)[i].if_object()) (*call)["index"] = i;
             }
         }
-        take_chunk(reply);
+        take({}, reply);
         take_delta(said);
         return saw_done_ = true;
     }
 
-    std::size_t progress() const override { return kept_; }
-
     model_reply finish() override {
-        if (!saw_done_ && finish_reason_.empty()) {
-            throw model_failure(failure_kind::connection, "the reply ended before it was complete");
-        }
+        if (!saw_done_ && finish_reason_.empty()) throw incomplete_reply();
         if (finish_reason_ == "error" || finish_reason_ == "insufficient_system_resource") {
             throw stream_failure(
                 {.message = "the reply was stopped with the reason " + finish_reason_, .code = finish_reason_});
@@ -106,48 +96,25 @@ public:
         if (!returned_.empty()) state["message"] = std::move(returned_);
         if (!thinking_.empty()) state["thinking"] = std::move(thinking_);
         if (auto extras = calls_.take_extras(); !extras.empty()) state["calls"] = std::move(extras);
-        if (!state.empty()) reply_.message.state = {provider_, std::move(state)};
+        if (!state.empty()) reply_.message.state = {setup_.provider, std::move(state)};
         return std::move(reply_);
     }
 
 private:
-    void take_chunk(const json::value& chunk) {
-        const auto& choices = field(chunk, "choices");
-        if (!field(chunk, "error").is_null() || string_of(field(chunk, "object")) == "error") {
-            throw stream_failure(read_provider_error(chunk));
-        }
-        if (const auto& usage = field(chunk, "usage"); usage.is_object()) reply_.usage = read_chat_usage(usage);
-        if (items_of(choices).empty()) return;
-
-        const auto& choice = items_of(choices).front();
-        if (!field(choice, "error").is_null()) throw stream_failure(read_provider_error(choice));
-        take_delta(field(choice, "delta"));
-        const auto reason = string_of(field(choice, "finish_reason"));
-        // A later `stop` does not make a cut reply whole.
-        if (!reason.empty() && (finish_reason_.empty() || reason != "stop")) finish_reason_ = reason;
-    }
-
     void take_delta(const json::value& delta) {
         take_reasoning(delta);
         const auto& content = field(delta, "content");
-        take_text(string_of(content));
+        take_text(reply_.message.text, string_of(content));
         // Mistral's content can be a list of parts.
         for (const auto& part : items_of(content)) {
-            take_text(string_of(field(part, "text")));
+            take_text(reply_.message.text, string_of(field(part, "text")));
             take_thinking(part);
         }
-        take_text(string_of(field(delta, "refusal")));
+        take_text(reply_.message.text, string_of(field(delta, "refusal")));
         for (const auto& fragment : items_of(field(delta, "tool_calls"))) {
             count(calls_.add(fragment));
-            check_reply_limit(calls_.size(), limits_.calls, "tool calls");
+            check_reply_limit(calls_.size(), limits().calls, "tool calls");
         }
-    }
-
-    void take_text(std::string_view piece) {
-        if (piece.empty()) return;
-        count(piece.size());
-        reply_.message.text += piece;
-        relay_.add(piece);
     }
 
     void take_thinking(const json::value& part) {
@@ -157,7 +124,7 @@ private:
         };
         for (const auto& piece : items_of(field(part, "thinking"))) {
             add("text", string_of(field(piece, "text")));
-            on_reasoning(string_of(field(piece, "text")));
+            setup_.request.on_reasoning(string_of(field(piece, "text")));
         }
         add("signature", string_of(field(part, "signature")));
     }
@@ -165,7 +132,7 @@ private:
     void take_reasoning(const json::value& delta) {
         const auto shown =
             string_of(field(delta, field(delta, "reasoning").is_string() ? "reasoning" : "reasoning_content"));
-        if (!shown.empty()) on_reasoning(shown);
+        if (!shown.empty()) setup_.request.on_reasoning(shown);
         for (const std::string_view name : {"reasoning_content", "reasoning"}) {
             const auto* piece = field(delta, name).if_string();
             if (piece == nullptr) continue;
@@ -183,29 +150,17 @@ private:
         }
     }
 
-    void count(std::size_t bytes) {
-        kept_ += bytes;
-        check_reply_limit(kept_, limits_.content_bytes, "bytes of text, reasoning and calls");
-    }
-
-    std::string provider_;
-    text_relay relay_;
-    reply_limits limits_;
-    model_reply reply_;
     call_accumulator calls_;
     json::object returned_;  ///< The fields that go back with the message.
     json::object thinking_;  ///< Mistral's, which goes back as a part of the content.
     std::string finish_reason_;
-    std::size_t kept_ = 0;
     bool saw_done_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<reply_decoder> make_chat_decoder(std::string provider,
-                                                 const std::function<void(std::string_view)>& on_text,
-                                                 const reply_limits& limits) {
-    return std::make_unique<chat_decoder>(std::move(provider), on_text, limits);
+std::unique_ptr<reply_decoder> make_chat_decoder(decoder_setup setup) {
+    return std::make_unique<chat_decoder>(std::move(setup));
 }
 
 }  // namespace whilst

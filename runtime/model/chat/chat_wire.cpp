@@ -1,8 +1,5 @@
-#include "runtime/model/chat/chat_wire.hpp"
-
 #include "runtime/model/call_ids.hpp"
-#include "runtime/model/message_cache.hpp"
-#include "runtime/model/payload.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/picture_parts.hpp"
 
 #include <whilst/text.hpp>
@@ -86,17 +83,6 @@ json::object chat_assistant_message(const message& item, const json::value& stat
     return encoded;
 }
 
-void append_chat_tools(std::string& body, std::span<const tool_spec> tools) {
-    if (tools.empty()) return;
-    body += R"(,"tools":[)";
-    for (const auto& tool : tools) {
-        body += R"({"type":"function","function":{"name":)" + json_string(tool.name);
-        body += R"(,"description":)" + json_string(tool.description);
-        body += R"(,"parameters":)" + json::serialize(tool.parameters) + "}},";
-    }
-    close_list(body, ']');
-}
-
 /// Whether a user message is JSON or XML, as events are.
 bool is_structured_message(const message& item) {
     return item.text.starts_with('{') || item.text.starts_with('<');
@@ -110,13 +96,9 @@ void merge_user_message(std::string& body, std::string_view encoded) {
 
 class chat_wire final : public wire {
 public:
-    explicit chat_wire(wire_setup setup)
-        : setup_(std::move(setup)),
-          quirks_(quirks_of(setup_.host, setup_.model)),
-          cache_([this](const message& item) { return encode_message(item); }) {}
+    using wire::wire;
 
     std::string_view route() const override { return "/chat/completions"; }
-    http_headers headers(std::string_view key) const override { return bearer_headers(key); }
 
     std::string encode(const model_request& request) override {
         json::object fields;
@@ -128,7 +110,7 @@ public:
         if (!setup_.effort.empty()) fields["reasoning_effort"] = setup_.effort;
         if (quirks_.needs_no_reasoning_for_tools && !request.tools.empty()) fields["reasoning_effort"] = "none";
         std::string body = open_request(setup_, std::move(fields));
-        append_chat_tools(body, request.tools);
+        append_tools(body, request.tools, R"({"type":"function","function":{)", "parameters", "}}");
         body += R"(,"messages":[)";
         if (!request.system.empty()) body += R"({"role":"system","content":)" + json_string(request.system) + "},";
         append_history(body, request.messages);
@@ -138,7 +120,7 @@ public:
     }
 
     std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_chat_decoder(setup_.provider, request.on_text, limits);
+        return make_chat_decoder({setup_.provider, request, limits});
     }
 
     bool adapt(const model_failure& refusal) override {
@@ -197,9 +179,7 @@ private:
         return true;
     }
 
-    bool is_ours(const message& item) const { return item.state.provider == setup_.provider; }
-
-    std::string encode_message(const message& item) const {
+    std::string encode_message(const message& item) const override {
         if (item.role == role::assistant) {
             const json::value no_state;
             const auto& state = is_ours(item) ? item.state.data : no_state;
@@ -262,9 +242,7 @@ private:
         append_pictures();
     }
 
-    wire_setup setup_;
-    chat_quirks quirks_;
-    message_cache cache_;
+    chat_quirks quirks_ = quirks_of(setup_.host, setup_.model);
     message_cache pictures_{[](const message& item) { return picture_parts(item, picture_format::chat); }};
     unsigned bare_faults_ = 0;
     std::string notice_;

@@ -1,13 +1,9 @@
-#include "runtime/model/cut_characters.hpp"
-#include "runtime/model/payload.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/reply_parts.hpp"
-#include "runtime/model/responses/responses_wire.hpp"
 
-#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
-#include <array>
 #include <unordered_map>
 
 namespace whilst {
@@ -47,28 +43,18 @@ token_usage read_responses_usage(const json::value& usage) {
 
 class responses_decoder final : public reply_decoder {
 public:
-    responses_decoder(std::string provider, const std::function<void(std::string_view)>& on_text,
-                      const reply_limits& limits)
-        : provider_(std::move(provider)), relay_(on_text), limits_(limits), meter_(limits) {}
+    using reply_decoder::reply_decoder;
 
-    bool take(const sse_event& event) override {
-        if (event.name == "error") throw stream_failure(read_error_body(event.data));
-        if (event.name == "ping" || is_blank_text(event.data)) return false;
-        if (event.data.starts_with("[DONE]")) {
-            is_complete_ = !items_.empty() && std::ranges::all_of(items_, &output_item::is_done);
-            return true;
-        }
+    void take_end_mark() override {
+        is_complete_ = !items_.empty() && std::ranges::all_of(items_, &output_item::is_done);
+    }
 
-        std::array<unsigned char, 4096> arena;
-        json::monotonic_resource storage(arena.data(), arena.size());
-        const auto payload = parse_event_object(event.data, &storage);
-        const auto type = field(payload, "type").is_string() ? string_of(field(payload, "type")) : event.name;
-        if (type == "error" || !field(payload, "error").is_null()) throw stream_failure(read_provider_error(payload));
+    bool take(std::string_view type, const json::value& payload) override {
         if (type == "response.output_text.delta" || type == "response.refusal.delta") {
             take_delta(payload, "message");
         } else if (type.starts_with("response.reasoning") && type.ends_with("text.delta")) {
             reasoned_ += string_of(field(payload, "delta")).size();
-            on_reasoning(string_of(field(payload, "delta")));
+            setup_.request.on_reasoning(string_of(field(payload, "delta")));
         } else if (type == "response.function_call_arguments.delta") {
             take_delta(payload, "function_call");
         } else if (type == "response.output_item.added" || type == "response.output_item.done") {
@@ -84,15 +70,15 @@ public:
         return is_complete_;
     }
 
-    std::size_t progress() const override { return meter_.bytes() + reasoned_; }
+    std::size_t progress() const override { return kept_bytes_ + reasoned_; }
 
     model_reply finish() override {
-        if (!is_complete_) throw model_failure(failure_kind::connection, "the reply ended before it was complete");
+        if (!is_complete_) throw incomplete_reply();
         // An item's id ties it to the reasoning before it, so neither goes back without the other.
         const bool keeps_ids = std::ranges::any_of(items_, &output_item::is_returnable_reasoning);
         reply_builder builder;
         for (auto& item : items_) add_item(builder, item, keeps_ids);
-        reply_.message = builder.take(provider_);
+        reply_.message = builder.take(setup_.provider);
         const std::string_view text = reply_.message.text;
         relay_.finish();
         if (const std::string shown = mended(shown_); text.starts_with(shown)) show(text.substr(shown.size()));
@@ -125,7 +111,7 @@ private:
     }
 
     output_item& new_item(const json::value& event, std::string_view type) {
-        meter_.count_part(type == "function_call");
+        count_part(type == "function_call");
         by_index_[count_of(field(event, "output_index"))] = items_.size();
         auto& item = items_.emplace_back();
         item.whole.emplace_object()["type"] = type;
@@ -136,7 +122,7 @@ private:
         auto* known = open_item(event, type);
         auto& item = known != nullptr ? *known : new_item(event, type);
         const auto piece = string_of(field(event, "delta"));
-        meter_.count(piece.size());
+        count(piece.size());
         item.content += piece;
         if (type == "message") show(piece);
     }
@@ -154,7 +140,7 @@ private:
 
     void fill(output_item& item, const json::value& whole, bool is_done) {
         const std::size_t size = json::serialize(whole).size();
-        meter_.count(size - std::min(size, item.content.size()));
+        count(size - std::min(size, item.content.size()));
         item.whole = whole;
         item.is_done = is_done;
         if (auto content = content_of_item(whole); !content.empty() && (is_done || item.type() != "message")) {
@@ -164,7 +150,7 @@ private:
 
     void take_ending(const json::value& response, std::string_view ending) {
         const auto status = ending == "completed" ? string_of(field(response, "status")) : ending;
-        if (!field(response, "error").is_null()) throw stream_failure(read_provider_error(response));
+        throw_if_error(response);
         if (status == "failed" || status == "cancelled") {
             throw stream_failure({.message = "the response has the status " + std::string(status)});
         }
@@ -179,7 +165,7 @@ private:
         const auto output = items_of(field(response, "output"));
         if (std::ssize(output) <= std::ranges::count_if(items_, &output_item::is_done)) return;
         items_.clear();
-        meter_ = reply_meter(limits_);
+        kept_bytes_ = kept_calls_ = 0;
         for (const auto& whole : output) fill(new_item({}, string_of(field(whole, "type"))), whole, true);
     }
 
@@ -188,24 +174,17 @@ private:
         relay_.add(piece);
     }
 
-    std::string provider_;
-    text_relay relay_;
-    reply_limits limits_;
-    reply_meter meter_;
     std::vector<output_item> items_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
     std::string shown_;
     std::size_t reasoned_ = 0;
-    model_reply reply_;
     bool is_complete_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<reply_decoder> make_responses_decoder(std::string provider,
-                                                      const std::function<void(std::string_view)>& on_text,
-                                                      const reply_limits& limits) {
-    return std::make_unique<responses_decoder>(std::move(provider), on_text, limits);
+std::unique_ptr<reply_decoder> make_responses_decoder(decoder_setup setup) {
+    return std::make_unique<responses_decoder>(std::move(setup));
 }
 
 }  // namespace whilst

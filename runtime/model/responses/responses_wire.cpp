@@ -1,7 +1,5 @@
-#include "runtime/model/responses/responses_wire.hpp"
-
 #include "runtime/model/call_ids.hpp"
-#include "runtime/model/message_cache.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/picture_parts.hpp"
 #include "runtime/model/reply_parts.hpp"
 
@@ -52,25 +50,11 @@ std::string responses_content(const message& item) {
     return parts;
 }
 
-void append_responses_tools(std::string& body, std::span<const tool_spec> tools) {
-    if (tools.empty()) return;
-    body += R"(,"tools":[)";
-    for (const auto& tool : tools) {
-        // Strict is the default, and would make every optional parameter a required one.
-        body += R"({"type":"function","strict":false,"name":)" + json_string(tool.name);
-        body += R"(,"description":)" + json_string(tool.description);
-        body += R"(,"parameters":)" + json::serialize(tool.parameters) + "},";
-    }
-    close_list(body, ']');
-}
-
 class responses_wire final : public wire {
 public:
-    explicit responses_wire(wire_setup setup)
-        : setup_(std::move(setup)), cache_([this](const message& item) { return encode_items(item); }) {}
+    using wire::wire;
 
     std::string_view route() const override { return "/responses"; }
-    http_headers headers(std::string_view key) const override { return bearer_headers(key); }
 
     std::string encode(const model_request& request) override {
         json::object fields{{"store", false}};
@@ -78,7 +62,8 @@ public:
         if (takes_cache_key_ && !request.conversation_id.empty()) fields["prompt_cache_key"] = request.conversation_id;
         if (!setup_.effort.empty()) fields["reasoning"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
-        append_responses_tools(body, request.tools);
+        // Strict is the default, and would make every optional parameter a required one.
+        append_tools(body, request.tools, R"({"type":"function","strict":false,)", "parameters", "}");
         if (!request.system.empty()) body += R"(,"instructions":)" + json_string(request.system);
         body += R"(,"input":[)";
         call_ids ids(call_id_rule::unique_name);
@@ -89,7 +74,7 @@ public:
     }
 
     std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_responses_decoder(setup_.provider, request.on_text, limits);
+        return make_responses_decoder({setup_.provider, request, limits});
     }
 
     bool adapt(const model_failure& refusal) override {
@@ -106,8 +91,8 @@ public:
 
 private:
     /// Each item is followed by a comma.
-    std::string encode_items(const message& item) const {
-        if (item.role == role::assistant) return responses_reply_items(item, item.state.provider == setup_.provider);
+    std::string encode_message(const message& item) const override {
+        if (item.role == role::assistant) return responses_reply_items(item, is_ours(item));
         if (item.role == role::user) {
             return R"({"type":"message","role":"user","content":)" + responses_content(item) + "},";
         }
@@ -115,8 +100,6 @@ private:
                responses_content(item) + "},";
     }
 
-    wire_setup setup_;
-    message_cache cache_;
     bool asks_for_reasoning_ = true;
     bool takes_cache_key_ = true;
 };

@@ -1,4 +1,4 @@
-#include "runtime/model/chat/chat_wire.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/reply_stream.hpp"
 #include "test/runtime/model/fixtures.hpp"
 
@@ -24,8 +24,9 @@ std::string finish_event(const std::string& reason) {
 
 model_reply decode_chat(std::string_view bytes, const reply_limits& limits = {}) {
     std::string streamed;
-    const std::function<void(std::string_view)> on_text = [&](std::string_view piece) { streamed += piece; };
-    reply_stream stream(make_chat_decoder("here", on_text, limits), limits);
+    model_request request;
+    request.on_text = [&](std::string_view piece) { streamed += piece; };
+    reply_stream stream(make_chat_decoder({"here", request, limits}));
     for (std::size_t at = 0; at < bytes.size(); at += 5) stream.feed(bytes.substr(at, 5));
     auto reply = stream.finish();
     CHECK(streamed == reply.message.text);
@@ -144,8 +145,8 @@ TEST_CASE("text is valid UTF-8 whatever was sent") {
 
 TEST_CASE("a reply past a limit is refused before it ends") {
     const auto endless = [](const std::string& piece, const reply_limits& limits) {
-        const std::function<void(std::string_view)> ignore;
-        reply_stream stream(make_chat_decoder("here", ignore, limits), limits);
+        const model_request request;
+        reply_stream stream(make_chat_decoder({"here", request, limits}));
         return std::string(failure_from([&] {
                                for (int i = 0; i < 1000; ++i) stream.feed(piece);
                            }).what());

@@ -1,5 +1,4 @@
-#include "runtime/model/chat/chat_wire.hpp"
-
+#include "runtime/model/formats.hpp"
 #include "runtime/model/message_cache.hpp"
 #include "test/runtime/model/fixtures.hpp"
 
@@ -15,7 +14,7 @@ struct encoding_rig {
     void add_reply(const std::string& delta) {
         const model_request request;
         const auto decoder = format->decoder(request, {});
-        decoder->take({.data = R"({"choices":[{"finish_reason":"stop","delta":)" + delta + "}]}"});
+        decoder->take({}, json::parse(R"({"choices":[{"finish_reason":"stop","delta":)" + delta + "}]}"));
         add(decoder->finish().message);
     }
 

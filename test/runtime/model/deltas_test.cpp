@@ -74,7 +74,7 @@ TEST_CASE("however a reply is cut into deltas, its text and calls are the same")
             std::string shown;
             model_request request;
             request.on_text = [&](std::string_view piece) { shown += piece; };
-            reply_stream stream(wire_named(format)->decoder(request, {}), {});
+            reply_stream stream(wire_named(format)->decoder(request, {}));
             stream.feed(out.bytes);
             const message reply = stream.finish().message;
             REQUIRE(reply.text == "hi ñ😀\n€");

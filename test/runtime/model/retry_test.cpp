@@ -1,5 +1,5 @@
 #include "runtime/model/retry_policy.hpp"
-#include "runtime/net/retry_after.hpp"
+#include "runtime/net/headers.hpp"
 #include "test/runtime/model/fixtures.hpp"
 
 #include <set>

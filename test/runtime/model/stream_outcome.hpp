@@ -1,9 +1,7 @@
 #pragma once
 
-#include "runtime/model/anthropic/anthropic_wire.hpp"
-#include "runtime/model/chat/chat_wire.hpp"
+#include "runtime/model/formats.hpp"
 #include "runtime/model/reply_stream.hpp"
-#include "runtime/model/responses/responses_wire.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
@@ -24,7 +22,7 @@ inline std::string stream_outcome(std::string_view format, std::string_view byte
     std::string shown;
     model_request request;
     request.on_text = [&](std::string_view piece) { shown.append(piece).push_back('|'); };
-    reply_stream stream(codec->decoder(request, {}), {});
+    reply_stream stream(codec->decoder(request, {}));
     model_reply reply;
     try {
         while (!bytes.empty()) {

@@ -41,7 +41,7 @@ struct wire_rig {
         std::string shown;
         model_request request;
         request.on_text = [&](std::string_view piece) { shown += piece; };
-        reply_stream stream(format->decoder(request, limits), limits);
+        reply_stream stream(format->decoder(request, limits));
         stream.feed(bytes);
         auto reply = stream.finish();
         CHECK(shown == reply.message.text);

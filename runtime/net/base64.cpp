@@ -1,17 +1,12 @@
-#include "runtime/model/pictures.hpp"
+#include "runtime/net/base64.hpp"
 
 #include <whilst/error.hpp>
 
 #include <openssl/evp.h>
 
-namespace whilst {
+#include <memory>
 
-std::string_view picture_type_of(std::string_view bytes) {
-    if (bytes.starts_with("\x89PNG\r\n")) return "image/png";
-    if (bytes.starts_with("\xFF\xD8\xFF")) return "image/jpeg";
-    if (bytes.starts_with("GIF87a") || bytes.starts_with("GIF89a")) return "image/gif";
-    return bytes.size() >= 12 && bytes.starts_with("RIFF") && bytes.substr(8, 4) == "WEBP" ? "image/webp" : "";
-}
+namespace whilst {
 
 std::string to_base64(std::string_view bytes) {
     std::string text((bytes.size() + 2) / 3 * 4, '\0');
