@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t largest_skill = std::size_t{256} << 10U;
 constexpr std::size_t most_skill_entries = 5000;
 constexpr std::size_t most_resources_listed = 40;
+constexpr std::string_view skipped = "skipped ";
 
 using skill_problem = std::function<void(std::string_view)>;
 
@@ -35,7 +36,7 @@ void add_skills_in(const std::filesystem::path& folder, const std::filesystem::p
     std::filesystem::directory_iterator entry(folder, failure);
     for (std::size_t count = 0; !failure && entry != end(entry); entry.increment(failure)) {
         if (++count > most_skill_entries) {
-            return on_problem(fmt::format("{} has more than {} entries", folder.native(), most_skill_entries));
+            return on_problem(fmt::format("{}all but {} entries of {}", skipped, most_skill_entries, folder.native()));
         }
         const std::string name = entry->path().filename();
         std::error_code unknown;
@@ -44,7 +45,7 @@ void add_skills_in(const std::filesystem::path& folder, const std::filesystem::p
         if (is_new || equivalent(known->second.folder / "SKILL.md", entry->path() / "SKILL.md", unknown)) continue;
         on_problem(fmt::format("the skill {} hides {}", known->second.folder.native(), entry->path().native()));
     }
-    if (failure) on_problem(fmt::format("skipped {}: {}", folder.native(), failure.message()));
+    if (failure) on_problem(fmt::format("{}{}: {}", skipped, folder.native(), failure.message()));
 }
 
 std::string skills_for(const agent_options& agent, const user_folders& user) {
@@ -91,10 +92,15 @@ std::vector<std::string> resources_of(const std::filesystem::path& folder) {
 
 std::string loaded_skill(const storage& place, const user_folders& user, const std::string& name,
                          const read_rule& may_read, bool is_for_user) {
-    const auto skills = find_skills(place, user, [](std::string_view) {});
+    // A folder that was not searched to its end may hold the skill.
+    std::string unsearched;
+    const auto skills = find_skills(place, user, [&](std::string_view problem) {
+        if (problem.starts_with(skipped)) unsearched = "; " + text::valid_utf8(problem);
+    });
     const auto skill = std::ranges::find(skills, name, &found_skill::name);
     const auto found = skill != skills.end() ? read_skill(place, *skill, largest_skill, may_read) : std::nullopt;
-    if (!found) throw error(errc::skill_not_found, fmt::format("there is no skill {}", text::head(name, 200)));
+    if (!found)
+        throw error(errc::skill_not_found, fmt::format("there is no skill {}{}", text::head(name, 200), unsearched));
     const skill_text parsed = parse_skill(found->text);
     if (parsed.is_for_user_only && !is_for_user) {
         throw error(errc::permission_denied, fmt::format("only the user can call for the skill {}", name));

@@ -1,3 +1,4 @@
+#include "store/base/strings.hpp"
 #include "tools/files/definitions.hpp"
 #include "tools/files/line_reader.hpp"
 #include "tools/files/listing.hpp"
@@ -16,7 +17,7 @@ constexpr std::size_t most_matches = 500;
 constexpr std::size_t longest_excerpt = 400;
 constexpr std::size_t excerpt_lead = 100;
 constexpr std::size_t longest_expression = 4096;
-/// How much of a very long line is searched again with its next piece.
+/// How much of a line of over 1 MiB is searched again with its next piece.
 constexpr std::size_t piece_overlap = 4096;
 
 /// Some of a line, without its ending.
@@ -85,10 +86,11 @@ public:
         : context_(context),
           matcher_(string_argument(arguments, "pattern")),
           files_only_(flag_argument(arguments, "files_only") == true) {
-        if (RE2::PartialMatch(std::string(string_argument(arguments, "pattern")), R"(\\[rn]|[\r\n])")) {
+        const std::string pattern(string_argument(arguments, "pattern"));
+        if (RE2::PartialMatch(pattern, R"(\\[rn]|[\r\n])")) {
             no_matches_ += " Lines are searched one at a time, without their endings.";
         }
-        if (RE2::PartialMatch(std::string(string_argument(arguments, "pattern")), R"(\\[|<>])")) {
+        if (RE2::PartialMatch(pattern, R"(\\[|<>])")) {
             no_matches_ += R"( In RE2, "or" is a plain |, and a word's edge is \b.)";
         }
         const auto* lines = arguments.if_contains("context");
@@ -105,7 +107,7 @@ public:
             co_return place.name() + " is a binary file, and was not searched.\n";
         }
         co_await scan(place.relative, lines);
-        co_return found_.str(no_matches_);
+        co_return found_.str(no_matches_) + long_line_note_;
     }
 
     awaitable<std::string> in_folder(const location& place, const walker::filter& wanted) {
@@ -126,7 +128,7 @@ public:
         }
         co_return found_.str(no_matches_ + (has_searched ? " Binary files are skipped." : " No file was selected.") +
                              files.ignored()) +
-            files.skipped();
+            files.skipped() + long_line_note_;
     }
 
 private:
@@ -142,23 +144,31 @@ private:
     awaitable<void> scan(std::string_view path, line_reader& lines) {
         progress at{path};
         std::string carried;
-        while (const auto piece = lines.next()) {
+        while (auto piece = lines.next()) {
             const bool starts_line = carried.empty();
-            const auto whole = starts_line ? piece->text : std::string_view(carried.append(piece->text));
-            const line_window window{without_ending(whole), starts_line, piece->ends_line};
+            if (!starts_line || !piece->ends_line) piece = lines.join_rest(*piece, carried);
+            const line_window window{without_ending(piece->text), starts_line, piece->ends_line};
             const bool is_match = at.last_shown < at.line && matcher_.find(window);
             if (is_match && files_only_) co_return found_.add(path);
             if (is_match) co_await show_match(at, window);
-            if (lines_round_ > 0 && window.ends_line && at.last_shown < at.line) co_await pass(at, window);
+            if (!starts_line && window.ends_line && at.last_shown < at.line) note_long_line(at);
+            if (lines_round_ > 0 && window.ends_line && at.last_shown < at.line) co_await show_or_hold(at, window);
             if (found_.is_cut()) break;
             if (piece->ends_line) {
                 carried.clear();
                 ++at.line;
             } else {
-                carried = std::string(text::tail(whole, piece_overlap));
+                carried = std::string(text::tail(piece->text, piece_overlap));
             }
             if (pace_.due()) co_await pace_.rest();
         }
+    }
+
+    void note_long_line(const progress& at) {
+        if (!long_line_note_.empty()) return;
+        long_line_note_ =
+            fmt::format("[A match of over 4 KiB may be missed in a line longer than 1 MiB, such as line {} of {}.]\n",
+                        at.line, text::one_line(text::tail(displayable(at.path), 100)));
     }
 
     awaitable<void> show_match(progress& at, line_window window) {
@@ -175,12 +185,13 @@ private:
         at.show_until = at.line + lines_round_;
     }
 
-    awaitable<void> pass(progress& at, line_window window) {
+    awaitable<void> show_or_hold(progress& at, line_window window) {
         if (at.line <= at.show_until) {
             at.last_shown = at.line;
             co_return co_await show(at.path, at.line, '-', window);
         }
-        at.unshown.emplace_back(window.starts_line ? window.text : "[a line of over 64 KiB]");
+        at.unshown.emplace_back(window.starts_line && window.text.size() <= chunk_size ? window.text
+                                                                                       : "[a line of over 64 KiB]");
         if (at.unshown.size() > lines_round_) at.unshown.pop_front();
     }
 
@@ -198,13 +209,14 @@ private:
     line_matcher matcher_;
     bool files_only_;
     std::string no_matches_ = "No matches.";
+    std::string long_line_note_;
     std::uint64_t lines_round_ = 0;
     pacer pace_;
     listing found_{most_matches};
 };
 
 /// A pattern with no slash is for names at any depth. Any other is for paths from the workspace or from `start`.
-/// A leading `!` turns it round.
+/// A leading `!` negates the pattern.
 walker::filter file_filter(std::string_view pattern, const location& start) {
     const bool is_negated = pattern.size() > 1 && pattern.starts_with('!');
     if (is_negated) pattern.remove_prefix(1);

@@ -33,6 +33,13 @@ std::optional<line_piece> line_reader::next() {
     }
 }
 
+line_piece line_reader::join_rest(line_piece piece, std::string& line) {
+    constexpr std::size_t longest_joined = std::size_t{1} << 20U;
+    for (line += piece.text; !piece.ends_line && line.size() <= longest_joined; line += piece.text)
+        piece = next().value_or(line_piece{});
+    return {line, piece.ends_line};
+}
+
 void line_reader::refill() {
     const std::string read = file_.read(offset_, chunk_size);
     at_end_ = read.size() < chunk_size;

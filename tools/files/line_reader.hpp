@@ -32,6 +32,8 @@ public:
 
     /// Valid until the next call. Nothing at the end of the file.
     std::optional<line_piece> next();
+    /// Appends `piece` and the rest of its line to `line`, and gives that. It stops once `line` is over 1 MiB.
+    line_piece join_rest(line_piece piece, std::string& line);
 
 private:
     void refill();

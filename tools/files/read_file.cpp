@@ -17,7 +17,6 @@ namespace {
 /// Leaves room to say how to go on.
 constexpr std::size_t page_size = text::result_limit - 200;
 constexpr std::uint64_t beyond_any_file = text_span::end_of_file;
-constexpr std::size_t longest_filtered_line = std::size_t{1} << 20U;
 
 std::uint64_t count_argument(const json::object& arguments, std::string_view name, std::uint64_t absent) {
     const auto* value = arguments.if_contains(name);
@@ -111,12 +110,8 @@ private:
 };
 
 std::string whole_line(line_piece piece, line_reader& lines) {
-    std::string line(piece.text);
-    while (!piece.ends_line && line.size() <= longest_filtered_line) {
-        piece = lines.next().value_or(line_piece{});
-        line += piece.text;
-    }
-    if (piece.ends_line) return displayable(line);
+    std::string line;
+    if (lines.join_rest(piece, line).ends_line) return displayable(line);
     throw error(errc::invalid_arguments, "this line is over 1 MiB, which is too long for the hooks to check");
 }
 

@@ -48,7 +48,7 @@ shows what_git_shows(command_words words) {
         ((verb == "log" || (verb == "diff" && is_summary)) && all_match(rest, of_log))) {
         return shows::nothing_hidden;
     }
-    // Against a commit, it could show a file that is no longer tracked.
+    // A diff against a commit could show a file that is no longer tracked.
     const command_words options(rest.begin(), std::ranges::find(rest, "--"));
     static const RE2 of_path(R"(--|[\w.][^.].*|\.)");
     const bool stays_inside = all_match(rest.subspan(options.size()), of_path) && rest.size() - options.size() != 3;
@@ -89,6 +89,9 @@ awaitable<bool> tracks_nothing_hidden(tool_context& context) {
 }  // namespace
 
 awaitable<bool> is_look(tool_context& context, std::string command) {
+    // Each word is looked up on the disk, which holds the loop.
+    constexpr std::size_t longest_look = 2048;
+    if (command.size() > longest_look) co_return false;
     const auto parts = literal_commands_in(command);
     bool shows_tracked_files = false;
     for (const auto& words : parts) {

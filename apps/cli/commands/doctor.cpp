@@ -64,7 +64,8 @@ report_lines settings_lines(const configuration& settings) {
             fmt::format("file {}{}", file.name, file.is_claude_codes() ? ", in Claude Code's dialect" : ""));
         for (const auto& [name, value] : headers) lines.push_back(fmt::format("header {} ({})", name, file.name));
     }
-    for (const std::string_view flag : plain_setting_flags()) {
+    for (const setting_flag& known : setting_flags) {
+        const std::string_view flag = known.name;
         if (flag == "--base-url" || flag == "--model" || flag == "--mode") continue;
         if (const auto given = settings.find({flag})) {
             lines.push_back(fmt::format("{} {} ({})", flag, given->value, given->source));

@@ -48,7 +48,7 @@ public:
     }
 
 private:
-    settings_node top(const char* key) const { return {file_, key, file_.root.if_contains(key)}; }
+    settings_node top(const char* key) const { return {file_, key}; }
 
     void pass_over(std::string_view what, std::string_view why) {
         made_.unhonoured.push_back(fmt::format("{} ({})", what, why));

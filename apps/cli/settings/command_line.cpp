@@ -2,7 +2,7 @@
 
 #include "apps/cli/demo/demo_crash.hpp"
 #include "apps/cli/exit_status.hpp"
-#include "apps/cli/settings/configuration.hpp"
+#include "apps/cli/settings/settings_keys.hpp"
 #include "apps/cli/terminal/input.hpp"
 
 #include <whilst/agent.hpp>
@@ -12,39 +12,10 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include <array>
-
 namespace whilst::cli {
 namespace {
 
-struct setting_flag {
-    const char* name;
-    const char* value;
-    const char* help;
-};
-
-constexpr std::array setting_flags{
-    setting_flag{"--api", "chat|anthropic|responses", "The provider's format [by the key and the address]"},
-    setting_flag{"--base-url", "URL", "The model's API [OPENAI_BASE_URL, ANTHROPIC_BASE_URL]"},
-    setting_flag{"--model", "NAME", "The model [OPENAI_MODEL, ANTHROPIC_MODEL]"},
-    setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
-    setting_flag{"--mode", "plan|ask|auto", "Look only; ask first; or work unasked in a sandbox [ask; for mcp, auto]"},
-    setting_flag{"--effort", "LEVEL", "How hard the model reasons, such as low, medium or high"},
-    setting_flag{"--cache-lifetime", "auto|5m|1h", "How long Claude's cache keeps the prompt [auto]"},
-    setting_flag{"--settings", "FILE", "One more settings file, which wins over the others"},
-    setting_flag{"--max-retries", "N", "Retries of one model request [10]"},
-    setting_flag{"--idle-timeout", "SECONDS", "How long a model request may make no progress [300]"},
-    setting_flag{"--progress-timeout", "SECONDS", "How long a reply may bring only keep-alives [1800]"},
-    setting_flag{"--context-tokens", "N", "The window that compaction keeps within; 0 is no limit [the provider's]"},
-    setting_flag{"--max-jobs", "N", "Jobs running at once; 0 is no limit [32]"},
-    setting_flag{"--max-queued", "N", "Jobs waiting for their turn [1000]"},
-    setting_flag{"--job-timeout", "SECONDS", "A job's deadline when its call gives none [86400]"},
-    setting_flag{"--promote-after", "SECONDS", "When a slow foreground command becomes a job [30]"},
-    setting_flag{"--stall-after", "SECONDS", "When a job that seems to wait for an answer is reported [45]"},
-    setting_flag{"--max-log-bytes", "N", "Most output kept on disk for one command [67108864]"},
-    setting_flag{"--max-turns", "N", "Model requests for one prompt [200]"},
-    setting_flag{"--event-format", "json|xml", "How the model is told of a job's end [json]"},
-};
+constexpr setting_flag settings_file_flag{"--settings", "FILE", "One more settings file, which wins over the others"};
 
 constexpr const char* help_footer =
     "whilst setup saves a model and its key. Or set OPENAI_API_KEY, ANTHROPIC_API_KEY or DEEPSEEK_API_KEY.\n"
@@ -89,6 +60,7 @@ void add_agent_options(CLI::App& app, invocation& asked) {
     add_rule_option(app, "--allow", "Allow without asking, such as 'shell(npm test *)'", permission::allow, asked);
     add_rule_option(app, "--ask", "Ask first, whatever is allowed", permission::ask, asked);
     add_rule_option(app, "--deny", "Refuse, such as 'write_file(vendor/**)'", permission::deny, asked);
+    add_setting(app, settings_file_flag, asked);
     for (const auto& flag : setting_flags) add_setting(app, flag, asked);
 }
 
@@ -153,8 +125,9 @@ void define_job_run(CLI::App& run, invocation& asked) {
     add_setting(run, {"--timeout", "SECONDS", "Stop it this long after its start [86400]"}, asked);
     for (const auto& flag : setting_flags) {
         const std::string_view name = flag.name;
-        if (name == "--max-jobs" || name == "--max-queued" || name == "--settings") add_setting(run, flag, asked);
+        if (name == "--max-jobs" || name == "--max-queued") add_setting(run, flag, asked);
     }
+    add_setting(run, settings_file_flag, asked);
     run.add_option("COMMAND", asked.words, "After --: a program and its arguments, or one word of bash")
         ->type_name("")
         ->required()
@@ -244,8 +217,8 @@ void add_commands(CLI::App& app, invocation& asked) {
     add("demo", "Watch a scripted model drive real jobs; needs no key", command::demo, define_demo);
 }
 
-/// Its letters are in another order, or one is missing or extra.
-bool is_slip_for(std::string typed, std::string name) {
+/// Whether `typed` has the letters of `name` in any order, with at most one missing or extra.
+bool is_typo_of(std::string typed, std::string name) {
     if (typed.size() < 3 || typed.front() != name.front()) return false;
     std::ranges::sort(typed);
     std::ranges::sort(name);
@@ -291,9 +264,9 @@ invocation parse_command_line(int argc, const char* const* argv) {
             throw usage_error("unexpected argument: " + first_message + "\nAdd --help to see the usage.");
         return asked;
     }
-    // One short word that is nearly a command is more likely a slip than a message.
+    // One short word that is nearly a command is more likely a typo than a message.
     for (const CLI::App* known : app.get_subcommands({})) {
-        if (!only_prints && is_slip_for(first_message, known->get_name()))
+        if (!only_prints && is_typo_of(first_message, known->get_name()))
             throw usage_error("there is no command " + first_message + "; did you mean " + known->get_name() + "?");
     }
     if (!only_prints && (asked.json_input || asked.json_output)) throw usage_error("JSON lines need whilst run, or -p");

@@ -6,12 +6,12 @@
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/paths.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 
 #include <fcntl.h>
@@ -31,19 +31,15 @@ named_values without_blanks(named_values values) {
     return values;
 }
 
-named_values read_environment() {
+layer environment_layer() {
     named_values values;
     const auto take = [&values](const std::string& name) {
         if (const char* value = std::getenv(name.c_str())) values[name] = value;
     };
     for (const auto name : model_variables) take(std::string(name));
-    // Never from .env: a workspace must not choose where requests go or whom TLS trusts.
+    // These never come from .env: a workspace must not choose where requests go or whom TLS trusts.
     for (const char* name : {"SSL_CERT_FILE", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"}) take(name);
-    return values;
-}
-
-layer environment_layer() {
-    return {.place = "the environment", .values = without_blanks(read_environment())};
+    return {.place = "the environment", .values = without_blanks(std::move(values))};
 }
 
 // A folder named .env is usually a Python environment, and a pipe would never end.
@@ -105,20 +101,11 @@ std::string source_in(const layer& from, std::string_view name) {
     return from.place.empty() ? std::string(name) : fmt::format("{} in {}", name, from.place);
 }
 
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-    Number number{};
-    const auto* const end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, number);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) return std::nullopt;
-    return number;
-}
-
 std::optional<double> seconds_with_unit(std::string_view text) {
     constexpr std::string_view units = "smhd";
     constexpr std::array<double, 4> unit_seconds{1, 60, 60 * 60, 24 * 60 * 60};
     const std::size_t unit = text.empty() ? std::string_view::npos : units.find(text.back());
-    const auto number = parse_number<double>(text.substr(0, text.size() - 1));
+    const auto number = text::parse_number<double>(text.substr(0, text.size() - 1));
     if (unit == std::string_view::npos || !number) return std::nullopt;
     return *number * unit_seconds.at(unit);
 }
@@ -133,14 +120,14 @@ std::filesystem::path user_settings_path() {
 }
 
 std::uint64_t setting::whole_number(std::uint64_t least, std::uint64_t most) const {
-    const auto number = parse_number<std::uint64_t>(value);
+    const auto number = text::parse_number<std::uint64_t>(value);
     if (!number || *number < least || *number > most) reject(fmt::format("a whole number from {} to {}", least, most));
     return *number;
 }
 
 std::chrono::milliseconds setting::seconds() const {
     constexpr double year = 365.0 * 24 * 60 * 60;
-    const double number = parse_number<double>(value).value_or(seconds_with_unit(value).value_or(0));
+    const double number = text::parse_number<double>(value).value_or(seconds_with_unit(value).value_or(0));
     const bool in_range = number > 0 && number <= year;
     if (!in_range) reject(fmt::format("a number of seconds above 0 and up to {:.0f}, or a time such as 5m", year));
     const auto rounded = std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number));
@@ -181,7 +168,7 @@ void configuration::add(settings_file file) {
     try {
         file.parse();
     } catch (const error&) {
-        // It holds no guard, so a mistake in it need stop nothing.
+        // A list of servers holds no guard, so a mistake in one need not stop whilst.
         if (!file.lists_only_servers()) throw;
         file.flaw = std::current_exception();
     }
@@ -194,7 +181,7 @@ std::optional<setting> configuration::find(std::initializer_list<std::string_vie
         for (const auto name : names) {
             const auto found = from.values.find(name);
             if (found == from.values.end()) continue;
-            // Only now, since another program may be the one that uses it.
+            // A value of .env is checked only when it is used, since it may be meant for another program.
             if (const auto flaw = from.place == ".env" ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
                 throw usage_error(fmt::format("{} {}", source_in(from, name), flaw));
             }

@@ -42,7 +42,7 @@ void read_server(const settings_node& entry, mcp_server_options& server) {
 }  // namespace
 
 std::vector<mcp_server_options> servers_in(const settings_file& file) {
-    const settings_node listed(file, "mcpServers", file.root.if_contains("mcpServers"));
+    const settings_node listed(file, "mcpServers");
     std::vector<mcp_server_options> servers;
     for (const std::string& name : listed.keys()) {
         mcp_server_options server{.name = name};

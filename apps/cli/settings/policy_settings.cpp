@@ -39,7 +39,7 @@ hook_setting hook_at(const settings_node& entry, hook_event event, const std::ve
 }
 
 std::vector<rule> rules_in(const settings_file& file) {
-    const settings_node permissions(file, "permissions", file.root.if_contains("permissions"));
+    const settings_node permissions(file, "permissions");
     permissions.require_keys_among({"allow", "ask", "deny"});
     std::vector<rule> rules;
     const auto add = [&](std::string_view key, permission kind) {
@@ -56,7 +56,7 @@ std::vector<rule> rules_in(const settings_file& file) {
 }
 
 std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const tool> tools) {
-    const settings_node events(file, "hooks", file.root.if_contains("hooks"));
+    const settings_node events(file, "hooks");
     events.require_keys_among({"UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"});
     std::vector<hook_setting> hooks;
     for (const auto event : hook_events) {
@@ -71,7 +71,7 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
 }
 
 std::map<std::string, cluster_setting> clusters_in(const settings_file& file) {
-    const settings_node listed(file, "executors", file.root.if_contains("executors"));
+    const settings_node listed(file, "executors");
     std::map<std::string, cluster_setting> clusters;
     for (const std::string& name : listed.keys()) {
         const settings_node entry = listed[name];
@@ -84,11 +84,10 @@ std::map<std::string, cluster_setting> clusters_in(const settings_file& file) {
     return clusters;
 }
 
-std::vector<std::filesystem::path> added_folders_of(const settings_file& file, const std::filesystem::path& workspace) {
-    const auto* value = file.root.if_contains("add_dir");
-    const settings_node given(file, "add_dir", value);
+std::vector<std::filesystem::path> folders_in(const std::vector<settings_node>& items,
+                                              const std::filesystem::path& workspace) {
     std::vector<std::filesystem::path> folders;
-    for (const auto& item : value != nullptr && value->is_string() ? std::vector{given} : given.items()) {
+    for (const auto& item : items) {
         if (!trimmed(item.text()).empty()) folders.push_back(folder_named(item.text(), workspace));
     }
     return folders;
@@ -127,17 +126,15 @@ file_policy policy_of(const settings_file& file, const agent_options& agent) {
         }
     }
     if (file.is_claude_codes()) return claude_policy_of(file, agent);
-    file_policy made{.rules = rules_in(file), .added_folders = added_folders_of(file, agent.storage.workspace)};
-    made.clusters = clusters_in(file);
-    made.servers = servers_in(file);
-    const settings_node chosen(file, "mode", file.root.if_contains("mode"));
+    file_policy made{.rules = rules_in(file), .servers = servers_in(file), .clusters = clusters_in(file)};
+    const settings_node added(file, "add_dir");
+    made.added_folders = folders_in(added.is_text() ? std::vector{added} : added.items(), agent.storage.workspace);
+    const settings_node chosen(file, "mode");
     if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.place()});
-    const settings_node sandbox(file, "sandbox", file.root.if_contains("sandbox"));
+    const settings_node sandbox(file, "sandbox");
     sandbox.require_keys_among({"write", "hide"});
-    for (const auto& item : sandbox["write"].items())
-        made.sandbox_write.push_back(folder_named(item.text(), agent.storage.workspace));
-    for (const auto& item : sandbox["hide"].items())
-        made.sandbox_hide.push_back(folder_named(item.text(), agent.storage.workspace));
+    made.sandbox_write = folders_in(sandbox["write"].items(), agent.storage.workspace);
+    made.sandbox_hide = folders_in(sandbox["hide"].items(), agent.storage.workspace);
     try {
         made.hooks = hooks_in(file, agent.tools);
     } catch (const error&) {

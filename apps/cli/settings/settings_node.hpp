@@ -4,6 +4,7 @@
 
 #include <whilst/job.hpp>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -14,6 +15,10 @@ namespace whilst::cli {
 /// A value in a settings file, which knows its place. One that is missing or null is empty.
 class settings_node {
 public:
+    /// The value of a top-level key.
+    settings_node(const settings_file& file, std::string_view key)
+        : settings_node(file, std::string(key), file.root.if_contains(key)) {}
+
     settings_node(const settings_file& file, std::string path, const json::value* value)
         : file_(&file), path_(std::move(path)), value_(value != nullptr && !value->is_null() ? value : nullptr) {}
 
@@ -51,13 +56,17 @@ public:
         return std::string(value_->get_string());
     }
 
-    duration seconds() const {
-        return setting{.value = value_->is_number() ? fmt::format("{}", value_->to_number<double>()) : text(),
-                       .source = place()}
-            .seconds();
+    /// A number or a string, as it would be typed after a flag.
+    std::string number_text() const {
+        if (value_ == nullptr || is_text()) return text();
+        if (!value_->is_number()) reject("must be a number");
+        return value_->is_double() ? fmt::format("{}", value_->get_double()) : json::serialize(*value_);
     }
 
+    duration seconds() const { return setting{.value = number_text(), .source = place()}.seconds(); }
+
     bool is_given() const { return value_ != nullptr; }
+    bool is_text() const { return value_ != nullptr && value_->is_string(); }
     bool is(const json::value& wanted) const { return value_ != nullptr && *value_ == wanted; }
     std::string place() const { return fmt::format("{}: {}", file_->locate(path_), path_); }
     [[noreturn]] void reject(std::string_view cause) const { file_->reject(path_, cause); }

@@ -1,10 +1,11 @@
 #include "runtime/policy/claude_code/tool_names.hpp"
 #include "runtime/policy/rules/rule_patterns.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/claude_code.hpp>
 #include <whilst/error.hpp>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 #include <re2/re2.h>
 
@@ -14,15 +15,14 @@ namespace whilst::claude_code {
 namespace {
 
 std::vector<std::string> tools_of_rule(const std::string& name, bool is_guard, std::span<const tool> tools) {
-    // Its rules for Edit cover every tool that writes.
+    // Claude Code's rules for Edit cover every tool that writes.
     if (name == "Edit" || name == "MultiEdit") return {"write_file", "edit_file"};
-    // A guard on the shell reaches typed input by itself, and leave to run a command is no leave to type.
+    // A guard on the shell reaches typed input by itself, and an allow rule for commands does not allow typing.
     if (name == "Bash") return {"shell"};
     auto names = tools_for(name);
     if (!names.empty() || !is_guard || name.find('*') == std::string::npos) return names;
     for (const tool& one : tools) {
-        const std::string_view theirs = their_name(one.spec.name);
-        if (matches_wildcards(name, theirs) || theirs.starts_with(name + "__")) names.push_back(one.spec.name);
+        if (matches_wildcards(name, their_name(one.spec.name))) names.push_back(one.spec.name);
     }
     return names;
 }
@@ -46,11 +46,11 @@ std::vector<rule> translate_rule(const rule& given, const std::filesystem::path&
     std::string pattern;
     if (!RE2::FullMatch(given.text, form, &name, &pattern))
         throw error(errc::invalid_configuration, "it is not a rule");
-    boost::trim(pattern, std::locale::classic());
+    pattern = text::strip(pattern);
     if (RE2::FullMatch(pattern, by_argument))
         throw error(errc::invalid_configuration, "rules cannot match an argument");
 
-    if (name.starts_with("mcp__") && pattern.empty()) return {{given.permission, name, given.source, true}};
+    if (name.starts_with(late_tool_prefix) && pattern.empty()) return {{given.permission, name, given.source, true}};
     const bool is_guard = given.permission != permission::allow;
     std::vector<rule> rules;
     for (const std::string& ours : tools_of_rule(name, is_guard, tools)) {
@@ -67,7 +67,8 @@ std::vector<rule> translate_rule(const rule& given, const std::filesystem::path&
             rules.push_back({given.permission, "write_file" + inside, given.source, true});
         }
     }
-    if (is_guard && name == "*") rules.push_back({given.permission, "mcp__*", given.source, true});
+    if (is_guard && name == "*")
+        rules.push_back({given.permission, std::string(late_tool_prefix) + '*', given.source, true});
     if (rules.empty()) throw error(errc::invalid_configuration, "whilst has no such tool");
     return rules;
 }

@@ -1,12 +1,8 @@
 #include "runtime/policy/claude_code/tool_names.hpp"
 
-#include <whilst/claude_code.hpp>
-#include <whilst/error.hpp>
+#include "runtime/policy/rules/tool_matching.hpp"
 
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
-#include <boost/algorithm/string/trim.hpp>
-#include <re2/re2.h>
+#include <whilst/claude_code.hpp>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +15,7 @@ struct name_pair {
     std::string_view theirs;
 };
 
-// The first pair of each of ours is the name that a hook reads.
+// Where a tool of ours has several names, a hook reads the first.
 constexpr std::array tool_pairs{name_pair{"shell", "Bash"},          name_pair{"send_job_input", "Bash"},
                                 name_pair{"read_file", "Read"},      name_pair{"write_file", "Write"},
                                 name_pair{"edit_file", "Edit"},      name_pair{"edit_file", "MultiEdit"},
@@ -92,26 +88,15 @@ json::object our_input(std::string_view tool_name, const json::object& theirs, c
 }
 
 std::vector<std::string> tools_matching(std::string_view matcher, std::span<const tool> tools) {
-    std::string given = boost::trim_copy(std::string(matcher), std::locale::classic());
-    if (given.empty() || given == "*") given = ".*";
-    std::vector<std::string> listed;
-    if (RE2::FullMatch(given, R"([\w|, -]+)")) boost::split(listed, given, boost::is_any_of("|, "));
-    const RE2 expression(given, RE2::Quiet);
-    if (!expression.ok()) throw error(errc::invalid_configuration, "not a valid RE2 expression: " + expression.error());
-    const auto matches = [&](std::string_view name) {
-        return listed.empty() ? RE2::PartialMatch(std::string(name), expression) : std::ranges::count(listed, name) > 0;
-    };
+    const tool_matcher wanted(matcher);
     std::vector<std::string> names;
     for (const tool& one : tools) {
         const std::string& name = one.spec.name;
-        const auto is_match = [&](const name_pair& pair) { return pair.ours == name && matches(pair.theirs); };
-        if (std::ranges::any_of(tool_pairs, is_match) || (their_name(name) == name && matches(name)))
+        const auto is_match = [&](const name_pair& pair) { return pair.ours == name && wanted.matches(pair.theirs); };
+        if (std::ranges::any_of(tool_pairs, is_match) || (their_name(name) == name && wanted.matches(name)))
             names.push_back(name);
     }
-    std::ranges::copy_if(listed, std::back_inserter(names),
-                         [](const std::string& name) { return name.starts_with("mcp__"); });
-    if (listed.empty() && (given.find("mcp") != std::string::npos || matches("mcp__a__b")))
-        names.push_back('/' + given + '/');
+    std::ranges::move(wanted.late_entries(), std::back_inserter(names));
     return names;
 }
 

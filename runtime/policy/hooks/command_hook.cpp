@@ -1,15 +1,13 @@
 #include "runtime/policy/hooks/hook_protocol.hpp"
 #include "runtime/policy/rules/rule_patterns.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/command_hook.hpp>
 #include <whilst/supervisor.hpp>
 
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -57,24 +55,18 @@ hook make_command_hook(hook_event event, std::string command, duration timeout) 
 }
 
 std::vector<std::string> tools_matching(std::string_view matcher, std::span<const tool> tools) {
-    const auto given = boost::trim_copy(std::string(matcher), std::locale::classic());
+    matcher = text::strip(matcher);
+    if (matcher.empty() || matcher == "*") return {};
+    const tool_matcher wanted(matcher);
+    for (const std::string& name : wanted.listed()) {
+        if (!may_name_late_tool(name)) tool_named(name, tools);
+    }
     std::vector<std::string> names;
-    if (given.empty() || given == "*") return names;
-    if (RE2::FullMatch(given, R"([\w|, -]+)")) {
-        boost::split(names, given, boost::is_any_of("|, "), boost::token_compress_on);
-        for (const auto& name : names) {
-            if (!name.starts_with("mcp__")) tool_named(name, tools);
-        }
-        return names;
-    }
-    const RE2 expression(given, RE2::Quiet);
-    if (!expression.ok()) throw error(errc::invalid_configuration, "not a valid RE2 expression: " + expression.error());
     for (const tool& one : tools) {
-        if (RE2::PartialMatch(one.spec.name, expression)) names.push_back(one.spec.name);
+        if (wanted.matches(one.spec.name)) names.push_back(one.spec.name);
     }
-    if (given.find("mcp") != std::string::npos || RE2::PartialMatch("mcp__a__b", expression))
-        names.push_back('/' + given + '/');
-    if (names.empty()) names.push_back(tool_named(given, tools).spec.name);
+    std::ranges::move(wanted.late_entries(), std::back_inserter(names));
+    if (names.empty()) names.push_back(tool_named(matcher, tools).spec.name);
     return names;
 }
 

@@ -1,9 +1,10 @@
 #include "runtime/policy/hooks/hook_runner.hpp"
 
+#include "runtime/policy/rules/tool_matching.hpp"
+
 #include <whilst/text.hpp>
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -11,11 +12,7 @@ namespace whilst {
 namespace {
 
 bool applies_to(const hook& one, hook_event event, const std::string& tool_name) {
-    const auto covers = [&tool_name](const std::string& entry) {
-        if (entry == tool_name || !tool_name.starts_with("mcp__")) return entry == tool_name;
-        return entry.starts_with('/') ? RE2::PartialMatch(tool_name, RE2(entry.substr(1, entry.size() - 2), RE2::Quiet))
-                                      : tool_name.starts_with(entry + "__");
-    };
+    const auto covers = [&tool_name](const std::string& entry) { return covers_tool(entry, tool_name); };
     return one.event == event && (one.tools.empty() || tool_name.empty() || std::ranges::any_of(one.tools, covers));
 }
 

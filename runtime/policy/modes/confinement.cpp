@@ -48,7 +48,8 @@ ruling confinement::judge(const action& attempt, const policy& rules) const {
     if (attempt.effect == effect::writes) return judge_write(attempt, std::move(ruled));
     if (attempt.subject_kind == subject_kind::command) {
         ruling named = judge_named_files(attempt, rules, place_.workspace, options_.home);
-        if (named.permission > ruled.permission || (named.permission == permission::ask && !ruled.by_rule))
+        if (named.permission > ruled.permission || named.may_be_denied ||
+            (named.permission == permission::ask && !ruled.by_rule))
             ruled = std::move(named);
     }
     if (ruled.permission == permission::deny || attempt.sandboxing == sandboxing::none) return ruled;

@@ -1,3 +1,6 @@
+#include "runtime/policy/shell/braces.hpp"
+#include "store/base/strings.hpp"
+
 #include <whilst/error.hpp>
 #include <whilst/glob.hpp>
 
@@ -27,12 +30,6 @@ std::string_view take_character(std::string_view& text) {
 std::string_view take_literal(std::string_view& pattern) {
     if (pattern.size() > 1 && pattern.front() == '\\') pattern.remove_prefix(1);
     return take_character(pattern);
-}
-
-std::string_view take_name(std::string_view& path) {
-    const auto name = path.substr(0, path.find('/'));
-    path.remove_prefix(std::min(path.size(), name.size() + 1));
-    return name;
 }
 
 /// Takes one member of a class: a character, a range or a named class.
@@ -97,7 +94,7 @@ bool name_matches(std::string_view pattern, std::string_view name, bool as_writt
     return pattern.find_first_not_of('*') == nowhere;
 }
 
-// The same method, with names for characters.
+// The method of `name_matches`, with `**` for the star and names for characters.
 bool path_matches(std::span<const std::string> parts, std::string_view path, bool as_written) {
     std::optional<std::size_t> after_star;
     std::string_view retry;
@@ -106,9 +103,9 @@ bool path_matches(std::span<const std::string> parts, std::string_view path, boo
         if (next < parts.size() && parts[next] == any_folders) {
             after_star = ++next;
             retry = path;
-        } else if (next == parts.size() || !name_matches(parts[next++], take_name(path), as_written)) {
+        } else if (next == parts.size() || !name_matches(parts[next++], text::take_field(path, '/'), as_written)) {
             if (!after_star) return false;
-            take_name(retry);
+            text::take_field(retry, '/');
             next = *after_star;
             path = retry;
         }
@@ -119,59 +116,28 @@ bool path_matches(std::span<const std::string> parts, std::string_view path, boo
 bool may_go_on(std::span<const std::string> parts, std::string_view folder, bool as_written) {
     for (const auto& part : parts) {
         if (folder.empty() || part == any_folders) return true;
-        if (!name_matches(part, take_name(folder), as_written)) return false;
+        if (!name_matches(part, text::take_field(folder, '/'), as_written)) return false;
     }
     return false;
 }
 
-/// The places of the opening brace, commas and closing brace of the first outermost group. Empty if there is none.
-std::vector<std::size_t> first_group(std::string_view pattern) {
-    std::vector<std::vector<std::size_t>> open;
-    std::vector<std::size_t> first;
-    for (std::string_view rest = pattern; !rest.empty();) {
-        const std::size_t at = pattern.size() - rest.size();
-        const char mark = rest.front();
-        take_single(rest, " ");
-        if (mark == '{') open.emplace_back();
-        if (open.empty() || (mark != '{' && mark != ',' && mark != '}')) continue;
-        open.back().push_back(at);
-        if (mark != '}') continue;
-        if (open.back().size() > 2 && (first.empty() || open.back().front() < first.front())) first = open.back();
-        open.pop_back();
-    }
-    return first;
-}
-
-/// Finding that a class is never closed takes a scan to the end, so it is done once, and not for each alternative.
-std::string escape_unclosed_classes(std::string_view pattern) {
+/// Escapes the braces and commas inside classes, and each bracket that is never closed. Finding that out takes a scan
+/// to the end, so it is done once, and not for each alternative.
+std::string with_classes_escaped(std::string_view pattern) {
     std::string escaped;
     while (!pattern.empty()) {
         const std::string_view start = pattern;
         take_single(pattern, " ");
-        const auto taken = start.substr(0, start.size() - pattern.size());
-        escaped.append(taken.starts_with('[') && !taken.ends_with(']') ? "\\" : "").append(taken);
+        const bool is_class = start.starts_with('[');
+        for (auto taken = start.substr(0, start.size() - pattern.size()); !taken.empty();) {
+            const bool is_escaped = taken.size() > 1 && taken.starts_with('\\');
+            const bool is_unclosed = is_class && !taken.ends_with(']') && taken.starts_with('[');
+            const auto character = take_literal(taken);
+            if (is_escaped || is_unclosed || (is_class && character.find_first_of("{,}") == 0)) escaped += '\\';
+            escaped += character;
+        }
     }
     return escaped;
-}
-
-std::vector<std::string> expand(std::string_view pattern) {
-    std::vector<std::string> finished;
-    std::vector<std::string> waiting{escape_unclosed_classes(pattern)};
-    while (!waiting.empty()) {
-        const std::string next = std::move(waiting.back());
-        waiting.pop_back();
-        const auto marks = first_group(next);
-        if (marks.empty()) finished.push_back(next);
-        for (std::size_t i = 1; i < marks.size(); ++i) {
-            waiting.push_back(next.substr(0, marks.front()) +
-                              next.substr(marks[i - 1] + 1, marks[i] - marks[i - 1] - 1) +
-                              next.substr(marks.back() + 1));
-        }
-        if (finished.size() + waiting.size() > most_alternatives) {
-            throw error(errc::invalid_arguments, "the pattern has more than 256 alternatives");
-        }
-    }
-    return finished;
 }
 
 std::vector<std::string> split(std::string_view pattern) {
@@ -179,7 +145,7 @@ std::vector<std::string> split(std::string_view pattern) {
     // An absolute pattern keeps its empty first part, so that it matches no relative path.
     if (pattern.starts_with('/')) parts.emplace_back();
     while (!pattern.empty()) {
-        const auto part = take_name(pattern);
+        const auto part = text::take_field(pattern, '/');
         if (!part.empty() && (part != "." || (parts.empty() && pattern.empty()))) parts.emplace_back(part);
     }
     if (!parts.empty() && parts.back() == any_folders) parts.emplace_back("*");
@@ -197,7 +163,9 @@ glob_pattern::glob_pattern(std::string_view pattern, braces syntax) : tries_as_w
         alternatives_.push_back(glob_syntax::split(pattern));
         return;
     }
-    for (const auto& choice : glob_syntax::expand(pattern)) alternatives_.push_back(glob_syntax::split(choice));
+    const auto choices = expand_braces(glob_syntax::with_classes_escaped(pattern), glob_syntax::most_alternatives);
+    if (!choices) throw error(errc::invalid_arguments, "the pattern has more than 256 alternatives");
+    for (const auto& choice : *choices) alternatives_.push_back(glob_syntax::split(choice));
     if (alternatives_.size() > 1) alternatives_.push_back(glob_syntax::split(pattern));
 }
 

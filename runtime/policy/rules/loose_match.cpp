@@ -15,7 +15,6 @@ struct operand {
 };
 
 struct parted_command {
-    std::string_view program;
     std::vector<std::string_view> options;
     std::vector<operand> operands;
 };
@@ -23,13 +22,11 @@ struct parted_command {
 parted_command part_command(std::string_view line, std::size_t known) {
     parted_command parted;
     bool follows_option = false;
-    for (std::size_t from = 0, to = 0; from <= line.size(); from = to + 1) {
+    for (std::size_t from = std::min(line.find('\0'), line.size()) + 1, to = 0; from <= line.size(); from = to + 1) {
         to = std::min(line.find('\0', from), line.size());
         const std::string_view word = line.substr(from, to - from);
-        const bool is_option = from > 0 && word.size() > 1 && word.front() == '-';
-        if (from == 0) {
-            parted.program = word;
-        } else if (is_option) {
+        const bool is_option = word.size() > 1 && word.front() == '-';
+        if (is_option) {
             parted.options.push_back(word);
         } else {
             // Only the first expansion's place is kept, so later words are judged by their looks.
@@ -61,24 +58,22 @@ bool has_option(const parted_command& given, std::string_view wanted) {
 
 // `reached[i]` says that the operands so far can account for the first `i` of the wanted ones.
 bool has_operands(const std::vector<operand>& given, const std::vector<operand>& wanted) {
-    const auto spread = [&](std::vector<bool>& reached) {
+    std::vector<char> reached(wanted.size() + 1);
+    const auto spread = [&] {
         for (std::size_t i = 0; i < wanted.size(); ++i)
             reached[i + 1] = reached[i + 1] || (reached[i] && wanted[i].text == "*");
     };
-    std::vector<bool> reached(wanted.size() + 1);
     reached[0] = true;
-    spread(reached);
+    spread();
     for (const operand& one : given) {
-        std::vector<bool> next = one.may_be_value ? reached : std::vector<bool>(reached.size());
         // In `git -C "$DIR" status`, the expansion is surely the option's.
         const bool could_be_any = !one.is_known && !one.may_be_value && one.text.find('/') == std::string_view::npos;
-        for (std::size_t i = 0; i < wanted.size(); ++i) {
-            if (!reached[i]) continue;
-            if (wanted[i].text == "*") next[i] = true;
-            if (could_be_any || matches_wildcards(wanted[i].text, one.text)) next[i + 1] = true;
+        for (std::size_t i = reached.size(); i-- > 0;) {
+            const bool stays = reached[i] && (one.may_be_value || (i < wanted.size() && wanted[i].text == "*"));
+            reached[i] =
+                stays || (i > 0 && reached[i - 1] && (could_be_any || matches_wildcards(wanted[i - 1].text, one.text)));
         }
-        spread(next);
-        reached = std::move(next);
+        spread();
     }
     return reached.back();
 }
@@ -86,8 +81,8 @@ bool has_operands(const std::vector<operand>& given, const std::vector<operand>&
 }  // namespace
 
 bool matches_loosely(std::string_view pattern, std::string_view line, std::size_t known) {
+    if (!matches_wildcards(pattern.substr(0, pattern.find('\0')), line.substr(0, line.find('\0')))) return false;
     const parted_command wanted = part_command(pattern, std::string_view::npos);
-    if (!matches_wildcards(wanted.program, line.substr(0, line.find('\0')))) return false;
     const parted_command given = part_command(line, known);
     return std::ranges::all_of(wanted.options, [&](auto option) { return has_option(given, option); }) &&
            has_operands(given.operands, wanted.operands);

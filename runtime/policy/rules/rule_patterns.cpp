@@ -26,6 +26,10 @@ std::pair<std::filesystem::path, std::string_view> with_links_followed(std::stri
     return {without_links(workspace / with_home(pattern.substr(0, fixed))), pattern.substr(fixed)};
 }
 
+bool matches_among(std::span<const glob_pattern> patterns, std::string_view path) {
+    return std::ranges::any_of(patterns, [&](const glob_pattern& one) { return one.matches(path); });
+}
+
 }  // namespace
 
 bool matches_wildcards(std::string_view pattern, std::string_view text) {
@@ -63,14 +67,13 @@ command_pattern::command_pattern(std::string_view pattern) {
     if (is_prefix && words.size() > 1) alternatives_.push_back(line + ":*");
 }
 
-bool command_pattern::allows(const shell_syntax::command& one) const {
-    const auto line = shell_syntax::line_of(one.words);
+bool command_pattern::allows(const shell_syntax::command& one, const shell_syntax::command_line& line) const {
+    if (!matches(line)) return false;
     const std::string& program = one.words.front().text;
     // A wildcard must not stand for code, nor lead out of the folder that a pattern names.
     if (shell_syntax::evaluates_arguments(one)) return std::ranges::count(alternatives_, line.text) > 0;
     const auto climbs = program.rfind("../");
-    if (climbs != std::string::npos && climbs >= before_wildcard(alternatives_.front()).size()) return false;
-    return matches(line);
+    return climbs == std::string::npos || climbs < before_wildcard(alternatives_.front()).size();
 }
 
 bool command_pattern::matches(const shell_syntax::command_line& line) const {
@@ -92,8 +95,11 @@ bool command_pattern::may_match(const shell_syntax::command_line& line) const {
     });
 }
 
-path_pattern::path_pattern(std::string_view pattern, const reachable_folders& reach, bool is_guard)
-    : is_guard_(is_guard) {
+path_pattern::path_pattern(std::string_view pattern, const reachable_folders& reach, bool is_guard) {
+    const auto add = [is_guard](std::vector<glob_pattern>& patterns, const std::string& one) {
+        patterns.emplace_back(one);
+        if (is_guard) patterns.emplace_back(one + "/**");
+    };
     const std::string whole = fmt::format("{}{}", pattern, pattern.ends_with('/') || pattern == "." ? "/**" : "");
     const bool is_indirect =
         whole.starts_with('/') || whole.starts_with("~/") || ('/' + whole + '/').find("/../") != std::string::npos;
@@ -109,13 +115,13 @@ path_pattern::path_pattern(std::string_view pattern, const reachable_folders& re
         if (overlaps(reach.workspace)) workspace_ = reach.workspace.native().substr(1) + '/';
         is_in_reach_ = !workspace_.empty() || std::ranges::any_of(reach.added, overlaps);
     }
-    if (!is_indirect) alternatives_.emplace_back(whole);
+    if (!is_indirect) add(alternatives_, whole);
     if (is_indirect || is_guard)
-        (is_in_workspace ? alternatives_ : outside_).emplace_back(from(is_in_workspace ? reach.workspace : "/"));
+        add(is_in_workspace ? alternatives_ : outside_, from(is_in_workspace ? reach.workspace : "/"));
     const bool holds_anywhere = pattern.find('/') >= pattern.size() - 1 || pattern.starts_with("**/");
     if (is_guard && holds_anywhere && pattern != ".") {
-        alternatives_.emplace_back("**/" + whole);
-        outside_.emplace_back("**/" + whole);
+        add(alternatives_, "**/" + whole);
+        add(outside_, "**/" + whole);
     }
 }
 
@@ -123,16 +129,6 @@ bool path_pattern::matches(std::string_view path) const {
     if (path.starts_with('/')) return matches_among(outside_, path.substr(1));
     return matches_among(alternatives_, path) ||
            (!workspace_.empty() && matches_among(outside_, workspace_ + std::string(path)));
-}
-
-bool path_pattern::matches_among(std::span<const glob_pattern> patterns, std::string_view path) const {
-    while (!path.empty()) {
-        const auto matches_path = [&](const auto& one) { return one.matches(path); };
-        if (std::ranges::any_of(patterns, matches_path)) return true;
-        const auto slash = path.rfind('/');
-        path = path.substr(0, is_guard_ && slash != std::string_view::npos ? slash : 0);
-    }
-    return false;
 }
 
 std::string literal_path_pattern(std::string_view path) {

@@ -15,7 +15,8 @@ class command_pattern {
 public:
     explicit command_pattern(std::string_view pattern);
 
-    bool allows(const shell_syntax::command& one) const;
+    /// `line` is that of `one`.
+    bool allows(const shell_syntax::command& one, const shell_syntax::command_line& line) const;
     bool matches(const shell_syntax::command_line& line) const;
     /// Whether some value of the line's expansions might match, or the line does but for its options.
     bool may_match(const shell_syntax::command_line& line) const;
@@ -42,13 +43,11 @@ public:
     bool is_in_reach() const { return is_in_reach_; }
 
 private:
-    bool matches_among(std::span<const glob_pattern> patterns, std::string_view path) const;
-
     std::vector<glob_pattern> alternatives_;
     std::vector<glob_pattern> outside_;  ///< For absolute paths, without their first slash.
-    bool is_guard_;
+
     bool is_in_reach_ = true;
-    std::string workspace_;  ///< Set if the pattern starts above it.
+    std::string workspace_;  ///< Set if the pattern starts above the workspace.
 };
 
 /// Throws `invalid_configuration`, which lists the tools, if there is no such tool.

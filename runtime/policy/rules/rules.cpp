@@ -1,4 +1,6 @@
 #include "runtime/policy/rules/rule_patterns.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/rules.hpp>
@@ -6,7 +8,6 @@
 
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/replace.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <re2/re2.h>
@@ -68,7 +69,7 @@ struct parsed_rule {
 
 /// A guard in the syntax of some other tool would match nothing, and seem to hold.
 void refuse_other_syntax(const std::string& pattern, subject_kind kind) {
-    // Most are plain names, as the built-in ones are, and need no expression compiled at every start.
+    // Most patterns are plain names, as the built-in ones are, and need no expression compiled at every start.
     if (std::ranges::all_of(pattern, boost::is_alnum(std::locale::classic()) || boost::is_any_of("./_-"))) return;
     const auto refuse_if = [&](const char* form, const char* cause) {
         if (RE2::PartialMatch(pattern, form)) throw error(errc::invalid_configuration, cause);
@@ -86,15 +87,6 @@ void refuse_other_syntax(const std::string& pattern, subject_kind kind) {
     }
 }
 
-/// A server's tools are not known until it has started, so the name is only cleaned and shortened as theirs are.
-parsed_rule parse_mcp_rule(const rule& given, const std::string& text) {
-    if (text.find('(') != std::string::npos)
-        throw error(errc::invalid_configuration, "an MCP tool takes no pattern; give its name alone");
-    std::string name = text.size() > 64 ? text.substr(0, 55) + '*' : text;
-    RE2::GlobalReplace(&name, R"([^\w*-])", "_");
-    return {given, {name, effect::executes}};
-}
-
 /// Another agent's guard that is no pattern of ours is matched as text.
 void parse_command_pattern(parsed_rule& parsed) {
     try {
@@ -109,16 +101,18 @@ void parse_command_pattern(parsed_rule& parsed) {
 parsed_rule parse_rule(const rule& given, std::span<const tool> tools, const reachable_folders& reach) {
     const auto malformed = [](const char* cause) { return error(errc::invalid_configuration, cause); };
     if (given.text.size() > longest_rule) throw malformed("it is longer than 4096 bytes");
-    const std::string text =
-        boost::trim_copy(boost::replace_all_copy(given.text, "\u00a0", " "), std::locale::classic());
-    const auto open = text.find('(');
-    if (text.starts_with("mcp__")) return parse_mcp_rule(given, text);
-    const tool& named = tool_named(boost::trim_copy(text.substr(0, open), std::locale::classic()), tools);
+    const std::string written(text::strip(boost::replace_all_copy(given.text, "\u00a0", " ")));
+    const auto open = written.find('(');
+    if (written.starts_with(late_tool_prefix)) {
+        if (open != std::string::npos) throw malformed("an MCP tool takes no pattern; give its name alone");
+        return {given, {written, effect::executes}};
+    }
+    const tool& named = tool_named(text::strip(written.substr(0, open)), tools);
     parsed_rule parsed{given, traits_of(named)};
     if (open == std::string::npos) return parsed;
 
-    if (!text.ends_with(')')) throw malformed("it must end with the parenthesis that closes its pattern");
-    parsed.pattern = boost::trim_copy(text.substr(open + 1, text.size() - open - 2), std::locale::classic());
+    if (!written.ends_with(')')) throw malformed("it must end with the parenthesis that closes its pattern");
+    parsed.pattern = text::strip(written.substr(open + 1, written.size() - open - 2));
     if (parsed.pattern.empty()) throw malformed("the pattern is empty; the tool's name alone covers every call");
     const bool takes_path = parsed.tool.kind == subject_kind::path;
     const bool covers_all = !named.subject || (parsed.is_guard() && !takes_path);
@@ -164,7 +158,7 @@ std::vector<std::string> rules_for_parts(const std::string& tool_name, const she
     return rules;
 }
 
-/// One action before the rules. Its command is read at most once, and only if a rule needs that.
+/// Matches one action against rules. Its command is read at most once, and only if a rule needs that.
 class rule_match {
 public:
     rule_match(const action& attempt, tool_traits actor) : attempt_(attempt), actor_(std::move(actor)) {}
@@ -173,8 +167,9 @@ public:
     bool concerns(const parsed_rule& one) const {
         // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
         if (one.tool.name == actor_.name && one.tool.effect == attempt_.effect) return true;
-        if (one.tool.name.starts_with("mcp__"))
-            return matches_wildcards(one.tool.name, actor_.name) || actor_.name.starts_with(one.tool.name + "__");
+        if (may_name_late_tool(one.tool.name)) return covers_tool(one.tool.name, actor_.name);
+        // An action of no tool's, such as a command's read of a file, is judged as the tool that stands for its kind.
+        if (actor_.name.empty()) return one.tool.guards_others && one.tool.effect == attempt_.effect;
         if (!one.is_guard() || !one.tool.guards_others) return false;
         if (one.tool.kind == subject_kind::command) {
             return actor_.kind == subject_kind::command || actor_.kind == subject_kind::keystrokes;
@@ -185,15 +180,18 @@ public:
         return reveals && actor_.effect == effect::reads && one.given.permission == permission::deny;
     }
 
-    /// What this rule has to say, other than of a part of a command.
+    /// The ruling of one rule, if it matches. Allow rules for commands are left to `judge_parts`.
     std::optional<ruling> apply(const parsed_rule& one) {
         if (one.command) return one.is_guard() ? guard_command(one, *one.command) : std::nullopt;
+        if (one.path && one.is_guard() && actor_.name.empty() && attempt_.subject.empty()) {
+            return doubt_about(one, "it could be any file, and so could");
+        }
         const bool matches = one.path ? one.path->matches(attempt_.subject)
                                       : one.pattern.empty() || matches_wildcards(one.pattern, subject_line());
         return matches ? std::optional(ruling_of(one, "")) : std::nullopt;
     }
 
-    /// What the allow rules for commands make of this one.
+    /// Allows the command if each of its parts has one of these allow rules.
     std::optional<ruling> judge_parts(std::span<const parsed_rule* const> rules) {
         if (rules.empty() || script().commands.empty()) return std::nullopt;
         std::vector<std::string_view> given;
@@ -207,7 +205,8 @@ public:
         }
         shell_syntax::script refused;
         for (const auto& part : script().commands) {
-            const auto allows = [&](const parsed_rule* one) { return one->command->allows(part); };
+            const auto line = shell_syntax::line_of(part.words);
+            const auto allows = [&](const parsed_rule* one) { return one->command->allows(part, line); };
             if (std::ranges::none_of(rules, allows)) refused.commands.push_back(part);
         }
         if (refused.commands.empty()) return ruling{permission::allow, "each part is allowed by a rule", true};
@@ -234,10 +233,12 @@ private:
         if (!reach_->is_whole)
             return ruling_of(one, "the command is too long or too deeply nested to check, so it is ");
         if (std::ranges::none_of(lines, [&](const auto& line) { return pattern.may_match(line); })) return std::nullopt;
-        return ruling{
-            permission::ask,
-            "an expansion, piped input or another order of options could make it match the rule " + one.given.text,
-            true, one.given.permission == permission::deny};
+        return doubt_about(one, "an expansion, piped input or another order of options could make it");
+    }
+
+    static ruling doubt_about(const parsed_rule& one, std::string_view cause) {
+        return {permission::ask, fmt::format("{} match the rule {}", cause, one.given.text), true,
+                one.given.permission == permission::deny};
     }
 
     /// Typed text ends with Enter, which a pattern leaves out.
@@ -261,9 +262,7 @@ private:
     std::optional<shell_syntax::reach> reach_;
 };
 
-ruling judge_by_rules(std::span<const parsed_rule> rules, std::span<const tool_traits> tools, const action& attempt,
-                      bool with_foreign) {
-    rule_match match(attempt, traits_of(attempt, tools));
+ruling judge_by_rules(std::span<const parsed_rule> rules, rule_match& match, const action& attempt, bool with_foreign) {
     std::optional<ruling> strictest;
     std::vector<const parsed_rule*> allowed_parts;
     for (const parsed_rule& one : rules) {
@@ -295,16 +294,13 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
         }
     }
     return [parsed, known = traits_of(tools)](const action& attempt) {
-        ruling said = judge_by_rules(*parsed, known, attempt, true);
+        rule_match match(attempt, traits_of(attempt, known));
+        ruling said = judge_by_rules(*parsed, match, attempt, true);
         if (said.permission == permission::allow && attempt.effect == effect::executes) {
-            said.is_foreign = judge_by_rules(*parsed, known, attempt, false).permission != permission::allow;
+            said.is_foreign = judge_by_rules(*parsed, match, attempt, false).permission != permission::allow;
         }
         return said;
     };
-}
-
-std::string shell_word(std::string_view text) {
-    return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
 }
 
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {

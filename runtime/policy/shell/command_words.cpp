@@ -1,8 +1,8 @@
 #include "runtime/policy/shell/shell_reach.hpp"
-#include "runtime/policy/shell/shell_syntax.hpp"
 
 #include <whilst/rules.hpp>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 
 namespace whilst {
@@ -10,19 +10,23 @@ namespace {
 
 constexpr int deepest_quoting = 4;
 
-void collect_words(std::string_view source, int depth, std::set<std::string>& found) {
+/// Past this cost, as in `script::cost`, words are no longer searched for words within them.
+constexpr std::size_t highest_search_cost = std::size_t{1} << 20U;
+
+void collect_words(std::string_view source, int depth, std::size_t& cost, std::set<std::string>& found) {
+    const auto read = shell_syntax::read_script(source);
+    if (depth > 0) cost += read.cost;
     // Any word may be a script for another shell, or hold a value after `=`.
     const auto add = [&](const std::string& text) {
         if (text.empty() || !found.insert(text).second || depth == deepest_quoting) return;
-        collect_words(text, depth + 1, found);
+        if (cost < highest_search_cost) collect_words(text, depth + 1, cost, found);
         if (const auto sign = text.find('='); sign < text.size() - 1) found.insert(text.substr(sign + 1));
     };
-    const auto read = shell_syntax::read_script(source);
     for (const auto& one : read.commands) {
         for (const auto& next : one.words) add(next.text);
         add(one.input);
     }
-    for (const auto& text : read.other_words) add(text);
+    for (const auto& next : read.other_words) add(next.text);
 }
 
 }  // namespace
@@ -49,9 +53,14 @@ std::vector<std::vector<std::string>> literal_commands_in(std::string_view comma
     return commands;
 }
 
+std::string shell_word(std::string_view text) {
+    return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
+}
+
 std::set<std::string> words_in_command(std::string_view command) {
     std::set<std::string> found;
-    collect_words(command, 0, found);
+    std::size_t cost = 0;
+    collect_words(command, 0, cost, found);
     return found;
 }
 

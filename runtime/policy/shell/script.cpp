@@ -2,6 +2,8 @@
 
 #include "runtime/policy/shell/shell_syntax.hpp"
 
+#include <whilst/rules.hpp>
+
 #include <algorithm>
 #include <cctype>
 
@@ -20,12 +22,6 @@ bool is_program_name(std::string_view word) {
     return !word.empty() && word.front() != '-' && !is_among(word, not_programs) && std::ranges::all_of(word, is_plain);
 }
 
-std::string single_quoted(std::string_view text) {
-    std::string quoted = "'";
-    for (const char c : text) quoted += c == '\'' ? std::string_view(R"('\'')") : std::string_view(&c, 1);
-    return quoted + "'";
-}
-
 }  // namespace
 
 std::string script_for(const std::string& command) {
@@ -37,7 +33,7 @@ std::string script_for(const std::string& command) {
     const std::string is_program = program.find('/') == std::string::npos
                                        ? "{ hash " + program + " && hash -t " + program + "; } &>/dev/null"
                                        : "[[ -f " + program + " && -x " + program + " ]]";
-    const std::string quoted = single_quoted(line);
+    const std::string quoted = shell_word(line);
     return "if " + is_program + "; then eval -- exec " + quoted + "; else eval -- " + quoted + "; fi";
 }
 

@@ -1,6 +1,10 @@
 #include "runtime/policy/shell/shell_reach.hpp"
 
+#include "runtime/policy/shell/braces.hpp"
 #include "store/base/paths.hpp"
+#include "store/base/strings.hpp"
+
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <utility>
@@ -8,30 +12,24 @@
 namespace whilst::shell_syntax {
 namespace {
 
-constexpr std::size_t most_bytes_examined = std::size_t{8} << 20U;
+/// In the units of `script::cost`. Each rule is then matched against all that this has paid for.
+constexpr std::size_t highest_total_cost = std::size_t{4} << 20U;
 constexpr std::string_view wrappers =
     " builtin bunx busybox chroot chrt command coproc doas env exec flock ionice nice nohup npx parallel pnpx setsid "
     "stdbuf strace sudo taskset time timeout unbuffer uvx watch xargs xvfb-run ";
-/// These wrap a command after a word such as `run`.
+/// Programs that wrap a command after a word such as `run`.
 constexpr std::string_view runners =
     " bun bundle conda hatch mamba micromamba mise npm pdm pipenv pipx pixi pnpm poetry python python3 rye uv yarn ";
 constexpr std::string_view shells = " ash bash dash flock ksh runuser script sh su zsh ";
 
-/// Expands one group such as `{a,b}`, which is all that spelling out a command takes.
-void add_alternatives(std::vector<word>& words, const std::string& text) {
-    const auto open = text.find('{');
-    const auto close = text.find('}', open);
-    constexpr std::size_t longest = 1024;
-    if (close == std::string::npos || text.find(',', open) > close || text.size() > longest) {
-        words.push_back({.text = text});
-        return;
-    }
-    for (std::size_t start = open + 1; start <= close;) {
-        const auto end = std::min(text.find(',', start), close);
-        auto choice = text.substr(0, open) + text.substr(start, end - start) + text.substr(close + 1);
-        if (!choice.empty()) words.push_back({.text = std::move(choice)});
-        start = end + 1;
-    }
+/// Turns `{1..99}` and `{a..z}` into wildcards that match at least the same names, since a sequence may be endless.
+std::string with_sequences_as_wildcards(std::string pattern) {
+    if (pattern.find("..") == std::string::npos) return pattern;
+    static const RE2 numbers(R"(\{[-+]?\d+\.\.[-+]?\d+(\.\.[-+]?\d+)?\})");
+    static const RE2 letters(R"(\{([a-zA-Z])\.\.([a-zA-Z])(\.\.[-+]?\d+)?\})");
+    RE2::GlobalReplace(&pattern, numbers, "{[0-9],[-0-9]*[0-9]}");
+    RE2::GlobalReplace(&pattern, letters, R"([\1-\2\2-\1])");
+    return pattern;
 }
 
 // A process substitution leaves no text.
@@ -47,43 +45,49 @@ word unknown_word() {
 class explorer {
 public:
     void visit_script(const script& whole, std::size_t depth) {
-        found.is_whole = found.is_whole && whole.is_whole;
+        found.is_whole = can_afford(whole.cost, depth) && whole.is_whole;
+        expand(whole.other_words);
         for (const command& one : whole.commands) {
             visit(one.words, one.input, depth);
-            if (!std::ranges::all_of(one.words, &word::is_literal)) visit(bare_words(one), one.input, depth);
+            const std::vector<word> bare = expand(one.words);
+            if (!std::ranges::all_of(one.words, &word::is_literal)) visit(bare, one.input, depth);
         }
     }
 
     reach found;
 
 private:
-    bool can_afford(std::size_t bytes, std::size_t depth) {
-        examined_ += bytes + sizeof(word);
-        if (examined_ > most_bytes_examined || depth > deepest_nesting) found.is_whole = false;
+    bool can_afford(std::size_t cost, std::size_t depth) {
+        cost_ += cost;
+        if (cost_ > highest_total_cost || depth > deepest_nesting) found.is_whole = false;
         return found.is_whole;
     }
 
-    std::vector<word> bare_words(const command& one) {
-        std::vector<word> words;
-        for (const word& next : one.words) {
-            const std::size_t before = words.size();
-            for (std::size_t start = 0; start < next.bare.size();) {
-                const auto end = std::min(next.bare.find('\0', start), next.bare.size());
-                auto piece = next.bare.substr(start, end - start);
-                if (next.has_braces && !piece.empty()) {
-                    add_alternatives(words, piece);
-                } else if (!piece.empty()) {
-                    words.push_back({.text = std::move(piece)});
+    /// Records the words' patterns, and gives the words that result if each expansion but `$IFS` is empty.
+    std::vector<word> expand(std::span<const word> words) {
+        std::vector<word> bare;
+        for (const word& next : words) {
+            for (const std::string& choice : next.has_braces ? choices_of(next.pattern) : std::vector{next.pattern}) {
+                for (std::string_view rest = choice; !rest.empty();) {
+                    const auto pattern = text::take_field(rest, '\0');
+                    found.patterns.emplace(pattern);
+                    if (auto text = bare_text(pattern); !text.empty()) bare.push_back({.text = std::move(text)});
                 }
-                start = end + 1;
-                if (!can_afford((words.size() - before) * next.bare.size(), 0)) return {};
             }
         }
-        return words;
+        return bare;
+    }
+
+    std::vector<std::string> choices_of(const std::string& pattern) {
+        const std::size_t each = 4 * (pattern.size() + token_cost);
+        if (!can_afford(each, 0)) return {};
+        auto choices = expand_braces(with_sequences_as_wildcards(pattern), (highest_total_cost - cost_) / each);
+        found.is_whole = choices && can_afford(choices->size() * each, 0);
+        return std::move(choices).value_or(std::vector<std::string>());
     }
 
     void visit_source(std::string_view source, std::size_t depth) {
-        if (!source.empty() && can_afford(source.size(), depth)) visit_script(read_script(source), depth);
+        if (!source.empty() && can_afford(0, depth)) visit_script(read_script(source), depth);
     }
 
     void visit(std::span<const word> words, std::string_view input, std::size_t depth) {
@@ -107,7 +111,7 @@ private:
 
     void record(std::span<const word> words, std::size_t folder_size, std::size_t depth) {
         command_line line = line_of(words);
-        if (!can_afford(line.text.size(), depth)) return;
+        if (!can_afford(line.text.size() + words.size() * token_cost, depth)) return;
         if (!words.front().is_literal()) line.known = 0;
         if (folder_size > 0) {
             const auto known = line.known == all_of_it ? all_of_it : line.known - std::min(line.known, folder_size);
@@ -136,9 +140,9 @@ private:
         }
     }
 
-    /// For a wrapper that adds arguments from its input.
+    /// Visits the command of a wrapper that adds arguments from its input.
     void visit_fed(std::string_view wrapper, std::span<const word> words, std::size_t depth) {
-        if (words.empty() || !can_afford(words.size() * sizeof(word), depth)) return;
+        if (words.empty() || !can_afford(words.size() * token_cost, depth)) return;
         std::vector<word> with_more(words.begin(), words.end());
         with_more.push_back(unknown_word());
         visit_wrapped(wrapper, with_more, {}, depth);
@@ -150,6 +154,7 @@ private:
             return !one.text.starts_with('-') || one.text.starts_with("--");
         };
         const bool reads_pipe = input.empty() && std::ranges::none_of(words, is_operand);
+        found.pipes_to_shell = found.pipes_to_shell || reads_pipe;
         if (reads_pipe) found.lines.push_back({unknown_word().text, 0});
         bool is_code = false;
         for (const word& next : words) {
@@ -166,7 +171,7 @@ private:
         for (const word& next : words) {
             if (!source.empty() || !next.text.starts_with('-')) source += next.text + ' ';
         }
-        visit_source(source, depth);
+        if (can_afford(source.size(), depth)) visit_source(source, depth);
     }
 
     void visit_find(std::span<const word> words, std::size_t depth) {
@@ -179,7 +184,7 @@ private:
         }
     }
 
-    std::size_t examined_ = 0;
+    std::size_t cost_ = 0;
 };
 
 }  // namespace

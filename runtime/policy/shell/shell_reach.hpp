@@ -2,6 +2,7 @@
 
 #include "runtime/policy/shell/shell_syntax.hpp"
 
+#include <set>
 #include <span>
 
 namespace whilst::shell_syntax {
@@ -16,6 +17,9 @@ command_line line_of(std::span<const word> words);
 
 struct reach {
     std::vector<command_line> lines;
+    /// Each word that a shell would look up, as in `word::pattern` but with its braces expanded.
+    std::set<std::string> patterns;
+    bool pipes_to_shell = false;  ///< So any quoted text may be a script.
     bool is_whole = true;
 };
 
@@ -23,7 +27,7 @@ struct reach {
 /// wrappers such as `env`, `xargs` and `bash -c`.
 reach reach_of(const script& whole);
 
-/// Whether this is a builtin that may run its arguments as code, or change what later commands mean.
+/// Whether the command is a builtin that may run its arguments as code, or change what later commands mean.
 bool evaluates_arguments(const command& one);
 
 }  // namespace whilst::shell_syntax

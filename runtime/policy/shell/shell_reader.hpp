@@ -37,7 +37,7 @@ private:
 
     word read_word();
     void read_word_part(word& into);
-    void read_single_quoted(word& into);
+
     void read_double_quoted(word& into, bool to_the_end);
     void read_escapes(word& into);
     void read_expansion(word& into, bool in_quotes);
@@ -46,15 +46,18 @@ private:
 
     bool take(std::string_view start);
     char take_byte();
+    /// Takes one byte, and those after it up to any of `stops`.
+    std::string_view take_run(std::string_view stops);
     bool at_any_of(std::string_view bytes) const;
     void obscure() { script_.is_plain = script_.is_simple_command = false; }
     void give_up();
+    /// Adds to the script's cost. Past the limit, gives up and returns false.
+    bool spend(std::size_t cost);
 
     std::string_view rest_;
     script& script_;
     std::size_t depth_;
     std::vector<here_document> pending_;
-    std::size_t unclosed_documents_ = 0;
 };
 
 }  // namespace whilst::shell_syntax

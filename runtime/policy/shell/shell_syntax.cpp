@@ -9,8 +9,8 @@ namespace whilst::shell_syntax {
 namespace {
 
 constexpr std::size_t longest_script = std::size_t{1} << 20U;
-// Each costs a search of all that follows.
-constexpr std::size_t most_unclosed_documents = 16;
+// Reading holds the loop, and this much takes a few milliseconds.
+constexpr std::size_t highest_cost = 2 * longest_script;
 
 bool is_number(std::string_view text) {
     return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
@@ -18,7 +18,7 @@ bool is_number(std::string_view text) {
 
 // Bash ends a script at NUL, and uses the other two as marks of its own.
 bool has_reserved_byte(std::string_view source) {
-    return source.find_first_of(std::string_view("\0\x01\x7f", 3)) != std::string_view::npos;
+    return std::ranges::any_of(source, [](char byte) { return byte == '\0' || byte == '\x01' || byte == '\x7f'; });
 }
 
 }  // namespace
@@ -28,9 +28,22 @@ bool is_among(std::string_view text, std::string_view names) {
     return names.find(' ' + std::string(text) + ' ') != std::string_view::npos;
 }
 
-bool is_assignment(std::string_view text) {
+std::string bare_text(std::string_view pattern) {
+    std::string bare;
+    for (std::size_t at = 0; at < pattern.size(); ++at) {
+        if (pattern[at] == '\\' && at + 1 < pattern.size()) ++at;
+        if (pattern[at] != expansion_mark) bare += pattern[at];
+    }
+    return bare;
+}
+
+std::size_t name_length(std::string_view text) {
     const auto in_name = [](unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_'; };
-    const auto after = text.substr(static_cast<std::size_t>(std::ranges::find_if_not(text, in_name) - text.begin()));
+    return static_cast<std::size_t>(std::ranges::find_if_not(text, in_name) - text.begin());
+}
+
+bool is_assignment(std::string_view text) {
+    const auto after = text.substr(name_length(text));
     if (after.size() == text.size()) return false;
     return after.starts_with('=') || after.starts_with("+=") ||
            (after.starts_with('[') && after.find('=') != std::string_view::npos);
@@ -42,7 +55,7 @@ bool is_leading_keyword(std::string_view text) {
 
 script read_script(std::string_view source) {
     if (source.size() > longest_script) return {.is_plain = false, .is_simple_command = false, .is_whole = false};
-    script result{.is_plain = !has_reserved_byte(source)};
+    script result{.is_plain = !has_reserved_byte(source), .cost = source.size()};
     result.is_simple_command = result.is_plain;
     reader(source, result, 0).read_list(false);
     // Each operator begins a command, if only an empty one.
@@ -63,6 +76,12 @@ char reader::take_byte() {
     return byte;
 }
 
+std::string_view reader::take_run(std::string_view stops) {
+    const auto run = rest_.substr(0, rest_.find_first_of(stops, 1));
+    rest_.remove_prefix(run.size());
+    return run;
+}
+
 bool reader::at_any_of(std::string_view bytes) const {
     return !rest_.empty() && bytes.find(rest_.front()) != std::string_view::npos;
 }
@@ -71,6 +90,11 @@ void reader::give_up() {
     obscure();
     script_.is_whole = false;
     rest_ = rest_.substr(rest_.size());
+}
+
+bool reader::spend(std::size_t cost) {
+    if ((script_.cost += cost) > highest_cost) give_up();
+    return script_.cost <= highest_cost;
 }
 
 void reader::skip_blanks() {
@@ -89,7 +113,7 @@ void reader::read_list(bool is_substitution) {
     list_state list;
     if (is_substitution && at_any_of("(")) list.arithmetic_at = 0;
     begin_command(list);
-    for (skip_blanks(); !rest_.empty(); skip_blanks()) {
+    for (skip_blanks(); !rest_.empty() && spend(token_cost); skip_blanks()) {
         if (take("(")) {
             open_parenthesis(list);
         } else if (take(")")) {
@@ -146,7 +170,7 @@ bool reader::read_redirection(const list_state& list) {
     word target = read_word();
     const bool is_harmless = target.text == "/dev/null" || (copies && is_number(target.text));
     if (sign.starts_with("<<") || !is_harmless) script_.is_plain = false;
-    script_.other_words.push_back(target.text);
+    script_.other_words.push_back(target);
     if (sign == "<<<") {
         script_.commands[list.command].input += target.text + '\n';
     } else if (sign.starts_with("<<") && list.arithmetic_at == all_of_it) {
@@ -169,7 +193,7 @@ void reader::add_word(list_state& list, word next) {
         if (!next.is_quoted && next.text == "esac" && list.cases > 0) --list.cases;
         const bool is_prefix = is_leading_keyword(next.text) || is_assignment(next.text);
         if (is_prefix || !next.is_literal() || is_among(next.text, " case for select function coproc [[ ")) obscure();
-        if (is_assignment(next.text)) script_.other_words.push_back(next.text);
+        if (is_assignment(next.text)) script_.other_words.push_back(next);
         if (is_prefix) return;
     } else if (is_among(next.text, " { do ") && is_among(words.front().text, " for select function coproc ")) {
         begin_command(list);
@@ -178,11 +202,12 @@ void reader::add_word(list_state& list, word next) {
     words.push_back(std::move(next));
 }
 
-// One that is never closed may be no here-document at all, so its lines are left to be read as commands.
+// A `<<` whose delimiter never comes may be no here-document, so the lines after it are left to be read as commands.
 void reader::read_here_document(const here_document& pending) {
     for (std::size_t start = 0; start < rest_.size();) {
         const std::size_t end = std::min(rest_.find('\n', start), rest_.size());
         auto line = rest_.substr(start, end - start);
+        if (!spend(8 + line.size() / 4)) return;
         while (pending.strips_tabs && line.starts_with('\t')) line.remove_prefix(1);
         const auto& delimiter = pending.delimiter.text;
         // Inside a substitution, its closing parenthesis may share the line.
@@ -196,7 +221,6 @@ void reader::read_here_document(const here_document& pending) {
         }
         start = end + 1;
     }
-    if (++unclosed_documents_ > most_unclosed_documents) give_up();
 }
 
 }  // namespace whilst::shell_syntax

@@ -7,18 +7,19 @@
 namespace whilst::shell_syntax {
 namespace {
 
-void append_byte(word& into, char byte) {
-    into.text += byte;
-    into.bare += byte;
+constexpr std::size_t part_cost = 16;
+
+void append_quoted(word& into, std::string_view bytes) {
+    into.is_quoted = true;
+    into.text += bytes;
+    for (const char byte : bytes) {
+        if (std::ispunct(static_cast<unsigned char>(byte)) != 0 && byte != '/' && byte != '.') into.pattern += '\\';
+        into.pattern += byte;
+    }
 }
 
 void mark_unknown(word& into) {
     into.known = std::min(into.known, into.text.size());
-}
-
-std::size_t name_length(std::string_view text) {
-    const auto in_name = [](unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_'; };
-    return static_cast<std::size_t>(std::ranges::find_if_not(text, in_name) - text.begin());
 }
 
 /// Takes what follows a backslash in `$'...'`. Only ASCII comes out right, and names of programs need no more.
@@ -43,7 +44,7 @@ char take_escape(std::string_view& rest) {
 
 word reader::read_word() {
     word result;
-    while (!rest_.empty()) {
+    while (!rest_.empty() && spend(part_cost)) {
         if (take("<(") || take(">(")) {
             obscure();
             read_list(true);
@@ -54,46 +55,44 @@ word reader::read_word() {
             read_word_part(result);
         }
     }
-    if (is_among(result.text, " [ [[ { {} ") && result.text == result.bare) result.known = all_of_it;
+    if (is_among(result.text, " [ [[ { {} ") && result.text == bare_text(result.pattern)) result.known = all_of_it;
     return result;
 }
 
 void reader::read_word_part(word& into) {
     if (take("\\\n")) return;
     if (take("'")) {
-        read_single_quoted(into);
+        append_quoted(into, rest_.empty() || at_any_of("'") ? "" : take_run("'"));
+        if (!take("'")) obscure();
     } else if (take("\"")) {
         read_double_quoted(into, false);
     } else if (at_any_of("$`")) {
         read_expansion(into, false);
     } else if (take("\\")) {
-        into.is_quoted = true;
         if (rest_.empty()) obscure();
-        if (!rest_.empty()) append_byte(into, take_byte());
+        append_quoted(into, rest_.substr(0, 1));
+        take(rest_.substr(0, 1));
     } else {
         if (at_any_of("*?[{")) mark_unknown(into);
         if (at_any_of("{")) into.has_braces = true;
-        append_byte(into, take_byte());
+        const auto run = take_run(" \t\n;&|<>()'\"$`\\*?[{}");
+        into.text += run;
+        into.pattern += run;
     }
-}
-
-void reader::read_single_quoted(word& into) {
-    into.is_quoted = true;
-    while (!rest_.empty() && rest_.front() != '\'') append_byte(into, take_byte());
-    if (!take("'")) obscure();
 }
 
 void reader::read_double_quoted(word& into, bool to_the_end) {
     into.is_quoted = true;
-    while (!rest_.empty()) {
+    while (!rest_.empty() && spend(part_cost)) {
         if (!to_the_end && take("\"")) return;
         if (take("\\\n")) continue;
         if (at_any_of("$`")) {
             read_expansion(into, true);
-        } else if (take("\\")) {
-            append_byte(into, at_any_of("$`\"\\") ? take_byte() : '\\');
         } else {
-            append_byte(into, take_byte());
+            // Between double quotes, a backslash escapes only the special characters.
+            if (rest_.size() > 1 && rest_[0] == '\\' && std::string_view("$`\"\\").find(rest_[1]) != all_of_it)
+                take_byte();
+            append_quoted(into, take_run("$`\"\\"));
         }
     }
     obscure();
@@ -102,9 +101,9 @@ void reader::read_double_quoted(word& into, bool to_the_end) {
 void reader::read_escapes(word& into) {
     obscure();
     into.is_quoted = true;
-    while (!rest_.empty() && !take("'")) {
+    while (!rest_.empty() && !take("'") && spend(part_cost)) {
         const char byte = take_byte();
-        append_byte(into, byte == '\\' && !rest_.empty() ? take_escape(rest_) : byte);
+        append_quoted(into, std::string(1, byte == '\\' && !rest_.empty() ? take_escape(rest_) : byte));
     }
 }
 
@@ -132,16 +131,17 @@ void reader::read_expansion(word& into, bool in_quotes) {
     } else if (const std::size_t length = name_length(rest_); length > 0) {
         rest_.remove_prefix(length);
     } else {
-        append_byte(into, '$');
+        into.text += '$';
+        into.pattern += '$';
         return;
     }
     const auto written = start.substr(0, start.size() - rest_.size());
     mark_unknown(into);
-    into.text += written;
-    if (written == "$IFS" || written == "${IFS}") into.bare += '\0';
+    if (spend(written.size() / 4)) into.text += written;
+    into.pattern += written == "$IFS" || written == "${IFS}" ? '\0' : expansion_mark;
 }
 
-// Anything but a name could assign, or evaluate a subscript.
+// In `${...}`, anything but a name could assign, or evaluate a subscript.
 void reader::read_parameter(bool in_quotes) {
     const std::size_t length = name_length(rest_);
     rest_.remove_prefix(length);
@@ -149,7 +149,7 @@ void reader::read_parameter(bool in_quotes) {
     obscure();
     if (++depth_ > deepest_nesting) give_up();
     word ignored;
-    while (!rest_.empty() && !take("}")) {
+    while (!rest_.empty() && !take("}") && spend(part_cost)) {
         if (in_quotes && take("'")) continue;
         if (at_any_of("$`")) {
             read_expansion(ignored, in_quotes);
@@ -169,7 +169,7 @@ void reader::read_backquoted(bool in_quotes) {
         const char byte = take_byte();
         inside += byte == '\\' && at_any_of(in_quotes ? "$`\\\"" : "$`\\") ? take_byte() : byte;
     }
-    reader(inside, script_, depth_).read_list(false);
+    if (spend(inside.size())) reader(inside, script_, depth_).read_list(false);
 }
 
 }  // namespace whilst::shell_syntax

@@ -122,6 +122,16 @@ TEST_CASE_FIXTURE(file_fixture, "grep searches all of a long line, and shows the
     CHECK(std::ranges::count(grep("a"), '\n') == 1);
 }
 
+TEST_CASE_FIXTURE(file_fixture, "grep finds a long match in a long line, or says what it may have missed") {
+    work.write("a", std::string(60'000, 'x') + 'A' + std::string(900'000, 'y') + "B\n");
+    CHECK(grep("Ay+B").starts_with("a:1:"));
+    work.write("a", "\nA" + std::string(3'000'000, 'y') + "Bz\nz\n");
+    CHECK(contains(grep("Ay+B"), "may be missed in a line longer than 1 MiB, such as line 2 of a."));
+    CHECK(contains(grep("Ay+B", "a"), "may be missed"));
+    CHECK(grep("Bz$") == "a:2:[...]" + std::string(100, 'y') + "Bz\n");
+    CHECK(contains(grep("^z"), "a:3:z\n"));
+}
+
 TEST_CASE_FIXTURE(file_fixture, "grep can neither show nor test for part of a secret") {
     work.write("a", "key" + std::string(387, ' ') + secret + " and more");
     CHECK(contains(grep("key"), "[masked]"));

@@ -1,5 +1,7 @@
 #include "runtime/policy/shell/script.hpp"
 
+#include "runtime/policy/shell/shell_reach.hpp"
+
 #include <whilst/rules.hpp>
 
 #include <doctest/doctest.h>
@@ -41,6 +43,19 @@ TEST_CASE("the words of a command take in each place where it can name a file") 
     }
     CHECK(words_in_command("sh \"$DIR\"/'a b'").contains("$DIR/a b"));
     CHECK(words_in_command("a # b") == std::set<std::string>{"a"});
+}
+
+TEST_CASE("reading stops at a limit of work, which a long here-document or string does not reach") {
+    const auto is_whole = [](std::string source, std::string_view piece, std::size_t count, std::string_view end) {
+        while (count-- > 0) source += piece;
+        return shell_syntax::reach_of(shell_syntax::read_script(source.append(end))).is_whole;
+    };
+    CHECK(is_whole("a", " b", 5000, ""));
+    CHECK(is_whole("a '", "b ", 500'000, "'"));
+    CHECK(is_whole("a <<E\n", "one line of an ordinary file\n", 30'000, "E"));
+    CHECK(!is_whole("a", ";b", 50'000, ""));
+    CHECK(!is_whole("a ", "$b", 400'000, ""));
+    CHECK(!is_whole("a <<E\n", "\n", 900'000, "E"));
 }
 
 }  // namespace

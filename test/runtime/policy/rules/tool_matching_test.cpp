@@ -1,0 +1,25 @@
+#include "runtime/policy/rules/tool_matching.hpp"
+
+#include <doctest/doctest.h>
+
+namespace whilst::test {
+namespace {
+
+TEST_CASE("a late tool is covered by its name, its server, wildcards or an expression") {
+    for (const char* entry : {"mcp__git_hub__list", "mcp__git.hub", "mcp__*", "/hub__l/"}) {
+        CAPTURE(entry);
+        CHECK(may_name_late_tool(entry));
+        CHECK(covers_tool(entry, "mcp__git_hub__list"));
+        CHECK(!covers_tool(entry, "hub__list"));
+    }
+    for (const char* entry : {"mcp__git", "mcp", "*"}) CHECK(!covers_tool(entry, "mcp__git_hub__list"));
+    CHECK(!may_name_late_tool("shell"));
+}
+
+TEST_CASE("a matcher that gives a long name in full covers the shortened tool") {
+    const std::string name = "mcp__server__" + std::string(60, 'x');
+    CHECK(covers_tool(tool_matcher("shell|" + name).late_entries().at(0), name.substr(0, 55) + "_0123abcd"));
+}
+
+}  // namespace
+}  // namespace whilst::test
