@@ -1,6 +1,5 @@
 #include "runtime/git/config.hpp"
 
-#include "runtime/git/git_file.hpp"
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 

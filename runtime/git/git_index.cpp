@@ -1,7 +1,6 @@
 #include "runtime/git/git_index.hpp"
 
 #include "runtime/git/config.hpp"
-#include "runtime/git/git_file.hpp"
 
 #include <whilst/error.hpp>
 
@@ -61,13 +60,14 @@ private:
 }  // namespace
 
 awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size_t hash_size, pacer& pace) {
-    git_file file(std::move(name));
-    if (file.size() == 0) co_return "";
-    if (file.size() > largest_index) throw error(errc::file_error, "git's index is over 256 MiB");
+    const auto file = open_file(name);
+    if (!file) co_return "";
+    const std::uint64_t size = file->size();
+    if (size > largest_index) throw error(errc::file_error, "git's index is over 256 MiB");
     std::string bytes;
-    bytes.reserve(file.size());
-    for (std::size_t offset = 0; offset < file.size(); offset += index_chunk) {
-        bytes += file.read(index_chunk);
+    bytes.reserve(size);
+    for (std::size_t offset = 0; offset < size; offset += index_chunk) {
+        bytes += file->read(offset, index_chunk);
         if (pace.due()) co_await pace.rest();
     }
 

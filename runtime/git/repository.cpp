@@ -1,13 +1,21 @@
 #include "runtime/git/repository.hpp"
 
-#include "runtime/git/git_file.hpp"
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
+
+#include <whilst/error.hpp>
 
 namespace whilst::git {
 namespace {
 
 using std::filesystem::path;
+
+constexpr std::size_t largest_text = std::size_t{1} << 20U;
+
+std::string start_of(const std::unique_ptr<store::file>& file) {
+    if (!file) return {};
+    return std::string(text::without_utf8_mark(file->read(0, std::min<std::uint64_t>(file->size(), largest_text))));
+}
 
 /// The path that a file holds after `prefix`, from the file's own folder. Empty if it holds none.
 path path_in_file(const path& file, std::string_view prefix = {}) {
@@ -53,6 +61,26 @@ std::string branch_of(const repository& found) {
     constexpr std::string_view prefix = "ref: refs/heads/";
     const std::string head = text::one_line(read_file(found.own_folder / "HEAD"));
     return head.starts_with(prefix) ? head.substr(prefix.size()) : "";
+}
+
+std::unique_ptr<store::file> open_file(const path& name) {
+    std::error_code missing;
+    if (!is_regular_file(name, missing)) return nullptr;
+    return store::native_file_system()->open(canonical(name, missing), store::open_mode::read);
+}
+
+std::string read_file(const path& name) {
+    const auto file = open_file(name);
+    if (file && file->size() > largest_text) throw error(errc::file_error, name.native() + " is over 1 MiB");
+    return start_of(file);
+}
+
+std::string read_start_if_able(const path& name) {
+    try {
+        return start_of(open_file(name));
+    } catch (const error&) {
+        return {};
+    }
 }
 
 }  // namespace whilst::git

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/base/file_system.hpp"
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -23,5 +25,12 @@ std::optional<repository> verified_repository_around(const std::filesystem::path
 
 /// Empty if `HEAD` is detached. Throws if it cannot be read.
 std::string branch_of(const repository& found);
+
+/// Follows links. Null unless there is a regular file. Throws if it cannot be opened.
+std::unique_ptr<store::file> open_file(const std::filesystem::path& name);
+/// A whole text file, without a UTF-8 mark. Empty if it is missing. Throws if it cannot be read, or is over 1 MiB.
+std::string read_file(const std::filesystem::path& name);
+/// The same, but a larger file is cut, and an unreadable one is empty.
+std::string read_start_if_able(const std::filesystem::path& name);
 
 }  // namespace whilst::git

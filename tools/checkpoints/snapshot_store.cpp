@@ -1,7 +1,6 @@
 #include "tools/checkpoints/snapshot_store.hpp"
 
 #include "runtime/git/config.hpp"
-#include "runtime/git/git_file.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "tools/locking.hpp"

@@ -3,8 +3,6 @@
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 
-#include <algorithm>
-
 namespace whilst::tools::files {
 namespace {
 

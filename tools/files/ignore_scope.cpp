@@ -1,7 +1,6 @@
 #include "tools/files/ignore_scope.hpp"
 
 #include "runtime/git/config.hpp"
-#include "runtime/git/git_file.hpp"
 #include "store/base/strings.hpp"
 
 namespace whilst::tools::files {

@@ -7,7 +7,6 @@
 #include <climits>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <deque>
 
 namespace whilst::tools::files {

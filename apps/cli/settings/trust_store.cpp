@@ -2,6 +2,7 @@
 
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
@@ -30,19 +31,13 @@ std::string sha256_of(std::string_view bytes) {
     return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-bool holds_digest(const json::object& stored, const char* part, const std::string& name, const std::string& digest) {
-    const auto* listed = stored.if_contains(part);
-    const auto* found = listed != nullptr && listed->is_object() ? listed->get_object().if_contains(name) : nullptr;
-    return found != nullptr && *found == json::value(digest);
-}
-
 }  // namespace
 
-json::object trust_store::load() const {
+json::value trust_store::load() const {
     const auto name = place_.state_folder() / trust_name;
     try {
         const auto text = store::read_file(*place_.files, name, largest_trusted);
-        if (!text) return {};
+        if (!text) return nullptr;
         json::object stored = store::parse_object(*text);
         store::check_format(stored, trust_format);
         return stored;
@@ -61,8 +56,9 @@ std::string trust_store::digest_of_script(const std::string& name) const {
 }
 
 bool trust_store::trusts(const settings_file& file, const std::function<std::set<std::string>()>& scripts) const {
-    const json::object stored = load();
-    if (!stored.empty()) return holds_digest(stored, "settings", file.name_in_workspace, sha256_of(file.text));
+    const json::value stored = load();
+    if (!stored.is_null())
+        return string_of(field(field(stored, "settings"), file.name_in_workspace)) == sha256_of(file.text);
     const auto first = store::read_file(*place_.files, place_.state_folder() / first_trust_name, largest_trusted);
     if (file.name_in_workspace != "whilst.json" || first != sha256_of(file.text) + '\n') return false;
     replace({&file, 1}, scripts());
@@ -70,9 +66,9 @@ bool trust_store::trusts(const settings_file& file, const std::function<std::set
 }
 
 std::string trust_store::changed_among(const std::set<std::string>& scripts) const {
-    const json::object stored = scripts.empty() ? json::object() : load();
+    const json::value stored = scripts.empty() ? json::value() : load();
     for (const std::string& name : scripts) {
-        if (!holds_digest(stored, "scripts", name, digest_of_script(name))) return name;
+        if (string_of(field(field(stored, "scripts"), name)) != digest_of_script(name)) return name;
     }
     return {};
 }

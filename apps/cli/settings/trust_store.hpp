@@ -25,7 +25,8 @@ public:
     void replace(std::span<const settings_file> files, const std::set<std::string>& scripts) const;
 
 private:
-    boost::json::object load() const;
+    /// Null if nothing has been trusted.
+    boost::json::value load() const;
     std::string digest_of_script(const std::string& name) const;
 
     storage place_;

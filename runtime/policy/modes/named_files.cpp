@@ -42,7 +42,7 @@ public:
     bool is_spent() const { return spent_ > budget; }
 
 private:
-    static constexpr std::size_t budget = 50'000;
+    static constexpr std::size_t budget = 40'000;
     static constexpr std::size_t longest_wild_name = 512;
 
     std::set<std::string> step(const std::set<std::string>& folders, std::string_view part) {

@@ -1,7 +1,5 @@
 #include "runtime/policy/shell/braces.hpp"
 
-#include <algorithm>
-
 namespace whilst {
 namespace {
 
@@ -9,7 +7,8 @@ namespace {
 std::vector<std::size_t> first_group(std::string_view pattern) {
     std::vector<std::size_t> open;
     std::vector<std::size_t> first;
-    for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
+    // In bash, a leading `{}` opens no group.
+    for (std::size_t at = pattern.starts_with("{}") ? 2 : 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
         if (pattern[at] == '{' || (pattern[at] == ',' && !open.empty())) open.push_back(at);
         // In bash, the outermost brace stays open until it has a comma.
         if (pattern[at] != '}' || open.size() < 2) continue;

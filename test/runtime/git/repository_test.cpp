@@ -1,5 +1,4 @@
 #include "runtime/git/config.hpp"
-#include "runtime/git/git_file.hpp"
 #include "test/support/scratch.hpp"
 
 #include <whilst/error.hpp>

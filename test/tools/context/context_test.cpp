@@ -77,6 +77,13 @@ TEST_CASE_FIXTURE(prompt_rig, "skills work as people save them") {
     CHECK(notices->lines == "");
 }
 
+TEST_CASE_FIXTURE(prompt_rig, "a skill is not denied in silence when its folder was too large to search") {
+    for (int i = 0; i <= 5000; ++i) workspace.write("skills/" + std::to_string(i));
+    model->call({call("load", "load_skill", {{"name", "any"}})});
+    prompt();
+    CHECK(contains(result("load"), "there is no skill any; skipped all but 5000 entries of"));
+}
+
 TEST_CASE_FIXTURE(prompt_rig, "broken skills are named and skipped") {
     std::string bomb = "---\na0: &a0 [x, x]\n";
     for (int i = 1; i < 60; ++i) bomb += fmt::format("a{0}: &a{0} [*a{1}, *a{1}]\n", i, i - 1);
