@@ -1,20 +1,20 @@
 #include "runtime/jobs/job_scope.hpp"
 
 #include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/predicate.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
+
+#include <strings.h>
 
 namespace whilst {
 
 std::string checked_job_reference(std::string_view reference) {
-    std::string key = boost::trim_copy(std::string(reference), std::locale::classic());
+    std::string key(text::strip(reference));
     if (is_job_name(key)) return key;
-    boost::to_lower(key, std::locale::classic());
+    key = text::lower_case(key);
     if (const auto number = store::parse_handle(key)) return store::format_handle(*number);
     if (store::is_uuid(key)) return key;
     throw error(errc::invalid_arguments,
@@ -23,7 +23,7 @@ std::string checked_job_reference(std::string_view reference) {
 }
 
 bool is_same_in_any_case(std::string_view name, std::string_view other) {
-    return name.size() == other.size() && boost::iequals(name, other, std::locale::classic());
+    return name.size() == other.size() && ::strncasecmp(name.data(), other.data(), name.size()) == 0;
 }
 
 std::string job_scope::resolve(std::string_view reference) const {

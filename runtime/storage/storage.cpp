@@ -1,4 +1,5 @@
 #include "runtime/storage/working_folder.hpp"
+#include "store/base/paths.hpp"
 #include "store/records/job_store.hpp"
 #include "store/state/state_folder.hpp"
 
@@ -8,18 +9,12 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 namespace whilst {
 namespace {
 
 std::filesystem::path default_state_home() {
-    const auto absolute_setting = [](const char* name) {
-        const char* value = std::getenv(name);
-        return std::filesystem::path(value != nullptr && value[0] == '/' ? value : "");
-    };
-    if (const auto state = absolute_setting("XDG_STATE_HOME"); !state.empty()) return state / "whilst";
-    if (const auto home = absolute_setting("HOME"); !home.empty()) return home / ".local/state/whilst";
+    if (const auto state = path_in_variable("XDG_STATE_HOME"); !state.empty()) return state / "whilst";
+    if (const auto home = path_in_variable("HOME"); !home.empty()) return home / ".local/state/whilst";
     throw error(errc::invalid_configuration, "there is nowhere to keep state: set HOME or XDG_STATE_HOME");
 }
 

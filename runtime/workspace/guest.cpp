@@ -1,6 +1,7 @@
 #include "runtime/workspace/guest.hpp"
 
 #include "runtime/storage/working_folder.hpp"
+#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -61,6 +62,8 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
     if (is_root()) refuse_workspace_members(options_, shared().options);
     options_ = with_workspace_members(std::move(options_), shared().options);
     options_.storage = supervisor_.storage();
+    if (const auto& top = shared().jobs.storage().workspace; options_.storage.workspace != top)
+        folder_from_root_ = relative_if_inside(options_.storage.workspace, top);
     permissions_ = is_root() ? std::make_shared<authoriser>(home_.get_executor(), shared().options, options_.approver)
                              : parent->permissions_;
     jobs_state_->listener = {std::bind_front(&guest::on_job_start, this), std::bind_front(&guest::end_job, this),
@@ -93,6 +96,27 @@ void guest::end_job(const job_record& job) {
     if (job.spec.bash.is_confined) check_protected_paths();
     count_log(job.end.value());
     on_job_end(job);
+}
+
+ruling guest::rule_on(action attempt) const {
+    if (attempt.tool_name.empty()) {
+        // A command names this file. A host's policy may go by names, so it is asked as if for the tool that reads
+        // files.
+        const auto reads_files = [](const tool& one) { return one.effect == effect::reads && one.guards_others; };
+        const auto reader = std::ranges::find_if(options_.tools, reads_files);
+        if (reader != options_.tools.end()) attempt.tool_name = reader->spec.name;
+    }
+    ruling ruled = options_.policy(attempt);
+    const bool is_file_effect = attempt.effect == effect::reads || attempt.effect == effect::writes;
+    const bool has_path = attempt.subject_kind == subject_kind::path ||
+                          (attempt.subject_kind == subject_kind::by_effect && is_file_effect);
+    if (!has_path || folder_from_root_.empty()) return ruled;
+    const auto& top = shared().options.storage.workspace;
+    attempt.subject = relative_if_inside((top / folder_from_root_ / attempt.subject).lexically_normal(), top);
+    const ruling guard = options_.policy(attempt);
+    const bool is_guard =
+        guard.permission == permission::deny || (guard.by_rule && guard.permission == permission::ask);
+    return is_guard && guard.permission >= ruled.permission ? guard : ruled;
 }
 
 bool guest::has_hooks(hook_event event, const std::string& tool_name) const {

@@ -1,6 +1,7 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 #include "store/records/job_json.hpp"
 #include "store/upgrade/old_entries.hpp"
 
@@ -104,8 +105,7 @@ std::string_view to_string(canceller who) {
 
 bool is_job_name(std::string_view text) {
     constexpr std::size_t longest = 64;
-    std::string lower;
-    for (const char c : text) lower += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    const std::string lower = text::lower_case(text);
     const bool is_like_handle =
         lower.starts_with("bg_") && lower.find_first_not_of("0123456789", 3) == std::string::npos;
     return !text.empty() && text.size() <= longest && !is_like_handle && !store::is_uuid(lower) &&

@@ -2,7 +2,6 @@
 
 #include "runtime/policy/approvals.hpp"
 #include "store/base/ids.hpp"
-#include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
 
@@ -35,24 +34,6 @@ std::vector<std::string> grants_for(const approval_request& request, approval::s
 
 authoriser::authoriser(const asio::any_io_executor& executor, const workspace_options& shared, approver ask)
     : shared_(shared), ask_(std::move(ask)), one_question_(executor, 1) {}
-
-policy authoriser::rules_from(const std::filesystem::path& folder, const std::filesystem::path& root) const {
-    const policy& rules = shared_.policy;
-    if (folder == root) return std::cref(rules);
-    return [&rules, folder, root](const action& attempt) {
-        ruling ruled = rules(attempt);
-        const bool has_path = attempt.subject_kind == subject_kind::path ||
-                              (attempt.subject_kind == subject_kind::by_effect &&
-                               (attempt.effect == effect::reads || attempt.effect == effect::writes));
-        if (!has_path) return ruled;
-        action from_root = attempt;
-        from_root.subject = relative_if_inside((folder / attempt.subject).lexically_normal(), root);
-        const ruling guard = rules(from_root);
-        const bool is_guard =
-            guard.permission == permission::deny || (guard.by_rule && guard.permission == permission::ask);
-        return is_guard && guard.permission >= ruled.permission ? guard : ruled;
-    };
-}
 
 std::string authoriser::unexplained_obstacle() {
     const confinement& modes = *shared_.confinement;

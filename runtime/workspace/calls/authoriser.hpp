@@ -14,10 +14,6 @@ public:
     /// `shared` must outlive it.
     authoriser(const asio::any_io_executor& executor, const workspace_options& shared, approver ask);
 
-    /// The workspace's policy, for a guest whose paths start at `folder`. A rule holds for a path as it is from there,
-    /// and a guard also for the path as it is from the workspace.
-    policy rules_from(const std::filesystem::path& folder, const std::filesystem::path& root) const;
-
     struct setting {
         policy rules;
         std::filesystem::path folder;

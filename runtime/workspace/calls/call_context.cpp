@@ -46,7 +46,7 @@ tool_result placeholder_for(const job_record& job, const supervisor& jobs, const
 }
 
 bool call_context::may_read(std::string_view path) const {
-    return rules_({tool_.spec.name, effect::reads, std::string(path)}).permission == permission::allow;
+    return guest_.rule_on({tool_.spec.name, effect::reads, std::string(path)}).permission == permission::allow;
 }
 
 void call_context::tell(std::string key, std::string text) {

@@ -16,8 +16,7 @@ public:
           call_(call),
           has_dependents_(has_dependents),
           filter_(std::move(filter)),
-          storage_(by.jobs().storage()),
-          rules_(by.permissions().rules_from(storage_.workspace, by.shared().jobs.storage().workspace)) {}
+          storage_(by.jobs().storage()) {}
 
     const std::string& conversation_id() const override { return guest_.root().past().id(); }
     const whilst::storage& storage() const override { return storage_; }
@@ -47,7 +46,6 @@ public:
     awaitable<std::string> filter_line(std::string line) override { return filter_(std::move(line)); }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
 
-    const policy& rules() const { return rules_; }
     /// For the job that the call may become.
     void set_arguments(json::object arguments) { arguments_ = std::move(arguments); }
     void confine(confined how) { confined_ = how; }
@@ -66,7 +64,6 @@ private:
     bool has_dependents_;
     line_filter filter_;
     const whilst::storage& storage_;
-    policy rules_;
     json::object arguments_;
     bool has_submitted_ = false;
     bool promoted_ = false;

@@ -84,6 +84,17 @@ TEST_CASE_FIXTURE(shared_workspace, "a guest works in its own folder, where the 
     CHECK(error_from([&] { add("missing"); }).code() == "invalid_configuration");
 }
 
+TEST_CASE_FIXTURE(process_rig, "a policy that goes by a tool's name also judges the files that a command names") {
+    options.confinement = std::make_shared<confinement>(options.storage, confinement_options{});
+    options.policy = [](const action& one) {
+        return ruling{one.tool_name == "read_file" && one.subject == "secret" ? permission::deny : permission::allow};
+    };
+    workspace.write("secret", "hidden");
+    model->call({shell_call("c", "cat secret")});
+    play();
+    CHECK(failed_with("c", "permission_denied"));
+}
+
 TEST_CASE_FIXTURE(shared_workspace, "a guard that only a guest was given is refused, and not passed over") {
     add();
     SUBCASE("a policy") {
