@@ -1,4 +1,5 @@
 #include "runtime/agent/agent_loop.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
@@ -11,7 +12,7 @@ void check_agent_options(const agent_options& options, std::span<const hook> hoo
     if (!options.model) throw error(errc::invalid_configuration, "an agent needs a model");
     for (const hook& one : hooks) {
         for (const auto& name : one.tools) {
-            if (name.starts_with("mcp__") || name.starts_with('/') ||
+            if (may_name_late_tool(name) ||
                 std::ranges::any_of(options.tools, [&](const tool& known) { return known.spec.name == name; }))
                 continue;
             throw error(errc::invalid_configuration, "a hook names an unknown tool, " + name);

@@ -37,6 +37,10 @@ public:
     /// The working folder's old path, if it has moved since the last call.
     std::optional<std::filesystem::path> follow_rename();
 
+    /// What the workspace's policy says of an action whose paths start at the working folder. A guard also holds for a
+    /// path as it is from the workspace's own folder.
+    ruling rule_on(action attempt) const;
+
     bool has_hooks(hook_event event, const std::string& tool_name = {}) const;
     /// Fills in who asks and where.
     awaitable<hook_output> run_hooks(hook_input input);
@@ -87,6 +91,7 @@ private:
     std::shared_ptr<supervisor_state> jobs_state_;
     supervisor supervisor_;
     std::shared_ptr<authoriser> permissions_;
+    std::filesystem::path folder_from_root_;  ///< Empty if the guest works in the workspace's own folder.
     protected_watch watch_;
     std::uint64_t log_growth_ = 0;
 };

@@ -16,6 +16,12 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
     return opened->read(0, size);
 }
 
+bool is_lost_write(file_system& files, const path& name, std::string_view text) {
+    const bool is_cut = text.size() % smallest_sector == 0 && !text.ends_with('\n');
+    return (is_cut || text.find('\0') != std::string_view::npos) &&
+           files.status(name).value_or(file_status{}).predates_boot;
+}
+
 path draft_of(const path& name) {
     return name.native() + ".tmp";
 }
@@ -29,6 +35,18 @@ bool replace_file(file_system& files, const path& name, std::string_view bytes, 
     if (how != durability::lazy) opened->sync();
     files.rename(draft, name);
     return true;
+}
+
+void publish_file(file_system& files, const path& name, std::string_view bytes, durability how) {
+    const path folder = name.parent_path();
+    // Whoever tidies up may remove an empty folder just after we have made it.
+    for (int tries = 0; tries < 2; ++tries) {
+        const path top = make_folders(files, folder);
+        if (!replace_file(files, name, bytes, how, folder / (random_uuid() + ".write.tmp"))) continue;
+        if (how == durability::synced) sync_folders(files, folder, top);
+        return;
+    }
+    throw error(errc::storage_error, folder.native() + " was removed");
 }
 
 std::optional<std::string> id_in_name(std::string_view name, std::string_view ending) {

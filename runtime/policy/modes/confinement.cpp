@@ -39,7 +39,8 @@ ruling confinement::judge(const action& attempt, const policy& rules, const std:
     if (attempt.effect == effect::writes) return judge_write(attempt, std::move(ruled), sandbox_->or_workspace(folder));
     if (attempt.subject_kind == subject_kind::command) {
         ruling named = judge_named_files(attempt, rules, sandbox_->or_workspace(folder), options_.home);
-        if (named.permission > ruled.permission || (named.permission == permission::ask && !ruled.by_rule))
+        if (named.permission > ruled.permission || named.may_be_denied ||
+            (named.permission == permission::ask && !ruled.by_rule))
             ruled = std::move(named);
     }
     if (ruled.permission == permission::deny || attempt.sandboxing == sandboxing::none) return ruled;

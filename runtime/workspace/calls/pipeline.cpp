@@ -107,7 +107,7 @@ awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
         return called_->preview ? called_->preview(*context_, arguments_) : subject_;
     };
     guest& root = guest_.root();
-    const authoriser::setting where{context_->rules(), context_->workspace(), root.past()};
+    const authoriser::setting where{std::bind_front(&guest::rule_on, &guest_), context_->workspace(), root.past()};
     const confined how = co_await guest_.permissions().authorise(std::move(request), hooks, preview, where);
     context_->confine(how);
     const bool may_change_files =
