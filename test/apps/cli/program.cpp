@@ -47,6 +47,10 @@ store::descriptor program::open_stream(wiring kind, const char* name) {
     std::array<int, 2> ends{};
     REQUIRE(::pipe2(ends.data(), O_CLOEXEC) == 0);
     store::descriptor reader(ends[0]);
+    if (kind == wiring::fed_pipe) {
+        feeder_ = store::descriptor(ends[1]);
+        return reader;
+    }
     if (kind == wiring::stalled_pipe) idle_readers_.push_back(std::move(reader));
     return store::descriptor(ends[1]);
 }
@@ -111,6 +115,10 @@ const std::string& program::screen() {
 
 void program::type(std::string_view keys) {
     REQUIRE(::write(keyboard_.get(), keys.data(), keys.size()) == std::ssize(keys));
+}
+
+void program::feed(std::string_view bytes) {
+    REQUIRE(::write(feeder_.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
 }
 
 void program::resize(unsigned short rows, unsigned short columns) const {

@@ -13,7 +13,7 @@
 namespace whilst::test {
 
 /// What one of the program's standard streams is connected to.
-enum class wiring { file, terminal, broken_pipe, stalled_pipe, full_disk, closed };
+enum class wiring { file, terminal, broken_pipe, stalled_pipe, fed_pipe, full_disk, closed };
 
 /// The real `whilst`, run as a child in a session, a workspace and an environment of its own.
 class program {
@@ -34,6 +34,9 @@ public:
     std::string err() const { return home.read("stderr"); }
     const std::string& screen();
     void type(std::string_view keys);
+    /// For a stdin that is a `fed_pipe`.
+    void feed(std::string_view bytes);
+    void end_input() { feeder_ = {}; }
     void resize(unsigned short rows, unsigned short columns) const;
     /// The terminal's modes and status flags, as a shell that shares it would see them.
     std::vector<unsigned> terminal_flags() const;
@@ -51,6 +54,7 @@ private:
 
     store::descriptor keyboard_;
     store::descriptor terminal_;
+    store::descriptor feeder_;
     std::vector<store::descriptor> idle_readers_;
     std::string screen_;
     pid_t child_ = 0;

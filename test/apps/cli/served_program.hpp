@@ -30,12 +30,16 @@ struct served_program : program {
     void will_call_shell(const boost::json::object& arguments) { will_call("shell", arguments); }
 
     void will_call(std::string_view tool, const boost::json::object& arguments) {
+        server.responses.push_back({reply_calling(tool, arguments)});
+    }
+
+    std::string reply_calling(std::string_view tool, const boost::json::object& arguments) {
         const boost::json::object function{{"name", tool}, {"arguments", boost::json::serialize(arguments)}};
         const boost::json::object call{
             {"index", 0}, {"id", "call_" + std::to_string(++calls)}, {"type", "function"}, {"function", function}};
         const auto event = R"(data: {"choices":[{"index":0,"finish_reason":"tool_calls","delta":{"tool_calls":[)" +
                            boost::json::serialize(call) + "]}}]}\n\ndata: [DONE]\n\n";
-        server.responses.push_back({stream_head() + http_chunk(event) + http_chunk("")});
+        return stream_head() + http_chunk(event) + http_chunk("");
     }
 
     int finish() {
@@ -51,6 +55,17 @@ struct served_program : program {
     /// Waits for `text` on the terminal or on stderr.
     void until_shown(std::string_view text) {
         events.until([&] { return contains(screen() + err(), text); });
+    }
+
+    void until_requests(std::size_t count) {
+        events.until([&] { return server.requests.size() >= count; });
+    }
+
+    /// Has every later message fail to be stored.
+    void break_inbox() const {
+        const auto inboxes = records().records_folder().parent_path() / "inbox";
+        std::filesystem::remove_all(inboxes);
+        home.write(inboxes);
     }
 
     bool wrote_no_state() const { return !home.has(".local"); }

@@ -210,5 +210,20 @@ TEST_CASE_FIXTURE(real_workspaces, "on a real disk, a folder that gets a freed i
     }
 }
 
+TEST_CASE("looking for state above a folder finds a workspace that was renamed, and does not bind it") {
+    const scratch disk;
+    const auto files = store::native_file_system();
+    const store::path home = disk.path() / "state";
+    disk.write("old/src/file");
+    const store::path folder = use_workspace(files, home, disk.path() / "old");
+    CHECK(store::nearest_with_state(*files, home, disk.path() / "old/src") == disk.path() / "old");
+    CHECK(store::nearest_with_state(*files, home, disk.path()).empty());
+
+    std::filesystem::rename(disk.path() / "old", disk.path() / "new");
+    if (!files->identity(disk.path() / "new").empty())
+        CHECK(store::nearest_with_state(*files, home, disk.path() / "new/src") == disk.path() / "new");
+    CHECK(store::binding_of(*files, folder).value().workspace == disk.path() / "old");
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -20,6 +20,63 @@ TEST_CASE_FIXTURE(second_terminal, "looking at a workspace with no state needs n
     CHECK(std::filesystem::is_empty(workspace.path()));
 }
 
+TEST_CASE_FIXTURE(second_terminal, "in a folder with no state, the folder above that has some is named") {
+    will_say("done");
+    REQUIRE(run({"run", "task"}) == 0);
+    workspace.write("src/deep/file");
+    const auto stored = [this] {
+        std::map<std::filesystem::path, std::filesystem::file_time_type> all;
+        for (const auto& entry : std::filesystem::recursive_directory_iterator(home.path() / ".local"))
+            all[entry.path()] = entry.last_write_time();
+        return all;
+    };
+    const auto before = stored();
+    const std::string hint = "a folder above it has: -C '" + workspace.path().native() + "'\n";
+    for (std::vector<std::string> words :
+         {std::vector<std::string>{"jobs"}, {"conversations"}, {"undo"}, {"run", "-c"}}) {
+        words.insert(words.end(), {"-C", "src/deep"});
+        run(words);
+        CHECK_MESSAGE(contains(err(), hint), words.front() << ": " << err());
+        CHECK_FALSE(contains(out(), "above"));
+    }
+    CHECK(stored() == before);
+    run({"jobs"});
+    CHECK(err().empty());
+}
+
+TEST_CASE_FIXTURE(second_terminal, "a job that is refused for any reason clears its name") {
+    REQUIRE(command({"jobs", "run", "--name", "build", "--", "true"}).status() == 0);
+    REQUIRE(command({"jobs", "wait", "build"}).status() == 0);
+    std::vector<std::string> mistake;
+    SUBCASE("an unknown dependency") {
+        mistake = {"--after", "typo"};
+    }
+    SUBCASE("an unknown executor") {
+        mistake = {"--on", "typo"};
+    }
+    SUBCASE("a bad setting") {
+        mistake = {"--max-jobs", "many"};
+    }
+    SUBCASE("a command line that does not parse") {
+        mistake = {"--typo"};
+    }
+    mistake.insert(mistake.begin(), {"jobs", "run", "--name", "build"});
+    mistake.insert(mistake.end(), {"--", "true"});
+    CHECK(command(mistake).status() == 2);
+    CHECK(command({"jobs", "run", "--after", "build", "--", "touch deployed"}).status() == 2);
+}
+
+TEST_CASE_FIXTURE(second_terminal, "a subagent that is left behind is said to be paused") {
+    server.answer_first = [](const received_request& asked) {
+        return contains(asked.body, "THE-PROMPT") ? std::nullopt : std::optional(scripted_response{});
+    };
+    will_call("task", {{"description", "Help."}, {"run_in_background", true}});
+    will_say("started");
+    REQUIRE(run({"run", "--yes", "--detach", "THE-PROMPT"}) == 0);
+    CHECK(contains(err(), "paused bg_0001"));
+    CHECK(contains(command({"jobs"}).out(), "paused until --continue"));
+}
+
 TEST_CASE_FIXTURE(second_terminal, "a detached job is listed, followed and awaited, and a signal only stops looking") {
     detach("echo first # \x1b[2J\u009b\n" + gate() + "; printf '\\033[31mlast\\377'; exit 7");
     CHECK(contains(err(), "still running bg_0001"));

@@ -47,6 +47,14 @@ TEST_CASE_FIXTURE(served_program, "setup saves nothing if the model does not ans
     CHECK_FALSE(home.has(".config/whilst/provider.json"));
 }
 
+TEST_CASE_FIXTURE(served_program, "setup judges a list of models by its status, and not by its words") {
+    server.responses.push_back({http_reply(500, R"({"error":{"message":"our upstream said HTTP 401"}})")});
+    will_say("Hello there");
+    input = "\nchosen\n";
+    CHECK(run({"setup", "--base-url", server.url()}) == 0);
+    CHECK(contains(out(), "could not be listed"));
+}
+
 TEST_CASE_FIXTURE(served_program, "doctor says where things came from, and shows no key") {
     workspace.write("CLAUDE.md", "Be brief.");
     workspace.write("whilst.json", R"j({"max_jobs": 4, "permissions": {"deny": ["shell(rm *)"]}})j");

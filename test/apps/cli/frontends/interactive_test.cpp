@@ -1,4 +1,4 @@
-#include "test/apps/cli/served_program.hpp"
+#include "test/apps/cli/second_terminal.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <doctest/doctest.h>
@@ -8,7 +8,7 @@
 namespace whilst::test {
 namespace {
 
-struct conversing_program : served_program {
+struct conversing_program : second_terminal {
     static constexpr const char* gated_job = "echo ready-$((1+1)); until [ -e go ]; do sleep 0.02; done; touch ended";
 
     conversing_program() { stdin_from = stdout_to = stderr_to = wiring::terminal; }
@@ -31,10 +31,6 @@ struct conversing_program : served_program {
         open({"--yes"});
         type_until("work\r", "it has begun");
         until_shown("s  ready-2");
-    }
-
-    void until_requests(std::size_t count) {
-        events.until([&] { return server.requests.size() >= count; });
     }
 
     /// Answers the request that is waiting.
@@ -261,6 +257,79 @@ TEST_CASE_FIXTURE(conversing_program, "/compact waits for a model that is at wor
     until_shown("compacted the conversation");
     CHECK(contains(screen(), "finished"));
     CHECK(server.requests.size() == 3);
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a job's name in a command means this conversation's job") {
+    will_call_shell({{"command", "echo ours-$((1+1)); exec sleep 301"}, {"name", "build"}});
+    will_say("it has begun");
+    open({"--yes"});
+    type_until("work\r", "it has begun");
+    REQUIRE(command({"jobs", "run", "--name", "build", "--", "exec sleep 302"}).status() == 0);
+    events.until([] { return descendants_running("sleep 301").size() + descendants_running("sleep 302").size() == 2; });
+
+    type_until("/logs build\r", "running, log in");
+    until_shown("ours-2\r\n");
+    type_until("/follow build\r", "following bg_0001");
+    will_say("noted");
+    type_until("/cancel build\r", "cancelled bg_0001");
+    CHECK(descendants_running("sleep 302").size() == 1);
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a signal leaves an unread message for --continue, and says so") {
+    open();
+    type("work\r");
+    until_requests(1);
+    type_until("also this\r/jobs\r", "no job is running");
+    SUBCASE("SIGTERM") {
+        signal(SIGTERM);
+    }
+    SUBCASE("a hang-up") {
+        signal(SIGHUP);
+    }
+    finish();
+    CHECK(contains(screen(), "1 unread message will reach the model"));
+    CHECK_FALSE(contains(screen(), "not sent"));
+    will_say("done");
+    REQUIRE(command({"run", "--continue"}).status() == 0);
+    CHECK(was_sent("also this"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "leaving takes an unread message back for good") {
+    open_with_job();
+    type_until("/later deploy it\r/quit\r", "[y/n]");
+    type("y\r");
+    CHECK(finish() == 0);
+    CHECK(contains(screen(), "not sent: deploy it"));
+    workspace.write("go");
+    will_say("done");
+    REQUIRE(command({"run", "--continue"}).status() == 0);
+    CHECK_FALSE(was_sent("deploy it"));
+    CHECK_FALSE(contains(server.requests.back().body, "user_stopped"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a message that cannot be stored is named, and Up recalls it") {
+    will_say("first");
+    open();
+    type_until("work\r", "first");
+    break_inbox();
+    type_until("keep me\r", "not sent: keep me");
+    std::filesystem::remove(records().records_folder().parent_path() / "inbox");
+    will_say("second");
+    type_until("\x1b[A\r", "second");
+    CHECK(was_sent("keep me"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "conversations share the workspace, and a kept job is there on /resume") {
+    open_with_job();
+    type_until("/clear\r", "[y/n]");
+    type_until("y\r", "or /help");
+    type_until("/jobs\r", "no job is running");
+    const std::string id = json_of({"conversations"}).at(0).at("id").as_string().c_str();
+    type_until("/resume " + id + "\r", "it has begun");
+    will_say("noted");
+    workspace.write("go");
+    until_shown("noted");
+    CHECK(contains(server.requests.back().body, R"(\"completed\")"));
 }
 
 TEST_CASE_FIXTURE(conversing_program, "the terminal is restored however the program ends") {

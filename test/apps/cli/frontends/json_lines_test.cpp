@@ -240,6 +240,41 @@ TEST_CASE_FIXTURE(served_program, "more messages than the agent can queue wait t
     CHECK(at != std::string::npos);
 }
 
+TEST_CASE_FIXTURE(served_program, "an unread message is kept at SIGTERM and given back at SIGINT") {
+    int number = SIGTERM;
+    SUBCASE("SIGTERM") {}
+    SUBCASE("SIGINT") {
+        number = SIGINT;
+    }
+    stdin_from = wiring::fed_pipe;
+    start({"run", "--input-format=jsonl", "--output-format=jsonl", "task"});
+    until_requests(1);
+    feed(user_says("UNREAD") + "junk\n");
+    until_shown("input line 2");
+    signal(number);
+    CHECK(finish() == 128 + number);
+    const bool is_kept = number == SIGTERM;
+    CHECK(parse_lines(out()).back().contains("unread_messages") == is_kept);
+    CHECK(contains(err(), "1 unread message") == is_kept);
+    CHECK(contains(out(), R"({"type":"unsent","text":"UNREAD"})") != is_kept);
+
+    stdin_from = wiring::file;
+    will_say("done");
+    REQUIRE(run({"run", "--continue", "go on"}) == 0);
+    CHECK(contains(server.requests.back().body, "UNREAD") == is_kept);
+}
+
+TEST_CASE_FIXTURE(served_program, "a message that cannot be stored is given back, and fails the run") {
+    stdin_from = wiring::fed_pipe;
+    start({"run", "--input-format=jsonl", "--output-format=jsonl", "task"});
+    until_requests(1);
+    break_inbox();
+    feed(user_says("DO-NOT-DEPLOY"));
+    CHECK(finish() == 1);
+    CHECK(contains(out(), R"({"type":"unsent","text":"DO-NOT-DEPLOY"})"));
+    CHECK(parse_lines(out()).back().at("error").at("code") == "storage_error");
+}
+
 TEST_CASE_FIXTURE(served_program, "between messages a service runs on and its end wakes the agent") {
     stdin_from = wiring::terminal;
     const auto flags = terminal_flags();

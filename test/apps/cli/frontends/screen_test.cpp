@@ -57,6 +57,26 @@ TEST_CASE_FIXTURE(watched_program, "an edit shows its diff, a failure its last l
     CHECK_FALSE(contains(screen(), "\x1b[0m"));
 }
 
+TEST_CASE_FIXTURE(watched_program, "a background subagent's output is not drawn under its parent's command") {
+    const auto after = [](const std::string& name) { return "until [ -e " + name + " ]; do sleep 0.02; done; "; };
+    // The subagent's command starts last, and the parent's prints only once the subagent's has.
+    const std::string ours = "touch began; " + after("printed") + "echo ours$((1+1)); " + after("go");
+    const std::string theirs = "echo theirs$((1+1)); touch printed; " + after("go");
+    std::optional<std::size_t> subagents_connection;
+    server.answer_first = [&](const received_request& asked) -> std::optional<scripted_response> {
+        if (contains(asked.body, "THE-PROMPT")) return std::nullopt;
+        subagents_connection = asked.connection;
+        return scripted_response{};
+    };
+    will_call("task", {{"description", "Help."}, {"run_in_background", true}});
+    will_run(ours);
+    open({"--yes", "THE-PROMPT"});
+    events.until([&] { return subagents_connection && workspace.has("began"); });
+    server.send(*subagents_connection, reply_calling("shell", {{"command", theirs}}));
+    until_seen("  | ours2");
+    CHECK(times_seen("| theirs2") == 0);
+}
+
 TEST_CASE_FIXTURE(watched_program, "a long question keeps its answers whole, and a second y goes nowhere") {
     will_run("touch ran # " + std::string(100, 'x'));
     open({"work"});

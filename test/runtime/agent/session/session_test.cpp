@@ -307,12 +307,15 @@ TEST_CASE_FIXTURE(session_rig, "a stopped compaction changes nothing") {
 }
 
 TEST_CASE_FIXTURE(session_rig, "a reply that was not streamed comes as text, and only text is discarded") {
-    model->then([](const model_request& request) -> awaitable<model_reply> {
-        request.on_retry("again");
-        model_reply reply;
-        reply.message.text = "whole";
-        co_return reply;
-    });
+    struct unstreamed_model : scripted_model {
+        awaitable<model_reply> complete(const model_request& request) override {
+            request.on_retry("again");
+            model_reply reply;
+            reply.message.text = "whole";
+            co_return reply;
+        }
+    };
+    model = std::make_shared<unstreamed_model>();
     open();
     CHECK(story() == "task_changed request notice text reply task_changed idle");
     CHECK(all<events::text>().at(0).piece == "whole");
@@ -409,22 +412,20 @@ TEST_CASE_FIXTURE(session_rig, "detaching interrupts nothing, and attaching tell
         request.on_text("Let me");
         co_await time->sleep(std::chrono::hours(1));
         model_reply reply;
-        reply.message.text = "Let me";
+        reply.message.calls.push_back(call("g", "glob", {{"pattern", "*"}}));
         co_return reply;
     });
-    model->call({call("g", "glob", {{"pattern", "*"}})}).say("Found.");
+    model->say("Found.");
     open();
-    submit(commands::send{"Look."});
     current->detach();
     time->advance(std::chrono::hours(1));
     until([&] { return current->task() == session_task::none; });
-    CHECK(model->request_count() == 3);
+    CHECK(model->request_count() == 2);
     CHECK(current->take_events().empty());
 
     CHECK(current->attach() == 0);
     read();
-    CHECK(story().ends_with("request reply call result request text reply task_changed idle"));
-    CHECK(all<events::text_discarded>().empty());
+    CHECK(story() == "task_changed request text reply call result request text reply task_changed idle");
     CHECK(all<events::idle>().at(0).text == "Found.");
 }
 
@@ -445,7 +446,7 @@ TEST_CASE_FIXTURE(session_rig, "with no view, only the latest events are kept, a
         for (std::size_t i = 0; i < notices; ++i) request.on_notice(std::string(100'000, 'x'));
         for (int i = 0; i < 10'000; ++i) request.on_text("y");
         model_reply reply;
-        reply.message.text = std::string(10'000, 'y');
+        reply.message.text = "y";
         co_return reply;
     });
     open("");
@@ -456,7 +457,7 @@ TEST_CASE_FIXTURE(session_rig, "with no view, only the latest events are kept, a
     const std::size_t kept = all<events::notice>().size();
     CHECK((kept > 0 && kept <= 10));
     CHECK(dropped >= notices - kept);
-    CHECK(all<events::text>().at(0).piece.size() == 10'000);
+    CHECK(all<events::text>().at(0).piece.size() == 10'001);
     CHECK(current->attach() == 0);
 }
 
