@@ -37,6 +37,7 @@ set_tests_properties(sandbox_unprivileged PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/process/keeper/output_watch.cpp
     ${PROJECT_SOURCE_DIR}/runtime/process/keeper/recorder.cpp)
+target_sources(process_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/executors/slurm/keeper/verdicts.cpp)
 
 if(WHILST_BUILD_CLI)
     whilst_test(cli apps/cli)

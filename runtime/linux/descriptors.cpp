@@ -2,7 +2,6 @@
 
 #include <whilst/error.hpp>
 
-#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstring>
@@ -55,6 +54,15 @@ descriptor create_in_memory(const char* purpose, unsigned use) {
     return made || errno != EINVAL ? std::move(made) : descriptor(::memfd_create(purpose, MFD_CLOEXEC));
 }
 
+descriptor watch_for(std::uint32_t events, std::span<const int> watched) {
+    descriptor watcher(::epoll_create1(EPOLL_CLOEXEC));
+    epoll_event wanted{.events = events};
+    for (const int one : watched) {
+        if (::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, one, &wanted) < 0) return {};
+    }
+    return watcher;
+}
+
 }  // namespace
 
 descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode) {
@@ -91,10 +99,7 @@ void close_descriptors_from(int lowest) {
 }
 
 descriptor watch_readiness(int watched, bool for_writing) {
-    descriptor watcher(::epoll_create1(EPOLL_CLOEXEC));
-    epoll_event wanted{};
-    wanted.events = for_writing ? EPOLLOUT : EPOLLIN;
-    return ::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, watched, &wanted) == 0 ? std::move(watcher) : descriptor();
+    return watch_for(for_writing ? EPOLLOUT : EPOLLIN, {&watched, 1});
 }
 
 bool send_with_descriptor(int socket, std::string_view bytes, int passed) {
@@ -131,13 +136,7 @@ int landlock_level() {
 }
 
 descriptor watch_hang_ups(std::span<const int> sockets) {
-    descriptor watcher(::epoll_create1(EPOLL_CLOEXEC));
-    epoll_event wanted{};
-    wanted.events = EPOLLRDHUP;
-    for (const int socket : sockets) {
-        if (::epoll_ctl(watcher.get(), EPOLL_CTL_ADD, socket, &wanted) < 0) return {};
-    }
-    return watcher;
+    return watch_for(EPOLLRDHUP, sockets);
 }
 
 bool lock_byte(int file, std::uint64_t offset) {

@@ -2,13 +2,11 @@
 
 #include <cerrno>
 #include <map>
-#include <optional>
 
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 namespace whilst::os {
 namespace {

@@ -1,10 +1,8 @@
 #include "runtime/linux/system.hpp"
-#include "store/base/descriptor.hpp"
 #include "store/base/file_system.hpp"
 
 #include <whilst/error.hpp>
 
-#include <csignal>
 #include <cstdio>
 #include <system_error>
 

@@ -1,9 +1,9 @@
 #include "runtime/linux/system.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <csignal>
+#include <cstdio>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -16,16 +16,18 @@ namespace {
 /// A file of /proc/PID. Empty if the process has gone.
 std::string read_proc(pid_t process, const std::string& name) {
     const std::string path = "/proc/" + std::to_string(process) + "/" + name;
-    const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    std::string text;
-    std::array<char, 1024> buffer{};
-    for (ssize_t got = 0; file && (got = ::read(file.get(), buffer.data(), buffer.size())) > 0;) {
-        text.append(buffer.data(), static_cast<std::size_t>(got));
-    }
-    return text;
+    return read_rest(descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
 }
 
 }  // namespace
+
+std::string read_rest(int file) {
+    std::string text;
+    std::array<char, 1024> buffer{};
+    for (ssize_t got = 0; (got = ::read(file, buffer.data(), buffer.size())) > 0;)
+        text.append(buffer.data(), static_cast<std::size_t>(got));
+    return text;
+}
 
 void become_reaper(const char* name) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -35,24 +37,9 @@ void become_reaper(const char* name) {
 process_facts facts_of(pid_t process) {
     const std::string stat = read_proc(process, "stat");
     process_facts facts;
-    // proc(5) numbers the fields. The second is a name in brackets, which may itself hold brackets and spaces.
-    std::size_t at = stat.rfind(')');
-    for (int number = 3; number <= 22 && (at = stat.find(' ', at)) != std::string::npos; ++number) {
-        const char* const start = stat.data() + ++at;
-        const char* const end = stat.data() + stat.size();
-        if (number == 4) std::from_chars(start, end, facts.parent);
-        if (number == 5) std::from_chars(start, end, facts.group);
-        if (number == 22) std::from_chars(start, end, facts.birth);
-    }
+    // The state, the parent and the group follow a name in brackets, which may itself hold brackets and spaces.
+    if (!stat.empty()) std::sscanf(&stat[stat.rfind(')')], ") %*c %d %d", &facts.parent, &facts.group);
     return facts;
-}
-
-// In clock ticks since boot.
-std::uint64_t birth_now() {
-    timespec now{};
-    ::clock_gettime(CLOCK_BOOTTIME, &now);
-    const auto per_second = ::sysconf(_SC_CLK_TCK);
-    return static_cast<std::uint64_t>(now.tv_sec * per_second + now.tv_nsec * per_second / 1'000'000'000);
 }
 
 std::vector<pid_t> children_of(pid_t parent) {

@@ -26,7 +26,7 @@ std::string lacking(std::string_view call);
 descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode = 0);
 /// An empty file with no name, which is never on a disk.
 descriptor file_in_memory(const char* purpose);
-/// The same, to be run. Fails with `EACCES` where that is forbidden.
+/// As `file_in_memory`, for a program. Fails with `EACCES` where that is forbidden.
 descriptor program_in_memory(const char* purpose);
 
 /// A new file on the disk of `folder`, which has no name until `link_file` gives it one.
@@ -36,14 +36,18 @@ bool link_file(int file, int folder, const char* name);
 bool copy_attributes(int from, int to);
 /// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.
 std::int64_t birth_time_of(const std::filesystem::path& name);
+/// All that is left to read.
+std::string read_rest(int file);
 /// A path that opens, or runs, what one of this process's descriptors refers to.
 std::string path_of_descriptor(int number);
 inline constexpr const char* own_program = "/proc/self/exe";
+/// For bash: the program of its parent.
+inline constexpr const char* parent_program = "/proc/$PPID/exe";
 void close_descriptors_from(int lowest);
 /// Readable whilst `watched` is ready. Unlike Asio, this leaves its flags alone. Empty for a regular file.
 descriptor watch_readiness(int watched, bool for_writing);
 
-/// Sockets that have a name but no file. Both do not block, and are connected only to the same user's processes.
+/// Sockets that have a name but no file. They do not block, and are connected only to the same user's processes.
 descriptor listen_on(std::string_view name, int backlog);
 descriptor connect_to(std::string_view name);
 descriptor accept_from(int listener);
@@ -51,7 +55,7 @@ descriptor accept_from(int listener);
 bool has_hung_up(int socket);
 
 inline constexpr std::size_t largest_piece = 4096;
-/// One message on a Unix socket, with a descriptor unless that is -1. The first does not wait.
+/// One message on a Unix socket, with a descriptor unless that is -1. Sending does not wait.
 bool send_with_descriptor(int socket, std::string_view bytes, int passed);
 /// `bytes` is left empty if the other end has closed, or if there was a failure, such as `EAGAIN` for `MSG_DONTWAIT`.
 descriptor receive_with_descriptor(int socket, std::string& bytes, int flags);
@@ -62,7 +66,7 @@ int landlock_level();
 /// Readable once any of these sockets has hung up.
 descriptor watch_hang_ups(std::span<const int> sockets);
 
-/// Locks that belong to the open file, and go with it. The first is false if another holds the byte.
+/// Locks that belong to the open file, and go with it. `lock_byte` is false if another holds the byte.
 bool lock_byte(int file, std::uint64_t offset);
 /// One of `count` bytes that another has locked.
 std::optional<std::uint64_t> locked_byte(int file, std::uint64_t offset, std::uint64_t count);
@@ -74,14 +78,11 @@ void become_reaper(const char* name);
 struct process_facts {
     pid_t parent = 0;
     pid_t group = 0;
-    std::uint64_t birth = 0;  ///< It tells a process from a later one with its id.
 };
 
 process_facts facts_of(pid_t process);
-/// The `birth` of a process that started now.
-std::uint64_t birth_now();
 std::vector<pid_t> children_of(pid_t parent);
-/// Its arguments, with spaces between them.
+/// The process's arguments, with spaces between them.
 std::string command_line_of(pid_t process);
 
 /// Has the kernel send SIGKILL to a process group once these close, as they do however this process ends. The kernel

@@ -1,13 +1,6 @@
 #include "runtime/process/keeper_execution.hpp"
 
-#include "runtime/linux/system.hpp"
-
-#include <whilst/error.hpp>
-
 #include <boost/asio/redirect_error.hpp>
-#include <boost/asio/use_awaitable.hpp>
-
-#include <sys/socket.h>
 
 namespace whilst {
 namespace {
@@ -167,29 +160,6 @@ awaitable<output_slice> keeper_execution::read(std::optional<std::uint64_t> offs
 awaitable<void> keeper_execution::type(std::string text) {
     keeper::message order = msg::type{std::move(text)};
     co_await request(std::move(order));
-}
-
-awaitable<std::unique_ptr<keeper_execution>> attach_to_keeper(std::string job_id, bool as_owner,
-                                                              std::shared_ptr<clock> timer) {
-    auto socket = os::connect_to(keeper::address_of(job_id));
-    if (!socket) co_return nullptr;
-    const auto executor = co_await asio::this_coro::executor;
-    auto found = std::make_unique<keeper_execution>(executor, std::move(socket), std::move(timer));
-    std::optional<keeper::message> opening;
-    if (as_owner) opening = msg::own{};
-    try {
-        co_await found->open(std::move(opening));
-    } catch (const error& failure) {
-        // One that was just exiting has left its end.
-        if (failure.code() != keeper_lost || found->has_given_up()) throw;
-        found.reset();
-    }
-    co_return found;
-}
-
-void tell_keeper_to_forget(const std::string& job_id) {
-    if (const auto socket = os::connect_to(keeper::address_of(job_id)))
-        keeper::stream().send(socket.get(), msg::forget{});
 }
 
 }  // namespace whilst

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/process/protocol.hpp"
-#include "store/base/descriptor.hpp"
 
 #include <whilst/job_executor.hpp>
 
@@ -23,6 +22,8 @@ public:
     /// Sends `opening`, if there is one, which makes us the owner, and waits for the keeper's greeting.
     /// Throws its refusal, or `keeper_lost`, after which the keeper has been hung up on.
     awaitable<void> open(std::optional<keeper::message> opening);
+    /// Sends `sent`, if there is one, and gives the next answer. Throws a refusal, or `background_job_state`.
+    awaitable<keeper::message> request(std::optional<keeper::message> sent);
 
     bool is_queued() const override { return greeting_.queued; }
     awaitable<job_end> wait(notice_handler on_notice) override;
@@ -42,7 +43,6 @@ private:
     using answer_slot = std::shared_ptr<std::optional<keeper::message>>;
     using predicate = std::function<bool()>;
 
-    awaitable<keeper::message> request(std::optional<keeper::message> sent);
     awaitable<void> exchange(const answer_slot& answer);
     awaitable<void> until_ready(asio::posix::descriptor_base::wait_type what);
     awaitable<void> read_until(const predicate& is_done);
@@ -66,12 +66,5 @@ private:
     bool hung_up_ = false;
     bool given_up_ = false;
 };
-
-/// Follows the job's keeper. Null if there is none that can be reached.
-awaitable<std::unique_ptr<keeper_execution>> attach_to_keeper(std::string job_id, bool as_owner,
-                                                              std::shared_ptr<clock> timer);
-
-/// Tells the job's keeper, if it has one, that it can stop trying to store the end.
-void tell_keeper_to_forget(const std::string& job_id);
 
 }  // namespace whilst

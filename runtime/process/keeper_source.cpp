@@ -4,12 +4,6 @@
 #include "runtime/policy/shell/script.hpp"
 #include "store/records/job_store.hpp"
 
-#include <whilst/error.hpp>
-#include <whilst/text.hpp>
-
-#include <algorithm>
-#include <array>
-
 namespace whilst {
 namespace {
 
@@ -62,12 +56,11 @@ keeper_source::keeper_source(const asio::any_io_executor& executor, storage plac
 store::descriptor keeper_source::lane::take_standby() {
     // Without their launcher, nothing would clear up after these keepers if they were killed.
     if (!standing_by.empty() && !launcher.is_running()) standing_by.clear();
-    while (!standing_by.empty()) {
-        auto socket = std::move(standing_by.front());
-        standing_by.pop_front();
-        if (!os::has_hung_up(socket.get())) return socket;
+    store::descriptor socket;
+    for (; !socket && !standing_by.empty(); standing_by.pop_front()) {
+        if (!os::has_hung_up(standing_by.front().get())) socket = std::move(standing_by.front());
     }
-    return {};
+    return socket;
 }
 
 void keeper_source::lane::refill(const keeper::msg::prepare& setting) {
@@ -109,39 +102,30 @@ awaitable<std::unique_ptr<keeper_execution>> keeper_source::start_once(const job
     }
     auto started = std::make_unique<keeper_execution>(executor_, std::move(socket), clock_);
     started->on_staying = [this] { keepers_remain_ = true; };
+    const auto& rules = job.spec.bash.sandbox;
+    const keeper::msg::prepare setting{job.spec.folder, options_.descriptor_limit,
+                                       rules ? std::optional(*rules) : std::nullopt};
+    std::optional<keeper::message> order =
+        keeper::msg::start{.setting = setting,
+                           .job = job,
+                           .limits = job.limits,
+                           .script = shell_syntax::script_for(job.spec.command),
+                           .state_folder = place_.state_folder(),
+                           .max_log_bytes = streams.empty() ? options_.max_log_bytes : largest_helper_log,
+                           .stall_after_ms = options_.stall_after.count(),
+                           .secrets = secrets_};
     try {
-        co_await started->open(start_order(job, !streams.empty()));
+        co_await started->open(std::move(order));
     } catch (const error& failure) {
         if (failure.code() != keeper_lost) throw;
         if (started->has_given_up()) from.launcher.abandon();
-        if (may_have_begun(job)) co_return started;
+        // A keeper that was lost between taking the job and greeting us has made a job all the same. A foreground
+        // command leaves no trace, so it must be assumed to have begun, and is not started again.
+        if (job.handle.empty() || place_.jobs().is_claimed(job.id()) || place_.jobs().load(job.id())) co_return started;
         throw error(errc::shell_start_failed, failure.what());
     }
-    if (is_command_now && starts_.size() == 1) from.refill(setting_of(job));
+    if (is_command_now && starts_.size() == 1) from.refill(setting);
     co_return started;
-}
-
-// A keeper that was lost between taking the job and greeting us has made a job all the same. A foreground command
-// leaves no trace, so it must be assumed to have begun, and is not started again.
-bool keeper_source::may_have_begun(const job_record& job) const {
-    const store::job_store jobs = place_.jobs();
-    return job.handle.empty() || jobs.is_claimed(job.id()) || jobs.load(job.id());
-}
-
-keeper::msg::prepare keeper_source::setting_of(const job_record& job) const {
-    const auto& rules = job.spec.bash.sandbox;
-    return {job.spec.folder, options_.descriptor_limit, rules ? std::optional(*rules) : std::nullopt};
-}
-
-std::optional<keeper::message> keeper_source::start_order(const job_record& job, bool is_helper) const {
-    return keeper::msg::start{.setting = setting_of(job),
-                              .job = job,
-                              .limits = job.limits,
-                              .script = shell_syntax::script_for(job.spec.command),
-                              .state_folder = place_.state_folder(),
-                              .max_log_bytes = is_helper ? largest_helper_log : options_.max_log_bytes,
-                              .stall_after_ms = options_.stall_after.count(),
-                              .secrets = secrets_};
 }
 
 awaitable<void> keeper_source::close() {

@@ -38,9 +38,6 @@ private:
 
     lane& lane_of(const job_record& job) { return job.spec.bash.sandbox ? confined_ : plain_; }
     awaitable<std::unique_ptr<keeper_execution>> start_once(const job_record& job, std::span<const int> streams);
-    bool may_have_begun(const job_record& job) const;
-    keeper::msg::prepare setting_of(const job_record& job) const;
-    std::optional<keeper::message> start_order(const job_record& job, bool is_helper) const;
 
     asio::any_io_executor executor_;
     storage place_;

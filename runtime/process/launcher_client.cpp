@@ -4,8 +4,6 @@
 #include "runtime/process/keeper_image.hpp"
 #include "runtime/process/protocol.hpp"
 
-#include <whilst/error.hpp>
-
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -13,13 +11,9 @@
 #include <boost/process/v2/error.hpp>
 #include <boost/process/v2/process_handle.hpp>
 
-#include <array>
 #include <csignal>
-#include <cstring>
 
-#include <fcntl.h>
 #include <spawn.h>
-#include <sys/socket.h>
 
 #if !defined(BOOST_PROCESS_V2_PIDFD_OPEN)
 #error "Without pidfds, Boost.Process would take the host's SIGCHLD"
@@ -32,12 +26,6 @@ constexpr int image_descriptor = keeper::launcher_socket + 1;
 // Longer than the launcher waits for its keepers.
 constexpr auto launcher_patience = std::chrono::seconds(5);
 
-std::array<store::descriptor, 2> socket_pair(int type) {
-    std::array<int, 2> ends{};
-    keeper::check_start(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
-    return {store::descriptor(ends[0]), store::descriptor(ends[1])};
-}
-
 /// A copy that the child's own numbering cannot overwrite.
 store::descriptor out_of_the_way(const store::descriptor& original) {
     store::descriptor copy(::fcntl(original.get(), F_DUPFD_CLOEXEC, image_descriptor + 1));
@@ -47,12 +35,9 @@ store::descriptor out_of_the_way(const store::descriptor& original) {
 
 /// Empty if the system runs nothing from memory.
 store::descriptor keeper_in_memory() {
-    const std::string_view image = keeper_image();
     const auto file = os::program_in_memory("whilst-keeper");
     if (!file && errno == EACCES) return {};
-    if (file) errno = EFBIG;  // What a short write means, though it sets no errno.
-    keeper::check_start(file && ::write(file.get(), image.data(), image.size()) == std::ssize(image),
-                        "load the keeper");
+    keeper::fill(file, keeper_image(), "load the keeper");
     return out_of_the_way(file);
 }
 
@@ -65,12 +50,6 @@ std::string installed_keeper() {
     throw error(errc::shell_start_failed,
                 "vm.memfd_noexec forbids running the keeper from memory, and it is not installed beside this program, "
                 "as libexec/whilst/whilst-keeper");
-}
-
-void require_pidfds() {
-    if (!os::open_process(::getpid()) && (errno == ENOSYS || errno == EPERM)) {
-        throw error(errc::shell_start_failed, os::lacking("pidfd_open"));
-    }
 }
 
 // Process v2's own launchers copy the host's page tables or wait for its resolver thread; posix_spawn does neither.
@@ -129,14 +108,14 @@ awaitable<void> reap(Handle& process) {
 struct launcher_client::child {
     asio::posix::stream_descriptor socket;
     boost::process::v2::process_handle process;
+    /// A host that ignores SIGCHLD does not keep its children's ids from being used again.
+    store::descriptor pinned = os::open_process(process.id());
 
-    std::uint64_t born_by = os::birth_now();
+    void kill() const { os::signal_process(pinned, SIGKILL); }
 
-    // A host that ignores SIGCHLD does not keep its children's ids from being used again.
-    void kill() const {
-        const auto pinned = os::open_process(process.id());
-        const auto facts = os::facts_of(process.id());
-        if (facts.parent == ::getpid() && facts.birth <= born_by) os::signal_process(pinned, SIGKILL);
+    /// False, with the cause in `errno`, if the launcher was not sent the keeper's end of a socket.
+    bool ask_for_keeper(const store::descriptor& theirs) {
+        return os::send_with_descriptor(socket.native_handle(), {&keeper::launch_request, 1}, theirs.get());
     }
 
     // Our child is only the launcher's stand-in, so killing it when either is frozen harms no job.
@@ -166,24 +145,24 @@ launcher_client::launcher_client(asio::any_io_executor executor, std::filesystem
 launcher_client::~launcher_client() = default;
 
 std::shared_ptr<launcher_client::child> launcher_client::start() const {
-    require_pidfds();
-    auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+    if (!os::open_process(::getpid()) && (errno == ENOSYS || errno == EPERM))
+        throw error(errc::shell_start_failed, os::lacking("pidfd_open"));
+    auto [ours, theirs] = keeper::make_socket_pair(SOCK_SEQPACKET);
     const auto image = program_.empty() ? keeper_in_memory() : store::descriptor();
     std::string program = image ? os::path_of_descriptor(image_descriptor) : program_.native();
     if (program.empty()) program = installed_keeper();
     const pid_t pid = spawn_launcher(program, out_of_the_way(theirs), image, environment_);
-    // Closing this first leaves room for the pidfd, however near the limit the host is.
+    // Closing this first leaves room for the pidfds, however near the limit the host is.
     theirs = {};
     return std::make_shared<child>(child{{executor_, ours.release()}, {executor_, pid}});
 }
 
 awaitable<store::descriptor> launcher_client::launch() {
-    auto ends = socket_pair(SOCK_STREAM);
+    auto ends = keeper::make_socket_pair(SOCK_STREAM);
     for (bool restarted = false;;) {
         if (!child_) child_ = start();
         const auto current = child_;
-        if (os::send_with_descriptor(current->socket.native_handle(), {&keeper::launch_request, 1}, ends[1].get()))
-            co_return std::move(ends[0]);
+        if (current->ask_for_keeper(ends.second)) co_return std::move(ends.first);
         if (errno == EAGAIN) {
             const std::size_t first = co_await first_of(current->until_writable(), clock_->sleep(launcher_patience));
             if (first == 0) continue;
@@ -199,10 +178,8 @@ awaitable<store::descriptor> launcher_client::launch() {
 
 store::descriptor launcher_client::try_launch() {
     try {
-        auto ends = socket_pair(SOCK_STREAM);
-        if (child_ &&
-            os::send_with_descriptor(child_->socket.native_handle(), {&keeper::launch_request, 1}, ends[1].get()))
-            return std::move(ends[0]);
+        auto ends = keeper::make_socket_pair(SOCK_STREAM);
+        if (child_ && child_->ask_for_keeper(ends.second)) return std::move(ends.first);
     } catch (const error&) {
         // Whoever needs a keeper will meet the same failure, and report it.
     }

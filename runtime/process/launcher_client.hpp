@@ -5,8 +5,6 @@
 #include <whilst/async.hpp>
 
 #include <filesystem>
-#include <memory>
-#include <string>
 #include <vector>
 
 namespace whilst {

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <fcntl.h>
-
 namespace whilst {
 namespace {
 
@@ -18,13 +16,10 @@ public:
     // A file in memory takes any input without waiting, and cannot raise SIGPIPE in the host.
     captured_streams(const asio::any_io_executor& executor, std::string_view input)
         : input_(os::file_in_memory("input")), ours_(executor) {
-        if (input_) errno = EFBIG;  // What a short write means, though it sets no errno.
-        keeper::check_start(input_ && ::pwrite(input_.get(), input.data(), input.size(), 0) == std::ssize(input),
-                            "pass the input");
-        std::array<int, 2> ends{};
-        keeper::check_start(::pipe2(ends.data(), O_CLOEXEC) == 0, "make a pipe");
-        theirs_ = store::descriptor(ends[1]);
-        ours_.assign(ends[0]);
+        keeper::fill(input_, input, "pass the input");
+        auto [from, into] = keeper::make_pipe();
+        theirs_ = std::move(into);
+        ours_.assign(from.release());
         ours_.non_blocking(true);
     }
 

@@ -1,7 +1,6 @@
 #include "runtime/process/protocol.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
 #include "store/base/files.hpp"
 #include "store/records/job_json.hpp"
 
@@ -9,10 +8,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/mp11/algorithm.hpp>
 
-#include <array>
 #include <cstring>
-
-#include <sys/socket.h>
 
 namespace whilst {
 
@@ -91,17 +87,6 @@ std::optional<message> decode(std::string& received) {
     }
     received = received.substr(size);
     return next;
-}
-
-std::string start_failure(std::string_view action) {
-    const std::string cause = errno == EAGAIN
-                                  ? "there are too many processes (see `ulimit -u`, or the cgroup's pids.max)"
-                                  : std::generic_category().message(errno);
-    return "cannot " + std::string(action) + ": " + cause;
-}
-
-void check_start(bool succeeded, std::string_view action) {
-    if (!succeeded) throw error(errc::shell_start_failed, start_failure(action));
 }
 
 bool stream::receive(int socket) {

@@ -1,15 +1,11 @@
 #pragma once
 
+#include "runtime/process/start_steps.hpp"
 #include "runtime/sandbox/sandbox_rules.hpp"
-#include "store/base/descriptor.hpp"
 
 #include <whilst/job.hpp>
 
-#include <optional>
-#include <string>
-#include <string_view>
 #include <variant>
-#include <vector>
 
 /// What the runtime and the keeper program say to each other.
 ///
@@ -132,11 +128,6 @@ using message = std::variant<msg::unknown, msg::prepare, msg::start, msg::descri
 std::string encode(const message& sent);
 /// Takes the first message out of `received`, if it is all there. Throws `whilst::error` for nonsense.
 std::optional<message> decode(std::string& received);
-
-/// Why a step of a start has just failed.
-std::string start_failure(std::string_view action);
-/// Throws `shell_start_failed`, with the cause that is in `errno`, unless this step of a start `succeeded`.
-void check_start(bool succeeded, std::string_view action);
 
 /// Both directions of a connection, without blocking.
 struct stream {

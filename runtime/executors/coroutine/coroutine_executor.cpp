@@ -5,7 +5,6 @@
 #include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/job_executor.hpp>
 
 namespace whilst {
 namespace {

@@ -1,10 +1,9 @@
 #include "runtime/executors/coroutine/recorded_work.hpp"
 
+#include "runtime/async/readable.hpp"
 #include "runtime/linux/system.hpp"
-#include "store/base/files.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/text.hpp>
 
 namespace whilst {
 
@@ -28,9 +27,10 @@ void recorded_work::store_start(const job_record& job, bool may_wait) {
 bool recorded_work::store_resumption() {
     claim_ = tools_.jobs.try_claim(record.id());
     if (!claim_ || tools_.jobs.load(record.id()).value_or(record).end) return false;
-    // What it waited for had completed when it began.
+    has_run_before_ = !record.queued;
+    // The job's dependencies had completed when it first began.
     job_record to_admit = record;
-    if (!record.queued) to_admit.spec.after.clear();
+    if (has_run_before_) to_admit.spec.after.clear();
     turn_.emplace(tools_.jobs, to_admit);
     stop_listener_ = os::listen_on(stop_address_of(record.id()), 1);
     record.queued = turn_->advance() != admission::state::admitted;
@@ -49,37 +49,25 @@ awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) 
     self->turn_.reset();
     self->record.spec.work.reset();
     self->changed.notify_all();
-    // Until its end is stored it looks paused, and what comes after it would wait for ever.
+    // Until its end is stored the job looks paused, and its dependents would wait for ever.
     while (!self->record.lives_by_claim && self->record.end && !self->record.end->storage_problem.empty()) {
         co_await self->tools_.clock->sleep(std::chrono::seconds(1));
-        self->store_end_again();
-    }
-}
-
-void recorded_work::store_end_again() {
-    try {
-        job_record ended = record;
-        ended.end->storage_problem.clear();
-        if (const auto claim = tools_.jobs.try_claim(record.id()))
-            record = tools_.jobs.update(*claim, ended, store::durability::synced);
-    } catch (const error&) {
-        return;
+        self->try_to_store_end();
     }
 }
 
 awaitable<void> recorded_work::perform(job_end& end) {
     notice_handler tell = std::bind_front(&recorded_work::keep, this);
     try {
-        if (record.queued) {
-            auto outcome = admission::state::waiting;
-            co_await wait_for_turn(outcome);
-            if (must_stop()) co_return;
-            if (outcome == admission::state::skipped) {
-                end = turn_->skipped_end();
-                co_return;
-            }
-            store_running();
+        auto turn = admission::state::admitted;
+        while (record.queued && (turn = turn_->advance()) == admission::state::waiting)
+            co_await until_readable(turn_->signal(), turn_->retry_after(), *tools_.clock);
+        if (record.queued && must_stop()) co_return;
+        if (turn == admission::state::skipped) {
+            end = turn_->skipped_end();
+            co_return;
         }
+        if (record.queued) store_running();
         if (!inner) inner = co_await tools_.inner->start(record);
         end = co_await inner->wait(std::move(tell));
         if (end.status == job_status::running || end.status == job_status::queued) {
@@ -88,12 +76,6 @@ awaitable<void> recorded_work::perform(job_end& end) {
     } catch (const std::exception& failure) {
         if (is_cancellation(std::current_exception()) && (must_stop() || timed_out_)) co_return;
         end = {.status = job_status::failed, .content = failure.what(), .error_code = errc::background_execution_error};
-    }
-}
-
-awaitable<void> recorded_work::wait_for_turn(admission::state& outcome) {
-    while ((outcome = turn_->advance()) == admission::state::waiting) {
-        co_await until_readable(turn_->signal(), turn_->retry_after(), *tools_.clock);
     }
 }
 
@@ -116,21 +98,17 @@ void recorded_work::keep(job_notice notice) {
     changed.notify_all();
 }
 
-awaitable<void> recorded_work::until_changed(std::optional<duration> timeout, bool is_queued) {
-    while (!must_stop() && record.spec.timeout == timeout && record.queued == is_queued) co_await changed.wait();
-}
-
-// Promotion changes the deadline.
+// Starting and promotion change the deadline.
 awaitable<void> recorded_work::until_stop_or_deadline() {
-    while (!must_stop() && !timed_out_) {
-        const auto timeout = record.spec.timeout;
-        if (timeout && !record.queued) {
-            const duration left = std::max(started_ + *timeout - tools_.clock->now(), duration{});
-            const std::size_t first = co_await first_of(until_changed(timeout, false), tools_.clock->sleep(left));
-            timed_out_ = first == 1 && !must_stop() && record.spec.timeout == timeout;
-        } else {
-            co_await until_changed(timeout, record.queued);
+    while (!must_stop()) {
+        if (record.queued || !record.spec.timeout) {
+            co_await changed.wait();
+            continue;
         }
+        const duration left = started_ + *record.spec.timeout - tools_.clock->now();
+        timed_out_ = left <= duration{};
+        if (timed_out_) break;
+        co_await first_of(changed.wait(), tools_.clock->sleep(left));
     }
 }
 
@@ -139,8 +117,7 @@ awaitable<void> recorded_work::listen_for_stop() {
     do {
         co_await until_readable(stop_listener_.get());
     } while (!os::accept_from(stop_listener_.get()));
-    if (!stopped_by) stopped_by = canceller::user;
-    changed.notify_all();
+    stop(canceller::user);
 }
 
 void recorded_work::store_end(job_end end) {
@@ -149,6 +126,8 @@ void recorded_work::store_end(job_end end) {
     const std::string output = text::mask(text::valid_utf8(end.content), tools_.secrets);
     end.content = claim_ ? text::keep_ends(output, text::result_limit, record.output_file()) : output;
     end.output_bytes = output.size();
+    // Resumed work may be queued again, and work that is admitted may fail to start.
+    record.queued = !inner && !has_run_before_;
     record.conclude(std::move(end));
     if (!claim_) return;
     try {
@@ -161,8 +140,15 @@ void recorded_work::store_end(job_end end) {
         // If the log cannot be written, still store the record.
         record.end->gap = {0, output.size()};
     }
+    try_to_store_end();
+}
+
+void recorded_work::try_to_store_end() {
     try {
-        record = tools_.jobs.update(*claim_, record, store::durability::synced);
+        const auto claim = claim_ ? claim_ : tools_.jobs.try_claim(record.id());
+        if (!claim) return;
+        record.end->storage_problem.clear();
+        record = tools_.jobs.update(*claim, record, store::durability::synced);
     } catch (const error& failure) {
         record.end->storage_problem = failure.what();
     }

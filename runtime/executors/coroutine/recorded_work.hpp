@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runtime/async/readable.hpp"
 #include "runtime/jobs/queue/admission.hpp"
 
 #include <whilst/supervisor.hpp>
@@ -14,7 +13,7 @@ struct recording_tools {
     std::shared_ptr<job_executor> inner;
 };
 
-/// Connecting to it asks the process that runs the job to cancel it.
+/// Connecting to this address asks the process that runs the job to cancel it.
 inline std::string stop_address_of(const std::string& job_id) {
     return "whilst/" + job_id + "/stop";
 }
@@ -34,25 +33,28 @@ public:
 
     static awaitable<void> see_through(std::shared_ptr<recorded_work> self);
 
+    void stop(canceller who) {
+        if (!stopped_by) stopped_by = who;
+        changed.notify_all();
+    }
+
     condition changed;
     job_record record;
-    std::unique_ptr<execution> inner;  ///< Null until it starts.
+    std::unique_ptr<execution> inner;  ///< Null until the work starts.
     std::vector<job_notice> notices;
     std::optional<canceller> stopped_by;
-    bool is_pausing = false;  ///< It is to stop, and leave no end.
+    bool is_pausing = false;  ///< The work is to stop, and leave no end.
     bool is_paused = false;
 
 private:
     bool must_stop() const { return stopped_by || is_pausing; }
     awaitable<void> perform(job_end& end);
-    awaitable<void> wait_for_turn(admission::state& outcome);
     void store_running();
     void keep(job_notice notice);
-    awaitable<void> until_changed(std::optional<duration> timeout, bool is_queued);
     awaitable<void> until_stop_or_deadline();
     awaitable<void> listen_for_stop();
     void store_end(job_end end);
-    void store_end_again();
+    void try_to_store_end();
 
     recording_tools tools_;
     duration started_;
@@ -60,6 +62,7 @@ private:
     std::optional<admission> turn_;
     store::descriptor stop_listener_;
     bool timed_out_ = false;
+    bool has_run_before_ = false;
 };
 
 }  // namespace whilst

@@ -1,9 +1,11 @@
 #include "runtime/executors/coroutine/recording_executor.hpp"
 
-#include "runtime/executors/coroutine/visited_work.hpp"
+#include "runtime/async/readable.hpp"
+#include "runtime/executors/coroutine/recorded_work.hpp"
 #include "runtime/jobs/logged_ends.hpp"
 #include "runtime/jobs/recovery.hpp"
-#include "store/records/job_store.hpp"
+#include "runtime/linux/system.hpp"
+#include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>
 
@@ -27,10 +29,7 @@ public:
         }
     }
 
-    void stop(canceller who) override {
-        if (!work_->stopped_by) work_->stopped_by = who;
-        work_->changed.notify_all();
-    }
+    void stop(canceller who) override { work_->stop(who); }
 
     bool release(bool /*leftovers*/) override {
         work_->is_pausing = fate_ == without_owner::pauses;
@@ -60,11 +59,72 @@ private:
     without_owner fate_;
 };
 
+/// Follows, through its record and its log, work that another process runs or that is paused.
+class visited_work final : public durable_execution {
+public:
+    visited_work(const asio::any_io_executor& executor, job_record job, const recording_tools& tools, bool may_pause)
+        : job_(std::move(job)), tools_(tools), may_pause_(may_pause), changed_(executor) {}
+
+    bool is_queued() const override { return job_.queued; }
+
+    awaitable<job_end> wait(notice_handler /*on_notice*/) override {
+        constexpr duration blind_wait{250};
+        while (!is_released_) {
+            // Asked at each look, since the owner may have been pausing or resuming the job.
+            if (stopped_by_ && !os::connect_to(stop_address_of(job_.id())) && may_pause_) cancel_if_paused();
+            const store::descriptor beacon = watch_job(job_.id());
+            const probe_result found = probe_by_claim(tools_.jobs, job_.id());
+            if (found.found == probe_result::state::ended) co_return found.record.value().end.value();
+            if (found.found == probe_result::state::gone && !may_pause_) break;
+            const auto delay = beacon && !stopped_by_ ? std::nullopt : std::optional(blind_wait);
+            co_await first_of(changed_.wait(), until_readable(beacon.get(), delay, *tools_.clock));
+        }
+        throw error(errc::background_job_state, "its process has gone");
+    }
+
+    void stop(canceller who) override {
+        stopped_by_ = who;
+        changed_.notify_all();
+    }
+
+    bool release(bool /*leftovers*/) override {
+        changed_.notify_all();
+        return is_released_ = true;
+    }
+
+    awaitable<output_slice> read(std::optional<std::uint64_t> offset, std::size_t limit) override {
+        const auto log = tools_.jobs.open_log(job_.id());
+        co_return store::read_log(*log, {}, log->size(), offset, limit);
+    }
+
+private:
+    void cancel_if_paused() {
+        const auto claim = tools_.jobs.try_claim(job_.id());
+        if (!claim) return;
+        job_record job = tools_.jobs.load(job_.id()).value_or(job_);
+        job_end end{.status = job_status::cancelled, .cancelled_by = stopped_by_};
+        store::summarise_log(*claim->log, end, job.output_source(), tools_.secrets);
+        job.conclude(std::move(end));
+        tools_.jobs.update(*claim, job, store::durability::synced);
+    }
+
+    job_record job_;
+    recording_tools tools_;
+    bool may_pause_;
+    condition changed_;
+    std::optional<canceller> stopped_by_;
+    bool is_released_ = false;
+};
+
 class recording_executor : public durable_executor {
 public:
-    recording_executor(const asio::any_io_executor& executor, recording_tools tools, const supervisor_options& options,
-                       without_owner fate)
-        : executor_(executor), tools_(std::move(tools)), place_(options.storage), fate_(fate), tasks_(executor) {}
+    recording_executor(const asio::any_io_executor& executor, std::shared_ptr<job_executor> inner,
+                       const supervisor_options& options, without_owner fate)
+        : executor_(executor),
+          tools_{options.storage.jobs(), options.clock, options.secrets, std::move(inner)},
+          place_(options.storage),
+          fate_(fate),
+          tasks_(executor) {}
 
     std::string type() const override { return fate_ == without_owner::pauses ? "agent" : "host"; }
     bool holds_claims() const override { return fate_ == without_owner::is_interrupted; }
@@ -91,9 +151,10 @@ public:
     }
 
     awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool as_owner) override {
-        const bool may_be_paused = fate_ == without_owner::pauses;
-        if (!as_owner) co_return visit_work(executor_, job, tools_, may_be_paused);
-        if (!may_be_paused) co_return nullptr;
+        const bool may_pause = fate_ == without_owner::pauses;
+        if (!as_owner && (watch_job(job.id()) || (may_pause && !tools_.jobs.is_claimed(job.id()))))
+            co_return std::make_unique<visited_work>(executor_, job, tools_, may_pause);
+        if (!as_owner || !may_pause) co_return nullptr;
         auto work = std::make_shared<recorded_work>(executor_, job, tools_);
         co_return work->store_resumption() ? follow(std::move(work)) : nullptr;
     }
@@ -121,8 +182,7 @@ private:
 std::shared_ptr<durable_executor> make_recording_executor(const asio::any_io_executor& executor,
                                                           std::shared_ptr<job_executor> inner,
                                                           const supervisor_options& options, without_owner fate) {
-    recording_tools tools{options.storage.jobs(), options.clock, options.secrets, std::move(inner)};
-    return std::make_shared<recording_executor>(executor, std::move(tools), options, fate);
+    return std::make_shared<recording_executor>(executor, std::move(inner), options, fate);
 }
 
 }  // namespace whilst

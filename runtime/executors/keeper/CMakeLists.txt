@@ -1,5 +1,6 @@
 # The keeper program is made of the folders named keeper/.
-whilst_sources(sources . ../slurm/keeper ../../process/keeper ../../sandbox/keeper)
+whilst_sources(sources ${PROJECT_SOURCE_DIR}/runtime)
+list(FILTER sources INCLUDE REGEX "/runtime/.*/keeper/")
 add_executable(whilst_keeper ${sources} $<TARGET_OBJECTS:whilst_common>)
 whilst_configure(whilst_keeper)
 set_target_properties(whilst_keeper PROPERTIES OUTPUT_NAME whilst-keeper

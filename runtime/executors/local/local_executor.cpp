@@ -3,8 +3,6 @@
 #include "runtime/jobs/recovery.hpp"
 #include "runtime/linux/system.hpp"
 
-#include <whilst/error.hpp>
-
 namespace whilst {
 namespace {
 
@@ -31,10 +29,26 @@ public:
     }
 
     awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool as_owner) override {
-        co_return co_await attach_to_keeper(job.id(), as_owner, keepers_->timer());
+        auto socket = os::connect_to(keeper::address_of(job.id()));
+        if (!socket) co_return nullptr;
+        const auto executor = co_await asio::this_coro::executor;
+        auto found = std::make_unique<keeper_execution>(executor, std::move(socket), keepers_->timer());
+        std::optional<keeper::message> opening;
+        if (as_owner) opening = keeper::msg::own{};
+        try {
+            co_await found->open(std::move(opening));
+        } catch (const error& failure) {
+            // A keeper that was just exiting has left its end.
+            if (failure.code() != keeper_lost || found->has_given_up()) throw;
+            found.reset();
+        }
+        co_return found;
     }
 
-    void forget(const std::string& job_id) override { tell_keeper_to_forget(job_id); }
+    void forget(const std::string& job_id) override {
+        if (const auto socket = os::connect_to(keeper::address_of(job_id)))
+            keeper::stream().send(socket.get(), keeper::msg::forget{});
+    }
 
 private:
     std::shared_ptr<keeper_source> keepers_;

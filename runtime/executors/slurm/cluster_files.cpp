@@ -1,17 +1,14 @@
 #include "runtime/executors/slurm/cluster_files.hpp"
 
-#include "store/base/files.hpp"
 #include "store/base/ids.hpp"
-
-#include <whilst/error.hpp>
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace whilst {
+namespace whilst::slurm {
 
-std::optional<std::string> cluster_files::read(std::string_view kind) const {
-    return store::read_file(*files_, name(kind), std::size_t{16} << 20U);
+std::string cluster_files::read(std::string_view kind) const {
+    return store::read_file(*files_, name(kind), std::size_t{16} << 20U).value_or("");
 }
 
 void cluster_files::write(std::string_view kind, std::string_view bytes, store::durability how) const {
@@ -45,13 +42,9 @@ bool cluster_files::claim(std::string_view who) const {
     return has_won;
 }
 
-job_record cluster_files::save(const job_record& job) const {
-    return records.update({}, job, job.end ? store::durability::synced : store::durability::lazy);
-}
-
-job_record cluster_files::end_unstarted(job_record job, job_end end) const {
+job_record cluster_files::conclude(job_record job, job_end end) const {
     job.conclude(std::move(end));
-    job = save(job);
+    job = records.update({}, job, store::durability::synced);
     clear_up();
     return job;
 }
@@ -61,4 +54,4 @@ void cluster_files::clear_up() const {
         files_->remove(name(kind));
 }
 
-}  // namespace whilst
+}  // namespace whilst::slurm

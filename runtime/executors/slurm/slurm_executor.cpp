@@ -1,13 +1,14 @@
-#include "runtime/executors/slurm/cluster_job.hpp"
+#include "runtime/async/semaphore.hpp"
+#include "runtime/executors/slurm/cluster_files.hpp"
+#include "runtime/linux/system.hpp"
 #include "runtime/policy/shell/script.hpp"
+#include "runtime/process/keeper_execution.hpp"
 #include "runtime/process/keeper_image.hpp"
 #include "store/base/ids.hpp"
-#include "store/records/job_store.hpp"
+#include "store/base/strings.hpp"
 
-#include <whilst/error.hpp>
 #include <whilst/rules.hpp>
 #include <whilst/slurm.hpp>
-#include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
@@ -17,20 +18,37 @@
 namespace whilst {
 namespace {
 
+using slurm::cluster_files;
+
+constexpr std::size_t most_submitting = 4;
+// Each waits in the buffer of the follower's socket.
+constexpr std::size_t most_connecting = 16;
+
+// The follower has a descriptor for each job. It is run from its own keeper's program, so no disk is needed.
+awaitable<void> run_follower(processes helpers, std::string state_folder, store::descriptor socket) {
+    helper_spec spec{
+        .script = fmt::format("ulimit -Sn hard; exec {} follow {}", os::parent_program, shell_word(state_folder)),
+        .timeout = std::nullopt,
+        .streams = std::array{socket.get(), socket.get()},
+        .keeps_leftovers = false};
+    co_await helpers.async_run(std::move(spec));
+}
+
+/// Submits jobs, and leaves all else to the follower, which stands in for their keepers.
 class slurm_executor final : public durable_executor {
 public:
-    slurm_executor(const asio::any_io_executor& executor, const supervisor_options& options,
+    slurm_executor(const asio::any_io_executor& executor, supervisor_options options,
                    std::vector<std::string> arguments)
-        : executor_(executor),
-          options_{.storage = options.storage.resolved(),
-                   .processes = options.processes,
-                   .clock = options.clock,
-                   .secrets = options.secrets},
-          arguments_(std::move(arguments)) {}
+        : options_(std::move(options)),
+          arguments_(std::move(arguments)),
+          submitting_(executor, most_submitting),
+          connecting_(executor, most_connecting),
+          followers_(executor) {}
 
     std::string type() const override { return "slurm"; }
     bool has_queue() const override { return true; }
     bool takes_slots() const override { return false; }
+    void open(const processes& helpers) override { helpers_ = helpers; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& given) override {
         if (given.handle.empty() || given.spec.service || given.spec.bash.interactive)
@@ -38,59 +56,101 @@ public:
                         "a cluster takes only jobs that end by themselves and need no terminal");
         job_record job = given;
         job.queued = true;
-        const cluster_files files(options_.storage.files, options_.storage.state_folder(), job.id());
+        auto permit = submitting_.request();
+        co_await permit.wait();
+        auto link = connect(slurm::follow_request);
+        co_await submit(job);
+        try {
+            co_await link->open(order_to_follow(job));
+        } catch (const error&) {
+            // The job is on its way, so its caller must get it. Waiting then fails, and the job is probed.
+        }
+        co_return link;
+    }
+
+    awaitable<probe_result> probe(const job_record& job) override {
+        auto permit = connecting_.request();
+        co_await permit.wait();
+        const auto link = connect(slurm::probe_request);
+        keeper::message answer;
+        try {
+            answer = co_await link->request(order_to_follow(job));
+        } catch (const error& failure) {
+            if (failure.code() != errc::background_job_state) throw;
+            throw error(errc::storage_error, "the process that reads " + state_folder() + " does not answer");
+        }
+        const std::string& stored = std::get<keeper::msg::reply>(answer).payload;
+        if (stored.empty()) co_return probe_result{probe_result::state::gone};
+        const job_record found = parse_job_record(store::parse_object(stored));
+        co_return probe_result{found.end ? probe_result::state::ended : probe_result::state::running, found};
+    }
+
+    awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool /*as_owner*/) override {
+        auto permit = connecting_.request();
+        co_await permit.wait();
+        auto link = connect(slurm::follow_request);
+        co_await link->open(order_to_follow(job));
+        co_return link;
+    }
+
+    awaitable<void> close() override {
+        follower_ = {};
+        co_await followers_.stop();
+    }
+
+private:
+    const std::string& state_folder() const { return options_.storage.state_folder().native(); }
+
+    /// Starts a follower if there is none. If that fails or takes no more, the connection is found closed.
+    std::unique_ptr<keeper_execution> connect(std::string_view request) {
+        auto [ours, theirs] = keeper::make_socket_pair(SOCK_STREAM);
+        if (!os::send_with_descriptor(follower_.get(), request, theirs.get()) && errno != EAGAIN) {
+            store::descriptor its_end;
+            std::tie(follower_, its_end) = keeper::make_socket_pair(SOCK_SEQPACKET);
+            os::send_with_descriptor(follower_.get(), request, theirs.get());
+            followers_.spawn(run_follower(helpers_.value(), state_folder(), std::move(its_end)));
+        }
+        return std::make_unique<keeper_execution>(helpers_->get_executor(), std::move(ours), options_.clock);
+    }
+
+    std::optional<keeper::message> order_to_follow(const job_record& job) const {
+        return keeper::msg::start{.job = job, .secrets = options_.secrets};
+    }
+
+    awaitable<void> submit(const job_record& job) {
+        const cluster_files files(state_folder(), job.id(), options_.storage.files);
         const std::string program = shell_word(shared_keeper().native());
         const auto submitting = files.lock("submitting");
-        files.write("batch", fmt::format("#!/bin/sh\nexec {} node <<'END'\n{}\nEND\n", program, order_for(job)),
+        files.write("batch", fmt::format("#!/bin/sh\nexec {} node <<'END'\n{}\nEND\n", program, order_for_node(job)),
                     store::durability::whole);
         files.records.create({files.records.open_log(job.id())}, job);
         files.records.update({}, job, store::durability::synced);
 
-        std::string script = submission(job, files, "");
+        helper_spec spec{.script = submission(job, files, "")};
         if (!job.spec.after.empty()) {
-            // Slurm's own dependencies would run it if the failed job had been forgotten.
-            const std::string later = script + " >/dev/null 2>" + shell_word(files.name("out").native());
-            script = fmt::format("{} && {} submit {} {} {}", submission(job, files, "--test-only"), program,
-                                 shell_word(options_.storage.state_folder().native()), job.id(), shell_word(later));
+            // Slurm's own dependencies would run the job if the failed one had been forgotten.
+            const std::string later = spec.script + " 2>" + shell_word(files.name("out").native());
+            spec.script = fmt::format("{} && {} submit {} {} {}", submission(job, files, "--test-only"), program,
+                                      shell_word(state_folder()), job.id(), shell_word(later));
         }
         helper_result sent{.status = job_status::failed};
         try {
-            sent = co_await slurm().run(std::move(script));
+            sent = co_await helpers_->async_run(std::move(spec));
         } catch (const error& failure) {
             sent.errors = failure.what();
         }
-        // It may have been queued all the same. The claim settles that.
-        if (sent.status != job_status::completed && files.claim("host")) {
+        // After a failure, Slurm may have the job all the same. The claim settles that.
+        if (!sent.succeeded() && files.claim("host")) {
             files.records.remove(job.id());
             files.clear_up();
-            throw error(errc::shell_start_failed,
-                        "the job was not submitted: " + boost::replace_all_copy(sent.errors, "\n", "; "));
+            throw error(errc::shell_start_failed, "the job was not submitted: " + text::one_line(sent.errors));
         }
         try {
             if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
         } catch (const error&) {
-            // The job is on its way, so its caller must get it. Whoever looks next writes this.
+            // The follower writes it instead.
         }
-        co_return std::make_unique<slurm::cluster_job>(executor_, slurm(), options_, std::move(job));
     }
-
-    awaitable<probe_result> probe(const job_record& job) override {
-        probe_result result{probe_result::state::gone, options_.storage.jobs(options_.secrets).load(job.id())};
-        if (!result.record) co_return result;
-        slurm::cluster_job found(executor_, slurm(), options_, *result.record);
-        result.record = co_await found.look(std::chrono::seconds(10));
-        result.found = result.record->end ? probe_result::state::ended : probe_result::state::running;
-        co_return result;
-    }
-
-    awaitable<std::unique_ptr<durable_execution>> attach(const job_record& job, bool /*as_owner*/) override {
-        co_return std::make_unique<slurm::cluster_job>(executor_, slurm(), options_, job);
-    }
-
-    void open(const processes& helpers) override { slurm_.emplace(helpers, options_.storage); }
-
-private:
-    slurm::controller& slurm() { return slurm_.value(); }
 
     /// Named by its content, so that a queued job keeps its own through an upgrade.
     std::filesystem::path shared_keeper() {
@@ -107,19 +167,19 @@ private:
         return keeper_;
     }
 
-    std::string order_for(const job_record& job) const {
-        const json::object order{{"job", to_json(job)},
-                                 {"script", shell_syntax::script_for(job.spec.command)},
-                                 {"workspace", job.spec.folder},
-                                 {"state_folder", options_.storage.state_folder().native()},
-                                 {"max_log_bytes", options_.processes.max_log_bytes},
-                                 {"stall_after_ms", options_.processes.stall_after.count()}};
-        return text::mask(json::serialize(order), options_.secrets);
+    std::string order_for_node(const job_record& job) const {
+        const slurm::node_order order{job,
+                                      shell_syntax::script_for(job.spec.command),
+                                      job.spec.folder,
+                                      state_folder(),
+                                      options_.processes.max_log_bytes,
+                                      options_.processes.stall_after.count()};
+        return text::mask(json::serialize(store::to_object(order)), options_.secrets);
     }
 
     std::string submission(const job_record& job, const cluster_files& files, std::string_view extra) const {
         std::string line = "unset SBATCH_ARRAY_INX SBATCH_WAIT SBATCH_CLUSTERS; sbatch";
-        // It only backs up the keeper's deadline. A long one could be more than the partition allows.
+        // Slurm's limit only backs up the keeper's deadline. A long one could exceed the partition's.
         if (job.spec.timeout && *job.spec.timeout < std::chrono::hours(24))
             line += fmt::format(" --time={}", std::chrono::ceil<std::chrono::minutes>(*job.spec.timeout).count() + 1);
         for (const std::string& word : arguments_) line += ' ' + shell_word(word);
@@ -129,10 +189,13 @@ private:
             shell_word(files.name("batch").native()));
     }
 
-    asio::any_io_executor executor_;
     supervisor_options options_;
     std::vector<std::string> arguments_;
-    std::optional<slurm::controller> slurm_;
+    std::optional<processes> helpers_;
+    semaphore submitting_;
+    semaphore connecting_;
+    task_group followers_;
+    store::descriptor follower_;
     std::filesystem::path keeper_;
 };
 
@@ -147,7 +210,11 @@ std::shared_ptr<durable_executor> make_slurm_executor(const asio::any_io_executo
             RE2::FullMatch(word, "--(array|wrap|wait|clusters?|requeue|test-only)(=.*)?|-[aMW].*|--"))
             throw error(errc::invalid_configuration, "sbatch cannot be given " + word + " here");
     }
-    return std::make_shared<slurm_executor>(executor, options, std::move(arguments));
+    const supervisor_options kept{.storage = options.storage.resolved(),
+                                  .processes = options.processes,
+                                  .clock = options.clock,
+                                  .secrets = options.secrets};
+    return std::make_shared<slurm_executor>(executor, kept, std::move(arguments));
 }
 
 }  // namespace whilst

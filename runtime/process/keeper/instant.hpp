@@ -18,8 +18,7 @@ inline instant right_now() {
 inline int milliseconds_until(instant wake) {
     if (wake == never) return -1;
     const instant now = right_now();
-    if (wake <= now) return 0;
-    const auto delay = std::chrono::ceil<std::chrono::milliseconds>(wake - now).count();
+    const auto delay = std::chrono::ceil<std::chrono::milliseconds>(std::max(wake, now) - now).count();
     return static_cast<int>(std::min<std::int64_t>(delay, std::numeric_limits<int>::max()));
 }
 

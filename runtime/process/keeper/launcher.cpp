@@ -1,18 +1,11 @@
 #include "runtime/process/keeper/launcher.hpp"
 
 #include "runtime/process/keeper/instant.hpp"
-#include "runtime/process/keeper/standby.hpp"
-#include "runtime/process/protocol.hpp"
+#include "runtime/process/keeper/socket_channel.hpp"
 
-#include <whilst/error.hpp>
-
-#include <array>
-#include <cstring>
 #include <unordered_set>
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 namespace whilst::keeper {
@@ -24,14 +17,53 @@ constexpr auto quit_patience = std::chrono::seconds(4);
 constexpr std::size_t few_keepers = 256;
 constexpr auto search_delay_per_keeper = std::chrono::microseconds(100);
 
+void limit_descriptors(const msg::prepare& setting) {
+    rlimit limit{};
+    if (!setting.descriptor_limit || ::getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+    limit.rlim_cur = std::min<rlim_t>(*setting.descriptor_limit, limit.rlim_max);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::unique_ptr<shell> load_ahead(const msg::prepare& setting) {
+    try {
+        limit_descriptors(setting);
+        return shell::can_load_ahead() ? std::make_unique<shell>(job_spec{}, setting) : nullptr;
+    } catch (const error&) {
+        // The command will try again, and report the failure.
+        return nullptr;
+    }
+}
+
+/// The life of a keeper: it stands by, perhaps with a shell loaded, until `owner` sends its one command.
+void stand_by(peer owner, const os::signal_reader& signals) {
+    std::unique_ptr<shell> standby;
+    for (;;) {
+        while (auto order = decode(owner.stream.received)) {
+            // An owner that has given up waiting has told its caller that nothing ran.
+            if (os::has_hung_up(owner.socket.get())) return;
+            if (const auto* setting = std::get_if<msg::prepare>(&*order)) standby = load_ahead(*setting);
+            if (auto* start = std::get_if<msg::start>(&*order)) {
+                limit_descriptors(start->setting);
+                return keep(std::move(owner), std::move(*start), std::move(standby), signals);
+            }
+        }
+        // bash may ask a name service about its user whilst it loads.
+        const int calls = standby ? standby->calls_to_serve() : -1;
+        std::array<pollfd, 3> watched{{owner.to_poll(), {signals.number(), POLLIN}, {calls, POLLIN}}};
+        ::poll(watched.data(), watched.size(), -1);
+        if (watched[2].revents != 0) standby->sandbox->broker().serve(watched[2].revents);
+        while (const int signal = watched[1].revents != 0 ? signals.next() : 0) {
+            if (asks_to_stop(signal)) return;
+            if (standby && !standby->is_alive()) standby.reset();
+        }
+        if (watched[0].revents != 0 && !owner.stream.receive(owner.socket.get())) return;
+    }
+}
+
 class launcher {
 public:
-    launcher(store::descriptor host, store::descriptor staying) : host_(std::move(host)), staying_(std::move(staying)) {
-        std::array<int, 2> ends{-1, -1};
-        if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) return;
-        exits_in_ = store::descriptor(ends[0]);
-        exits_out_ = store::descriptor(ends[1]);
-    }
+    launcher(store::descriptor host, store::descriptor staying)
+        : host_(std::move(host)), staying_(std::move(staying)) {}
 
     void run() {
         while (host_ || !keepers_.empty() || has_orphans_) {
@@ -59,20 +91,25 @@ private:
 
     void launch(store::descriptor owner) {
         const pid_t child = ::fork();
-        if (child == 0) {
-            host_ = {};
-            staying_ = {};
-            const int status = run_keeper(std::move(owner), signals_);
-            const pid_t self = ::getpid();
-            [[maybe_unused]] const auto written = ::write(exits_out_.get(), &self, sizeof self);
-            ::_exit(status);
+        if (child == 0) become_keeper(std::move(owner));
+        if (child > 0) keepers_.insert(child);
+        if (child < 0)
+            stream().send(owner.get(), msg::refused{errc::shell_start_failed, start_failure("start a keeper")});
+    }
+
+    [[noreturn]] void become_keeper(store::descriptor owner) {
+        host_ = {};
+        staying_ = {};
+        os::become_reaper("whilst-keeper");
+        try {
+            stand_by({std::move(owner)}, signals_);
+        } catch (...) {
+            // The launcher takes any status but 0 to mean that there are processes to clear up.
+            ::_exit(1);
         }
-        if (child > 0) {
-            keepers_.insert(child);
-            return;
-        }
-        const std::string cause = start_failure("start a keeper");
-        stream().send(owner.get(), msg::refused{errc::shell_start_failed, cause});
+        const pid_t self = ::getpid();
+        [[maybe_unused]] const auto written = ::write(exits_.second.get(), &self, sizeof self);
+        ::_exit(0);
     }
 
     void note_exit(pid_t child, int status) {
@@ -81,9 +118,10 @@ private:
 
     // A keeper writes its id as it leaves, and can then be waited for by that. The search finds any other.
     void reap_leavers() {
-        signals_.drain();
+        while (signals_.next() != 0) {
+        }
         std::array<pid_t, 256> ids{};
-        for (ssize_t got = 0; (got = ::read(exits_in_.get(), ids.data(), sizeof ids)) > 0;) {
+        for (ssize_t got = 0; (got = ::read(exits_.first.get(), ids.data(), sizeof ids)) > 0;) {
             leaving_.insert(leaving_.end(), ids.begin(), ids.begin() + got / static_cast<ssize_t>(sizeof(pid_t)));
         }
         std::erase_if(leaving_, [this](pid_t child) {
@@ -124,11 +162,10 @@ private:
 
     store::descriptor host_;
     store::descriptor staying_;
-    signal_input signals_;
+    os::signal_reader signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ};  ///< Its keepers inherit it.
     std::unordered_set<pid_t> keepers_;
     bool has_orphans_ = false;
-    store::descriptor exits_in_;
-    store::descriptor exits_out_;
+    descriptor_pair exits_ = make_pipe(O_NONBLOCK);
     std::vector<pid_t> leaving_;
     instant search_at_ = never;
     instant stay_at_ = never;
@@ -136,9 +173,23 @@ private:
 
 }  // namespace
 
-void run_launcher(store::descriptor host, store::descriptor staying) {
-    os::become_reaper("whilst-launcher");
-    launcher(std::move(host), std::move(staying)).run();
+int run_launcher() {
+    os::close_descriptors_from(launcher_socket + 1);
+    check_start(::chdir("/") == 0, "leave the host's folder");
+    auto [heard, staying] = make_pipe();
+    const pid_t child = ::fork();
+    check_start(child >= 0, "start the launcher");
+    if (child == 0) {
+        heard = {};
+        os::become_reaper("whilst-launcher");
+        launcher(store::descriptor(launcher_socket), std::move(staying)).run();
+        return 0;
+    }
+    ::close(launcher_socket);
+    staying = {};
+    char byte = 0;
+    if (::read(heard.get(), &byte, 1) == 0) ::waitpid(child, nullptr, 0);
+    return 0;
 }
 
 }  // namespace whilst::keeper

@@ -1,10 +1,9 @@
 #include "runtime/process/keeper/output_watch.hpp"
 
-#include <whilst/text.hpp>
+#include "store/base/strings.hpp"
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 namespace whilst::keeper {
 namespace {
@@ -20,8 +19,8 @@ constexpr std::array<std::string_view, 4> choice_words{"y/n", "yes/no", "y/yes",
 constexpr std::array<std::string_view, 5> pause_words{"press enter", "press return", "press any key", "press [enter]",
                                                       "hit enter"};
 
-bool has_any(std::string_view line, std::span<const std::string_view> words) {
-    return std::ranges::any_of(words, [&](auto word) { return line.find(word) != std::string_view::npos; });
+bool has_any(std::string_view line, const auto& words) {
+    return std::ranges::any_of(words, [&](const auto& word) { return line.find(word) != std::string_view::npos; });
 }
 
 }  // namespace
@@ -31,8 +30,7 @@ bool ends_in_question(std::string_view output) {
     if (last == std::string_view::npos) return false;
     const bool cursor_waits_on_line = output.find('\n', last) == std::string_view::npos;
     const std::size_t first = output.rfind('\n', last) + 1;
-    std::string line(output.substr(first, last + 1 - first));
-    for (char& c : line) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string line = text::lower_case(output.substr(first, last + 1 - first));
 
     if (line.ends_with('?') || line.ends_with("？") || has_any(line, pause_words)) return true;
     const bool offers_choice = has_any(line, choice_words);
@@ -46,7 +44,7 @@ bool ends_in_question(std::string_view output) {
 }
 
 output_watch::output_watch(const job_spec& spec, duration stall_after, const store::output_log& log,
-                           std::span<const std::string> secrets, instant now, sink tell)
+                           std::span<const std::string> secrets, sink tell)
     : wanted_(spec.bash.notify_on),
       match_limit_(static_cast<std::size_t>(std::clamp(spec.bash.notify_limit, 0, bash_options::highest_notify_limit))),
       has_terminal_(spec.bash.interactive),
@@ -54,10 +52,7 @@ output_watch::output_watch(const job_spec& spec, duration stall_after, const sto
       log_(log),
       secrets_(secrets),
       tell_(std::move(tell)),
-      next_match_at_(now),
-      last_output_(now),
-      awaits_readiness_(spec.service && !wanted_.empty()),
-      started_(now) {}
+      is_service_(spec.service) {}
 
 bool output_watch::wants_lines() const {
     return !wanted_.empty() && matches_.size() < match_limit_;
@@ -106,8 +101,7 @@ void output_watch::match_line() {
     line_checked_ = true;
     if (line_matched_ || line_.empty()) return;
     const std::string line = text::mask(text::plain(line_, {has_terminal_}), secrets_);
-    const auto is_in_line = [&](const std::string& word) { return line.find(word) != std::string::npos; };
-    line_matched_ = std::ranges::any_of(wanted_, is_in_line);
+    line_matched_ = has_any(line, wanted_);
     if (!line_matched_) return;
     matches_.push_back(
         {job_notice::kind::matched, text::keep_ends(line, longest_notice), static_cast<int>(matches_.size())});
@@ -142,7 +136,7 @@ void output_watch::advance(instant now) {
 
 // A service that keeps printing is never silent, so without this one that is never ready would be waited for for ever.
 instant output_watch::overdue_at() const {
-    const bool is_awaited = awaits_readiness_ && matches_.empty() && !silence_ && !not_ready_;
+    const bool is_awaited = is_service_ && !wanted_.empty() && matches_.empty() && !silence_ && !not_ready_;
     return is_awaited ? started_ + silence_factor * stall_after_ : never;
 }
 

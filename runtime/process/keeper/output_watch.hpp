@@ -3,26 +3,17 @@
 #include "runtime/process/keeper/instant.hpp"
 #include "store/records/output_log.hpp"
 
-#include <whilst/job.hpp>
-
-#include <functional>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
-
 namespace whilst::keeper {
 
 /// Decides when a running job has news: a line that was asked for, a question, a long silence, or a service that is
-/// not ready.
-/// It does no I/O and reads no clock. A quiet job wakes the keeper twice at most.
+/// not ready. It does no I/O and reads no clock. A quiet job wakes the keeper twice at most.
 class output_watch {
 public:
     using sink = std::function<void(const job_notice&)>;
 
-    /// `log` is where the output that is fed to this also goes.
+    /// `log` must be given the same output as `on_output`.
     output_watch(const job_spec& spec, duration stall_after, const store::output_log& log,
-                 std::span<const std::string> secrets, instant now, sink tell);
+                 std::span<const std::string> secrets, sink tell);
 
     void on_output(std::string_view bytes, instant now);
     void on_input(instant now);
@@ -63,7 +54,7 @@ private:
     std::optional<job_notice> prompt_;
     std::optional<job_notice> silence_;
 
-    bool awaits_readiness_;
+    bool is_service_;
     instant started_;
     std::optional<job_notice> not_ready_;
 };

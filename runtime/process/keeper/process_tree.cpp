@@ -1,12 +1,10 @@
 #include "runtime/process/keeper/process_tree.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "store/base/file_system.hpp"
 
 #include <whilst/text.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 
 #include <sys/wait.h>
@@ -14,7 +12,6 @@
 namespace whilst::keeper {
 namespace {
 
-constexpr auto term_grace = std::chrono::seconds(2);
 // Past this, what is left belongs to another user or is stuck in the kernel.
 constexpr auto kill_patience = std::chrono::seconds(5);
 
@@ -50,9 +47,12 @@ void process_tree::signal_group(int number) const {
     if (!shell_status_) ::kill(-shell_, number);
 }
 
-void process_tree::stop(instant now) {
-    if (gone_ || is_stopping()) return;
-    kill_at_ = now + term_grace;
+void process_tree::signal_shell(int number) const {
+    if (!gone_ && !shell_status_) ::kill(shell_, number);
+}
+
+void process_tree::stop(instant now, std::chrono::milliseconds grace) {
+    if (gone_ || std::exchange(kill_at_, std::min(kill_at_, now + grace)) != never) return;
     // Those outside the group go first, whilst their parents still lead to them. None is sent SIGTERM twice.
     terminate_descendants(shell_status_ ? 0 : shell_);
     signal_group(SIGTERM);

@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include <sys/types.h>
 
@@ -26,8 +25,11 @@ public:
     /// True when no process is left, or none that SIGKILL will end.
     bool is_gone() const { return gone_; }
 
-    /// Sends SIGTERM to every process. `advance` follows it with SIGKILL.
-    void stop(instant now);
+    static constexpr std::chrono::milliseconds usual_grace = std::chrono::seconds(2);
+
+    void signal_shell(int number) const;
+    /// Sends SIGTERM to every process, once. `advance` follows it with SIGKILL when the shortest grace is over.
+    void stop(instant now, std::chrono::milliseconds grace = usual_grace);
     bool is_stopping() const { return kill_at_ != never; }
     void advance(instant now);
     instant next_wake(instant now) const;

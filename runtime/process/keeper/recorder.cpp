@@ -1,10 +1,5 @@
 #include "runtime/process/keeper/recorder.hpp"
 
-#include "store/base/files.hpp"
-
-#include <whilst/error.hpp>
-#include <whilst/text.hpp>
-
 namespace whilst::keeper {
 namespace {
 
@@ -19,10 +14,12 @@ recorder::recorder(const msg::start& order, std::shared_ptr<store::file_system> 
       record_(order.job),
       log_(order.max_log_bytes, [this] { return claim().log; }) {}
 
-// A foreground command that outgrows memory has one too, which tells expiry that its log is still being written.
+// A foreground command that outgrows memory takes a claim too, which tells expiry that its log is still being written.
 const store::job_claim& recorder::claim() {
-    if (!claim_) claim_ = store_.try_claim(record_.id());
-    if (!claim_) throw error(errc::storage_error, "another process holds job " + record_.id());
+    const std::string& id = record_.id();
+    // A disk that other machines share may have no locks.
+    if (!claim_) claim_ = record_.lives_by_claim ? store_.try_claim(id) : store::job_claim{store_.open_log(id)};
+    if (!claim_) throw error(errc::storage_error, "another process holds job " + id);
     return *claim_;
 }
 
@@ -39,6 +36,10 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
         throw error(errc::background_storage_error, failure.what());
     }
     record_ = job;
+    take_over();
+}
+
+void recorder::take_over() {
     is_job_ = true;
     log_.spill();
 }
@@ -46,19 +47,16 @@ void recorder::begin(const job_record& job, const std::function<bool()>& is_want
 void recorder::note_start() {
     record_.queued = false;
     record_.started_at = unix_time();
-    store_progress();
+    save(store::durability::lazy);
 }
 
 void recorder::note_ready() {
     record_.ready = true;
-    store_progress();
+    save(store::durability::lazy);
 }
 
-void recorder::store_progress() {
-    retry_at_ = store_.try_update(claim(), record_) ? never : right_now() + std::chrono::seconds(1);
-}
-
-void recorder::finish(job_end end, const std::string& footnote, bool has_owner) {
+void recorder::finish(job_end end, bool has_owner) {
+    const std::string footnote = std::move(end.content);
     log_.append(masker_.finish());
     log_.summarise(end, record_.output_source(), secrets_);
     if (!footnote.empty()) {
@@ -67,26 +65,33 @@ void recorder::finish(job_end end, const std::string& footnote, bool has_owner) 
             text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
     record_.conclude(std::move(end));
-    if (!has_owner) count_growth();
+    try {
+        if (claim_ && !has_owner) store_.note_growth(claim_->log->size());
+    } catch (const error&) {
+        // Expiry is also due once an hour.
+    }
     if (is_job_) {
         // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
         const bool will_be_logged = has_owner && !record_.spec.conversation_id.empty();
-        store_end(will_be_logged ? store::durability::lazy : store::durability::synced);
+        save(will_be_logged ? store::durability::lazy : store::durability::synced);
     } else if (claim_) {
         claim_->log->unlock();
     }
 }
 
-void recorder::store_end(store::durability how) {
-    job_end& end = record_.end.value();
+void recorder::save(store::durability how) {
     retry_at_ = never;
+    std::optional<job_end>& end = record_.end;
     try {
-        end.storage_problem.clear();
-        record_ = store_.update(claim(), record_, how);
+        if (end) end->storage_problem.clear();
+        // Another machine must not see the end before the output.
+        if (end && !record_.lives_by_claim) claim().log->sync();
+        job_record stored = store_.update(claim(), record_, how);
+        if (end) end = std::move(stored.end);
     } catch (const error& failure) {
-        // Until the disk takes it, this process may be the only place where the true end is known.
-        end.storage_problem = failure.what();
-        const bool is_too_old = duration(unix_time() - end.ended_at) > longest_retrying;
+        // Until the disk takes the end, this process may be the only place where it is known.
+        if (end) end->storage_problem = failure.what();
+        const bool is_too_old = end && duration(unix_time() - end->ended_at) > longest_retrying;
         if (forgotten_ || is_too_old || failure.code() != errc::storage_error) return;
         retry_at_ = right_now() + retry_delay_;
         retry_delay_ = std::min(retry_delay_ * 2, longest_retry_delay);
@@ -99,17 +104,7 @@ void recorder::forget() {
 }
 
 void recorder::advance(instant now) {
-    if (now < retry_at_) return;
-    if (record_.end) return store_end(store::durability::synced);
-    store_progress();
-}
-
-void recorder::count_growth() {
-    try {
-        if (claim_) store_.note_growth(claim_->log->size());
-    } catch (const error&) {
-        // Expiry is also due once an hour.
-    }
+    if (now >= retry_at_) save(store::durability::synced);
 }
 
 }  // namespace whilst::keeper

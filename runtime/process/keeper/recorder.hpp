@@ -2,7 +2,6 @@
 
 #include "runtime/process/keeper/instant.hpp"
 #include "runtime/process/protocol.hpp"
-#include "store/base/files.hpp"
 #include "store/base/stream_masker.hpp"
 #include "store/records/job_store.hpp"
 #include "store/records/output_log.hpp"
@@ -22,19 +21,20 @@ public:
     const store::output_log& log() const { return log_; }
     /// Logs a piece of output, with the secrets masked.
     void append(std::string_view bytes) { log_.append(masker_.add(bytes)); }
-    const std::vector<std::string>& secrets() const { return secrets_; }
 
     /// Stores `job`, unless `is_wanted`, which is asked once the claim is held, says no.
     /// Throws `background_storage_error`.
     void begin(const job_record& job, const std::function<bool()>& is_wanted);
+    /// In place of `begin`, for a job that somebody else has stored.
+    void take_over();
     /// These note that a queued job has begun, and that a service is ready.
     void note_start();
     void note_ready();
 
-    /// Completes `end` with the output and `footnote`, and tries to store it if this is a job.
-    void finish(job_end end, const std::string& footnote, bool has_owner);
+    /// Puts the output before `end`'s content, and tries to store the end if this is a job.
+    void finish(job_end end, bool has_owner);
 
-    /// Tries again, when it is time, to store an end that the disk has refused.
+    /// Tries again, when it is time, to store what the disk has refused.
     void advance(instant now);
     /// The end is safe in a conversation, so one more try at storing it is enough.
     void forget();
@@ -43,9 +43,7 @@ public:
 
 private:
     const store::job_claim& claim();
-    void store_progress();
-    void count_growth();
-    void store_end(store::durability how);
+    void save(store::durability how);
 
     store::job_store store_;
     std::vector<std::string> secrets_;

@@ -2,16 +2,6 @@
 
 #include "runtime/process/protocol.hpp"
 #include "runtime/sandbox/keeper/sandbox.hpp"
-#include "store/base/descriptor.hpp"
-
-#include <whilst/job.hpp>
-
-#include <array>
-#include <cstdint>
-#include <string>
-#include <utility>
-
-#include <sys/types.h>
 
 namespace whilst::keeper {
 
@@ -21,32 +11,34 @@ public:
     /// Starts bash with the streams that `spec` needs or, for a helper process, with the stdin and stdout that are
     /// `passed`. Throws `shell_start_failed` or `sandbox_unavailable`.
     shell(const job_spec& spec, const msg::prepare& setting, std::vector<store::descriptor> passed = {});
-    shell(const shell&) = delete;
-    shell& operator=(const shell&) = delete;
-    /// Reaps bash too, unless it has been handed over.
-    ~shell();
 
     /// False if loading bash runs something of the user's, which must then wait for `go` as the command does.
     static bool can_load_ahead();
 
-    /// False if it has been killed or stopped.
+    /// False if bash has been killed or stopped.
     bool is_alive() const;
     /// Whether a shell that was started for no command in particular is as good as a new one.
     bool can_run(const job_spec& spec, const msg::prepare& setting) const;
+    /// Readable when the sandbox's broker has a call to answer. -1 if there is no sandbox.
+    int calls_to_serve() const { return sandbox ? sandbox->broker().number() : -1; }
 
     /// Throws `shell_start_failed`.
-    void give(const std::string& script);
-    void go();
-    /// Leaves the process for the caller to reap.
-    pid_t hand_over() { return std::exchange(pid_, 0); }
+    void give(const std::string& script) { fill(std::exchange(command_, {}), script, "pass the command to bash"); }
+    /// Lets the script run. The caller must reap the process that this returns.
+    pid_t go();
 
-    /// Its stdout and stderr: a pipe, or a pseudo-terminal that also takes its input. It does not block.
+    /// Stdout and stderr: a pipe, or a pseudo-terminal that also takes input. It does not block.
     store::descriptor output;
-    /// Null unless it is confined.
-    std::unique_ptr<whilst::keeper::sandbox> sandbox;
+    /// Null unless the shell is confined.
+    std::unique_ptr<keeper::sandbox> sandbox;
 
 private:
-    pid_t pid_ = 0;
+    /// Kills and reaps a bash that was never let go, even if the constructor throws.
+    struct idle_process {
+        ~idle_process();
+        pid_t id = 0;
+    };
+
     std::array<store::descriptor, 2> lifeline_;
     store::descriptor gate_;
     std::pair<dev_t, ino_t> folder_;
@@ -54,6 +46,7 @@ private:
     store::descriptor open_input_;  ///< Keeps a service's stdin from ending.
     /// The command's side of a pseudo-terminal, held so that ours never reports a hang-up.
     store::descriptor terminal_;
+    idle_process process_;
 };
 
 }  // namespace whilst::keeper

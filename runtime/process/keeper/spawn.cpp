@@ -1,16 +1,14 @@
 #include "runtime/process/keeper/spawn.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "runtime/process/protocol.hpp"
+#include "runtime/process/start_steps.hpp"
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 namespace whilst::keeper {
 namespace {
@@ -37,10 +35,11 @@ void become_bash(const spawn_plan& plan) {
     char byte = 0;
     if (plan.waits_to_load && ::read(count - 1, &byte, 1) != 1) ::_exit(not_started);
     if (plan.waits_to_load) ::close(count - 1);
-    ::execvp(plan.arguments[0], const_cast<char* const*>(plan.arguments.data()));
+    // Without --norc, bash reads ~/.bashrc if it guesses that sshd started it.
+    ::execlp("bash", "bash", "--norc", "-c", plan.bootstrap, nullptr);
 }
 
-/// Whether `execvp` will find it.
+/// Whether `execlp` will find `program`.
 bool is_on_path(const std::string& program) {
     const char* setting = std::getenv("PATH");
     const std::string path = setting != nullptr ? setting : "/bin:/usr/bin";
@@ -52,8 +51,8 @@ bool is_on_path(const std::string& program) {
 }
 
 pid_t spawn_by_fork(const spawn_plan& plan) {
-    // Found out later, it would fail a job that had been acknowledged, and not its call.
-    if (!is_on_path(plan.arguments[0])) return -1;
+    // A missing bash that only the child noticed would fail a job that had been acknowledged, and not its call.
+    if (!is_on_path("bash")) return -1;
     const pid_t child = ::fork();
     if (child == 0) {
         if (plan.sandbox != nullptr && !plan.sandbox->enter()) ::_exit(not_started);

@@ -4,17 +4,15 @@
 
 #include <array>
 
-#include <sys/types.h>
-
 namespace whilst::keeper {
 
 struct spawn_plan {
     /// These become the child's descriptors 0 to 4, and it has no others.
     std::array<int, 5> descriptors{};
-    std::array<const char*, 5> arguments{};
-    /// Its stdin is to be its controlling terminal, in a session of its own.
+    const char* bootstrap = "";  ///< For `bash -c`.
+    /// The child's stdin is to be its controlling terminal, in a session of its own.
     bool has_terminal = false;
-    /// It reads one byte from its last descriptor, the gate, and closes that before it loads the program.
+    /// The child reads one byte from its last descriptor, the gate, and closes that before it loads bash.
     bool waits_to_load = false;
     whilst::keeper::sandbox* sandbox = nullptr;
 };

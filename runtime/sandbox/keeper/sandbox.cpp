@@ -1,41 +1,24 @@
 #include "runtime/sandbox/keeper/sandbox.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "runtime/process/protocol.hpp"
+#include "runtime/process/start_steps.hpp"
 #include "runtime/sandbox/keeper/call_filter.hpp"
 #include "runtime/sandbox/keeper/landlock.hpp"
 #include "runtime/sandbox/keeper/mounts.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
-#include "store/base/paths.hpp"
 
-#include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <algorithm>
-#include <array>
-
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 namespace whilst::keeper {
-namespace {
-
-[[noreturn]] void refuse_to_confine(const std::string& cause) {
-    throw error(errc::sandbox_unavailable, cause);
-}
-
-}  // namespace
 
 sandbox::sandbox(sandbox_rules rules) : rules_(std::move(rules)) {
     // Something may have cleared the temporary folders since.
     ::mkdir(rules_.temporary_folder.c_str(), 0700);
     ruleset_ = os::make_ruleset(rules_, listed_);
-    if (!ruleset_) refuse_to_confine(start_failure("make a Landlock ruleset"));
+    if (!ruleset_) throw error(errc::sandbox_unavailable, start_failure("make a Landlock ruleset"));
     fingerprint_ = fingerprint();
-    std::array<int, 2> ends{};
-    check_start(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
-    parent_end_ = store::descriptor(ends[0]);
-    child_end_ = store::descriptor(ends[1]);
+    std::tie(parent_end_, child_end_) = make_socket_pair(SOCK_SEQPACKET);
 }
 
 bool sandbox::enter() const {
@@ -58,7 +41,7 @@ void sandbox::await_entry() {
     ruleset_ = {};
     std::string cause;
     store::descriptor listener = os::receive_with_descriptor(std::exchange(parent_end_, {}).get(), cause, 0);
-    if (!listener) refuse_to_confine(cause.empty() ? "its shell ended first" : cause);
+    if (!listener) throw error(errc::sandbox_unavailable, cause.empty() ? "its shell ended first" : cause);
     broker_.emplace(std::move(listener), rules_);
 }
 

@@ -14,15 +14,14 @@ public:
     explicit sandbox(sandbox_rules rules);
     sandbox(const sandbox&) = delete;
     sandbox& operator=(const sandbox&) = delete;
-    ~sandbox() = default;
 
-    /// In the child. If it is false, the parent has been told why, and nothing must be run.
+    /// In the child. If this returns false, the parent has been told why, and nothing must be run.
     bool enter() const;
 
     /// In the parent. Throws `sandbox_unavailable`.
     void await_entry();
 
-    /// Whether it is what these rules would give now.
+    /// Whether this sandbox is what `rules` would give now.
     bool is_current(const sandbox_rules& rules) const { return rules == rules_ && fingerprint() == fingerprint_; }
 
     os::call_broker& broker() { return broker_.value(); }

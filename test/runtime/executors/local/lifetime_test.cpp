@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(lifetime_rig, "if a keeper alone is killed, its whole job is e
     until_sleepers(0);
 }
 
-TEST_CASE_FIXTURE(lifetime_rig, "if the launcher is killed too, the agent ends the process group and works on") {
+TEST_CASE_FIXTURE(lifetime_rig, "if the launcher is killed too, the job's process group ends and the agent works on") {
     const job_record job = start_job(two_sleepers);
     const pid_t keeper = keeper_of_sleeper();
     const pid_t launcher = parent_of(keeper);
@@ -204,6 +204,46 @@ TEST_CASE_FIXTURE(lifetime_rig, "another process can cancel a job, and only its 
     CHECK(events().at(0).at("status") == "cancelled");
     CHECK(events().at(0).at("cancelled_by") == "user");
     CHECK(strangers_ends == 0);
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "with no agent, a job's group dies with its keeper and launcher") {
+    job_spec spec{.command = "trap '' HUP TERM; sleep 300 & sleep 300"};
+    SUBCASE("a plain job") {}
+    SUBCASE("a job with a terminal") {
+        spec.bash.interactive = true;
+    }
+    SUBCASE("a terminal's foreground group") {
+        spec = {.command = "set -m; sleep 300 | sleep 300; true", .bash = {.interactive = true}};
+    }
+    play();
+    const job_record job = submit(spec);
+    until_sleepers(2);
+    restart(close_mode::keep_jobs);
+    const auto keepers = descendants_running("whilst-keeper");
+    for (const int signal : {SIGSTOP, SIGKILL}) {
+        for (const pid_t process : keepers) kill_descendant(process, signal);
+    }
+    until([] { return descendants().empty(); });
+    CHECK(end_of(job).status == job_status::interrupted);
+}
+
+TEST_CASE_FIXTURE(lifetime_rig, "a service's stdin stays open, and another job's is empty") {
+    job_spec spec{.command = "read -t 0 && exit 9; touch up; cat", .service = true};
+    SUBCASE("although a standby shell is there") {
+        foreground("true");
+        until([] { return waiting_shells().size() == 2; });
+    }
+    SUBCASE("with watched output") {
+        spec.bash.notify_on = {"ready"};
+    }
+    SUBCASE("after it was queued") {
+        spec.after = {submit(gate()).id()};
+    }
+    const job_record service = submit(spec);
+    workspace.write("go");
+    until([&] { return workspace.has("up") || stored(service).end; });
+    CHECK(end_of(submit("cat")).status == job_status::completed);
+    CHECK(run(worker().jobs().async_cancel(service.id())).status() == job_status::cancelled);
 }
 
 }  // namespace

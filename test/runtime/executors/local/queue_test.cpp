@@ -1,9 +1,16 @@
+#include "runtime/linux/system.hpp"
 #include "test/support/process_rig.hpp"
 
 #include <doctest/doctest.h>
 
 namespace whilst::test {
 namespace {
+
+bool has_open(pid_t process, const std::string& file) {
+    std::error_code gone;
+    const std::filesystem::directory_iterator open("/proc/" + std::to_string(process) + "/fd", gone);
+    return std::any_of(open, {}, [&](const auto& entry) { return std::filesystem::read_symlink(entry, gone) == file; });
+}
 
 TEST_CASE_FIXTURE(process_rig, "a pipeline in one reply costs one wake-up, and waits for a service to be ready") {
     model->call({shell_call("s", gate() + "; touch up; echo Ready; sleep 300",
@@ -57,6 +64,76 @@ TEST_CASE_FIXTURE(process_rig, "closing cancels the queue, and starts none of it
     run(worker().async_close());
     for (const job_record& job : submitted) CHECK(records.load(job.id()).value().status() == job_status::cancelled);
     CHECK_FALSE(workspace.has("ran"));
+}
+
+TEST_CASE_FIXTURE(process_rig, "a queued job that ends says that it never started") {
+    workspace.write("sub/file");
+    const job_record first = submit("sleep 300; true");
+    until_sleepers(1);
+    const job_record queued = submit({.command = "true", .after = {submit(gate()).id()}, .folder = "sub"});
+    const auto its_keeper = [&] {
+        auto found = descendants_running("whilst-keeper");
+        std::erase_if(found, [&](pid_t one) { return !has_open(one, queued.output_file()); });
+        return found.at(0);
+    };
+    job_status expected = job_status::interrupted;
+    SUBCASE("it is cancelled") {
+        expected = job_status::cancelled;
+        run(worker().jobs().async_cancel(queued.id()));
+    }
+    SUBCASE("it fails to start") {
+        expected = job_status::failed;
+        std::filesystem::remove_all(workspace.path() / "sub");
+        workspace.write("go");
+    }
+    SUBCASE("its keeper is asked to stop") {
+        kill_descendant(its_keeper(), SIGTERM);
+    }
+    SUBCASE("its keeper is killed") {
+        kill_descendant(its_keeper());
+    }
+    const job_end end = end_of(queued);
+    CHECK(end.status == expected);
+    CHECK(end.never_started);
+    CHECK(contains(end.content, "never started"));
+    CHECK_FALSE(run(worker().jobs().async_cancel(first.id())).end.value().never_started);
+}
+
+TEST_CASE_FIXTURE(process_rig, "a service that prints but is never ready is reported, to a later owner too") {
+    options.processes.stall_after = duration(250);
+    std::vector<job_notice::kind> told;
+    const supervisor_options listening{
+        .storage = options.storage,
+        .processes = options.processes,
+        .on_notice = [&](const auto&, const job_notice& notice) { told.push_back(notice.what); }};
+    supervisor first(executor(), listening);
+    const job_record service = run(first.async_submit(
+        {.command = "while :; do echo waiting; sleep 0.01; done", .service = true, .bash = {.notify_on = {"Ready"}}}));
+    until([&] { return std::ranges::count(told, job_notice::kind::not_ready) == 1; });
+    run(first.async_close(close_mode::detach));
+    supervisor second(executor(), listening);
+    run(second.async_adopt({service}));
+    until([&] { return std::ranges::count(told, job_notice::kind::not_ready) == 2; });
+    run(second.async_close());
+}
+
+TEST_CASE_FIXTURE(process_rig, "a confined job that was queued before a rename can still write" *
+                                   doctest::skip(os::landlock_level() < 2)) {
+    const scratch home;
+    options.storage.workspace = workspace.write("old/sub/file").parent_path().parent_path();
+    const confinement sandbox(options.storage, {.mode = mode::automatic, .home = home.path()});
+    job_spec spec{.command = "touch ran; cd ..; test -d sub && touch ran; true", .after = {submit(gate()).id()}};
+    spec.bash.sandbox = sandbox.rules_for(confined::to_work);
+    SUBCASE("in the workspace") {}
+    SUBCASE("in a folder of it") {
+        spec.folder = "sub";
+    }
+    const job_record job = submit(spec);
+    rename(workspace.path() / "old", workspace.path() / "new");
+    workspace.write("new/go");
+    CHECK(end_of(job).status == job_status::completed);
+    CHECK(workspace.has("new/ran"));
+    CHECK_FALSE(workspace.has("old"));
 }
 
 }  // namespace

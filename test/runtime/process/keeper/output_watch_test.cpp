@@ -10,7 +10,7 @@ using kind = job_notice::kind;
 
 struct watched {
     explicit watched(const job_spec& spec = {})
-        : watch(spec, seconds(10), log, {}, now, [this](const job_notice& notice) { told.push_back(notice); }) {}
+        : watch(spec, seconds(10), log, {}, [this](const job_notice& notice) { told.push_back(notice); }) {}
 
     void print(std::string_view bytes) {
         log.append(bytes);
@@ -103,6 +103,31 @@ TEST_CASE("questions are told from ordinary output") {
     for (const char* other :
          {"", "\n", "Results:\n", "Continue? y\nworking\n", "Delete (y/N) y\n", "[=====>   ] 50%"}) {
         CHECK_MESSAGE(!keeper::ends_in_question(other), other);
+    }
+}
+
+TEST_CASE("a service that keeps printing, but never what is waited for, is told once") {
+    job_spec spec{.service = true, .bash = {.notify_on = {"ready"}}};
+    std::string first_line = "starting\n";
+    std::ptrdiff_t expected = 0;
+    SUBCASE("it is never ready") {
+        expected = 1;
+    }
+    SUBCASE("it is ready") {
+        first_line = "ready\n";
+    }
+    SUBCASE("it is no service") {
+        spec.service = false;
+    }
+    SUBCASE("nothing is waited for") {
+        spec.bash.notify_on.clear();
+    }
+    watched job(spec);
+    job.print(first_line);
+    for (int second = 0; second < 200; ++second) {
+        CHECK(std::ranges::count(job.told, kind::not_ready, &job_notice::what) == (second < 40 ? 0 : expected));
+        job.print("retrying\n");
+        job.pass(seconds(1));
     }
 }
 

@@ -58,6 +58,7 @@ public:
         : executor_(std::move(executor)), files_(std::move(files)), folder_(std::move(folder)), story_(story) {}
 
     std::string type() const override { return "process"; }
+    bool holds_claims() const override { return true; }
 
     awaitable<std::unique_ptr<durable_execution>> launch(const job_record& job) override { co_return begin(job); }
 
@@ -155,7 +156,7 @@ private:
 
     void conclude(fake_keeper& one, job_status status) {
         const bool was_alive = !files_->is_dead();
-        one.recorder->finish({.status = status}, "", one.has_owner);
+        one.recorder->finish({.status = status}, one.has_owner);
         const job_record& job = one.recorder->record();
         one.end = job.end;
         one.changed.notify_all();
@@ -313,7 +314,7 @@ TEST_CASE("a keeper tries an end again until the disk takes it, or until it is t
     keeper::recorder recorder({.job = job, .state_folder = "/state"}, files);
     recorder.begin(job, [] { return true; });
     files->arm({.kind = fault::io_error});
-    recorder.finish({.exit_code = 0}, "", false);
+    recorder.finish({.exit_code = 0}, false);
     CHECK(contains(recorder.record().end.value().storage_problem, "Input/output error"));
     recorder.advance(recorder.next_wake());
     REQUIRE(recorder.next_wake() != keeper::never);
