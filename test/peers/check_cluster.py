@@ -1,14 +1,19 @@
 """Jobs on a real Slurm cluster of one node, whose daemons run as the caller and listen on loopback."""
 
+import contextlib
+import ctypes
 import getpass
 import json
 import os
 import random
+import select
 import socket
+import struct
 import subprocess
 import sys
 import time
 import unittest
+from pathlib import Path
 
 from rig import KEY, PROGRAM, Case, until
 
@@ -22,6 +27,29 @@ def free_port():
 
 def far(command, **more):
     return "shell", {"command": command, "on": "farm", **more}
+
+
+class StalledFolders:
+    """Whoever opens a file in one of these folders waits in the kernel until this is closed. It needs root."""
+
+    def __init__(self, *folders):
+        libc = ctypes.CDLL(None)
+        close_on_exec, content_class, add_mark, open_permission, on_child = 0x1, 0x4, 0x1, 0x10000, 0x8000000
+        self.watcher = libc.fanotify_init(close_on_exec | content_class, os.O_RDONLY | os.O_CLOEXEC)
+        events = ctypes.c_uint64(open_permission | on_child)
+        if any(libc.fanotify_mark(self.watcher, add_mark, events, -1, bytes(folder)) for folder in folders):
+            raise unittest.SkipTest("stalling a folder needs root, and a kernel with fanotify's permission events")
+        self.processes = set()
+
+    def waiting(self):
+        while select.select([self.watcher], [], [], 0)[0]:
+            *_, file, process = struct.unpack("IBBHQii", os.read(self.watcher, 24))
+            os.close(file)
+            self.processes.add(process)
+        return self.processes
+
+    def close(self):
+        os.close(self.watcher)
 
 
 class Cluster(Case):
@@ -107,6 +135,31 @@ class Cluster(Case):
         self.assertEqual([end["result"]["content"] for end in self.play("--continue").ends()], ["RESULT\n"])
         self.start("slurmctld", "-D")
 
+    def test_the_command_hears_slurms_warning_and_has_slurms_grace(self):
+        traps = "trap 'touch warned' USR1; trap 'trap \"\" TERM; sleep 3; echo saved; exit' TERM"
+        self.plan(far(f"{traps}; echo >>runs; {GATE}"))
+        agent = self.begin()
+        self.output("scancel", "--batch", "--signal=USR1", f"--user={getpass.getuser()}")
+        until((self.work / "warned").exists)
+        self.output("scancel", f"--user={getpass.getuser()}")
+        self.assertEqual(agent.wait(60), 0)
+        self.assertEqual([(e["status"], "saved" in e["result"]["content"]) for e in self.model.ends()], [("cancelled", True)])
+
+    def test_a_shared_disk_that_stalls_does_not_stall_the_agent(self):
+        near = {"command": f"until [ -e stalled ]; do sleep 0.05; done; echo HEARD; {GATE}", "notify_on": ["HEARD"]}
+        self.plan(far(f"echo >>runs; {GATE}"), ("shell", near | {"run_in_background": True}))
+        agent = self.begin()
+        until(lambda: len(self.model.results()) == 2)
+        cluster = next(self.root.rglob("*.batch")).parent
+        with contextlib.closing(StalledFolders(cluster)) as disk:
+            readers = until(lambda: [one for one in disk.waiting() if b"node" not in Path(f"/proc/{one}/cmdline").read_bytes()])
+            self.assertNotIn(agent.pid, readers)
+            (self.work / "stalled").touch()
+            until(lambda: any(event.get("line") == "HEARD" for event in self.model.events()))
+        (self.work / "go").touch()
+        self.assertEqual(agent.wait(60), 0)
+        self.assertEqual([end["status"] for end in self.model.ends()], ["completed"] * 2)
+
     def test_kills_never_run_a_job_twice_or_lose_its_end(self):
         chance = random.Random(19)
         for number in range(int(os.environ.get("WHILST_KILLS", "5"))):
@@ -124,6 +177,36 @@ class Cluster(Case):
             self.assertEqual({one["id"]: one["status"] for one in records}, told)
             runs = "".join(file.read_text() for file in self.work.iterdir())
             self.assertEqual(len(runs), list(told.values()).count("completed"))
+
+
+class Upgrade(Cluster):
+    """Only on request: `WHILST_OLD_PROGRAM=... ./dev check-cluster Upgrade.take_over`, with an earlier release's program."""
+
+    def take_over(self):
+        self.plan(
+            ("shell", {"command": GATE, "name": "d", "run_in_background": True}),
+            far(f"echo >>runs; {GATE}; echo READY; sleep 2; exit 7", name="a", notify_on=["READY"]),
+            far("echo so far; touch second; sleep 300", name="b"),
+            far("echo later", name="c", after=["d"]),
+            far("touch never", name="e", after=["d"]),
+            far("touch never", name="f", after=["a"]),
+            ("shell", {"command": "echo near; sleep 300", "name": "g", "run_in_background": True}),
+        )
+        agent = self.start(os.environ["WHILST_OLD_PROGRAM"], "run", "--yes", "Go.")
+        until(lambda: len(self.model.results()) == 7 and (self.work / "runs").exists() and (self.work / "second").exists())
+        agent.kill()
+        agent.wait()
+        self.assertIn("on farm at n1", self.output(PROGRAM, "jobs"))
+        self.assertEqual([self.output(PROGRAM, "jobs", "logs", name) for name in "bg"], ["so far\n", "near\n"])
+        agent = self.start(PROGRAM, "run", "--yes", "--continue")
+        for name in "beg":
+            self.output(PROGRAM, "jobs", "cancel", name)
+        (self.work / "go").touch()
+        self.assertEqual(agent.wait(120), 0)
+        ends = [end["status"] for end in sorted(self.model.ends(), key=lambda end: end["handle"])]
+        self.assertEqual(ends, ["completed", "failed", "cancelled", "completed", "cancelled", "skipped", "cancelled"])
+        self.assertIn("READY", [event.get("line") for event in self.model.events()])
+        self.assertEqual(((self.work / "runs").read_text(), (self.work / "never").exists()), ("\n", False))
 
 
 class Speed(Cluster):
