@@ -115,6 +115,11 @@ awaitable<job_machine::event> job_runner::wait() {
 }
 
 void job_runner::hear(const job_notice& notice) {
+    if (notice.what == job_notice::kind::resumable) {
+        record_.spec.kind = notice.text;
+        record_.spec.arguments = notice.arguments;
+        return;
+    }
     if (notice.what == job_notice::kind::started) {
         record_.started_at = notice.at;
         if (!std::exchange(record_.queued, false)) return;

@@ -6,13 +6,11 @@
 #include <whilst/error.hpp>
 
 #include <map>
-#include <optional>
 
 /// JSON-RPC 2.0, for MCP in both directions and for ACP.
 namespace whilst::rpc {
 
 inline constexpr std::size_t largest_message = std::size_t{16} << 20U;
-inline constexpr std::size_t deepest_message = 64;
 
 inline constexpr int parse_error = -32700;
 inline constexpr int invalid_request = -32600;
@@ -30,7 +28,7 @@ public:
     json::value data;
 };
 
-/// Throws a `failure` that says why it cannot.
+/// Throws a `failure` for text that is not JSON, or is nested over 64 deep.
 json::value parse_message(std::string_view text);
 
 /// Splits a stream into its lines, however it was cut.
@@ -52,23 +50,26 @@ public:
     struct handlers {
         /// Sends a message, without waiting.
         std::function<void(const json::value&)> post{};
-        /// Optional: sends a request in place of `post`, and gives `receive` what comes back on that same exchange.
-        std::function<awaitable<void>(const json::value&)> exchange{};
         /// Gives the result for a whole message, or throws. Up to 1,024 run side by side.
         std::function<awaitable<json::value>(const json::value&)> on_request{};
         std::function<void(std::string_view method, const json::value& params)> on_notification{};
     };
 
+    /// Sends one request in place of `post`, and gives `receive` whatever comes back on that same exchange.
+    using carrier = std::function<awaitable<void>(const json::value&)>;
+
     peer(const asio::any_io_executor& executor, handlers handle);
 
     /// Gives the result, or throws a `failure`. If it is cancelled, `on_cancel` is given the request's id.
     awaitable<json::value> request(std::string method, json::value params,
-                                   std::function<void(std::int64_t)> on_cancel = {});
+                                   std::function<void(std::int64_t)> on_cancel = {}, carrier exchange = {});
+    /// For a `carrier`: whether its request has an answer. False for a null `id`.
+    bool is_answered(const json::value& id) const { return id.is_int64() && !awaited_.at(id.get_int64()).is_null(); }
     void notify(std::string_view method, json::value params) const;
 
     void receive(json::value message);
-    /// Answers a message that could not be read.
-    void refuse(const failure& cause) const;
+    /// Answers with an error. A message that could not be read has no `id`.
+    void refuse(const failure& cause, const json::value& id = nullptr) const;
     /// Cancels the handler of a request that came in, which then gets no answer.
     void abandon(const json::value& id);
     /// Makes the requests that are waiting throw `error(interrupted, why)`.
@@ -80,16 +81,14 @@ public:
     awaitable<void> stop() { return serving_.stop(); }
 
 private:
-    awaitable<void> send_and_wait(json::value message, const std::optional<json::value>& answer);
     awaitable<void> serve(json::value message);
     awaitable<void> until_abandoned(std::string key);
-    void answer_with(const json::value& id, const failure& cause) const;
 
     handlers handle_;
     condition changed_;
     std::int64_t last_id_ = 0;
-    std::map<std::int64_t, std::optional<json::value>> awaited_;
-    std::map<std::string, bool> is_abandoned_;  ///< By the id as JSON.
+    std::map<std::int64_t, json::value> awaited_;  ///< Null, and then the answer or a string that says why none comes.
+    std::map<std::string, bool> is_abandoned_;     ///< By the id as JSON.
     task_group serving_;
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 /// The arguments of the call that made this job or, if none did, of one that would.
 json::object arguments_for(const job_spec& spec) {
-    if (!spec.call_arguments.empty()) return spec.call_arguments;
+    if (spec.call_arguments) return *spec.call_arguments;
     if (spec.kind != shell_kind) return spec.arguments;
     json::object arguments{{"command", spec.command}, {"run_in_background", true}};
     if (spec.timeout) arguments["timeout_s"] = std::chrono::duration<double>(*spec.timeout).count();

@@ -72,7 +72,7 @@ job_spec parse_spec(const json::object& stored) {
     spec.after = optional_field<std::vector<std::string>>(stored, "after").value_or(std::vector<std::string>());
     require_of_record(std::ranges::all_of(spec.after, store::is_uuid), "it waits for something that is not a job");
     spec.wake = optional_field<wake_on>(stored, "wake");
-    spec.call_arguments = object_field(stored, "call_arguments");
+    spec.call_arguments = optional_field<json::object>(stored, "call_arguments");
     spec.folder = optional_field<std::string>(stored, "folder").value_or("");
     return spec;
 }
@@ -86,7 +86,7 @@ void add_optional_fields(json::object& stored, const job_record& record) {
     if (!spec.name.empty()) stored["name"] = spec.name;
     if (!spec.after.empty()) stored["after"] = json::array(spec.after.begin(), spec.after.end());
     if (spec.wake) stored["wake"] = boost::describe::enum_to_string(*spec.wake, "");
-    if (!spec.call_arguments.empty()) stored["call_arguments"] = spec.call_arguments;
+    if (spec.call_arguments) stored["call_arguments"] = *spec.call_arguments;
     if (!spec.folder.empty()) stored["folder"] = spec.folder;
     if (!record.locator.empty()) stored["locator"] = record.locator;
     if (record.ready) stored["ready"] = true;

@@ -11,14 +11,15 @@ namespace {
 
 awaitable<json::value> read_as_tool(const json::value& request) {
     const json::value& listed = field(request, "params");
-    mcp::header_arguments_of(field(listed, "inputSchema"));
+    json::object headers;
+    mcp::add_headers(field(listed, "inputSchema"), field(listed, "arguments"), headers);
     co_return json::string(mcp::spec_of("s", listed).name);
 }
 
 awaitable<void> call_tool(rpc::peer& other, bool& is_over) {
     try {
         const json::value result = co_await other.request("tools/call", nullptr);
-        mcp::text_of_result(result, [](std::string_view) { return std::string(); });
+        mcp::result_of(result, [](std::string_view) { return picture{}; });
     } catch (const error&) {
         // An error of ours is an answer too.
     }

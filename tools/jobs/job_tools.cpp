@@ -169,12 +169,15 @@ std::vector<tool> job_tools() {
                               object_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
                                                 "offset": {"type": "integer", "minimum": 0}})",
                                             {"job_id"})},
-                     .run = query_job});
+                     .run = query_job,
+                     .jobs = {job_traits::role::looks}});
     tools.push_back({.spec = {"cancel_background_job", "Stop a job and all its processes.",
                               object_schema(R"({"job_id": {"type": "string"}})", {"job_id"})},
-                     .run = cancel_job});
+                     .run = cancel_job,
+                     .jobs = {job_traits::role::controls}});
     tools.push_back({.spec = {"list_background_jobs", "List this conversation's jobs.", object_schema("{}", {})},
-                     .run = list_jobs});
+                     .run = list_jobs,
+                     .jobs = {job_traits::role::looks}});
     tools.push_back(
         {.spec = {"wait_background_jobs",
                   "Wait until all (the default) or any of some jobs have ended, for at most timeout_s (60). "
@@ -184,7 +187,8 @@ std::vector<tool> job_tools() {
                                                 "mode": {"type": "string", "enum": ["all", "any"]},
                                                 "timeout_s": {"type": "number", "minimum": 0}})",
                       {"job_ids"})},
-         .run = wait_for_jobs});
+         .run = wait_for_jobs,
+         .jobs = {job_traits::role::waits}});
     tools.push_back(
         {.spec = {"send_job_input", R"(Type into an interactive job. End with \n to press Enter.)",
                   object_schema(R"({"job_id": {"type": "string"}, "text": {"type": "string", "minLength": 1}})",
@@ -194,8 +198,8 @@ std::vector<tool> job_tools() {
          .subject = typed_text,
          .preview = typing_preview,
          .subject_kind = subject_kind::keystrokes,
+         .jobs = {job_traits::role::controls},
          .sandboxing = typing_sandboxing});
-    for (tool& one : tools) one.jobs.part = job_traits::role::controls;
     return tools;
 }
 

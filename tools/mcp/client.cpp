@@ -1,44 +1,74 @@
-#include "runtime/model/pictures.hpp"
-#include "store/base/ids.hpp"
+#include "runtime/net/base64.hpp"
+#include "tools/arguments.hpp"
 #include "tools/mcp/server.hpp"
 #include "tools/mcp/tool_list.hpp"
-
-#include <whilst/text.hpp>
 
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/split.hpp>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <list>
-#include <set>
 
 namespace whilst {
 namespace {
 
 constexpr const char* mcp_task_kind = "mcp_task";
 
-/// What a call's work tells the tool that is waiting for it.
-struct call_outcome {
-    bool is_job = false;
-    json::value task;
-    std::vector<picture> pictures;
-};
+/// A job's result for a call's answer, which may be a task that has yet to end.
+awaitable<std::string> finish_as_job(mcp::server& host, json::value answer, job_output& log) {
+    if (field(answer, "taskId").is_string()) answer = co_await host.follow(answer, log);
+    tool_result result = mcp::result_of(answer, nullptr);
+    if (!result.error_code.empty()) throw error(result.error_code, result.content);
+    co_return std::move(result.content);
+}
 
-std::string note_for_late_picture(std::string_view /*base64*/) {
-    return "[a picture was left out, since a job's result is only text]";
+/// A call's work. If the answer finds it in the foreground, it passes that on unread and ends in the same step, so it
+/// can no longer be promoted. Thus either the tool or the job deals with an answer, and never each with a part.
+awaitable<std::string> make_call(std::shared_ptr<mcp::server> host, json::value listed, json::object arguments,
+                                 std::shared_ptr<json::value> answer, job_output& log) {
+    *answer = co_await host->call(listed, arguments, log);
+    if (log.job().handle.empty()) co_return "";
+    if (field(*answer, "taskId").is_string()) log.resume_as(mcp_task_kind, answer->as_object());
+    co_return co_await finish_as_job(*host, *answer, log);
+}
+
+awaitable<tool_result> run_mcp_tool(std::shared_ptr<mcp::server> host, json::value listed, duration promote_after,
+                                    tool_context& context, const json::object& arguments) {
+    const auto answer = std::make_shared<json::value>();
+    job_spec call = coroutine_job(fmt::format("{} {} {}", host->settings.name, string_of(field(listed, "name")),
+                                              text::head(json::serialize(arguments), 200)),
+                                  std::bind_front(make_call, host, listed, arguments, answer));
+    call.timeout = host->settings.timeout;
+    tool_result result = co_await context.run_command(call, promote_after);
+    if (result.error_code == errc::shell_timeout) {
+        result.error_code = errc::tool_timeout;
+        result.content +=
+            fmt::format(" The user can raise \"timeout\" in the settings of the MCP server {}.", host->settings.name);
+    }
+    if (result.started || !result.error_code.empty()) co_return result;
+    if (!field(*answer, "taskId").is_string()) {
+        co_return mcp::result_of(
+            *answer, [&](std::string_view base64) { return store_picture(context.storage(), from_base64(base64)); });
+    }
+    // The job's record names the task, so that a later process can go on following it.
+    job_spec task{
+        .command = call.command, .timeout = call.timeout, .kind = mcp_task_kind, .arguments = answer->as_object()};
+    try {
+        co_return co_await context.submit(std::move(task));
+    } catch (const error&) {
+        host->cancel(*answer);
+        throw;
+    }
 }
 
 }  // namespace
 
-struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
-    state(const asio::any_io_executor& executor, mcp_options given, const agent_options& agent)
-        : options(std::move(given)),
-          place(agent.storage.resolved()),
-          processes(executor, agent.storage, agent.processes, agent.secrets, agent.clock) {
-        for (const mcp_server_options& one : options.servers) servers.emplace_back(processes, one, options);
+struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_this<state> {
+    state(client_parts parts, bool owns) : client_parts(std::move(parts)), owns_processes(owns) {
+        for (const mcp_server_options& one : options.servers)
+            servers.emplace_back(one, *this, one.url.empty() ? mcp::make_stdio_link : mcp::make_http_link);
     }
 
     awaitable<void> until_settled() {
@@ -46,21 +76,17 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
     }
 
     mcp::server* server_of(const job_record& job) {
-        const json::value* name = job.spec.arguments.if_contains("server");
-        const auto found = std::ranges::find_if(servers, [&](const mcp::server& one) {
-            return name != nullptr && string_of(*name) == one.settings().name;
-        });
+        const std::string_view name = tools::string_argument(job.spec.arguments, "server");
+        const auto found = std::ranges::find(servers, name, [](const mcp::server& one) { return one.settings.name; });
         return found == servers.end() ? nullptr : &*found;
     }
 
     std::string name() const override { return mcp_task_kind; }
 
     awaitable<std::string> run(job_output& log, const subagent_runner& /*subagents*/) override {
-        const job_record& job = log.job();
-        mcp::server* host = server_of(job);
+        mcp::server* host = server_of(log.job());
         if (host == nullptr) throw error(errc::tool_failed, "its MCP server is no longer configured");
-        const json::value result = co_await host->follow(job.spec.arguments, log);
-        co_return mcp::text_of_result(result, note_for_late_picture);
+        return finish_as_job(*host, log.job().spec.arguments, log);
     }
 
     void on_end(const job_record& job) override {
@@ -69,82 +95,30 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
             host->cancel(job.spec.arguments);
     }
 
-    std::string keep_picture(call_outcome& outcome, std::string_view base64) const {
-        constexpr std::size_t most_pictures = 10;
-        if (outcome.is_job) return note_for_late_picture(base64);
-        try {
-            if (outcome.pictures.size() == most_pictures)
-                throw error(errc::invalid_arguments, "a result shows at most 10");
-            outcome.pictures.push_back(store_picture(place, from_base64(base64)));
-            return "[a picture]";
-        } catch (const error& failure) {
-            return fmt::format("[a picture was left out: {}]", failure.what());
-        }
-    }
-
-    static awaitable<void> give_up_task(mcp::server& host, json::value task) {
-        host.cancel(std::move(task));
-        co_return;
-    }
-
-    static awaitable<std::string> make_call(std::shared_ptr<state> self, mcp::server* host, json::value listed,
-                                            json::object arguments, std::shared_ptr<call_outcome> outcome,
-                                            job_output& log) {
-        json::value result = co_await host->call(std::move(listed), std::move(arguments), log);
-        if (field(result, "taskId").is_string()) {
-            outcome->task = result;
-            if (log.job().handle.empty()) co_return "the server has made a task of this call";
-            co_await on_failure(assign(result, host->follow(outcome->task, log)), give_up_task(*host, outcome->task));
-        }
-        co_return mcp::text_of_result(result, std::bind_front(&state::keep_picture, self.get(), std::ref(*outcome)));
-    }
-
-    static awaitable<tool_result> run_tool(std::shared_ptr<state> self, mcp::server* host, json::value listed,
-                                           tool_context& context, const json::object& arguments) {
-        const auto outcome = std::make_shared<call_outcome>();
-        const std::string description = fmt::format("{} {} {}", host->settings().name, string_of(field(listed, "name")),
-                                                    text::head(json::serialize(arguments), 200));
-        job_spec call = coroutine_job(description, std::bind_front(make_call, self, host, listed, arguments, outcome));
-        call.timeout = host->settings().timeout;
-        tool_result result = co_await context.run_command(std::move(call), self->options.promote_after);
-        outcome->is_job = result.started.has_value();
-        result.pictures = std::move(outcome->pictures);
-        if (outcome->is_job || outcome->task.is_null()) co_return result;
-        // Its record names the task, so that a later process can go on following it.
-        job_spec task{.command = description, .timeout = host->settings().timeout, .kind = mcp_task_kind};
-        task.arguments["server"] = host->settings().name;
-        for (const char* key : {"taskId", "session"}) task.arguments[key] = field(outcome->task, key);
-        co_return co_await context.submit(std::move(task));
-    }
-
-    std::vector<tool> tools() {
+    std::vector<tool> known_tools() {
         std::vector<tool> all;
         std::set<std::string> names;
-        for (mcp::server& host : servers) {
-            for (const json::value& listed : host.tools()) {
-                tool made{.spec = mcp::spec_of(host.settings().name, listed),
+        for (mcp::server& one : servers) {
+            const std::shared_ptr<mcp::server> host(shared_from_this(), &one);
+            for (const json::value& listed : one.tools()) {
+                tool made{.spec = mcp::spec_of(one.settings.name, listed, names),
                           .effect = effect::executes,
                           .can_become_job = true};
-                made.run = std::bind_front(run_tool, shared_from_this(), &host, listed);
+                made.run = std::bind_front(run_mcp_tool, host, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
-                if (names.contains(made.spec.name))
-                    made.spec.name = fmt::format("{:.55}_{:.8}", made.spec.name,
-                                                 store::derived_uuid(string_of(field(listed, "name"))));
                 if (names.insert(made.spec.name).second) all.push_back(std::move(made));
             }
         }
         return all;
     }
 
-    static awaitable<tool_result> find_tools(std::shared_ptr<state> self, tool_context& /*context*/,
-                                             const json::object& arguments) {
+    awaitable<tool_result> find_tools(tool_context& /*context*/, const json::object& arguments) {
         constexpr std::size_t most_described = 8;
         std::vector<std::string> words;
-        const json::value* query = arguments.if_contains("query");
-        boost::split(words, std::string(text::head(query != nullptr ? string_of(*query) : "", 200)),
-                     boost::is_any_of(" ,"), boost::token_compress_on);
+        boost::split(words, text::head(tools::string_argument(arguments, "query"), 200), boost::is_any_of(" ,"),
+                     boost::token_compress_on);
         std::multimap<std::size_t, tool_spec, std::greater<>> ranked;
-        for (tool& one : self->tools()) {
+        for (tool& one : known_tools()) {
             std::size_t score = 0;
             for (const std::string& word : words)
                 score += boost::icontains(one.spec.name, word)          ? 3
@@ -153,8 +127,7 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
             if (score > 0) ranked.emplace(score, std::move(one.spec));
         }
         tool_result found;
-        for (const mcp::server& one : self->servers)
-            found.content += fmt::format("Server {}: {}\n", one.settings().name, one.state());
+        for (const mcp::server& one : servers) found.content += "Server " + one.describe() + '\n';
         for (std::size_t count = 0; const auto& [score, spec] : ranked) {
             found.content += ++count > most_described ? spec.name + '\n'
                                                       : fmt::format("\n{}: {}\nArguments: {}\n\n", spec.name,
@@ -166,69 +139,74 @@ struct mcp_client::state : job_kind, std::enable_shared_from_this<state> {
 
     std::shared_ptr<const tool> redirect(json::object& arguments) {
         const std::string name(string_of(arguments["name"]));
-        for (tool& one : tools()) {
+        for (tool& one : known_tools()) {
             if (one.spec.name != name) continue;
-            arguments =
-                arguments["arguments"].is_object() ? json::object(arguments["arguments"].get_object()) : json::object();
+            arguments = json::object(mcp::object_in(arguments, "arguments"));
             return std::make_shared<const tool>(std::move(one));
         }
         throw error(errc::unknown_tool,
                     fmt::format("there is no tool {}; find_mcp_tools lists them", text::head(name, 200)));
     }
 
-    mcp_options options;
-    storage place;
-    whilst::processes processes;
+    bool owns_processes;
     std::list<mcp::server> servers;
 };
 
 mcp_client::mcp_client(const asio::any_io_executor& executor, mcp_options options, const agent_options& agent)
-    : state_(std::make_shared<state>(executor, std::move(options), agent)) {}
+    : state_(std::make_shared<state>(
+          mcp::client_parts{
+              std::move(options), {executor, agent.storage, agent.processes, agent.secrets, agent.clock}, agent.clock},
+          true)) {}
 
-awaitable<void> mcp_client::start() {
-    for (mcp::server& one : state_->servers) one.start();
-    const auto time = real_clock();
-    co_await first_of(state_->until_settled(), time->sleep(state_->options.patience));
+mcp_client::mcp_client(const workspace& home, mcp_options options)
+    : state_(std::make_shared<state>(
+          mcp::client_parts{std::move(options), home.jobs().processes(), home.options().clock}, false)) {}
+
+const asio::any_io_executor& mcp_client::get_executor() const noexcept {
+    return state_->processes.get_executor();
+}
+
+awaitable<void> mcp_client::start_servers(std::shared_ptr<state> self) {
+    for (mcp::server& one : self->servers) one.start();
+    co_await first_of(self->until_settled(), self->clock->sleep(self->options.patience));
 }
 
 void mcp_client::add_to(agent_options& agent) const {
     constexpr std::size_t most_listed = 40;
     constexpr std::size_t most_bytes = 100'000;
-    std::vector<tool> known = state_->tools();
+    std::vector<tool> known = state_->known_tools();
     std::size_t bytes = 0;
     for (const tool& one : known) bytes += one.spec.description.size() + json::serialize(one.spec.parameters).size();
     if (known.size() <= most_listed && bytes <= most_bytes) std::ranges::move(known, std::back_inserter(agent.tools));
     std::string names;
-    for (const mcp::server& one : state_->servers) names += (names.empty() ? "" : ", ") + one.settings().name;
+    for (const mcp::server& one : state_->servers) names += (names.empty() ? "" : ", ") + one.settings.name;
     agent.tools.push_back(
         {.spec = {"find_mcp_tools",
-                  fmt::format("Search the tools of the MCP servers ({}), of which some may not be in your list.",
-                              names),
+                  "Search the tools of the MCP servers (" + names + "), of which some may not be in your list.",
                   json::parse(R"({"type":"object","properties":{"query":{"type":"string"}}})").as_object()},
-         .run = std::bind_front(state::find_tools, state_)});
-    tool caller{
-        .spec =
-            {"call_mcp_tool", "Call a tool that find_mcp_tools has shown.",
-             json::parse(
-                 R"({"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},"required":["name"]})")
-                 .as_object()},
-        .effect = effect::executes};
-    caller.redirect = std::bind_front(&state::redirect, state_);
-    caller.jobs.kind = state_;
-    agent.tools.push_back(std::move(caller));
+         .run = std::bind_front(&state::find_tools, state_)});
+    agent.tools.push_back(
+        {.spec = {"call_mcp_tool", "Call a tool that find_mcp_tools has shown.",
+                  json::parse(R"({"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},
+                                  "required":["name"]})")
+                      .as_object()},
+         .effect = effect::executes,
+         .jobs = {.kind = state_},
+         .redirect = std::bind_front(&state::redirect, state_)});
 }
 
 std::vector<std::string> mcp_client::describe() const {
     std::vector<std::string> lines;
-    for (const mcp::server& one : state_->servers) lines.push_back(one.settings().name + ": " + one.state());
+    for (const mcp::server& one : state_->servers) lines.push_back(one.describe());
     return lines;
 }
 
-awaitable<void> mcp_client::close() {
-    task_group closing(state_->processes.get_executor());
-    for (mcp::server& one : state_->servers) closing.spawn(one.close());
+awaitable<void> mcp_client::stop_servers(std::shared_ptr<state> self) {
+    co_await ignore_cancellation();
+    task_group closing(self->processes.get_executor());
+    for (mcp::server& one : self->servers) closing.spawn(one.close());
     co_await closing.join();
-    co_await state_->processes.async_close();
+    if (self->owns_processes) co_await self->processes.async_close();
 }
 
 }  // namespace whilst

@@ -1,16 +1,10 @@
 #include "runtime/net/base64.hpp"
 #include "runtime/net/connection_pool.hpp"
-#include "runtime/net/headers.hpp"
 #include "runtime/net/sse_parser.hpp"
 #include "tools/mcp/link.hpp"
 
-#include <whilst/text.hpp>
-
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-
-#include <deque>
 
 namespace whilst::mcp {
 namespace {
@@ -26,205 +20,171 @@ std::string header_value(const json::value& value) {
 
 class http_link final : public link {
 public:
-    http_link(const asio::any_io_executor& executor, const mcp_server_options& server, const mcp_options& options,
-              listener on_notification)
-        : link(executor, {.post = std::bind_front(&http_link::post, this),
-                          .exchange = std::bind_front(&http_link::exchange, this),
-                          .on_notification = std::move(on_notification)}),
-          where_(parse_endpoint(server.url)),
+    http_link(rpc::peer& peer, const mcp_server_options& server, const client_parts& parts, const endpoint& where)
+        : link(peer, parts),
           headers_(checked_extra_headers(server.headers)),
-          pool_(make_connector(executor, {where_, options.ca_file, std::chrono::hours(24), time_,
-                                          choose_proxy(where_, options.proxy_url, options.no_proxy)})),
-          changed_(executor) {
+          pool_(make_connector(parts.processes.get_executor(),
+                               {where, parts.options.ca_file, std::chrono::hours(24), parts.clock,
+                                choose_proxy(where, parts.options.proxy_url, parts.options.no_proxy)})),
+          posts_(parts.processes.get_executor()) {
         const std::string_view bare = std::string_view(server.url).substr(0, server.url.find('?'));
-        target_ = where_.path + (bare.ends_with('/') || where_.path.empty() ? "/" : "") + where_.query;
-        headers_.insert({{"host", where_.authority},
+        target_ = where.path + (bare.ends_with('/') || where.path.empty() ? "/" : "") + where.query;
+        headers_.insert({{"host", where.authority},
                          {"user-agent", "whilst/" WHILST_VERSION},
                          {"content-type", "application/json"},
                          {"accept", "application/json, text/event-stream"},
                          {"accept-encoding", "identity"}});
     }
 
-    awaitable<void> run() override { co_await finally(send_posts(), stop()); }
+    awaitable<void> close() override { co_await first_of(end_session(), clock_.sleep(std::chrono::seconds(1))); }
 
-    awaitable<void> listen() override {
-        co_await until_posted();
-        const http_request request = request_for(nullptr, "GET");
-        http_response response = co_await pool_.send(request);
+    void post(const json::value& message) override {
+        constexpr std::size_t most_at_once = 64;
+        if (posts_.size() < most_at_once) posts_.spawn(send_unanswered(request_for("POST", message)));
+    }
+
+    awaitable<void> exchange(const json::object& headers, const json::value& message) override {
+        // A request must not overtake `notifications/initialized`.
+        co_await posts_.until_at_most(0);
+        const json::value& id = field(message, "id");
+        const json::value& method = field(message, "method");
+        has_tasks_ = has_tasks_ || string_of(method).starts_with("tasks/");
+        http_request request = request_for("POST", message);
+        for (const auto& one : headers) {
+            if (!one.value().is_null()) request.headers[one.key()] = header_value(one.value());
+        }
+        http_response response = co_await pool_.send(request, method != "tools/call");
+        if (method == "initialize") session = response.head.headers["mcp-session-id"];
         sse_parser events;
-        const json::value none;
-        if (response.head.status == 200) co_await read_events(*response.connection, events, none);
+        std::string body;
+        if (response.head.status == 200 && response.head.headers["content-type"].starts_with("text/event-stream")) {
+            co_await read_events(*response.connection, events, id);
+            // Only a connection whose stream has ended can be used again.
+            if (!response.connection->is_finished() && peer_.is_answered(id))
+                co_await first_of(read_rest(*response.connection, body), clock_.sleep(std::chrono::milliseconds(20)));
+        } else {
+            co_await read_rest(*response.connection, body);
+            take_whole(response.head.status, body, id, request.headers.contains("mcp-session-id"));
+        }
+        pool_.give_back(std::move(response.connection));
+        co_await resume(events, id);
+    }
+
+    awaitable<bool> listen() override {
+        sse_parser events;
+        co_return co_await get_events(events, nullptr);
     }
 
 private:
-    http_request request_for(const json::value& message, const char* verb) const {
+    http_request request_for(const char* verb, const json::value& message = nullptr) const {
         http_request request{target_, headers_, message.is_null() ? "" : json::serialize(message), verb};
-        const json::value& params = field(message, "params");
-        const bool is_modern = field(field(params, "_meta"), mcp_version_key).is_string();
-        if (is_modern || !version.empty()) request.headers["mcp-protocol-version"] = is_modern ? modern_mcp : version;
+        if (!version.empty()) request.headers["mcp-protocol-version"] = version;
         if (!session.empty()) request.headers["mcp-session-id"] = session;
-        if (const auto own = task_sessions.find(string_of(field(params, "taskId"))); own != task_sessions.end())
-            request.headers["mcp-session-id"] = own->second;
-        if (!is_modern) return request;
+        if (version != modern_mcp || field(message, "method").is_null()) return request;
         request.headers["mcp-method"] = string_of(field(message, "method"));
         for (const char* key : {"name", "taskId"}) {
-            if (field(params, key).is_string()) request.headers["mcp-name"] = header_value(field(params, key));
-        }
-        const auto marked = header_arguments.find(string_of(field(params, "name")));
-        if (marked == header_arguments.end()) return request;
-        for (const auto& [pointer, name] : marked->second) {
-            boost::system::error_code absent;
-            const json::value* given = field(params, "arguments").find_pointer(pointer, absent);
-            if (given != nullptr && !given->is_null())
-                request.headers["mcp-param-" + boost::to_lower_copy(name)] = header_value(*given);
+            const json::value& name = field(field(message, "params"), key);
+            if (name.is_string()) request.headers["mcp-name"] = header_value(name);
         }
         return request;
     }
 
-    void post(const json::value& message) {
-        constexpr std::size_t most_waiting = 256;
-        if (posts_.size() < most_waiting) posts_.push_back(message);
-        changed_.notify_all();
-    }
-
-    awaitable<void> send_posts() {
-        for (;; posts_.pop_front(), changed_.notify_all()) {
-            while (posts_.empty()) co_await changed_.wait();
-            co_await first_of(send_unanswered(request_for(posts_.front(), "POST")),
-                              time_->sleep(std::chrono::seconds(5)));
-        }
-    }
-
-    awaitable<void> until_posted() {
-        while (!posts_.empty()) co_await changed_.wait();
-    }
-
     awaitable<void> send_unanswered(http_request request) {
         try {
-            http_response response = co_await pool_.send(request);
-            pool_.give_back(std::move(response.connection));
-        } catch (const net_failure&) {
+            http_response response;
+            co_await first_of(assign(response, pool_.send(request)), clock_.sleep(std::chrono::seconds(5)));
+            if (response.connection) pool_.give_back(std::move(response.connection));
+        } catch (const error&) {
             co_return;  // The next request will meet the same failure, and report it.
         }
     }
 
-    awaitable<void> send_last_words() {
-        for (const json::value& message : std::exchange(posts_, {}))
-            co_await send_unanswered(request_for(message, "POST"));
-        if (!session.empty() && task_sessions.empty()) co_await send_unanswered(request_for(nullptr, "DELETE"));
+    awaitable<void> end_session() {
+        co_await posts_.join();
+        // A legacy task lives in its session, where a later process may come for it.
+        if (!session.empty() && !has_tasks_) co_await send_unanswered(request_for("DELETE"));
     }
 
-    awaitable<void> stop() {
-        co_await peer.stop();
-        co_await first_of(send_last_words(), time_->sleep(std::chrono::seconds(1)));
-        changed_.notify_all();
-    }
-
-    awaitable<void> exchange(const json::value& message) {
-        co_await until_posted();
-        const http_request request = request_for(message, "POST");
-        const bool has_effects = field(message, "method") == "tools/call";
-        http_response response = co_await pool_.send(request, !has_effects);
-        http_headers& headers = response.head.headers;
-        if (field(message, "method") == "initialize") session = headers["mcp-session-id"];
-        const json::value& id = field(message, "id");
-        if (response.head.status != 200 || !headers["content-type"].starts_with("text/event-stream")) {
-            std::string body;
-            while (!response.connection->is_finished()) {
-                body += co_await response.connection->read_body();
-                if (body.size() > rpc::largest_message)
-                    throw error(errc::tool_failed, "it sent a message of over 16 MiB");
-            }
-            pool_.give_back(std::move(response.connection));
-            co_return take_whole(response.head.status, body, id);
+    static awaitable<void> read_rest(http_connection& connection, std::string& body) {
+        while (!connection.is_finished()) {
+            body += co_await connection.read_body();
+            if (body.size() > rpc::largest_message) refuse_oversized();
         }
-        sse_parser events;
-        bool is_answered = co_await read_events(*response.connection, events, id);
-        if (is_answered)
-            co_await first_of(skip_rest(*response.connection), time_->sleep(std::chrono::milliseconds(20)));
-        pool_.give_back(std::move(response.connection));
-        if (!is_answered) co_await resume(events, id);
     }
 
-    static awaitable<void> skip_rest(http_connection& connection) {
-        while (!connection.is_finished()) co_await connection.read_body();
-    }
-
-    /// The older revisions let a server close a stream, and go on with it on a GET.
-    awaitable<void> resume(sse_parser events, const json::value& id) {
-        constexpr int most_in_vain = 3;
-        for (int in_vain = 0; version != modern_mcp && !events.last_id.empty() && in_vain < most_in_vain;) {
-            co_await time_->sleep(std::clamp(duration(events.retry_ms.value_or(1000)), duration(10), duration(60'000)));
-            http_request request = request_for(nullptr, "GET");
-            const std::string last = request.headers["last-event-id"] = events.last_id;
-            http_response response = co_await pool_.send(request);
-            if (response.head.status != 200) break;
-            events.restart();
-            const bool is_answered = co_await read_events(*response.connection, events, id);
-            if (is_answered) co_return;
-            in_vain = events.last_id == last ? in_vain + 1 : 0;
-        }
-        throw error(errc::interrupted, "the connection ended before the answer");
-    }
-
-    void take_whole(unsigned status, std::string_view body, const json::value& id) {
+    void take_whole(unsigned status, std::string_view body, const json::value& id, bool had_session) {
+        const std::string what = fmt::format("HTTP {}: {}", status, text::valid_utf8(text::head(body, 200)));
         if (status == 401 || status == 403) {
             throw error(
                 errc::permission_denied,
                 fmt::format("it refused us (HTTP {}). Give it a token in its \"headers\"; whilst does not do OAuth.",
                             status));
         }
-        if (status == 404 && !session.empty()) throw session_lost();
-        if (status == 429 || status >= 500)
-            throw error(errc::interrupted, fmt::format("HTTP {}: {}", status, text::valid_utf8(text::head(body, 200))));
+        // The specification says 404, but many servers answer 400 to a session that they do not know.
+        if ((status == 404 || status == 400) && had_session)
+            throw session_lost(rpc::internal_error, "it has forgotten the session (" + what + ")");
+        if (status == 429 || status >= 500) throw error(errc::interrupted, what);
         if (status != 200 && (!body.starts_with('{') || body.find("\"jsonrpc\"") == std::string_view::npos))
-            throw rpc::failure(rpc::internal_error,
-                               fmt::format("HTTP {}: {}", status, text::valid_utf8(text::head(body, 200))));
+            throw rpc::failure(rpc::internal_error, what);
         json::value answer = rpc::parse_message(body);
         if (!answer.is_object() || answer.get_object().contains("method"))
             throw rpc::failure(rpc::invalid_request, "its answer is no answer");
+        // A server that could not read a request answers with a null id.
         answer.get_object()["id"] = id;
-        peer.receive(std::move(answer));
+        peer_.receive(std::move(answer));
     }
 
-    /// True once the answer to `id` has come, and false if the stream ends first.
-    awaitable<bool> read_events(http_connection& connection, sse_parser& events, const json::value& id) {
-        while (!connection.is_finished()) {
+    /// Until the request with this `id` is answered, or the stream ends or breaks.
+    awaitable<void> read_events(http_connection& connection, sse_parser& events, const json::value& id) {
+        while (!connection.is_finished() && !peer_.is_answered(id)) {
             std::string_view bytes;
             try {
                 bytes = co_await connection.read_body();
-            } catch (const net_failure&) {
-                co_return false;
+            } catch (const error&) {
+                co_return;
             }
             while (const auto event = events.next(bytes)) {
                 count_message();
-                if (event->data.empty()) continue;
-                json::value message = rpc::parse_message(event->data);
-                const bool is_answer =
-                    !id.is_null() && field(message, "id") == id && field(message, "method").is_null();
-                peer.receive(std::move(message));
-                if (is_answer) co_return true;
+                if (!event->data.empty()) peer_.receive(rpc::parse_message(event->data));
             }
-            if (events.buffered() > rpc::largest_message)
-                throw error(errc::tool_failed, "it sent a message of over 16 MiB");
+            if (events.buffered() > rpc::largest_message) refuse_oversized();
         }
-        co_return false;
     }
 
-    std::shared_ptr<clock> time_ = real_clock();
-    endpoint where_;
+    /// Reads on from the last of `events`, on a new stream. False if the server offers none.
+    awaitable<bool> get_events(sse_parser& events, json::value id) {
+        http_request request = request_for("GET");
+        if (!events.last_id.empty()) request.headers["last-event-id"] = events.last_id;
+        const http_response response = co_await pool_.send(request);
+        events.restart();
+        if (response.head.status == 200) co_await read_events(*response.connection, events, id);
+        co_return response.head.status == 200;
+    }
+
+    /// The legacy revisions let a server close a stream before the answer, and go on with it on a GET.
+    awaitable<void> resume(sse_parser& events, const json::value& id) {
+        constexpr int most_in_vain = 3;
+        for (int in_vain = 0; !peer_.is_answered(id);) {
+            if (version == modern_mcp || events.last_id.empty() || in_vain == most_in_vain)
+                throw error(errc::interrupted, "the connection ended before the answer");
+            co_await clock_.sleep(duration(std::clamp(events.retry_ms.value_or(1000), 10U, 60'000U)));
+            const std::string last = events.last_id;
+            co_await get_events(events, id);
+            in_vain = events.last_id == last ? in_vain + 1 : 0;
+        }
+    }
+
     http_headers headers_;
     connection_pool pool_;
     std::string target_;
-    std::deque<json::value> posts_;
-    condition changed_;
+    bool has_tasks_ = false;
+    task_group posts_;
 };
 
 }  // namespace
 
-std::shared_ptr<link> make_http_link(const asio::any_io_executor& executor, const mcp_server_options& server,
-                                     const mcp_options& options, link::listener on_notification) {
-    return std::make_shared<http_link>(executor, server, options, std::move(on_notification));
+std::shared_ptr<link> make_http_link(rpc::peer& peer, const mcp_server_options& server, const client_parts& parts) {
+    return std::make_shared<http_link>(peer, server, parts, parse_endpoint(server.url));
 }
 
 }  // namespace whilst::mcp

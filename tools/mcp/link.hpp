@@ -6,34 +6,44 @@
 
 namespace whilst::mcp {
 
-/// One connection to a server.
-class link : public std::enable_shared_from_this<link> {
-public:
-    using listener = std::function<void(std::string_view method, const json::value& params)>;
+/// What all the servers of one client use.
+struct client_parts {
+    mcp_options options;
+    whilst::processes processes;
+    std::shared_ptr<whilst::clock> clock;
+};
 
-    link(const link&) = delete;
-    link& operator=(const link&) = delete;
+/// Carries the messages of one connection between a server and `peer_`. Await `close` before destroying it.
+class link {
+public:
+    link(rpc::peer& peer, const client_parts& parts) : peer_(peer), clock_(*parts.clock) {}
     virtual ~link() = default;
 
-    /// Keeps the connection until it is lost, and throws why. Cancelling it closes the connection.
-    virtual awaitable<void> run() = 0;
-    /// Hears of what the server sends unasked, where that takes a request. It may end early.
-    virtual awaitable<void> listen() { co_return; }
+    /// Does whatever keeps the connection going, and throws why it was lost.
+    virtual awaitable<void> run() { co_return; }
+    virtual awaitable<void> close() = 0;
+    /// Sends a message, without waiting.
+    virtual void post(const json::value& message) = 0;
+    /// Sends a request. HTTP adds `headers` to it, and also reads the answer.
+    virtual awaitable<void> exchange(const json::object& /*headers*/, const json::value& request) {
+        co_return post(request);
+    }
+    /// Reads what a legacy server sends unasked, where that takes a request. False if it is no use to ask again.
+    virtual awaitable<bool> listen() { co_return false; }
 
-    rpc::peer peer;
-    std::string version;  ///< Empty until it is agreed.
+    std::string version = modern_mcp;  ///< Empty during `initialize`.
     std::string session;
-    /// For a task of the older revision, the session that made it, which may be an earlier process's.
-    std::map<std::string, std::string, std::less<>> task_sessions;
-    /// For each tool, the arguments that also travel as headers: a JSON pointer, and a name.
-    std::map<std::string, std::map<std::string, std::string>, std::less<>> header_arguments;
 
 protected:
-    /// Answers `ping`, and refuses the server's other requests.
-    link(const asio::any_io_executor& executor, rpc::peer::handlers handle);
-
     /// Throws if the server is flooding us.
-    void count_message();
+    void count_message() {
+        if (const auto now = clock_.now().count() / 1000; std::exchange(second_, now) != now) messages_in_second_ = 0;
+        if (++messages_in_second_ > 10'000) throw error(errc::tool_failed, "it sent over 10,000 messages in a second");
+    }
+    [[noreturn]] static void refuse_oversized() { throw error(errc::tool_failed, "it sent a message of over 16 MiB"); }
+
+    rpc::peer& peer_;
+    clock& clock_;
 
 private:
     std::int64_t second_ = 0;
@@ -42,13 +52,15 @@ private:
 
 /// The HTTP server no longer knows the session, and has not acted on the request.
 struct session_lost : rpc::failure {
-    session_lost() : failure(rpc::internal_error, "it has forgotten the session") {}
+    using failure::failure;
 };
 
-/// `processes` runs the server, under a keeper that stops its whole tree even if we are killed.
-std::shared_ptr<link> make_stdio_link(whilst::processes& processes, const mcp_server_options& server,
-                                      link::listener on_notification);
-std::shared_ptr<link> make_http_link(const asio::any_io_executor& executor, const mcp_server_options& server,
-                                     const mcp_options& options, link::listener on_notification);
+/// The arguments must outlive the link.
+using link_factory = std::shared_ptr<link>(rpc::peer& peer, const mcp_server_options& server,
+                                           const client_parts& parts);
+
+/// The server runs under a keeper, which stops its whole tree even if we are killed.
+link_factory make_stdio_link;
+link_factory make_http_link;
 
 }  // namespace whilst::mcp

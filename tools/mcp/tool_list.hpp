@@ -4,20 +4,21 @@
 
 #include <whilst/tool.hpp>
 
-#include <map>
+#include <set>
 
 /// Turns what a server lists and answers into what a model can be sent.
 namespace whilst::mcp {
 
-/// Its name is `mcp__SERVER__TOOL`, with `_` for what providers refuse, and a hash if it had to be shortened.
-tool_spec spec_of(std::string_view server, const json::value& listed);
+/// The member with that key, which is made an object unless it is one.
+json::object& object_in(json::object& holder, std::string_view key);
 
-/// The properties that are marked `x-mcp-header`: a JSON pointer, and a name. Nothing if a mark is invalid.
-std::optional<std::map<std::string, std::string>> header_arguments_of(const json::value& schema);
+/// Its name is `mcp__SERVER__TOOL`, with `_` for what providers refuse, and a hash if it is too long or is `taken`.
+tool_spec spec_of(std::string_view server, const json::value& listed, const std::set<std::string>& taken = {});
 
-/// The text of a call's result. Its pictures go to `keep_picture`, which gives the words that stand for them.
-/// Throws `tool_failed` for a result that is an error.
-std::string text_of_result(const json::value& result,
-                           const std::function<std::string(std::string_view base64)>& keep_picture);
+/// Adds the `arguments` that `schema` marks `x-mcp-header`, with null for a missing one. False if a mark is invalid.
+bool add_headers(const json::value& schema, const json::value& arguments, json::object& headers);
+
+/// `keep_picture` is given base64, and may throw. Without it, as for a job, a note stands for each picture.
+tool_result result_of(const json::value& answer, const std::function<picture(std::string_view)>& keep_picture);
 
 }  // namespace whilst::mcp

@@ -24,7 +24,8 @@ public:
         log_.spill();
     }
 
-    awaitable<job_end> wait(notice_handler /*on_notice*/) override {
+    awaitable<job_end> wait(notice_handler on_notice) override {
+        on_notice_ = std::move(on_notice);
         job_end end;
         std::string result;
         try {
@@ -63,8 +64,12 @@ private:
 
     void write(std::string_view text) override { log_.append(masker_.add(text)); }
     const job_record& job() const override { return job_; }
+    void resume_as(std::string kind, json::object arguments) override {
+        on_notice_({.what = job_notice::kind::resumable, .text = std::move(kind), .arguments = std::move(arguments)});
+    }
 
     job_record job_;
+    notice_handler on_notice_;
     bool is_over_ = false;
     std::vector<std::string> secrets_;
     store::stream_masker masker_{secrets_};

@@ -112,6 +112,13 @@ void recorded_work::keep(job_notice notice) {
         tools_.jobs.try_update(*claim_, record);
         turn_->announce_ready();
     }
+    if (notice.what == job_notice::kind::resumable && claim_) {
+        record.spec.kind = notice.text;
+        record.spec.arguments = notice.arguments;
+        record.executor = pausing_executor;
+        record.lives_by_claim = false;
+        tools_.jobs.try_update(*claim_, record);
+    }
     if (notices.size() < most_waiting) notices.push_back(std::move(notice));
     changed.notify_all();
 }

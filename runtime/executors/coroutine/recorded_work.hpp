@@ -14,6 +14,9 @@ struct recording_tools {
     std::shared_ptr<job_executor> inner;
 };
 
+/// The `durable_executor::type` of work that pauses without an owner.
+inline constexpr const char* pausing_executor = "agent";
+
 /// Connecting to it asks the process that runs the job to cancel it.
 inline std::string stop_address_of(const std::string& job_id) {
     return "whilst/" + job_id + "/stop";

@@ -12,7 +12,7 @@ namespace {
 
 class recorded_execution : public durable_execution {
 public:
-    recorded_execution(std::shared_ptr<recorded_work> work, without_owner fate) : work_(std::move(work)), fate_(fate) {}
+    explicit recorded_execution(std::shared_ptr<recorded_work> work) : work_(std::move(work)) {}
 
     bool is_queued() const override { return work_->record.queued; }
 
@@ -33,7 +33,7 @@ public:
     }
 
     bool release(bool /*leftovers*/) override {
-        work_->is_pausing = fate_ == without_owner::pauses;
+        work_->is_pausing = work_->record.executor == pausing_executor;
         work_->changed.notify_all();
         return work_->is_pausing;
     }
@@ -57,7 +57,6 @@ public:
 
 private:
     std::shared_ptr<recorded_work> work_;
-    without_owner fate_;
 };
 
 class recording_executor : public durable_executor {
@@ -66,7 +65,7 @@ public:
                        without_owner fate)
         : executor_(executor), tools_(std::move(tools)), place_(options.storage), fate_(fate), tasks_(executor) {}
 
-    std::string type() const override { return fate_ == without_owner::pauses ? "agent" : "host"; }
+    std::string type() const override { return fate_ == without_owner::pauses ? pausing_executor : "host"; }
     bool holds_claims() const override { return fate_ == without_owner::is_interrupted; }
     bool has_queue() const override { return true; }
 
@@ -106,7 +105,7 @@ public:
 private:
     std::unique_ptr<durable_execution> follow(std::shared_ptr<recorded_work> work) {
         tasks_.spawn(recorded_work::see_through(work));
-        return std::make_unique<recorded_execution>(std::move(work), fate_);
+        return std::make_unique<recorded_execution>(std::move(work));
     }
 
     asio::any_io_executor executor_;

@@ -121,6 +121,9 @@ public:
     virtual void write(std::string_view text) = 0;
     /// The record as it was when the work started or was promoted. Whilst it is a foreground command, it has no handle.
     virtual const job_record& job() const = 0;
+    /// From now on the job pauses without an owner, and a later process has that `job_kind` go on with it from
+    /// `arguments`. It does nothing for a foreground command.
+    virtual void resume_as(std::string /*kind*/, json::object /*arguments*/) {}
 };
 
 /// Gives the job's result, or fails it by throwing. It is cancelled at its deadline, by a cancel, or by a close.

@@ -152,7 +152,9 @@ struct job_traits {
     enum class role {
         none,
         schedules,  ///< Its `name` names its job, and its `after` lists earlier ones, which reach `run` as ids.
-        controls,   ///< It looks at, waits for or steers jobs that exist.
+        looks,      ///< It only looks at jobs.
+        waits,      ///< It only waits for jobs, for at most its `timeout_s`.
+        controls,   ///< It stops or steers jobs.
     };
 
     role part = role::none;

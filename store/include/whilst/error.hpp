@@ -18,6 +18,7 @@ inline constexpr const char* hook_blocked = "hook_blocked";
 inline constexpr const char* not_started = "not_started";
 inline constexpr const char* interrupted = "interrupted";
 inline constexpr const char* tool_failed = "tool_failed";
+inline constexpr const char* tool_timeout = "tool_timeout";
 
 // The file tools.
 inline constexpr const char* path_escape = "path_escape";

@@ -65,9 +65,9 @@ struct job_spec {
     std::string source_tool_call_id{};
     std::string conversation_id{};
 
-    std::shared_ptr<const job_work> work{};  ///< Of a coroutine. It is not stored.
-    json::object call_arguments{};           ///< As the hooks saw them. Empty if no call made the job.
-    std::string folder{};                    ///< Where the job runs. Empty takes its submitter's working folder.
+    std::shared_ptr<const job_work> work{};        ///< Of a coroutine. It is not stored.
+    std::optional<json::object> call_arguments{};  ///< As the hooks saw them, if a call made the job.
+    std::string folder{};                          ///< Where the job runs. Empty takes its submitter's working folder.
 };
 
 /// Where a capped log leaves out the middle of the output.
@@ -148,12 +148,14 @@ struct job_notice {
         started,      ///< A queued job has begun.
         reached,      ///< The state of a job that was `unreachable` is known again.
         not_ready,    ///< A service has printed for a long time, but none of `notify_on`. `text` is its latest output.
+        resumable,    ///< See `job_output::resume_as`: `text` is the kind. A supervisor does not pass this on.
     };
 
     kind what = kind::matched;
     std::string text{};
-    int number = 0;       ///< Counts the notices of one kind, so that one which is told twice can be known again.
-    std::int64_t at = 0;  ///< For `started`: when, as in `job_record::started_at`.
+    int number = 0;            ///< Counts the notices of one kind, so that one which is told twice can be known again.
+    std::int64_t at = 0;       ///< For `started`: when, as in `job_record::started_at`.
+    json::object arguments{};  ///< For `resumable`.
 };
 
 /// Up to 64 letters, digits, `-` and `_`, and not like a handle or a UUID.
