@@ -31,7 +31,7 @@ whilst_test(model runtime/model runtime/net)
 whilst_test(agent runtime/agent)
 whilst_test(workspace runtime/conversation runtime/workspace)
 whilst_test(policy runtime/git runtime/policy)
-whilst_test(tools tools)
+whilst_test(tools tools runtime/rpc)
 add_test(NAME sandbox_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:process_test>
     --test-suite=sandbox)
 set_tests_properties(sandbox_unprivileged PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
