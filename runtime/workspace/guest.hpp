@@ -2,7 +2,7 @@
 
 #include "runtime/conversation/history.hpp"
 #include "runtime/sandbox/protected_watch.hpp"
-#include "runtime/workspace/calls/authoriser.hpp"
+#include "runtime/workspace/authoriser.hpp"
 #include "runtime/workspace/workspace_state.hpp"
 
 #include <whilst/agent.hpp>

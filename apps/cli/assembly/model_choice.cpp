@@ -1,6 +1,6 @@
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 
 #include <fmt/format.h>

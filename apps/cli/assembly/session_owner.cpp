@@ -1,7 +1,7 @@
 #include "apps/cli/assembly/session_owner.hpp"
 
 #include "apps/cli/assembly/workspace.hpp"
-#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
 
 #include <fmt/format.h>

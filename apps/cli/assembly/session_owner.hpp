@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/host.hpp"
 
 #include <whilst/session.hpp>
 #include <whilst/tools/checkpoints.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/host.hpp"
 
 /// How every command gets its workspace, and leaves it.
 namespace whilst::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/host.hpp"
 #include "apps/cli/settings/command_line.hpp"
 
 #include <whilst/tools/checkpoints.hpp>

@@ -1,7 +1,7 @@
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/commands.hpp"
-#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/terminal/input.hpp"
 
 #include <boost/algorithm/string/classification.hpp>

@@ -4,9 +4,6 @@
 
 namespace whilst::cli {
 
-/// The hidden option of `whilst demo` that makes it the agent to be killed. Its value is the scene's folder.
-inline constexpr const char* doomed_agent_option = "--doomed-agent";
-
 /// One part of the demo, played in a temporary workspace of its own.
 struct scene {
     std::string title;

@@ -1,8 +1,7 @@
 #include "apps/cli/settings/command_line.hpp"
 
-#include "apps/cli/demo/demo.hpp"
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 
 #include <whilst/agent.hpp>

@@ -9,6 +9,9 @@
 
 namespace whilst::cli {
 
+/// The hidden option of `whilst demo` that makes it the agent to be killed. Its value is the scene's folder.
+inline constexpr const char* doomed_agent_option = "--doomed-agent";
+
 enum class command {
     print,
     interactive,

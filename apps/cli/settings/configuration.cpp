@@ -1,8 +1,8 @@
 #include "apps/cli/settings/configuration.hpp"
 
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
 #include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/paths.hpp"

@@ -1,6 +1,6 @@
 #include "apps/cli/settings/dotenv.hpp"
 
-#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/strings.hpp"
 

@@ -1,7 +1,7 @@
 #include "apps/cli/settings/private_files.hpp"
 
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/settings/configuration.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"

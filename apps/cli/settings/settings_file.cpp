@@ -1,7 +1,7 @@
 #include "apps/cli/settings/settings_file.hpp"
 
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/stream_parser.hpp>

@@ -1,6 +1,6 @@
 #include "apps/cli/terminal/input.hpp"
 
-#include "apps/cli/exit_status.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "runtime/linux/system.hpp"
 #include "store/base/encoding.hpp"
 #include "store/base/strings.hpp"

@@ -1,7 +1,7 @@
+#include "apps/cli/assembly/stdio_rpc.hpp"
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/acp/editor_view.hpp"
-#include "apps/cli/frontends/stdio_rpc.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/model/pictures.hpp"

@@ -1,9 +1,9 @@
 #include "apps/cli/frontends/interactive/conversation_view.hpp"
 
-#include "apps/cli/commands/job_layout.hpp"
 #include "apps/cli/frontends/interactive/history_file.hpp"
 #include "apps/cli/frontends/interactive/mentions.hpp"
 #include "apps/cli/frontends/interactive/slash_commands.hpp"
+#include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/policy/approvals.hpp"

@@ -1,8 +1,8 @@
 #include "apps/cli/frontends/interactive/job_panel.hpp"
 
-#include "apps/cli/commands/job_layout.hpp"
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/frontends/job_layout.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 #include "apps/cli/frontends/interactive/mentions.hpp"
 
 #include "apps/cli/assembly/assembly.hpp"
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/descriptor.hpp"

@@ -1,5 +1,5 @@
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/strings.hpp"
 

@@ -1,8 +1,8 @@
 #include "apps/cli/frontends/mcp/mcp_server.hpp"
 
 #include "apps/cli/assembly/assembly.hpp"
+#include "apps/cli/assembly/stdio_rpc.hpp"
 #include "apps/cli/assembly/workspace.hpp"
-#include "apps/cli/frontends/stdio_rpc.hpp"
 #include "apps/cli/terminal/approval.hpp"
 
 #include <whilst/tool_server.hpp>

@@ -29,7 +29,11 @@ template <typename Content>
 Content read_json(const cluster_files& files, std::string_view kind) {
     boost::system::error_code flaw;
     const json::value stored = json::parse(files.read(kind), flaw);
-    return store::from_object<Content>(stored, store::absent::is_default);
+    try {
+        return flaw ? Content() : store::from_object<Content>(stored);
+    } catch (const error&) {
+        return {};
+    }
 }
 
 /// Who has written `<id>.cancel`, if anyone has.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/host.hpp"
 #include "runtime/rpc/json_rpc.hpp"
 
 namespace whilst::cli {

@@ -1,4 +1,4 @@
-#include "apps/cli/host.hpp"
+#include "apps/cli/assembly/host.hpp"
 
 #include <csignal>
 

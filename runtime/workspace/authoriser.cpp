@@ -1,4 +1,4 @@
-#include "runtime/workspace/calls/authoriser.hpp"
+#include "runtime/workspace/authoriser.hpp"
 
 #include "runtime/policy/approvals.hpp"
 #include "store/base/ids.hpp"

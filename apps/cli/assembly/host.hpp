@@ -1,8 +1,8 @@
 #pragma once
 
-#include "apps/cli/exit_status.hpp"
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "apps/cli/terminal/console.hpp"
+#include "apps/cli/terminal/exit_status.hpp"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>

@@ -1,4 +1,4 @@
-#include "apps/cli/commands/job_layout.hpp"
+#include "apps/cli/frontends/job_layout.hpp"
 
 #include "apps/cli/terminal/console.hpp"
 #include "store/base/json_fields.hpp"

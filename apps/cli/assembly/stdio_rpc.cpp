@@ -1,4 +1,4 @@
-#include "apps/cli/frontends/stdio_rpc.hpp"
+#include "apps/cli/assembly/stdio_rpc.hpp"
 
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/strings.hpp"
