@@ -3,11 +3,9 @@
 #include "runtime/agent/event_text.hpp"
 #include "runtime/jobs/recovery.hpp"
 #include "store/base/ids.hpp"
-#include "store/records/job_store.hpp"
 
 #include <whilst/text.hpp>
 
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -2,8 +2,6 @@
 
 #include "store/base/ids.hpp"
 
-#include <whilst/text.hpp>
-
 #include <fmt/format.h>
 
 namespace whilst {

@@ -81,8 +81,9 @@ private:
 
     table& table_of(const job_runner& job) { return job.is_ours() ? ours_ : visited_; }
 
+    /// The key must last as long as the job, so it leaves out the kind, which `resume_as` changes.
     static std::string work_key(const job_record& job) {
-        return job.spec.conversation_id + '\0' + job.spec.kind + '\0' + job.spec.on + '\0' + job.spec.command;
+        return job.spec.conversation_id + '\0' + job.spec.tool_name + '\0' + job.spec.on + '\0' + job.spec.command;
     }
 
     std::unordered_map<std::string, std::vector<const job_runner*>> by_work_;

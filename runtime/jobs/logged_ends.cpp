@@ -4,7 +4,6 @@
 #include "store/base/ids.hpp"
 #include "store/conversations/conversation_log.hpp"
 
-#include <whilst/async.hpp>
 #include <whilst/error.hpp>
 
 #include <charconv>

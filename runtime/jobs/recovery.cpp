@@ -2,7 +2,6 @@
 
 #include "runtime/jobs/logged_ends.hpp"
 #include "runtime/upgrade/format_1_executor.hpp"
-#include "store/records/job_store.hpp"
 #include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>

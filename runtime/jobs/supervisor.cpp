@@ -1,10 +1,8 @@
 #include "runtime/jobs/supervisor_state.hpp"
-#include "runtime/storage/working_folder.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/async.hpp>
 #include <whilst/error.hpp>
-#include <whilst/text.hpp>
 
 #include <fmt/format.h>
 

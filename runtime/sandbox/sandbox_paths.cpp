@@ -1,16 +1,10 @@
 #include "runtime/sandbox/sandbox_paths.hpp"
 
 #include "runtime/git/config.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
 #include "runtime/sandbox/temporary_folder.hpp"
-#include "store/base/ids.hpp"
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 #include "store/records/job_store.hpp"
-
-#include <whilst/error.hpp>
-
-#include <fmt/format.h>
 
 #include <array>
 #include <fstream>

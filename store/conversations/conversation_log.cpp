@@ -12,7 +12,6 @@
 #include <boost/json/serialize.hpp>
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 namespace whilst::store {

@@ -3,7 +3,6 @@
 #include "store/base/files.hpp"
 
 #include <whilst/error.hpp>
-#include <whilst/text.hpp>
 
 #include <algorithm>
 

@@ -2,6 +2,8 @@
 
 #include <whilst/async.hpp>
 
+#include <set>
+
 namespace whilst::test {
 
 /// A clock that moves only when told to.
@@ -11,6 +13,7 @@ public:
 
     awaitable<void> sleep(std::chrono::milliseconds delay) override {
         last_delay = delay;
+        delays.insert(delay);
         const auto due = now_ + delay;
         while (now_ < due) co_await moved_.wait();
     }
@@ -23,6 +26,7 @@ public:
     }
 
     std::chrono::milliseconds last_delay{};
+    std::set<std::chrono::milliseconds> delays;  ///< Each length that has been slept for.
 
 private:
     condition moved_;

@@ -2,7 +2,6 @@
 
 #include "runtime/linux/system.hpp"
 
-#include <whilst/async.hpp>
 #include <whilst/error.hpp>
 
 #include <fmt/format.h>

@@ -3,7 +3,6 @@
 #include "tools/files/input_file.hpp"
 #include "tools/files/line_endings.hpp"
 
-#include <whilst/async.hpp>
 #include <whilst/error.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

@@ -48,7 +48,6 @@ public:
         co_await posts_.until_at_most(0);
         const json::value& id = field(message, "id");
         const json::value& method = field(message, "method");
-        has_tasks_ = has_tasks_ || string_of(method).starts_with("tasks/");
         http_request request = request_for("POST", message);
         for (const auto& one : headers) {
             if (!one.value().is_null()) request.headers[one.key()] = header_value(one.value());
@@ -101,8 +100,7 @@ private:
 
     awaitable<void> end_session() {
         co_await posts_.join();
-        // A legacy task lives in its session, where a later process may come for it.
-        if (!session.empty() && !has_tasks_) co_await send_unanswered(request_for("DELETE"));
+        if (!session.empty() && !has_tasks) co_await send_unanswered(request_for("DELETE"));
     }
 
     static awaitable<void> read_rest(http_connection& connection, std::string& body) {
@@ -177,7 +175,6 @@ private:
     http_headers headers_;
     connection_pool pool_;
     std::string target_;
-    bool has_tasks_ = false;
     task_group posts_;
 };
 

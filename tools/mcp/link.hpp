@@ -33,6 +33,7 @@ public:
 
     std::string version = modern_mcp;  ///< Empty during `initialize`.
     std::string session;
+    bool has_tasks = false;  ///< A legacy task lives in its session, which must stay open for a later process.
 
 protected:
     /// Throws if the server is flooding us.

@@ -144,7 +144,8 @@ awaitable<server::event> server::take_step(state step, std::string& why) {
     } catch (const error& failure) {
         why = *failure.what() != '\0' ? failure.what() : "it gave no reason";
         const auto* refusal = dynamic_cast<const rpc::failure*>(&failure);
-        co_return refusal != nullptr&& is_modern_refusal(*refusal) ? event::refused_as_modern : event::refused;
+        const bool is_modern = refusal != nullptr && is_modern_refusal(*refusal);
+        co_return is_modern ? event::refused_as_modern : event::refused;
     }
 }
 
@@ -227,7 +228,9 @@ awaitable<json::value> server::request(std::string method, json::object params, 
         try {
             json::value result = co_await send(method, params, headers);
             if (field(result, "task").is_object()) result = json::value(field(result, "task"));
-            if (const json::value id = field(result, "taskId"); id.is_string() && method == "tools/call")
+            const json::value id = field(result, "taskId");
+            used->has_tasks = used->has_tasks || id.is_string();
+            if (id.is_string() && method == "tools/call")
                 result = {{"server", settings.name}, {"taskId", id}, {"session", used->session}};
             co_return result;
         } catch (const session_lost&) {

@@ -5,7 +5,6 @@
 #include "apps/cli/terminal/input.hpp"
 
 #include <whilst/agent.hpp>
-#include <whilst/rules.hpp>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>

@@ -1,7 +1,6 @@
 #include "apps/cli/settings/policy_settings.hpp"
 
 #include "apps/cli/settings/claude_settings.hpp"
-#include "apps/cli/settings/configuration.hpp"
 #include "apps/cli/settings/hook_scripts.hpp"
 #include "apps/cli/settings/mcp_settings.hpp"
 #include "apps/cli/settings/sandbox_settings.hpp"

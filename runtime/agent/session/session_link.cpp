@@ -118,7 +118,8 @@ bool join(session_event& last, const session_event& next) {
 agent_options session_link::connect(const std::shared_ptr<session_link>& self, agent_options given) {
     std::set<std::string> job_tools;
     for (const tool& one : given.tools) {
-        if (one.jobs.part == job_traits::role::controls) job_tools.insert(one.spec.name);
+        const job_traits::role part = one.jobs.part;
+        if (part != job_traits::role::none && part != job_traits::role::schedules) job_tools.insert(one.spec.name);
     }
     given.observer = std::make_shared<event_source>(self, std::move(job_tools), "");
     if (!given.approver) given.approver = std::bind_front(&session_link::ask, self);

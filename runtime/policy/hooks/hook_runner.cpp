@@ -2,8 +2,6 @@
 
 #include "runtime/policy/rules/tool_matching.hpp"
 
-#include <whilst/text.hpp>
-
 #include <fmt/format.h>
 
 #include <algorithm>

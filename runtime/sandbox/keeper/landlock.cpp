@@ -1,7 +1,6 @@
 #include "runtime/sandbox/keeper/landlock.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
 #include "store/base/paths.hpp"
 
 #include <algorithm>

@@ -1,6 +1,5 @@
 #include "runtime/sandbox/keeper/mounts.hpp"
 
-#include "runtime/sandbox/sandbox_rules.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/paths.hpp"
 

@@ -1,7 +1,5 @@
 #include "runtime/workspace/calls/call_context.hpp"
 
-#include "store/base/ids.hpp"
-
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

@@ -3,7 +3,6 @@
 #include "runtime/workspace/calls/schema/arguments.hpp"
 #include "store/base/json_fields.hpp"
 #include "store/base/paths.hpp"
-#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>

@@ -209,28 +209,26 @@ TEST_CASE_FIXTURE(mcp_agent, "an answer that comes whilst the promotion's hooks 
     for (const auto& one : model->last_request()) CHECK(one->pictures.empty());
 }
 
-awaitable<void> advance_after_steps(manual_clock& time, duration by, int steps) {
+awaitable<void> do_steps_apart(std::function<void()> first, int steps, std::function<void()> second) {
+    first();
     for (int i = 0; i < steps; ++i) co_await yield();
-    time.advance(by);
+    second();
 }
 
 TEST_CASE_FIXTURE(mcp_agent, "at whichever step of promotion a task comes, its result is fetched") {
     connect();
-    int steps = 0;
-    task_group timers(executor());
-    script.http.answer_first = [&](const received_request& request) {
-        if (contains(request.body, "tools/call"))
-            timers.spawn(advance_after_steps(*time, settings.promote_after, steps));
-        return script.respond(request);
-    };
+    const std::function<void()> answer = [this] { script.answer_now(task_answer); };
+    const std::function<void()> make_due = [this] { time->advance(settings.promote_after); };
+    constexpr int widest = 24;
     std::set<bool> was_promoted;
-    for (; steps < 24; ++steps) {
-        script.will_answer("tools/call", task_answer);
+    for (int round = 0; round < 2 * widest; ++round) {
         script.will_answer("tasks/get", task_completed);
-        finish(begin_call());
-        run(timers.join());
-        was_promoted.insert(result_json("c" + std::to_string(steps)).contains("output"));
-        CHECK(std::ssize(events()) == steps + 1);
+        const auto running = begin_call();
+        const int lead = widest - round;
+        run(lead > 0 ? do_steps_apart(answer, lead, make_due) : do_steps_apart(make_due, -lead, answer));
+        finish(running);
+        was_promoted.insert(result_json("c" + std::to_string(round)).contains("output"));
+        CHECK(std::ssize(events()) == round + 1);
         CHECK(last_content() == "THE-RESULT");
     }
     CHECK(was_promoted.size() == 2);

@@ -37,8 +37,8 @@ struct remote_server : server_rig {
 
     /// Waits until the client sleeps for `delay`, and lets that pass.
     void pass(duration delay) {
-        until([&] { return time->last_delay == delay; });
-        time->last_delay = {};
+        until([&] { return time->delays.contains(delay); });
+        time->delays.clear();
         time->advance(delay);
     }
 
@@ -254,7 +254,7 @@ TEST_CASE_FIXTURE(remote_server, "a task is waited for whilst its server is down
     connect();
     const auto followed = start(host->follow({{"taskId", "T"}}, log));
     for (int i = 0; i < 2; ++i) pass(10s);
-    until([&] { return time->last_delay == 10s; });
+    until([&] { return time->delays.contains(10s); });
     script.ignored.clear();
     script.will_answer("tasks/get", task_completed);
     pass(10s);
