@@ -1,4 +1,5 @@
 #include "runtime/jobs/supervisor_state.hpp"
+#include "runtime/storage/working_folder.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/async.hpp>
