@@ -4,6 +4,8 @@
 #include "runtime/process/keeper_source.hpp"
 #include "runtime/storage/working_folder.hpp"
 
+#include <ranges>
+
 namespace whilst {
 
 job_engine::job_engine(const asio::any_io_executor& where, supervisor_options given)
@@ -33,7 +35,7 @@ awaitable<void> job_engine::close(close_mode mode) {
     is_closing_ = true;
     const auto all = guests();
     // Oldest first, so that a subagent's job is paused or cancelled before its commands are stopped under it.
-    for (auto guest = all.rbegin(); guest != all.rend(); ++guest) (*guest)->begin_closing(mode);
+    for (const auto& guest : all | std::views::reverse) guest->begin_closing(mode);
     for (const auto& guest : all) co_await guest->join();
     for (const auto& one : executors.all) {
         try {

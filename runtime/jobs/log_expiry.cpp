@@ -39,10 +39,7 @@ struct expirable {
 class expiry_pass {
 public:
     expiry_pass(const storage& place, prune_options options, problem_handler on_problem)
-        : place_(place.resolved()),
-          options_(std::move(options)),
-          on_problem_(std::move(on_problem)),
-          store_(place_.jobs()) {}
+        : place_(place.resolved()), options_(options), on_problem_(std::move(on_problem)), store_(place_.jobs()) {}
 
     awaitable<prune_report> run() {
         co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
@@ -233,7 +230,7 @@ private:
 }  // namespace
 
 awaitable<prune_report> prune_jobs(storage place, prune_options options, problem_handler on_problem) {
-    expiry_pass pass(place, std::move(options), std::move(on_problem));
+    expiry_pass pass(place, options, std::move(on_problem));
     co_return co_await pass.run();
 }
 

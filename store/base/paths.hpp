@@ -17,6 +17,8 @@ bool lies_in_as_written(std::string_view path, std::string_view folder);
 
 template <typename Folders>
 bool lies_in_any(std::string_view normal_path, const Folders& normal_folders) {
+    // The folders are strings or paths, and only `c_str` views both without a copy.
+    // NOLINTNEXTLINE(readability-redundant-string-cstr)
     const auto holds_it = [&](const auto& folder) { return lies_in_as_written(normal_path, folder.c_str()); };
     return std::ranges::any_of(normal_folders, holds_it);
 }

@@ -70,7 +70,8 @@ awaitable<void> session_owner::open(std::string conversation, session_options ho
     agent_options guest = options();
     guest.policy = nullptr;
     guest.conversation = conversation;
-    if ((servers_ = parts_.connect_servers(home_, on_warning_))) {
+    servers_ = parts_.connect_servers(home_, on_warning_);
+    if (servers_) {
         co_await servers_->start();
         servers_->add_to(guest);
     }
@@ -90,7 +91,7 @@ void session_owner::restore_mode(std::optional<mode> last) {
     checkpoints().set_enabled(modes.mode() == mode::automatic || asked_.command != command::run);
 }
 
-bool session_owner::settle_mode() {
+bool session_owner::settle_mode() const {
     const auto remembered = is_mode_chosen_ ? std::nullopt : remembered_mode(options().storage);
     if (remembered) options().confinement->set_mode(*remembered);
     return is_mode_chosen_ || remembered;

@@ -25,7 +25,7 @@ public:
     awaitable<void> leave();
 
     /// Takes the mode that was remembered for the workspace, unless one is chosen. False if there is neither.
-    bool settle_mode();
+    bool settle_mode() const;
     /// Holds from the next request, and for later conversations.
     void switch_model(std::string name);
 

@@ -78,7 +78,7 @@ class supervisor {
 public:
     /// For a host with no `workspace`.
     supervisor(const asio::any_io_executor& executor, supervisor_options options);
-    explicit supervisor(std::shared_ptr<supervisor_state> state);
+    explicit supervisor(std::shared_ptr<supervisor_state> shared);
 
     const asio::any_io_executor& get_executor() const noexcept { return executor_; }
     /// Resolved. Its `workspace` is the working folder, wherever a rename has put that.

@@ -58,7 +58,7 @@ bool has_option(const parted_command& given, std::string_view wanted) {
 
 // `reached[i]` says that the operands so far can account for the first `i` of the wanted ones.
 bool has_operands(const std::vector<operand>& given, const std::vector<operand>& wanted) {
-    std::vector<char> reached(wanted.size() + 1);
+    std::vector<bool> reached(wanted.size() + 1);
     const auto spread = [&] {
         for (std::size_t i = 0; i < wanted.size(); ++i)
             reached[i + 1] = reached[i + 1] || (reached[i] && wanted[i].text == "*");

@@ -93,7 +93,8 @@ void reader::give_up() {
 }
 
 bool reader::spend(std::size_t cost) {
-    if ((script_.cost += cost) > highest_cost) give_up();
+    script_.cost += cost;
+    if (script_.cost > highest_cost) give_up();
     return script_.cost <= highest_cost;
 }
 

@@ -34,6 +34,13 @@ std::unique_ptr<shell> load_ahead(const msg::prepare& setting) {
     }
 }
 
+bool is_told_to_stop(const os::signal_reader& signals) {
+    while (const int signal = signals.next()) {
+        if (asks_to_stop(signal)) return true;
+    }
+    return false;
+}
+
 /// The life of a keeper: it stands by, perhaps with a shell loaded, until `owner` sends its one command.
 void stand_by(peer owner, const os::signal_reader& signals) {
     std::unique_ptr<shell> standby;
@@ -52,10 +59,8 @@ void stand_by(peer owner, const os::signal_reader& signals) {
         std::array<pollfd, 3> watched{{owner.to_poll(), {signals.number(), POLLIN}, {calls, POLLIN}}};
         ::poll(watched.data(), watched.size(), -1);
         if (watched[2].revents != 0) standby->sandbox->broker().serve(watched[2].revents);
-        while (const int signal = watched[1].revents != 0 ? signals.next() : 0) {
-            if (asks_to_stop(signal)) return;
-            if (standby && !standby->is_alive()) standby.reset();
-        }
+        if (watched[1].revents != 0 && is_told_to_stop(signals)) return;
+        if (watched[1].revents != 0 && standby && !standby->is_alive()) standby.reset();
         if (watched[0].revents != 0 && !owner.stream.receive(owner.socket.get())) return;
     }
 }

@@ -171,7 +171,7 @@ private:
         core_.watch.replay();
     }
 
-    void obey(peer& sender, const msg::read& request) {
+    void obey(peer& sender, const msg::read& request) const {
         auto slice = core_.recorder.log().read(request.offset, std::min<std::uint64_t>(request.limit, largest_read));
         sender.send(msg::reply{slice.offset, slice.total, std::move(slice.bytes)});
     }

@@ -8,6 +8,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
+#include <ranges>
 #include <set>
 
 namespace whilst::test {
@@ -39,8 +40,8 @@ struct scripted_mcp {
     }
 
     json::value last(std::string_view method) const {
-        for (auto one = heard.rbegin(); one != heard.rend(); ++one) {
-            if (string_of(field(*one, "method")) == method) return *one;
+        for (const json::value& one : heard | std::views::reverse) {
+            if (string_of(field(one, "method")) == method) return one;
         }
         throw std::runtime_error("the server has not heard " + std::string(method));
     }

@@ -136,6 +136,7 @@ TEST_CASE_FIXTURE(child_server, "requests do not pile up for a child that has st
     connect();
     reply_to("reply a; exec sleep 304");
     std::vector<pending<json::value>> calls;
+    calls.reserve(5);
     for (int i = 0; i < 5; ++i) calls.push_back(call({{"text", std::string(12 << 20, 'x')}}));
     for (const auto& one : calls) CHECK(contains(failure_of(one), "does not read its input"));
 }

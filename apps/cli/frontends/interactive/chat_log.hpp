@@ -27,7 +27,7 @@ public:
 
 private:
     void show_call(const tool_call& call);
-    void show_result(const events::result& result);
+    void show_result(const events::result& event);
     void show_job_end(const job_record& job);
     void write_prose(std::string_view piece, bool is_reasoning);
     std::vector<styled_text> toned(std::vector<styled_text> rows) const;

@@ -40,9 +40,9 @@ struct session_rig : agent_rig {
     }
 
     /// Forgets the events so far.
-    void submit(session_command command) {
+    void submit(const session_command& command) {
         seen.clear();
-        current->submit(std::move(command));
+        current->submit(command);
         read();
     }
 
