@@ -3,10 +3,6 @@
 set -euo pipefail
 folder=$1
 if [[ -e $folder/installed ]]; then exit; fi
-node -e 'process.exit(parseInt(process.versions.node) >= 24 ? 0 : 1)' || {
-    echo "the peers need Node 24 or newer" >&2
-    exit 1
-}
 mkdir -p "$folder"
 npm install --silent --no-audit --no-fund --prefix "$folder" @modelcontextprotocol/{server-everything,server-filesystem}@2026.8.31 \
     @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12 \
