@@ -30,7 +30,7 @@ whilst_test(jobs runtime/async runtime/jobs runtime/upgrade)
 whilst_test(process runtime/executors runtime/linux runtime/sandbox)
 whilst_test(model runtime/model runtime/net)
 whilst_test(agent runtime/agent)
-whilst_test(workspace runtime/conversation runtime/workspace)
+whilst_test(workspace runtime/conversation runtime/storage runtime/workspace)
 whilst_test(policy runtime/git runtime/policy)
 whilst_test(tools tools runtime/rpc)
 add_test(NAME sandbox_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:process_test>

@@ -140,8 +140,16 @@ awaitable<void> agent::close(state self, close_mode mode) {
     co_await self->close_when_idle(mode);
 }
 
-void agent::send(std::string text, urgency when, std::vector<picture> pictures) {
-    state_->accept(make_inbox_item(user_message{std::move(text), when}, std::move(pictures)));
+void agent::send(std::string text, urgency when, std::vector<picture> pictures, std::string key) {
+    state_->accept(make_inbox_item(user_message{std::move(text), when, std::move(key)}, std::move(pictures)));
+}
+
+void agent::keep(std::string text, std::string key) {
+    state_->keep(make_inbox_item(user_message{.text = std::move(text), .key = std::move(key)}));
+}
+
+void agent::discard(const std::string& key) {
+    state_->discard_kept(message_id_for(key));
 }
 
 void agent::post(host_event event) {

@@ -1,5 +1,7 @@
 #include "runtime/agent/agent_loop.hpp"
 #include "runtime/agent/system_prompt.hpp"
+#include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 
@@ -13,17 +15,40 @@ constexpr std::size_t most_waiting_items = 1024;
 }  // namespace
 
 void agent_loop::accept(inbox_item item) {
+    if (history_.has_delivered(item.id)) return refuse_if_closing();
+    store_item(item);
+    kept_.erase(item.id);
+    enqueue(std::move(item));
+}
+
+void agent_loop::keep(inbox_item message) {
+    store_item(message);
+    kept_.insert(std::move(message.id));
+}
+
+void agent_loop::discard_kept(const std::string& id) {
+    if (kept_.erase(id) > 0) discard(id);
+}
+
+// A hook may take long over a prompt, and the messages that follow it are in the inbox meanwhile.
+void agent_loop::keep_prompt(const std::string& prompt) {
+    // A subagent's task is stored in its job.
+    prompt_id_ = prompt.empty() || !is_root() ? "" : store::random_uuid();
+    if (prompt_id_.empty()) return;
+    inbox_.keep({.id = prompt_id_, .at = opened_at_, .text = prompt});
+    kept_.insert(prompt_id_);
+}
+
+void agent_loop::store_item(inbox_item& item) {
     refuse_if_closing();
     const bool is_event = !item.kind.empty();
-    if ((is_event ? delivery_.posted_count() : messages_.size()) >= most_waiting_items) {
+    if ((is_event ? delivery_.posted_count() : unread_messages()) >= most_waiting_items) {
         throw error(errc::inbox_full,
                     fmt::format("{} {} are already waiting", most_waiting_items, is_event ? "events" : "messages"));
     }
-    if (history_.has_delivered(item.id)) return;
     // A clock that is coarse, or is set back, must not reorder what this process sends.
     item.at = last_sent_at_ = std::max(item.at, last_sent_at_ + 1);
     inbox_.keep(item);
-    enqueue(std::move(item));
 }
 
 void agent_loop::enqueue(inbox_item item) {
@@ -34,7 +59,15 @@ void agent_loop::enqueue(inbox_item item) {
 }
 
 void agent_loop::collect_inbox() {
-    for (inbox_item& item : inbox_.collect(user_teller())) enqueue(std::move(item));
+    constexpr std::size_t most_shown = 10;
+    std::size_t count = 0;
+    for (inbox_item& item : inbox_.collect(user_teller())) {
+        // Nobody has typed these to this process, so nothing else shows the user what the model is about to act on.
+        if (item.kind.empty() && ++count <= most_shown)
+            tell_user("an unread message goes to the model: " + text::one_line(text::head(item.text, 300)));
+        enqueue(std::move(item));
+    }
+    if (count > most_shown) tell_user(fmt::format("and so do {} more", count - most_shown));
 }
 
 awaitable<void> agent_loop::watch_inbox() {
@@ -50,8 +83,9 @@ awaitable<void> agent_loop::watch_inbox() {
             if (failure.code() != errc::storage_error) throw;
             if (!std::exchange(has_failed, true)) tell_user(failure.what());
         }
-        if (has_failed) co_await options_.clock->sleep(std::chrono::seconds(1));
-        if (!has_failed) co_await inbox_.until_posted();
+        const bool must_poll = has_failed || inbox_.is_deaf();
+        auto waiting = must_poll ? options_.clock->sleep(std::chrono::seconds(1)) : inbox_.until_posted();
+        co_await std::move(waiting);
     }
 }
 
@@ -64,6 +98,7 @@ void agent_loop::discard(const std::string& id) {
 }
 
 std::vector<std::string> agent_loop::withdraw() {
+    discard_kept(prompt_id_);
     std::vector<std::string> texts;
     for (inbox_item& message : messages_.take_all()) {
         discard(message.id);
@@ -109,8 +144,9 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     if (!run.prompt.empty()) {
         // What an earlier process left was said before the prompt.
         co_await take_messages(run, opened_at_);
-        inbox_item prompt{.text = run.prompt};
+        inbox_item prompt{.id = prompt_id_, .text = run.prompt};
         co_await add_user_message(std::move(prompt), run);
+        kept_.erase(prompt_id_);
         run.prompt.clear();
     }
     co_await take_messages(run, std::numeric_limits<std::int64_t>::max());
@@ -141,7 +177,7 @@ awaitable<void> agent_loop::set_system_prompt() {
 awaitable<void> agent_loop::add_user_message(inbox_item message, run_state& run) {
     hook_input input{.event = hook_event::user_prompt_submit, .text = message.text};
     const hook_output verdict = co_await run_hooks(std::move(input));
-    // A stop has taken the message back, and what is in the queue now is for the next run. It is about to cancel us.
+    // A stop has taken this message back, and any that is queued now is for the next run. Wait to be cancelled.
     while (stopping_) co_await disturbed_.wait();
     if (verdict.block) throw error(errc::hook_blocked, "a hook refused the message: " + *verdict.block);
 

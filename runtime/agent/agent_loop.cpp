@@ -35,13 +35,16 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
       disturbed_(home.get_executor()) {}
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
+    keep_prompt(prompt);
     run_result result;
-    co_await finally(alongside(assign(result, take_turns(std::move(prompt))), watch_inbox()), close_checkpoint());
+    co_await finally(alongside(assign(result, take_turns(std::move(prompt))), watch_inbox()), end_run());
     co_return result;
 }
 
-awaitable<void> agent_loop::close_checkpoint() {
-    if (options_.checkpoints && !closing_) co_await options_.checkpoints->after_run(jobs(), user_teller());
+awaitable<void> agent_loop::end_run() {
+    if (closing_) co_return;
+    discard_kept(prompt_id_);
+    if (options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
 }
 
 awaitable<run_result> agent_loop::take_turns(std::string prompt) {

@@ -25,9 +25,13 @@ public:
 
     /// Stores a message or an event from this process, and queues it. Throws as `agent::send` does.
     void accept(inbox_item item);
+    /// Stores a message without queueing it, so that only a later process would read it.
+    void keep(inbox_item message);
+    /// Undoes `keep`, unless the message has been queued or read since.
+    void discard_kept(const std::string& id);
     /// Takes back the messages that are waiting, oldest first.
     std::vector<std::string> withdraw();
-    std::size_t unread_messages() const { return messages_.size(); }
+    std::size_t unread_messages() const { return messages_.size() + kept_.size(); }
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
     /// Has the operation in flight, and every later one, fail with `agent_closed`.
@@ -59,7 +63,7 @@ private:
     std::shared_ptr<job_kind> kind_of(const job_spec& spec);
 
     awaitable<run_result> take_turns(std::string prompt);
-    awaitable<void> close_checkpoint();
+    awaitable<void> end_run();
     awaitable<void> until_disturbed();
     awaitable<void> work(run_state& run);
     awaitable<void> resume();
@@ -73,6 +77,8 @@ private:
 
     // agent_input.cpp has what arrives, up to its place in the history.
     awaitable<void> watch_inbox();
+    void store_item(inbox_item& item);
+    void keep_prompt(const std::string& prompt);
     void collect_inbox();
     void enqueue(inbox_item item);
     void discard(const std::string& id);
@@ -92,6 +98,8 @@ private:
     tool_registry tools_;
     inbox inbox_;
     message_queue messages_;
+    std::set<std::string> kept_;
+    std::string prompt_id_;  ///< The run's prompt is kept until the history has it.
     delivery delivery_;
     call_sequence calls_;
     turn_taker turns_;

@@ -92,7 +92,7 @@ void delivery::expect_consequences(const job_record& ended) {
                 ending_.insert(id);
         }
     } catch (const error&) {
-        // Then they come in batches of their own.
+        // If a record cannot be read, the skipped jobs are delivered in later batches.
     }
 }
 

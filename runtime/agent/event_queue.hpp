@@ -43,21 +43,22 @@ public:
     /// Drops an event whose id is already waiting.
     void push(runtime_event event) {
         if (has(event.id)) return;
-        const auto place = events_.insert(events_.end(), std::make_shared<const runtime_event>(std::move(event)));
-        places_.emplace((*place)->id, place);
+        const auto position = events_.insert(events_.end(), std::make_shared<const runtime_event>(std::move(event)));
+        positions_.emplace((*position)->id, position);
         wake();
     }
 
     const std::list<event_ptr>& events() const { return events_; }
-    bool has(const std::string& id) const { return places_.contains(id); }
+    bool has(const std::string& id) const { return positions_.contains(id); }
 
     void remove(const std::string& id) {
-        if (const auto place = places_.extract(id)) events_.erase(place.mapped());
+        if (const auto position = positions_.extract(id)) events_.erase(position.mapped());
     }
 
     template <typename Predicate>
     void remove_if(Predicate is_unwanted) {
-        std::erase_if(events_, [&](const event_ptr& one) { return is_unwanted(*one) && places_.erase(one->id) > 0; });
+        std::erase_if(events_,
+                      [&](const event_ptr& one) { return is_unwanted(*one) && positions_.erase(one->id) > 0; });
     }
 
     /// Ends the current or the next `sleep`.
@@ -72,7 +73,7 @@ public:
 
 private:
     std::list<event_ptr> events_;
-    std::unordered_map<std::string, std::list<event_ptr>::iterator> places_;
+    std::unordered_map<std::string, std::list<event_ptr>::iterator> positions_;
     asio::experimental::channel<void(boost::system::error_code, bool)> bell_;
 };
 

@@ -13,7 +13,9 @@ class message_queue {
 public:
     explicit message_queue(const asio::any_io_executor& executor) : changed_(executor) {}
 
+    /// Drops a message whose id is already waiting.
     void push(inbox_item message) {
+        if (std::ranges::count(waiting_, message.id, &inbox_item::id) > 0) return;
         const auto position = std::ranges::upper_bound(waiting_, message.at, {}, &inbox_item::at);
         waiting_.insert(position, std::move(message));
         changed_.notify_all();

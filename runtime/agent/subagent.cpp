@@ -55,7 +55,7 @@ agent_options options_for_subagent(const agent_options& parent, subagent_spec sp
     options.briefings = std::move(spec.briefings);
     options.max_turns = spec.max_turns;
     options.observer = parent.observer->for_subagent(id);
-    // It works in its parent's folder, and within its parent's turn.
+    // A subagent works in its parent's folder, and within its parent's turn.
     options.folder.clear();
     options.checkpoints = nullptr;
     return options;

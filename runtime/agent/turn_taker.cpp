@@ -121,10 +121,10 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_snapshot& tools, 
         answer.calls.clear();
         entries.push_back(runtime_message(continue_cut_reply));
     }
-    const std::size_t place = history_.messages().size();
+    const std::size_t index = history_.messages().size();
     history_.append(std::move(entries));
 
-    const message_ptr stored = history_.messages()[place];
+    const message_ptr stored = history_.messages()[index];
     if (run.cuts_in_a_row == 0 && (reply.cut_short || !stored->text.empty())) run.result.text.clear();
     run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
     run.result.text += stored->text;

@@ -9,8 +9,8 @@ namespace whilst {
 
 /// Lets a fixed number of coroutines in at a time, in the order in which they came, and wakes only the next.
 class semaphore {
-    struct place {
-        explicit place(const asio::any_io_executor& executor) : called(executor) {}
+    struct waiter {
+        explicit waiter(const asio::any_io_executor& executor) : called(executor) {}
 
         condition called;
         bool admitted = false;
@@ -18,7 +18,7 @@ class semaphore {
 
     struct queue {
         std::size_t free = 0;
-        std::deque<place*> waiting;
+        std::deque<waiter*> waiting;
     };
 
 public:
@@ -26,24 +26,24 @@ public:
     class permit {
     public:
         permit(std::shared_ptr<queue> line, const asio::any_io_executor& executor)
-            : line_(std::move(line)), place_(executor) {
-            line_->waiting.push_back(&place_);
+            : line_(std::move(line)), waiter_(executor) {
+            line_->waiting.push_back(&waiter_);
             admit();
         }
         permit(const permit&) = delete;
         permit& operator=(const permit&) = delete;
         ~permit() {
-            if (place_.admitted) {
+            if (waiter_.admitted) {
                 ++line_->free;
             } else {
-                std::erase(line_->waiting, &place_);
+                std::erase(line_->waiting, &waiter_);
             }
             admit();
         }
 
         /// Cancellable.
         awaitable<void> wait() {
-            while (!place_.admitted) co_await place_.called.wait();
+            while (!waiter_.admitted) co_await waiter_.called.wait();
         }
 
     private:
@@ -56,7 +56,7 @@ public:
         }
 
         std::shared_ptr<queue> line_;
-        place place_;
+        waiter waiter_;
     };
 
     semaphore(asio::any_io_executor executor, std::size_t capacity)

@@ -18,7 +18,7 @@ namespace {
 
 awaitable<conversation_summary> summarise_conversation(const storage& place, const std::string& id) {
     store::conversation_log log(place.files, place.state_folder(), id);
-    const std::chrono::nanoseconds modified(place.files->status(log.name()).value_or(store::file_status{}).modified_ns);
+    const std::int64_t modified_at = place.files->status(log.name()).value_or(store::file_status{}).modified_at();
     const bool in_use = log.is_held();
     // An agent that closed left a summary, so only the others are read whole.
     auto summary = parse_summary(log.last_entry().value_or(json::object()));
@@ -28,7 +28,7 @@ awaitable<conversation_summary> summarise_conversation(const storage& place, con
         summary = past.summary();
     }
     summary->id = id;
-    summary->modified_at = std::chrono::duration_cast<duration>(modified).count();
+    summary->modified_at = modified_at;
     summary->in_use = in_use;
     const store::inbox_folder inbox(place.files, place.state_folder(), id);
     summary->unfinished = summary->unfinished || has_waiting_input(inbox);

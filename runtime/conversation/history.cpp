@@ -84,7 +84,7 @@ void history::finish(std::optional<mode> last_mode) {
     try {
         log_->append({&entry, 1});
     } catch (const error&) {
-        // It only spares a listing the replay.
+        // Without the summary, a listing replays the log, so nothing is lost.
     }
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/conversation/inbox.hpp"
 
+#include "runtime/jobs/logged_ends.hpp"
 #include "runtime/linux/system.hpp"
 #include "store/base/described.hpp"
 #include "store/base/ids.hpp"
@@ -39,9 +40,13 @@ std::int64_t inbox_time() {
     return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+std::string message_id_for(const std::string& key) {
+    return store::derived_uuid("message/" + key);
+}
+
 inbox_item make_inbox_item(user_message message, std::vector<picture> pictures) {
     if (message.text.empty()) throw error(errc::invalid_arguments, "a message cannot be empty");
-    return {.id = message.key.empty() ? store::random_uuid() : store::derived_uuid("message/" + message.key),
+    return {.id = message.key.empty() ? store::random_uuid() : message_id_for(message.key),
             .at = inbox_time(),
             .text = std::move(message.text),
             .when = message.when,
@@ -77,6 +82,24 @@ bool has_waiting_input(const store::inbox_folder& folder) {
             return false;  // The agent that goes on with the conversation reports it.
         }
     });
+}
+
+awaitable<std::size_t> expire_lost_inboxes(const storage& place, duration max_age) {
+    std::size_t removed = 0;
+    const auto ids = place.files->list(place.state_folder() / "inbox");
+    for (const std::string& id : ids) {
+        co_await yield();
+        if (!store::is_uuid(id) || is_conversation_stored(place, id)) continue;
+        const store::inbox_folder folder(place.files, place.state_folder(), id);
+        for (const std::string& name : folder.names()) {
+            const auto file = place.files->status(folder.file_of(name));
+            if (!file || duration(unix_time() - file->modified_at()) < max_age) continue;
+            folder.remove(name);
+            ++removed;
+        }
+        folder.remove_if_empty();
+    }
+    co_return removed;
 }
 
 inbox::inbox(const asio::any_io_executor& executor, storage place, history& past, std::vector<std::string> secrets)

@@ -24,6 +24,8 @@ struct inbox_item {
 /// These check what they are given, and give it its id and its time. They throw `invalid_arguments`.
 inbox_item make_inbox_item(user_message message, std::vector<picture> pictures = {});
 inbox_item make_inbox_item(host_event event);
+/// The id of the message with this key.
+std::string message_id_for(const std::string& key);
 /// The `at` of an item that is made now.
 std::int64_t inbox_time();
 
@@ -33,6 +35,9 @@ void post_to_inbox(const storage& place, const std::string& conversation_id, con
 
 /// Whether anything is there that a run would ask the model about.
 bool has_waiting_input(const store::inbox_folder& folder);
+
+/// Removes what has waited for `max_age` for a conversation that has been deleted.
+awaitable<std::size_t> expire_lost_inboxes(const storage& place, duration max_age);
 
 /// The side of a conversation's inbox that belongs to the agent that has the conversation.
 ///
@@ -53,6 +58,8 @@ public:
     bool has_unseen();
     /// The items that are new to this process and have not been delivered. The history must be loaded.
     std::vector<inbox_item> collect(const problem_handler& on_problem);
+    /// Whether `has_unseen` could not listen, so that `until_posted` would miss a post.
+    bool is_deaf() const { return history_.is_stored() && !is_closed_ && !bell_.is_open(); }
     awaitable<void> until_posted();
 
     /// Whether so many files have piled up that the history should be synced now.

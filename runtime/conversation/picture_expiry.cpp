@@ -27,13 +27,13 @@ awaitable<void> find_mentions(store::file& source, picture_names& unused, pictur
 
 }  // namespace
 
-awaitable<void> expire_pictures(const storage& place, duration max_age) {
+awaitable<std::size_t> expire_pictures(const storage& place, duration max_age) {
     store::file_system& files = *place.files;
     const store::path folder = place.state_folder() / "pictures";
     const duration stored_by = duration(unix_time()) - max_age;
     const auto is_old = [&](const std::string& name) {
         const auto file = files.status(folder / name);
-        return file && std::chrono::floor<duration>(std::chrono::nanoseconds(file->modified_ns)) <= stored_by;
+        return file && duration(file->modified_at()) <= stored_by;
     };
     pacer pace;
     picture_names unused;
@@ -42,7 +42,7 @@ awaitable<void> expire_pictures(const storage& place, duration max_age) {
         if (is_old(name)) unused.insert(name);
         if (pace.due()) co_await pace.rest();
     }
-    if (unused.empty()) co_return;
+    if (unused.empty()) co_return 0;
 
     // Inboxes come first, since a message moves from there to its conversation.
     std::vector<store::path> holders;
@@ -56,9 +56,12 @@ awaitable<void> expire_pictures(const storage& place, duration max_age) {
             if (source) co_await find_mentions(*source, unused, used, pace);
         }
     }
+    std::size_t removed = 0;
     for (const std::string& name : unused) {
         // The same picture may have been stored again meanwhile.
-        if (is_old(name)) files.remove(folder / name);
+        if (!is_old(name)) continue;
+        files.remove(folder / name);
+        ++removed;
         if (pace.due()) co_await pace.rest();
     }
     // Writing a byte again makes a picture young, which spares the next passes this reading of every conversation.
@@ -66,6 +69,7 @@ awaitable<void> expire_pictures(const storage& place, duration max_age) {
         if (const auto file = files.open(folder / name, store::open_mode::update)) file->write(0, file->read(0, 1));
         if (pace.due()) co_await pace.rest();
     }
+    co_return removed;
 }
 
 }  // namespace whilst

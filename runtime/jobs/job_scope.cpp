@@ -7,8 +7,6 @@
 
 #include <fmt/format.h>
 
-#include <strings.h>
-
 namespace whilst {
 
 std::string checked_job_reference(std::string_view reference) {
@@ -22,24 +20,34 @@ std::string checked_job_reference(std::string_view reference) {
                             text::head(reference, 100)));
 }
 
-bool is_same_in_any_case(std::string_view name, std::string_view other) {
-    return name.size() == other.size() && ::strncasecmp(name.data(), other.data(), name.size()) == 0;
+void name_table::set(const std::string& name, const std::string& job_id) {
+    as_written_[name] = in_lower_case_[text::lower_case(name)] = job_id;
+}
+
+std::optional<std::string> name_table::find(std::string_view name, letter_case how) const {
+    const auto& names = how == letter_case::same ? as_written_ : in_lower_case_;
+    const auto found = how == letter_case::same ? names.find(name) : names.find(text::lower_case(name));
+    return found == names.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string job_scope::resolve(std::string_view reference) const {
     const std::string key = checked_job_reference(reference);
-    auto id = is_job_name(key) ? by_name(key) : by_id_or_handle(key);
+    auto id = is_job_name(key) ? by_name(key, letter_case::same) : by_id_or_handle(key);
+    if (!id && is_job_name(key)) id = by_name(key, letter_case::any);
     if (id && !id->empty()) return std::move(*id);
     const bool was_refused = id && is_job_name(key);
-    throw error(errc::background_job_not_found,
-                fmt::format("{} has no job {}{}", title(), key,
-                            was_refused ? ": the last of that name was refused, or has been pruned" : ""));
+    throw error(
+        errc::background_job_not_found,
+        fmt::format("{} has no job {}{}", title(), key,
+                    was_refused
+                        ? ": the last of that name was refused, or has been pruned. An earlier one goes by its handle"
+                        : ""));
 }
 
 void conversation_scope::add(const job_record& job) {
     const std::size_t position = positions_.emplace(job.id(), ids_.size()).first->second;
     positions_[job.handle] = position;
-    if (!job.spec.name.empty()) names_[job.spec.name] = job.id();
+    if (!job.spec.name.empty()) names_.set(job.spec.name, job.id());
     if (position == ids_.size()) ids_.push_back(job.id());
 }
 
@@ -50,13 +58,6 @@ job_page conversation_scope::latest(std::size_t most) const {
 std::optional<std::string> conversation_scope::by_id_or_handle(const std::string& key) const {
     const auto found = positions_.find(key);
     return found == positions_.end() ? std::nullopt : std::optional(ids_[found->second]);
-}
-
-std::optional<std::string> conversation_scope::by_name(std::string_view name) const {
-    auto found = names_.find(name);
-    if (found == names_.end())
-        found = std::ranges::find_if(names_, [name](const auto& one) { return is_same_in_any_case(one.first, name); });
-    return found == names_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace whilst

@@ -6,6 +6,19 @@
 
 namespace whilst {
 
+enum class letter_case : bool { same, any };
+
+/// The job that each name was last given to. For a submission that made none, the id is empty.
+class name_table {
+public:
+    void set(const std::string& name, const std::string& job_id);
+    std::optional<std::string> find(std::string_view name, letter_case how) const;
+
+private:
+    std::map<std::string, std::string, std::less<>> as_written_;
+    std::map<std::string, std::string, std::less<>> in_lower_case_;
+};
+
 /// Where a job's name, handle or id is looked up: among one conversation's jobs, or the workspace's.
 class job_scope {
 public:
@@ -17,10 +30,10 @@ public:
 
     virtual job_page latest(std::size_t most) const = 0;
 
-protected:
-    /// Each gives nothing if it knows of no such job. For a submission that made none, the id is empty.
+    /// The steps of `resolve`. Each gives nothing if it knows of no such job.
+    /// For a submission that made none, the id is empty.
     virtual std::optional<std::string> by_id_or_handle(const std::string& key) const = 0;
-    virtual std::optional<std::string> by_name(std::string_view name) const = 0;
+    virtual std::optional<std::string> by_name(std::string_view name, letter_case how) const = 0;
     /// For messages: "this conversation".
     virtual std::string_view title() const = 0;
 };
@@ -29,24 +42,24 @@ protected:
 class conversation_scope final : public job_scope {
 public:
     void add(const job_record& job);
-    void clear_name(const std::string& name) { names_[name].clear(); }
+    void clear_name(const std::string& name) { names_.set(name, ""); }
 
     job_page latest(std::size_t most) const override;
     std::size_t size() const { return ids_.size(); }
 
 private:
     std::optional<std::string> by_id_or_handle(const std::string& key) const override;
-    std::optional<std::string> by_name(std::string_view name) const override;
+    std::optional<std::string> by_name(std::string_view name, letter_case how) const override {
+        return names_.find(name, how);
+    }
     std::string_view title() const override { return "this conversation"; }
 
     std::vector<std::string> ids_;
     std::unordered_map<std::string, std::size_t> positions_;  ///< In `ids_`, by id and by handle.
-    std::map<std::string, std::string, std::less<>> names_;
+    name_table names_;
 };
 
 /// `reference` without the blanks round it and, unless it is a name, in lower case. Throws `invalid_arguments`.
 std::string checked_job_reference(std::string_view reference);
-
-bool is_same_in_any_case(std::string_view name, std::string_view other);
 
 }  // namespace whilst

@@ -22,10 +22,6 @@ constexpr duration empty_log_grace = std::chrono::minutes(1);
 // No lock covers the drafts in the state folder, but none is in use for long.
 constexpr duration state_draft_grace = std::chrono::hours(1);
 
-std::int64_t modified_at(const store::file_status& file) {
-    return std::chrono::duration_cast<duration>(std::chrono::nanoseconds(file.modified_ns)).count();
-}
-
 /// A log, a record, or both.
 struct expirable {
     std::string id;
@@ -83,7 +79,7 @@ private:
         } else if (!id) {
             tell(store::stray_file_problem(folder / name));
         } else if (const auto file = place_.files->status(folder / name)) {
-            found_[*id] = {.id = *id, .log_bytes = file->size, .last_active = modified_at(*file)};
+            found_[*id] = {.id = *id, .log_bytes = file->size, .last_active = file->modified_at()};
             all_bytes_ += file->size;
         }
     }
@@ -104,7 +100,7 @@ private:
         constexpr std::array drafts{".torn.tmp", ".damaged.tmp", ".log.tmp", ".write.tmp"};
         if (std::ranges::none_of(drafts, [&](const char* ending) { return name.ends_with(ending); })) return;
         const auto file = place_.files->status(folder / name);
-        if (file && duration(now_ - modified_at(*file)) > state_draft_grace) remove_draft(folder / name);
+        if (file && duration(now_ - file->modified_at()) > state_draft_grace) remove_draft(folder / name);
     }
 
     void remove_draft(const store::path& name) {

@@ -6,18 +6,6 @@
 
 namespace whilst {
 
-scheduler::launch_order::launch_order(scheduler& owner)
-    : line_(owner.launching_), place_(line_.insert(line_.end(), this)), is_first_(owner.engine_.executor) {}
-
-scheduler::launch_order::~launch_order() {
-    line_.erase(place_);
-    if (!line_.empty()) line_.front()->is_first_.notify_all();
-}
-
-awaitable<void> scheduler::launch_order::until_first() {
-    while (line_.front() != this) co_await is_first_.wait();
-}
-
 std::optional<duration> scheduler::deadline_of(const job_spec& spec) const {
     return spec.timeout || spec.service ? spec.timeout : engine_.options.limits.job_timeout;
 }
@@ -44,8 +32,8 @@ void scheduler::withdraw(const job_record& job) {
 bool scheduler::hold_slot(job_record job) {
     if (!needs_held_slot(job)) return true;
     job.limits = limits();
-    admission turn(engine_.store, job);
-    return turn.advance() == admission::state::admitted && held_.emplace(job.id(), std::move(turn)).second;
+    admission ticket(engine_.store, job);
+    return ticket.advance() == admission::state::admitted && held_.emplace(job.id(), std::move(ticket)).second;
 }
 
 void scheduler::check_dependencies(const job_spec& spec) const {

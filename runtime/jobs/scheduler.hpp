@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/async/semaphore.hpp"
 #include "runtime/jobs/job_engine.hpp"
 #include "runtime/jobs/queue/admission.hpp"
 
@@ -9,23 +10,10 @@ namespace whilst {
 /// order where that matters. It counts no slots. Those are `admission`'s, whoever runs the job.
 class scheduler {
 public:
-    explicit scheduler(job_engine& engine) : engine_(engine) {}
+    explicit scheduler(job_engine& engine) : engine_(engine), launching_(engine.executor, 1) {}
 
-    /// Held from a job's submission until its executor has it.
-    class launch_order {
-    public:
-        explicit launch_order(scheduler& owner);
-        launch_order(const launch_order&) = delete;
-        launch_order& operator=(const launch_order&) = delete;
-        ~launch_order();
-
-        awaitable<void> until_first();
-
-    private:
-        std::list<launch_order*>& line_;
-        std::list<launch_order*>::iterator place_;
-        condition is_first_;
-    };
+    /// Held from a job's submission until its executor has it. Waiting on it waits for the earlier submissions.
+    semaphore::permit join_launch_order() { return launching_.request(); }
 
     queue_limits limits() const { return {engine_.options.limits.max_jobs, engine_.options.limits.max_queued}; }
     std::optional<duration> deadline_of(const job_spec& spec) const;
@@ -47,7 +35,7 @@ private:
     bool needs_held_slot(const job_record& job) const;
 
     job_engine& engine_;
-    std::list<launch_order*> launching_;
+    semaphore launching_;
     std::map<std::string, admission> held_;
 };
 

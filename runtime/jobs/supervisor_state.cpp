@@ -133,14 +133,14 @@ awaitable<void> supervisor_state::linger(std::shared_ptr<supervisor_state> self,
     if (!ended) co_return;
     if (const auto& parent = self->guest_.parent; parent && !parent->closing_)
         co_return parent->tasks_.spawn(linger(parent, std::move(ended), std::move(left_running)));
-    const auto place = self->lingering_.emplace(self->lingering_.end(), ended, std::move(left_running));
+    const auto position = self->lingering_.emplace(self->lingering_.end(), ended, std::move(left_running));
     if (self->closing_) self->close_leftovers(*ended);
     try {
         co_await ended->wait_for_leftovers();
     } catch (const std::exception& failure) {
         self->engine->recovery.report(failure.what());
     }
-    self->lingering_.erase(place);
+    self->lingering_.erase(position);
 }
 
 void supervisor_state::close_leftovers(durable_execution& ended) const {
@@ -148,7 +148,7 @@ void supervisor_state::close_leftovers(durable_execution& ended) const {
 }
 
 awaitable<std::unique_ptr<durable_execution>> supervisor_state::launch(job_record& record) {
-    scheduler::launch_order order(scheduler_);
+    auto order = scheduler_.join_launch_order();
     // Only a guess that the job may have to wait. Its executor finds out.
     const std::size_t most = record.limits.max_jobs;
     record.queued = !record.spec.after.empty() || (most > 0 && registry.size() > most);
@@ -156,7 +156,7 @@ awaitable<std::unique_ptr<durable_execution>> supervisor_state::launch(job_recor
         co_await engine->recovery.prepare();
         co_await scheduler_.enrol(record);
         // The jobs before it must have their slots, their places in line and their records first.
-        if (record.queued) co_await order.until_first();
+        if (record.queued) co_await order.wait();
         scheduler_.check_dependencies(record.spec);
         durable_executor& runner = engine->executors.for_spec(record.spec);
         record.queued = record.queued && runner.has_queue();

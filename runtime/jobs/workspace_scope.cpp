@@ -4,6 +4,7 @@
 
 #include <whilst/error.hpp>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
 namespace whilst {
@@ -60,6 +61,8 @@ awaitable<void> workspace_scope::enrol(job_record& job) {
     // Jobs that are submitted together all take their handles during this pause, and share one sync.
     co_await yield();
     handles_.sync();
+    // If a power cut took both this row and the job's record, the name would go back to an earlier job.
+    if (!job.spec.name.empty()) index_.sync();
     job.handle = std::move(*handle);
 }
 
@@ -74,16 +77,17 @@ void workspace_scope::withdraw(const job_record& job) {
 
 awaitable<void> workspace_scope::clear_name(std::string name) {
     co_await refresh();
-    index_.each_row(handles_.last(), 1, [&](std::uint64_t number, const index_row* row) {
-        if (row == nullptr || row->name != name) return true;
-        if (!row->is_name_cleared) index_.clear_name(number);
-        return false;
-    });
+    const auto clear = [&](const index_row& row) {
+        if (!row.is_name_cleared) index_.clear_name(row.number);
+    };
+    if (!visit_latest(name, letter_case::same, clear)) visit_latest(name, letter_case::any, clear);
 }
 
 awaitable<void> workspace_scope::refresh() {
     const std::uint64_t last = handles_.last();
     std::vector<std::uint64_t> missing;
+    // The index may have been deleted since.
+    if (complete_to_ > 0 && !by_id_or_handle(store::format_handle(complete_to_))) complete_to_ = 0;
     index_.each_row(last, complete_to_ + 1, [&](std::uint64_t number, const index_row* row) {
         if (row == nullptr) missing.push_back(number);
         return true;
@@ -183,13 +187,20 @@ std::optional<std::string> workspace_scope::by_id_or_handle(const std::string& k
     return id;
 }
 
-std::optional<std::string> workspace_scope::by_name(std::string_view name) const {
-    std::optional<std::string> id;
+bool workspace_scope::visit_latest(std::string_view name, letter_case how,
+                                   const std::function<void(const index_row&)>& visit) const {
+    bool is_found = false;
     index_.each_row(handles_.last(), 1, [&](std::uint64_t, const index_row* row) {
-        if (row == nullptr || !is_same_in_any_case(row->name, name)) return true;
-        if (!id || row->name == name) id = row->is_name_cleared ? "" : id_in(*row);
-        return row->name != name;
+        is_found = row != nullptr && (how == letter_case::same ? row->name == name : boost::iequals(row->name, name));
+        if (is_found) visit(*row);
+        return !is_found;
     });
+    return is_found;
+}
+
+std::optional<std::string> workspace_scope::by_name(std::string_view name, letter_case how) const {
+    std::optional<std::string> id;
+    visit_latest(name, how, [&](const index_row& row) { id = row.is_name_cleared ? "" : id_in(row); });
     return id;
 }
 

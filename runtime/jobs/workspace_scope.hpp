@@ -33,9 +33,12 @@ private:
     using numbered_ids = std::multimap<std::uint64_t, std::string>;
 
     std::optional<std::string> by_id_or_handle(const std::string& key) const override;
-    std::optional<std::string> by_name(std::string_view name) const override;
+    std::optional<std::string> by_name(std::string_view name, letter_case how) const override;
     std::string_view title() const override { return "this workspace"; }
 
+    /// False if no row has that name.
+    bool visit_latest(std::string_view name, letter_case how,
+                      const std::function<void(const store::index_row&)>& visit) const;
     awaitable<numbered_ids> scan_records();
     std::optional<std::uint64_t> handle_number(const std::string& id) const;
     void fill_in(std::uint64_t number, const numbered_ids& records) const;

@@ -95,7 +95,7 @@ awaitable<helper_result> processes::run(processes self, helper_spec spec) {
     auto reading = captured ? alongside(std::move(waiting), captured->collect(output)) : std::move(waiting);
     co_await on_failure(std::move(reading), stop_helper(*helper, end));
     if (captured) captured->take_available(output);
-    // Otherwise the keeper stops them, when we hang up.
+    // Unless they are released, the keeper stops the helper's leftovers when we hang up.
     if (spec.keeps_leftovers && !end.left_running.empty()) helper->release(true);
     helper_result result{end.status, end.exit_code, end.signal, std::move(output), std::move(end.content)};
     co_return result;

@@ -30,7 +30,27 @@ bool sandbox::holds_what_is_hidden(const std::filesystem::path& folder) const {
     return lies_in(options_.home, folder) || lies_in(place_.state_home, folder);
 }
 
+// The options' paths are absolute, so a rename would uncover what they guard. Each guard holds at both its paths.
+void sandbox::follow_rename() {
+    const std::filesystem::path& now = workspace_.current().workspace;
+    if (now == place_.workspace) return;
+    for (auto* guarded : {&options_.hide, &options_.protect}) {
+        for (const std::filesystem::path& old : std::vector(*guarded)) {
+            // A path outside the workspace has moved with it if a folder above both was renamed.
+            const auto moved = (now / old.lexically_relative(place_.workspace)).lexically_normal();
+            std::error_code unknown;
+            const bool has_moved = lies_in(old, place_.workspace) || (!exists(old, unknown) && exists(moved, unknown));
+            if (has_moved && std::ranges::count(*guarded, moved) == 0) guarded->push_back(moved);
+        }
+    }
+    // What was granted inside the workspace still lies in it, and its old path may become a stranger's.
+    std::erase_if(options_.write, [this](const auto& old) { return lies_in(old, place_.workspace); });
+    place_.workspace = now;
+    folders_.clear();
+}
+
 sandbox::folder_rules& sandbox::rules_of(const std::filesystem::path& folder) {
+    follow_rename();
     if (const auto known = folders_.find(or_workspace(folder)); known != folders_.end()) return known->second;
     if (folders_.size() == most_folders_remembered) folders_.clear();
     folder_rules made{place_};

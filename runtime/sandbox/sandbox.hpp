@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/sandbox/sandbox_rules.hpp"
+#include "runtime/storage/working_folder.hpp"
 
 #include <whilst/policy.hpp>
 
@@ -36,9 +37,11 @@ private:
     };
 
     folder_rules& rules_of(const std::filesystem::path& folder);
+    void follow_rename();
     bool holds_what_is_hidden(const std::filesystem::path& folder) const;
 
     storage place_;
+    working_folder workspace_{place_};
     confinement_options options_;
     int level_;
     std::string obstacle_;

@@ -27,15 +27,16 @@ bool is_our_folder(const struct stat& facts) {
 }
 
 // A confined command may be swapping folders for links whilst this runs unconfined, so no path is ever followed.
-awaitable<void> sweep_folder(int parent, std::string name, std::time_t unused_since, int depth, pacer& pace) {
+awaitable<std::size_t> sweep_folder(int parent, std::string name, std::time_t unused_since, int depth, pacer& pace) {
     store::descriptor folder(::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     struct stat facts {};
-    if (::fstat(folder.get(), &facts) < 0 || !is_our_folder(facts) || depth > deepest_temporary_folder) co_return;
+    if (::fstat(folder.get(), &facts) < 0 || !is_our_folder(facts) || depth > deepest_temporary_folder) co_return 0;
     // Some tools make their caches read-only.
     if ((facts.st_mode & S_IRWXU) != S_IRWXU && facts.st_ctime <= unused_since)
         ::fchmod(folder.get(), facts.st_mode | S_IRWXU);
     const std::unique_ptr<DIR, int (*)(DIR*)> entries(::fdopendir(folder.get()), ::closedir);
-    if (!entries) co_return;
+    if (!entries) co_return 0;
+    std::size_t removed = 0;
     const int here = folder.release();
     while (const dirent* entry = ::readdir(entries.get())) {
         const std::string inner = entry->d_name;
@@ -43,10 +44,11 @@ awaitable<void> sweep_folder(int parent, std::string name, std::time_t unused_si
         const bool is_folder = S_ISDIR(facts.st_mode);
         // Listing a folder counts as reading it, so only a file's time of reading says that it is in use.
         const bool is_unused = std::max(facts.st_ctime, is_folder ? 0 : facts.st_atime) <= unused_since;
-        if (is_folder) co_await sweep_folder(here, inner, unused_since, depth + 1, pace);
-        if (is_unused) ::unlinkat(here, inner.c_str(), is_folder ? AT_REMOVEDIR : 0);
+        if (is_folder) removed += co_await sweep_folder(here, inner, unused_since, depth + 1, pace);
+        if (is_unused && ::unlinkat(here, inner.c_str(), is_folder ? AT_REMOVEDIR : 0) == 0) ++removed;
         if (pace.due()) co_await pace.rest();
     }
+    co_return removed;
 }
 
 }  // namespace
@@ -60,10 +62,18 @@ std::filesystem::path make_temporary_folder(const storage& place) {
     return folder;
 }
 
-awaitable<void> expire_temporary_files(const storage& place, duration max_age) {
+bool is_temporary_folder_in_use(const storage& place) {
+    const store::descriptor folder(::open(temporary_folder_of(place).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct flock holder {
+        .l_type = F_WRLCK
+    };
+    return ::fcntl(folder.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+}
+
+awaitable<std::size_t> expire_temporary_files(const storage& place, duration max_age) {
     const auto unused_since = std::chrono::floor<std::chrono::seconds>(duration(unix_time()) - max_age);
     pacer pace;
-    co_await sweep_folder(AT_FDCWD, temporary_folder_of(place), unused_since.count(), 0, pace);
+    co_return co_await sweep_folder(AT_FDCWD, temporary_folder_of(place), unused_since.count(), 0, pace);
 }
 
 }  // namespace whilst

@@ -52,6 +52,8 @@ storage storage::resolved() const {
             throw error(errc::invalid_configuration, text::printable(name) + " is not valid UTF-8");
     }
     result.found_folder = store::find_state_folder(*files, result.state_home, result.workspace);
+    result.found_workspace = result.workspace;
+    result.found_identity = files->identity(result.workspace);
     return result;
 }
 
@@ -60,7 +62,7 @@ store::job_store storage::jobs(std::vector<std::string> secrets) const {
 }
 
 void storage::make_state_folder() const {
-    store::make_state_folder(*files, found_folder, workspace);
+    store::make_state_folder(*files, found_folder, {found_workspace, found_identity});
 }
 
 }  // namespace whilst

@@ -1,6 +1,9 @@
 #include "runtime/storage/working_folder.hpp"
 
 #include "runtime/linux/system.hpp"
+#include "store/state/state_folder.hpp"
+
+#include <whilst/error.hpp>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,6 +22,16 @@ bool is_same_folder(const store::descriptor& held, const std::filesystem::path& 
            ours.st_ino == named.st_ino;
 }
 
+// Until the state is bound to the new path, a new folder at the old one could take it.
+void claim_state(storage& place, const std::filesystem::path& moved_to) {
+    place.found_workspace = moved_to;
+    try {
+        store::find_state_folder(*place.files, place.state_home, moved_to);
+    } catch (const error&) {
+        // The next command that is run in the folder binds it.
+    }
+}
+
 }  // namespace
 
 working_folder::working_folder(storage place, const std::filesystem::path& folder) : place_(std::move(place)) {
@@ -31,6 +44,7 @@ const storage& working_folder::current() {
     std::error_code unknown;
     auto moved_to = std::filesystem::read_symlink(os::path_of_descriptor(held_.get()), unknown);
     if (is_same_folder(held_, moved_to)) {
+        if (place_.workspace == place_.found_workspace) claim_state(place_, moved_to);
         place_.workspace = std::move(moved_to);
     } else {
         held_ = hold_folder(place_.workspace);

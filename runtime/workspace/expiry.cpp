@@ -1,5 +1,6 @@
 #include "runtime/workspace/expiry.hpp"
 
+#include "runtime/conversation/inbox.hpp"
 #include "runtime/conversation/picture_expiry.hpp"
 #include "runtime/jobs/log_expiry.hpp"
 #include "runtime/sandbox/temporary_folder.hpp"
@@ -18,7 +19,7 @@ constexpr duration asking_interval = std::chrono::minutes(1);
 bool is_stamp_old(store::file_system& files, const store::path& stamp) {
     const auto last = files.status(stamp);
     if (!last || last->size == 0) return true;
-    return std::chrono::abs(duration(unix_time()) - std::chrono::nanoseconds(last->modified_ns)) >= expiry_interval;
+    return std::chrono::abs(duration(unix_time() - last->modified_at())) >= expiry_interval;
 }
 
 /// A pass for growth prunes to this far below the budget, so that the logs can grow until the next.
@@ -99,19 +100,21 @@ bool expiry::is_any_conversation_held() const {
 }
 
 awaitable<prune_report> expiry::prune(prune_options pruning) {
-    const prune_report report = co_await prune_jobs(place_, pruning, on_problem_);
+    prune_report report = co_await prune_jobs(place_, pruning, on_problem_);
     const duration age = pruning.budget.max_age;
     // Nothing says which command or agent a young picture or temporary file is for.
     const duration usual_age = log_budget{}.max_age;
-    const bool may_be_in_use = age < usual_age && (report.running > 0 || is_any_conversation_held());
+    const bool may_be_in_use =
+        age < usual_age && (report.running > 0 || is_temporary_folder_in_use(place_) || is_any_conversation_held());
     std::vector<std::pair<sweeper, duration>> sweeps;
-    for (const auto& sweep : {expire_pictures, expire_temporary_files})
+    for (const auto& sweep : {expire_lost_inboxes, expire_pictures, expire_temporary_files})
         sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);
     for (const sweeper& sweep : options_.sweepers) sweeps.emplace_back(sweep, age);
     for (const auto& one : sweeps) {
         try {
-            co_await one.first(place_, one.second);
-        } catch (const error& failure) {
+            report.other_files += co_await one.first(place_, one.second);
+        } catch (const std::exception& failure) {
+            if (is_cancellation(std::current_exception())) throw;
             on_problem_(failure.what());
         }
     }

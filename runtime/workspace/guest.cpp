@@ -23,17 +23,30 @@ json::object arguments_for(const job_spec& spec) {
     return arguments;
 }
 
-// A guard that a guest brought would be passed over in silence.
-void refuse_workspace_members(const agent_options& given, const workspace_options& shared) {
+// Whatever of the workspace's a guest brought would be passed over in silence.
+void refuse_workspace_members(const agent_options& given, const workspace_options& shared, const storage& now) {
+    const auto refuse_if = [](bool is_its_own, const std::string& member) {
+        if (is_its_own)
+            throw error(errc::invalid_configuration,
+                        "a guest cannot have its own " + member + ": set that in the workspace's options");
+    };
+    const auto differs = [](const auto& its, const auto& usual, const auto& ours) {
+        return its != usual && its != ours;
+    };
     const auto* function = given.policy.target<ruling (*)(const action&)>();
-    const bool has_policy = given.policy && (function == nullptr || *function != default_policy);
     const auto is_shared = [&](const std::string& secret) { return std::ranges::count(shared.secrets, secret) > 0; };
-    if (has_policy || given.audit || !given.hooks.empty() || given.executor || !given.executors.empty() ||
-        (given.confinement && given.confinement != shared.confinement) ||
-        !std::ranges::all_of(given.secrets, is_shared))
-        throw error(errc::invalid_configuration,
-                    "the policy, audit, hooks, confinement, secrets and executors are the workspace's: give them to "
-                    "it, and not to a guest");
+    const std::filesystem::path& folder = given.storage.workspace;
+    std::error_code missing;
+    refuse_if(given.policy && (function == nullptr || *function != default_policy), "policy");
+    refuse_if(given.audit != nullptr, "audit");
+    refuse_if(!given.hooks.empty(), "hooks");
+    refuse_if(given.executor || !given.executors.empty(), "executors");
+    refuse_if(differs(given.confinement, nullptr, shared.confinement), "confinement");
+    refuse_if(!std::ranges::all_of(given.secrets, is_shared), "secrets");
+    refuse_if(differs(given.limits, job_limits{}, shared.limits), "limits");
+    refuse_if(differs(given.processes, process_options{}, shared.processes), "processes");
+    refuse_if(differs(given.log_budget, log_budget{}, shared.log_budget), "log_budget");
+    refuse_if(differs(folder, ".", shared.storage.workspace) && !equivalent(folder, now.workspace, missing), "storage");
 }
 
 agent_options with_workspace_members(agent_options given, const workspace_options& shared) {
@@ -59,7 +72,7 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
           {std::make_shared<working_folder>((is_root() ? shared().jobs : parent->jobs()).storage(), options_.folder),
            history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
       supervisor_(jobs_state_) {
-    if (is_root()) refuse_workspace_members(options_, shared().options);
+    if (is_root()) refuse_workspace_members(options_, shared().options, shared().jobs.storage());
     options_ = with_workspace_members(std::move(options_), shared().options);
     options_.storage = supervisor_.storage();
     if (const auto& top = shared().jobs.storage().workspace; options_.storage.workspace != top)

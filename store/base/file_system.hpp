@@ -17,6 +17,9 @@ struct file_status {
     std::int64_t modified_ns = 0;
     bool predates_boot = false;  ///< It was last written before the machine started.
     bool is_private = false;     ///< It is this user's, and closed to all others.
+
+    /// In milliseconds, as `unix_time` is.
+    std::int64_t modified_at() const { return modified_ns / 1'000'000; }
 };
 
 /// An open regular file. Destroying it closes it and releases its lock.

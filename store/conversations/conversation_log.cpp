@@ -157,7 +157,7 @@ void conversation_log::drop_torn_end() {
         files_->sync_folder(name_.parent_path());
     }
     file_->truncate(size_);
-    // Or a power cut could splice the old end into the lines that replace it.
+    // Without this sync, a power cut could splice the old end into the lines that replace it.
     sync_file();
     torn_ = false;
 }

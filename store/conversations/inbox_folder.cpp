@@ -1,7 +1,8 @@
 #include "store/conversations/inbox_folder.hpp"
 
+#include "store/base/masked_json.hpp"
+
 #include <whilst/error.hpp>
-#include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>
 
@@ -18,11 +19,17 @@ inbox_folder::inbox_folder(std::shared_ptr<file_system> files, const path& state
 
 void inbox_folder::put(const std::string& name, boost::json::object item, durability how,
                        std::span<const std::string> secrets) const {
-    if (files_->status(file_of(name))) return;
-    item["format"] = inbox_format;
-    const std::string bytes = text::mask(text::valid_utf8(boost::json::serialize(item)), secrets) + '\n';
-    if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
-    publish_file(*files_, file_of(name), bytes, std::min(how, durability::whole));
+    const auto waiting = files_->open(file_of(name), open_mode::read);
+    if (!waiting || is_lost_write(*files_, file_of(name),
+                                  waiting->read(0, std::min<std::uint64_t>(waiting->size(), largest_item)))) {
+        item["format"] = inbox_format;
+        const std::string bytes = boost::json::serialize(masked(item, secrets)) + '\n';
+        if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
+        publish_file(*files_, file_of(name), bytes, std::min(how, durability::whole));
+    } else if (how == durability::synced) {
+        // Whoever posted it first may not have synced it.
+        waiting->sync();
+    }
     // The agent may have taken the item, and closed, by now.
     if (how == durability::synced && files_->status(file_of(name)))
         sync_folders(*files_, folder_, folder_.parent_path().parent_path());

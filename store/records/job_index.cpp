@@ -35,7 +35,11 @@ std::optional<index_row> parse_row(std::string_view line, std::uint64_t number) 
 }  // namespace
 
 file& job_index::writable() const {
-    if (!written_ || !files_->status(name_)) written_ = files_->open(name_, open_mode::create);
+    if (!written_ || !files_->status(name_)) {
+        written_ = files_->open(name_, open_mode::create);
+        has_synced_name_ = false;
+    }
+    has_unsynced_rows_ = true;
     if (!written_) throw error(errc::storage_error, name_.parent_path().native() + " was removed");
     return *written_;
 }
@@ -49,10 +53,17 @@ void job_index::write(const index_row& row) const {
     writable().write(offset_of_row(row.number), line + '\n');
 }
 
+void job_index::sync() const {
+    if (!has_unsynced_rows_) return;
+    writable().sync();
+    if (!has_synced_name_) files_->sync_folder(name_.parent_path());
+    has_synced_name_ = true;
+    has_unsynced_rows_ = false;
+}
+
 void job_index::clear_name(std::uint64_t number) const {
     writable().write(offset_of_row(number) + cleared_column, "x");
-    writable().sync();
-    files_->sync_folder(name_.parent_path());
+    sync();
 }
 
 void job_index::forget_record(std::uint64_t number) const {

@@ -20,8 +20,8 @@ struct index_row {
 /// Leads from a handle or a name to a job without reading the other jobs' records: `jobs.index`.
 ///
 /// A handle's row is a line of fixed length at an offset that follows from its number, so writing one needs no lock and
-/// cannot tear. Rows are not synced. One that a power cut took, or that an earlier release never wrote, reads as
-/// missing, and can be filled in from the records. The rows form a ring, which bounds the file.
+/// cannot tear. Only rows with a name need be synced. One that a power cut took, or that an earlier release never
+/// wrote, reads as missing, and can be filled in from the records. The rows form a ring, which bounds the file.
 class job_index {
 public:
     static constexpr std::uint64_t most_rows = std::uint64_t{1} << 18U;
@@ -31,6 +31,8 @@ public:
 
     /// All of these throw `storage_error`.
     void write(const index_row& row) const;
+    /// Makes the rows that this object has written durable.
+    void sync() const;
     /// These change one mark in a row that exists. The first is synced, since the records do not hold it.
     void clear_name(std::uint64_t number) const;
     void forget_record(std::uint64_t number) const;
@@ -46,6 +48,8 @@ private:
     path name_;
     /// Kept open, so that a host that is short of descriptors fails where that can be put right: at the start.
     mutable std::unique_ptr<file> written_;
+    mutable bool has_unsynced_rows_ = false;
+    mutable bool has_synced_name_ = false;
 };
 
 }  // namespace whilst::store

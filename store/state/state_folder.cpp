@@ -129,12 +129,12 @@ path nearest_with_state(file_system& files, const path& home, const path& worksp
 }
 
 // The folder has its default name, by which it is found even if a power cut takes the binding.
-void make_state_folder(file_system& files, const path& folder, const path& workspace) {
+void make_state_folder(file_system& files, const path& folder, const binding& to) {
     if (binding_of(files, folder)) return;
     // Those who store something sync the folders up to the home, and no further.
     const path home = folder.parent_path();
     if (const path top = make_folders(files, home); top != home) sync_folders(files, home.parent_path(), top);
-    bind(files, folder, {workspace, files.identity(workspace)}, durability::lazy);
+    bind(files, folder, to, durability::lazy);
 }
 
 }  // namespace whilst::store

@@ -28,7 +28,7 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
 path nearest_with_state(file_system& files, const path& home, const path& workspace);
 
 /// Makes the folder that `find_state_folder` gave, and binds it, unless that has been done.
-void make_state_folder(file_system& files, const path& folder, const path& workspace);
+void make_state_folder(file_system& files, const path& folder, const binding& to);
 
 /// Nothing if the folder is not bound. Throws `damaged_file`, `newer_format` or `storage_error`.
 std::optional<binding> binding_of(file_system& files, const path& folder);

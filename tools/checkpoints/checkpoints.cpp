@@ -256,22 +256,23 @@ awaitable<std::string> checkpoints::diff(supervisor& commands) {
         done)bash");
 }
 
-awaitable<void> expire_checkpoints(const storage& place, duration max_age) {
+awaitable<std::size_t> expire_checkpoints(const storage& place, duration max_age) {
     const store::path folder = place.state_folder() / "checkpoints";
     const auto notes = place.files->status(folder / "notes.json");
-    if (!notes ||
-        duration(unix_time()) - std::chrono::floor<duration>(std::chrono::nanoseconds(notes->modified_ns)) < max_age)
-        co_return;
+    if (!notes || duration(unix_time() - notes->modified_at()) < max_age) co_return 0;
     const auto lock = place.files->open(folder / "lock", store::open_mode::update);
-    if (!lock || !lock->try_lock()) co_return;
+    if (!lock || !lock->try_lock()) co_return 0;
     place.files->remove(folder / "notes.json");
+    std::size_t removed = 1;
     std::error_code failure;
     pacer pace;
     for (std::filesystem::recursive_directory_iterator entry(folder / "git", failure); !failure && entry != end(entry);
          entry.increment(failure)) {
-        if (std::error_code gone; entry->is_regular_file(gone)) std::filesystem::remove(entry->path(), gone);
+        if (std::error_code gone; entry->is_regular_file(gone) && std::filesystem::remove(entry->path(), gone))
+            ++removed;
         if (pace.due()) co_await pace.rest();
     }
+    co_return removed;
 }
 
 briefing checkpoints::briefing() const {

@@ -181,8 +181,12 @@ awaitable<snapshot> snapshot_store::take() {
     constexpr std::int64_t longest_tick_ms = 10;
     snapshot taken{.taken_at = unix_time() - longest_tick_ms};
     const auto found = repository_of(place_);
-    // A snapshot's names are from the root, which `git init` can move.
-    if (store::optional_field<std::string>(notes, "root") != hex_of(found.root)) co_await create();
+    // A snapshot's names are from the root. `git init` can change the way from there, and a rename does not.
+    const std::string way_down = hex_of(place_.workspace.lexically_relative(found.root));
+    const auto noted_way = store::optional_field<std::string>(notes, "way_down");
+    if (noted_way ? noted_way != way_down : store::optional_field<std::string>(notes, "root") != hex_of(found.root))
+        co_await create();
+    notes["way_down"] = way_down;
     const std::string excludes = git::read_file(git::settings_of(found).excludes_file) + '\n' +
                                  git::read_file(found.shared_folder / "info/exclude");
     if (store::read_file(*place_.files, folder_ / "git/info/exclude", largest_list) != excludes) {

@@ -42,8 +42,10 @@ awaitable<tool_result> query_job(tool_context& context, const json::object& argu
 }
 
 awaitable<tool_result> cancel_job(tool_context& context, const json::object& arguments) {
-    const std::string id = context.find_job(string_argument(arguments, "job_id")).id();
-    const job_record job = co_await context.jobs().async_cancel_as(canceller::model, id);
+    const job_record found = context.find_job(string_argument(arguments, "job_id"));
+    // Another conversation's model would take `model` to mean itself.
+    const canceller who = found.spec.conversation_id == context.conversation_id() ? canceller::model : canceller::user;
+    const job_record job = co_await context.jobs().async_cancel_as(who, found.id());
     tool_result reply;
     json::object described = co_await job_with_result(context, job, reply);
     fit_result(described, text::result_limit);

@@ -17,8 +17,8 @@ namespace {
 constexpr const char* mcp_task_kind = "mcp_task";
 
 /// A job's result for a call's answer, which may be a task that has yet to end.
-awaitable<std::string> finish_as_job(mcp::server& host, json::value answer, job_output& log) {
-    if (field(answer, "taskId").is_string()) answer = co_await host.follow(answer, log);
+awaitable<std::string> finish_as_job(mcp::server& server, json::value answer, job_output& log) {
+    if (field(answer, "taskId").is_string()) answer = co_await server.follow(answer, log);
     tool_result result = mcp::result_of(answer, nullptr);
     if (!result.error_code.empty()) throw error(result.error_code, result.content);
     co_return std::move(result.content);
@@ -26,26 +26,26 @@ awaitable<std::string> finish_as_job(mcp::server& host, json::value answer, job_
 
 /// A call's work. If the answer finds it in the foreground, it passes that on unread and ends in the same step, so it
 /// can no longer be promoted. Thus either the tool or the job deals with an answer, and never each with a part.
-awaitable<std::string> make_call(std::shared_ptr<mcp::server> host, json::value listed, json::object arguments,
+awaitable<std::string> make_call(std::shared_ptr<mcp::server> server, json::value listed, json::object arguments,
                                  std::shared_ptr<json::value> answer, job_output& log) {
-    *answer = co_await host->call(listed, arguments, log);
+    *answer = co_await server->call(listed, arguments, log);
     if (log.job().handle.empty()) co_return "";
     if (field(*answer, "taskId").is_string()) log.resume_as(mcp_task_kind, answer->as_object());
-    co_return co_await finish_as_job(*host, *answer, log);
+    co_return co_await finish_as_job(*server, *answer, log);
 }
 
-awaitable<tool_result> run_mcp_tool(std::shared_ptr<mcp::server> host, json::value listed, duration promote_after,
+awaitable<tool_result> run_mcp_tool(std::shared_ptr<mcp::server> server, json::value listed, duration promote_after,
                                     tool_context& context, const json::object& arguments) {
     const auto answer = std::make_shared<json::value>();
-    job_spec call = coroutine_job(fmt::format("{} {} {}", host->settings.name, string_of(field(listed, "name")),
+    job_spec call = coroutine_job(fmt::format("{} {} {}", server->settings.name, string_of(field(listed, "name")),
                                               text::head(json::serialize(arguments), 200)),
-                                  std::bind_front(make_call, host, listed, arguments, answer));
-    call.timeout = host->settings.timeout;
+                                  std::bind_front(make_call, server, listed, arguments, answer));
+    call.timeout = server->settings.timeout;
     tool_result result = co_await context.run_command(call, promote_after);
     if (result.error_code == errc::shell_timeout) {
         result.error_code = errc::tool_timeout;
         result.content +=
-            fmt::format(" The user can raise \"timeout\" in the settings of the MCP server {}.", host->settings.name);
+            fmt::format(" The user can raise \"timeout\" in the settings of the MCP server {}.", server->settings.name);
     }
     if (result.started || !result.error_code.empty()) co_return result;
     if (!field(*answer, "taskId").is_string()) {
@@ -58,7 +58,7 @@ awaitable<tool_result> run_mcp_tool(std::shared_ptr<mcp::server> host, json::val
     try {
         co_return co_await context.submit(std::move(task));
     } catch (const error&) {
-        host->cancel(*answer);
+        server->cancel(*answer);
         throw;
     }
 }
@@ -84,27 +84,27 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
     std::string name() const override { return mcp_task_kind; }
 
     awaitable<std::string> run(job_output& log, const subagent_runner& /*subagents*/) override {
-        mcp::server* host = server_of(log.job());
-        if (host == nullptr) throw error(errc::tool_failed, "its MCP server is no longer configured");
-        return finish_as_job(*host, log.job().spec.arguments, log);
+        mcp::server* server = server_of(log.job());
+        if (server == nullptr) throw error(errc::tool_failed, "its MCP server is no longer configured");
+        return finish_as_job(*server, log.job().spec.arguments, log);
     }
 
     void on_end(const job_record& job) override {
-        mcp::server* host = server_of(job);
-        if (host != nullptr && (job.status() == job_status::cancelled || job.status() == job_status::timed_out))
-            host->cancel(job.spec.arguments);
+        mcp::server* server = server_of(job);
+        if (server != nullptr && (job.status() == job_status::cancelled || job.status() == job_status::timed_out))
+            server->cancel(job.spec.arguments);
     }
 
     std::vector<tool> known_tools() {
         std::vector<tool> all;
         std::set<std::string> names;
         for (mcp::server& one : servers) {
-            const std::shared_ptr<mcp::server> host(shared_from_this(), &one);
+            const std::shared_ptr<mcp::server> server(shared_from_this(), &one);
             for (const json::value& listed : one.tools()) {
                 tool made{.spec = mcp::spec_of(one.settings.name, listed, names),
                           .effect = effect::executes,
                           .can_become_job = true};
-                made.run = std::bind_front(run_mcp_tool, host, listed, options.promote_after);
+                made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
                 if (names.insert(made.spec.name).second) all.push_back(std::move(made));
             }

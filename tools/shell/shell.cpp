@@ -129,8 +129,8 @@ void offer_executors(tool& shell, const std::map<std::string, std::string>& desc
     shell.spec.parameters.at("properties").as_object()["on"] =
         json::object{{"type", "string"}, {"enum", names}, {"description", words}};
     shell.preview = [](tool_context& context, const json::object& arguments) {
-        const std::string place(string_argument(arguments, "on"));
-        return (place.empty() ? "" : "# on " + place + '\n') + shell_subject(context, arguments);
+        const std::string on(string_argument(arguments, "on"));
+        return (on.empty() ? "" : "# on " + on + '\n') + shell_subject(context, arguments);
     };
 }
 

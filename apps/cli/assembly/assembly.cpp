@@ -77,7 +77,7 @@ std::shared_ptr<model> assembled_agent::connect_model(const asio::any_io_executo
 }
 
 std::shared_ptr<mcp_client> assembled_agent::connect_servers(const workspace& home, problem_handler on_problem) const {
-    return make_mcp_client(home.get_executor(), in_force.servers, settings, options, std::move(on_problem));
+    return make_mcp_client(home, in_force.servers, settings, std::move(on_problem));
 }
 
 assembled_agent assemble(const invocation& asked) {

@@ -61,7 +61,7 @@ const model_provider& choose_provider(const configuration& settings, bool is_ant
 void guard_key(const setting& url, const setting& key) {
     const bool key_is_private = !key.from_workspace || key.links_outside;
     // A link can lead to another file of the same clone, so its address gets only the key that is beside it.
-    if (!url.from_workspace || !key_is_private || url.place == key.place) return;
+    if (!url.from_workspace || !key_is_private || url.layer_name == key.layer_name) return;
     throw usage_error(fmt::format(
         "{} comes from the workspace, so it is not sent {}{}.\n"
         "If you trust that address, give it with --base-url. Or unset the key, and keep one in .env if it needs one.",
@@ -94,7 +94,7 @@ void add_extras(http_model_options& options, const configuration& settings, cons
         if (file.is_claude_codes()) continue;
         const auto api = api_named_in(file);
         if (!api.empty() && (api == "anthropic") != (options.api == model_api::anthropic)) continue;
-        const bool is_its_address = url.place == file.name;
+        const bool is_its_address = url.layer_name == file.name;
         if (!is_its_address && (file.from_workspace || url.from_workspace || names_another_url(file, url))) continue;
         const auto headers = headers_of(file);
         options.extra_headers.insert(headers.begin(), headers.end());

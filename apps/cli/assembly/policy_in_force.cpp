@@ -3,6 +3,7 @@
 #include "apps/cli/settings/sandbox_settings.hpp"
 #include "apps/cli/settings/trust_store.hpp"
 #include "runtime/git/repository.hpp"
+#include "runtime/storage/working_folder.hpp"
 #include "store/base/paths.hpp"
 
 #include <whilst/audit_log.hpp>
@@ -38,13 +39,15 @@ void guard_scripts_of(std::string_view command, std::vector<rule>& rules, const 
     }
 }
 
-std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts) {
-    const std::string changed = trust.changed_among(scripts);
+std::string objection_to_scripts(const trust_store& trust, const std::set<std::string>& scripts,
+                                 const std::filesystem::path& folder) {
+    const std::string changed = trust.changed_among(scripts, folder);
     return changed.empty() ? "" : changed + " has changed since it was trusted. Read it, then run whilst trust.";
 }
 
 awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_store trust, const hook_input& input) {
-    const std::string objection = objection_to_scripts(trust, scripts_run_by(command, input.workspace));
+    const std::string objection =
+        objection_to_scripts(trust, scripts_run_by(command, input.workspace), input.workspace);
     if (objection.empty()) co_return co_await inner.run(input);
     hook_output output;
     output.notice = fmt::format("a {} hook was not run: {}", to_string(input.event), objection);
@@ -118,7 +121,12 @@ std::vector<std::string> apply_file(const settings_file& file, agent_options& op
     for (const auto& folder : given.added_folders) place.add_folder(folder);
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
     for (mcp_server_options one : given.servers) {
-        if (file.from_workspace) one.check = std::bind_front(objection_to_scripts, trust_store(place), scripts());
+        if (file.from_workspace) {
+            one.check = [trust = trust_store(place), names = scripts(),
+                         here = std::make_shared<working_folder>(place)] {
+                return objection_to_scripts(trust, names, here->current().workspace);
+            };
+        }
         in_force.add_server(std::move(one));
     }
     std::vector<std::string> commands;

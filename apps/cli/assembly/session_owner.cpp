@@ -59,13 +59,17 @@ session_owner::session_owner(host& program, const invocation& asked, assembled_a
     for (const std::string& warning : parts_.in_force.warnings) on_warning_(warning);
 }
 
+const agent_options& session_owner::options() {
+    parts_.options.storage.workspace = home_.jobs().storage().workspace;
+    return parts_.options;
+}
+
 awaitable<void> session_owner::open(std::string conversation, session_options how) {
     // A mode that is only carried over gives way to a stricter one of the conversation that is resumed.
     if (session_) is_mode_chosen_ = true;
     if (session_) is_mode_given_ = asked_.yes;
     session_.reset();
     ending_.reset();
-    parts_.options.storage = home_.jobs().storage();
     co_await await_conversation_release(options().storage, conversation);
     agent_options guest = options();
     guest.policy = nullptr;
@@ -91,7 +95,7 @@ void session_owner::restore_mode(std::optional<mode> last) {
     checkpoints().set_enabled(modes.mode() == mode::automatic || asked_.command != command::run);
 }
 
-bool session_owner::settle_mode() const {
+bool session_owner::settle_mode() {
     const auto remembered = is_mode_chosen_ ? std::nullopt : remembered_mode(options().storage);
     if (remembered) options().confinement->set_mode(*remembered);
     return is_mode_chosen_ || remembered;

@@ -25,13 +25,14 @@ public:
     awaitable<void> leave();
 
     /// Takes the mode that was remembered for the workspace, unless one is chosen. False if there is neither.
-    bool settle_mode() const;
+    bool settle_mode();
     /// Holds from the next request, and for later conversations.
     void switch_model(std::string name);
 
-    const agent_options& options() const { return parts_.options; }
+    /// Its `storage.workspace` is where that folder is now.
+    const agent_options& options();
     const http_model_options& provider() const { return parts_.provider; }
-    tools::checkpoints& checkpoints() const { return dynamic_cast<tools::checkpoints&>(*options().checkpoints); }
+    tools::checkpoints& checkpoints() const { return dynamic_cast<tools::checkpoints&>(*parts_.options.checkpoints); }
     /// Null if there are none.
     const mcp_client* servers() const { return servers_.get(); }
 

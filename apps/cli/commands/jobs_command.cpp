@@ -68,6 +68,10 @@ std::string prune_summary(const prune_report& report) {
     std::string summary = fmt::format("Removed {} ({}), {} and {}.\n", layout_count(report.logs, "log"),
                                       layout_count(report.log_bytes, "byte"), layout_count(report.records, "record"),
                                       layout_count(report.drafts, "draft"));
+    if (report.other_files > 0) {
+        summary += fmt::format("Removed {}, such as pictures and temporary files.\n",
+                               layout_count(report.other_files, "other file"));
+    }
     const auto add_kept = [&](std::size_t count, std::string_view cause) {
         if (count > 0) summary += fmt::format("Kept {} {}.\n", count, cause);
     };
@@ -78,10 +82,10 @@ std::string prune_summary(const prune_report& report) {
 }
 
 json::object prune_json(const prune_report& report) {
-    return {{"removed_logs", report.logs},         {"removed_log_bytes", report.log_bytes},
-            {"removed_records", report.records},   {"removed_drafts", report.drafts},
-            {"kept_running", report.running},      {"kept_undelivered", report.undelivered},
-            {"kept_unreadable", report.unreadable}};
+    return {{"removed_logs", report.logs},          {"removed_log_bytes", report.log_bytes},
+            {"removed_records", report.records},    {"removed_drafts", report.drafts},
+            {"kept_running", report.running},       {"kept_undelivered", report.undelivered},
+            {"kept_unreadable", report.unreadable}, {"removed_other_files", report.other_files}};
 }
 
 awaitable<int> prune_jobs(host& program, const invocation& asked, const workspace& home) {

@@ -82,7 +82,8 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
                                  {"log", job.output_file()}};
     if (!job.spec.label.empty()) facts.insert(facts.begin() + 1, {"description", excerpt(job.spec.label)});
     if (!job.spec.name.empty()) facts.insert(facts.begin() + 1, {"name", job.spec.name});
-    if (job.status() == job_status::queued || job.status() == job_status::skipped) {
+    if (job.status() == job_status::queued || job.status() == job_status::skipped ||
+        (job.end && job.end->never_started)) {
         std::erase_if(facts,
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
     }

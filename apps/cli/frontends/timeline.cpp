@@ -43,7 +43,7 @@ void timeline::show(const session_event& event) {
         },
         [&](const events::notice& notice) { screen_.entry(tone::urgent, "[NOTICE]", notice.line); },
         [&](const events::unsent& unsent) {
-            // It is shown whole, since stdin cannot give it again.
+            // The message is shown whole, since stdin cannot give it again.
             screen_.warn("not sent:");
             screen_.quote(text::mask(unsent.text, secrets_));
         });

@@ -38,7 +38,7 @@ layer environment_layer() {
     for (const auto name : model_variables) take(std::string(name));
     // These never come from .env: a workspace must not choose where requests go or whom TLS trusts.
     for (const char* name : {"SSL_CERT_FILE", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"}) take(name);
-    return {.place = "the environment", .values = without_blanks(std::move(values))};
+    return {.layer_name = "the environment", .values = without_blanks(std::move(values))};
 }
 
 // A folder named .env is usually a Python environment, and a pipe would never end.
@@ -63,7 +63,7 @@ bool leads_outside(const std::filesystem::path& file, const std::filesystem::pat
 layer dotenv_layer(const std::filesystem::path& workspace) {
     const auto file = workspace / ".env";
     if (!is_file_to_read(file)) return {};
-    return {.place = ".env",
+    return {.layer_name = ".env",
             .from_workspace = true,
             .links_outside = leads_outside(file, workspace),
             .values = without_blanks(parse_dotenv(read_configuration_file(file), model_variables))};
@@ -97,7 +97,7 @@ std::vector<settings_file> find_settings_files(const std::optional<setting>& nam
 
 std::string source_in(const layer& from, std::string_view name) {
     if (const auto given = from.sources.find(name); given != from.sources.end()) return given->second;
-    return from.place.empty() ? std::string(name) : fmt::format("{} in {}", name, from.place);
+    return from.layer_name.empty() ? std::string(name) : fmt::format("{} in {}", name, from.layer_name);
 }
 
 std::optional<double> seconds_with_unit(std::string_view text) {
@@ -181,12 +181,12 @@ std::optional<setting> configuration::find(std::initializer_list<std::string_vie
             const auto found = from.values.find(name);
             if (found == from.values.end()) continue;
             // A value of .env is checked only when it is used, since it may be meant for another program.
-            if (const auto flaw = from.place == ".env" ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
+            if (const auto flaw = from.layer_name == ".env" ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
                 throw usage_error(fmt::format("{} {}", source_in(from, name), flaw));
             }
             return setting{.value = found->second,
                            .source = source_in(from, name),
-                           .place = from.place,
+                           .layer_name = from.layer_name,
                            .from_workspace = from.from_workspace,
                            .links_outside = from.links_outside};
         }

@@ -17,7 +17,7 @@ namespace whilst::cli {
 
 /// One source of settings.
 struct layer {
-    std::string place;            ///< For messages, such as `the environment`. Empty for flags, whose names say enough.
+    std::string layer_name;       ///< For messages, such as `the environment`. Empty for flags, whose names say enough.
     bool from_workspace = false;  ///< A cloned repository may have written it.
     bool links_outside = false;   ///< It is the workspace's, but its content is elsewhere and may be private.
     named_values values;
@@ -27,8 +27,8 @@ struct layer {
 /// A value, and where it came from.
 struct setting {
     std::string value;
-    std::string source;  ///< Such as `--model` or `OPENAI_MODEL in .env`.
-    std::string place;   ///< Its layer's, as are the next two.
+    std::string source;      ///< Such as `--model` or `OPENAI_MODEL in .env`.
+    std::string layer_name;  ///< Its layer's, as are the next two.
     bool from_workspace = false;
     bool links_outside = false;
 

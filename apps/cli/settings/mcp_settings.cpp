@@ -57,16 +57,15 @@ std::vector<mcp_server_options> servers_in(const settings_file& file) {
     return servers;
 }
 
-std::shared_ptr<mcp_client> make_mcp_client(const asio::any_io_executor& executor,
-                                            std::vector<mcp_server_options> servers, const configuration& settings,
-                                            const agent_options& agent, problem_handler on_problem) {
+std::shared_ptr<mcp_client> make_mcp_client(const workspace& home, std::vector<mcp_server_options> servers,
+                                            const configuration& settings, problem_handler on_problem) {
     if (servers.empty()) return nullptr;
     mcp_options options{.servers = std::move(servers), .on_problem = std::move(on_problem)};
     if (const auto promote = settings.find({"--promote-after"})) options.promote_after = promote->seconds();
     options.ca_file = settings.find({"SSL_CERT_FILE"}).value_or(setting{}).value;
     options.proxy_url = settings.find({"https_proxy", "HTTPS_PROXY"}).value_or(setting{}).value;
     options.no_proxy = settings.find({"no_proxy", "NO_PROXY"}).value_or(setting{}).value;
-    return std::make_shared<mcp_client>(executor, std::move(options), agent);
+    return std::make_shared<mcp_client>(home, std::move(options));
 }
 
 }  // namespace whilst::cli

@@ -10,8 +10,7 @@ namespace whilst::cli {
 std::vector<mcp_server_options> servers_in(const settings_file& file);
 
 /// Null if there are no servers.
-std::shared_ptr<mcp_client> make_mcp_client(const asio::any_io_executor& executor,
-                                            std::vector<mcp_server_options> servers, const configuration& settings,
-                                            const agent_options& agent, problem_handler on_problem);
+std::shared_ptr<mcp_client> make_mcp_client(const workspace& home, std::vector<mcp_server_options> servers,
+                                            const configuration& settings, problem_handler on_problem);
 
 }  // namespace whilst::cli

@@ -58,7 +58,7 @@ layer layer_of(const settings_file& file) {
     const std::string api = api_named_in(file);
     const std::string provider = api == "anthropic" ? "ANTHROPIC_" : "OPENAI_";
 
-    layer made{.place = file.name, .from_workspace = file.from_workspace, .links_outside = file.links_outside};
+    layer made{.layer_name = file.name, .from_workspace = file.from_workspace, .links_outside = file.links_outside};
     for (const auto& member : file.root) {
         const std::string_view key = member.key();
         if (std::ranges::find(structured_keys, key) != structured_keys.end()) continue;

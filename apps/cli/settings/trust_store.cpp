@@ -46,8 +46,8 @@ json::value trust_store::load() const {
     }
 }
 
-std::string trust_store::digest_of_script(const std::string& name) const {
-    const auto file = without_links(place_.workspace / name);
+std::string trust_store::digest_of_script(const std::string& name, const std::filesystem::path& folder) const {
+    const auto file = without_links(folder / name);
     try {
         return sha256_of(store::read_file(*place_.files, file, largest_trusted).value_or(""));
     } catch (const std::exception&) {
@@ -65,10 +65,11 @@ bool trust_store::trusts(const settings_file& file, const std::function<std::set
     return true;
 }
 
-std::string trust_store::changed_among(const std::set<std::string>& scripts) const {
+std::string trust_store::changed_among(const std::set<std::string>& scripts,
+                                       const std::filesystem::path& folder) const {
     const json::value stored = scripts.empty() ? json::value() : load();
     for (const std::string& name : scripts) {
-        if (string_of(field(field(stored, "scripts"), name)) != digest_of_script(name)) return name;
+        if (string_of(field(field(stored, "scripts"), name)) != digest_of_script(name, folder)) return name;
     }
     return {};
 }
@@ -77,7 +78,7 @@ void trust_store::replace(std::span<const settings_file> files, const std::set<s
     json::object of_settings;
     json::object of_scripts;
     for (const settings_file& file : files) of_settings[file.name_in_workspace] = sha256_of(file.text);
-    for (const std::string& name : scripts) of_scripts[name] = digest_of_script(name);
+    for (const std::string& name : scripts) of_scripts[name] = digest_of_script(name, place_.workspace);
     const json::object stored{{"format", trust_format}, {"settings", of_settings}, {"scripts", of_scripts}};
 
     const auto& folder = place_.state_folder();

@@ -18,8 +18,8 @@ public:
     /// `scripts` gives those that its hooks run. Trust that was stored without any takes them as they are now.
     bool trusts(const settings_file& file, const std::function<std::set<std::string>()>& scripts) const;
 
-    /// The first of `scripts` that is not as it was trusted, or nothing.
-    std::string changed_among(const std::set<std::string>& scripts) const;
+    /// The first of `scripts` that is not as it was trusted, or nothing. `folder` is where they are about to be run.
+    std::string changed_among(const std::set<std::string>& scripts, const std::filesystem::path& folder) const;
 
     /// Trusts these, and nothing else.
     void replace(std::span<const settings_file> files, const std::set<std::string>& scripts) const;
@@ -27,7 +27,7 @@ public:
 private:
     /// Null if nothing has been trusted.
     boost::json::value load() const;
-    std::string digest_of_script(const std::string& name) const;
+    std::string digest_of_script(const std::string& name, const std::filesystem::path& folder) const;
 
     storage place_;
 };

@@ -23,9 +23,7 @@ inline int after_signal(int number) {
 }
 
 inline int of(const std::exception& failure) {
-    const auto* known = dynamic_cast<const error*>(&failure);
-    if (known == nullptr) return failed;
-    const auto& code = known->code();
+    const std::string code = code_of(failure);
     const bool is_usage = code == errc::invalid_configuration || code == errc::conversation_not_found ||
                           code == errc::conversation_busy || code == errc::invalid_arguments ||
                           code == errc::background_job_not_found;

@@ -50,7 +50,7 @@ public:
 private:
     void obey(const commands::send& command) {
         try {
-            worker.send(command.text, command.when, command.pictures);
+            worker.send(command.text, command.when, command.pictures, command.key);
         } catch (const error& failure) {
             if (failure.code() == errc::storage_error) tell(events::unsent{command.text});
             throw;
@@ -69,6 +69,8 @@ private:
         machine_.on(event::compaction_asked);
     }
 
+    void obey(const commands::keep& command) { worker.keep(command.text, command.key); }
+    void obey(const commands::discard& command) { worker.discard(command.key); }
     void obey(const commands::post& command) { worker.post(command.event); }
     void obey(const commands::answer& command) { link->answer(command); }
     void obey(commands::pause /*command*/) { machine_.on(event::pause); }
@@ -103,8 +105,7 @@ private:
             if (chosen == action::compact) co_await compact();
             if (chosen == action::cancel_jobs) co_await worker.jobs().async_cancel_all();
         } catch (const std::exception& failure) {
-            const auto* known = dynamic_cast<const error*>(&failure);
-            const std::string code = known != nullptr ? known->code() : "";
+            const std::string code = code_of(failure);
             const bool is_over = code == errc::agent_closed || is_cancellation(std::current_exception());
             if (options_.ends_on_failure || is_over) throw;
             tell(events::failed{code, failure.what()});

@@ -8,17 +8,17 @@
 namespace whilst {
 
 void recorded_work::store_start(const job_record& job, bool may_wait) {
-    admission turn(tools_.jobs, job);
+    admission ticket(tools_.jobs, job);
     job_record stored = job;
-    const admission::state first = turn.advance();
+    const admission::state first = ticket.advance();
     stored.queued = first != admission::state::admitted;
     if (stored.queued && !may_wait) throw error(errc::background_capacity, "there is no free slot");
-    if (first == admission::state::waiting) turn.take_place_in_queue();
+    if (first == admission::state::waiting) ticket.take_place_in_queue();
     auto taken = tools_.jobs.try_claim(job.id());
     if (!taken) throw error(errc::storage_error, "another process holds job " + job.id());
     tools_.jobs.create(*taken, stored);
     claim_ = std::move(taken);
-    turn_ = std::move(turn);
+    admission_ = std::move(ticket);
     stop_listener_ = os::listen_on(stop_address_of(job.id()), 1);
     record = std::move(stored);
     changed.notify_all();
@@ -31,9 +31,9 @@ bool recorded_work::store_resumption() {
     // The job's dependencies had completed when it first began.
     job_record to_admit = record;
     if (has_run_before_) to_admit.spec.after.clear();
-    turn_.emplace(tools_.jobs, to_admit);
+    admission_.emplace(tools_.jobs, to_admit);
     stop_listener_ = os::listen_on(stop_address_of(record.id()), 1);
-    record.queued = turn_->advance() != admission::state::admitted;
+    record.queued = admission_->advance() != admission::state::admitted;
     if (!record.queued) store_running();
     return true;
 }
@@ -46,7 +46,7 @@ awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) 
     if (!self->is_paused) self->store_end(std::move(end));
     self->claim_.reset();
     self->stop_listener_ = {};
-    self->turn_.reset();
+    self->admission_.reset();
     self->record.spec.work.reset();
     self->changed.notify_all();
     // Until its end is stored the job looks paused, and its dependents would wait for ever.
@@ -59,12 +59,12 @@ awaitable<void> recorded_work::see_through(std::shared_ptr<recorded_work> self) 
 awaitable<void> recorded_work::perform(job_end& end) {
     notice_handler tell = std::bind_front(&recorded_work::keep, this);
     try {
-        auto turn = admission::state::admitted;
-        while (record.queued && (turn = turn_->advance()) == admission::state::waiting)
-            co_await until_readable(turn_->signal(), turn_->retry_after(), *tools_.clock);
+        auto state = admission::state::admitted;
+        while (record.queued && (state = admission_->advance()) == admission::state::waiting)
+            co_await until_readable(admission_->signal(), admission_->retry_after(), *tools_.clock);
         if (record.queued && must_stop()) co_return;
-        if (turn == admission::state::skipped) {
-            end = turn_->skipped_end();
+        if (state == admission::state::skipped) {
+            end = admission_->skipped_end();
             co_return;
         }
         if (record.queued) store_running();
@@ -92,7 +92,7 @@ void recorded_work::keep(job_notice notice) {
     if (notice.what == job_notice::kind::matched && record.spec.service && claim_ &&
         !std::exchange(record.ready, true)) {
         tools_.jobs.try_update(*claim_, record);
-        turn_->announce_ready();
+        admission_->announce_ready();
     }
     if (notice.what == job_notice::kind::resumable && claim_) {
         record.spec.kind = notice.text;

@@ -62,7 +62,7 @@ private:
     recording_tools tools_;
     duration started_;
     std::optional<store::job_claim> claim_;
-    std::optional<admission> turn_;
+    std::optional<admission> admission_;
     store::descriptor stop_listener_;
     bool timed_out_ = false;
     bool has_run_before_ = false;

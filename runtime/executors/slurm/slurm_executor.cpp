@@ -5,6 +5,7 @@
 #include "runtime/process/keeper_execution.hpp"
 #include "runtime/process/keeper_image.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/masked_json.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/rules.hpp>
@@ -174,7 +175,7 @@ private:
                                       state_folder(),
                                       options_.processes.max_log_bytes,
                                       options_.processes.stall_after.count()};
-        return text::mask(json::serialize(store::to_object(order)), options_.secrets);
+        return json::serialize(masked(store::to_object(order), options_.secrets));
     }
 
     std::string submission(const job_record& job, const cluster_files& files, std::string_view extra) const {

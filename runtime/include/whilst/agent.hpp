@@ -162,8 +162,14 @@ public:
     /// Put a message or an event in the conversation's inbox, for the run in flight or else for the next one, in this
     /// process or a later one. They throw `inbox_full` when 1,024 are waiting, `agent_closed` after a close, and
     /// `storage_error`.
-    void send(std::string text, urgency when = urgency::immediate, std::vector<picture> pictures = {});
+    /// A second message with the same `key` is dropped.
+    void send(std::string text, urgency when = urgency::immediate, std::vector<picture> pictures = {},
+              std::string key = {});
     void post(host_event event);
+    /// Stores a message that this process is not ready to send. Follow it with `send` or `discard`, with the same key.
+    /// If neither comes, the next process sends it.
+    void keep(std::string text, std::string key);
+    void discard(const std::string& key);
     /// Between runs, takes back the messages that are still queued, oldest first.
     std::vector<std::string> withdraw();
     /// Stops the run or the compaction in flight as the user would, and takes back the queued messages. The

@@ -26,6 +26,8 @@ struct process_options {
     std::optional<std::uint64_t> descriptor_limit{};
     /// A keeper program to run in place of the one inside the library, where running from memory is forbidden.
     std::filesystem::path keeper{};
+
+    bool operator==(const process_options&) const = default;
 };
 
 /// A program that whilst or its host runs for its own ends, such as a hook, git or an MCP server. It is no job: it has

@@ -13,6 +13,15 @@ struct send {
     std::string text{};
     urgency when = urgency::immediate;
     std::vector<picture> pictures{};
+    std::string key{};
+};
+/// These are `agent::keep` and `agent::discard`.
+struct keep {
+    std::string text{};
+    std::string key{};
+};
+struct discard {
+    std::string key{};
 };
 struct post {
     host_event event{};
@@ -39,8 +48,9 @@ struct finish {};
 
 }  // namespace commands
 
-using session_command = std::variant<commands::send, commands::stop, commands::pause, commands::compact,
-                                     commands::answer, commands::finish, commands::post, commands::cancel_jobs>;
+using session_command =
+    std::variant<commands::send, commands::stop, commands::pause, commands::compact, commands::answer, commands::finish,
+                 commands::post, commands::cancel_jobs, commands::keep, commands::discard>;
 
 enum class session_task { none, turn, compaction };
 

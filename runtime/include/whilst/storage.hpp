@@ -31,6 +31,9 @@ struct storage {
 
     /// Set by `resolved`, after which the other members must not change.
     std::filesystem::path found_folder{};
+    /// The folder whose state that is, and what it is known by after a rename. A guest's `workspace` may be another.
+    std::filesystem::path found_workspace{};
+    std::string found_identity{};
 
     /// A copy with its paths absolute and free of links, and its state folder found. State follows a workspace that
     /// has been renamed. Throws `invalid_configuration` if there is no such workspace, or `storage_error`.

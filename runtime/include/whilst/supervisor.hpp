@@ -20,6 +20,8 @@ struct job_limits {
     std::size_t max_jobs = 32;  ///< Running at once, in one conversation. 0 is no limit.
     duration job_timeout = std::chrono::hours(24);
     std::size_t max_queued = 1000;
+
+    bool operator==(const job_limits&) const = default;
 };
 
 /// What becomes of running work on close. Foreground commands are always stopped.

@@ -37,6 +37,8 @@ struct user_message {
 struct log_budget {
     duration max_age = std::chrono::days(14);  ///< Counted from the job's end. It holds for other files too.
     std::uint64_t max_bytes = std::uint64_t{1} << 30U;
+
+    bool operator==(const log_budget&) const = default;
 };
 
 struct prune_options {
@@ -49,14 +51,16 @@ struct prune_report {
     std::uint64_t log_bytes = 0;
     std::size_t records = 0;
     std::size_t drafts = 0;
+    std::size_t other_files = 0;  ///< Such as pictures and temporary files.
     /// What was kept although it may have been due, by cause.
     std::size_t running = 0;
     std::size_t undelivered = 0;
     std::size_t unreadable = 0;
 };
 
-/// Removes those of one feature's files that have been unused for `max_age`. It should yield, and may throw.
-using sweeper = std::function<awaitable<void>(const storage& place, duration max_age)>;
+/// Removes those of one feature's files that have been unused for `max_age`, and gives their number. It should yield.
+/// What it throws is reported as a problem.
+using sweeper = std::function<awaitable<std::size_t>(const storage& place, duration max_age)>;
 
 /// Without an `on_problem`, each agent's observer is told of problems.
 struct workspace_options : supervisor_options {

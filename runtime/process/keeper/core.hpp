@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/linux/system.hpp"
 #include "runtime/process/keeper/output_watch.hpp"
 #include "runtime/process/keeper/process_tree.hpp"
 #include "runtime/process/keeper/recorder.hpp"

@@ -40,10 +40,11 @@ descriptor_pair open_output(const bash_options& options) {
     return {std::move(ours), std::move(theirs)};
 }
 
-std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
+// The path counts too, since bash has taken `$PWD` from it.
+std::tuple<std::string, dev_t, ino_t> identity_of(const std::string& folder) {
     struct stat found {};
     if (::stat(folder.c_str(), &found) < 0) return {};
-    return {found.st_dev, found.st_ino};
+    return {folder, found.st_dev, found.st_ino};
 }
 
 }  // namespace
@@ -51,7 +52,7 @@ std::pair<dev_t, ino_t> identity_of(const std::string& folder) {
 shell::shell(const job_spec& spec, const msg::prepare& setting, std::vector<store::descriptor> passed) {
     const bash_options& options = spec.bash;
     check_start(::chdir(setting.folder.c_str()) == 0, "enter the workspace");
-    folder_ = identity_of(".");
+    folder_ = identity_of(setting.folder);
     command_ = os::file_in_memory("command");
     check_start(static_cast<bool>(command_), "make a file in memory");
     store::descriptor gate;

@@ -41,7 +41,7 @@ private:
 
     std::array<store::descriptor, 2> lifeline_;
     store::descriptor gate_;
-    std::pair<dev_t, ino_t> folder_;
+    std::tuple<std::string, dev_t, ino_t> folder_;
     store::descriptor command_;
     store::descriptor open_input_;  ///< Keeps a service's stdin from ending.
     /// The command's side of a pseudo-terminal, held so that ours never reports a hang-up.

@@ -22,13 +22,13 @@ public:
     void run(std::unique_ptr<shell> standby) {
         try {
             job_record record = job();
-            if (!record.handle.empty()) record.queued = !take_turn(record, core_.order.limits, true);
+            if (!record.handle.empty()) record.queued = !seek_admission(record, core_.order.limits, true);
             // Bash loads whilst the record is written, and runs nothing until it is told to go.
             if (!record.queued) core_.load_shell(std::move(standby), std::move(owner_->stream.passed));
             if (record.queued) hold_folders();
             if (!record.handle.empty()) become_job(record, *owner_);
         } catch (const error& failure) {
-            turn_.reset();
+            admission_.reset();
             return owner_->send(msg::refused{failure.code(), failure.what()});
         }
         standby.reset();
@@ -42,10 +42,10 @@ private:
     const job_record& job() const { return core_.job(); }
 
     instant watch(std::vector<pollfd>& watched) override {
-        watched.push_back({core_.is_queued() ? turn_->signal() : -1, POLLIN});
+        watched.push_back({core_.is_queued() ? admission_->signal() : -1, POLLIN});
         watched.push_back({peers_.size() < most_peers ? listener_.get() : -1, POLLIN});
         for (const peer& one : peers_) watched.push_back(one.to_poll());
-        return core_.is_queued() && turn_->retry_after() ? right_now() + *turn_->retry_after() : never;
+        return core_.is_queued() && admission_->retry_after() ? right_now() + *admission_->retry_after() : never;
     }
 
     void serve(const pollfd* events) override {
@@ -70,9 +70,9 @@ private:
     }
 
     void on_notice(const job_notice& notice) override {
-        if (notice.what == job_notice::kind::matched && job().spec.service && turn_ && !job().ready) {
+        if (notice.what == job_notice::kind::matched && job().spec.service && admission_ && !job().ready) {
             core_.recorder.note_ready();
-            turn_->announce_ready();
+            admission_->announce_ready();
         }
         if (owner_ != nullptr && !owner_->is_backed_up())
             owner_->send(msg::notice{static_cast<std::uint8_t>(notice.what), notice.text, notice.number});
@@ -84,19 +84,19 @@ private:
         const std::string left_running = end.left_running;
         core_.recorder.finish(std::move(end), owner_ != nullptr && !os::has_hung_up(owner_->socket.get()));
         // First, so that the slot is free by the time that the owner submits another job.
-        turn_.reset();
+        admission_.reset();
         for (peer& one : peers_) one.send(msg::ended{*job().end, left_running, job().end->storage_problem});
     }
 
     bool is_flushed() const override { return std::ranges::all_of(peers_, &peer::is_flushed); }
 
     /// False if the job has to wait.
-    bool take_turn(job_record record, queue_limits limits, bool may_wait) {
+    bool seek_admission(job_record record, queue_limits limits, bool may_wait) {
         record.limits = limits;
-        const auto first = turn_.emplace(core_.recorder.records(), record).advance();
+        const auto first = admission_.emplace(core_.recorder.records(), record).advance();
         if (first != admission::state::admitted && !may_wait)
             throw error(errc::background_capacity, "there is no free slot");
-        if (first == admission::state::waiting) turn_->take_place_in_queue();
+        if (first == admission::state::waiting) admission_->take_place_in_queue();
         return first == admission::state::admitted;
     }
 
@@ -130,8 +130,8 @@ private:
 
     void advance_in_queue() {
         try {
-            const auto state = turn_->advance();
-            if (state == admission::state::skipped) core_.end_unstarted(turn_->skipped_end());
+            const auto state = admission_->advance();
+            if (state == admission::state::skipped) core_.end_unstarted(admission_->skipped_end());
             if (state != admission::state::admitted) return;
         } catch (const error& failure) {
             return core_.fail_to_start(failure);
@@ -171,7 +171,8 @@ private:
         core_.watch.replay();
     }
 
-    void obey(peer& sender, const msg::read& request) const {
+    // NOLINTNEXTLINE(readability-make-member-function-const): a const overload would lose to the template.
+    void obey(peer& sender, const msg::read& request) {
         auto slice = core_.recorder.log().read(request.offset, std::min<std::uint64_t>(request.limit, largest_read));
         sender.send(msg::reply{slice.offset, slice.total, std::move(slice.bytes)});
     }
@@ -179,10 +180,10 @@ private:
     void obey(peer& sender, const msg::promote& request) {
         require_running(!core_.recorder.is_job());
         try {
-            take_turn(request.job, request.limits, false);
+            seek_admission(request.job, request.limits, false);
             become_job(request.job, sender);
         } catch (const error&) {
-            turn_.reset();
+            admission_.reset();
             throw;
         }
         sender.send(msg::reply{});
@@ -205,7 +206,7 @@ private:
     bool is_helper_;
     bool released_ = false;  ///< The owner has asked that everything outlive it.
     store::descriptor listener_;
-    std::optional<admission> turn_;
+    std::optional<admission> admission_;
     std::vector<std::pair<std::string, store::descriptor>> held_folders_;  ///< Whilst queued, innermost first.
     core core_;
 };

@@ -8,6 +8,7 @@
 
 #include <whilst/text.hpp>
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 namespace whilst::keeper {
@@ -15,6 +16,12 @@ namespace whilst::keeper {
 sandbox::sandbox(sandbox_rules rules) : rules_(std::move(rules)) {
     // Something may have cleared the temporary folders since.
     ::mkdir(rules_.temporary_folder.c_str(), 0700);
+    // Expiry sees this lock. It is no `flock`, which would hold up a command that locks its TMPDIR.
+    temporary_in_use_ = store::descriptor(::open(rules_.temporary_folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const struct flock shared {
+        .l_type = F_RDLCK
+    };
+    ::fcntl(temporary_in_use_.get(), F_OFD_SETLK, &shared);
     ruleset_ = os::make_ruleset(rules_, listed_);
     if (!ruleset_) throw error(errc::sandbox_unavailable, start_failure("make a Landlock ruleset"));
     fingerprint_ = fingerprint();

@@ -34,6 +34,7 @@ private:
 
     sandbox_rules rules_;
     std::vector<std::string> listed_;
+    store::descriptor temporary_in_use_;
     store::descriptor ruleset_;
     std::string fingerprint_;
     store::descriptor parent_end_;

@@ -34,7 +34,7 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
     const auto open = past.open_calls();
     for (const open_call& one : open) not_begun_.insert(one.job_id);
     std::string promoted_handle;
-    job_names names(guest_.scope());
+    reply_scope names(guest_.scope());
     for (std::size_t i = 0; i < open.size(); ++i) {
         pipeline& call = pending.emplace_back(guest_, tools, open[i]);
         const tool* called = call.called();
@@ -107,6 +107,7 @@ awaitable<void> call_sequence::repair(std::shared_ptr<const tool_snapshot> tools
         tool_result result = co_await result_after_stop(open);
         calls one;
         one.emplace_back(guest_, *tools, open).answer(std::move(result));
+        co_await one.front().clear_unused_name();
         log_results(one);
     }
     not_begun_.clear();

@@ -23,17 +23,17 @@ std::string job_name_in(const tool* called, const tool_call& call) {
     return name;
 }
 
-void job_names::resolve_dependencies(json::object& arguments) const {
+std::optional<std::string> reply_scope::by_name(std::string_view name, letter_case how) const {
+    const auto id = foreseen_.find(name, how);
+    return id ? id : logged_.by_name(name, how);
+}
+
+void reply_scope::resolve_dependencies(json::object& arguments) const {
     auto* after = arguments.if_contains("after");
     if (after == nullptr) return;
     for (json::value& one : after->as_array()) {
-        const std::string given(one.as_string());
-        const auto foreseen = foreseen_.find(given);
-        if (foreseen != foreseen_.end() && foreseen->second.empty())
-            throw error(errc::background_job_not_found,
-                        fmt::format("after names {}, and that call started no job", given));
         try {
-            one = foreseen != foreseen_.end() ? foreseen->second : scope_.resolve(given);
+            one = resolve(one.as_string());
         } catch (const error& failure) {
             throw error(errc::background_job_not_found, fmt::format("it cannot wait: {}", failure.what()));
         }

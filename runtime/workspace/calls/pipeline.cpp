@@ -15,8 +15,7 @@ namespace whilst {
 namespace {
 
 tool_result result_of_failure(const std::exception& failure) {
-    const auto* known = dynamic_cast<const error*>(&failure);
-    return {failure.what(), known != nullptr ? known->code() : errc::tool_failed};
+    return {failure.what(), code_of(failure, errc::tool_failed)};
 }
 
 }  // namespace
@@ -32,6 +31,7 @@ pipeline::pipeline(guest& by, const tool_snapshot& tools, open_call call)
     } catch (const std::exception&) {
         flaw_ = std::current_exception();
     }
+    job_name_ = job_name_in(called_, open_.call);
 }
 
 void pipeline::parse() {
@@ -56,7 +56,7 @@ hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_na
     return {.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
 }
 
-awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier) {
+awaitable<void> pipeline::admit(reply_scope& names, bool has_dependents, std::optional<tool_result> barrier) {
     std::optional<tool_result> refusal;
     try {
         co_await check(names, has_dependents, barrier);
@@ -66,13 +66,18 @@ awaitable<void> pipeline::admit(job_names& names, bool has_dependents, std::opti
     // A cancellation is not a result.
     co_await throw_if_cancelled();
     result_ = std::move(refusal);
-    const std::string name = job_name_in(called_, open_.call);
-    if (!is_job_name(name)) co_return;
-    names.foresee(name, result_ ? "" : open_.job_id);
-    if (result_) co_await guest_.jobs().async_clear_name(name);
+    if (!is_job_name(job_name_)) co_return;
+    names.foresee(job_name_, result_ ? "" : open_.job_id);
+    if (result_) co_await clear_unused_name();
 }
 
-awaitable<void> pipeline::check(const job_names& names, bool has_dependents,
+awaitable<void> pipeline::clear_unused_name() {
+    // The supervisor clears the name of a submission that it refuses.
+    const bool has_submitted = (context_ && context_->has_submitted()) || (result_ && result_->started);
+    if (is_job_name(job_name_) && !has_submitted) co_await guest_.jobs().async_clear_name(job_name_);
+}
+
+awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents,
                                 const std::optional<tool_result>& barrier) {
     if (flaw_) std::rethrow_exception(flaw_);
     const std::string& name = called_->spec.name;
@@ -143,9 +148,8 @@ awaitable<void> pipeline::execute() {
     if (is_altered) result.pictures.clear();
     if (result.on_unaltered && !is_altered) result.on_unaltered();
     result_ = std::move(result);
-    if (result_->started || context_->has_submitted()) co_return;
-    const std::string name = job_name_in(called_, open_.call);
-    if (is_job_name(name)) co_await guest_.jobs().async_clear_name(name);
+    // A tool that has ignored a cancellation keeps its result, which any await here would cost it.
+    if (!job_name_.empty()) co_await clear_unused_name();
 }
 
 awaitable<void> pipeline::filter_result(tool_result& result) {
@@ -212,7 +216,7 @@ history_entry pipeline::to_entry() const {
                         .pictures = result.pictures},
             .ends = result.delivers,
             .started = result.started,
-            .cleared_job_name = result.started ? "" : job_name_in(called_, open_.call)};
+            .cleared_job_name = result.started ? "" : job_name_};
 }
 
 }  // namespace whilst

@@ -15,11 +15,14 @@ public:
 
     /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
     /// run, if it is valid.
-    awaitable<void> admit(job_names& names, bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
+    awaitable<void> admit(reply_scope& names, bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
     /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
     awaitable<void> execute();
     /// Gives the call a result without running it.
     void answer(tool_result result) { result_ = std::move(result); }
+    /// Has the job name that the call gave mean no job, unless it has submitted one. `admit` and `execute` do so
+    /// themselves, but not if they are cancelled.
+    awaitable<void> clear_unused_name();
 
     const tool_call& call() const { return open_.call; }
     /// Null if there is no such tool.
@@ -27,6 +30,8 @@ public:
     bool only_submits() const { return !flaw_ && called_->jobs.only_submits && called_->jobs.only_submits(arguments_); }
     /// Whether its `after` has a handle, which is known only once that job's result is logged.
     bool waits_for_handle() const;
+    /// Whether it gives a job a name or waits for one, so that its order among other such calls matters.
+    bool uses_names() const { return !job_name_.empty() || (only_submits() && arguments_.contains("after")); }
     bool has_result() const { return result_.has_value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }
@@ -37,7 +42,7 @@ public:
     history_entry to_entry() const;
 
 private:
-    awaitable<void> check(const job_names& names, bool has_dependents, const std::optional<tool_result>& barrier);
+    awaitable<void> check(const reply_scope& names, bool has_dependents, const std::optional<tool_result>& barrier);
     void parse();
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
     bool has_read_a_log(const tool_result& result) const;
@@ -52,6 +57,7 @@ private:
     std::optional<call_context> context_;
     json::object arguments_;
     std::exception_ptr flaw_;  ///< Why the call is not valid.
+    std::string job_name_;
     std::string subject_;
     std::string hook_context_;
     std::string change_;

@@ -13,6 +13,7 @@ public:
         : guest(home, std::move(given), history("", std::nullopt, {})),
           tools(tool_registry(options().tools).snapshot()),
           closes_home_(closes_home),
+          naming_(home.get_executor(), 1),
           never_(home.get_executor()) {}
 
     // A service may be another process's, whose notices go to its owner alone, so the record is what tells.
@@ -31,10 +32,13 @@ public:
     awaitable<reply> serve(const std::string& name, const json::object& arguments) {
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
         pipeline call(*this, *tools, std::move(made));
-        co_await learn_jobs();
-        job_names names(scope());
-        co_await call.admit(names, false, std::nullopt);
-        if (!call.has_result()) co_await call.execute();
+        // A client may send `after: ["build"]` without waiting for the answer about that build.
+        if (call.uses_names()) {
+            auto order = naming_.request();
+            co_await on_failure(perform(call, &order), call.clear_unused_name());
+        } else {
+            co_await perform(call, nullptr);
+        }
         history_entry entry = call.to_entry();
         check_protected_paths();
         release_logs(log_growth());
@@ -49,12 +53,17 @@ public:
 private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
 
-    awaitable<void> learn_jobs() {
+    awaitable<void> perform(pipeline& call, semaphore::permit* order) {
+        if (order != nullptr) co_await order->wait();
         co_await shared().engine->recovery.prepare();
         co_await shared().engine->scope.refresh();
+        reply_scope names(scope());
+        co_await call.admit(names, false, std::nullopt);
+        if (!call.has_result()) co_await call.execute();
     }
 
     bool closes_home_;
+    semaphore naming_;
     condition never_;
 };
 

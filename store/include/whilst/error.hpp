@@ -86,4 +86,10 @@ private:
     std::string code_;
 };
 
+/// The code of a failure that is an `error`, and `otherwise` for any other.
+inline std::string code_of(const std::exception& failure, const char* otherwise = "") {
+    const auto* known = dynamic_cast<const error*>(&failure);
+    return known != nullptr ? known->code() : otherwise;
+}
+
 }  // namespace whilst

@@ -123,5 +123,13 @@ TEST_CASE_FIXTURE(agent_rig, "a job that was still queued when its keeper went s
     CHECK(contains(end_after(true, true).content, "It never started, unless"));
 }
 
+TEST_CASE_FIXTURE(stalled_service, "a service that waits for an answer is not to be waited for") {
+    const auto running = begin();
+    until_requests(2);
+    jobs->jobs[0]->tell({job_notice::kind::prompt, "Use port 3001? [y/n]"});
+    finish(running);
+    CHECK(contains(events("job_stalled").at(0).at("note").as_string(), "interactive: true"));
+}
+
 }  // namespace
 }  // namespace whilst::test

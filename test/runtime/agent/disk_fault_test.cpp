@@ -1,5 +1,6 @@
 #include "runtime/conversation/history.hpp"
 #include "store/base/files.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
@@ -98,7 +99,8 @@ struct told_story {
                 answered.emplace_back(id->as_string());
                 results[answered.back()] = entry.at("text").as_string();
             }
-            if (const auto* events = entry.if_contains("delivers")) {
+            if (const auto* events = entry.if_contains("delivers");
+                events != nullptr && field(line, "from") != "person") {
                 for (const auto& id : events->as_array()) {
                     // A query may show an end again: the model asked for it.
                     auto& texts = ends[std::string(id.as_string())];

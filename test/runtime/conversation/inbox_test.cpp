@@ -1,3 +1,5 @@
+#include "runtime/linux/system.hpp"
+#include "store/base/ids.hpp"
 #include "store/conversations/inbox_folder.hpp"
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
@@ -177,6 +179,73 @@ TEST_CASE_FIXTURE(inbox_rig, "whatever operation fails, a message that was accep
             is_after_kill = false;
         }
     });
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a prompt that a hook is still judging outlasts a close, but not a stop") {
+    options.hooks.push_back({hook_event::user_prompt_submit, {}, [this](const hook_input&) -> awaitable<hook_output> {
+                                 co_await time->sleep(std::chrono::seconds(7));
+                                 co_return hook_output{};
+                             }});
+    const auto running = begin("First.");
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    std::vector<std::string> expected{"Second."};
+    SUBCASE("a close") {
+        expected.insert(expected.begin(), "First.");
+    }
+    SUBCASE("a stop") {
+        worker().stop_turn();
+        finish(running);
+    }
+    worker().send("Second.");
+    options.hooks.clear();
+    restart(close_mode::cancel);
+    play("");
+    CHECK(user_texts() == expected);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a message that is only kept is read once it is sent, or by the next agent") {
+    for (const char* key : {"sent", "discarded", "left"}) worker().keep(key, key);
+    worker().send("sent", urgency::immediate, {}, "sent");
+    worker().discard("sent");
+    worker().discard("discarded");
+    play("");
+    CHECK(user_texts() == std::vector<std::string>{"sent"});
+    CHECK(worker().unread_messages() == 1);
+    restart(close_mode::cancel);
+    play("");
+    CHECK(user_texts() == std::vector<std::string>{"sent", "left"});
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "an agent that cannot listen for posts looks for them") {
+    const auto taken = os::listen_on("whilst/" + store::derived_uuid(folder().folder().native()) + "/inbox", 1);
+    REQUIRE(taken);
+    const auto running = wait_on_a_job();
+    outsider().send(newest_conversation, {"Hurry."});
+    time->advance(std::chrono::seconds(1));
+    until_requests(3);
+    jobs->jobs[0]->finish();
+    finish(running);
+    CHECK(times_told("Hurry.") == 1);
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a secret that JSON would escape does not reach the inbox") {
+    options.secrets = {R"(pass"word\0123456789)"};
+    worker().send("Use " + options.secrets.front());
+    CHECK_FALSE(contains(state.read(folder().file_of(folder().names().at(0))), "0123456789"));
+}
+
+TEST_CASE("posting an item again makes it durable, whatever a power cut left of the first") {
+    const std::string name = store::random_uuid();
+    const auto put = [&](const faulty_file_system::pointer& files, store::durability how) {
+        store::inbox_folder(files, "/state", "talk").put(name, {{"text", "Hello."}}, how, {});
+    };
+    const auto first = std::make_shared<faulty_file_system>(std::vector<store::path>{"/state/inbox/talk"});
+    put(first, store::durability::lazy);
+    first->sync_folder("/state/inbox/talk");
+    for (const auto& files : {first->after_kill(), first->after_power_cut()}) {
+        put(files, store::durability::synced);
+        CHECK(store::inbox_folder(files->after_power_cut(), "/state", "talk").load(name).has_value());
+    }
 }
 
 }  // namespace

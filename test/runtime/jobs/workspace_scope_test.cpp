@@ -1,8 +1,11 @@
 #include "store/records/job_index.hpp"
 #include "test/support/agent_rig.hpp"
+#include "test/support/faulty_file_system.hpp"
 
 #include <whilst/tool_server.hpp>
 
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/detached.hpp>
 #include <doctest/doctest.h>
 
 #include <fstream>
@@ -65,6 +68,20 @@ TEST_CASE_FIXTURE(named_jobs, "a refused submission clears its name in the works
     SUBCASE("before it has a handle") {
         refuse({.command = "work", .on = "nowhere", .name = "build"});
     }
+    SUBCASE("in another case") {
+        refuse({.command = "work", .on = "nowhere", .name = "Build"});
+    }
+    SUBCASE("by a stop whilst it awaits approval") {
+        options.approver = [this](const approval_request&) -> awaitable<approval> {
+            co_await time->sleep(std::chrono::seconds(7));
+            co_return approval{};
+        };
+        model->call({job_call("j", "work", {{"name", "build"}})});
+        const auto running = begin();
+        until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+        worker().stop_turn();
+        finish(running);
+    }
     SUBCASE("after it has one") {
         jobs->refuses = true;
         refuse({.command = "work", .name = "build"});
@@ -122,6 +139,51 @@ TEST_CASE("the index is a ring, in which an old row does not pass for a new one"
     });
     CHECK(present == std::vector{turn + 1, turn});
     CHECK(visited == turn);
+}
+
+TEST_CASE_FIXTURE(named_jobs, "a tool server takes calls that use names in the order in which they came") {
+    submit("build");
+    options.hooks.push_back({hook_event::pre_tool_use, {}, [this](const hook_input& input) -> awaitable<hook_output> {
+                                 if (input.tool_input.contains("name")) co_await time->sleep(std::chrono::seconds(7));
+                                 co_return hook_output{
+                                     .block = input.tool_input.contains("name") ? "no" : std::optional<std::string>()};
+                             }});
+    tool_server server(executor(), options);
+    asio::cancellation_signal cancel;
+    asio::co_spawn(executor(), server.call("shell", {{"command", "work"}, {"name", "build"}}),
+                   asio::bind_cancellation_slot(cancel.slot(), asio::detached));
+    const auto deploying = start(server.call("shell", {{"command", "deploy"}, {"after", {"build"}}}));
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    SUBCASE("the first is refused") {
+        time->advance(std::chrono::seconds(7));
+    }
+    SUBCASE("the first is cancelled") {
+        cancel.emit(asio::cancellation_type::terminal);
+    }
+    CHECK(contains(finish(deploying).text, "background_job_not_found"));
+    run(server.close());
+}
+
+TEST_CASE_FIXTURE(named_jobs, "an index that is deleted under a live process is filled in again") {
+    submit("build");
+    use([&](supervisor& one) {
+        run(one.async_find("build"));
+        std::filesystem::remove(index());
+        CHECK(run(one.async_find("build")).handle == "bg_0001");
+    });
+}
+
+TEST_CASE_FIXTURE(named_jobs, "a power cut does not give a name back to an earlier job") {
+    options.storage = options.storage.resolved();
+    const auto disk =
+        std::make_shared<faulty_file_system>(std::vector{options.storage.workspace, options.storage.state_home});
+    options.storage.files = disk;
+    REQUIRE(submit("build") == "bg_0001");
+    const job_spec refused{.command = "work", .name = "build", .after = {"00000000-0000-4000-8000-000000000001"}};
+    use([&](supervisor& other) { CHECK_THROWS(run(other.async_submit(refused))); });
+    options.storage.files = disk->after_power_cut();
+    CHECK(look_up("bg_0001") == "bg_0001");
+    CHECK(look_up("build") == "background_job_not_found");
 }
 
 }  // namespace

@@ -94,5 +94,43 @@ TEST_CASE_FIXTURE(sweeping_rig, "output that was logged with no owner makes expi
     CHECK(records.load(job.id()).value().status() == job_status::completed);
 }
 
+TEST_CASE_FIXTURE(sweeping_rig, "a confined command that has no record and no conversation keeps its temporary files") {
+    const scratch home;
+    options.confinement = std::make_shared<confinement>(
+        options.storage, confinement_options{.mode = mode::automatic, .home = home.path()});
+    options.policy = default_policy;
+    tool_server server(executor(), options);
+    const auto calling = start(server.call(
+        "shell",
+        {{"command", "echo KEPT >$TMPDIR/f; touch made; until [ -e go ]; do sleep 0.01; done; cat $TMPDIR/f"}}));
+    until([&] { return workspace.has("made"); });
+    prune({});
+    workspace.write("go");
+    CHECK(finish(calling).text == "KEPT\n");
+    run(server.close());
+}
+
+TEST_CASE_FIXTURE(sweeping_rig, "a deleted conversation's inbox goes, and is counted") {
+    worker().send("Unread.");
+    run(worker().async_close());
+    prune({});
+    const auto inbox = place.state_folder() / "inbox" / worker().conversation_id();
+    REQUIRE(exists(inbox));
+    std::filesystem::remove_all(place.state_folder() / "conversations");
+    in_another_process([&](auto& home) { CHECK(run(home.async_prune({.budget = {.max_age = {}}})).other_files == 1); });
+    CHECK_FALSE(exists(inbox));
+}
+
+TEST_CASE_FIXTURE(sweeping_rig, "whatever a sweeper throws is a problem, and no failure") {
+    std::string problems;
+    workspace_options shared{{.storage = place, .on_problem = [&](std::string_view line) { problems += line; }}};
+    shared.sweepers.emplace_back(
+        [](const storage&, duration) -> awaitable<std::size_t> { throw std::runtime_error("no broom"); });
+    const whilst::workspace home(executor(), shared);
+    run(home.async_prune({}));
+    run(home.async_close());
+    CHECK(problems == "no broom");
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -95,13 +95,22 @@ TEST_CASE_FIXTURE(process_rig, "a policy that goes by a tool's name also judges 
     CHECK(failed_with("c", "permission_denied"));
 }
 
-TEST_CASE_FIXTURE(shared_workspace, "a guard that only a guest was given is refused, and not passed over") {
+TEST_CASE_FIXTURE(shared_workspace, "what only a guest was given of the workspace's is refused, and not passed over") {
     add();
     SUBCASE("a policy") {
         options.policy = [](const action&) { return ruling{permission::deny}; };
     }
     SUBCASE("a hook") {
         options.hooks.emplace_back();
+    }
+    SUBCASE("a limit") {
+        options.limits.max_jobs = 3;
+    }
+    SUBCASE("no expiry") {
+        options.log_budget.reset();
+    }
+    SUBCASE("another workspace") {
+        options.storage.workspace = state.path();
     }
     SUBCASE("a secret") {
         options.secrets.emplace_back("sk-0123456789abcdef");
@@ -187,6 +196,18 @@ TEST_CASE_FIXTURE(agent_rig, "a hook sees a job's end with the arguments of the 
     jobs->jobs[0]->finish();
     finish(running);
     CHECK(seen == json::object{{"name", "build"}, {"wake", "end"}, {"run_in_background", true}, {"command", "work"}});
+}
+
+TEST_CASE_FIXTURE(shared_workspace, "a job that another's model cancels is not said to be its own model's doing") {
+    visitor& owner = add();
+    owner.script->call({job_call("j", "sleep 300")});
+    const auto running = start(owner.worker.async_run("Go."));
+    until_sleepers(1);
+    tool_server server(*home, options);
+    run(server.call("cancel_background_job", {{"job_id", "bg_0001"}}));
+    finish(running);
+    run(server.close());
+    CHECK(contains(owner.heard(), R"("cancelled_by":"user")"));
 }
 
 }  // namespace

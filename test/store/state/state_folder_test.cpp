@@ -16,7 +16,7 @@ namespace {
 store::path use_workspace(const std::shared_ptr<store::file_system>& files, const store::path& home,
                           const store::path& workspace) {
     store::path folder = store::find_state_folder(*files, home, workspace);
-    store::make_state_folder(*files, folder, workspace);
+    store::make_state_folder(*files, folder, {workspace, files->identity(workspace)});
     store::conversation_log log(files, folder, store::random_uuid());
     log.append({});
     log.sync();

@@ -157,7 +157,8 @@ TEST_CASE_FIXTURE(old_workspace, "a copy of a workspace has nothing to import") 
     files->rename(state, "/state/the-original");
     SUBCASE("before it has state") {}
     SUBCASE("once it has") {
-        store::make_state_folder(*files, store::find_state_folder(*files, "/state", "/work"), "/work");
+        store::make_state_folder(*files, store::find_state_folder(*files, "/state", "/work"),
+                                 {"/work", files->identity("/work")});
     }
     import();
     CHECK_FALSE(imported("ended"));

@@ -49,7 +49,7 @@ std::string text_of_block(const json::value& block, const storage& place, std::v
 }
 
 /// The modes, in both of the protocol's forms.
-json::object modes_of(const session_owner& owner) {
+json::object modes_of(session_owner& owner) {
     const std::string_view now = to_string(owner.options().confinement->mode());
     json::array as_modes;
     json::array as_values;

@@ -7,6 +7,7 @@
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/policy/approvals.hpp"
+#include "store/base/ids.hpp"
 
 #include <fmt/format.h>
 
@@ -127,6 +128,7 @@ awaitable<void> conversation_view::until_staying() {
 // A user who leaves takes back their unread messages. A signal or a hang-up leaves those in the inbox.
 awaitable<void> conversation_view::until_left() {
     while (!ending_) co_await changed_.wait();
+    take_back_held_lines();
     co_await own_commands_.stop();
     co_await session_.async_wait_until_idle();
     session_.submit(commands::stop{});
@@ -161,8 +163,7 @@ void conversation_view::take_line(const std::string& line) {
     } else if (held_lines_.size() >= most_held) {
         report("too many lines are waiting for your command");
     } else {
-        held_lines_.push_back(line);
-        if (held_lines_.size() == 1) own_commands_.spawn(run_own_commands());
+        hold(line);
     }
     try {
         store_typed_line(place_, masked);
@@ -171,15 +172,32 @@ void conversation_view::take_line(const std::string& line) {
     }
 }
 
-void conversation_view::obey(const std::string& line) {
+void conversation_view::hold(const std::string& line) {
+    held_lines_.push_back({line, line.starts_with('!') ? "" : store::random_uuid()});
     try {
-        if (!obey_slash_command(*this, line)) send(line, urgency::immediate);
+        if (!line.starts_with('!')) session_.submit(commands::keep{line, held_lines_.back().key});
     } catch (const error& failure) {
+        report(failure.what());
+    }
+    if (held_lines_.size() == 1) own_commands_.spawn(run_own_commands());
+}
+
+void conversation_view::take_back_held_lines() {
+    for (held_line& line : held_lines_) session_.submit(commands::discard{std::exchange(line.key, {})});
+    own_commands_.cancel();
+}
+
+void conversation_view::obey(const std::string& line, const std::string& key) {
+    try {
+        if (!obey_slash_command(*this, line)) send(line, urgency::immediate, {}, key);
+    } catch (const error& failure) {
+        session_.submit(commands::discard{key});
         report(failure.what());
     }
 }
 
-void conversation_view::send(const std::string& text, urgency when, const std::string& appendix) {
+void conversation_view::send(const std::string& text, urgency when, const std::string& appendix,
+                             const std::string& key) {
     const problem_handler say = std::bind_front(&console::note, &log());
     try {
         for (host_event& file : attach_mentions(text, owner_.options(), say))
@@ -188,24 +206,27 @@ void conversation_view::send(const std::string& text, urgency when, const std::s
         show({"", events::unsent{text}});
         throw;
     }
-    session_.submit(commands::send{text + appendix, when});
+    session_.submit(commands::send{text + appendix, when, {}, key});
 }
 
 // A message waits for the commands before it, so that the model sees their output with it.
 awaitable<void> conversation_view::run_own_commands() {
     std::function<void()> drop_the_rest = [this] {
         activity_.set_own_command("");
-        for (const std::string& line : std::exchange(held_lines_, {}))
-            log().warn((line.starts_with('!') ? "stopped: " : "not sent: ") + excerpt(text::mask(line, secrets_)));
+        for (const auto& [line, key] : std::exchange(held_lines_, {})) {
+            // A message that has not been taken back stays in the inbox.
+            if (key.empty())
+                log().warn((line.starts_with('!') ? "stopped: " : "not sent: ") + excerpt(text::mask(line, secrets_)));
+        }
     };
     co_await finally(obey_held_lines(), std::move(drop_the_rest));
 }
 
 awaitable<void> conversation_view::obey_held_lines() {
     for (; !held_lines_.empty(); held_lines_.pop_front()) {
-        const std::string line = held_lines_.front();
+        const std::string line = held_lines_.front().text;
         if (!line.starts_with('!')) {
-            obey(line);
+            obey(line, held_lines_.front().key);
             continue;
         }
         activity_.set_own_command(text::mask(line.substr(1), secrets_));
@@ -236,7 +257,7 @@ awaitable<void> conversation_view::run_own_command(std::string command) {
 bool conversation_view::interrupt() {
     if (jobs_.stop_following()) return true;
     if (!held_lines_.empty()) {
-        own_commands_.cancel();
+        take_back_held_lines();
     } else if (quitting_) {
         stays_ = true;
         changed_.notify_all();

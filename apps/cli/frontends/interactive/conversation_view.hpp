@@ -23,7 +23,7 @@ public:
     close_mode ending() const { return ending_.value_or(close_mode::cancel); }
 
     /// Sends `text` with the files that it mentions. `appendix` is not the user's own, so its mentions do not count.
-    void send(const std::string& text, urgency when, const std::string& appendix = {});
+    void send(const std::string& text, urgency when, const std::string& appendix = {}, const std::string& key = {});
     /// Stops the turn and every job, and takes back the unread messages.
     void stop_everything();
     void leave(std::optional<std::string> next = {});
@@ -38,6 +38,12 @@ public:
     console& log() { return screen_.log(); }
 
 private:
+    /// The user's own command, or a message that was typed whilst one ran, which the inbox keeps under `key`.
+    struct held_line {
+        std::string text;
+        std::string key{};
+    };
+
     void show(const session_event& event) override;
     awaitable<void> room() override { return screen_.stream().drain(); }
     input_area::handlers key_handlers();
@@ -51,7 +57,9 @@ private:
     awaitable<void> reporting_failure(awaitable<void> work);
     awaitable<void> ask_about_jobs();
     void take_line(const std::string& line);
-    void obey(const std::string& line);
+    void hold(const std::string& line);
+    void take_back_held_lines();
+    void obey(const std::string& line, const std::string& key = {});
     bool interrupt();
     void stop_turn();
     void stop(bool holds);
@@ -71,7 +79,7 @@ private:
     task_group errands_{executor_};
     task_group own_commands_{executor_};
     condition changed_{executor_};
-    std::deque<std::string> held_lines_;  ///< The user's own command, and what was typed whilst it ran.
+    std::deque<held_line> held_lines_;
     token_usage last_usage_;
     std::optional<std::int64_t> task_began_at_;  ///< Empty once the user has stopped it.
     std::optional<std::string> next_;

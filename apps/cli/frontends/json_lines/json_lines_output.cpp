@@ -1,32 +1,13 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "store/base/fields.hpp"
+#include "store/base/masked_json.hpp"
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace whilst::cli {
 namespace {
-
-json::value fit_to_send(const json::value& value, std::span<const std::string> secrets) {
-    const auto clean = [secrets](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets); };
-    if (const auto* string = value.if_string()) return json::string(clean(*string));
-    if (const auto* fields = value.if_object()) {
-        json::object cleaned;
-        for (const auto& field : *fields) cleaned[clean(field.key())] = fit_to_send(field.value(), secrets);
-        return cleaned;
-    }
-    if (const auto* items = value.if_array()) {
-        json::array cleaned;
-        for (const auto& item : *items) cleaned.push_back(fit_to_send(item, secrets));
-        return cleaned;
-    }
-    // A model can write 1e999, which has no spelling once it is a double.
-    if (value.is_double() && !std::isfinite(value.get_double())) return nullptr;
-    return value;
-}
 
 // JSON allows C1 controls and Unicode's separators raw, but terminals obey the first and readers split at both.
 std::string escape_controls(std::string_view rest) {
@@ -67,7 +48,7 @@ json::object job_fields(const job_record& job) {
 }  // namespace
 
 std::string json_line(const json::object& fields, std::span<const std::string> secrets) {
-    return escape_controls(json::serialize(fit_to_send(fields, secrets))) + '\n';
+    return escape_controls(json::serialize(masked(fields, secrets))) + '\n';
 }
 
 std::string piecewise_mask::pass(std::string_view piece, std::span<const std::string> secrets) {
@@ -86,8 +67,7 @@ std::string piecewise_mask::pass(std::string_view piece, std::span<const std::st
 }
 
 void run_outcome::fail(const std::exception& cause) {
-    const auto* known = dynamic_cast<const error*>(&cause);
-    if (!failure) failure.emplace(known != nullptr ? known->code() : "failed", cause.what());
+    if (!failure) failure.emplace(code_of(cause, "failed"), cause.what());
 }
 
 json::object run_outcome::to_line() const {

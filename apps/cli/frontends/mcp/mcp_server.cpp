@@ -50,7 +50,8 @@ json::object greeting(std::string_view asked, bool is_modern) {
 json::object listing_of(const tool& one, bool is_modern) {
     std::string words = boost::replace_all_copy(one.spec.description, "as an event", "from wait_background_jobs");
     boost::replace_all(words, " Not for waiting: its end comes by itself.", "");
-    boost::replace_all(words, "this conversation's", "the workspace's");
+    boost::replace_all(words, "this conversation's jobs",
+                       "the workspace's jobs, apart from those of whilst's own agents");
     boost::replace_all(words, "(60)", fmt::format("({})", default_wait_s));
     json::object listed{{"name", one.spec.name}, {"description", words}, {"inputSchema", one.spec.parameters}};
     const job_role part = one.jobs.part;

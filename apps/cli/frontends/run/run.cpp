@@ -77,9 +77,9 @@ awaitable<std::string> gather_prompt(const invocation& asked, piped_input& piped
     if (prompt == "-") {
         if (asked.json_input) throw usage_error("stdin cannot hold both the prompt (-) and --input-format jsonl");
         prompt = co_await piped.read_all();
-    } else if (!trimmed(prompt).empty() && !asked.json_input) {
+    } else if (!asked.json_input && (!trimmed(prompt).empty() || !asked.conversation.empty())) {
         const std::string data = co_await piped.read_first();
-        if (!data.empty()) prompt += "\n\n" + data;
+        if (!data.empty()) prompt += (prompt.empty() ? "" : "\n\n") + data;
     }
     if (!trimmed(prompt).empty()) co_return prompt;
     if (asked.conversation.empty() && !asked.json_input)

@@ -18,11 +18,11 @@ int submit_when_due(const std::string& state_folder, const std::string& id, cons
     const store::descriptor nowhere(::open("/dev/null", O_RDWR | O_CLOEXEC));
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nowhere.get(), stream);
 
-    admission turn(files.records, job);
+    admission ticket(files.records, job);
     admission::state state = admission::state::waiting;
-    while ((state = turn.advance()) == admission::state::waiting && files.read("claim").empty()) {
-        pollfd woken{turn.signal(), POLLIN};
-        ::poll(&woken, 1, static_cast<int>(turn.retry_after().value_or(std::chrono::seconds(5)).count()));
+    while ((state = ticket.advance()) == admission::state::waiting && files.read("claim").empty()) {
+        pollfd woken{ticket.signal(), POLLIN};
+        ::poll(&woken, 1, static_cast<int>(ticket.retry_after().value_or(std::chrono::seconds(5)).count()));
     }
     if (!files.read("claim").empty()) return 0;
     int status = 1;
@@ -32,7 +32,7 @@ int submit_when_due(const std::string& state_folder, const std::string& id, cons
     } else if (files.claim("host")) {
         const job_end failure{
             .status = job_status::failed, .content = files.read("out"), .error_code = errc::shell_start_failed};
-        files.conclude(job, state == admission::state::skipped ? turn.skipped_end() : failure);
+        files.conclude(job, state == admission::state::skipped ? ticket.skipped_end() : failure);
     }
     return 0;
 }

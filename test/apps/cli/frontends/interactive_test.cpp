@@ -350,5 +350,35 @@ TEST_CASE_FIXTURE(conversing_program, "the terminal is restored however the prog
     CHECK(contains(screen(), "\x1b[?2004l"));
 }
 
+TEST_CASE_FIXTURE(conversing_program, "a mention is of the workspace's file, wherever a rename has put that") {
+    const auto project = workspace.write("before/a.txt", "OURS").parent_path();
+    will_say("seen");
+    open({"-C", project});
+    std::filesystem::rename(project, workspace.path() / "after");
+    workspace.write("before/a.txt", "A-STRANGERS");
+    type_until("See @a.txt\r", "seen");
+    CHECK(contains(server.requests.back().body, "OURS"));
+}
+
+TEST_CASE_FIXTURE(conversing_program, "a message that waits for the user's own command outlasts a kill, but not Esc") {
+    open();
+    type_until("!sleep 300\rFIX IT\r/help\r", "/compact");
+    bool is_kept = true;
+    SUBCASE("a kill") {}
+    SUBCASE("Esc") {
+        type_until("\x1b", "not sent: FIX IT");
+        is_kept = false;
+    }
+    signal(SIGKILL);
+    finish();
+
+    served_program next;
+    next.environment["XDG_STATE_HOME"] = home.path() / ".local/state";
+    next.will_say("fixed");
+    REQUIRE(next.run({"run", "-C", workspace.path(), "--continue", "go on"}) == 0);
+    CHECK(contains(next.server.requests.at(0).body, "FIX IT") == is_kept);
+    CHECK(contains(next.err(), "an unread message goes to the model: FIX IT") == is_kept);
+}
+
 }  // namespace
 }  // namespace whilst::test

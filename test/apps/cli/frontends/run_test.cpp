@@ -220,5 +220,16 @@ TEST_CASE_FIXTURE(served_program, "--yes does not answer for what a denial may c
     CHECK_FALSE(workspace.has("ran"));
 }
 
+TEST_CASE_FIXTURE(served_program, "what is piped to --continue with no prompt is the prompt") {
+    will_say("done");
+    REQUIRE(run({"run", "task"}) == 0);
+    served_program next;
+    next.environment["XDG_STATE_HOME"] = home.path() / ".local/state";
+    next.input = "DO NOT DEPLOY";
+    next.will_say("I will not");
+    REQUIRE(next.run({"run", "-C", workspace.path(), "--continue"}) == 0);
+    CHECK(contains(next.server.requests.at(0).body, "DO NOT DEPLOY"));
+}
+
 }  // namespace
 }  // namespace whilst::test

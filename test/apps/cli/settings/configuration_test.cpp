@@ -16,8 +16,8 @@ struct sources {
 
     cli::configuration layered() const {
         return cli::configuration({{.values = flags},
-                                   {.place = "the environment", .values = environment},
-                                   {.place = ".env", .from_workspace = true, .values = dotenv}});
+                                   {.layer_name = "the environment", .values = environment},
+                                   {.layer_name = ".env", .from_workspace = true, .values = dotenv}});
     }
     http_model_options model() const { return cli::choose_model(layered()); }
     agent_options agent() const { return cli::assemble_agent(layered(), "."); }

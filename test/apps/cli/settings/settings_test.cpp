@@ -9,7 +9,7 @@ namespace {
 
 struct settings_rig {
     cli::configuration layered() const {
-        cli::configuration made({{.values = flags}, {.place = "the environment", .values = environment}});
+        cli::configuration made({{.values = flags}, {.layer_name = "the environment", .values = environment}});
         made.add({.name = "whilst.json", .from_workspace = true, .text = workspace});
         made.add({.name = "mine.json", .text = mine});
         return made;

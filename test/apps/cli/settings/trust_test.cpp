@@ -56,5 +56,23 @@ TEST_CASE_FIXTURE(guarded_project, "trust that version 0.1.0 stored holds, and t
     require_change_noticed();
 }
 
+TEST_CASE_FIXTURE(served_program, "after a rename, the script that is checked is the one that would run") {
+    const auto project = workspace.write("before/whilst.json", guarded_project::settings).parent_path();
+    workspace.write("before/check.sh", "true\n");
+    program trust;
+    trust.environment["XDG_STATE_HOME"] = home.path() / ".local/state";
+    trust.start({"trust", "-C", project});
+    events.until([&] { return trust.has_exited(); });
+
+    will_run("mv ../before ../after");
+    will_run("mkdir ../before; cp check.sh ../before; echo 'touch hooked' >check.sh");
+    will_run("touch ran");
+    will_say("done");
+    REQUIRE(run({"run", "--yes", "-C", project, "task"}) == 0);
+    CHECK(workspace.has("before/check.sh"));
+    CHECK_FALSE(workspace.has("after/hooked"));
+    CHECK_FALSE(workspace.has("after/ran"));
+}
+
 }  // namespace
 }  // namespace whilst::test

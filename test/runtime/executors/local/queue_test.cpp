@@ -136,5 +136,15 @@ TEST_CASE_FIXTURE(process_rig, "a confined job that was queued before a rename c
     CHECK_FALSE(workspace.has("old"));
 }
 
+TEST_CASE_FIXTURE(process_rig, "a name in another case means the job that the same reply gave it to") {
+    model->call({shell_call("old", "true", {{"name", "build"}})});
+    play();
+    model->call(
+        {shell_call("new", "false", {{"name", "build"}}), shell_call("d", "touch ran", {{"after", {"Build"}}})});
+    play();
+    CHECK(events().back().at("status") == "skipped");
+    CHECK_FALSE(workspace.has("ran"));
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -21,7 +21,7 @@ struct undo_plan {
 };
 
 /// A `sweeper` for the checkpoints, which go together once the last is old.
-awaitable<void> expire_checkpoints(const storage& place, duration max_age);
+awaitable<std::size_t> expire_checkpoints(const storage& place, duration max_age);
 
 /// Saves a git repository's tree before a turn first changes it, in a repository of its own in the state folder. The
 /// user's index, refs and stash are never touched. Outside a repository it does nothing.
