@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/linux/system.hpp"
 #include "runtime/process/keeper/peer.hpp"
 #include "runtime/process/keeper/shell.hpp"
 

@@ -220,9 +220,9 @@ private:
 };
 
 awaitable<int> serve_tools(host& program, const invocation& asked) {
-    const auto settings = configuration::load(asked.flags, asked.workspace);
-    agent_options options = assemble_agent(settings, asked.workspace);
-    const policy_in_force in_force = apply_policy_settings(options, settings, asked);
+    assembled_agent parts = assemble(asked);
+    agent_options& options = parts.options;
+    const policy_in_force& in_force = parts.in_force;
     options.observer = std::make_shared<notices_on_stderr>(program.screen());
     for (const auto& warning : in_force.warnings) options.observer->on_notice(warning);
     add_executors(program.executor(), options, in_force);
