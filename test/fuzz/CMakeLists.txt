@@ -1,4 +1,6 @@
 add_custom_target(whilst_fuzzers)
+# A fuzzer may have its own copy of one of the store's files, which a unity object would bring a second time.
+set_target_properties(whilst_store PROPERTIES UNITY_BUILD OFF)
 
 # Builds HARNESS.cpp, which defines `fuzz`, into HARNESS_fuzzer, or into one fuzzer for each of NAMES. To keep the build
 # short, only SOURCES are instrumented; they are globs under runtime/, without `.cpp`. `./dev fuzz` finds the fuzzers,
