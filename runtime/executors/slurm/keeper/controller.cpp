@@ -42,8 +42,8 @@ void controller::advance() {
     }
 }
 
-const queue_view* controller::view(std::int64_t since) {
-    if (std::max(view_.asked_at, answered_at_) >= since) return &view_;
+const queue_view* controller::view(std::int64_t since, std::int64_t asked_since) {
+    if (std::max(view_.asked_at, answered_at_) >= since && view_.asked_at >= asked_since) return &view_;
     if (squeue_ > 0 && duration(unix_time() - asked_at_) < overdue_after) return nullptr;
     if (squeue_ > 0) {
         publish("Slurm does not answer");
@@ -51,7 +51,7 @@ const queue_view* controller::view(std::int64_t since) {
     }
     view_ = parse_queue(store::read_file(*store::native_file_system(), folder_ / "queue", 64U << 20U).value_or(""));
     asked_at_ = unix_time();
-    if (view_.asked_at >= since && view_.asked_at <= asked_at_) return &view_;
+    if (view_.asked_at >= std::max(since, asked_since) && view_.asked_at <= asked_at_) return &view_;
     view_ = {};
     answer_ = os::file_in_memory("squeue");
     squeue_ = start_bash(squeue_script, answer_.get());

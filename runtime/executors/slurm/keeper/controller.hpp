@@ -20,9 +20,9 @@ public:
     int signal() const { return exits_.number(); }
     void advance();
 
-    /// The last answer of `squeue`, which the workspace's processes share. If it is from before `since`, this asks
-    /// again, and gives null until the answer comes or is overdue.
-    const queue_view* view(std::int64_t since);
+    /// The last answer of `squeue`, which the workspace's processes share. If it came before `since`, or was asked for
+    /// before `asked_since`, this asks again, and gives null until the answer comes or is overdue.
+    const queue_view* view(std::int64_t since, std::int64_t asked_since);
 
     void cancel(const std::string& id);
     bool is_cancelling(const std::string& id) const;

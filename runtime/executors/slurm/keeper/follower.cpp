@@ -117,7 +117,7 @@ private:
         if (files_->is_locked("submitting") || files_->is_locked("waiting")) return true;
         // If the submitter was killed, only an answer from after that can say whether Slurm has the job.
         if (files_->read("sent").empty()) files_->write("sent", std::to_string(orphaned_at_ = unix_time()));
-        const queue_view* queue = slurm_.view(std::max(unix_time() - oldest.count(), orphaned_at_));
+        const queue_view* queue = slurm_.view(unix_time() - oldest.count(), orphaned_at_);
         if (queue == nullptr) return false;
         if (const std::string reason = queue->reason_for(job_); !reason.empty()) job_.locator["reason"] = reason;
         job_facts facts{.sent_at = text::parse_number<std::int64_t>(files_->read("sent")).value_or(unix_time()),

@@ -243,6 +243,22 @@ TEST_CASE_FIXTURE(cluster_rig,
     CHECK(calls_of("sbatch") == 1);
 }
 
+TEST_CASE_FIXTURE(cluster_rig, "a job that is found orphaned whilst squeue runs for another has it asked again") {
+    const job_record first = submit({.command = "true"});
+    const job_record second = submit({.command = "true"});
+    leave();
+    for (const job_record& job : {first, second}) std::filesystem::remove(files_of(job).name("sent"));
+    fake("squeue", "until [[ -e answer ]]; do sleep 0.01; done");
+    const auto finding_first = start(host().async_find(first.id()));
+    until([&] { return calls_of("squeue") == 1; });
+    until([asked_by = unix_time()] { return unix_time() > asked_by; });
+    const auto finding_second = start(host().async_find(second.id()));
+    until([&] { return !files_of(second).read("sent").empty(); });
+    slurm.write("answer");
+    CHECK(finish(finding_first).status() == job_status::interrupted);
+    CHECK(finish(finding_second).status() == job_status::interrupted);
+}
+
 TEST_CASE_FIXTURE(cluster_rig, "a dependent is submitted or skipped with no host") {
     const job_record first = submit({.command = "true"});
     const job_record second = submit({.command = "exit 1", .after = {first.id()}});
