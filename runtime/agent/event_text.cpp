@@ -17,13 +17,10 @@ constexpr const char* unready_note =
     "This service is not ready: no line has matched notify_on. The run no longer waits for it, nor for the jobs after "
     "it. ";
 
-std::string note_on_unready(const job_news& news) {
-    const bool asks = news.notice.what == job_notice::kind::prompt;
-    return std::string(unready_note) + (!asks ? "To give it longer, call wait_background_jobs on it."
-                                        : news.job.spec.bash.interactive
-                                            ? "It seems to await an answer, which send_job_input can give."
-                                            : "It seems to await an answer: cancel it, and start it with interactive: "
-                                              "true or so that it does not ask.");
+const char* advice_on_unready(const job_news& news) {
+    if (news.notice.what != job_notice::kind::prompt) return "To give it longer, call wait_background_jobs on it.";
+    if (news.job.spec.bash.interactive) return "It seems to await an answer, which send_job_input can give.";
+    return "It seems to await an answer: cancel it, and start it with interactive: true or so that it does not ask.";
 }
 
 const char* reason_for_stall(job_notice::kind what) {
@@ -96,7 +93,7 @@ json::object event_fields(const runtime_event& event, std::string_view output, c
         auto fields = job_event_fields(event.id, matched ? "job_output" : "job_stalled", news->job);
         fields["status"] = "running";
         if (!matched) fields["reason"] = reason_for_stall(news->notice.what);
-        if (news->is_unready_service) fields["note"] = note_on_unready(*news);
+        if (news->is_unready_service) fields["note"] = std::string(unready_note) + advice_on_unready(*news);
         fields[matched ? "line" : "output"] = output;
         return fields;
     }

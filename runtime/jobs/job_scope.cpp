@@ -36,12 +36,10 @@ std::string job_scope::resolve(std::string_view reference) const {
     if (!id && is_job_name(key)) id = by_name(key, letter_case::any);
     if (id && !id->empty()) return std::move(*id);
     const bool was_refused = id && is_job_name(key);
-    throw error(
-        errc::background_job_not_found,
-        fmt::format("{} has no job {}{}", title(), key,
-                    was_refused
-                        ? ": the last of that name was refused, or has been pruned. An earlier one goes by its handle"
-                        : ""));
+    std::string message = fmt::format("{} has no job {}", title(), key);
+    if (was_refused)
+        message += ": the last of that name was refused, or has been pruned. An earlier one goes by its handle";
+    throw error(errc::background_job_not_found, message);
 }
 
 void conversation_scope::add(const job_record& job) {
