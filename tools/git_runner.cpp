@@ -1,6 +1,6 @@
 #include "tools/git_runner.hpp"
 
-#include "runtime/sandbox/sandbox_rules.hpp"
+#include "runtime/sandbox/sandbox.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -23,19 +23,13 @@ awaitable<std::string> git_runner::run(std::string script) const {
     helper_spec spec{.script = std::string(git_preamble) + script, .timeout = timeout};
     std::optional<helper_result> ran;
     try {
-        if (sandbox != nullptr && sandbox->obstacle().empty()) {
-            helper_spec inside = spec;
-            sandbox_rules rules = *sandbox->rules_for(confined::to_look, commands.storage().workspace);
-            rules.write.insert(rules.write.end(), write.begin(), write.end());
-            // These scripts are ours, and a checkpoint must have hidden files too.
-            std::erase_if(rules.hide, [](const std::string& path) { return !path.starts_with("/dev"); });
-            inside.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
-            ran = co_await commands.processes().async_run(std::move(inside));
-        }
+        helper_spec inside = spec;
+        if (sandbox != nullptr) inside.sandbox = sandbox->sandbox().rules_for_helper(jobs.storage().workspace, write);
+        ran = co_await jobs.processes().async_run(std::move(inside));
     } catch (const error& failure) {
         if (failure.code() != errc::sandbox_unavailable) throw;
     }
-    if (!ran) ran = co_await commands.processes().async_run(std::move(spec));
+    if (!ran) ran = co_await jobs.processes().async_run(std::move(spec));
     if (ran->succeeded()) co_return std::move(ran->output);
     throw error(errc::shell_failed,
                 "git has " + std::string(to_string(ran->status)) + ": " + std::string(text::tail(ran->errors, 500)));

@@ -1,5 +1,4 @@
 #include "apps/cli/commands/commands.hpp"
-#include "apps/cli/frontends/mcp/mcp_server.hpp"
 #include "store/state/state_folder.hpp"
 
 #include <fmt/format.h>
@@ -50,7 +49,7 @@ int dispatch(const invocation& asked) {
         case command::trust: return run_trust_command(asked);
         case command::setup: return run_setup_command(asked);
         case command::doctor: return with_host(run_doctor_command, asked);
-        case command::mcp: return run_mcp_server(asked);
+        case command::mcp: return with_host(run_mcp_server, asked);
         case command::acp: return with_host(run_acp_agent, asked);
         case command::print: std::cout << asked.text; return exit_status::done;
         default: break;

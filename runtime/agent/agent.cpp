@@ -52,10 +52,8 @@ std::shared_ptr<observer> observer::for_subagent(const std::string& /*id*/) {
 /// Lets one operation at a time use an agent's loop.
 class agent::impl final : public agent_loop {
 public:
-    impl(const workspace& home, const agent_options& given, bool closes_home)
-        : agent_loop(home, given, open_history(home, given.conversation)),
-          closes_home_(closes_home),
-          idle_(home.get_executor()) {}
+    impl(const workspace& home, const agent_options& given)
+        : agent_loop(home, given, open_history(home, given.conversation)), idle_(home.get_executor()) {}
 
     /// Runs an operation of the loop, which `close_when_idle` waits for.
     awaitable<void> run_exclusively(awaitable<void> operation) {
@@ -80,11 +78,10 @@ public:
     awaitable<void> close_when_idle(close_mode mode) {
         begin_closing();
         while (is_running_) co_await idle_.wait();
-        co_await close(mode, closes_home_);
+        co_await close(mode);
     }
 
 private:
-    bool closes_home_;
     condition idle_;
     bool is_running_ = false;
 };
@@ -94,13 +91,14 @@ private:
 agent::agent(const asio::any_io_executor& executor, agent_options options) : executor_(executor) {
     check_agent_options(options, options.hooks);
     const workspace home(executor, take_workspace_options(options));
-    state_ = std::make_shared<impl>(home, options, true);
+    state_ = std::make_shared<impl>(home, options);
+    state_->owns_home = true;
 }
 
 agent::agent(const workspace& home, agent_options options) : executor_(home.get_executor()) {
     // Another guest may have the tools that the workspace's hooks name.
     check_agent_options(options, {});
-    state_ = std::make_shared<impl>(home, options, false);
+    state_ = std::make_shared<impl>(home, options);
 }
 
 awaitable<run_result> agent::run(state self, std::string prompt) {
@@ -144,12 +142,12 @@ void agent::send(std::string text, urgency when, std::vector<picture> pictures, 
     state_->accept(make_inbox_item(user_message{std::move(text), when, std::move(key)}, std::move(pictures)));
 }
 
-void agent::keep(std::string text, std::string key) {
-    state_->keep(make_inbox_item(user_message{.text = std::move(text), .key = std::move(key)}));
+void agent::stash(std::string text, std::string key) {
+    state_->stash(make_inbox_item(user_message{.text = std::move(text), .key = std::move(key)}));
 }
 
 void agent::discard(const std::string& key) {
-    state_->discard_kept(message_id_for(key));
+    state_->discard_stashed(message_id_for(key));
 }
 
 void agent::post(host_event event) {
@@ -171,11 +169,20 @@ std::size_t agent::unread_messages() const {
 }
 
 void agent::add_tool(tool added) {
-    state_->tools().add(std::move(added));
+    state_->change_tools().add(std::move(added));
 }
 
 bool agent::remove_tool(std::string_view name) {
-    return state_->tools().remove(name);
+    return state_->change_tools().remove(name);
+}
+
+void agent::set_model(std::shared_ptr<model> chosen) {
+    check_agent_options({.model = chosen}, {});
+    state_->set_model(std::move(chosen));
+}
+
+const agent_options& agent::options() const {
+    return state_->options();
 }
 
 const std::string& agent::conversation_id() const {

@@ -17,26 +17,26 @@ constexpr std::size_t most_waiting_items = 1024;
 void agent_loop::accept(inbox_item item) {
     if (history_.has_delivered(item.id)) return refuse_if_closing();
     store_item(item);
-    kept_.erase(item.id);
+    stashed_.erase(item.id);
     enqueue(std::move(item));
 }
 
-void agent_loop::keep(inbox_item message) {
+void agent_loop::stash(inbox_item message) {
     store_item(message);
-    kept_.insert(std::move(message.id));
+    stashed_.insert(std::move(message.id));
 }
 
-void agent_loop::discard_kept(const std::string& id) {
-    if (kept_.erase(id) > 0) discard(id);
+void agent_loop::discard_stashed(const std::string& id) {
+    if (stashed_.erase(id) > 0) discard(id);
 }
 
 // A hook may take long over a prompt, and the messages that follow it are in the inbox meanwhile.
-void agent_loop::keep_prompt(const std::string& prompt) {
+void agent_loop::stash_prompt(const std::string& prompt) {
     // A subagent's task is stored in its job.
     prompt_id_ = prompt.empty() || !is_root() ? "" : store::random_uuid();
     if (prompt_id_.empty()) return;
-    inbox_.keep({.id = prompt_id_, .at = opened_at_, .text = prompt});
-    kept_.insert(prompt_id_);
+    inbox_.store({.id = prompt_id_, .at = opened_at_, .text = prompt});
+    stashed_.insert(prompt_id_);
 }
 
 void agent_loop::store_item(inbox_item& item) {
@@ -48,7 +48,7 @@ void agent_loop::store_item(inbox_item& item) {
     }
     // A clock that is coarse, or is set back, must not reorder what this process sends.
     item.at = last_sent_at_ = std::max(item.at, last_sent_at_ + 1);
-    inbox_.keep(item);
+    inbox_.store(item);
 }
 
 void agent_loop::enqueue(inbox_item item) {
@@ -90,15 +90,12 @@ awaitable<void> agent_loop::watch_inbox() {
 }
 
 void agent_loop::discard(const std::string& id) {
-    try {
-        inbox_.discard(id);
-    } catch (const error& failure) {
-        tell_user(fmt::format("a message that was taken back may still reach the model later: {}", failure.what()));
-    }
+    if (const auto failure = attempt([&] { inbox_.discard(id); }))
+        tell_user(fmt::format("a message that was taken back may still reach the model later: {}", failure->what()));
 }
 
 std::vector<std::string> agent_loop::withdraw() {
-    discard_kept(prompt_id_);
+    discard_stashed(prompt_id_);
     std::vector<std::string> texts;
     for (inbox_item& message : messages_.take_all()) {
         discard(message.id);
@@ -146,7 +143,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
         co_await take_messages(run, opened_at_);
         inbox_item prompt{.id = prompt_id_, .text = run.prompt};
         co_await add_user_message(std::move(prompt), run);
-        kept_.erase(prompt_id_);
+        stashed_.erase(prompt_id_);
         run.prompt.clear();
     }
     co_await take_messages(run, std::numeric_limits<std::int64_t>::max());

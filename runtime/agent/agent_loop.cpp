@@ -1,6 +1,6 @@
 #include "runtime/agent/agent_loop.hpp"
 
-#include "runtime/agent/event_text.hpp"
+#include "runtime/agent/event_queue.hpp"
 #include "runtime/agent/subagent.hpp"
 #include "store/base/ids.hpp"
 
@@ -26,16 +26,20 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
     : guest(home, std::move(given), std::move(past), parent),
       usage_(parent != nullptr ? parent->usage_ : own_usage_),
       name_(std::move(name)),
-      tools_(options_.tools),
+      tools_(std::make_shared<tool_set>(options_.tools)),
       inbox_(home.get_executor(), options_.storage, history_, options_.secrets),
       messages_(home.get_executor()),
       delivery_(*this),
       calls_(*this),
       turns_(*this, usage_),
-      disturbed_(home.get_executor()) {}
+      disturbed_(home.get_executor()) {
+    listener().on_start = std::bind_front(&delivery::on_start, &delivery_);
+    listener().on_notice = std::bind_front(&delivery::on_notice, &delivery_);
+    listener().work_for = std::bind_front(&agent_loop::work_for, this);
+}
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
-    keep_prompt(prompt);
+    stash_prompt(prompt);
     run_result result;
     co_await finally(alongside(assign(result, take_turns(std::move(prompt))), watch_inbox()), end_run());
     co_return result;
@@ -43,7 +47,7 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
 
 awaitable<void> agent_loop::end_run() {
     if (closing_) co_return;
-    discard_kept(prompt_id_);
+    discard_stashed(prompt_id_);
     if (options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
 }
 
@@ -127,18 +131,19 @@ void agent_loop::sync() {
 /// Picks up from wherever the last run, in this process or another, was stopped.
 awaitable<void> agent_loop::resume() {
     co_await history_.load();
-    co_await calls_.repair(tools_.snapshot());
+    co_await calls_.repair(tools_);
     if (inbox_.has_unseen()) collect_inbox();
     if (has_resumed_) co_return;
     recall_protected_paths();
-    co_await jobs().async_rebuild(history_.id(), history_.latest_ended_jobs(records_checked_on_resume));
+    co_await shared().engine->recovery.rebuild_if_behind(history_.id(),
+                                                         history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();
     has_resumed_ = true;
 }
 
 awaitable<void> agent_loop::record_stop() {
     co_await history_.load();
-    co_await calls_.repair(tools_.snapshot());
+    co_await calls_.repair(tools_);
     if (history_.messages().empty() || history_.is_stopped()) co_return;
     host_event stop{.kind = "user_stopped"};
     stop.fields["note"] =
@@ -167,9 +172,9 @@ awaitable<void> agent_loop::halve_history(std::string focus, bool& compacted) {
 }
 
 /// The tools as they are now, which the compactor leaves room for.
-std::shared_ptr<const tool_snapshot> agent_loop::offer_tools() {
-    turns_.compactor().set_tools(tools_.snapshot());
-    return tools_.snapshot();
+std::shared_ptr<const tool_set> agent_loop::offer_tools() {
+    turns_.compactor().set_tools(tools_);
+    return tools_;
 }
 
 /// Asks the Stop hooks, which may send the model back to work once for each user message.
@@ -209,7 +214,7 @@ awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) 
 }
 
 std::shared_ptr<job_kind> agent_loop::kind_of(const job_spec& spec) {
-    for (const auto& one : tools_.snapshot()->all()) {
+    for (const auto& one : tools_->all()) {
         const auto& kind = one->jobs.kind;
         if (kind && kind->name() == spec.kind && (one->spec.name == spec.tool_name || one->redirect)) return kind;
     }
@@ -227,7 +232,7 @@ void agent_loop::on_job_end(const job_record& job) {
     delivery_.on_end(job);
 }
 
-awaitable<void> agent_loop::close(close_mode mode, bool closes_home) {
+awaitable<void> agent_loop::close(close_mode mode) {
     try {
         if (!std::exchange(is_closed_, true)) {
             history_.finish(options_.confinement ? std::optional(options_.confinement->mode()) : std::nullopt);
@@ -237,13 +242,9 @@ awaitable<void> agent_loop::close(close_mode mode, bool closes_home) {
     } catch (const error& failure) {
         tell_user(failure.what());
     }
-    co_await leave(mode, closes_home);
-    try {
-        history_.close(inbox_.close());
-    } catch (const error&) {
-        // Only tidying up has failed.
-        history_.close();
-    }
+    co_await leave(mode);
+    // Only tidying up has failed.
+    if (attempt([&] { history_.close(inbox_.close()); })) history_.close();
 }
 
 }  // namespace whilst

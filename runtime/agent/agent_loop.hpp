@@ -26,21 +26,23 @@ public:
     /// Stores a message or an event from this process, and queues it. Throws as `agent::send` does.
     void accept(inbox_item item);
     /// Stores a message without queueing it, so that only a later process would read it.
-    void keep(inbox_item message);
-    /// Undoes `keep`, unless the message has been queued or read since.
-    void discard_kept(const std::string& id);
+    void stash(inbox_item message);
+    /// Undoes `stash`, unless the message has been queued or read since.
+    void discard_stashed(const std::string& id);
     /// Takes back the messages that are waiting, oldest first.
     std::vector<std::string> withdraw();
-    std::size_t unread_messages() const { return messages_.size() + kept_.size(); }
+    std::size_t unread_messages() const { return messages_.size() + stashed_.size(); }
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
     /// Has the operation in flight, and every later one, fail with `agent_closed`.
     void begin_closing();
     void refuse_if_closing() const;
     /// Call this when no operation is in flight.
-    awaitable<void> close(close_mode mode, bool closes_home);
+    awaitable<void> close(close_mode mode);
 
-    tool_registry& tools() { return tools_; }
+    using guest::set_model;
+    /// A copy that takes the place of the tools from the next request on.
+    tool_set& change_tools() { return *(tools_ = std::make_shared<tool_set>(*tools_)); }
     /// What its requests and its subagents' have used.
     const token_usage& usage() const { return usage_; }
 
@@ -56,10 +58,8 @@ private:
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
     bool is_stopped_by_hook() const override { return hook_stop_.has_value(); }
     void on_hook_stop(const std::string& reason) override { hook_stop_ = reason; }
-    void on_job_start(const job_record& job) override { delivery_.on_start(job); }
     void on_job_end(const job_record& job) override;
-    void on_job_notice(const job_record& job, const job_notice& notice) override { delivery_.on_notice(job, notice); }
-    std::shared_ptr<const job_work> work_for(const job_spec& spec) override;
+    std::shared_ptr<const job_work> work_for(const job_spec& spec);
     std::shared_ptr<job_kind> kind_of(const job_spec& spec);
 
     awaitable<run_result> take_turns(std::string prompt);
@@ -72,13 +72,13 @@ private:
     void end_if_a_hook_says();
     awaitable<void> record_stop();
     awaitable<bool> may_stop(run_state& run);
-    std::shared_ptr<const tool_snapshot> offer_tools();
+    std::shared_ptr<const tool_set> offer_tools();
     void sync();
 
     // agent_input.cpp has what arrives, up to its place in the history.
     awaitable<void> watch_inbox();
     void store_item(inbox_item& item);
-    void keep_prompt(const std::string& prompt);
+    void stash_prompt(const std::string& prompt);
     void collect_inbox();
     void enqueue(inbox_item item);
     void discard(const std::string& id);
@@ -95,11 +95,11 @@ private:
     token_usage own_usage_;
     token_usage& usage_;
     std::string name_;
-    tool_registry tools_;
+    std::shared_ptr<tool_set> tools_;
     inbox inbox_;
     message_queue messages_;
-    std::set<std::string> kept_;
-    std::string prompt_id_;  ///< The run's prompt is kept until the history has it.
+    std::set<std::string> stashed_;
+    std::string prompt_id_;  ///< The run's prompt is stashed until the history has it.
     delivery delivery_;
     call_sequence calls_;
     turn_taker turns_;

@@ -47,7 +47,7 @@ std::string cut_to_wire_size(const std::string& whole, std::size_t limit) {
 
 }  // namespace
 
-void compactor::set_tools(const std::shared_ptr<const tool_snapshot>& tools) {
+void compactor::set_tools(const std::shared_ptr<const tool_set>& tools) {
     constexpr std::size_t tool_framing = 80;
     if (std::exchange(tools_, tools) == tools) return;
     tools_size_ = 0;
@@ -174,10 +174,11 @@ awaitable<std::string> compactor::ask_for_summary(std::string transcript, std::s
         std::make_shared<const message>(message{.text = text::mask(std::move(transcript), options_.secrets)}));
     model_request request{.system = summary_prompt};
     request.on_retry = [this](std::string_view line) { options_.observer->on_notice(line); };
+    const auto asked = options_.model;
     std::string summary;
     for (int part = 0; part < most_summary_parts; ++part) {
         request.messages = messages;
-        const model_reply reply = co_await options_.model->complete(request);
+        const model_reply reply = co_await asked->complete(request);
         usage_ += reply.usage;
         summary += reply.message.text;
         if (!reply.cut_short || summary.size() >= limit) break;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "runtime/workspace/calls/tool_registry.hpp"
+#include "runtime/workspace/calls/tool_set.hpp"
 #include "runtime/workspace/guest.hpp"
 
 #include <whilst/agent.hpp>
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +22,7 @@ public:
         : options_(owner.options()), history_(owner.past()), owner_(owner), usage_(usage) {}
 
     /// Those that the next request will carry.
-    void set_tools(const std::shared_ptr<const tool_snapshot>& tools);
+    void set_tools(const std::shared_ptr<const tool_set>& tools);
 
     /// How many bytes of history a request may carry. Throws `invalid_configuration` if there is no room for any.
     std::size_t room() const;
@@ -48,7 +47,7 @@ private:
     history& history_;
     guest& owner_;
     token_usage& usage_;
-    std::shared_ptr<const tool_snapshot> tools_;
+    std::shared_ptr<const tool_set> tools_;
     std::size_t tools_size_ = 0;
     double bytes_per_token_ = 4;
 };

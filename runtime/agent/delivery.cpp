@@ -1,6 +1,6 @@
 #include "runtime/agent/delivery.hpp"
 
-#include "runtime/agent/event_text.hpp"
+#include "runtime/agent/event_queue.hpp"
 #include "runtime/jobs/recovery.hpp"
 #include "store/base/ids.hpp"
 
@@ -96,10 +96,6 @@ void delivery::expect_consequences(const job_record& ended) {
     }
 }
 
-awaitable<void> delivery::until_consequences_are_in() {
-    while (!ending_.empty()) co_await noticed_.wait();
-}
-
 void delivery::on_notice(const job_record& job, const job_notice& notice) {
     noticed_.notify_all();
     if (notice.what == job_notice::kind::started) {
@@ -193,7 +189,8 @@ awaitable<std::vector<delivery::filtered_event>> delivery::filter_batch(std::siz
 awaitable<bool> delivery::deliver(std::size_t room) {
     constexpr duration consequences_patience = std::chrono::seconds(2);
     if (!ending_.empty())
-        co_await first_of(until_consequences_are_in(), owner_.options().clock->sleep(consequences_patience));
+        co_await first_of(noticed_.until([this] { return ending_.empty(); }),
+                          owner_.options().clock->sleep(consequences_patience));
     ending_.clear();
     drop_delivered();
     const auto batch = co_await filter_batch(std::max<std::size_t>(room / shortest_event, 1));
@@ -236,7 +233,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
 
 void delivery::acknowledge_unstored() {
     for (const job_record& job : std::exchange(unstored_, {})) {
-        if (history_.has_delivered(job.event_id())) owner_.jobs().acknowledge(job);
+        if (history_.has_delivered(job.event_id())) owner_.shared().engine->forget_end(job);
     }
 }
 

@@ -62,7 +62,6 @@ private:
     void drop_delivered();
     bool can_wait(const runtime_event& event, bool has_pending) const;
     void expect_consequences(const job_record& ended);
-    awaitable<void> until_consequences_are_in();
 
     guest& owner_;
     history& history_;

@@ -1,6 +1,4 @@
-#include "runtime/agent/event_text.hpp"
-
-#include "store/base/fields.hpp"
+#include "runtime/agent/event_queue.hpp"
 
 #include <whilst/text.hpp>
 
@@ -28,14 +26,8 @@ const char* reason_for_stall(job_notice::kind what) {
 }
 
 json::object job_event_fields(const std::string& event_id, std::string_view kind, const job_record& job) {
-    json::object fields{{"event_id", event_id},
-                        {"kind", kind},
-                        {"job_id", job.id()},
-                        {"handle", job.handle},
-                        {"source_tool_call_id", job.spec.source_tool_call_id},
-                        {"tool_name", job.spec.tool_name},
-                        {"command", text::keep_ends(job.spec.command, longest_quoted_command)}};
-    if (!job.spec.name.empty()) fields["name"] = job.spec.name;
+    json::object fields{{"event_id", event_id}, {"kind", kind}};
+    for (auto& [key, value] : identity_json(job, longest_quoted_command)) fields[key] = value;
     return fields;
 }
 

@@ -1,8 +1,9 @@
 #include "runtime/agent/malformed_reply.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -21,7 +22,7 @@ bool has_call_markup(const std::string& answer) {
     return RE2::PartialMatch(prose, whole) || RE2::PartialMatch(prose, ending);
 }
 
-bool is_bare_call(const std::string& answer, const tool_snapshot& tools) {
+bool is_bare_call(const std::string& answer, const tool_set& tools) {
     static const RE2 fenced("(?s)(?:```(?:json)?)?\\s*\\[?\\s*(\\{.*\\})\\s*\\]?\\s*(?:```)?");
     std::string inner;
     if (!RE2::FullMatch(answer, fenced, &inner)) return false;
@@ -35,13 +36,13 @@ bool is_bare_call(const std::string& answer, const tool_snapshot& tools) {
 
 }  // namespace
 
-std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_snapshot& tools, bool may_wait) {
+std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_set& tools, bool may_wait) {
     if (reply.cut_short || !reply.message.calls.empty()) return std::nullopt;
     if (!reply.unknown_ending.empty()) {
         return malformed_reply{fmt::format("the reply ended with the reason {}", text::head(reply.unknown_ending, 200)),
                                "Your reply did not arrive whole. Make your call, or give your answer, again."};
     }
-    const std::string answer = boost::trim_copy(reply.message.text, std::locale::classic());
+    const std::string answer = std::string(text::strip(reply.message.text));
     if (answer.empty()) {
         if (may_wait) return std::nullopt;
         return malformed_reply{"the reply was empty",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/conversation/history.hpp"
-#include "runtime/workspace/calls/tool_registry.hpp"
+#include "runtime/workspace/calls/tool_set.hpp"
 
 /// The ways in which a model gets nothing done without failing.
 namespace whilst {
@@ -12,7 +12,7 @@ struct malformed_reply {
 };
 
 /// Nothing if `reply` is an answer or makes calls. With `may_wait`, silence means that the model waits for its jobs.
-std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_snapshot& tools, bool may_wait);
+std::optional<malformed_reply> malformation_of(const model_reply& reply, const tool_set& tools, bool may_wait);
 
 /// Counts the replies in a row that made the same calls, all of which failed in the same way.
 class repeat_counter {

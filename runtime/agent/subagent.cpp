@@ -47,13 +47,10 @@ private:
 agent_options options_for_subagent(const agent_options& parent, subagent_spec spec, const std::string& id) {
     agent_options options = parent;
     options.tools = std::move(spec.tools);
-    for (auto& one : options.tools) {
-        one.can_become_job = false;
-        one.jobs.only_submits = nullptr;
-    }
     options.prompt = std::move(spec.prompt);
     options.briefings = std::move(spec.briefings);
     options.max_turns = spec.max_turns;
+    options.wait_for_jobs = true;
     options.observer = parent.observer->for_subagent(id);
     // A subagent works in its parent's folder, and within its parent's turn.
     options.folder.clear();
@@ -61,9 +58,15 @@ agent_options options_for_subagent(const agent_options& parent, subagent_spec sp
     return options;
 }
 
+// A close alone would spare the jobs that an earlier process started, and nobody would be left to hear of their ends.
+awaitable<void> dismiss(agent_loop& child) {
+    if (!child.is_leaving()) co_await child.jobs().async_cancel_all();
+    co_await child.close(close_mode::cancel);
+}
+
 awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::string task) {
     run_result result;
-    co_await finally(assign(result, child->run(std::move(task))), child->close(close_mode::cancel, false));
+    co_await finally(assign(result, child->run(std::move(task))), dismiss(*child));
     co_return std::move(result.text);
 }
 
@@ -72,6 +75,11 @@ awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::
 awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std::string id) {
     std::string task = spec.task;
     agent_options options = options_for_subagent(parent.options(), std::move(spec), id);
+    // A job's end is delivered through its conversation's log, and this one has none.
+    for (tool& one : options.tools) {
+        one.can_become_job = false;
+        one.jobs.only_submits = nullptr;
+    }
     history past(std::move(id), std::nullopt, options.secrets);
     auto child =
         std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, "a subagent");

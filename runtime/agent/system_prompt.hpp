@@ -15,10 +15,10 @@ struct built_prompt {
 };
 
 /// The system prompt as the options' sections and briefings give it now.
-awaitable<built_prompt> build_system_prompt(const agent_options& options, supervisor& commands);
+awaitable<built_prompt> build_system_prompt(const agent_options& options, supervisor& jobs);
 
 /// Appends each briefing that has changed since the model was told it. A system prompt is never rewritten between
 /// compactions, since caches and signatures depend on it.
-awaitable<void> update_briefings(const agent_options& options, supervisor& commands, history& past);
+awaitable<void> update_briefings(const agent_options& options, supervisor& jobs, history& past);
 
 }  // namespace whilst

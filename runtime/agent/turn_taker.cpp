@@ -21,7 +21,7 @@ constexpr const char* continue_cut_reply =
 
 }  // namespace
 
-awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools, bool has_jobs) {
+awaitable<model_reply> turn_taker::request_reply(const tool_set& tools, bool has_jobs) {
     observer& watcher = *options_.observer;
     const model_request request{.system = history_.system_prompt().value(),
                                 .tools = tools.specs(),
@@ -38,18 +38,20 @@ awaitable<model_reply> turn_taker::request_reply(const tool_snapshot& tools, boo
                                 .may_idle = has_jobs};
     watcher.on_request();
     co_await watcher.until_ready();
+    const auto asked = options_.model;
     try {
-        co_return co_await options_.model->complete(request);
+        co_return co_await asked->complete(request);
     } catch (...) {
         watcher.on_text_discarded();
         throw;
     }
 }
 
-awaitable<model_reply> turn_taker::ask_model(const tool_snapshot& tools, bool has_jobs) {
+awaitable<model_reply> turn_taker::ask_model(const tool_set& tools, bool has_jobs) {
     // Only now, so that no short conversation waits for the answer.
     if (options_.learns_window && compactor_.is_due() && !std::exchange(has_asked_for_window_, true)) {
-        co_await options_.model->look_up_window();
+        const auto asked = options_.model;
+        co_await asked->look_up_window();
     }
     if (compactor_.is_due()) co_await compactor_.compact(compactor::reason::window_is_full);
     for (int overflows = 0;; ++overflows) {
@@ -97,7 +99,7 @@ void turn_taker::check_for_repeats(run_progress& run) {
         repeats, most_repeats)));
 }
 
-awaitable<void> turn_taker::take(run_progress& run, const tool_snapshot& tools, bool has_jobs) {
+awaitable<void> turn_taker::take(run_progress& run, const tool_set& tools, bool has_jobs) {
     if (run.turns++ >= options_.max_turns) {
         throw error(errc::turn_limit, fmt::format("the model has not finished after {} requests", options_.max_turns));
     }

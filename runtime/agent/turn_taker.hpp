@@ -23,7 +23,7 @@ public:
 
     /// `has_jobs` says that the model has something to wait for. Throws `turn_limit`, `context_overflow`,
     /// `model_failed` or what the model does.
-    awaitable<void> take(run_progress& run, const tool_snapshot& tools, bool has_jobs);
+    awaitable<void> take(run_progress& run, const tool_set& tools, bool has_jobs);
 
     /// Call this once a reply's calls have their results. Throws `model_failed` if the model is going round in circles.
     void check_for_repeats(run_progress& run);
@@ -31,8 +31,8 @@ public:
     whilst::compactor& compactor() { return compactor_; }
 
 private:
-    awaitable<model_reply> ask_model(const tool_snapshot& tools, bool has_jobs);
-    awaitable<model_reply> request_reply(const tool_snapshot& tools, bool has_jobs);
+    awaitable<model_reply> ask_model(const tool_set& tools, bool has_jobs);
+    awaitable<model_reply> request_reply(const tool_set& tools, bool has_jobs);
     void ask_again(run_progress& run, const malformed_reply& made, message reply);
 
     const agent_options& options_;

@@ -56,8 +56,7 @@ awaitable<void> end_quietly(awaitable<void> task) {
 
 awaitable<void> then_wait_for_ever(awaitable<void> task) {
     co_await std::move(task);
-    condition never(co_await asio::this_coro::executor);
-    for (;;) co_await never.wait();
+    co_await until_cancelled();
 }
 
 }  // namespace
@@ -81,6 +80,11 @@ awaitable<void> yield() {
 // Asio makes the check whenever a coroutine is awaited.
 awaitable<void> throw_if_cancelled() {
     co_return;
+}
+
+awaitable<void> until_cancelled() {
+    condition never(co_await asio::this_coro::executor);
+    for (;;) co_await never.wait();
 }
 
 awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second) {

@@ -70,10 +70,10 @@ task_group::~task_group() = default;
 
 void task_group::spawn(awaitable<void> task) {
     auto member = std::make_shared<group_member>();
-    const auto place = state_->running.insert(state_->running.end(), member);
-    auto on_finish = [group = state_, place, member](const std::exception_ptr& failure) {
+    const auto position = state_->running.insert(state_->running.end(), member);
+    auto on_finish = [group = state_, position, member](const std::exception_ptr& failure) {
         if (failure && !group->failure && !is_cancellation(failure)) group->failure = failure;
-        group->running.erase(place);
+        group->running.erase(position);
         group->finished.notify_all();
     };
     asio::co_spawn(state_->executor, run_member(*member, std::move(task)),

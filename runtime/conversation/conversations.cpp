@@ -17,7 +17,7 @@ namespace whilst {
 namespace {
 
 awaitable<conversation_summary> summarise_conversation(const storage& place, const std::string& id) {
-    store::conversation_log log(place.files, place.state_folder(), id);
+    store::conversation_log log = log_of_conversation(place, id);
     const std::int64_t modified_at = place.files->status(log.name()).value_or(store::file_status{}).modified_at();
     const bool in_use = log.is_held();
     // An agent that closed left a summary, so only the others are read whole.

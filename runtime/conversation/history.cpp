@@ -1,6 +1,6 @@
 #include "runtime/conversation/history.hpp"
 
-#include "store/base/described.hpp"
+#include "store/base/fields.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/json_fields.hpp"
 
@@ -12,6 +12,7 @@
 namespace whilst {
 
 BOOST_DESCRIBE_ENUM(state_key, mode, briefings, protected_paths)
+BOOST_DESCRIBE_STRUCT(conversation_summary, (), (unfinished, stopped, messages, jobs, undelivered_jobs, first_prompt))
 BOOST_DESCRIBE_STRUCT(token_usage, (), (input, output, cache_read, cache_write))
 
 namespace {
@@ -30,7 +31,7 @@ void history::lock() {
 }
 
 void history::create_log() {
-    if (log_ && !has_file_) commit({});
+    if (log_ && !has_file_) commit(std::span<const json::object>());
 }
 
 awaitable<void> history::load() {
@@ -65,40 +66,22 @@ void history::note_mode(mode current) {
 }
 
 void history::finish(std::optional<mode> last_mode) {
-    try {
-        if (last_mode && !is_unread_) note_mode(*last_mode);
-    } catch (const error&) {
-        // The mode of its last request stands.
-    }
+    // If this fails, the mode of its last request stands.
+    if (last_mode && !is_unread_) attempt([&] { note_mode(*last_mode); });
     sync();
     if (!std::exchange(has_changed_, false) || !log_) return;
     const conversation_summary facts = summary();
-    const json::object entry{{"type", "summary"},
-                             {"unfinished", facts.unfinished},
-                             {"stopped", facts.stopped},
-                             {"messages", facts.messages},
-                             {"jobs", facts.jobs},
-                             {"undelivered", json::array(facts.undelivered_jobs.begin(), facts.undelivered_jobs.end())},
-                             {"first_prompt", facts.first_prompt},
-                             {"mode", facts.mode ? to_string(*facts.mode) : ""}};
-    try {
-        log_->append({&entry, 1});
-    } catch (const error&) {
-        // Without the summary, a listing replays the log, so nothing is lost.
-    }
+    json::object entry{{"type", "summary"}, {"mode", facts.mode ? to_string(*facts.mode) : ""}};
+    for (const auto& [key, value] : store::to_object(facts)) entry[key] = value;
+    // Without the summary, a listing replays the log, so nothing is lost.
+    attempt([&] { log_->append({&entry, 1}); });
 }
 
 std::optional<conversation_summary> parse_summary(const json::object& entry) {
-    using store::field;
-    const auto* type = entry.if_contains("type");
-    if (type == nullptr || *type != "summary") return std::nullopt;
-    return conversation_summary{.unfinished = field<bool>(entry, "unfinished"),
-                                .stopped = field<bool>(entry, "stopped"),
-                                .messages = field<std::size_t>(entry, "messages"),
-                                .jobs = field<std::size_t>(entry, "jobs"),
-                                .undelivered_jobs = field<std::vector<std::string>>(entry, "undelivered"),
-                                .first_prompt = field<std::string>(entry, "first_prompt"),
-                                .mode = parse_mode(store::optional_field<std::string>(entry, "mode").value_or(""))};
+    if (!entry.contains("type") || entry.at("type") != "summary") return std::nullopt;
+    auto facts = store::from_object<conversation_summary>(entry);
+    facts.mode = parse_mode(store::optional_field<std::string>(entry, "mode").value_or(""));
+    return facts;
 }
 
 void history::sync() {
@@ -110,8 +93,7 @@ void history::close(bool keeps_empty_log) {
 }
 
 void history::set_system_prompt(std::string_view prompt) {
-    const json::object entry{{"type", "prompt"}, {"text", text::mask(text::valid_utf8(prompt), secrets_)}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "prompt"}, {"text", text::mask(text::valid_utf8(prompt), secrets_)}});
 }
 
 void history::append(std::vector<history_entry> entries) {
@@ -122,13 +104,11 @@ void history::append(std::vector<history_entry> entries) {
 }
 
 void history::append(history_entry entry) {
-    const json::object encoded = encode(std::move(entry));
-    commit({&encoded, 1});
+    commit(encode(std::move(entry)));
 }
 
 void history::remember(std::string_view key, json::value value) {
-    const json::object entry{{"type", "tool_note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "tool_note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}});
 }
 
 const json::value* history::state(state_key key) const {
@@ -136,28 +116,24 @@ const json::value* history::state(state_key key) const {
 }
 
 void history::set_state(state_key key, json::value value) {
-    const json::object entry{{"type", "state"}, {"key", store::to_value(key)}, {"value", std::move(value)}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "state"}, {"key", store::to_value(key)}, {"value", std::move(value)}});
 }
 
 void history::approve(std::string_view grant) {
-    const json::object entry{{"type", "approval"}, {"key", text::valid_utf8(grant)}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "approval"}, {"key", text::valid_utf8(grant)}});
 }
 
 void history::record_write(std::string_view path) {
     if (undelivered_.empty()) return;
-    const json::object entry{{"type", "write"}, {"path", text::valid_utf8(path)}, {"at", unix_time()}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "write"}, {"path", text::valid_utf8(path)}, {"at", unix_time()}});
 }
 
 void history::pin(std::string_view key, std::string_view text, unsigned remind_after, bool is_news) {
-    const json::object entry{{"type", "pin"},
-                             {"key", text::valid_utf8(key)},
-                             {"text", text::mask(text::valid_utf8(text), secrets_)},
-                             {"remind_after", remind_after},
-                             {"is_news", is_news}};
-    commit({&entry, 1});
+    commit(json::object{{"type", "pin"},
+                        {"key", text::valid_utf8(key)},
+                        {"text", text::mask(text::valid_utf8(text), secrets_)},
+                        {"remind_after", remind_after},
+                        {"is_news", is_news}});
 }
 
 void history::compact(const compaction& replacement) {
@@ -167,7 +143,7 @@ void history::compact(const compaction& replacement) {
                        {"requests", json::array(replacement.requests.begin(), replacement.requests.end())}};
     auto& messages = entry["messages"].emplace_array();
     for (const auto& one : replacement.messages) messages.push_back(encode_message(one.message, one.origin, secrets_));
-    commit({&entry, 1});
+    commit(entry);
 }
 
 json::object history::encode(history_entry entry) const {

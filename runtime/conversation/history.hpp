@@ -128,6 +128,7 @@ private:
     };
 
     void commit(std::span<const json::object> entries);
+    void commit(const json::object& entry) { commit(std::span(&entry, 1)); }
     void apply(const json::object& entry);
     void apply_message(const json::object& entry);
     void apply_jobs(const json::object& entry);

@@ -2,7 +2,7 @@
 
 #include "runtime/jobs/logged_ends.hpp"
 #include "runtime/linux/system.hpp"
-#include "store/base/described.hpp"
+#include "store/base/fields.hpp"
 #include "store/base/ids.hpp"
 
 #include <boost/asio/redirect_error.hpp>
@@ -107,10 +107,9 @@ inbox::inbox(const asio::any_io_executor& executor, storage place, history& past
       history_(past),
       secrets_(std::move(secrets)),
       folder_(place_.files, place_.state_folder(), past.id()),
-      bell_(executor),
-      never_(executor) {}
+      bell_(executor) {}
 
-void inbox::keep(const inbox_item& item) {
+void inbox::store(const inbox_item& item) {
     if (!history_.is_stored()) return;
     if (!history_.system_prompt()) place_.make_state_folder();
     history_.create_log();
@@ -154,7 +153,7 @@ std::vector<inbox_item> inbox::collect(const problem_handler& on_problem) {
 }
 
 awaitable<void> inbox::until_posted() {
-    if (!bell_.is_open()) co_return co_await never_.wait();
+    if (!bell_.is_open()) co_return co_await until_cancelled();
     boost::system::error_code rung_for_another;
     co_await bell_.async_wait(asio::posix::descriptor_base::wait_read,
                               asio::redirect_error(asio::use_awaitable, rung_for_another));

@@ -50,7 +50,7 @@ public:
     inbox(const asio::any_io_executor& executor, storage place, history& past, std::vector<std::string> secrets);
 
     /// Stores an item from this process, so that it outlasts a kill. Throws `storage_error`.
-    void keep(const inbox_item& item);
+    void store(const inbox_item& item);
     /// Removes an item that is not to be delivered. Throws `storage_error`.
     void discard(const std::string& id);
 
@@ -76,7 +76,6 @@ private:
     store::inbox_folder folder_;
     std::map<std::string, std::string> seen_;  ///< Each item's id, by the name of its file. Empty if it is unusable.
     asio::posix::stream_descriptor bell_;
-    condition never_;
     bool is_closed_ = false;
 };
 

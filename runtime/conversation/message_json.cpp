@@ -1,6 +1,7 @@
 #include "runtime/conversation/message_json.hpp"
 
-#include "store/base/described.hpp"
+#include "store/base/fields.hpp"
+#include "store/base/json_fields.hpp"
 
 #include <whilst/text.hpp>
 
@@ -20,22 +21,16 @@ constexpr std::size_t framing_bytes = 80;
 }  // namespace
 
 json::object encode_message(const message& content, origin from, std::span<const std::string> secrets) {
-    const auto clean = [&](std::string_view raw) { return text::mask(text::valid_utf8(raw), secrets); };
     json::object stored{{"type", "message"},
                         {"role", store::to_value(content.role)},
                         {"at", unix_time()},
-                        {"text", clean(content.text)}};
+                        {"text", text::mask(text::valid_utf8(content.text), secrets)}};
     if (content.role == role::user) stored["from"] = store::to_value(from);
     if (content.role == role::tool) {
         stored["call_id"] = content.call_id;
         stored["is_error"] = content.is_error;
     }
-    if (!content.calls.empty()) {
-        auto& calls = stored["calls"].emplace_array();
-        for (const auto& call : content.calls) {
-            calls.push_back({{"id", clean(call.id)}, {"name", clean(call.name)}, {"arguments", clean(call.arguments)}});
-        }
-    }
+    if (!content.calls.empty()) stored["calls"] = masked(store::to_value(content.calls), secrets);
     for (const picture& one : content.pictures) {
         auto& parts = stored.emplace("parts", json::array()).first->value().get_array();
         parts.push_back({{"type", "picture"}, {"media_type", one.media_type}, {"file", one.file}});
@@ -51,7 +46,7 @@ message decode_message(const json::object& stored) {
     using store::field;
     using store::optional_field;
     message decoded{.role = field<role>(stored, "role"), .text = field<std::string>(stored, "text")};
-    if (const auto* calls = stored.if_contains("calls")) store::read_value(*calls, decoded.calls, "calls");
+    if (stored.contains("calls")) decoded.calls = field<std::vector<tool_call>>(stored, "calls");
     if (const auto* parts = stored.if_contains("parts")) {
         for (const auto& part : parts->as_array()) {
             const auto& fields = part.as_object();

@@ -1,7 +1,6 @@
 #include "runtime/executors/standard_executors.hpp"
 
-#include "runtime/executors/coroutine/coroutine_executor.hpp"
-#include "runtime/executors/coroutine/recording_executor.hpp"
+#include "runtime/executors/coroutine/executors.hpp"
 #include "runtime/executors/local/local_executor.hpp"
 #include "runtime/jobs/supervisor_state.hpp"
 #include "runtime/upgrade/format_1_executor.hpp"

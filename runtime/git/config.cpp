@@ -10,11 +10,6 @@ namespace {
 
 using std::filesystem::path;
 
-std::string variable_or(const char* name, const std::string& absent) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != '\0' ? value : absent;
-}
-
 std::string config_value(std::string_view written) {
     std::string value;
     bool is_quoted = false;

@@ -50,12 +50,9 @@ awaitable<void> foreground_command::collect_end() {
 
 awaitable<void> foreground_command::until_promotion_is_due() {
     const auto delay = std::exchange(how_.promote_after, std::nullopt);
-    if (!delay) co_return co_await until_promotion_is_asked();
-    co_await first_of(until_promotion_is_asked(), clock_.sleep(*delay));
-}
-
-awaitable<void> foreground_command::until_promotion_is_asked() {
-    while (!promotion_asked_) co_await changed_.wait();
+    auto asked = changed_.until([this] { return promotion_asked_; });
+    if (!delay) co_return co_await std::move(asked);
+    co_await first_of(std::move(asked), clock_.sleep(*delay));
 }
 
 awaitable<void> foreground_command::try_promotion() {
@@ -88,10 +85,6 @@ bool foreground_command::request_promotion() {
     promotion_asked_ = true;
     changed_.notify_all();
     return true;
-}
-
-awaitable<void> foreground_command::until_finished() {
-    while (!is_finished_) co_await changed_.wait();
 }
 
 const job_record& foreground_command::outcome() const {

@@ -19,7 +19,9 @@ public:
     bool request_promotion();
 
     /// Cancellable.
-    awaitable<void> until_finished();
+    awaitable<void> until_finished() {
+        return changed_.until([this] { return is_finished_; });
+    }
     /// Has an end, or else a handle. Throws the failure to start, if there was one.
     const job_record& outcome() const;
     const job_record& record() const { return record_; }
@@ -30,7 +32,6 @@ public:
 private:
     awaitable<void> collect_end();
     awaitable<void> until_promotion_is_due();
-    awaitable<void> until_promotion_is_asked();
     awaitable<void> try_promotion();
 
     job_record record_;

@@ -4,6 +4,8 @@
 #include "runtime/process/keeper_source.hpp"
 #include "runtime/storage/working_folder.hpp"
 
+#include <whilst/error.hpp>
+
 #include <ranges>
 
 namespace whilst {
@@ -34,7 +36,7 @@ std::vector<std::shared_ptr<supervisor_state>> job_engine::guests() const {
 awaitable<void> job_engine::close(close_mode mode) {
     is_closing_ = true;
     const auto all = guests();
-    // Oldest first, so that a subagent's job is paused or cancelled before its commands are stopped under it.
+    // Oldest first, so that a parent comes before its subagents.
     for (const auto& guest : all | std::views::reverse) guest->begin_closing(mode);
     for (const auto& guest : all) co_await guest->join();
     for (const auto& one : executors.all) {
@@ -45,6 +47,21 @@ awaitable<void> job_engine::close(close_mode mode) {
         }
     }
     co_await keepers->close();
+}
+
+durable_executor& executor_registry::for_spec(const job_spec& spec) const {
+    if (spec.work) return spec.work->is_resumable ? *for_resumable_work : *for_work;
+    const auto found = named.find(spec.on);
+    if (found != named.end()) return *found->second;
+    std::string known;
+    for (const auto& [name, one] : named) known += (known.empty() ? "" : ", ") + name;
+    throw error(errc::invalid_arguments,
+                "there is no executor " + spec.on + (known.empty() ? "" : "; choose from " + known));
+}
+
+durable_executor* executor_registry::of_type(std::string_view type) const {
+    const auto found = std::ranges::find(all, type, &durable_executor::type);
+    return found == all.end() ? nullptr : found->get();
 }
 
 }  // namespace whilst

@@ -17,6 +17,11 @@ public:
     /// The supervisors that still exist, newest first.
     std::vector<std::shared_ptr<supervisor_state>> guests() const;
 
+    /// Says that an end which had a `storage_problem` is safe in a conversation.
+    void forget_end(const job_record& job) const {
+        if (durable_executor* holder = executors.of_type(job.executor)) holder->forget(job.id());
+    }
+
     /// Closes every supervisor, then the executors and the keepers. Call it once.
     awaitable<void> close(close_mode mode);
     bool is_closing() const { return is_closing_; }

@@ -22,8 +22,8 @@ public:
         if (job.is_ours() && job.record().end) recent_.push_back(job.record());
         if (recent_.size() > most_recent) recent_.pop_front();
         if (const auto same = by_work_.find(work_key(job.record())); same != by_work_.end()) {
-            if (const auto place = std::ranges::find(same->second, &job); place != same->second.end())
-                same->second.erase(place);
+            if (const auto position = std::ranges::find(same->second, &job); position != same->second.end())
+                same->second.erase(position);
             if (same->second.empty()) by_work_.erase(same);
         }
         table_of(job).erase(job.record().id());

@@ -165,14 +165,6 @@ awaitable<void> job_runner::until_located() {
     if (start_failure_) std::rethrow_exception(start_failure_);
 }
 
-awaitable<void> job_runner::until_finished() {
-    while (!is_finished_) co_await changed_.wait();
-}
-
-awaitable<void> job_runner::until_stopped() {
-    while (!is_finished_ && !machine_.is_out_of_reach()) co_await changed_.wait();
-}
-
 const job_record& job_runner::ended_record() const {
     if (start_failure_) std::rethrow_exception(start_failure_);
     if (record_.end) return record_;

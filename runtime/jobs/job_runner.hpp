@@ -33,9 +33,13 @@ public:
 
     /// These are cancellable. The first throws the failure to start, if there was one.
     awaitable<void> until_located();
-    awaitable<void> until_finished();
+    awaitable<void> until_finished() {
+        return changed_.until([this] { return is_finished_; });
+    }
     /// Until it is finished, or proves to be out of reach.
-    awaitable<void> until_stopped();
+    awaitable<void> until_stopped() {
+        return changed_.until([this] { return is_finished_ || machine_.is_out_of_reach(); });
+    }
 
     const job_record& record() const { return record_; }
     /// Throws `background_closed` if the job was left running.

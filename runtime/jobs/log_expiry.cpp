@@ -64,11 +64,7 @@ private:
         const auto names = place_.files->list(folder);
         for (const std::string& name : names) {
             if (pace_.due()) co_await pace_.rest();
-            try {
-                (this->*handle)(folder, name);
-            } catch (const error& failure) {
-                tell(failure.what());
-            }
+            if (const auto failure = attempt([&] { (this->*handle)(folder, name); })) tell(failure->what());
         }
     }
 
@@ -144,7 +140,7 @@ private:
         co_await scan_conversation(place_, conversation, on_entry);
         if (!options_.records_too) co_return;
         // A power cut must not undo a delivery whose record has gone.
-        const store::path name = store::conversation_log(place_.files, place_.state_folder(), conversation).name();
+        const store::path name = log_of_conversation(place_, conversation).name();
         if (const auto file = place_.files->open(name, store::open_mode::read)) file->sync();
     }
 

@@ -2,7 +2,6 @@
 
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
-#include "store/conversations/conversation_log.hpp"
 
 #include <whilst/error.hpp>
 
@@ -15,14 +14,19 @@ constexpr const char* pruned_stamp = "pruned.stamp";
 
 }  // namespace
 
+store::conversation_log log_of_conversation(const storage& place, const std::string& id) {
+    store::conversation_log delegated(place.files, place.jobs().subagents_folder(), id);
+    if (place.files->status(delegated.name())) return delegated;
+    return {place.files, place.state_folder(), id};
+}
+
 bool is_conversation_stored(const storage& place, const std::string& id) {
-    return store::is_uuid(id) &&
-           place.files->status(store::conversation_log(place.files, place.state_folder(), id).name());
+    return store::is_uuid(id) && place.files->status(log_of_conversation(place, id).name());
 }
 
 awaitable<void> scan_conversation(const storage& place, const std::string& id,
                                   const std::function<void(const json::object&)>& on_entry) {
-    store::conversation_log log(place.files, place.state_folder(), id);
+    store::conversation_log log = log_of_conversation(place, id);
     for (pacer pace; log.read_more(on_entry);) {
         if (pace.due()) co_await pace.rest();
     }

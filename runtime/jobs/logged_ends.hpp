@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/conversations/conversation_log.hpp"
+
 #include <whilst/async.hpp>
 #include <whilst/job.hpp>
 #include <whilst/storage.hpp>
@@ -7,6 +9,8 @@
 /// What jobs need to know of conversations, which hold the ends that have been delivered.
 namespace whilst {
 
+/// The log of the conversation with this id, be it an agent's or a background subagent's. It need not exist.
+store::conversation_log log_of_conversation(const storage& place, const std::string& id);
 bool is_conversation_stored(const storage& place, const std::string& id);
 
 /// Gives each entry of a stored conversation to `on_entry`, and yields as it goes.

@@ -27,7 +27,8 @@ public:
     /// The stored record, brought up to date if the job has ended or gone. Nothing if there is no record.
     awaitable<std::optional<job_record>> load_current(std::string id);
 
-    /// See `supervisor::async_rebuild`. Problems are reported.
+    /// If one of these jobs, whose ends the conversation holds, has a missing or outdated record, rebuilds all such.
+    /// Problems are reported.
     awaitable<void> rebuild_if_behind(std::string conversation_id, std::vector<std::string> job_ids);
 
     /// A job that is being retried meets the same problem every time, so a repeat is dropped.

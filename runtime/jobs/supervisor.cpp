@@ -229,14 +229,6 @@ awaitable<std::optional<job_record>> supervisor::recover(state self, std::string
                 "a keeper holds " + self->engine->store.log_path(id).native() + ", and seems to be stuck");
 }
 
-awaitable<void> supervisor::rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids) {
-    co_await self->engine->recovery.rebuild_if_behind(std::move(conversation_id), std::move(job_ids));
-}
-
-void supervisor::acknowledge(const job_record& job) {
-    if (durable_executor* holder = state_->engine->executors.of_type(job.executor)) holder->forget(job.id());
-}
-
 bool supervisor::promote() {
     return state_->promote();
 }

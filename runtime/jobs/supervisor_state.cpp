@@ -221,6 +221,10 @@ void supervisor_state::begin_closing(close_mode mode) {
     for (const command& one : commands_) one->stop(canceller::shutdown);
     for (const job& one : registry.list_latest_first(true)) one->close(mode);
     for (const auto& one : lingering_) close_leftovers(*one.first);
+    // Only now, so that a subagent's job is paused or cancelled before its own work is stopped under it.
+    for (const auto& other : engine->guests()) {
+        if (other->guest_.parent.get() == this) other->begin_closing(mode);
+    }
 }
 
 awaitable<void> supervisor_state::join() {

@@ -26,7 +26,7 @@ public:
     struct guest_options {
         std::shared_ptr<working_folder> folder;
         std::shared_ptr<const job_scope> scope{};  ///< Null takes the workspace's.
-        /// Optional: takes over what this guest's commands leave running, which then lasts as long as the parent.
+        /// Optional: its close is this one's too, and it takes over what this guest's commands leave running.
         std::shared_ptr<supervisor_state> parent{};
     };
 
@@ -54,6 +54,7 @@ public:
     void begin_closing(close_mode mode);
     awaitable<void> join();
     awaitable<void> close(close_mode mode);
+    bool is_closing() const { return closing_.has_value(); }
 
     const std::shared_ptr<job_engine> engine;
     job_listener listener;

@@ -22,10 +22,6 @@ index_row row_for(std::uint64_t number, const job_record& job) {
             .name = job.spec.name};
 }
 
-std::string id_in(const index_row& row) {
-    return std::string(row.record == index_row::holds::nothing ? "" : row.id);
-}
-
 // A record as whilst writes it has its handle near the start, so listing parses no record twice.
 std::optional<std::uint64_t> handle_at_start(store::file& record, const std::string& id) {
     constexpr std::size_t start_size = 128;
@@ -87,7 +83,7 @@ awaitable<void> workspace_scope::refresh() {
     const std::uint64_t last = handles_.last();
     std::vector<std::uint64_t> missing;
     // The index may have been deleted since.
-    if (complete_to_ > 0 && !by_id_or_handle(store::format_handle(complete_to_))) complete_to_ = 0;
+    if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
     index_.each_row(last, complete_to_ + 1, [&](std::uint64_t number, const index_row* row) {
         if (row == nullptr) missing.push_back(number);
         return true;
@@ -113,10 +109,7 @@ void workspace_scope::fill_in(std::uint64_t number, const numbered_ids& records)
         on_problem_(failure.what());
     }
     // Another process may have filled it in since, and then cleared its name.
-    index_.each_row(number, number, [&](std::uint64_t, const index_row* row) {
-        if (row == nullptr) index_.write(job ? row_for(number, *job) : index_row{.number = number});
-        return false;
-    });
+    if (!index_.id_at(number)) index_.write(job ? row_for(number, *job) : index_row{.number = number});
 }
 
 awaitable<std::string> workspace_scope::find_handle(std::string handle) {
@@ -178,13 +171,7 @@ job_page workspace_scope::latest(std::size_t most) const {
 
 std::optional<std::string> workspace_scope::by_id_or_handle(const std::string& key) const {
     const auto number = store::parse_handle(key);
-    if (!number) return key;
-    std::optional<std::string> id;
-    index_.each_row(*number, *number, [&](std::uint64_t, const index_row* row) {
-        if (row != nullptr) id = id_in(*row);
-        return false;
-    });
-    return id;
+    return number ? index_.id_at(*number) : key;
 }
 
 bool workspace_scope::visit_latest(std::string_view name, letter_case how,
@@ -200,7 +187,7 @@ bool workspace_scope::visit_latest(std::string_view name, letter_case how,
 
 std::optional<std::string> workspace_scope::by_name(std::string_view name, letter_case how) const {
     std::optional<std::string> id;
-    visit_latest(name, how, [&](const index_row& row) { id = row.is_name_cleared ? "" : id_in(row); });
+    visit_latest(name, how, [&](const index_row& row) { id = row.is_name_cleared ? "" : row.job_id(); });
     return id;
 }
 

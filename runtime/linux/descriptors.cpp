@@ -151,17 +151,17 @@ std::optional<std::uint64_t> locked_byte(int file, std::uint64_t offset, std::ui
 }
 
 descriptor listen_on(std::string_view name, int backlog) {
-    const abstract_address place(name);
+    const abstract_address address(name);
     descriptor socket = new_socket();
     const bool listens =
-        socket && ::bind(socket.get(), place.get(), place.size) == 0 && ::listen(socket.get(), backlog) == 0;
+        socket && ::bind(socket.get(), address.get(), address.size) == 0 && ::listen(socket.get(), backlog) == 0;
     return listens ? std::move(socket) : descriptor();
 }
 
 descriptor connect_to(std::string_view name) {
-    const abstract_address place(name);
+    const abstract_address address(name);
     descriptor socket = new_socket();
-    if (!socket || ::connect(socket.get(), place.get(), place.size) < 0) return {};
+    if (!socket || ::connect(socket.get(), address.get(), address.size) < 0) return {};
     return if_same_user(std::move(socket));
 }
 

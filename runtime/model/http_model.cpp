@@ -1,6 +1,6 @@
 #include "runtime/model/model_list.hpp"
 #include "runtime/model/overflow.hpp"
-#include "runtime/model/picture_parts.hpp"
+#include "runtime/model/pictures.hpp"
 #include "runtime/model/reply_stream.hpp"
 #include "runtime/model/retry_policy.hpp"
 #include "runtime/model/thoughts.hpp"

@@ -37,13 +37,13 @@ std::vector<reply_part> parts_of(const message& reply, bool use_state) {
     std::string_view rest = reply.text;
     std::size_t calls = 0;
     // The layout can name more than the message has: a reply that was cut short has lost its calls.
-    for (const auto& place : use_state ? items_of(reply.state.data) : std::span<const json::value>()) {
+    for (const auto& element : use_state ? items_of(reply.state.data) : std::span<const json::value>()) {
         reply_part part;
-        if (const auto* fields = field(place, "fields").if_object()) part.fields = *fields;
-        if (const auto& opaque = field(place, "opaque"); opaque.is_object()) {
+        if (const auto* fields = field(element, "fields").if_object()) part.fields = *fields;
+        if (const auto& opaque = field(element, "opaque"); opaque.is_object()) {
             part.opaque = &opaque;
-        } else if (field(place, "call").is_null()) {
-            part.text = text::head(rest, count_of(field(place, "text")));
+        } else if (field(element, "call").is_null()) {
+            part.text = text::head(rest, count_of(field(element, "text")));
             rest.remove_prefix(part.text.size());
         } else if (calls < reply.calls.size()) {
             part.call = &reply.calls[calls++];

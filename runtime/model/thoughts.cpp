@@ -10,19 +10,19 @@ constexpr std::string_view thought_blanks = " \t\r\n";
 }  // namespace
 
 void thought_splitter::add(std::string_view piece) {
-    if (place_ == place::answer) return on_answer_(piece);
+    if (section_ == section::answer) return on_answer_(piece);
     held_ += piece;
-    if (place_ == place::start) look_for_opening();
-    if (place_ == place::thought) look_for_closing();
-    if (place_ == place::after_thought) {
+    if (section_ == section::start) look_for_opening();
+    if (section_ == section::thought) look_for_closing();
+    if (section_ == section::after_thought) {
         held_.erase(0, held_.find_first_not_of(thought_blanks));
-        if (!held_.empty()) place_ = place::answer;
+        if (!held_.empty()) section_ = section::answer;
     }
-    if (place_ == place::answer) finish();
+    if (section_ == section::answer) finish();
 }
 
 void thought_splitter::finish() {
-    if (!held_.empty()) (place_ == place::thought ? on_thought_ : on_answer_)(held_);
+    if (!held_.empty()) (section_ == section::thought ? on_thought_ : on_answer_)(held_);
     held_.clear();
 }
 
@@ -36,10 +36,10 @@ void thought_splitter::look_for_opening() {
         if (start > most_blanks || !text.starts_with(tag)) continue;
         closing_ = std::string("</").append(tag.substr(1));
         held_ = text.substr(tag.size());
-        place_ = place::thought;
+        section_ = section::thought;
         return;
     }
-    if (!may_open || start > most_blanks) place_ = place::answer;
+    if (!may_open || start > most_blanks) section_ = section::answer;
 }
 
 void thought_splitter::look_for_closing() {
@@ -49,7 +49,7 @@ void thought_splitter::look_for_closing() {
     const std::string_view thought = text::head(held_, is_closed ? end : certain);
     if (!thought.empty()) on_thought_(thought);
     held_.erase(0, thought.size() + (is_closed ? closing_.size() : 0));
-    if (is_closed) place_ = place::after_thought;
+    if (is_closed) section_ = section::after_thought;
 }
 
 std::string without_thoughts(std::string_view text) {

@@ -19,14 +19,14 @@ public:
     void finish();
 
 private:
-    enum class place { start, thought, after_thought, answer };
+    enum class section { start, thought, after_thought, answer };
 
     void look_for_opening();
     void look_for_closing();
 
     sink on_answer_;
     sink on_thought_;
-    place place_ = place::start;
+    section section_ = section::start;
     std::string held_;
     std::string closing_;
 };

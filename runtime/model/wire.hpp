@@ -26,7 +26,9 @@ struct wire_setup {
 /// One provider API's format. It does no I/O.
 class wire {
 public:
-    explicit wire(wire_setup setup) : setup_(std::move(setup)) {}
+    using decoder_factory = std::unique_ptr<reply_decoder> (*)(decoder_setup);
+
+    wire(wire_setup setup, decoder_factory make_decoder) : setup_(std::move(setup)), make_decoder_(make_decoder) {}
     wire(const wire&) = delete;
     wire& operator=(const wire&) = delete;
     virtual ~wire() = default;
@@ -37,7 +39,9 @@ public:
     virtual http_headers headers(std::string_view key) const;
     virtual std::string encode(const model_request& request) = 0;
     /// The decoder calls the request's `on_text`, and must not outlive it.
-    virtual std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const = 0;
+    std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const {
+        return make_decoder_({setup_.provider, request, limits});
+    }
     /// Returns true if `refusal` has changed how requests are encoded, so that the same one is worth making again at
     /// once. That happens only a bounded number of times.
     virtual bool adapt(const model_failure& refusal) = 0;
@@ -57,6 +61,7 @@ protected:
     bool is_ours(const message& item) const { return item.state.provider == setup_.provider; }
 
     wire_setup setup_;
+    decoder_factory make_decoder_;
     message_cache cache_{[this](const message& item) { return encode_message(item); }};
 };
 

@@ -5,15 +5,12 @@
 
 #include <whilst/rules.hpp>
 
-#include <boost/json/serialize.hpp>
-
 #include <algorithm>
 
 namespace whilst {
 namespace {
 
-constexpr int approvals_format = 1;
-constexpr std::size_t largest_approvals_file = std::size_t{16} << 20U;
+constexpr store::json_file approvals_file;
 constexpr std::size_t most_approvals = 2000;
 
 }  // namespace
@@ -26,11 +23,8 @@ std::vector<std::string> prefixes_of(const approval_request& request) {
 }
 
 std::vector<std::string> saved_approvals(const storage& place) {
-    const auto decode = [](const json::object& stored) {
-        return store::field<std::vector<std::string>>(stored, "approved");
-    };
-    return store::load_json(*place.files, place.state_folder() / "approvals.json", largest_approvals_file,
-                            approvals_format, decode)
+    const auto decode = [](const auto& stored) { return store::field<std::vector<std::string>>(stored, "approved"); };
+    return approvals_file.load(*place.files, place.state_folder() / "approvals.json", decode)
         .value_or(std::vector<std::string>());
 }
 
@@ -38,10 +32,9 @@ void save_approvals(const storage& place, std::span<const std::string> more) {
     std::vector<std::string> all = saved_approvals(place);
     all.insert(all.end(), more.begin(), more.end());
     const json::array kept(all.end() - static_cast<std::ptrdiff_t>(std::min(all.size(), most_approvals)), all.end());
-    const json::object stored{{"format", approvals_format}, {"approved", kept}};
     place.make_state_folder();
-    store::publish_file(*place.files, place.state_folder() / "approvals.json", json::serialize(stored) + '\n',
-                        store::durability::whole);
+    store::publish_file(*place.files, place.state_folder() / "approvals.json",
+                        approvals_file.encode({{"approved", kept}}), store::durability::whole);
 }
 
 }  // namespace whilst

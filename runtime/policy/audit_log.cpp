@@ -12,6 +12,7 @@
 namespace whilst {
 namespace {
 
+constexpr std::array deciders{"policy", "look", "hook", "approver", "earlier approval"};
 constexpr int most_audit_files = 16;
 constexpr std::size_t longest_audit_field = 16'000;
 
@@ -25,7 +26,7 @@ std::string audit_line(const decision& made, std::span<const std::string> secret
                             {"tool", made.action.tool_name},
                             {"subject", kept(made.action.subject)},
                             {"allowed", made.allowed},
-                            {"by", made.by},
+                            {"by", deciders.at(static_cast<std::size_t>(made.by))},
                             {"reason", kept(made.reason)}};
     return json::serialize(line) + '\n';
 }

@@ -5,6 +5,7 @@
 #include <whilst/async.hpp>
 
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 namespace whilst {
@@ -40,5 +41,8 @@ private:
     std::shared_ptr<child> child_;
     std::vector<std::shared_ptr<child>> abandoned_;
 };
+
+/// The keeper program, carried inside the library so that a host is one file.
+std::string_view keeper_image();
 
 }  // namespace whilst

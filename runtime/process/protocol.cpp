@@ -73,8 +73,8 @@ std::optional<message> decode(std::string& received) {
     options.allow_invalid_utf8 = true;
     boost::system::error_code flaw;
     auto parsed = json::parse(std::string_view(received).substr(sizeof sizes, sizes[0]), flaw, {}, options);
-    const json::value fields = store::checked_object(std::move(parsed), flaw);
-    const auto* type = std::ranges::find(message_types, store::field<std::string>(fields.get_object(), "type"));
+    const json::object fields = store::checked_object(std::move(parsed), flaw);
+    const auto* type = std::ranges::find(message_types, store::field<std::string>(fields, "type"));
     message next;
     const auto read = [&](auto index) {
         auto& one = next.emplace<index>();

@@ -17,25 +17,6 @@ json::value parse_message(std::string_view text) {
     return message;
 }
 
-void line_splitter::feed(std::string_view bytes, const std::function<void(std::string_view)>& on_line,
-                         const std::function<void()>& on_oversized) {
-    while (!bytes.empty()) {
-        const std::string_view part = bytes.substr(0, bytes.find('\n'));
-        const bool is_ended = part.size() < bytes.size();
-        bytes.remove_prefix(part.size() + (is_ended ? 1 : 0));
-        if (!is_skipping_) line_ += part;
-        if (line_.size() > largest_message) {
-            line_ = {};
-            is_skipping_ = true;
-            on_oversized();
-        }
-        if (!is_ended) return;
-        is_skipping_ = false;
-        const std::string line = std::exchange(line_, {});
-        if (line.find_first_not_of(" \t\r") != std::string::npos) on_line(line);
-    }
-}
-
 peer::peer(const asio::any_io_executor& executor, handlers handle)
     : handle_(std::move(handle)), changed_(executor), serving_(executor) {}
 
@@ -96,7 +77,8 @@ awaitable<void> peer::serve(json::value message) {
     const std::string key = json::serialize(id);
     try {
         json::value result;
-        const std::size_t first = co_await first_of(assign(result, handle_.on_request(message)), until_abandoned(key));
+        const std::size_t first = co_await first_of(assign(result, handle_.on_request(message)),
+                                                    changed_.until([&] { return is_abandoned_.at(key); }));
         if (first == 0) handle_.post({{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}});
     } catch (const failure& cause) {
         refuse(cause, id);
@@ -104,10 +86,6 @@ awaitable<void> peer::serve(json::value message) {
         if (!is_cancellation(std::current_exception())) refuse(failure(internal_error, cause.what()), id);
     }
     is_abandoned_.erase(key);
-}
-
-awaitable<void> peer::until_abandoned(std::string key) {
-    while (!is_abandoned_.at(key)) co_await changed_.wait();
 }
 
 void peer::refuse(const failure& cause, const json::value& id) const {

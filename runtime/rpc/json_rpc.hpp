@@ -31,19 +31,6 @@ public:
 /// Throws a `failure` for text that is not JSON, or is nested over 64 deep.
 json::value parse_message(std::string_view text);
 
-/// Splits a stream into its lines, however it was cut.
-class line_splitter {
-public:
-    /// Gives `on_line` each line that is complete and not blank. One that passes `largest_message` is skipped, and
-    /// `on_oversized` hears of it at once.
-    void feed(std::string_view bytes, const std::function<void(std::string_view)>& on_line,
-              const std::function<void()>& on_oversized);
-
-private:
-    std::string line_;
-    bool is_skipping_ = false;
-};
-
 /// One side of a connection, with requests in both directions. It does no I/O.
 class peer {
 public:
@@ -82,7 +69,6 @@ public:
 
 private:
     awaitable<void> serve(json::value message);
-    awaitable<void> until_abandoned(std::string key);
 
     handlers handle_;
     condition changed_;

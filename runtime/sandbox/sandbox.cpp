@@ -81,4 +81,35 @@ sandbox_rules sandbox::rules_for(confined how, const std::filesystem::path& fold
     return rules;
 }
 
+std::shared_ptr<const sandbox_rules> sandbox::rules_for_helper(const std::filesystem::path& folder,
+                                                               std::span<const std::string> write) {
+    if (!obstacle_.empty()) return nullptr;
+    sandbox_rules rules = rules_for(confined::to_look, folder);
+    rules.write.insert(rules.write.end(), write.begin(), write.end());
+    std::erase_if(rules.hide, [](const std::string& path) { return !path.starts_with("/dev"); });
+    return std::make_shared<const sandbox_rules>(std::move(rules));
+}
+
+awaitable<std::vector<std::string>> sandbox::examine(processes helpers) {
+    std::vector<std::string> lines;
+    if (!obstacle_.empty()) co_return lines;
+    try {
+        sandbox_rules rules = rules_for(confined::to_look);
+        rules.read_only.push_back(rules.temporary_folder);
+        helper_spec spec{.script = R"([ -w "$TMPDIR" ])",
+                         .sandbox = std::make_shared<const sandbox_rules>(std::move(rules))};
+        const helper_result ran = co_await helpers.async_run(std::move(spec));
+        lines = {"Landlock ABI " + std::to_string(level_) +
+                     " and seccomp: writes, credentials, the network and Unix sockets are guarded",
+                 level_ >= os::scoping_level ? "signals to other processes are stopped"
+                                             : "signals to your other processes are not stopped",
+                 ran.status == job_status::failed
+                     ? "git's hooks and settings are read-only"
+                     : "there are no mounts, so a change to git's hooks or settings is only reported"};
+    } catch (const error& cause) {
+        give_up(cause.what());
+    }
+    co_return lines;
+}
+
 }  // namespace whilst

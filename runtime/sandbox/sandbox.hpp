@@ -4,6 +4,7 @@
 #include "runtime/storage/working_folder.hpp"
 
 #include <whilst/policy.hpp>
+#include <whilst/process.hpp>
 
 #include <map>
 
@@ -22,6 +23,13 @@ public:
 
     /// Makes the folders that it grants. Throws `sandbox_unavailable`.
     sandbox_rules rules_for(confined how, const std::filesystem::path& folder = {});
+    /// For a script of whilst's own, such as a checkpoint's, which must see hidden files. It can write only temporary
+    /// folders and `write`. Null if nothing can be confined.
+    std::shared_ptr<const sandbox_rules> rules_for_helper(const std::filesystem::path& folder,
+                                                          std::span<const std::string> write);
+    /// Runs a confined command, and says in lines for a person what holds on this system. If that cannot run, there
+    /// are none, and the sandbox has an obstacle.
+    awaitable<std::vector<std::string>> examine(processes helpers);
     /// A change to one of these can make git or whilst run something unconfined.
     const std::vector<std::string>& protected_paths(const std::filesystem::path& folder = {});
     const std::filesystem::path& or_workspace(const std::filesystem::path& folder) const {

@@ -3,7 +3,6 @@
 #include "runtime/git/config.hpp"
 #include "runtime/sandbox/temporary_folder.hpp"
 #include "store/base/paths.hpp"
-#include "store/base/strings.hpp"
 #include "store/records/job_store.hpp"
 
 #include <array>
@@ -74,14 +73,6 @@ constexpr std::array tool_caches{tool_cache{"pip", ".cache/pip"},    tool_cache{
                                  tool_cache{"cargo", ".cargo/git"},  tool_cache{"ccache", ".cache/ccache"},
                                  tool_cache{"mvn", ".m2/repository"}};
 
-bool is_installed(const char* program) {
-    const char* setting = std::getenv("PATH");
-    for (std::string_view rest = setting != nullptr ? setting : ""; !rest.empty();) {
-        if (::access((path(text::take_field(rest, ':')) / program).c_str(), X_OK) == 0) return true;
-    }
-    return false;
-}
-
 constexpr std::size_t most_entries = 1000;
 
 /// A repository's settings and hooks, with the files that those include or link to.
@@ -137,13 +128,13 @@ path configured_path(const path& home, const path& name) {
 void add_caches(const path& home, sandbox_rules& rules) {
     std::error_code failure;
     for (const tool_cache& cache : tool_caches) {
-        if (!is_installed(cache.program)) continue;
+        if (!is_on_path(cache.program)) continue;
         const path folder = configured_path(home, cache.folder);
         create_directories(folder, failure);
         if (!lies_in(home, folder)) rules.write.push_back(folder);
     }
     for (const char* lock : {".cargo/.package-cache", ".cargo/.package-cache-mutate", ".cargo/.global-cache"}) {
-        if (is_installed("cargo")) std::ofstream(configured_path(home, lock), std::ios::app);
+        if (is_on_path("cargo")) std::ofstream(configured_path(home, lock), std::ios::app);
         rules.write.push_back(configured_path(home, lock));
     }
 }

@@ -31,4 +31,11 @@ struct sandbox_rules {
     bool operator==(const sandbox_rules&) const = default;
 };
 
+namespace os {
+/// The Landlock ABI from which the kernel itself guards truncation, signals and abstract sockets, and socket files.
+inline constexpr int truncation_level = 3;
+inline constexpr int scoping_level = 6;
+inline constexpr int socket_file_level = 9;
+}  // namespace os
+
 }  // namespace whilst

@@ -67,7 +67,7 @@ bool authoriser::was_approved_before(const approval_request& request, const hist
 
 std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& request, const hook_output& from_hooks,
                                                               const setting& where) const {
-    if (from_hooks.block) return verdict{false, "hook", *from_hooks.block};
+    if (from_hooks.block) return verdict{false, decided_by::hook, *from_hooks.block};
     const action& attempt = request.action;
     ruling& decided = request.ruling =
         shared_.confinement ? shared_.confinement->judge(attempt, where.rules, where.folder) : where.rules(attempt);
@@ -83,13 +83,13 @@ std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& 
     if (decided.permission != permission::ask) {
         const bool is_look = decided.confined == confined::to_look && shared_.confinement->mode() == mode::ask;
         return verdict{decided.permission == permission::allow,
-                       hook_wins ? "hook"
-                       : is_look ? "look"
-                                 : "policy",
+                       hook_wins ? decided_by::hook
+                       : is_look ? decided_by::look
+                                 : decided_by::policy,
                        decided.reason};
     }
-    if (!hook_wins && was_approved_before(request, where.approvals)) return verdict{true, "earlier approval"};
-    if (!ask_) return verdict{false, "policy", "this call needs approval, and nobody can be asked"};
+    if (!hook_wins && was_approved_before(request, where.approvals)) return verdict{true, decided_by::earlier_approval};
+    if (!ask_) return verdict{false, decided_by::policy, "this call needs approval, and nobody can be asked"};
     return std::nullopt;
 }
 
@@ -105,7 +105,7 @@ awaitable<authoriser::verdict> authoriser::ask(const approval_request& request, 
     for (const std::string& grant : grants) approvals.approve(grant);
     if (answer.is_saved && !grants.empty()) save_approvals(shared_.storage, grants);
     if (!answer.granted && answer.reason.empty()) answer.reason = "the user said no";
-    co_return verdict{answer.granted, "approver", std::move(answer.reason)};
+    co_return verdict{answer.granted, decided_by::approver, std::move(answer.reason)};
 }
 
 awaitable<confined> authoriser::authorise(approval_request request, const hook_output& from_hooks,

@@ -30,7 +30,7 @@ public:
 private:
     struct verdict {
         bool allowed = false;
-        std::string by;
+        decided_by by = decided_by::policy;
         std::string reason{};
     };
 

@@ -1,8 +1,9 @@
 #include "runtime/workspace/expiry.hpp"
 
 #include "runtime/conversation/inbox.hpp"
-#include "runtime/conversation/picture_expiry.hpp"
+#include "runtime/conversation/stored_pictures.hpp"
 #include "runtime/jobs/log_expiry.hpp"
+#include "runtime/jobs/logged_ends.hpp"
 #include "runtime/sandbox/temporary_folder.hpp"
 #include "store/conversations/conversation_log.hpp"
 #include "store/records/job_store.hpp"
@@ -91,12 +92,11 @@ awaitable<void> expiry::prune_if_due() {
 }
 
 bool expiry::is_any_conversation_held() const {
-    return std::ranges::any_of(store::conversation_log::list(*place_.files, place_.state_folder()),
-                               [&](const auto& one) {
-                                   const store::conversation_log log(place_.files, place_.state_folder(), one.id);
-                                   const auto file = place_.files->open(log.name(), store::open_mode::read);
-                                   return file && file->is_locked();
-                               });
+    const auto is_held = [this](const store::conversation_file& one) {
+        const auto file = place_.files->open(log_of_conversation(place_, one.id).name(), store::open_mode::read);
+        return file && file->is_locked();
+    };
+    return std::ranges::any_of(store::conversation_log::list(*place_.files, place_.state_folder()), is_held);
 }
 
 awaitable<prune_report> expiry::prune(prune_options pruning) {

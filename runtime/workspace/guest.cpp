@@ -79,8 +79,7 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
         folder_from_root_ = relative_if_inside(options_.storage.workspace, top);
     permissions_ = is_root() ? std::make_shared<authoriser>(home_.get_executor(), shared().options, options_.approver)
                              : parent->permissions_;
-    jobs_state_->listener = {std::bind_front(&guest::on_job_start, this), std::bind_front(&guest::end_job, this),
-                             std::bind_front(&guest::on_job_notice, this), std::bind_front(&guest::work_for, this)};
+    listener().on_end = std::bind_front(&guest::end_job, this);
     if (is_root()) shared().observers->push_back(options_.observer.get());
 }
 
@@ -92,9 +91,9 @@ guest::~guest() {
     if (is_root() && ours != observers.end()) observers.erase(ours);
 }
 
-awaitable<void> guest::leave(close_mode mode, bool closes_home) {
+awaitable<void> guest::leave(close_mode mode) {
     co_await supervisor_.async_close(mode);
-    if (closes_home) co_await home_.async_close(mode);
+    if (owns_home) co_await home_.async_close(mode);
     check_protected_paths();
     shared().expiry.add_growth(std::exchange(log_growth_, 0));
 }
@@ -142,7 +141,7 @@ awaitable<hook_output> guest::run_hooks(hook_input input) {
     if (!has_hooks(input.event, input.tool_name)) co_return hook_output{};
     input.conversation_id = root().past().id();
     input.workspace = supervisor_.storage().workspace;
-    input.commands = &supervisor_;
+    input.jobs = &supervisor_;
     const problem_handler tell = user_teller();
     hook_output output = co_await shared().hooks.run(std::move(input), tell);
     for (guest* one = this; output.stops_run && one != nullptr; one = one->parent_) one->on_hook_stop(output.notice);

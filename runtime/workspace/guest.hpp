@@ -30,6 +30,8 @@ public:
     const job_scope& scope() const { return jobs_state_->scope(); }
     guest& root() { return parent_ != nullptr ? parent_->root() : *this; }
     bool is_root() const { return parent_ == nullptr; }
+    /// Whether its supervisor has begun to close, as a subagent's does with its parent's.
+    bool is_leaving() const { return jobs_state_->is_closing(); }
     authoriser& permissions() { return *permissions_; }
     void tell_user(std::string_view line) const { options_.observer->on_notice(line); }
     problem_handler user_teller() const { return std::bind_front(&guest::tell_user, this); }
@@ -70,16 +72,17 @@ public:
     /// Whether a hook has said that no later call of the run may begin. A guest with no runs has no such state.
     virtual bool is_stopped_by_hook() const { return false; }
 
+    bool owns_home = false;
+
 protected:
     virtual void on_hook_stop(const std::string& /*reason*/) {}
-    /// These are told only of this guest's own jobs.
-    virtual void on_job_start(const job_record& /*job*/) {}
-    virtual void on_job_end(const job_record& /*job*/) {}
-    virtual void on_job_notice(const job_record& /*job*/, const job_notice& /*notice*/) {}
-    virtual std::shared_ptr<const job_work> work_for(const job_spec& /*spec*/) { return nullptr; }
+    /// These are told only of this guest's own jobs. `on_job_end` is the listener's `on_end`.
+    job_listener& listener() { return jobs_state_->listener; }
+    virtual void on_job_end(const job_record& job) = 0;
 
-    /// Closes the supervisor, and then the workspace too if it was made for this guest.
-    awaitable<void> leave(close_mode mode, bool closes_home);
+    void set_model(std::shared_ptr<model> chosen) { options_.model = std::move(chosen); }
+    /// Closes the supervisor, and then the workspace too if that was made for this guest.
+    awaitable<void> leave(close_mode mode);
 
 private:
     void end_job(const job_record& job);

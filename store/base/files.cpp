@@ -5,6 +5,7 @@
 #include <whilst/error.hpp>
 
 #include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 
 namespace whilst::store {
 
@@ -22,11 +23,17 @@ bool is_lost_write(file_system& files, const path& name, std::string_view text) 
            files.status(name).value_or(file_status{}).predates_boot;
 }
 
+std::unique_ptr<file> create_file(file_system& files, const path& name) {
+    auto opened = files.open(name, open_mode::create);
+    if (!opened) throw error(errc::storage_error, name.parent_path().native() + " was removed");
+    return opened;
+}
+
 path draft_of(const path& name) {
     return name.native() + ".tmp";
 }
 
-bool replace_file(file_system& files, const path& name, std::string_view bytes, durability how, path draft) {
+bool try_replace_file(file_system& files, const path& name, std::string_view bytes, durability how, path draft) {
     if (draft.empty()) draft = draft_of(name);
     const auto opened = files.open(draft, open_mode::create);
     if (!opened) return false;
@@ -37,12 +44,17 @@ bool replace_file(file_system& files, const path& name, std::string_view bytes, 
     return true;
 }
 
+void replace_file(file_system& files, const path& name, std::string_view bytes, durability how, path draft) {
+    if (!try_replace_file(files, name, bytes, how, std::move(draft)))
+        throw error(errc::storage_error, name.parent_path().native() + " was removed");
+}
+
 void publish_file(file_system& files, const path& name, std::string_view bytes, durability how) {
     const path folder = name.parent_path();
     // Whoever tidies up may remove an empty folder just after we have made it.
     for (int tries = 0; tries < 2; ++tries) {
         const path top = make_folders(files, folder);
-        if (!replace_file(files, name, bytes, how, folder / (random_uuid() + ".write.tmp"))) continue;
+        if (!try_replace_file(files, name, bytes, how, folder / (random_uuid() + ".write.tmp"))) continue;
         if (how == durability::synced) sync_folders(files, folder, top);
         return;
     }
@@ -106,6 +118,11 @@ void check_format(const boost::json::object& stored, int known) {
         throw error(errc::newer_format, "it has format " + std::to_string(format->get_int64()) +
                                             ", from a newer whilst; this one reads up to " + std::to_string(known));
     }
+}
+
+std::string json_file::encode(boost::json::object stored) const {
+    stored["format"] = format;
+    return boost::json::serialize(stored) + '\n';
 }
 
 void blame(const std::string& name) {

@@ -5,6 +5,7 @@
 #include <boost/json/object.hpp>
 #include <boost/json/parse_options.hpp>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ std::optional<std::string> read_file(file_system& files, const path& name, std::
 /// is not there. In a file written since the last boot, that is damage.
 bool is_lost_write(file_system& files, const path& name, std::string_view text);
 
+/// Opens a file for writing, and makes it if it is missing. A missing folder is a `storage_error`.
+std::unique_ptr<file> create_file(file_system& files, const path& name);
+
 /// Where the next version of a file is written.
 path draft_of(const path& name);
 
@@ -33,8 +37,11 @@ enum class durability {
 
 /// Replaces a file, all or nothing. The new name is durable once the caller has synced the folder. Only one process may
 /// use a given `draft` at a time, which by default is `draft_of(name)`. False if the folder does not exist.
-[[nodiscard]] bool replace_file(file_system& files, const path& name, std::string_view bytes,
-                                durability how = durability::synced, path draft = {});
+[[nodiscard]] bool try_replace_file(file_system& files, const path& name, std::string_view bytes,
+                                    durability how = durability::synced, path draft = {});
+/// The same, but a missing folder is a `storage_error`.
+void replace_file(file_system& files, const path& name, std::string_view bytes, durability how = durability::synced,
+                  path draft = {});
 
 /// `replace_file` for a file that several processes may write at once: each has a draft of its own. It makes the
 /// folders on the way and, if `how` is `synced`, syncs them. Throws `storage_error`.
@@ -67,20 +74,31 @@ void check_format(const boost::json::object& stored, int known);
 /// Rethrows the exception in flight with the name of the file that caused it. Call it in a catch block.
 [[noreturn]] void blame(const std::string& name);
 
-/// What `decode` makes of a file's JSON object, whose format may be up to `known`. Nothing if the file is missing.
-/// Throws `damaged_file`, `newer_format` or `storage_error`, which name the file.
-template <typename Decode>
-auto load_json(file_system& files, const path& name, std::size_t limit, int known, Decode decode)
-    -> std::optional<decltype(decode(boost::json::object()))> {
-    try {
-        const auto text = read_file(files, name, limit);
-        if (!text) return std::nullopt;
-        const boost::json::object stored = parse_object(*text);
-        check_format(stored, known);
-        return decode(stored);
-    } catch (const std::exception&) {
-        blame(name);
+/// A kind of file that holds one JSON object with a `format`.
+struct json_file {
+    int format = 1;  ///< The latest, which is the one that is written.
+    std::size_t largest = std::size_t{16} << 20U;
+    bool may_be_unsynced = false;
+    std::string_view remedy{};  ///< For an error's message, such as ` (remove it)`.
+
+    /// What `decode` makes of the object. Nothing if the file is missing, or a power cut kept its bytes from the disk.
+    /// Throws `damaged_file`, `newer_format` or `storage_error`, which name the file.
+    template <typename Decode = std::identity>
+    auto load(file_system& files, const path& name, Decode decode = {}) const
+        -> std::optional<std::decay_t<decltype(decode(boost::json::object()))>> {
+        try {
+            const auto text = read_file(files, name, largest);
+            if (!text || (may_be_unsynced && is_lost_write(files, name, *text))) return std::nullopt;
+            boost::json::object stored = parse_object(*text);
+            check_format(stored, format);
+            return decode(std::move(stored));
+        } catch (const std::exception&) {
+            blame(name.native() + std::string(remedy));
+        }
     }
-}
+
+    /// The file's bytes.
+    std::string encode(boost::json::object stored) const;
+};
 
 }  // namespace whilst::store

@@ -1,6 +1,10 @@
 #include "store/base/paths.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <cstdlib>
+
+#include <unistd.h>
 
 namespace whilst {
 
@@ -40,14 +44,25 @@ std::filesystem::path without_links(const std::filesystem::path& path) {
 }
 
 std::string with_home(std::string_view path) {
-    if (!path.starts_with("~/")) return std::string(path);
-    const char* home = std::getenv("HOME");
-    return std::string(home != nullptr ? home : "").append(path.substr(1));
+    return path.starts_with("~/") ? variable_or("HOME").append(path.substr(1)) : std::string(path);
+}
+
+std::string variable_or(const char* name, std::string otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr && *value != '\0' ? value : std::move(otherwise);
+}
+
+bool is_on_path(std::string_view program) {
+    const std::string folders = variable_or("PATH", "/bin:/usr/bin") + ':';
+    for (std::string_view rest = folders; !rest.empty();) {
+        if (::access((std::filesystem::path(text::take_field(rest, ':')) / program).c_str(), X_OK) == 0) return true;
+    }
+    return false;
 }
 
 std::filesystem::path path_in_variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value == '/' ? value : "";
+    const std::string value = variable_or(name);
+    return value.starts_with('/') ? value : "";
 }
 
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder, std::size_t most) {

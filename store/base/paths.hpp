@@ -38,6 +38,10 @@ std::filesystem::path without_links(const std::filesystem::path& path);
 /// Replaces a leading `~/` with `$HOME/`.
 std::string with_home(std::string_view path);
 
+/// An environment variable's value, or `otherwise` if it is unset or empty.
+std::string variable_or(const char* name, std::string otherwise = {});
+/// Whether `execlp` would find `program`.
+bool is_on_path(std::string_view program);
 /// The path in an environment variable. Empty unless it is absolute, as the XDG specification asks.
 std::filesystem::path path_in_variable(const char* name);
 

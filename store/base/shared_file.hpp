@@ -11,8 +11,7 @@ namespace whilst::store {
 inline std::unique_ptr<file> try_lock_file(file_system& files, const path& name) {
     const path folder = name.parent_path();
     const path highest = make_folders(files, folder);
-    auto lock = files.open(name, open_mode::create);
-    if (!lock) throw error(errc::storage_error, folder.native() + " was removed");
+    auto lock = create_file(files, name);
     if (!lock->try_lock()) return nullptr;
     if (lock->size() == 0) {
         sync_folders(files, folder, std::min(highest, folder.parent_path()));
@@ -22,8 +21,7 @@ inline std::unique_ptr<file> try_lock_file(file_system& files, const path& name)
 }
 
 inline void replace_durably(file_system& files, const path& name, std::string_view bytes) {
-    if (!replace_file(files, name, bytes))
-        throw error(errc::storage_error, name.parent_path().native() + " was removed");
+    replace_file(files, name, bytes);
     files.sync_folder(name.parent_path());
 }
 

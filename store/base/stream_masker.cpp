@@ -6,9 +6,6 @@
 #include <utility>
 
 namespace whilst::store {
-namespace {
-
-constexpr std::size_t shortest_held = 6;
 
 std::size_t longest_secret_start(std::string_view text, std::span<const std::string> secrets) {
     std::size_t longest = 0;
@@ -21,9 +18,8 @@ std::size_t longest_secret_start(std::string_view text, std::span<const std::str
     return longest;
 }
 
-}  // namespace
-
 std::string_view stream_masker::add(std::string_view bytes) {
+    constexpr std::size_t shortest_held = 6;
     if (secrets_.empty()) return bytes;
     const std::string passed = suspect_.substr(0, passed_);
     out_ = text::mask(std::move(suspect_.append(bytes)), secrets_);

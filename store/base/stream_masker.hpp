@@ -6,6 +6,9 @@
 
 namespace whilst::store {
 
+/// The size of the longest end of `text` that a secret starts with.
+std::size_t longest_secret_start(std::string_view text, std::span<const std::string> secrets);
+
 /// Masks secrets in output that arrives in pieces, wherever it is cut.
 ///
 /// An end that may be the start of a secret is held back, but only once it is a few bytes long, so that a prompt does

@@ -1,5 +1,7 @@
 #include "store/base/strings.hpp"
 
+#include <whilst/error.hpp>
+
 namespace whilst::text {
 
 std::string lower_case(std::string_view text) {
@@ -27,4 +29,24 @@ std::string one_line(std::string_view text) {
     return line;
 }
 
+std::vector<line_splitter::line> line_splitter::feed(std::string_view bytes) {
+    std::vector<line> lines;
+    while (!bytes.empty()) {
+        const bool is_ended = bytes.find('\n') != std::string_view::npos;
+        const std::string_view part = take_field(bytes, '\n');
+        if (!open_.is_oversized) open_.text += part;
+        if (open_.text.size() > longest_) lines.push_back(open_ = {"", true, open_.number});
+        if (!is_ended) break;
+        line whole = std::exchange(open_, {.number = open_.number + 1});
+        if (!strip(whole.text).empty()) lines.push_back(std::move(whole));
+    }
+    return lines;
+}
+
 }  // namespace whilst::text
+
+std::string whilst::to_string(errc code) {
+    std::string_view names = errc_names;
+    for (int skipped = 0; skipped < static_cast<int>(code); ++skipped) text::take_field(names, ',');
+    return std::string(text::strip(text::take_field(names, ',')));
+}

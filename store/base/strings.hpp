@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 /// Small steps of parsing. They know only ASCII, whatever the host's locale.
 namespace whilst::text {
@@ -26,6 +27,25 @@ inline std::string_view take_field(std::string_view& text, char separator) {
     text.remove_prefix(std::min(text.size(), field.size() + 1));
     return field;
 }
+
+/// Splits a stream into its lines, however it was cut.
+class line_splitter {
+public:
+    explicit line_splitter(std::size_t longest) : longest_(longest) {}
+
+    struct line {
+        std::string text;
+        bool is_oversized = false;  ///< It is given, empty, as soon as that is known, and its rest is skipped.
+        std::size_t number = 0;     ///< From 1.
+    };
+    /// The lines that `bytes` complete, apart from blank ones.
+    std::vector<line> feed(std::string_view bytes);
+    std::size_t open_number() const { return open_.number; }
+
+private:
+    std::size_t longest_;
+    line open_{.number = 1};
+};
 
 /// Nothing unless all of `text` is a decimal number that fits.
 template <typename Number>

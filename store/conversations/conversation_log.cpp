@@ -20,8 +20,6 @@ namespace {
 constexpr int conversation_format = 3;
 constexpr std::string_view conversation_header = R"({"format":3,"type":"conversation"})"
                                                  "\n";
-// Each format only adds to the last, so a file is brought up to date by this one byte.
-constexpr std::size_t format_digit = conversation_header.find('3');
 constexpr std::size_t replay_chunk = std::size_t{64} * 1024;
 constexpr std::size_t longest_entry = std::size_t{512} << 20;
 
@@ -31,9 +29,7 @@ path conversations_folder(const path& state_folder) {
 
 /// Whether `start` is the header of this format or an earlier one, or what a crash left of it.
 bool begins_header(std::string start) {
-    if (start.size() > format_digit && start[format_digit] >= '1' && start[format_digit] < '0' + conversation_format)
-        start[format_digit] = conversation_header[format_digit];
-    return conversation_header.starts_with(start);
+    return conversation_header.starts_with(upgrade::conversation_start(std::move(start), conversation_header));
 }
 
 void check_header(const boost::json::object& header) {
@@ -120,9 +116,7 @@ void conversation_log::take_line(const entry_handler& on_entry) {
 void conversation_log::end_replay(bool at_hole) {
     if (at_hole) check_hole(*file_, size_ + line_->size);
     const std::string start = file_->read(0, std::min<std::uint64_t>(size_ + line_->size, conversation_header.size()));
-    if (size_ == 0 && !begins_header(start)) {
-        throw error(errc::damaged_file, "it has no header");
-    }
+    if (size_ == 0 && !begins_header(start)) throw error(errc::damaged_file, "it has no header");
     has_old_header_ = size_ > 0 && start != conversation_header && begins_header(start);
     torn_ = size_ < file_->size();
     is_unread_ = false;
@@ -136,7 +130,8 @@ std::optional<boost::json::object> conversation_log::last_entry() {
     end.pop_back();
     boost::system::error_code flaw;
     auto last = boost::json::parse(std::string_view(end).substr(end.rfind('\n') + 1), flaw);
-    return last.is_object() ? std::optional(std::move(last.get_object())) : std::nullopt;
+    if (!last.is_object()) return std::nullopt;
+    return upgrade::conversation_entry(last.get_object()).value_or(last.get_object());
 }
 
 void conversation_log::create() {
@@ -152,8 +147,7 @@ void conversation_log::create() {
 void conversation_log::drop_torn_end() {
     const std::string end = file_->read(size_, std::min<std::uint64_t>(file_->size() - size_, longest_entry));
     if (end.find('\0') != std::string::npos && end.find('\n') != std::string::npos) {
-        if (!replace_file(*files_, name_.native() + ".torn", end))
-            throw error(errc::storage_error, "cannot keep a copy");
+        replace_file(*files_, name_.native() + ".torn", end);
         files_->sync_folder(name_.parent_path());
     }
     file_->truncate(size_);
@@ -167,7 +161,7 @@ void conversation_log::append(std::span<const boost::json::object> entries) {
     if (is_unread_) throw error(errc::storage_error, name_.native() + " has not been read to its end");
     if (!file_) create();
     if (torn_) drop_torn_end();
-    if (has_old_header_) file_->write(format_digit, conversation_header.substr(format_digit, 1));
+    if (has_old_header_) file_->write(0, conversation_header);
     has_old_header_ = false;
 
     std::string lines(size_ == 0 ? conversation_header : "");

@@ -1,15 +1,13 @@
 #include "store/conversations/inbox_folder.hpp"
 
-#include "store/base/masked_json.hpp"
+#include "store/base/json_fields.hpp"
 
 #include <whilst/error.hpp>
-
-#include <boost/json/serialize.hpp>
 
 namespace whilst::store {
 namespace {
 
-constexpr int inbox_format = 1;
+constexpr json_file item_file{.largest = inbox_folder::largest_item, .may_be_unsynced = true};
 
 }  // namespace
 
@@ -17,13 +15,12 @@ inbox_folder::inbox_folder(std::shared_ptr<file_system> files, const path& state
                            const std::string& conversation_id)
     : files_(std::move(files)), folder_(state_folder / "inbox" / conversation_id) {}
 
-void inbox_folder::put(const std::string& name, boost::json::object item, durability how,
+void inbox_folder::put(const std::string& name, const boost::json::object& item, durability how,
                        std::span<const std::string> secrets) const {
     const auto waiting = files_->open(file_of(name), open_mode::read);
     if (!waiting || is_lost_write(*files_, file_of(name),
                                   waiting->read(0, std::min<std::uint64_t>(waiting->size(), largest_item)))) {
-        item["format"] = inbox_format;
-        const std::string bytes = boost::json::serialize(masked(item, secrets)) + '\n';
+        const std::string bytes = item_file.encode(std::move(masked(item, secrets).get_object()));
         if (bytes.size() > largest_item) throw error(errc::invalid_arguments, "a message may take 64 MiB");
         publish_file(*files_, file_of(name), bytes, std::min(how, durability::whole));
     } else if (how == durability::synced) {
@@ -46,15 +43,7 @@ std::vector<std::string> inbox_folder::names() const {
 }
 
 std::optional<boost::json::object> inbox_folder::load(const std::string& name) const {
-    try {
-        const auto bytes = read_file(*files_, file_of(name), largest_item);
-        if (!bytes || is_lost_write(*files_, file_of(name), *bytes)) return std::nullopt;
-        auto item = parse_object(*bytes);
-        check_format(item, inbox_format);
-        return item;
-    } catch (const std::exception&) {
-        blame(file_of(name));
-    }
+    return item_file.load(*files_, file_of(name));
 }
 
 }  // namespace whilst::store

@@ -18,7 +18,7 @@ public:
 
     /// `name` is a UUID. An item of that name that is already waiting stays as it is.
     /// Throws `storage_error`, or `invalid_arguments` past `largest_item`.
-    void put(const std::string& name, boost::json::object item, durability how,
+    void put(const std::string& name, const boost::json::object& item, durability how,
              std::span<const std::string> secrets) const;
     /// In no order.
     std::vector<std::string> names() const;

@@ -31,8 +31,7 @@ handle_counter::handle_counter(std::shared_ptr<file_system> files, const path& s
 void handle_counter::open() {
     const path folder = name_.parent_path();
     const path highest = make_folders(*files_, folder);
-    auto opened = files_->open(name_, open_mode::create);
-    if (!opened) throw error(errc::storage_error, folder.native() + " was removed");
+    auto opened = create_file(*files_, name_);
     if (opened->size() == 0) sync_folders(*files_, folder, std::min(highest, folder.parent_path()));
     file_ = std::move(opened);
 }
@@ -73,7 +72,7 @@ std::uint64_t handle_counter::read_last() {
     } catch (const error& failure) {
         if (failure.code() != errc::damaged_file) blame(name_);
         const path aside = name_.native() + ".damaged";
-        if (!replace_file(*files_, aside, text)) throw;
+        replace_file(*files_, aside, text);
         on_problem_("cannot use " + name_.native() + ": " + failure.what() + "; it is set aside as " + aside.native());
     }
     file_->truncate(0);
@@ -82,15 +81,12 @@ std::uint64_t handle_counter::read_last() {
 
 std::uint64_t handle_counter::highest_stored() const {
     std::uint64_t highest = 0;
-    for (const path name : files_->list(jobs_.records_folder())) {
-        if (name.extension() != ".json" || !is_uuid(name.stem().native())) continue;
-        try {
-            if (const auto record = jobs_.load(name.stem())) {
-                highest = std::max(highest, parse_handle(record->handle).value_or(0));
-            }
-        } catch (const error& failure) {
-            on_problem_(failure.what());
-        }
+    for (const std::string& name : files_->list(jobs_.records_folder())) {
+        const auto id = id_in_name(name, ".json");
+        const auto read = [&] {
+            highest = std::max(highest, parse_handle(jobs_.load(id.value()).value_or(job_record{}).handle).value_or(0));
+        };
+        if (const auto failure = id ? attempt(read) : std::nullopt) on_problem_(failure->what());
     }
     return highest;
 }

@@ -1,5 +1,7 @@
 #include "store/records/job_index.hpp"
 
+#include "store/base/files.hpp"
+
 #include <whilst/error.hpp>
 
 #include <charconv>
@@ -36,11 +38,10 @@ std::optional<index_row> parse_row(std::string_view line, std::uint64_t number) 
 
 file& job_index::writable() const {
     if (!written_ || !files_->status(name_)) {
-        written_ = files_->open(name_, open_mode::create);
+        written_ = create_file(*files_, name_);
         has_synced_name_ = false;
     }
     has_unsynced_rows_ = true;
-    if (!written_) throw error(errc::storage_error, name_.parent_path().native() + " was removed");
     return *written_;
 }
 
@@ -67,9 +68,16 @@ void job_index::clear_name(std::uint64_t number) const {
 }
 
 void job_index::forget_record(std::uint64_t number) const {
-    bool has_row = false;
-    each_row(number, number, [&](std::uint64_t, const index_row* row) { return has_row = row != nullptr; });
-    if (has_row) writable().write(offset_of_row(number) + record_column, "-");
+    if (id_at(number)) writable().write(offset_of_row(number) + record_column, "-");
+}
+
+std::optional<std::string> job_index::id_at(std::uint64_t number) const {
+    std::optional<std::string> id;
+    each_row(number, number, [&](std::uint64_t, const index_row* row) {
+        if (row != nullptr) id = row->job_id();
+        return false;
+    });
+    return id;
 }
 
 void job_index::each_row(std::uint64_t last, std::uint64_t first,

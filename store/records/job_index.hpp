@@ -15,6 +15,8 @@ struct index_row {
     bool is_name_cleared = false;  ///< A later submission with this name was refused.
     std::string_view id{};
     std::string_view name{};
+
+    std::string job_id() const { return std::string(record == holds::nothing ? "" : id); }
 };
 
 /// Leads from a handle or a name to a job without reading the other jobs' records: `jobs.index`.
@@ -37,6 +39,8 @@ public:
     void clear_name(std::uint64_t number) const;
     void forget_record(std::uint64_t number) const;
 
+    /// The id in one row, which is empty if that holds no record. Nothing if the row is missing.
+    std::optional<std::string> id_at(std::uint64_t number) const;
     /// Gives `visit` the number of each row from `last` down to `first`, and the row or null, until it gives false.
     void each_row(std::uint64_t last, std::uint64_t first,
                   const std::function<bool(std::uint64_t, const index_row*)>& visit) const;

@@ -1,6 +1,7 @@
 #include "store/records/job_store.hpp"
 
 #include "store/base/ids.hpp"
+#include "store/records/job_json.hpp"
 #include "store/records/output_log.hpp"
 
 #include <whilst/error.hpp>
@@ -11,7 +12,7 @@
 namespace whilst::store {
 namespace {
 
-constexpr std::size_t largest_record = std::size_t{256} << 20;
+constexpr json_file record_file{.format = job_format, .largest = std::size_t{256} << 20U, .may_be_unsynced = true};
 constexpr const char* growth_file = "expiry.growth";
 constexpr std::uint64_t growth_unit = std::uint64_t{64} << 10U;
 
@@ -20,23 +21,15 @@ const std::string& checked_id(const std::string& id) {
     return id;
 }
 
-[[noreturn]] void fail_for_missing(const path& folder) {
-    throw error(errc::storage_error, folder.native() + " was removed whilst it was being written to");
-}
-
 }  // namespace
 
 std::optional<job_record> load_record(file_system& files, const path& name) {
-    try {
-        const auto text = read_file(files, name, largest_record);
-        if (!text || is_lost_write(files, name, *text)) return std::nullopt;
-        job_record record = parse_job_record(parse_object(*text));
+    return record_file.load(files, name, [&name](const json::object& stored) {
+        job_record record = parse_job_record(stored);
         if (record.id() != name.stem()) throw error(errc::damaged_file, "it holds another job, " + record.id());
         if (!parse_handle(record.handle)) throw error(errc::damaged_file, "its handle is malformed");
         return record;
-    } catch (const std::exception&) {
-        blame(name);
-    }
+    });
 }
 
 path job_store::record_path(const std::string& id) const {
@@ -50,12 +43,9 @@ path job_store::log_path(const std::string& id) const {
 std::shared_ptr<file> job_store::open_log(const std::string& id) const {
     const path name = log_path(id);
     auto log = files_->open(name, open_mode::create);
-    if (!log) {
-        make_folders(*files_, logs_folder());
-        log = files_->open(name, open_mode::create);
-    }
-    if (!log) fail_for_missing(logs_folder());
-    return log;
+    if (log) return log;
+    make_folders(*files_, logs_folder());
+    return create_file(*files_, name);
 }
 
 std::optional<job_claim> job_store::try_claim(const std::string& id) const {
@@ -72,9 +62,9 @@ bool job_store::is_claimed(const std::string& id) const {
 void job_store::write(const job_record& record, durability how) const {
     const path name = record_path(record.id());
     const std::string text = text::valid_utf8(json::serialize(to_json(record))) + '\n';
-    if (!replace_file(*files_, name, text, how)) {
+    if (!try_replace_file(*files_, name, text, how)) {
         make_folders(*files_, records_folder());
-        if (!replace_file(*files_, name, text, how)) fail_for_missing(records_folder());
+        replace_file(*files_, name, text, how);
     }
     if (how == durability::synced) sync_folders(*files_, records_folder(), folder_);
 }
@@ -112,12 +102,7 @@ job_record job_store::update(const job_claim& /*claim*/, job_record record, dura
 }
 
 bool job_store::try_update(const job_claim& /*claim*/, const job_record& record) const {
-    try {
-        write(record, durability::lazy);
-        return true;
-    } catch (const error&) {
-        return false;
-    }
+    return !attempt([&] { write(record, durability::lazy); });
 }
 
 void job_store::remove(const std::string& id) const {

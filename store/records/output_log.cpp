@@ -30,8 +30,8 @@ output_slice read_log(file& log, log_gap gap, std::uint64_t total, std::optional
         return {log.read(from, std::min<std::uint64_t>(limit, gap.at - from)), from, total};
     }
     from = std::max(from, tail_start);
-    const std::uint64_t place = from - gap.dropped + gap_line(gap).size();
-    return {log.read(place, std::min<std::uint64_t>(limit, total - from)), from, total};
+    const std::uint64_t position = from - gap.dropped + gap_line(gap).size();
+    return {log.read(position, std::min<std::uint64_t>(limit, total - from)), from, total};
 }
 
 std::string summarise_output(const slice_reader& read, text::output_source source,
@@ -77,11 +77,7 @@ void output_log::append(std::string_view bytes) {
     if (abandoned_) {
         gap_.dropped = total_ - gap_.at;
     } else if (file_) {
-        try {
-            store(bytes);
-        } catch (const error&) {
-            abandon_file();
-        }
+        if (attempt([&] { store(bytes); })) abandon_file();
     }
 
     if (bytes.size() >= kept_in_memory) {

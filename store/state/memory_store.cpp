@@ -5,16 +5,13 @@
 
 #include <whilst/text.hpp>
 
-#include <boost/json/serialize.hpp>
-
 #include <algorithm>
 
 namespace whilst::store {
 namespace {
 
-constexpr int memory_format = 1;
+constexpr json_file memory_file{.largest = std::size_t{128} << 10U};
 constexpr std::size_t longest_simple_name = 100;
-constexpr std::size_t largest_memory_file = std::size_t{128} << 10U;
 
 }  // namespace
 
@@ -48,13 +45,13 @@ std::vector<std::string> memory_store::names() const {
 }
 
 std::optional<memory> memory_store::load(const std::string& name) const {
-    return load_json(*files_, file_of(name), largest_memory_file, memory_format, [&](const auto& stored) {
+    return memory_file.load(*files_, file_of(name), [&](const auto& stored) {
         return memory{name, field<std::string>(stored, "description"), field<std::string>(stored, "body")};
     });
 }
 
 bool memory_store::try_save(const memory& one) const {
-    const path place = file_of(one.name);
+    const path name = file_of(one.name);
     if (!one.body.empty()) require_words("description", one.description);
     require_within("description", one.description, longest_description);
     require_within("body", one.body, longest_body);
@@ -65,7 +62,7 @@ bool memory_store::try_save(const memory& one) const {
     if (one.body.empty()) {
         if (!exists)
             throw error(errc::memory_not_found, "there is no memory " + one.name + " for an empty body to remove");
-        files_->remove(place);
+        files_->remove(name);
         files_->sync_folder(folder_);
         return true;
     }
@@ -73,8 +70,7 @@ bool memory_store::try_save(const memory& one) const {
         throw error(errc::memory_capacity, "there are " + std::to_string(most_memories) +
                                                " memories; replace one, or remove one by saving it with an empty body");
     }
-    const boost::json::object stored{{"format", memory_format}, {"description", one.description}, {"body", one.body}};
-    replace_durably(*files_, place, boost::json::serialize(stored) + "\n");
+    replace_durably(*files_, name, memory_file.encode({{"description", one.description}, {"body", one.body}}));
     return true;
 }
 

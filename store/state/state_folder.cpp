@@ -3,6 +3,7 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/upgrade/old_entries.hpp"
 
 #include <whilst/text.hpp>
 
@@ -103,7 +104,7 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     if (found && found->to.identity == identity) return found->folder;
     // A workspace that has been moved back to where format 1 knew it has its oldest state there.
     const bool awaits_import =
-        !found && files.status(workspace / ".whilst") && has_unbound_state(files, home, workspace);
+        !found && files.status(workspace / upgrade::format_1_folder) && has_unbound_state(files, home, workspace);
     if (auto renamed = left_by_rename(files, home, identity); renamed && !awaits_import) found = std::move(renamed);
     if (!found) {
         path usual = default_folder(home, workspace);

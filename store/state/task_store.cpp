@@ -1,26 +1,21 @@
 #include "store/state/task_store.hpp"
 
-#include "store/base/described.hpp"
+#include "store/base/fields.hpp"
 #include "store/base/shared_file.hpp"
 
 #include <whilst/text.hpp>
 
-#include <boost/json/serialize.hpp>
+#include <boost/algorithm/string/join.hpp>
 
 #include <algorithm>
 #include <set>
 
 namespace whilst::store {
 
-BOOST_DESCRIBE_ENUM(task_status, pending, in_progress, completed)
-BOOST_DESCRIBE_STRUCT(task, (), (id, subject, description, status, owner, blocked_by))
-BOOST_DESCRIBE_STRUCT(task_graph, (), (last, tasks))
-
 namespace {
 
-constexpr int tasks_format = 1;
 // More than a full graph needs, even if JSON must escape every byte of it.
-constexpr std::size_t largest_tasks_file = std::size_t{16} << 20U;
+constexpr json_file tasks_file{.largest = std::size_t{16} << 20U};
 
 template <typename Tasks>
 auto& task_in(Tasks& tasks, std::string_view id) {
@@ -52,10 +47,6 @@ void forget_oldest_completed(std::vector<task>& tasks, std::vector<std::string>&
 }
 
 }  // namespace
-
-boost::json::object to_json(const task& one) {
-    return to_object(one);
-}
 
 const task& task_graph::find(std::string_view id) const {
     return task_in(tasks, id);
@@ -91,9 +82,8 @@ const task& task_graph::claim(std::string_view id, const std::string& owner) {
                                                   boost::describe::enum_to_string(one.status, "") + ", claimed by " +
                                                   (one.owner == owner ? "this" : "another") + " conversation");
     }
-    std::string blockers;
-    for (const auto& blocker : open_blockers(one)) blockers.append(blockers.empty() ? "" : ", ").append(blocker);
-    if (!blockers.empty()) throw error(errc::task_blocked, one.id + " waits for " + blockers);
+    if (const auto open = open_blockers(one); !open.empty())
+        throw error(errc::task_blocked, one.id + " waits for " + boost::join(open, ", "));
     one.status = task_status::in_progress;
     one.owner = owner;
     return one;
@@ -116,7 +106,7 @@ task_store::task_store(std::shared_ptr<file_system> files, const path& state_fol
     : files_(std::move(files)), name_(state_folder / "tasks.json") {}
 
 task_graph task_store::load() const {
-    return load_json(*files_, name_, largest_tasks_file, tasks_format, decode_graph).value_or(task_graph{});
+    return tasks_file.load(*files_, name_, decode_graph).value_or(task_graph{});
 }
 
 bool task_store::try_change(const std::function<void(task_graph&)>& change) const {
@@ -124,9 +114,7 @@ bool task_store::try_change(const std::function<void(task_graph&)>& change) cons
     if (!lock) return false;
     task_graph graph = load();
     change(graph);
-    boost::json::object stored = to_object(graph);
-    stored["format"] = tasks_format;
-    replace_durably(*files_, name_, boost::json::serialize(stored) + "\n");
+    replace_durably(*files_, name_, tasks_file.encode(to_object(graph)));
     return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/base/fields.hpp"
 #include "store/base/file_system.hpp"
 
 #include <boost/json/object.hpp>
@@ -19,8 +20,6 @@ struct task {
     /// Each is older than this task, so there can be no cycle.
     std::vector<std::string> blocked_by;
 };
-
-boost::json::object to_json(const task& one);
 
 /// A workspace's tasks, oldest first, and the rules for changing them. A refused change alters nothing.
 struct task_graph {
@@ -44,6 +43,10 @@ struct task_graph {
     /// Throws `task_invalid_state`.
     const task& complete(std::string_view id, const std::string& owner);
 };
+
+BOOST_DESCRIBE_ENUM(task_status, pending, in_progress, completed)
+BOOST_DESCRIBE_STRUCT(task, (), (id, subject, description, status, owner, blocked_by))
+BOOST_DESCRIBE_STRUCT(task_graph, (), (last, tasks))
 
 /// Keeps a graph that several processes share. A damaged or newer file fails every operation, and is left as it is.
 class task_store {

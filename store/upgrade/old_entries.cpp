@@ -4,19 +4,31 @@
 
 namespace whilst::store::upgrade {
 
-std::string executor_of(const boost::json::object& record) {
-    return record.at("format") == 1 ? format_1_executor : field<std::string>(record, "executor");
+std::optional<boost::json::object> job_record(const boost::json::object& record) {
+    if (record.contains("lives_by_claim") && record.contains("kind")) return std::nullopt;
+    boost::json::object current = record;
+    if (record.at("format") == 1) current["executor"] = format_1_executor;
+    current.emplace("kind", "shell");
+    const auto executor = field<std::string>(current, "executor");
+    current.emplace("lives_by_claim", executor == "process" || executor == "host");
+    return current;
 }
 
-bool lives_by_claim(const boost::json::object& record) {
-    if (const auto stored = optional_field<bool>(record, "lives_by_claim")) return *stored;
-    const std::string executor = executor_of(record);
-    return executor == "process" || executor == "host";
+std::string conversation_start(std::string start, std::string_view current_header) {
+    const std::size_t digit = current_header.find(':') + 1;
+    if (start.size() > digit && start[digit] >= '1' && start[digit] < current_header[digit])
+        start[digit] = current_header[digit];
+    return start;
 }
 
 // Before format 3, the runtime's state and the user's approvals were notes, told from the tools' only by their keys.
 std::optional<boost::json::object> conversation_entry(const boost::json::object& entry) {
     const auto* type = entry.if_contains("type");
+    if (type != nullptr && *type == "summary" && entry.contains("undelivered")) {
+        boost::json::object current = entry;
+        current["undelivered_jobs"] = entry.at("undelivered");
+        return current;
+    }
     if (type == nullptr || *type != "note") return std::nullopt;
     const auto key = field<std::string>(entry, "key");
     const bool is_state = key == "mode" || key == "briefings" || key == "protected paths";

@@ -16,7 +16,7 @@ constexpr std::uint64_t import_piece = std::uint64_t{256} * 1024;
 workspace_import::workspace_import(std::shared_ptr<file_system> files, const path& workspace, const path& state_folder,
                                    problem_handler on_problem)
     : files_(std::move(files)),
-      root_(workspace / ".whilst"),
+      root_(workspace / upgrade::format_1_folder),
       state_folder_(state_folder),
       origin_(files_, root_),
       target_(files_, state_folder),
@@ -67,11 +67,8 @@ bool workspace_import::step() {
         }
     } else {
         const bool is_last = copied_.empty();
-        try {
-            is_last ? remove_folders() : remove_originals(copied_.extract(copied_.begin()).value());
-        } catch (const error&) {
-            // The original is damaged, or the workspace is read-only. The copy stands, and is not made again.
-        }
+        // The original is damaged, or the workspace is read-only. The copy stands, and is not made again.
+        attempt([&] { is_last ? remove_folders() : remove_originals(copied_.extract(copied_.begin()).value()); });
         return !is_last;
     }
     return true;
@@ -101,8 +98,7 @@ void workspace_import::begin_job(const std::string& id) {
     const auto earlier = files_->status(target_.log_path(id));
     if (!copying_->from || (earlier && earlier->size == log_size)) return;
     make_folders(*files_, target_.logs_folder());
-    copying_->draft = files_->open(draft_of(target_.log_path(id)), open_mode::create);
-    if (!copying_->draft) throw error(errc::storage_error, target_.logs_folder().native() + " was removed");
+    copying_->draft = create_file(*files_, draft_of(target_.log_path(id)));
     copying_->draft->truncate(0);
 }
 

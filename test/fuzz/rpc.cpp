@@ -1,4 +1,5 @@
 #include "runtime/rpc/json_rpc.hpp"
+#include "store/base/strings.hpp"
 #include "test/fuzz/fuzz.hpp"
 #include "tools/mcp/tool_list.hpp"
 
@@ -44,9 +45,9 @@ void fuzz(std::string_view /*name*/, std::string_view bytes) {
             other.refuse(junk);
         }
     };
-    rpc::line_splitter lines;
+    text::line_splitter lines(rpc::largest_message);
     for (const std::string_view part : {bytes.substr(0, bytes.size() / 2), bytes.substr(bytes.size() / 2)})
-        lines.feed(part, take, [] {});
+        for (const auto& line : lines.feed(part)) take(line.text);
     other.fail_requests("the input has ended");
     context.restart();
     context.run();

@@ -23,8 +23,8 @@ const std::set<std::string> common_folders{"store/base", "runtime/async", "runti
 /// cycle. `old_entries` counts as a folder: the formats' readers use it, and the rest of `store/upgrade` uses them.
 const std::vector<folder_rule> folder_rules{
     {"store/base", {}},
-    {"store/state", {}},
     {"store/upgrade/old_entries", {}},
+    {"store/state", {"store/upgrade/old_entries"}},
     {"store/records", {"store/upgrade/old_entries"}},
     {"store/conversations", {"store/upgrade/old_entries"}},
     {"store/upgrade", {"store/state", "store/upgrade/old_entries", "store/records", "store/conversations"}},
@@ -81,7 +81,7 @@ const std::vector<folder_rule> folder_rules{
     {"tools/checkpoints", {"runtime/git", "tools"}},
     {"tools/mcp", {"runtime/net", "runtime/rpc", "runtime/model", "tools"}},
     {"apps/cli/terminal", {"runtime/policy"}},
-    {"apps/cli/settings", {"runtime/net", "apps/cli/terminal"}},
+    {"apps/cli/settings", {"store/upgrade/old_entries", "runtime/net", "apps/cli/terminal"}},
     {"apps/cli/frontends", {"apps/cli/terminal"}},
     {"apps/cli/frontends/json_lines", {"apps/cli/terminal", "apps/cli/frontends"}},
     {"apps/cli/assembly",
@@ -97,9 +97,10 @@ const std::vector<folder_rule> folder_rules{
     {"apps/cli/frontends/acp",
      {"runtime/rpc", "runtime/model", "apps/cli/terminal", "apps/cli/settings", "apps/cli/frontends",
       "apps/cli/assembly", "apps/cli/commands"}},
-    {"apps/cli/frontends/mcp", {"apps/cli/terminal", "apps/cli/settings", "apps/cli/assembly"}},
-    {"apps/cli/demo", {"apps/cli/terminal", "apps/cli/assembly", "apps/cli/commands", "apps/cli/frontends/run"}},
-    {"apps/cli", {"store/state", "apps/cli/commands", "apps/cli/frontends/mcp"}},
+    {"apps/cli/frontends/mcp", {"apps/cli/terminal", "apps/cli/assembly", "apps/cli/commands"}},
+    {"apps/cli/demo",
+     {"runtime/process", "apps/cli/terminal", "apps/cli/assembly", "apps/cli/commands", "apps/cli/frontends/run"}},
+    {"apps/cli", {"store/state", "apps/cli/commands"}},
 };
 
 /// Each of these may include the public headers of those before it.

@@ -157,12 +157,12 @@ bool checkpoints::has_open_turn() const {
     return notes.contains("open") && notes.at("open").at("owner").as_string() == owner_;
 }
 
-awaitable<void> checkpoints::before_change(supervisor& commands, problem_handler on_notice) {
-    if (!is_enabled_ || has_failed_ || !git::repository_around(commands.storage().workspace)) co_return;
+awaitable<void> checkpoints::before_change(supervisor& jobs, problem_handler on_notice) {
+    if (!is_enabled_ || has_failed_ || !git::repository_around(jobs.storage().workspace)) co_return;
     try {
         is_saved_ = is_saved_ && has_open_turn();
         if (is_saved_) co_return;
-        snapshot_store saved(commands.storage(), commands, sandbox_.get());
+        snapshot_store saved(jobs.storage(), jobs, sandbox_.get());
         co_await saved.lock();
         if (is_saved_) co_return;
         co_await saved.expire();
@@ -185,12 +185,12 @@ awaitable<void> checkpoints::before_change(supervisor& commands, problem_handler
     }
 }
 
-awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_notice) {
+awaitable<void> checkpoints::after_run(supervisor& jobs, problem_handler on_notice) {
     has_failed_ = false;
     is_saved_ = false;
     try {
         if (!has_open_turn()) co_return;
-        snapshot_store saved(commands.storage(), commands, sandbox_.get());
+        snapshot_store saved(jobs.storage(), jobs, sandbox_.get());
         co_await saved.lock();
         const snapshot now = co_await saved.take();
         close_turn(saved, now, owner_, on_notice);
@@ -200,12 +200,12 @@ awaitable<void> checkpoints::after_run(supervisor& commands, problem_handler on_
     }
 }
 
-awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
-    if (!git::repository_around(commands.storage().workspace)) {
+awaitable<undo_plan> checkpoints::plan_undo(supervisor& jobs) {
+    if (!git::repository_around(jobs.storage().workspace)) {
         throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
     }
     if (read_checkpoint_notes(place_).empty()) co_return undo_plan{};
-    snapshot_store saved(commands.storage(), commands, sandbox_.get());
+    snapshot_store saved(jobs.storage(), jobs, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
     close_turn(saved, now, owner_, [](std::string_view) {});
@@ -213,8 +213,8 @@ awaitable<undo_plan> checkpoints::plan_undo(supervisor& commands) {
     co_return co_await plan_from(saved, now);
 }
 
-awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
-    snapshot_store saved(commands.storage(), commands, sandbox_.get());
+awaitable<undo_plan> checkpoints::undo(supervisor& jobs, undo_plan agreed) {
+    snapshot_store saved(jobs.storage(), jobs, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
     undo_plan plan = co_await plan_from(saved, now);
@@ -233,15 +233,15 @@ awaitable<undo_plan> checkpoints::undo(supervisor& commands, undo_plan agreed) {
                     plan.is_redo ? "took back their last undo" : "undid the changes of a turn", unix_time() / 1000,
                     listed_names(touched));
     saved.save();
-    for (const std::string& path : plan.removed) remove_with_empty_folders(commands.storage().workspace, path);
+    for (const std::string& path : plan.removed) remove_with_empty_folders(jobs.storage().workspace, path);
     co_await saved.restore(plan.from_tree, plan.restored);
     const snapshot after = co_await saved.take();
     close_turn(saved, after, owner_, [](std::string_view) {});
     co_return plan;
 }
 
-awaitable<std::string> checkpoints::diff(supervisor& commands) {
-    const git_runner runner{commands, sandbox_.get()};
+awaitable<std::string> checkpoints::diff(supervisor& jobs) {
+    const git_runner runner{jobs, sandbox_.get()};
     co_return co_await runner.run(R"bash(
         base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
         git -c core.quotePath=false diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty --relative "$base" | head -c 1000000

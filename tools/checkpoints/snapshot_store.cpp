@@ -3,13 +3,13 @@
 #include "runtime/git/config.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
+#include "store/base/strings.hpp"
 #include "tools/locking.hpp"
 
 #include <whilst/async.hpp>
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/hex.hpp>
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <sstream>
@@ -19,11 +19,11 @@
 namespace whilst::tools {
 namespace {
 
-constexpr int checkpoints_format = 1;
 constexpr std::uint64_t largest_saved_file = std::uint64_t{16} << 20U;
 constexpr std::uint64_t most_growth = std::uint64_t{1} << 30U;
 constexpr duration longest_use = std::chrono::days(14);
 constexpr std::size_t largest_list = std::size_t{256} << 20U;
+constexpr store::json_file notes_file{.largest = largest_list};
 
 // No setting of the user's or the repository's may change a byte on its way in or out.
 constexpr const char* private_settings = R"bash(
@@ -67,14 +67,6 @@ own ls-files -z --cached --ignored --exclude-standard | own update-index -z --fo
 own update-ref --no-deref HEAD "$(own commit-tree -m snapshot "$(own write-tree)")"
 )bash";
 
-std::vector<std::string> split_at_nuls(std::string_view bytes) {
-    std::vector<std::string> names;
-    for (std::size_t end = 0; (end = bytes.find('\0')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
-        names.emplace_back(bytes.substr(0, end));
-    }
-    return names;
-}
-
 git::repository repository_of(const storage& place) {
     const auto found = git::repository_around(place.workspace);
     if (!found) throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
@@ -100,15 +92,7 @@ std::vector<std::string> names_from_json(const json::value& stored) {
 }
 
 json::object read_checkpoint_notes(const storage& place) {
-    const auto name = place.state_folder() / "checkpoints/notes.json";
-    try {
-        const auto text = store::read_file(*place.files, name, largest_list);
-        json::object notes = text ? store::parse_object(*text) : json::object();
-        if (text) store::check_format(notes, checkpoints_format);
-        return notes;
-    } catch (const std::exception&) {
-        store::blame(name);
-    }
+    return notes_file.load(*place.files, place.state_folder() / "checkpoints/notes.json").value_or(json::object());
 }
 
 bool snapshot::omits(std::string_view path) const {
@@ -118,8 +102,8 @@ bool snapshot::omits(std::string_view path) const {
     return std::ranges::any_of(left_out, covers);
 }
 
-snapshot_store::snapshot_store(const storage& place, supervisor& commands, confinement* sandbox)
-    : place_(place), commands_(commands), sandbox_(sandbox), folder_(place.state_folder() / "checkpoints") {}
+snapshot_store::snapshot_store(const storage& place, supervisor& jobs, confinement* sandbox)
+    : place_(place), jobs_(jobs), sandbox_(sandbox), folder_(place.state_folder() / "checkpoints") {}
 
 awaitable<void> snapshot_store::lock() {
     place_.make_state_folder();
@@ -134,8 +118,7 @@ awaitable<void> snapshot_store::lock() {
 }
 
 void snapshot_store::save() {
-    notes["format"] = checkpoints_format;
-    write_list("notes.json", json::serialize(notes));
+    write_list("notes.json", notes_file.encode(notes));
 }
 
 awaitable<void> snapshot_store::expire() {
@@ -168,7 +151,7 @@ awaitable<void> snapshot_store::create() {
 }
 
 awaitable<std::string> snapshot_store::git(std::string script, bool writes_workspace) {
-    git_runner runner{commands_, sandbox_};
+    git_runner runner{jobs_, sandbox_};
     runner.write.push_back(folder_);
     if (writes_workspace) runner.write.push_back(place_.workspace);
     std::string whole = fmt::format("store={} root={}{}{}", shell_word(folder_.native()),
@@ -297,13 +280,14 @@ awaitable<void> snapshot_store::restore(std::string tree, std::vector<std::strin
 }
 
 void snapshot_store::write_list(const char* name, std::string_view bytes) const {
-    if (!store::replace_file(*place_.files, folder_ / name, bytes, store::durability::lazy)) {
-        throw error(errc::storage_error, folder_.native() + " has been removed");
-    }
+    store::replace_file(*place_.files, folder_ / name, bytes, store::durability::lazy);
 }
 
 std::vector<std::string> snapshot_store::read_list(const char* name) const {
-    return split_at_nuls(store::read_file(*place_.files, folder_ / name, largest_list).value_or(""));
+    const std::string bytes = store::read_file(*place_.files, folder_ / name, largest_list).value_or("");
+    std::vector<std::string> names;
+    for (std::string_view rest = bytes; !rest.empty();) names.emplace_back(text::take_field(rest, '\0'));
+    return names;
 }
 
 }  // namespace whilst::tools

@@ -4,7 +4,6 @@
 #include "tools/git_runner.hpp"
 
 #include <map>
-#include <set>
 
 namespace whilst::tools {
 
@@ -31,7 +30,7 @@ struct file_change {
 /// Whoever uses it holds `lock`. Paths are relative to the workspace.
 class snapshot_store {
 public:
-    snapshot_store(const storage& place, supervisor& commands, confinement* sandbox);
+    snapshot_store(const storage& place, supervisor& jobs, confinement* sandbox);
 
     const std::filesystem::path& workspace() const { return place_.workspace; }
 
@@ -61,7 +60,7 @@ private:
     std::vector<std::string> read_list(const char* name) const;
 
     const storage& place_;
-    supervisor& commands_;
+    supervisor& jobs_;
     confinement* sandbox_;
     std::filesystem::path folder_;
     std::unique_ptr<store::file> lock_;

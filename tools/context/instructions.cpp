@@ -122,10 +122,10 @@ std::string instructions_for(const agent_options& agent, const user_folders& use
 }
 
 void tell_folder_instructions(tool_context& context, std::string_view path) {
-    const auto place = files::locate(context.storage(), path);
-    if (place.relative.starts_with('/')) return;
+    const auto located = files::locate(context.storage(), path);
+    if (located.relative.starts_with('/')) return;
     std::filesystem::path folder = context.workspace();
-    for (const auto& step : std::filesystem::path(place.relative)) {
+    for (const auto& step : std::filesystem::path(located.relative)) {
         // A dependency's instructions are for its own developers.
         if (step == "node_modules" || step == "site-packages" || step == ".git" || step == ".claude") return;
         const auto unheard = [](std::string_view) {};

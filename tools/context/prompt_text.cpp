@@ -43,21 +43,21 @@ std::vector<std::filesystem::path> project_folders(const storage& place) {
     return folders;
 }
 
-std::optional<document> read_document(const document_place& where, std::size_t limit, const read_rule& may_read) {
+std::optional<document> read_document(const document_source& where, std::size_t limit, const read_rule& may_read) {
     storage reach = where.workspace;
     reach.added_folders = {where.root};
     reach.read_only_folders.clear();
     const std::string path = name_for_model(reach, where.file);
-    const auto place = files::locate(reach, where.file.native());
-    if (place.relative == path && !files::examine(place)) return std::nullopt;
-    if (!is_fit_for_prompt(place.relative)) {
+    const auto located = files::locate(reach, where.file.native());
+    if (located.relative == path && !files::examine(located)) return std::nullopt;
+    if (!is_fit_for_prompt(located.relative)) {
         throw error(errc::path_escape, fmt::format("{} leads to {}, which is not one of the project's Markdown files",
-                                                   path, place.name()));
+                                                   path, located.name()));
     }
-    if (!may_read(path) || !may_read(place.relative)) {
-        throw error(errc::permission_denied, fmt::format("the rules keep {} from being read", place.relative));
+    if (!may_read(path) || !may_read(located.relative)) {
+        throw error(errc::permission_denied, fmt::format("the rules keep {} from being read", located.relative));
     }
-    const files::input_file file(place);
+    const files::input_file file(located);
     const std::string bytes = file.read(0, limit);
     const bool is_cut = file.size() > limit;
     const std::string content =

@@ -19,7 +19,7 @@ struct document {
     std::uint64_t size = 0;  ///< Of the whole file.
 };
 
-struct document_place {
+struct document_source {
     const storage& workspace;
     std::filesystem::path root;  ///< Links may lead anywhere in this folder.
     std::filesystem::path file;  ///< Absolute.
@@ -27,7 +27,7 @@ struct document_place {
 
 /// The first `limit` bytes of a Markdown file, or nothing if it is missing. Throws if it is not a regular file of
 /// text, if `may_read` objects, or if links lead to anything but Markdown under the root.
-std::optional<document> read_document(const document_place& where, std::size_t limit, const read_rule& may_read);
+std::optional<document> read_document(const document_source& where, std::size_t limit, const read_rule& may_read);
 
 /// Relative to the workspace if it lies there, and otherwise absolute.
 std::string name_for_model(const storage& place, const std::filesystem::path& path);

@@ -156,7 +156,8 @@ tool skill_tool(user_folders user) {
     return {.spec = {"load_skill", "Read a listed skill's instructions.",
                      object_schema(R"({"name": {"type": "string"}})", {"name"})},
             .run = std::bind_front(load_skill, std::move(user)),
-            .subject = skill_subject};
+            .subject = skill_subject,
+            .display = tool_display::read};
 }
 
 }  // namespace whilst::tools

@@ -23,11 +23,7 @@ std::string branch_sentence(const storage& place) {
     const auto found = git::repository_around(place.workspace);
     if (!found) return "It is not in a git repository.";
     std::string branch;
-    try {
-        branch = text::valid_utf8(text::head(git::branch_of(*found), 300));
-    } catch (const error&) {
-        return {};
-    }
+    if (attempt([&] { branch = text::valid_utf8(text::head(git::branch_of(*found), 300)); })) return {};
     const std::string root = found->root == place.workspace ? "" : " at " + text::valid_utf8(found->root.native());
     if (branch.empty()) return fmt::format("It is in a git repository{}, on no branch.", root);
     return fmt::format("It is in a git repository{}, on the branch {}.", root, branch);
@@ -41,11 +37,11 @@ std::string date_and_place(const agent_options& agent) {
                        agent.storage.workspace.native(), branch_sentence(agent.storage));
 }
 
-awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& commands) {
+awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& jobs) {
     if (!git::repository_around(agent.storage.workspace)) co_return "";
     std::string status;
     try {
-        const git_runner git{.commands = commands, .sandbox = agent.confinement.get(), .timeout = status_patience};
+        const git_runner git{.jobs = jobs, .sandbox = agent.confinement.get(), .timeout = status_patience};
         status = co_await git.run("exec git status --porcelain --no-renames --ignore-submodules=dirty");
     } catch (const error&) {
         co_return "";

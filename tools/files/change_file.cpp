@@ -25,9 +25,9 @@ std::string path_to_write(const tool_context& context, const json::object& argum
 
 /// A file as the model is shown it.
 struct text_file {
-    text_file(std::string bytes, const location& place)
+    text_file(std::string bytes, const location& where)
         : encoding(text::encoding_of(bytes)), content(std::move(bytes)) {
-        if (encoding != text::encoding::unmarked) content = text::decode_file(content, place.name());
+        if (encoding != text::encoding::unmarked) content = text::decode_file(content, where.name());
     }
 
     /// The model is shown no mark, but may write one.
@@ -57,38 +57,38 @@ bool has_mask(std::string_view text) {
 }
 
 /// The model was shown a mask in each secret's place, and writing back what it saw would destroy the secret.
-void require_secrets_kept(const tool_context& context, const location& place, const std::string& before,
+void require_secrets_kept(const tool_context& context, const location& where, const std::string& before,
                           std::string_view after) {
     for (const auto& secret : context.secrets()) {
         if (after.find(secret) != std::string_view::npos || text::mask(before, {&secret, 1}) == before) continue;
         throw error(errc::invalid_arguments,
-                    place.name() +
+                    where.name() +
                         " holds a secret that you see as [masked], and this would overwrite it. "
                         "Use edit_file on the text round it.");
     }
 }
 
-void require_known(const location& place, knowledge known) {
+void require_known(const location& where, knowledge known) {
     if (known == knowledge::outdated) {
         throw error(
             errc::file_changed,
-            place.name() + " has changed since you last read or wrote it; read all of it again, or use edit_file");
+            where.name() + " has changed since you last read or wrote it; read all of it again, or use edit_file");
     }
     if (known == knowledge::whole) return;
     throw error(errc::file_not_read,
                 fmt::format("{} exists, and you have not read {} with read_file. Do that before you replace it, or use "
                             "edit_file.",
-                            place.name(), known == knowledge::partial ? "all of it" : "it"));
+                            where.name(), known == knowledge::partial ? "all of it" : "it"));
 }
 
-void require_writable_as_text(const location& place, const text_file& file) {
+void require_writable_as_text(const location& where, const text_file& file) {
     if (text::is_utf8(file.content) && file.content.find('\0') == std::string::npos) return;
-    throw error(errc::file_error, place.name() +
+    throw error(errc::file_error, where.name() +
                                       " has NULs or bytes that are not UTF-8, which write_file would lose. "
                                       "Use edit_file on the text round them, or a shell command.");
 }
 
-void require_one_encoding(const location& place, const text_file& file, const text_edit& edit, std::string_view after) {
+void require_one_encoding(const location& where, const text_file& file, const text_edit& edit, std::string_view after) {
     const auto beyond_ascii = [](std::string_view bytes) {
         std::string kept;
         std::ranges::copy_if(bytes, std::back_inserter(kept), [](unsigned char byte) { return byte > 0x7F; });
@@ -96,13 +96,13 @@ void require_one_encoding(const location& place, const text_file& file, const te
     };
     if (beyond_ascii(edit.old_text).empty() && beyond_ascii(edit.new_text).empty()) return;
     if (text::is_utf8(file.content) || beyond_ascii(file.content) == beyond_ascii(after)) return;
-    throw error(errc::file_error, place.name() +
+    throw error(errc::file_error, where.name() +
                                       " is not UTF-8, so only its ASCII can be edited: other letters would "
                                       "leave it in two encodings. Use a shell command, such as iconv.");
 }
 
 /// A byte that was spelled out for the model would go back as four characters.
-void require_no_spelled_bytes(const location& place, const text_file& file, const text_edit& edit) {
+void require_no_spelled_bytes(const location& where, const text_file& file, const text_edit& edit) {
     static const RE2 spelled(R"((\\x[89a-f][0-9a-f]))");
     std::string escape;
     if (!RE2::PartialMatch(fmt::format("{} {}", edit.old_text, edit.new_text), spelled, &escape) ||
@@ -112,48 +112,48 @@ void require_no_spelled_bytes(const location& place, const text_file& file, cons
     throw error(errc::file_error,
                 fmt::format("{} is how a byte of {} that is not UTF-8 is shown, and cannot be written back. "
                             "Edit the text round it, or use a shell command.",
-                            escape, place.name()));
+                            escape, where.name()));
 }
 
-awaitable<void> commit_change(tool_context& context, const location& place, std::string_view content,
+awaitable<void> commit_change(tool_context& context, const location& where, std::string_view content,
                               const input_file* replaced, bool is_all_seen) {
     std::string summed;
     if (is_all_seen) summed = co_await digest(content);
-    const auto facts = co_await write_atomically(context.storage(), place, content, replaced);
-    context.report_write(place.relative);
-    if (is_all_seen) note_written(context, place, summed, facts);
+    const auto facts = co_await write_atomically(context.storage(), where, content, replaced);
+    context.report_write(where.relative);
+    if (is_all_seen) note_written(context, where, summed, facts);
 }
 
 awaitable<tool_result> run_write_file(tool_context& context, const json::object& arguments) {
-    const auto place = target_of(context, arguments);
+    const auto where = target_of(context, arguments);
     const auto written = string_argument(arguments, "content");
-    if (!examine(place)) {
-        co_await commit_change(context, place, written, nullptr, true);
-        co_return tool_result{.content = fmt::format("Created {} ({} bytes)", place.name(), written.size())};
+    if (!examine(where)) {
+        co_await commit_change(context, where, written, nullptr, true);
+        co_return tool_result{.content = fmt::format("Created {} ({} bytes)", where.name(), written.size())};
     }
-    const input_file old = co_await open_for_change(place, context.clock());
+    const input_file old = co_await open_for_change(where, context.clock());
     const knowledge known = co_await knowledge_of(context, old);
-    require_known(place, known);
+    require_known(where, known);
     std::string old_bytes = co_await old.read_whole_paced();
-    const text_file before(std::move(old_bytes), place);
-    require_writable_as_text(place, before);
-    if (has_mask(written)) require_secrets_kept(context, place, before.content, written);
+    const text_file before(std::move(old_bytes), where);
+    require_writable_as_text(where, before);
+    if (has_mask(written)) require_secrets_kept(context, where, before.content, written);
     const std::string bytes = text::encode_file(before.replaced_by(written), before.encoding);
-    co_await commit_change(context, place, bytes, &old, true);
+    co_await commit_change(context, where, bytes, &old, true);
     co_return tool_result{
         .content =
-            fmt::format("Replaced {} ({} bytes){}", place.name(), bytes.size(),
+            fmt::format("Replaced {} ({} bytes){}", where.name(), bytes.size(),
                         bytes == written ? "" : ", keeping its encoding and line endings; a command can convert them")};
 }
 
-awaitable<edited_text> apply_or_suggest(const tool_context& context, const location& place, const text_file& file,
+awaitable<edited_text> apply_or_suggest(const tool_context& context, const location& where, const text_file& file,
                                         const text_edit& edit) {
     try {
         const text_edit wanted = file.unmarked(edit);
         co_return co_await replace_text_paced(file.content, wanted);
     } catch (const error& failure) {
         // The hooks that filter what is read need not know that this tool shows a file too.
-        const bool may_show = context.may_read(place.relative) && !context.is_filtered();
+        const bool may_show = context.may_read(where.relative) && !context.is_filtered();
         if (failure.code() != errc::text_not_found || !may_show) throw;
         throw error(failure.code(),
                     failure.what() + nearest_lines(text::mask(file.content, context.secrets()), edit.old_text));
@@ -161,25 +161,25 @@ awaitable<edited_text> apply_or_suggest(const tool_context& context, const locat
 }
 
 awaitable<tool_result> run_edit_file(tool_context& context, const json::object& arguments) {
-    const auto place = target_of(context, arguments);
-    locate_existing(context, place.absolute.native());
-    const input_file old = co_await open_for_change(place, context.clock());
+    const auto where = target_of(context, arguments);
+    locate_existing(context, where.absolute.native());
+    const input_file old = co_await open_for_change(where, context.clock());
     const auto edit = edit_of(arguments);
     std::string old_bytes = co_await old.read_whole_paced();
-    const text_file before(std::move(old_bytes), place);
+    const text_file before(std::move(old_bytes), where);
     // An edit shows the model none of the file, so what was unseen before it is unseen after it.
     const knowledge known = co_await knowledge_of(context, old);
-    require_no_spelled_bytes(place, before, edit);
-    auto after = co_await apply_or_suggest(context, place, before, edit);
-    require_one_encoding(place, before, edit, after.content);
-    if (has_mask(edit.new_text)) require_secrets_kept(context, place, before.content, after.content);
+    require_no_spelled_bytes(where, before, edit);
+    auto after = co_await apply_or_suggest(context, where, before, edit);
+    require_one_encoding(where, before, edit, after.content);
+    if (has_mask(edit.new_text)) require_secrets_kept(context, where, before.content, after.content);
     const std::string bytes = before.encoding == text::encoding::unmarked
                                   ? std::move(after.content)
                                   : text::encode_file(after.content, before.encoding);
-    co_await commit_change(context, place, bytes, &old, known == knowledge::whole);
+    co_await commit_change(context, where, bytes, &old, known == knowledge::whole);
     const char* caveat = known == knowledge::outdated ? ". It also has changes that you have not read." : "";
     co_return tool_result{.content =
-                              fmt::format("Edited {} ({} replaced){}", place.name(), after.replacements, caveat)};
+                              fmt::format("Edited {} ({} replaced){}", where.name(), after.replacements, caveat)};
 }
 
 std::string describe_change(const tool_context& context, std::string_view title, std::string before,
@@ -189,36 +189,36 @@ std::string describe_change(const tool_context& context, std::string_view title,
     return fmt::format("{}\n{}", title, hunks.empty() ? "[no lines differ]\n" : hunks);
 }
 
-text_file read_for_preview(const tool_context& context, const location& place) {
-    if (!context.may_read(place.relative)) throw error(errc::permission_denied, "the rules keep it from being read");
-    return {input_file(place).read_whole(), place};
+text_file read_for_preview(const tool_context& context, const location& where) {
+    if (!context.may_read(where.relative)) throw error(errc::permission_denied, "the rules keep it from being read");
+    return {input_file(where).read_whole(), where};
 }
 
 // Previews do not fail on what a file holds: the model would learn of it from a call that nobody had approved.
 
 std::string preview_write(const tool_context& context, const json::object& arguments) {
-    const auto place = target_of(context, arguments);
+    const auto where = target_of(context, arguments);
     const std::string content(string_argument(arguments, "content"));
     try {
-        if (!examine(place)) return describe_change(context, place.name() + " (new file)", "", content);
-        const text_file before = read_for_preview(context, place);
-        return describe_change(context, place.name(), before.content, before.replaced_by(content));
+        if (!examine(where)) return describe_change(context, where.name() + " (new file)", "", content);
+        const text_file before = read_for_preview(context, where);
+        return describe_change(context, where.name(), before.content, before.replaced_by(content));
     } catch (const error& failure) {
-        return describe_change(context, fmt::format("{} (not compared: {})", place.name(), failure.what()), "",
+        return describe_change(context, fmt::format("{} (not compared: {})", where.name(), failure.what()), "",
                                content);
     }
 }
 
 std::string preview_edit(const tool_context& context, const json::object& arguments) {
-    const auto place = target_of(context, arguments);
+    const auto where = target_of(context, arguments);
     const auto edit = edit_of(arguments);
     try {
-        auto before = read_for_preview(context, place);
+        auto before = read_for_preview(context, where);
         auto after = replace_text(before.content, before.unmarked(edit)).content;
-        return describe_change(context, place.name(), std::move(before.content), std::move(after));
+        return describe_change(context, where.name(), std::move(before.content), std::move(after));
     } catch (const error& failure) {
         const char* caveat = failure.code() == errc::permission_denied ? "not compared" : "would fail now";
-        return describe_change(context, fmt::format("{} ({}: {})", place.name(), caveat, failure.what()),
+        return describe_change(context, fmt::format("{} ({}: {})", where.name(), caveat, failure.what()),
                                fmt::format("{}\n", edit.old_text), fmt::format("{}\n", edit.new_text));
     }
 }
@@ -232,7 +232,8 @@ tool write_file_tool() {
             .run = run_write_file,
             .subject = path_to_write,
             .preview = preview_write,
-            .guards_others = true};
+            .guards_others = true,
+            .display = tool_display::write};
 }
 
 tool edit_file_tool() {
@@ -245,7 +246,8 @@ tool edit_file_tool() {
             .subject = path_to_write,
             .preview = preview_edit,
             .reveals_content = true,
-            .guards_others = true};
+            .guards_others = true,
+            .display = tool_display::edit};
 }
 
 }  // namespace whilst::tools::files

@@ -37,14 +37,14 @@ rooted_pattern root_pattern(const storage& place, const location& start, std::st
 }
 
 /// The file that the pattern names as it is written, even an ignored one.
-std::optional<std::string> named_file(const tool_context& context, const location& place) {
+std::optional<std::string> named_file(const tool_context& context, const location& where) {
     std::error_code missing;
-    if (!is_regular_file(place.absolute, missing)) return std::nullopt;
+    if (!is_regular_file(where.absolute, missing)) return std::nullopt;
     listing found(1);
-    if (!context.may_read(place.relative) || !context.may_read(locate(context.storage(), place.relative).relative)) {
+    if (!context.may_read(where.relative) || !context.may_read(locate(context.storage(), where.relative).relative)) {
         return withheld_note(1);
     }
-    found.add(place.relative);
+    found.add(where.relative);
     return found.str("");
 }
 
@@ -85,7 +85,8 @@ tool glob_tool() {
                  object_schema(R"({"pattern":{"type":"string","minLength":1},"path":{"type":"string"}})", {"pattern"})},
         .effect = effect::reads,
         .run = run_glob,
-        .subject = path_to_read};
+        .subject = path_to_read,
+        .display = tool_display::search};
 }
 
 }  // namespace whilst::tools::files

@@ -97,21 +97,21 @@ public:
         if (lines != nullptr && !files_only_) lines_round_ = lines->to_number<std::uint64_t>();
     }
 
-    awaitable<std::string> in_file(const location& place) {
-        const input_file file(place);
-        if (!context_.may_read(place.relative)) {
-            throw error(errc::permission_denied, "the rules keep " + place.name() + " out of searches; try read_file");
+    awaitable<std::string> in_file(const location& where) {
+        const input_file file(where);
+        if (!context_.may_read(where.relative)) {
+            throw error(errc::permission_denied, "the rules keep " + where.name() + " out of searches; try read_file");
         }
         line_reader lines(file, context_.secrets());
-        if (!place.is_log && is_mostly_binary(lines.sample())) {
-            co_return place.name() + " is a binary file, and was not searched.\n";
+        if (!where.is_log && is_mostly_binary(lines.sample())) {
+            co_return where.name() + " is a binary file, and was not searched.\n";
         }
-        co_await scan(place.relative, lines);
+        co_await scan(where.relative, lines);
         co_return found_.str(no_matches_) + long_line_note_;
     }
 
-    awaitable<std::string> in_folder(const location& place, const walker::filter& wanted) {
-        walker files(context_, pace_, place, wanted);
+    awaitable<std::string> in_folder(const location& where, const walker::filter& wanted) {
+        walker files(context_, pace_, where, wanted);
         bool has_searched = false;
         while (!found_.is_cut()) {
             const auto next = co_await files.next();
@@ -258,7 +258,8 @@ tool grep_tool() {
             .effect = effect::reads,
             .run = run_grep,
             .subject = path_to_read,
-            .reveals_content = true};
+            .reveals_content = true,
+            .display = tool_display::search};
 }
 
 }  // namespace whilst::tools::files

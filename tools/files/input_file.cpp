@@ -14,7 +14,7 @@
 namespace whilst::tools::files {
 namespace {
 
-const char* code_of_errno(int cause) {
+errc code_of_errno(int cause) {
     switch (cause) {
         case ENOENT:
         case ENOTDIR: return errc::file_not_found;
@@ -27,31 +27,31 @@ const char* code_of_errno(int cause) {
     }
 }
 
-void require_regular(const location& place, const file_facts& facts) {
+void require_regular(const location& where, const file_facts& facts) {
     if (S_ISDIR(facts.st_mode))
-        throw error(errc::invalid_arguments, place.name() + " is a folder; glob lists its files");
+        throw error(errc::invalid_arguments, where.name() + " is a folder; glob lists its files");
     if (!S_ISREG(facts.st_mode)) {
-        throw error(errc::invalid_arguments, place.name() + " is a pipe, socket or device, not a regular file");
+        throw error(errc::invalid_arguments, where.name() + " is a pipe, socket or device, not a regular file");
     }
 }
 
 }  // namespace
 
-void fail_to(std::string_view action, const location& place, int cause) {
+void fail_to(std::string_view action, const location& where, int cause) {
     throw error(code_of_errno(cause),
-                fmt::format("cannot {} {}: {}", action, place.name(), std::generic_category().message(cause)));
+                fmt::format("cannot {} {}: {}", action, where.name(), std::generic_category().message(cause)));
 }
 
-store::descriptor open_exactly(const location& place, int flags) {
-    auto opened = os::open_without_links(place.absolute, flags);
-    if (!opened) fail_to("open", place);
+store::descriptor open_exactly(const location& where, int flags) {
+    auto opened = os::open_without_links(where.absolute, flags);
+    if (!opened) fail_to("open", where);
     return opened;
 }
 
-std::optional<file_facts> examine(const location& place) {
+std::optional<file_facts> examine(const location& where) {
     file_facts facts{};
-    if (::lstat(place.absolute.c_str(), &facts) == 0) return facts;
-    if (errno != ENOENT && errno != ENOTDIR) fail_to("examine", place);
+    if (::lstat(where.absolute.c_str(), &facts) == 0) return facts;
+    if (errno != ENOENT && errno != ENOTDIR) fail_to("examine", where);
     return std::nullopt;
 }
 
@@ -60,12 +60,12 @@ std::string stamp(const file_facts& facts) {
                        facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
 }
 
-input_file::input_file(location place) : place_(std::move(place)) {
+input_file::input_file(location where) : where_(std::move(where)) {
     // Merely opening a pipe or device has effects, so look first; and again after, in case it was swapped between.
-    if (const auto facts = examine(place_)) require_regular(place_, *facts);
-    descriptor_ = open_exactly(place_, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (::fstat(descriptor_.get(), &facts_) < 0) fail_to("examine", place_);
-    require_regular(place_, facts_);
+    if (const auto facts = examine(where_)) require_regular(where_, *facts);
+    descriptor_ = open_exactly(where_, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (::fstat(descriptor_.get(), &facts_) < 0) fail_to("examine", where_);
+    require_regular(where_, facts_);
 }
 
 std::string input_file::read(std::uint64_t offset, std::size_t count) const {
@@ -74,7 +74,7 @@ std::string input_file::read(std::uint64_t offset, std::size_t count) const {
     while (have < bytes.size()) {
         const auto got =
             ::pread(descriptor_.get(), &bytes[have], bytes.size() - have, static_cast<off_t>(offset + have));
-        if (got < 0) fail_to("read", place_);
+        if (got < 0) fail_to("read", where_);
         if (got == 0) break;
         have += static_cast<std::size_t>(got);
     }
@@ -84,7 +84,7 @@ std::string input_file::read(std::uint64_t offset, std::size_t count) const {
 
 void input_file::require_holdable() const {
     if (size() > whole_file_limit) {
-        throw error(errc::invalid_arguments, place_.name() + " is over 16 MiB; change it with a shell command");
+        throw error(errc::invalid_arguments, where_.name() + " is over 16 MiB; change it with a shell command");
     }
 }
 

@@ -22,13 +22,13 @@ inline constexpr std::size_t whole_file_limit = std::size_t{16} << 20U;
 using file_facts = struct ::stat;
 
 /// Throws the tool error for `cause`, an `errno` value.
-[[noreturn]] void fail_to(std::string_view action, const location& place, int cause = errno);
+[[noreturn]] void fail_to(std::string_view action, const location& where, int cause = errno);
 
-/// Fails if a link has appeared on the way since `place` was located.
-store::descriptor open_exactly(const location& place, int flags);
+/// Fails if a link has appeared on the way since `where` was located.
+store::descriptor open_exactly(const location& where, int flags);
 
 /// Nothing if there is no such file.
-std::optional<file_facts> examine(const location& place);
+std::optional<file_facts> examine(const location& where);
 
 /// Differs once a file has been written, touched or replaced, unless all in one tick of the file system's clock.
 std::string stamp(const file_facts& facts);
@@ -37,9 +37,9 @@ std::string stamp(const file_facts& facts);
 class input_file {
 public:
     /// Throws for a folder, pipe, socket or device, without opening it.
-    explicit input_file(location place);
+    explicit input_file(location where);
 
-    const location& place() const { return place_; }
+    const location& where() const { return where_; }
     int descriptor() const { return descriptor_.get(); }
     const file_facts& facts() const { return facts_; }
     std::uint64_t size() const { return static_cast<std::uint64_t>(facts_.st_size); }
@@ -54,7 +54,7 @@ public:
 private:
     void require_holdable() const;
 
-    location place_;
+    location where_;
     file_facts facts_{};
     store::descriptor descriptor_;
 };

@@ -47,7 +47,7 @@ void line_reader::refill() {
     const std::size_t mark = offset_ == 0 ? text::mark_of(encoding_).size() : 0;
     const std::string_view more = at_end_ ? std::string_view(read) : text::decodable_start(read, encoding_);
     offset_ += more.size();
-    buffer_.erase(0, std::exchange(taken_, 0)).append(text::decode(more.substr(mark), encoding_, file_.place().name()));
+    buffer_.erase(0, std::exchange(taken_, 0)).append(text::decode(more.substr(mark), encoding_, file_.where().name()));
     buffer_ = text::mask(std::move(buffer_), secrets_);
 }
 

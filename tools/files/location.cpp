@@ -70,16 +70,16 @@ location locate(const storage& place, std::string_view path) {
                                                may_mean_inside ? ". Did you mean " + inside + "?" : ""));
 }
 
-location locate_for_writing(const storage& stored, std::string_view path) {
-    auto place = locate(stored, path);
-    if (place.is_log)
+location locate_for_writing(const storage& place, std::string_view path) {
+    auto where = locate(place, path);
+    if (where.is_log)
         throw error(errc::path_escape, fmt::format("{} is among the logs, which only whilst writes", path));
-    if (place.is_read_only)
+    if (where.is_read_only)
         throw error(errc::path_escape, fmt::format("{} is outside the workspace, and can only be read", path));
-    if (place.relative.empty() || path.ends_with('/')) {
-        throw error(errc::invalid_arguments, place.name() + "/ names a folder, not a file");
+    if (where.relative.empty() || path.ends_with('/')) {
+        throw error(errc::invalid_arguments, where.name() + "/ names a folder, not a file");
     }
-    return place;
+    return where;
 }
 
 std::filesystem::path root_of(const storage& place, const location& inside) {

@@ -27,7 +27,7 @@ struct location {
 location locate(const storage& place, std::string_view path);
 
 /// As `locate`, but also refuses the logs and a path that can only name a folder.
-location locate_for_writing(const storage& stored, std::string_view path);
+location locate_for_writing(const storage& place, std::string_view path);
 
 /// The workspace, the added folder or the folder of logs that holds `inside`.
 std::filesystem::path root_of(const storage& place, const location& inside);

@@ -76,13 +76,13 @@ std::vector<std::string> looks_of_lines(std::string_view text) {
 
 /// Where most of the wanted lines look the same as the file's.
 std::optional<std::ptrdiff_t> best_overlap(std::span<const std::string> lines, std::span<const std::string> wanted) {
-    std::unordered_map<std::string_view, std::ptrdiff_t> places;
-    for (const std::string& line : wanted) places.emplace(line, &line - wanted.data());
+    std::unordered_map<std::string_view, std::ptrdiff_t> positions;
+    for (const std::string& line : wanted) positions.emplace(line, &line - wanted.data());
     std::map<std::ptrdiff_t, std::size_t> votes;
     for (const std::string& line : lines) {
-        const auto place = places.find(line);
+        const auto known = positions.find(line);
         // A lone bracket is found everywhere.
-        if (place != places.end() && line.size() > 2) votes[&line - lines.data() - place->second] += line.size();
+        if (known != positions.end() && line.size() > 2) votes[&line - lines.data() - known->second] += line.size();
     }
     const auto best = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
     return best == votes.end() ? std::nullopt : std::optional(best->first);
@@ -106,14 +106,14 @@ std::optional<std::ptrdiff_t> best_likeness(std::span<const std::string> lines, 
 
 }  // namespace
 
-std::string similar_name_hint(const tool_context& context, const location& place) {
+std::string similar_name_hint(const tool_context& context, const location& where) {
     std::error_code unknown;
-    std::filesystem::path missing = place.absolute;
+    std::filesystem::path missing = where.absolute;
     while (missing.has_relative_path() && !exists(missing.parent_path(), unknown)) missing = missing.parent_path();
-    const std::string rest = place.absolute.native().substr(missing.native().size());
+    const std::string rest = where.absolute.native().substr(missing.native().size());
     const std::size_t tail_size = missing.filename().native().size() + rest.size();
-    if (tail_size > place.relative.size()) return {};
-    const std::string folder = place.relative.substr(0, place.relative.size() - tail_size);
+    if (tail_size > where.relative.size()) return {};
+    const std::string folder = where.relative.substr(0, where.relative.size() - tail_size);
 
     const std::string wanted = looks_of(missing.filename().native());
     const letter_pairs pairs = pairs_in(wanted);
@@ -134,10 +134,10 @@ std::string similar_name_hint(const tool_context& context, const location& place
 }
 
 location locate_existing(const tool_context& context, std::string_view path) {
-    location place = locate(context.storage(), path);
-    if (examine(place)) return place;
+    location where = locate(context.storage(), path);
+    if (examine(where)) return where;
     throw error(errc::file_not_found,
-                fmt::format("there is no {}.{}", place.name(), similar_name_hint(context, place)));
+                fmt::format("there is no {}.{}", where.name(), similar_name_hint(context, where)));
 }
 
 std::string nearest_lines(std::string_view content, std::string_view wanted) {

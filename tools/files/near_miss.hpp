@@ -7,8 +7,8 @@
 /// What to suggest when a name or a text is not there.
 namespace whilst::tools::files {
 
-/// A sentence that names what looks like the missing `place`, after a space. Empty if nothing does.
-std::string similar_name_hint(const tool_context& context, const location& place);
+/// A sentence that names what looks like the missing `where`, after a space. Empty if nothing does.
+std::string similar_name_hint(const tool_context& context, const location& where);
 
 /// `locate`, but a place that does not exist is `file_not_found`, with that hint.
 location locate_existing(const tool_context& context, std::string_view path);

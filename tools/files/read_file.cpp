@@ -117,19 +117,19 @@ std::string whole_line(line_piece piece, line_reader& lines) {
 
 awaitable<tool_result> run_read_file(tool_context& context, const json::object& arguments) {
     const input_file file(locate_existing(context, string_argument(arguments, "path")));
-    const bool is_log = file.place().is_log;
+    const bool is_log = file.where().is_log;
     // Taken first, so that a change made during the read counts as unseen.
     std::string version;
     if (!is_log) version = co_await version_of(file);
     if (!is_log && !picture_type_of(file.read(0, 12)).empty()) {
-        tool_result shown{fmt::format("[the picture {}]", file.place().name())};
+        tool_result shown{fmt::format("[the picture {}]", file.where().name())};
         shown.pictures.push_back(store_picture(context.storage(), file.read(0, largest_picture + 1)));
         co_return shown;
     }
     line_reader lines(file, context.secrets());
     if (!is_log && is_mostly_binary(lines.sample())) {
         throw error(errc::invalid_arguments,
-                    fmt::format("{} is a binary file of {} bytes, not text", file.place().name(), file.size()));
+                    fmt::format("{} is a binary file of {} bytes, not text", file.where().name(), file.size()));
     }
     page wanted(arguments);
     pacer pace;
@@ -147,7 +147,7 @@ awaitable<tool_result> run_read_file(tool_context& context, const json::object& 
     }
     tool_result result;
     if (is_as_stored) {
-        result.on_unaltered = std::bind_front(note_seen, std::ref(context), file.place(), version, wanted.shown());
+        result.on_unaltered = std::bind_front(note_seen, std::ref(context), file.where(), version, wanted.shown());
     }
     result.content = std::move(wanted).finish();
     co_return result;
@@ -166,7 +166,8 @@ tool read_file_tool() {
             .run = run_read_file,
             .subject = path_to_read,
             .reveals_content = true,
-            .guards_others = true};
+            .guards_others = true,
+            .display = tool_display::read};
 }
 
 }  // namespace whilst::tools::files

@@ -146,8 +146,8 @@ private:
         searched_ = at + (may_repeat_ ? old_text_.size() : 1);
     }
 
-    void keep_until(std::size_t place) {
-        if (place > spliced_) file_.keep(place - std::exchange(spliced_, place));
+    void keep_until(std::size_t position) {
+        if (position > spliced_) file_.keep(position - std::exchange(spliced_, position));
     }
 
     [[noreturn]] void refuse_repeat(std::size_t second) const {

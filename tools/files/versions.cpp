@@ -15,8 +15,8 @@ namespace {
 // Notes are stored, so the sum must be the same in every build, which `std::hash` does not promise.
 using content_sum = boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true>;
 
-std::string note_key(const location& place) {
-    return "file:" + text::valid_utf8(place.relative);
+std::string note_key(const location& where) {
+    return "file:" + text::valid_utf8(where.relative);
 }
 
 /// A version goes by content, since times miss a quick change and mistake a touch for one. Only a huge file, whose
@@ -34,23 +34,23 @@ awaitable<std::string> digest_from(std::uint64_t size, Read read_chunk) {
     co_return fmt::format("{} {:016x}", size, sum.checksum());
 }
 
-std::string parts_key(const location& place) {
-    return "parts:" + text::valid_utf8(place.relative);
+std::string parts_key(const location& where) {
+    return "parts:" + text::valid_utf8(where.relative);
 }
 
-bool knows_whole(const tool_context& context, const location& place, const std::string& version) {
-    const auto* known = context.recall(note_key(place));
+bool knows_whole(const tool_context& context, const location& where, const std::string& version) {
+    const auto* known = context.recall(note_key(where));
     return known != nullptr && *known == json::value(version);
 }
 
-void note_version(tool_context& context, const location& place, const std::string& version) {
-    if (!knows_whole(context, place, version)) context.remember(note_key(place), json::value(version));
+void note_version(tool_context& context, const location& where, const std::string& version) {
+    if (!knows_whole(context, where, version)) context.remember(note_key(where), json::value(version));
 }
 
 using span_ends = std::map<std::uint64_t, std::uint64_t>;
 
-span_ends parts_seen(const tool_context& context, const location& place, const std::string& version) {
-    const auto* note = context.recall(parts_key(place));
+span_ends parts_seen(const tool_context& context, const location& where, const std::string& version) {
+    const auto* note = context.recall(parts_key(where));
     if (note == nullptr || note->at("version") != json::value(version)) return {};
     span_ends spans;
     for (const auto& span : note->at("spans").as_array())
@@ -80,27 +80,27 @@ awaitable<std::string> version_of(const input_file& file) {
     co_return summed.empty() ? stamp(file.facts()) : summed;
 }
 
-void note_seen(tool_context& context, const location& place, const std::string& version, text_span part) {
-    if (part.from >= part.to || knows_whole(context, place, version)) return;
-    const span_ends spans = joined(parts_seen(context, place, version), part);
-    if (spans == span_ends{{0, text_span::end_of_file}}) return note_version(context, place, version);
-    context.remember(parts_key(place), json::object{{"version", version}, {"spans", json::value_from(spans)}});
+void note_seen(tool_context& context, const location& where, const std::string& version, text_span part) {
+    if (part.from >= part.to || knows_whole(context, where, version)) return;
+    const span_ends spans = joined(parts_seen(context, where, version), part);
+    if (spans == span_ends{{0, text_span::end_of_file}}) return note_version(context, where, version);
+    context.remember(parts_key(where), json::object{{"version", version}, {"spans", json::value_from(spans)}});
 }
 
 awaitable<std::string> digest(std::string_view content) {
     return digest_from(content.size(), [content](std::size_t offset) { return content.substr(offset, chunk_size); });
 }
 
-void note_written(tool_context& context, const location& place, const std::string& digest, const file_facts& facts) {
-    note_version(context, place, digest.empty() ? stamp(facts) : digest);
+void note_written(tool_context& context, const location& where, const std::string& digest, const file_facts& facts) {
+    note_version(context, where, digest.empty() ? stamp(facts) : digest);
 }
 
 awaitable<knowledge> knowledge_of(const tool_context& context, const input_file& file) {
-    const location& place = file.place();
-    const bool knew_whole = context.recall(note_key(place)) != nullptr;
-    if (!knew_whole && context.recall(parts_key(place)) == nullptr) co_return knowledge::none;
+    const location& where = file.where();
+    const bool knew_whole = context.recall(note_key(where)) != nullptr;
+    if (!knew_whole && context.recall(parts_key(where)) == nullptr) co_return knowledge::none;
     const auto version = co_await version_of(file);
-    if (knows_whole(context, place, version)) co_return knowledge::whole;
+    if (knows_whole(context, where, version)) co_return knowledge::whole;
     co_return knew_whole ? knowledge::outdated : knowledge::partial;
 }
 

@@ -17,14 +17,14 @@ struct text_span {
 awaitable<std::string> version_of(const input_file& file);
 
 /// Notes that the model has been shown a part of this version. The parts add up.
-void note_seen(tool_context& context, const location& place, const std::string& version, text_span part);
+void note_seen(tool_context& context, const location& where, const std::string& version, text_span part);
 
 /// What `note_written` needs to know of `content`. It is worked out beforehand, so that no cancellation can come
 /// between a write and its note.
 awaitable<std::string> digest(std::string_view content);
 
 /// Notes that the conversation knows all of what it has written, which gave a file with these `facts`.
-void note_written(tool_context& context, const location& place, const std::string& digest, const file_facts& facts);
+void note_written(tool_context& context, const location& where, const std::string& digest, const file_facts& facts);
 
 enum class knowledge { none, partial, outdated, whole };
 

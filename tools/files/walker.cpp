@@ -31,8 +31,8 @@ unsigned char type_of(DIR* folder, const dirent& entry) {
     return IFTODT(facts.st_mode);
 }
 
-bool is_regular(const location& place) {
-    const auto facts = examine(place);
+bool is_regular(const location& where) {
+    const auto facts = examine(where);
     return facts && S_ISREG(facts->st_mode);
 }
 
@@ -59,15 +59,15 @@ awaitable<std::optional<found_file>> walker::next() {
         current.last_taken = entry.key();
         const bool is_folder = entry.mapped() == DT_DIR;
         if (is_folder) entry.key().pop_back();
-        auto place = current.folder / entry.key();
-        if (place.absolute == context_.storage().state_home) continue;
-        bool is_left_out = current.scope.covers(place.absolute.native(), is_folder);
-        if (is_left_out) is_left_out = !co_await current.scope.is_tracked(place.absolute.native());
+        auto where = current.folder / entry.key();
+        if (where.absolute == context_.storage().state_home) continue;
+        bool is_left_out = current.scope.covers(where.absolute.native(), is_folder);
+        if (is_left_out) is_left_out = !co_await current.scope.is_tracked(where.absolute.native());
         if (is_left_out) {
             ++ignored_;
         } else if (is_folder) {
-            co_await enter(std::move(place), current.scope);
-        } else if (auto found = admit(std::move(place), entry.mapped() == DT_LNK)) {
+            co_await enter(std::move(where), current.scope);
+        } else if (auto found = admit(std::move(where), entry.mapped() == DT_LNK)) {
             co_return found;
         }
     }

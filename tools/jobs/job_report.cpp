@@ -46,13 +46,8 @@ awaitable<output_slice> read_masked(tool_context& context, const job_record& job
 }  // namespace
 
 json::object job_heading(const job_record& job) {
-    json::object described{{"job_id", job.id()},
-                           {"handle", job.handle},
-                           {"status", to_string(job.status())},
-                           {"tool_name", job.spec.tool_name},
-                           {"source_tool_call_id", job.spec.source_tool_call_id},
-                           {"command", text::keep_ends(job.spec.command, longest_listed_command)}};
-    if (!job.spec.name.empty()) described["name"] = job.spec.name;
+    json::object described = identity_json(job, longest_listed_command);
+    described["status"] = to_string(job.status());
     described[job.end ? "duration_ms" : "elapsed_ms"] = job.elapsed().count();
     return described;
 }

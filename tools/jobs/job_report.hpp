@@ -3,7 +3,6 @@
 #include <whilst/tool.hpp>
 
 #include <optional>
-#include <span>
 
 /// How the job tools describe jobs to a model.
 namespace whilst::tools {

@@ -8,6 +8,7 @@
 #include <whilst/tools/standard.hpp>
 
 #include <boost/json/serialize.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -17,7 +18,6 @@ namespace {
 
 constexpr std::size_t latest_output_limit = 4000;
 constexpr std::size_t output_page_limit = 16'000;
-constexpr duration default_wait = std::chrono::seconds(60);
 // Long enough for most programs to respond to what is typed, which saves the model a query.
 constexpr duration answer_patience{250};
 
@@ -43,8 +43,9 @@ awaitable<tool_result> query_job(tool_context& context, const json::object& argu
 
 awaitable<tool_result> cancel_job(tool_context& context, const json::object& arguments) {
     const job_record found = context.find_job(string_argument(arguments, "job_id"));
-    // Another conversation's model would take `model` to mean itself.
-    const canceller who = found.spec.conversation_id == context.conversation_id() ? canceller::model : canceller::user;
+    // A tool server's client can reach a conversation's job, whose model would take `model` to mean itself.
+    const bool is_anothers = context.conversation_id().empty() && !found.spec.conversation_id.empty();
+    const canceller who = is_anothers ? canceller::user : canceller::model;
     const job_record job = co_await context.jobs().async_cancel_as(who, found.id());
     tool_result reply;
     json::object described = co_await job_with_result(context, job, reply);
@@ -60,7 +61,7 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     std::size_t room = text::result_limit - 100;
     const auto add = [&](const job_record& job) {
         json::object described = job_heading(job);
-        if (job.end) described["exit_code"] = store::or_null(job.end->exit_code);
+        if (job.end) described["exit_code"] = store::to_value(job.end->exit_code);
         const std::size_t size = json::serialize(described).size() + 1;
         if (size > room) return false;
         if (listed.emplace(store::parse_handle(job.handle).value_or(0), std::move(described)).second) room -= size;
@@ -70,11 +71,8 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     bool has_room = std::all_of(running.rbegin(), running.rend(), add);
     for (auto id = latest.ids.begin(); has_room && id != latest.ids.end(); ++id) {
         co_await yield();
-        try {
-            has_room = add(context.find_job(*id));
-        } catch (const error&) {
-            // A record that was pruned or damaged is counted among those left out.
-        }
+        // A record that was pruned or damaged is counted among those left out.
+        attempt([&] { has_room = add(context.find_job(*id)); });
     }
 
     json::object content{{"jobs", json::array()}};
@@ -89,10 +87,6 @@ awaitable<void> until_ended(supervisor& jobs, std::string id, std::size_t& ended
     changed.notify_all();
 }
 
-awaitable<void> until_count(const std::size_t& ended, std::size_t wanted, condition& changed) {
-    while (ended < wanted) co_await changed.wait();
-}
-
 awaitable<void> watch_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t& ended,
                            condition& changed) {
     task_group waiters(jobs.get_executor());
@@ -104,10 +98,10 @@ awaitable<void> watch_jobs(supervisor& jobs, const std::vector<std::string>& ids
 awaitable<void> await_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t wanted) {
     std::size_t ended = 0;
     condition changed(jobs.get_executor());
-    co_await first_of(watch_jobs(jobs, ids, ended, changed), until_count(ended, wanted, changed));
+    co_await first_of(watch_jobs(jobs, ids, ended, changed), changed.until([&] { return ended >= wanted; }));
 }
 
-awaitable<tool_result> wait_for_jobs(tool_context& context, const json::object& arguments) {
+awaitable<tool_result> wait_for_jobs(duration default_wait, tool_context& context, const json::object& arguments) {
     std::vector<std::string> ids;
     for (const auto& given : arguments.at("job_ids").as_array()) {
         std::string id = context.find_job(given.as_string()).id();
@@ -163,33 +157,39 @@ std::string typing_preview(tool_context& context, const json::object& arguments)
 
 }  // namespace
 
-std::vector<tool> job_tools() {
+std::vector<tool> job_tools(bool has_events, std::chrono::seconds default_wait) {
     std::vector<tool> tools;
-    tools.push_back({.spec = {"query_background_job",
-                              "Look at a job's status and latest output, or its output from a byte offset. Not for "
-                              "waiting: its end comes by itself.",
-                              object_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
+    tools.push_back(
+        {.spec = {"query_background_job",
+                  fmt::format("Look at a job's status and latest output, or its output from a byte offset.{}",
+                              has_events ? " Not for waiting: its end comes by itself." : ""),
+                  object_schema(R"({"job_id": {"type": "string", "description": "Such as bg_0001"},
                                                 "offset": {"type": "integer", "minimum": 0}})",
-                                            {"job_id"})},
-                     .run = query_job,
-                     .jobs = {job_traits::role::looks}});
+                                {"job_id"})},
+         .run = query_job,
+         .jobs = {job_traits::role::looks}});
     tools.push_back({.spec = {"cancel_background_job", "Stop a job and all its processes.",
                               object_schema(R"({"job_id": {"type": "string"}})", {"job_id"})},
                      .run = cancel_job,
                      .jobs = {job_traits::role::controls}});
-    tools.push_back({.spec = {"list_background_jobs", "List this conversation's jobs.", object_schema("{}", {})},
+    tools.push_back({.spec = {"list_background_jobs",
+                              has_events ? "List this conversation's jobs."
+                                         : "List the workspace's jobs, apart from those of whilst's own agents.",
+                              object_schema("{}", {})},
                      .run = list_jobs,
                      .jobs = {job_traits::role::looks}});
     tools.push_back(
         {.spec = {"wait_background_jobs",
-                  "Wait until all (the default) or any of some jobs have ended, for at most timeout_s (60). "
-                  "For a service, until its notify_on matches.",
+                  fmt::format(
+                      "Wait until all (the default) or any of some jobs have ended, for at most timeout_s ({}). "
+                      "For a service, until its notify_on matches.",
+                      default_wait.count()),
                   object_schema(
                       R"({"job_ids": {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1000},
                                                 "mode": {"type": "string", "enum": ["all", "any"]},
                                                 "timeout_s": {"type": "number", "minimum": 0}})",
                       {"job_ids"})},
-         .run = wait_for_jobs,
+         .run = std::bind_front(wait_for_jobs, default_wait),
          .jobs = {job_traits::role::waits}});
     tools.push_back(
         {.spec = {"send_job_input", R"(Type into an interactive job. End with \n to press Enter.)",
@@ -202,6 +202,7 @@ std::vector<tool> job_tools() {
          .subject_kind = subject_kind::keystrokes,
          .jobs = {job_traits::role::controls},
          .sandboxing = typing_sandboxing});
+    for (tool& one : tools) one.display = tool_display::jobs;
     return tools;
 }
 

@@ -43,7 +43,7 @@ awaitable<tool_result> run_mcp_tool(std::shared_ptr<mcp::server> server, json::v
     call.timeout = server->settings.timeout;
     tool_result result = co_await context.run_command(call, promote_after);
     if (result.error_code == errc::shell_timeout) {
-        result.error_code = errc::tool_timeout;
+        result.error_code = to_string(errc::tool_timeout);
         result.content +=
             fmt::format(" The user can raise \"timeout\" in the settings of the MCP server {}.", server->settings.name);
     }

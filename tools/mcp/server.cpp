@@ -56,10 +56,6 @@ void server::start() {
     if (!machine_.has_link()) tell(event::needed);
 }
 
-awaitable<void> server::until_settled() {
-    while (machine_.is_starting()) co_await changed_.wait();
-}
-
 awaitable<void> server::close() {
     co_await first_of(cancellations_.join(), parts_.clock->sleep(std::chrono::seconds(1)));
     failure_ = "it has been stopped";
@@ -256,8 +252,8 @@ awaitable<json::value> server::call(const json::value& tool, const json::object&
         if (field(field(tool, "execution"), "taskSupport") == "required" && !field(capabilities_, "tasks").is_null())
             object_in(params, "task")["ttl"] = duration(std::chrono::hours(24)).count();
         progress_logs_[token] = &log;
-        std::function<void()> forget = [this, token] { progress_logs_.erase(token); };
-        co_await finally(assign(result, request("tools/call", std::move(params), headers)), std::move(forget));
+        co_await finally(assign(result, request("tools/call", std::move(params), headers)),
+                         [this, token] { progress_logs_.erase(token); });
         if (field(result, "resultType") != "input_required") co_return result;
     }
     throw error(errc::tool_failed, "the server keeps asking for input, which whilst cannot give");

@@ -14,7 +14,9 @@ public:
     /// Does nothing unless the server is idle or has failed. Each request calls it.
     void start();
     /// Until it is ready or has failed. Cancellable.
-    awaitable<void> until_settled();
+    awaitable<void> until_settled() {
+        return changed_.until([this] { return !machine_.is_starting(); });
+    }
     awaitable<void> close();
 
     /// As the server lists them.

@@ -5,6 +5,7 @@
 #include <whilst/rules.hpp>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -70,11 +71,20 @@ private:
     }
 
     awaitable<void> read() {
-        for (;;) take_bytes(co_await output_.async_read_some(asio::buffer(bytes_), asio::use_awaitable));
+        for (boost::system::error_code ended; !ended;) {
+            const std::size_t size = co_await output_.async_read_some(asio::buffer(bytes_),
+                                                                      asio::redirect_error(asio::use_awaitable, ended));
+            its_output_ = {};
+            take_bytes(size);
+        }
+        // A server that is exiting closes its stdout first, and its exit says more.
+        co_await clock_.sleep(std::chrono::seconds(1));
+        throw error(errc::tool_failed, "it has closed its stdout");
     }
 
     void take_bytes(std::size_t size) {
-        lines_.feed({bytes_.data(), size}, std::bind_front(&stdio_link::take_line, this), refuse_oversized);
+        for (const auto& line : lines_.feed({bytes_.data(), size}))
+            line.is_oversized ? refuse_oversized() : take_line(line.text);
     }
 
     void take_line(std::string_view line) {
@@ -100,11 +110,11 @@ private:
     const whilst::processes& processes_;
     asio::posix::stream_descriptor input_{processes_.get_executor()};
     asio::posix::stream_descriptor output_{processes_.get_executor()};
-    /// We hold the server's ends too, so a write cannot raise SIGPIPE, and only the server's exit ends the reading.
+    /// We hold the server's stdin too, so that a write cannot raise SIGPIPE, and its stdout until it has first written.
     store::descriptor its_input_ = open_pipe(input_, 1);
     store::descriptor its_output_ = open_pipe(output_, 0);
     std::array<char, 65536> bytes_{};  ///< As much as a pipe holds.
-    rpc::line_splitter lines_;
+    text::line_splitter lines_{rpc::largest_message};
     std::string unsent_;
     std::string ending_;
     condition posted_{processes_.get_executor()};

@@ -71,8 +71,8 @@ bool add_headers(const json::value& schema, const json::value& arguments, json::
 
 tool_result result_of(const json::value& answer, const std::function<picture(std::string_view)>& keep_picture) {
     constexpr std::size_t most_pictures = 10;
-    if (!answer.is_object()) return {"the server's answer is no result", errc::tool_failed};
-    tool_result result{.error_code = field(answer, "isError") == true ? errc::tool_failed : ""};
+    if (!answer.is_object()) return {"the server's answer is no result", to_string(errc::tool_failed)};
+    tool_result result{.error_code = field(answer, "isError") == true ? to_string(errc::tool_failed) : ""};
     const auto show_picture = [&](std::string_view base64) -> std::string {
         if (!keep_picture) return "[a picture was left out, since a job's result is only text]";
         if (result.pictures.size() == most_pictures) return "[a picture was left out: a result shows at most 10]";

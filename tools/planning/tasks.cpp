@@ -21,7 +21,7 @@ store::task_store tasks_of(const tool_context& context) {
 }
 
 json::object describe_task(const store::task_graph& graph, const store::task& one, const tool_context& context) {
-    json::object described = store::to_json(one);
+    json::object described = store::to_object(one);
     const auto open = graph.open_blockers(one);
     if (!open.empty()) described["waiting_for"] = json::array(open.begin(), open.end());
     if (one.owner == context.conversation_id()) described["yours"] = true;

@@ -34,7 +34,8 @@ tool todo_tool() {
                                         "status": {"type": "string", "enum": ["pending", "in_progress", "completed"]}},
                          "required": ["content", "status"], "additionalProperties": false}}})",
                                    {"todos"})},
-            .run = write_todos};
+            .run = write_todos,
+            .display = tool_display::plan};
 }
 
 }  // namespace whilst::tools

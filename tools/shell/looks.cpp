@@ -22,8 +22,8 @@ bool all_match(command_words words, const RE2& form) {
 
 bool is_visible_file(const tool_context& context, const std::string& name) {
     try {
-        const auto place = files::locate(context.storage(), name);
-        return !place.is_log && context.may_read(place.relative);
+        const auto where = files::locate(context.storage(), name);
+        return !where.is_log && context.may_read(where.relative);
     } catch (const error&) {
         return false;
     }

@@ -1,3 +1,4 @@
+#include "store/base/strings.hpp"
 #include "tools/arguments.hpp"
 #include "tools/jobs/scheduling.hpp"
 #include "tools/shell/looks.hpp"
@@ -5,8 +6,8 @@
 #include <whilst/text.hpp>
 #include <whilst/tools/standard.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/value_to.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -20,7 +21,7 @@ constexpr std::array<std::string_view, 7> slow_words{"cargo build", "compile",  
 constexpr duration guess_patience = std::chrono::seconds(5);
 
 bool looks_slow(const std::string& command) {
-    const std::string lower = boost::to_lower_copy(command, std::locale::classic());
+    const std::string lower = text::lower_case(command);
     return std::ranges::any_of(slow_words, [&](auto word) { return lower.find(word) != std::string::npos; });
 }
 
@@ -55,7 +56,7 @@ tool_result with_advice(tool_result result, std::string_view advice) {
     return result;
 }
 
-awaitable<tool_result> run_shell(tool_context& context, const json::object& arguments, const shell_options& options) {
+awaitable<tool_result> run_shell(shell_options options, tool_context& context, const json::object& arguments) {
     job_spec spec = shell_job(arguments);
     if (asks_for_job(arguments)) co_return co_await context.submit(std::move(spec));
     std::optional<duration> promote_after = options.promote_after;
@@ -66,7 +67,7 @@ awaitable<tool_result> run_shell(tool_context& context, const json::object& argu
     co_return with_advice(std::move(result), " For longer, set timeout_s or run_in_background.");
 }
 
-awaitable<tool_result> run_in_foreground(tool_context& context, const json::object& arguments, duration timeout) {
+awaitable<tool_result> run_in_foreground(duration timeout, tool_context& context, const json::object& arguments) {
     job_spec spec = shell_job(arguments);
     spec.timeout = timeout;
     tool_result result = co_await context.run_command(std::move(spec), std::nullopt);
@@ -86,11 +87,13 @@ std::string shell_subject(tool_context& /*context*/, const json::object& argumen
 }  // namespace
 
 tool shell(shell_options options) {
-    tool_spec spec{"shell",
-                   "Run a bash command in the workspace; stdin is closed and no state carries over between calls. Set "
-                   "run_in_background for anything slow (tests, builds, installs) in place of `&`: you get a job "
-                   "handle at once and the result later, as an event.",
-                   object_schema(R"json({
+    tool_spec spec{
+        "shell",
+        fmt::format("Run a bash command in the workspace; stdin is closed and no state carries over between calls. Set "
+                    "run_in_background for anything slow (tests, builds, installs) in place of `&`: you get a job "
+                    "handle at once and the result later, {}.",
+                    options.has_events ? "as an event" : "from wait_background_jobs"),
+        object_schema(R"json({
         "command": {"type": "string"},
         "description": {"type": "string", "description": "A few words for the user."},
         "run_in_background": {"type": "boolean",
@@ -104,18 +107,18 @@ tool shell(shell_options options) {
             "notify_limit": {"type": "integer", "minimum": 1, "maximum": 100},
         "interactive": {"type": "boolean", "description": "Give it a terminal, to answer with send_job_input."}
     })json",
-                                 {"command"})};
+                      {"command"})};
     spec.parameters = with_scheduling(std::move(spec.parameters));
     return {.spec = std::move(spec),
             .effect = effect::executes,
-            .run = [options](tool_context& context,
-                             const json::object& arguments) { return run_shell(context, arguments, options); },
+            .run = std::bind_front(run_shell, options),
             .subject = shell_subject,
             .subject_kind = subject_kind::command,
             .guards_others = true,
             .can_become_job = true,
             .jobs = {job_traits::role::schedules, asks_for_job},
-            .sandboxing = shell_sandboxing};
+            .sandboxing = shell_sandboxing,
+            .display = tool_display::command};
 }
 
 void offer_executors(tool& shell, const std::map<std::string, std::string>& descriptions) {
@@ -135,19 +138,16 @@ void offer_executors(tool& shell, const std::map<std::string, std::string>& desc
 }
 
 tool foreground_shell(duration timeout) {
-    return {.spec = {"shell",
-                     "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over "
-                     "between calls.",
-                     object_schema(R"({"command": {"type": "string"}, "description": {"type": "string"},
-                                   "unconfined": {"type": "boolean"}})",
-                                   {"command"})},
-            .effect = effect::executes,
-            .run = [timeout](tool_context& context,
-                             const json::object& arguments) { return run_in_foreground(context, arguments, timeout); },
-            .subject = shell_subject,
-            .subject_kind = subject_kind::command,
-            .guards_others = true,
-            .sandboxing = shell_sandboxing};
+    tool made = shell();
+    made.spec.description =
+        "Run a bash command in the workspace and wait for it; stdin is closed and no state carries over between calls.";
+    made.spec.parameters = object_schema(
+        R"({"command": {"type": "string"}, "description": {"type": "string"}, "unconfined": {"type": "boolean"}})",
+        {"command"});
+    made.run = std::bind_front(run_in_foreground, timeout);
+    made.can_become_job = false;
+    made.jobs = {};
+    return made;
 }
 
 }  // namespace whilst::tools

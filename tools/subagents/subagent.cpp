@@ -62,7 +62,8 @@ tool subagent_tool(subagent_spec pattern) {
                             const json::object& arguments) { return delegate_task(context, arguments, *shared); },
             .keeps_order = true,
             .can_become_job = true,
-            .jobs = {job_traits::role::schedules, asks_for_background_task, std::make_shared<subagent_job>(shared)}};
+            .jobs = {job_traits::role::schedules, asks_for_background_task, std::make_shared<subagent_job>(shared)},
+            .display = tool_display::subagent};
 }
 
 }  // namespace whilst::tools

@@ -21,13 +21,17 @@ event_format event_format_of(const setting& format) {
 }  // namespace
 
 tools::user_folders folders_of_user() {
-    const char* home = std::getenv("HOME");
     std::error_code missing;
-    return {std::filesystem::canonical(home != nullptr ? home : "", missing), user_settings_path().parent_path()};
+    return {std::filesystem::canonical(variable_or("HOME"), missing), user_settings_path().parent_path()};
 }
 
 std::vector<tools::found_skill> skills_of(const storage& place) {
     return tools::find_skills(place, folders_of_user(), [](std::string_view) {});
+}
+
+tools::shell_options shell_options_of(const configuration& settings) {
+    const auto promote = settings.find({"--promote-after"});
+    return promote ? tools::shell_options{promote->seconds()} : tools::shell_options{};
 }
 
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace) {
@@ -51,9 +55,7 @@ agent_options assemble_agent(const configuration& settings, const std::filesyste
     if (const auto format = settings.find({"--event-format"})) options.event_format = event_format_of(*format);
     if (const auto stall = settings.find({"--stall-after"})) options.processes.stall_after = stall->seconds();
 
-    tools::standard_options standard{.user = folders_of_user()};
-    if (const auto promote = settings.find({"--promote-after"})) standard.shell.promote_after = promote->seconds();
-    tools::add_standard(options, standard);
+    tools::add_standard(options, {.shell = shell_options_of(settings), .user = folders_of_user()});
     return options;
 }
 
@@ -66,7 +68,7 @@ void add_executors(const asio::any_io_executor& executor, agent_options& options
         descriptions[name] = cluster.description;
     }
     for (tool& one : options.tools) {
-        if (one.spec.name == "shell") tools::offer_executors(one, descriptions);
+        if (one.subject_kind == subject_kind::command) tools::offer_executors(one, descriptions);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "apps/cli/settings/policy_settings.hpp"
 
 #include <whilst/tools/context.hpp>
+#include <whilst/tools/standard.hpp>
 
 /// The one place where configuration becomes an agent's options. These throw `usage_error`.
 namespace whilst::cli {
@@ -33,6 +34,7 @@ tools::user_folders folders_of_user();
 /// The skills that can be used. `whilst doctor` names those that cannot.
 std::vector<tools::found_skill> skills_of(const storage& place);
 
+tools::shell_options shell_options_of(const configuration& settings);
 /// The limits and the standard tools, without a model or a policy.
 agent_options assemble_agent(const configuration& settings, const std::filesystem::path& workspace);
 

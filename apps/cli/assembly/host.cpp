@@ -100,10 +100,6 @@ void host::note_signal(int number) {
     signalled_.notify_all();
 }
 
-awaitable<void> host::until_signalled() {
-    while (signal_ == 0) co_await signalled_.wait();
-}
-
 awaitable<void> host::drain_streams() {
     co_await out_.drain();
     co_await err_.drain();

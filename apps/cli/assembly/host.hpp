@@ -36,7 +36,9 @@ public:
     /// The first signal that has come, or 0. SIGINT and SIGTERM are watched here, and a front end may note others.
     int signal() const { return signal_; }
     void note_signal(int number);
-    awaitable<void> until_signalled();
+    awaitable<void> until_signalled() {
+        return signalled_.until([this] { return signal_ != 0; });
+    }
     output& out() { return out_; }
 
     asio::any_io_executor executor() { return context_.get_executor(); }

@@ -127,10 +127,7 @@ void require_key_and_model(const http_model_options& options, const model_provid
 
 void add_connection_options(http_model_options& options, const configuration& settings) {
     constexpr std::uint64_t most_retries = 1000;
-    const setting unset;
-    options.proxy_url = settings.find({"https_proxy", "HTTPS_PROXY"}).value_or(unset).value;
-    options.no_proxy = settings.find({"no_proxy", "NO_PROXY"}).value_or(unset).value;
-    options.ca_file = settings.find({"SSL_CERT_FILE"}).value_or(unset).value;
+    settings.fill_route(options);
     if (const auto retries = settings.find({"--max-retries"})) {
         options.max_retries = static_cast<unsigned>(retries->whole_number(0, most_retries));
     }

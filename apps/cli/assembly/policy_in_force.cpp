@@ -1,6 +1,6 @@
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/settings/hook_scripts.hpp"
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/settings/trust_store.hpp"
 #include "runtime/git/repository.hpp"
 #include "runtime/storage/working_folder.hpp"
@@ -57,10 +57,11 @@ awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_s
     co_return output;
 }
 
-awaitable<hook_output> run_if_covered(hook inner, policy condition, const hook_input& input) {
+awaitable<hook_output> run_if_covered(hook inner, policy condition, std::set<std::string> readers,
+                                      const hook_input& input) {
     const auto* command = input.tool_input.if_contains("command");
     const auto* path = input.tool_input.if_contains("path");
-    action attempt{input.tool_name, input.tool_name == "read_file" ? effect::reads : effect::writes};
+    action attempt{input.tool_name, readers.contains(input.tool_name) ? effect::reads : effect::writes};
     if (command != nullptr) attempt = {input.tool_name, effect::executes, std::string(command->as_string())};
     if (path != nullptr) {
         attempt.subject = (input.workspace / std::string_view(path->as_string()))
@@ -80,8 +81,12 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
     if (file.from_workspace)
         made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(options.storage));
     if (!setting.only_if.empty()) {
-        made.run = std::bind_front(run_if_covered, made,
-                                   make_rule_policy(setting.only_if, options.tools, options.storage.workspace));
+        std::set<std::string> readers;
+        for (const tool& one : options.tools) {
+            if (one.effect == effect::reads) readers.insert(one.spec.name);
+        }
+        made.run = std::bind_front(
+            run_if_covered, made, make_rule_policy(setting.only_if, options.tools, options.storage.workspace), readers);
     }
     return made;
 }

@@ -2,7 +2,7 @@
 
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/frontends/job_layout.hpp"
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 
 #include <fmt/format.h>
 
@@ -18,31 +18,7 @@ bool runs_on(const job_record& job, const supervisor& jobs) {
     }
 }
 
-bool can_go_on(const storage& place, const std::string& conversation_id) {
-    try {
-        return has_conversation(place, conversation_id);
-    } catch (const error&) {
-        return false;
-    }
-}
-
 }  // namespace
-
-/// A request keeps the model that it began with.
-class session_owner::switchable_model : public model {
-public:
-    awaitable<model_reply> complete(const model_request& request) override {
-        const auto asked = current;
-        co_return co_await asked->complete(request);
-    }
-    std::size_t window() const override { return current->window(); }
-    awaitable<void> look_up_window() override {
-        const auto asked = current;
-        co_await asked->look_up_window();
-    }
-
-    std::shared_ptr<model> current;
-};
 
 session_owner::session_owner(host& program, const invocation& asked, assembled_agent parts, problem_handler on_warning)
     : program_(program),
@@ -50,10 +26,8 @@ session_owner::session_owner(host& program, const invocation& asked, assembled_a
       parts_(std::move(parts)),
       on_warning_(std::move(on_warning)),
       home_(open_workspace(program, parts_.options)),
-      model_(std::make_shared<switchable_model>()),
       is_mode_chosen_(asked.yes || !parts_.in_force.mode_source.empty()),
       is_mode_given_(asked.yes || asked.flags.contains("--mode")) {
-    model_->current = std::exchange(parts_.options.model, model_);
     // What a front end reads for the model, such as a mentioned file, is subject to the rules too.
     parts_.options.policy = home_.options().policy;
     for (const std::string& warning : parts_.in_force.warnings) on_warning_(warning);
@@ -85,11 +59,11 @@ awaitable<void> session_owner::open(std::string conversation, session_options ho
 }
 
 void session_owner::restore_mode(std::optional<mode> last) {
-    confinement& modes = *options().confinement;
+    const confinement& modes = *options().confinement;
     if (last && !is_mode_given_ && (!is_mode_chosen_ || *last < modes.mode())) {
         if (*last != modes.mode())
             on_warning_(fmt::format("the conversation goes on in {} mode; --mode changes that", to_string(*last)));
-        modes.set_mode(*last);
+        current().submit(commands::set_mode{*last});
         is_mode_chosen_ = true;
     }
     checkpoints().set_enabled(modes.mode() == mode::automatic || asked_.command != command::run);
@@ -97,13 +71,14 @@ void session_owner::restore_mode(std::optional<mode> last) {
 
 bool session_owner::settle_mode() {
     const auto remembered = is_mode_chosen_ ? std::nullopt : remembered_mode(options().storage);
-    if (remembered) options().confinement->set_mode(*remembered);
+    if (remembered) current().submit(commands::set_mode{*remembered});
     return is_mode_chosen_ || remembered;
 }
 
 void session_owner::switch_model(std::string name) {
     parts_.provider.model = std::move(name);
-    model_->current = parts_.connect_model(program_.executor());
+    parts_.options.model = parts_.connect_model(program_.executor());
+    current().submit(commands::set_model{parts_.options.model});
 }
 
 // `--continue` takes the newest conversation, but the user may have meant one that has yet to hear of a job's end.
@@ -166,7 +141,9 @@ void session_owner::report(console& screen, bool may_retry) {
 
     const std::string where = " -C " + shell_word(options().storage.workspace.native());
     if (has_left_jobs) screen.warn("to see the jobs: whilst jobs list" + where);
-    if (has_left_jobs || unread > 0 || (may_retry && can_go_on(options().storage, conversation_id()))) {
+    bool can_retry = false;
+    if (may_retry) attempt([&] { can_retry = has_conversation(options().storage, conversation_id()); });
+    if (has_left_jobs || unread > 0 || can_retry) {
         screen.warn(fmt::format("to go on: whilst{}{}{} --continue (or --conversation {})",
                                 asked_.command == command::run ? " run" : "", rule_options(asked_), where,
                                 conversation_id()));

@@ -44,7 +44,6 @@ public:
     std::size_t unread_messages() { return current().agent().unread_messages(); }
 
 private:
-    class switchable_model;
     /// How things stood just before a close.
     struct ending {
         close_mode mode;
@@ -61,7 +60,6 @@ private:
     assembled_agent parts_;
     problem_handler on_warning_;
     workspace home_;
-    std::shared_ptr<switchable_model> model_;
     std::shared_ptr<mcp_client> servers_;
     std::optional<session> session_;
     std::optional<ending> ending_;

@@ -14,23 +14,21 @@ void post_on_stdout(host& program, const json::value& message) {
 }
 
 awaitable<int> serve_stdin(host& program, rpc::peer& other) {
-    rpc::line_splitter lines;
-    const std::function<void(std::string_view)> on_line = [&other](std::string_view line) {
-        try {
-            other.receive(rpc::parse_message(text::without_utf8_mark(line)));
-        } catch (const rpc::failure& junk) {
-            other.refuse(junk);
-        }
-    };
-    const std::function<void()> on_oversized = [&other] {
-        other.refuse(rpc::failure(rpc::invalid_request, "a message may take 16 MiB"));
-    };
+    text::line_splitter lines(rpc::largest_message);
     for (;;) {
         co_await program.out().room();
         co_await until_ready(STDIN_FILENO, ready_to::read);
         const auto bytes = read_if_ready(STDIN_FILENO, "stdin");
-        if (bytes) lines.feed(bytes->empty() ? "\n" : *bytes, on_line, on_oversized);
-        if (bytes && bytes->empty()) break;
+        if (!bytes) continue;
+        for (const auto& line : lines.feed(bytes->empty() ? "\n" : *bytes)) {
+            try {
+                if (line.is_oversized) throw rpc::failure(rpc::invalid_request, "a message may take 16 MiB");
+                other.receive(rpc::parse_message(text::without_utf8_mark(line.text)));
+            } catch (const rpc::failure& junk) {
+                other.refuse(junk);
+            }
+        }
+        if (bytes->empty()) break;
     }
     const auto time = real_clock();
     co_await first_of(other.until_idle(), time->sleep(std::chrono::seconds(1)));

@@ -15,6 +15,7 @@ awaitable<int> run_acp_agent(host& program, const invocation& asked);
 awaitable<int> run_demo(host& program, const invocation& asked);
 
 /// These need no model.
+awaitable<int> run_mcp_server(host& program, const invocation& asked);
 awaitable<int> run_conversations_command(host& program, const invocation& asked);
 awaitable<int> run_jobs_command(host& program, const invocation& asked);
 awaitable<int> run_undo_command(host& program, const invocation& asked);

@@ -1,11 +1,10 @@
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/commands.hpp"
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/settings/settings_keys.hpp"
 #include "runtime/policy/approvals.hpp"
 #include "runtime/sandbox/sandbox.hpp"
-#include "runtime/sandbox/sandbox_rules.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
@@ -66,23 +65,7 @@ report_lines settings_lines(const configuration& settings) {
     return lines;
 }
 
-/// Runs a confined command, and gives whether it had mounts of its own. If it cannot run, the sandbox has an obstacle.
-awaitable<bool> try_sandbox(processes helpers, confinement& modes) {
-    if (!modes.obstacle().empty()) co_return false;
-    try {
-        sandbox_rules rules = *modes.rules_for(confined::to_look);
-        rules.read_only.push_back(rules.temporary_folder);
-        helper_spec spec{.script = R"([ -w "$TMPDIR" ])"};
-        spec.sandbox = std::make_shared<const sandbox_rules>(std::move(rules));
-        const helper_result ran = co_await helpers.async_run(std::move(spec));
-        co_return ran.status == job_status::failed;
-    } catch (const error& cause) {
-        modes.sandbox().give_up(cause.what());
-        co_return false;
-    }
-}
-
-report_lines sandbox_lines(const policy_in_force& in_force, const agent_options& agent, bool has_mounts) {
+report_lines sandbox_lines(const policy_in_force& in_force, const agent_options& agent, const report_lines& in_effect) {
     confinement& sandbox = *agent.confinement;
     report_lines lines{fmt::format("mode {} ({}): {}", to_string(sandbox.mode()),
                                    in_force.mode_source.empty() ? "the default" : in_force.mode_source,
@@ -92,15 +75,7 @@ report_lines sandbox_lines(const policy_in_force& in_force, const agent_options&
     }
     if (!sandbox.obstacle().empty())
         return {lines.front(), "commands cannot be confined, so plan and auto ask: " + sandbox.obstacle()};
-    constexpr int scoping_level = 6;
-    lines.push_back(
-        fmt::format("Landlock ABI {} and seccomp: writes, credentials, the network and Unix sockets are guarded",
-                    sandbox.sandbox().landlock_level()));
-    lines.emplace_back(sandbox.sandbox().landlock_level() >= scoping_level
-                           ? "signals to other processes are stopped"
-                           : "signals to your other processes are not stopped");
-    lines.emplace_back(has_mounts ? "git's hooks and settings are read-only"
-                                  : "there are no mounts, so a change to git's hooks or settings is only reported");
+    lines.insert(lines.end(), in_effect.begin(), in_effect.end());
     for (const auto& path : in_force.sandbox.write) lines.push_back("write " + path.native());
     for (const auto& path : in_force.sandbox.hide) lines.push_back("hide " + path.native());
     return lines;
@@ -150,15 +125,14 @@ awaitable<int> examine(const workspace& home, assembled_agent& parts) {
     section("Settings", settings_lines(parts.settings));
     section("Instructions", report_lines(instructions.begin(), instructions.end()));
     section("Skills", skills);
-    const bool has_mounts = co_await try_sandbox(home.jobs().processes(), *agent.confinement);
-    section("Sandbox", sandbox_lines(in_force, agent, has_mounts));
+    const report_lines in_effect = co_await agent.confinement->sandbox().examine(home.jobs().processes());
+    section("Sandbox", sandbox_lines(in_force, agent, in_effect));
     section("Rules", rule_lines(in_force, agent));
     section("Hooks", in_force.hooks);
     report_lines servers;
     std::cout.flush();
     if (const auto client = parts.connect_servers(home, {})) {
-        std::function<void()> describe = [&] { servers = client->describe(); };
-        co_await finally(finally(client->start(), std::move(describe)), client->close());
+        co_await finally(finally(client->start(), [&] { servers = client->describe(); }), client->close());
     }
     section("MCP servers", servers);
     section("Problems", problems->lines);

@@ -94,7 +94,7 @@ void tell_user(std::string_view line) {
 }
 
 /// The index of the item that `answer` chooses, if it is a number from 1 to `count`.
-std::optional<std::size_t> place_in_menu(std::string_view answer, std::size_t count) {
+std::optional<std::size_t> index_in_menu(std::string_view answer, std::size_t count) {
     const std::size_t number = text::parse_number<std::size_t>(answer).value_or(0);
     return number == 0 || number > count ? std::nullopt : std::optional(number - 1);
 }
@@ -114,7 +114,7 @@ std::string ask_for_address() {
     }
     for (;;) {
         std::string answer = ask_line("Provider (a number, or any base URL)");
-        if (const auto place = place_in_menu(answer, known_providers.size())) answer = known_providers.at(*place).name;
+        if (const auto index = index_in_menu(answer, known_providers.size())) answer = known_providers.at(*index).name;
         for (const known_provider& one : known_providers) {
             if (boost::iequals(one.name, answer)) return std::string(one.url);
         }
@@ -175,7 +175,7 @@ std::string ask_for_model(const std::vector<std::string>& all) {
             tell_user(fmt::format("     and {} more: type a part of a name", shown.size() - count));
         std::string answer =
             ask_line(count > 0 ? "Model (a number or a name)" : "Model", count == 1 ? shown.front() : "");
-        if (const auto place = place_in_menu(answer, count)) return shown[*place];
+        if (const auto index = index_in_menu(answer, count)) return shown[*index];
         if (!answer.empty() && (all.empty() || std::ranges::count(all, answer) > 0)) return answer;
         shown.clear();
         std::ranges::copy_if(all, std::back_inserter(shown),

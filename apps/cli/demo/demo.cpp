@@ -6,6 +6,7 @@
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/linux/system.hpp"
+#include "runtime/process/start_steps.hpp"
 
 #include <fmt/format.h>
 
@@ -69,10 +70,8 @@ private:
 class doomed_agent {
 public:
     explicit doomed_agent(const std::filesystem::path& folder) {
-        std::array<int, 2> ends{};
-        if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail(errno);
-        output_ = store::descriptor(ends[0]);
-        const store::descriptor theirs(ends[1]);
+        store::descriptor theirs;
+        std::tie(output_, theirs) = keeper::make_pipe();
 
         std::array<std::string, 4> words{"whilst", "demo", doomed_agent_option, folder.string()};
         const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data()};

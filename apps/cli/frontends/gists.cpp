@@ -54,7 +54,8 @@ std::string gist_of_text(std::string_view text) {
 // The job tools reply in JSON, of which a person wants each job's handle and status. A hook may have replaced that.
 std::string gist_of(const events::result& result) {
     boost::system::error_code not_json;
-    const json::value reply = result.reports_jobs ? json::parse(result.message.text, not_json) : json::value();
+    const json::value reply =
+        result.display == tool_display::jobs ? json::parse(result.message.text, not_json) : json::value();
     if (!reply.is_object()) return gist_of_text(result.message.text);
     std::string gist;
     for (const json::value& job :

@@ -22,7 +22,7 @@ std::string located(const job_record& job, const char* key) {
 }
 
 /// Such as `on gpu at n1`. Empty for a local job.
-std::string place_of_job(const job_record& job) {
+std::string site_of_job(const job_record& job) {
     const std::string node = located(job, "node");
     return job.spec.on.empty() ? "" : "on " + job.spec.on + (node.empty() ? "" : " at " + node);
 }
@@ -56,7 +56,7 @@ std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
 }
 
 table_row job_table_row(const job_record& job, const supervisor& jobs) {
-    std::vector<std::string> remarks{job.spec.name, place_of_job(job), what_job_awaits(job, jobs)};
+    std::vector<std::string> remarks{job.spec.name, site_of_job(job), what_job_awaits(job, jobs)};
     std::erase(remarks, "");
     const std::string remark = fmt::to_string(fmt::join(remarks, ", "));
     return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
@@ -88,7 +88,7 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
     }
     if (job.status() == job_status::queued) facts.push_back({"waits", what_job_awaits(job, jobs)});
-    if (!job.spec.on.empty()) facts.push_back({"runs", place_of_job(job)});
+    if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job)});
     if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
     if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);

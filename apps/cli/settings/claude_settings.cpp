@@ -1,5 +1,4 @@
-#include "apps/cli/settings/claude_settings.hpp"
-
+#include "apps/cli/settings/policy_settings.hpp"
 #include "apps/cli/settings/settings_node.hpp"
 
 #include <whilst/claude_code.hpp>

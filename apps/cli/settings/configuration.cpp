@@ -213,18 +213,11 @@ std::vector<std::string> configuration::secrets() const {
 }
 
 std::vector<std::string> configuration::secrets_of(const std::filesystem::path& workspace) {
-    const auto unless_broken = [](const auto& step) {
-        try {
-            step();
-        } catch (const error&) {
-            return;
-        }
-    };
     auto readable = of_environment();
-    unless_broken([&] { readable.layers_.push_back(dotenv_layer(workspace)); });
-    unless_broken([&] { readable.saved_ = load_provider(); });
+    attempt([&] { readable.layers_.push_back(dotenv_layer(workspace)); });
+    attempt([&] { readable.saved_ = load_provider(); });
     for (auto& file : find_settings_files(std::nullopt, workspace)) {
-        unless_broken([&] {
+        attempt([&] {
             file.text = read_configuration_file(file.path);
             readable.add(file);
         });

@@ -67,6 +67,13 @@ public:
 
     /// The setting from the strongest layer that has it under any of `names`.
     std::optional<setting> find(std::initializer_list<std::string_view> names) const;
+    /// Gives a model's or an MCP client's `options` the user's proxy and certificates.
+    void fill_route(auto& options) const {
+        options.proxy_url = find({"https_proxy", "HTTPS_PROXY"}).value_or(setting{}).value;
+        options.no_proxy = find({"no_proxy", "NO_PROXY"}).value_or(setting{}).value;
+        options.ca_file = find({"SSL_CERT_FILE"}).value_or(setting{}).value;
+    }
+
     /// Every model key and header credential in any layer, in use or not.
     std::vector<std::string> secrets() const;
 

@@ -62,9 +62,7 @@ std::shared_ptr<mcp_client> make_mcp_client(const workspace& home, std::vector<m
     if (servers.empty()) return nullptr;
     mcp_options options{.servers = std::move(servers), .on_problem = std::move(on_problem)};
     if (const auto promote = settings.find({"--promote-after"})) options.promote_after = promote->seconds();
-    options.ca_file = settings.find({"SSL_CERT_FILE"}).value_or(setting{}).value;
-    options.proxy_url = settings.find({"https_proxy", "HTTPS_PROXY"}).value_or(setting{}).value;
-    options.no_proxy = settings.find({"no_proxy", "NO_PROXY"}).value_or(setting{}).value;
+    settings.fill_route(options);
     return std::make_shared<mcp_client>(home, std::move(options));
 }
 

@@ -1,9 +1,8 @@
 #include "apps/cli/settings/policy_settings.hpp"
 
-#include "apps/cli/settings/claude_settings.hpp"
 #include "apps/cli/settings/hook_scripts.hpp"
 #include "apps/cli/settings/mcp_settings.hpp"
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/settings/settings_node.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "store/base/paths.hpp"
@@ -43,10 +42,10 @@ std::vector<rule> rules_in(const settings_file& file) {
     std::vector<rule> rules;
     const auto add = [&](std::string_view key, permission kind) {
         const auto list = permissions[key];
-        const std::string place = list.place();
+        const std::string source = list.source();
         std::size_t index = 0;
         for (const auto& item : list.items())
-            rules.push_back({kind, item.text(), fmt::format("{}[{}]", place, index++)});
+            rules.push_back({kind, item.text(), fmt::format("{}[{}]", source, index++)});
     };
     add("allow", permission::allow);
     add("ask", permission::ask);
@@ -129,7 +128,7 @@ file_policy policy_of(const settings_file& file, const agent_options& agent) {
     const settings_node added(file, "add_dir");
     made.added_folders = folders_in(added.is_text() ? std::vector{added} : added.items(), agent.storage.workspace);
     const settings_node chosen(file, "mode");
-    if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.place()});
+    if (!chosen.text().empty()) made.mode = mode_of_setting({.value = chosen.text(), .source = chosen.source()});
     const settings_node sandbox(file, "sandbox");
     sandbox.require_keys_among({"write", "hide"});
     made.sandbox_write = folders_in(sandbox["write"].items(), agent.storage.workspace);

@@ -57,4 +57,7 @@ file_policy policy_of(const settings_file& file, const agent_options& agent);
 /// A relative path is from the workspace, and `~` is the home folder.
 std::filesystem::path folder_named(std::string_view name, const std::filesystem::path& workspace);
 
+/// What a settings file of Claude Code's means here. A mistake in it that leaves the rest clear is only named.
+file_policy claude_policy_of(const settings_file& file, const agent_options& agent);
+
 }  // namespace whilst::cli

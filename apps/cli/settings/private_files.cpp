@@ -9,35 +9,22 @@
 
 #include <whilst/job.hpp>
 
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 namespace whilst::cli {
+
+BOOST_DESCRIBE_STRUCT(saved_provider, (), (api, base_url, model, api_key))
+
 namespace {
 
-constexpr int private_format = 1;
-constexpr std::size_t largest_private_file = std::size_t{1} << 20U;
+constexpr store::json_file private_file{.largest = std::size_t{1} << 20U};
 // Servers are restarted with other sizes, and one too small for the prompt would stop every later run.
 constexpr duration window_lifetime = std::chrono::days(30);
 constexpr std::size_t smallest_remembered_window = 8192;
 
-std::optional<json::object> read_private(const std::filesystem::path& name) {
-    const auto text = store::read_file(*store::native_file_system(), without_links(name), largest_private_file);
-    if (!text) return std::nullopt;
-    json::object stored = store::parse_object(*text);
-    store::check_format(stored, private_format);
-    return stored;
-}
-
 void write_private(const std::filesystem::path& name, json::object stored, store::durability how) {
-    stored["format"] = private_format;
-    const auto files = store::native_file_system();
-    const auto target = weakly_canonical(name);
-    store::make_folders(*files, target.parent_path());
-    const auto draft = target.parent_path() / (store::random_uuid() + ".write.tmp");
-    if (!store::replace_file(*files, target, json::serialize(stored) + '\n', how, draft)) {
-        throw error(errc::storage_error, "cannot write " + name.native());
-    }
+    store::publish_file(*store::native_file_system(), weakly_canonical(name), private_file.encode(std::move(stored)),
+                        how);
 }
 
 }  // namespace
@@ -50,20 +37,16 @@ std::filesystem::path saved_provider_path() {
 std::optional<saved_provider> load_provider() {
     const auto path = saved_provider_path();
     try {
-        const auto stored = path.empty() ? std::nullopt : read_private(path);
-        if (!stored) return std::nullopt;
-        const auto text = [&](const char* name) { return store::field<std::string>(*stored, name); };
-        return saved_provider{text("api"), text("base_url"), text("model"), text("api_key")};
+        const auto decode = [](const json::object& stored) { return store::from_object<saved_provider>(stored); };
+        return path.empty() ? std::nullopt
+                            : private_file.load(*store::native_file_system(), without_links(path), decode);
     } catch (const error& failure) {
-        throw usage_error(fmt::format("{}: {}. whilst setup writes it afresh.", path.native(), failure.what()));
+        throw usage_error(fmt::format("{}. whilst setup writes it afresh.", failure.what()));
     }
 }
 
 void save_provider(const saved_provider& chosen) {
-    write_private(
-        saved_provider_path(),
-        {{"api", chosen.api}, {"base_url", chosen.base_url}, {"model", chosen.model}, {"api_key", chosen.api_key}},
-        store::durability::synced);
+    write_private(saved_provider_path(), store::to_object(chosen), store::durability::synced);
 }
 
 // These files only spare a refused request, so no failure to read or write one matters.
@@ -81,7 +64,7 @@ void remember_windows(http_model_options& options, const std::filesystem::path& 
         }
     };
     try {
-        const auto stored = read_private(file_of(options.model));
+        const auto stored = private_file.load(*store::native_file_system(), without_links(file_of(options.model)));
         if (!stored || duration(unix_time() - store::field<std::int64_t>(*stored, "at")) > window_lifetime) return;
         const auto tokens = store::field<std::size_t>(*stored, "tokens");
         if (tokens >= smallest_remembered_window) options.known_window = tokens;

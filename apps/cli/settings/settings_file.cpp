@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t longest_key_path = 512;
 
-std::string place_in_settings(const settings_file& file, std::size_t offset) {
+std::string position_in_settings(const settings_file& file, std::size_t offset) {
     const auto before = std::string_view(file.text).substr(0, offset);
     const auto line = before.substr(before.find_last_of("\r\n") + 1);
     const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
@@ -79,7 +79,7 @@ void index_settings_keys(settings_file& file, std::string_view text) {
             object.key = std::string_view(boost::json::parse(quoted).as_string());
             const auto path = object.member_path();
             if (path.size() > longest_key_path) {
-                throw usage_error(place_in_settings(file, previous) + ": the key's path is over 512 bytes long");
+                throw usage_error(position_in_settings(file, previous) + ": the key's path is over 512 bytes long");
             }
             file.key_offsets[path] = previous;
             if (!object.keys.insert(object.key).second && !file.is_claude_codes())
@@ -96,7 +96,8 @@ void settings_file::parse() {
     std::ranges::replace(lines, '\r', '\n');
     const auto start = next_json_token(lines, 0);
     if (start == lines.size()) return;
-    if (lines[start] != '{') throw usage_error(place_in_settings(*this, start) + ": settings are one object, in { }");
+    if (lines[start] != '{')
+        throw usage_error(position_in_settings(*this, start) + ": settings are one object, in { }");
 
     boost::json::parse_options lenient;
     lenient.allow_comments = true;
@@ -106,7 +107,8 @@ void settings_file::parse() {
     const std::size_t reached = parser.write(lines, failure);
     if (!failure) parser.finish(failure);
     if (failure) {
-        throw usage_error(fmt::format("{}: not valid JSON: {}", place_in_settings(*this, reached), failure.message()));
+        throw usage_error(
+            fmt::format("{}: not valid JSON: {}", position_in_settings(*this, reached), failure.message()));
     }
     root = std::move(parser.release().as_object());
     index_settings_keys(*this, lines);
@@ -115,7 +117,7 @@ void settings_file::parse() {
 std::string settings_file::locate(std::string_view key_path) const {
     while (true) {
         if (const auto key = key_offsets.find(key_path); key != key_offsets.end()) {
-            return place_in_settings(*this, key->second);
+            return position_in_settings(*this, key->second);
         }
         const auto parent_end = key_path.find_last_of(".[");
         if (parent_end == std::string_view::npos) return name;

@@ -63,12 +63,12 @@ public:
         return value_->is_double() ? fmt::format("{}", value_->get_double()) : json::serialize(*value_);
     }
 
-    duration seconds() const { return setting{.value = number_text(), .source = place()}.seconds(); }
+    duration seconds() const { return setting{.value = number_text(), .source = source()}.seconds(); }
 
     bool is_given() const { return value_ != nullptr; }
     bool is_text() const { return value_ != nullptr && value_->is_string(); }
     bool is(const json::value& wanted) const { return value_ != nullptr && *value_ == wanted; }
-    std::string place() const { return fmt::format("{}: {}", file_->locate(path_), path_); }
+    std::string source() const { return fmt::format("{}: {}", file_->locate(path_), path_); }
     [[noreturn]] void reject(std::string_view cause) const { file_->reject(path_, cause); }
 
 private:

@@ -1,13 +1,13 @@
 #include "apps/cli/settings/trust_store.hpp"
 
+#include "store/base/fields.hpp"
 #include "store/base/files.hpp"
-#include "store/base/ids.hpp"
 #include "store/base/json_fields.hpp"
 #include "store/base/paths.hpp"
+#include "store/upgrade/old_entries.hpp"
 
 #include <whilst/error.hpp>
 
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <openssl/sha.h>
@@ -18,10 +18,9 @@ namespace whilst::cli {
 namespace {
 
 constexpr const char* trust_name = "trust.json";
-/// Version 0.1.0 kept only the digest of whilst.json, here.
-constexpr const char* first_trust_name = "trusted.sha256";
-constexpr int trust_format = 2;
 constexpr std::size_t largest_trusted = std::size_t{64} << 20U;
+constexpr store::json_file trust_file{
+    .format = 2, .largest = largest_trusted, .remedy = " (whilst trust writes it afresh)"};
 
 std::string sha256_of(std::string_view bytes) {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
@@ -34,16 +33,7 @@ std::string sha256_of(std::string_view bytes) {
 }  // namespace
 
 json::value trust_store::load() const {
-    const auto name = place_.state_folder() / trust_name;
-    try {
-        const auto text = store::read_file(*place_.files, name, largest_trusted);
-        if (!text) return nullptr;
-        json::object stored = store::parse_object(*text);
-        store::check_format(stored, trust_format);
-        return stored;
-    } catch (const std::exception&) {
-        store::blame(name.native() + " (whilst trust writes it afresh)");
-    }
+    return store::to_value(trust_file.load(*place_.files, place_.state_folder() / trust_name));
 }
 
 std::string trust_store::digest_of_script(const std::string& name, const std::filesystem::path& folder) const {
@@ -59,7 +49,8 @@ bool trust_store::trusts(const settings_file& file, const std::function<std::set
     const json::value stored = load();
     if (!stored.is_null())
         return string_of(field(field(stored, "settings"), file.name_in_workspace)) == sha256_of(file.text);
-    const auto first = store::read_file(*place_.files, place_.state_folder() / first_trust_name, largest_trusted);
+    const auto first =
+        store::read_file(*place_.files, place_.state_folder() / store::upgrade::first_trust_file, largest_trusted);
     if (file.name_in_workspace != "whilst.json" || first != sha256_of(file.text) + '\n') return false;
     replace({&file, 1}, scripts());
     return true;
@@ -79,18 +70,11 @@ void trust_store::replace(std::span<const settings_file> files, const std::set<s
     json::object of_scripts;
     for (const settings_file& file : files) of_settings[file.name_in_workspace] = sha256_of(file.text);
     for (const std::string& name : scripts) of_scripts[name] = digest_of_script(name, place_.workspace);
-    const json::object stored{{"format", trust_format}, {"settings", of_settings}, {"scripts", of_scripts}};
-
-    const auto& folder = place_.state_folder();
-    const auto highest = store::make_folders(*place_.files, folder);
     place_.make_state_folder();
-    const auto draft = folder / (store::random_uuid() + ".write.tmp");
-    if (!store::replace_file(*place_.files, folder / trust_name, json::serialize(stored) + '\n',
-                             store::durability::synced, draft)) {
-        throw error(errc::storage_error, folder.native() + " has been removed");
-    }
-    store::sync_folders(*place_.files, folder, highest);
-    place_.files->remove(folder / first_trust_name);
+    const std::string stored = trust_file.encode({{"settings", of_settings}, {"scripts", of_scripts}});
+    store::publish_file(*place_.files, place_.state_folder() / trust_name, stored, store::durability::synced);
+    place_.files->sync_folder(place_.state_home);
+    place_.files->remove(place_.state_folder() / store::upgrade::first_trust_file);
 }
 
 }  // namespace whilst::cli

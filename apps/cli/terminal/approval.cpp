@@ -178,9 +178,8 @@ awaitable<std::string> ask_on_terminal(console& screen, std::string question, st
         co_await screen.drain();
         ::tcflush(keyboard.native_handle(), TCIFLUSH);
         screen.open_question(question);
-        std::function<void()> close = [&] { screen.close_question(answer.has_value()); };
         co_await finally(assign(first, first_of(read_answer(keyboard, answer), until_continued(continued))),
-                         std::move(close));
+                         [&] { screen.close_question(answer.has_value()); });
         co_await throw_if_cancelled();
     }
     co_return answer.value_or("");

@@ -1,6 +1,7 @@
 #include "apps/cli/terminal/console.hpp"
 
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
@@ -10,12 +11,6 @@
 
 namespace whilst::cli {
 namespace {
-
-bool user_wants_colour() {
-    const char* no_color = std::getenv("NO_COLOR");
-    const char* term = std::getenv("TERM");
-    return (no_color == nullptr || *no_color == '\0') && (term == nullptr || std::string_view(term) != "dumb");
-}
 
 std::string_view graphic_rendition(tone colour) {
     switch (colour) {
@@ -66,7 +61,9 @@ std::string excerpt(std::string_view text) {
 }
 
 console::console(output& to, std::function<void(std::string_view)> writer)
-    : to_(to), writer_(std::move(writer)), coloured_(to.is_terminal() && user_wants_colour()) {}
+    : to_(to),
+      writer_(std::move(writer)),
+      coloured_(to.is_terminal() && variable_or("NO_COLOR").empty() && variable_or("TERM") != "dumb") {}
 
 void console::entry(tone colour, std::string_view label, std::string_view text) {
     paragraph(colour, label, spell_newlines(text));

@@ -46,7 +46,8 @@ std::string layout_quote(std::string_view text) {
     return "  | " + boost::algorithm::replace_all_copy(text::printable(text), "\n", "\n  | ") + '\n';
 }
 
-// JSON may hold some control characters as they are. `printable` spells them \xNN, which JSON spells \u00NN.
+// JSON may hold some control characters as they are. `printable` spells them \xNN, which JSON spells \u00NN. Some
+// readers split lines at Unicode's separators.
 std::string layout_json(const json::value& value) {
     std::string serialized = json::serialize(value);
     if (std::ranges::all_of(serialized, [](unsigned char byte) { return byte <= '~'; })) return serialized;
@@ -56,7 +57,8 @@ std::string layout_json(const json::value& value) {
         spelled += escaped && byte == 'x' ? std::string_view("u00") : std::string_view(&byte, 1);
         escaped = !escaped && byte == '\\';
     }
-    return spelled;
+    boost::replace_all(spelled, "\u2028", "\\u2028");
+    return boost::replace_all_copy(spelled, "\u2029", "\\u2029");
 }
 
 std::string layout_age(std::int64_t then) {

@@ -69,10 +69,18 @@ private:
         machine_.on(event::compaction_asked);
     }
 
-    void obey(const commands::keep& command) { worker.keep(command.text, command.key); }
+    void obey(const commands::stash& command) { worker.stash(command.text, command.key); }
     void obey(const commands::discard& command) { worker.discard(command.key); }
     void obey(const commands::post& command) { worker.post(command.event); }
     void obey(const commands::answer& command) { link->answer(command); }
+    void obey(const commands::set_model& command) { worker.set_model(command.chosen); }
+    void obey(commands::set_mode command) const {
+        if (!worker.options().confinement) throw error(errc::invalid_configuration, "this workspace has no modes");
+        worker.options().confinement->set_mode(command.chosen);
+    }
+    void obey(commands::promote /*command*/) {
+        if (!worker.jobs().promote()) tell(events::notice{"no foreground command can become a job"});
+    }
     void obey(commands::pause /*command*/) { machine_.on(event::pause); }
     void obey(commands::cancel_jobs /*command*/) { machine_.on(event::cancellation_asked); }
     void obey(commands::finish /*command*/) { machine_.on(event::finish); }
@@ -90,12 +98,8 @@ private:
     awaitable<void> take_actions() {
         for (action next = machine_.next(); next != action::end; next = machine_.next()) {
             tell_task();
-            co_await first_of(reporting_failure(next), until_broken_off());
+            co_await first_of(reporting_failure(next), link->changed.until([this] { return machine_.breaks_off(); }));
         }
-    }
-
-    awaitable<void> until_broken_off() {
-        while (!machine_.breaks_off()) co_await link->changed.wait();
     }
 
     awaitable<void> reporting_failure(action chosen) {

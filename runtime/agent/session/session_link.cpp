@@ -33,11 +33,13 @@ std::size_t size_of(const session_event& event) {
     return bytes;
 }
 
+using display_table = std::map<std::string, tool_display>;
+
 /// Turns what one agent does into events.
 class event_source : public observer {
 public:
-    event_source(std::shared_ptr<session_link> link, std::set<std::string> job_tools, std::string subagent)
-        : link_(std::move(link)), job_tools_(std::move(job_tools)), subagent_(std::move(subagent)) {}
+    event_source(std::shared_ptr<session_link> link, display_table displays, std::string subagent)
+        : link_(std::move(link)), displays_(std::move(displays)), subagent_(std::move(subagent)) {}
 
     void on_request() override {
         has_streamed_ = false;
@@ -60,8 +62,7 @@ public:
     }
     void on_tool_result(const tool_call& call, const message& result) override {
         const bool has_made_job = job_calls_.erase(call.id) > 0;
-        const bool is_good = !result.is_error;
-        add(events::result{call, result, is_good && has_made_job, is_good && job_tools_.contains(call.name)});
+        add(events::result{call, result, has_made_job && !result.is_error, display_of(call)});
     }
     void on_job_started(const job_record& job) override {
         job_calls_.insert(job.spec.source_tool_call_id);
@@ -76,7 +77,7 @@ public:
         link_->changed.notify_all();
     }
     void on_reasoning(std::string_view piece) override { add(events::reasoning{std::string(piece)}); }
-    void on_tool_call(const tool_call& call) override { add(events::call{call}); }
+    void on_tool_call(const tool_call& call) override { add(events::call{call, display_of(call)}); }
     void on_change(const tool_call& call, std::string_view diff) override {
         add(events::change{call.id, std::string(diff)});
     }
@@ -90,14 +91,17 @@ public:
     }
 
     std::shared_ptr<observer> for_subagent(const std::string& id) override {
-        return std::make_shared<event_source>(link_, job_tools_, id);
+        return std::make_shared<event_source>(link_, displays_, id);
     }
 
 private:
+    tool_display display_of(const tool_call& call) const {
+        return displays_.contains(call.name) ? displays_.at(call.name) : tool_display::other;
+    }
     void add(auto event) { link_->push({subagent_, std::move(event)}); }
 
     std::shared_ptr<session_link> link_;
-    std::set<std::string> job_tools_;
+    display_table displays_;
     std::string subagent_;
     std::set<std::string> job_calls_;  ///< The calls of this reply that have made jobs.
     bool has_streamed_ = false;
@@ -116,12 +120,9 @@ bool join(session_event& last, const session_event& next) {
 }  // namespace
 
 agent_options session_link::connect(const std::shared_ptr<session_link>& self, agent_options given) {
-    std::set<std::string> job_tools;
-    for (const tool& one : given.tools) {
-        const job_traits::role part = one.jobs.part;
-        if (part != job_traits::role::none && part != job_traits::role::schedules) job_tools.insert(one.spec.name);
-    }
-    given.observer = std::make_shared<event_source>(self, std::move(job_tools), "");
+    display_table displays;
+    for (const tool& one : given.tools) displays[one.spec.name] = one.display;
+    given.observer = std::make_shared<event_source>(self, std::move(displays), "");
     if (!given.approver) given.approver = std::bind_front(&session_link::ask, self);
     return given;
 }
@@ -177,10 +178,6 @@ void session_link::answer(commands::answer command) {
         answer_ = std::move(command.given);
 }
 
-awaitable<void> session_link::until_answered() {
-    while (!answer_ && view_ != viewer::gone) co_await changed.wait();
-}
-
 awaitable<approval> session_link::ask(const std::shared_ptr<session_link>& self, const approval_request& request) {
     const std::string subagent = request.asker.empty() ? "" : request.agent_id;
     self->question_ = session_event{subagent, events::question{request}};
@@ -190,7 +187,8 @@ awaitable<approval> session_link::ask(const std::shared_ptr<session_link>& self,
         self->question_.reset();
         self->push({subagent, events::question_closed{request.call_id}});
     };
-    co_await finally(self->until_answered(), std::move(close));
+    co_await finally(self->changed.until([&self] { return self->answer_ || self->view_ == viewer::gone; }),
+                     std::move(close));
     const approval refusal{.reason = "this call needs approval, and nobody can be asked"};
     co_return self->answer_.value_or(refusal);
 }

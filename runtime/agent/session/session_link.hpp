@@ -37,7 +37,6 @@ private:
     enum class viewer { attached, detached, gone };
 
     static awaitable<approval> ask(const std::shared_ptr<session_link>& self, const approval_request& request);
-    awaitable<void> until_answered();
     void keep(session_event event);
 
     viewer view_ = viewer::attached;

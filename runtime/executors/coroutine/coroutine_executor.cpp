@@ -1,5 +1,4 @@
-#include "runtime/executors/coroutine/coroutine_executor.hpp"
-
+#include "runtime/executors/coroutine/executors.hpp"
 #include "store/base/stream_masker.hpp"
 #include "store/records/job_store.hpp"
 #include "store/records/output_log.hpp"

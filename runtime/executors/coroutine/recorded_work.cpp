@@ -10,10 +10,7 @@ namespace whilst {
 void recorded_work::store_start(const job_record& job, bool may_wait) {
     admission ticket(tools_.jobs, job);
     job_record stored = job;
-    const admission::state first = ticket.advance();
-    stored.queued = first != admission::state::admitted;
-    if (stored.queued && !may_wait) throw error(errc::background_capacity, "there is no free slot");
-    if (first == admission::state::waiting) ticket.take_place_in_queue();
+    stored.queued = !ticket.enter(may_wait);
     auto taken = tools_.jobs.try_claim(job.id());
     if (!taken) throw error(errc::storage_error, "another process holds job " + job.id());
     tools_.jobs.create(*taken, stored);
@@ -75,7 +72,9 @@ awaitable<void> recorded_work::perform(job_end& end) {
         }
     } catch (const std::exception& failure) {
         if (is_cancellation(std::current_exception()) && (must_stop() || timed_out_)) co_return;
-        end = {.status = job_status::failed, .content = failure.what(), .error_code = errc::background_execution_error};
+        end = {.status = job_status::failed,
+               .content = failure.what(),
+               .error_code = to_string(errc::background_execution_error)};
     }
 }
 

@@ -1,6 +1,5 @@
-#include "runtime/executors/coroutine/recording_executor.hpp"
-
 #include "runtime/async/readable.hpp"
+#include "runtime/executors/coroutine/executors.hpp"
 #include "runtime/executors/coroutine/recorded_work.hpp"
 #include "runtime/jobs/logged_ends.hpp"
 #include "runtime/jobs/recovery.hpp"

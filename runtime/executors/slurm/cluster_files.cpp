@@ -12,8 +12,7 @@ std::string cluster_files::read(std::string_view kind) const {
 }
 
 void cluster_files::write(std::string_view kind, std::string_view bytes, store::durability how) const {
-    if (!store::replace_file(*files_, name(kind), bytes, how, name(store::random_uuid())))
-        throw error(errc::storage_error, folder_.native() + " has been removed");
+    store::replace_file(*files_, name(kind), bytes, how, name(store::random_uuid()));
 }
 
 std::unique_ptr<store::file> cluster_files::lock(std::string_view kind) const {

@@ -3,9 +3,9 @@
 #include "runtime/linux/system.hpp"
 #include "runtime/policy/shell/script.hpp"
 #include "runtime/process/keeper_execution.hpp"
-#include "runtime/process/keeper_image.hpp"
+#include "runtime/process/launcher_client.hpp"
 #include "store/base/ids.hpp"
-#include "store/base/masked_json.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/rules.hpp>
@@ -146,11 +146,8 @@ private:
             files.clear_up();
             throw error(errc::shell_start_failed, "the job was not submitted: " + text::one_line(sent.errors));
         }
-        try {
-            if (job.spec.after.empty()) files.write("sent", std::to_string(unix_time()));
-        } catch (const error&) {
-            // The follower writes it instead.
-        }
+        // If this fails, the follower writes it.
+        if (job.spec.after.empty()) attempt([&] { files.write("sent", std::to_string(unix_time())); });
     }
 
     /// Named by its content, so that a queued job keeps its own through an upgrade.
@@ -162,7 +159,7 @@ private:
         if (files.status(keeper_)) return keeper_;
         store::make_folders(files, folder);
         const auto draft = folder / store::random_uuid();
-        std::ignore = store::replace_file(files, draft, keeper_image(), store::durability::whole);
+        store::replace_file(files, draft, keeper_image(), store::durability::whole);
         permissions(draft, std::filesystem::perms::owner_all);
         files.rename(draft, keeper_);
         return keeper_;

@@ -23,12 +23,12 @@ class change_tracker {
 public:
     virtual ~change_tracker() = default;
 
-    /// Awaited before each call that may change a file. `commands` has the working folder.
-    virtual awaitable<void> before_change(supervisor& commands, problem_handler on_notice) = 0;
+    /// Awaited before each call that may change a file. `jobs` has the working folder.
+    virtual awaitable<void> before_change(supervisor& jobs, problem_handler on_notice) = 0;
     /// The user has sent a message.
     virtual void on_new_turn() = 0;
     /// Awaited when a run is over, unless the agent is closing.
-    virtual awaitable<void> after_run(supervisor& commands, problem_handler on_notice) = 0;
+    virtual awaitable<void> after_run(supervisor& jobs, problem_handler on_notice) = 0;
     /// Optional: what the workspace's expiry is to call for the tracker's own files.
     virtual sweeper expiry() const { return {}; }
 };
@@ -168,7 +168,7 @@ public:
     void post(host_event event);
     /// Stores a message that this process is not ready to send. Follow it with `send` or `discard`, with the same key.
     /// If neither comes, the next process sends it.
-    void keep(std::string text, std::string key);
+    void stash(std::string text, std::string key);
     void discard(const std::string& key);
     /// Between runs, takes back the messages that are still queued, oldest first.
     std::vector<std::string> withdraw();
@@ -181,6 +181,11 @@ public:
     /// These hold from the next request on. A name that is taken is an `invalid_configuration`.
     void add_tool(tool added);
     bool remove_tool(std::string_view name);
+    /// A request in flight keeps its model, and so does a subagent that is at work.
+    void set_model(std::shared_ptr<model> chosen);
+
+    /// As they are in force, with the workspace's members filled in.
+    const agent_options& options() const;
 
     const std::string& conversation_id() const;
     /// What all of this agent's requests have used, in failed runs too.

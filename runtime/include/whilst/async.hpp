@@ -24,6 +24,11 @@ namespace whilst {
 namespace asio = boost::asio;
 using asio::awaitable;
 
+/// Such as a lambda that captures only references. g++ 12 can destroy any other twice if it is made inside a
+/// `co_await`.
+template <typename Function>
+concept plain_function = std::invocable<Function> && std::is_trivially_copyable_v<Function>;
+
 /// True if `failure` is Asio's `operation_aborted`.
 bool is_cancellation(const std::exception_ptr& failure);
 
@@ -32,6 +37,9 @@ awaitable<void> yield();
 
 /// Throws `operation_aborted` if the calling coroutine has been cancelled.
 awaitable<void> throw_if_cancelled();
+
+/// Ends only by cancellation.
+awaitable<void> until_cancelled();
 
 /// Await this to let a cancelled coroutine go on awaiting. It holds for the coroutine's callers too, up to the nearest
 /// `co_spawn`, and none of them can be cancelled again. For a clean-up, prefer `finally`.
@@ -48,6 +56,10 @@ awaitable<std::size_t> first_of(awaitable<void> first, awaitable<void> second);
 awaitable<void> finally(awaitable<void> body, awaitable<void> clean_up);
 /// The same with a clean-up that does not wait. Unlike a destructor, it does not run if the context is destroyed.
 awaitable<void> finally(awaitable<void> body, std::function<void()> clean_up);
+template <plain_function Function>
+awaitable<void> finally(awaitable<void> body, Function clean_up) {
+    return finally(std::move(body), std::function<void()>(clean_up));
+}
 /// As `finally`, but `clean_up` is awaited only if `body` throws.
 awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up);
 
@@ -82,8 +94,11 @@ public:
     explicit condition(const asio::any_io_executor& executor);
     ~condition();
 
-    /// Cancellable.
+    /// These are cancellable. A coroutine that has been cancelled already does not get past either.
     awaitable<void> wait();
+    awaitable<void> until(plain_function auto holds) {
+        while (!holds()) co_await wait();
+    }
     void notify_all();
 
 private:

@@ -21,7 +21,7 @@ struct hook_input {
     std::string conversation_id{};
     std::filesystem::path workspace{};
     /// The agent's supervisor, whose `processes()` runs a program for the hook. Valid until the hook returns.
-    supervisor* commands = nullptr;
+    supervisor* jobs = nullptr;
     std::string call_id{};
 };
 

@@ -67,11 +67,8 @@ struct token_usage {
     std::uint64_t cache_write = 0;
 
     token_usage& operator+=(const token_usage& more) {
-        input += more.input;
-        output += more.output;
-        cache_read += more.cache_read;
-        cache_write += more.cache_write;
-        return *this;
+        return *this = {input + more.input, output + more.output, cache_read + more.cache_read,
+                        cache_write + more.cache_write};
     }
 };
 

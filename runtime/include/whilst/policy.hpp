@@ -56,11 +56,14 @@ struct approval {
 /// cancelled. If it throws, the answer is no.
 using approver = std::function<awaitable<approval>(const approval_request&)>;
 
+/// A `look` is a command that only reads, and so runs confined and unasked.
+enum class decided_by { policy, look, hook, approver, earlier_approval };
+
 /// How one call was judged.
 struct decision {
     whilst::action action;
     bool allowed = false;
-    std::string by;  ///< `policy`, `look`, `hook`, `approver` or `earlier approval`.
+    decided_by by = decided_by::policy;
     std::string reason;
     std::string conversation_id;
     std::string call_id;

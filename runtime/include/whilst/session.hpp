@@ -15,8 +15,8 @@ struct send {
     std::vector<picture> pictures{};
     std::string key{};
 };
-/// These are `agent::keep` and `agent::discard`.
-struct keep {
+/// These are `agent::stash` and `agent::discard`.
+struct stash {
     std::string text{};
     std::string key{};
 };
@@ -38,6 +38,15 @@ struct cancel_jobs {};
 struct compact {
     std::string focus{};
 };
+/// Has the foreground command become a job. If there is none that may, a notice says so.
+struct promote {};
+/// These hold from the next call and the next request. The mode is the workspace's, which must have a `confinement`.
+struct set_mode {
+    mode chosen = mode::ask;
+};
+struct set_model {
+    std::shared_ptr<model> chosen{};
+};
 /// An answer to a question that is no longer open is dropped.
 struct answer {
     std::string call_id{};
@@ -50,7 +59,8 @@ struct finish {};
 
 using session_command =
     std::variant<commands::send, commands::stop, commands::pause, commands::compact, commands::answer, commands::finish,
-                 commands::post, commands::cancel_jobs, commands::keep, commands::discard>;
+                 commands::post, commands::cancel_jobs, commands::stash, commands::discard, commands::promote,
+                 commands::set_mode, commands::set_model>;
 
 enum class session_task { none, turn, compaction };
 
@@ -79,12 +89,13 @@ struct reply {
 };
 struct call {
     tool_call made;
+    tool_display display = tool_display::other;
 };
 struct result {
     tool_call call;
     whilst::message message;
     bool is_placeholder = false;  ///< The call has made the job that a `job_started` told of.
-    bool reports_jobs = false;    ///< It is the JSON of a tool that looks at or steers jobs.
+    tool_display display = tool_display::other;
 };
 struct change {
     std::string call_id;

@@ -189,16 +189,6 @@ public:
         return detail::launch(executor_, recover(state_, std::move(id)), std::forward<Token>(token));
     }
 
-    /// If one of these jobs, whose ends the conversation holds, has a missing or outdated record, rebuilds all such.
-    template <typename Token = asio::use_awaitable_t<>>
-    auto async_rebuild(std::string conversation_id, std::vector<std::string> job_ids, Token&& token = {}) {
-        return detail::launch(executor_, rebuild(state_, std::move(conversation_id), std::move(job_ids)),
-                              std::forward<Token>(token));
-    }
-
-    /// Says that an end which had a `storage_problem` is safe in a conversation.
-    void acknowledge(const job_record& job);
-
     /// Asks the foreground command to become a job now. False if there is none that may.
     bool promote();
 
@@ -241,7 +231,6 @@ private:
     static awaitable<void> close(state self, close_mode mode);
     static awaitable<void> adopt(state self, std::vector<job_record> known);
     static awaitable<std::optional<job_record>> recover(state self, std::string id);
-    static awaitable<void> rebuild(state self, std::string conversation_id, std::vector<std::string> job_ids);
 
     asio::any_io_executor executor_;
     state state_;

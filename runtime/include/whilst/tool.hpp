@@ -34,6 +34,19 @@ enum class sandboxing {
     unconfined,  ///< It asks to run outside.
 };
 
+/// How a front end shows a tool's calls. Each says which arguments it reads.
+enum class tool_display {
+    other,
+    command,   ///< `command`.
+    read,      ///< It only looks, so a person need not see its result.
+    search,    ///< The same, among many files.
+    write,     ///< `path` and `content`.
+    edit,      ///< `path`, `old_text` and `new_text`.
+    plan,      ///< `todos`, each with a `content` and a `status`.
+    subagent,  ///< `description`.
+    jobs,      ///< Its result is JSON about a job, or about several under `jobs`.
+};
+
 /// What one call would do, for rules and people to judge.
 struct action {
     std::string tool_name{};
@@ -192,9 +205,10 @@ struct tool {
     /// In place of `run`: gives the tool that the call really is, and changes the arguments to that one's. Rules, hooks
     /// and the user see only that.
     std::function<std::shared_ptr<const tool>(json::object&)> redirect{};
+    tool_display display = tool_display::other;
 };
 
-/// A fresh conversation with the same model, rules and tool hooks. None of its calls becomes a job.
+/// A fresh conversation with the same model, rules and tool hooks. Only one that is itself a job can have jobs.
 struct subagent_spec {
     std::string task{};
     std::vector<tool> tools{};

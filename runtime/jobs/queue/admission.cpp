@@ -173,7 +173,14 @@ void admission::join_line() {
     os::lock_byte(locks_.get(), first_byte_ + number_);
 }
 
-void admission::take_place_in_queue() {
+bool admission::enter(bool may_wait) {
+    const state first = advance();
+    if (first != state::admitted && !may_wait) throw error(errc::background_capacity, "there is no free slot");
+    if (first == state::waiting) join_queue();
+    return first == state::admitted;
+}
+
+void admission::join_queue() {
     open_locks();
     for (std::size_t tried = 0; tried < limits_.max_queued; ++tried) {
         if (os::lock_byte(locks_.get(), first_byte_ + bytes_per_line + (number_ + tried) % limits_.max_queued)) return;

@@ -26,8 +26,9 @@ public:
     /// Looks again, and takes a slot if it is this job's turn. Throws `storage_error`.
     state advance();
 
-    /// Throws `background_capacity` if the queue is full.
-    void take_place_in_queue();
+    /// The first `advance`, which also queues a job that has to wait. False unless it is admitted. Throws
+    /// `background_capacity` if the queue is full, or it is not admitted and may not wait.
+    bool enter(bool may_wait);
 
     /// After `waiting`: `advance` is due when this is readable, or after the delay if there is one.
     int signal() const { return signal_.get(); }
@@ -47,6 +48,7 @@ private:
     bool are_dependencies_met();
     bool is_met(const std::string& id, store::descriptor& beacon);
     bool take_slot();
+    void join_queue();
     void join_line();
     std::optional<std::uint64_t> job_ahead();
     void watch(const std::string& address);

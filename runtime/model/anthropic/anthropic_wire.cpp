@@ -1,6 +1,6 @@
 #include "runtime/model/call_ids.hpp"
 #include "runtime/model/formats.hpp"
-#include "runtime/model/picture_parts.hpp"
+#include "runtime/model/pictures.hpp"
 #include "runtime/model/reply_parts.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -104,10 +104,6 @@ public:
         return body;
     }
 
-    std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_anthropic_decoder({setup_.provider, request, limits});
-    }
-
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
         // A server with a small window can find the room that we ask for the reply too much by itself.
@@ -187,7 +183,7 @@ private:
 }  // namespace
 
 std::unique_ptr<wire> make_anthropic_wire(wire_setup setup) {
-    return std::make_unique<anthropic_wire>(std::move(setup));
+    return std::make_unique<anthropic_wire>(std::move(setup), make_anthropic_decoder);
 }
 
 }  // namespace whilst

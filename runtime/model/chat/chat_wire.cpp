@@ -1,6 +1,6 @@
 #include "runtime/model/call_ids.hpp"
 #include "runtime/model/formats.hpp"
-#include "runtime/model/picture_parts.hpp"
+#include "runtime/model/pictures.hpp"
 
 #include <whilst/text.hpp>
 
@@ -117,10 +117,6 @@ public:
         close_list(body, ']');
         body += '}';
         return body;
-    }
-
-    std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_chat_decoder({setup_.provider, request, limits});
     }
 
     bool adapt(const model_failure& refusal) override {
@@ -252,7 +248,7 @@ private:
 }  // namespace
 
 std::unique_ptr<wire> make_chat_wire(wire_setup setup) {
-    return std::make_unique<chat_wire>(std::move(setup));
+    return std::make_unique<chat_wire>(std::move(setup), make_chat_decoder);
 }
 
 }  // namespace whilst

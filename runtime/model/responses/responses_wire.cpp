@@ -1,6 +1,6 @@
 #include "runtime/model/call_ids.hpp"
 #include "runtime/model/formats.hpp"
-#include "runtime/model/picture_parts.hpp"
+#include "runtime/model/pictures.hpp"
 #include "runtime/model/reply_parts.hpp"
 
 #include <whilst/text.hpp>
@@ -73,10 +73,6 @@ public:
         return body;
     }
 
-    std::unique_ptr<reply_decoder> decoder(const model_request& request, const reply_limits& limits) const override {
-        return make_responses_decoder({setup_.provider, request, limits});
-    }
-
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
         if (!said.may_concern_encoding()) return false;
@@ -107,7 +103,7 @@ private:
 }  // namespace
 
 std::unique_ptr<wire> make_responses_wire(wire_setup setup) {
-    return std::make_unique<responses_wire>(std::move(setup));
+    return std::make_unique<responses_wire>(std::move(setup), make_responses_decoder);
 }
 
 }  // namespace whilst

@@ -66,7 +66,7 @@ hook_output their_verdict(const helper_result& end, const hook_input& input) {
 
 awaitable<hook_output> run_their_hook(helper_spec spec, const hook_input& input) {
     spec.input = json::serialize(their_message(input)) + '\n';
-    const helper_result ran = co_await input.commands->processes().async_run(std::move(spec));
+    const helper_result ran = co_await input.jobs->processes().async_run(std::move(spec));
     co_return their_verdict(ran, input);
 }
 

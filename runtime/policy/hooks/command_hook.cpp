@@ -29,7 +29,7 @@ hook_output verdict_of_hook(const helper_result& end, hook_event event) {
 
 awaitable<hook_output> run_command_hook(helper_spec spec, const hook_input& input) {
     spec.input = json::serialize(hook_message(input)) + '\n';
-    const helper_result ran = co_await input.commands->processes().async_run(std::move(spec));
+    const helper_result ran = co_await input.jobs->processes().async_run(std::move(spec));
     co_return verdict_of_hook(ran, input.event);
 }
 

@@ -3,11 +3,11 @@
 #include "store/base/encoding.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/command_hook.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -105,7 +105,7 @@ bool ends_in_verdict(const std::string& answer) {
 }  // namespace
 
 hook_output read_hook_stdout(const std::string& printed, hook_event event) {
-    const auto answer = boost::trim_copy(text::decode_file(printed, "a hook's answer"), std::locale::classic());
+    const auto answer = std::string(text::strip(text::decode_file(printed, "a hook's answer")));
     // A verdict behind a stray line of text must not pass for no verdict.
     const bool means_json = event == hook_event::user_prompt_submit
                                 ? answer == "{}" || ends_in_verdict(answer)
@@ -135,7 +135,7 @@ json::object hook_message(const hook_input& input) {
 }
 
 std::string hook_reason(const std::string& given) {
-    auto reason = boost::trim_copy(given, std::locale::classic());
+    auto reason = std::string(text::strip(given));
     return reason.empty() ? "a hook said no, and gave no reason" : reason;
 }
 

@@ -1,4 +1,3 @@
-#include "runtime/policy/rules/loose_match.hpp"
 
 #include "runtime/policy/rules/rule_patterns.hpp"
 

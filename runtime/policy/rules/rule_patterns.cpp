@@ -1,6 +1,5 @@
 #include "runtime/policy/rules/rule_patterns.hpp"
 
-#include "runtime/policy/rules/loose_match.hpp"
 #include "store/base/paths.hpp"
 
 #include <whilst/claude_code.hpp>

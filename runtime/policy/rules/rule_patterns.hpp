@@ -5,6 +5,8 @@
 #include <whilst/glob.hpp>
 #include <whilst/tool.hpp>
 
+#include <string_view>
+
 /// What goes between a rule's parentheses. The constructors throw `whilst::error` with the cause.
 namespace whilst {
 
@@ -52,5 +54,10 @@ private:
 
 /// Throws `invalid_configuration`, which lists the tools, if there is no such tool.
 const tool& tool_named(std::string_view name, std::span<const tool> tools);
+
+/// Whether a person might take a command for the one in a pattern, though its options are elsewhere, spelled together
+/// or apart, or more: `git -C . push` for `git push *`, or `rm -f -r x` for `rm -rf *`. Both have NUL between their
+/// words. Past `known` bytes of `line`, an expansion could give any operand.
+bool matches_loosely(std::string_view pattern, std::string_view line, std::size_t known);
 
 }  // namespace whilst

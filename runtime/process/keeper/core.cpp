@@ -35,11 +35,7 @@ void core::go() {
 }
 
 void core::start_queued() {
-    try {
-        load_shell();
-    } catch (const error& failure) {
-        return fail_to_start(failure);
-    }
+    if (const auto failure = attempt([&] { load_shell(); })) return fail_to_start(*failure);
     recorder.note_start();
     go();
 }

@@ -99,7 +99,8 @@ private:
         if (child == 0) become_keeper(std::move(owner));
         if (child > 0) keepers_.insert(child);
         if (child < 0)
-            stream().send(owner.get(), msg::refused{errc::shell_start_failed, start_failure("start a keeper")});
+            stream().send(owner.get(),
+                          msg::refused{to_string(errc::shell_start_failed), start_failure("start a keeper")});
     }
 
     [[noreturn]] void become_keeper(store::descriptor owner) {

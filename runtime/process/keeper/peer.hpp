@@ -27,11 +27,8 @@ struct peer {
         closed = !stream.receive(socket.get());
         try {
             while (const auto request = decode(stream.received)) {
-                try {
-                    std::visit(obey, *request);
-                } catch (const error& failure) {
-                    send(msg::refused{failure.code(), failure.what()});
-                }
+                if (const auto failure = attempt([&] { std::visit(obey, *request); }))
+                    send(msg::refused{failure->code(), failure->what()});
             }
         } catch (const std::exception&) {
             // A peer that talks nonsense must not cost the job.

@@ -65,11 +65,8 @@ void recorder::finish(job_end end, bool has_owner) {
             text::keep_ends(end.content + text::mask(footnote, secrets_), text::result_limit, record_.output_file());
     }
     record_.conclude(std::move(end));
-    try {
-        if (claim_ && !has_owner) store_.note_growth(claim_->log->size());
-    } catch (const error&) {
-        // Expiry is also due once an hour.
-    }
+    // If this fails, expiry is still due once an hour.
+    if (claim_ && !has_owner) attempt([&] { store_.note_growth(claim_->log->size()); });
     if (is_job_) {
         // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
         const bool will_be_logged = has_owner && !record_.spec.conversation_id.empty();

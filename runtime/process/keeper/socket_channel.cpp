@@ -93,11 +93,7 @@ private:
     /// False if the job has to wait.
     bool seek_admission(job_record record, queue_limits limits, bool may_wait) {
         record.limits = limits;
-        const auto first = admission_.emplace(core_.recorder.records(), record).advance();
-        if (first != admission::state::admitted && !may_wait)
-            throw error(errc::background_capacity, "there is no free slot");
-        if (first == admission::state::waiting) admission_->take_place_in_queue();
-        return first == admission::state::admitted;
+        return admission_.emplace(core_.recorder.records(), record).enter(may_wait);
     }
 
     // An agent that finds neither claim nor record takes the call never to have started. That is safe because an

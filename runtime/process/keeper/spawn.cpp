@@ -2,10 +2,10 @@
 
 #include "runtime/linux/system.hpp"
 #include "runtime/process/start_steps.hpp"
+#include "store/base/paths.hpp"
 
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 
 #include <sys/ioctl.h>
 #include <sys/wait.h>
@@ -37,17 +37,6 @@ void become_bash(const spawn_plan& plan) {
     if (plan.waits_to_load) ::close(count - 1);
     // Without --norc, bash reads ~/.bashrc if it guesses that sshd started it.
     ::execlp("bash", "bash", "--norc", "-c", plan.bootstrap, nullptr);
-}
-
-/// Whether `execlp` will find `program`.
-bool is_on_path(const std::string& program) {
-    const char* setting = std::getenv("PATH");
-    const std::string path = setting != nullptr ? setting : "/bin:/usr/bin";
-    for (std::size_t from = 0, to = 0; to != std::string::npos; from = to + 1) {
-        to = path.find(':', from);
-        if (::access((std::filesystem::path(path.substr(from, to - from)) / program).c_str(), X_OK) == 0) return true;
-    }
-    return false;
 }
 
 pid_t spawn_by_fork(const spawn_plan& plan) {

@@ -1,8 +1,7 @@
 #include "runtime/sandbox/keeper/call_broker.hpp"
 
 #include "runtime/linux/system.hpp"
-#include "runtime/sandbox/keeper/call_filter.hpp"
-#include "runtime/sandbox/keeper/landlock.hpp"
+#include "runtime/sandbox/keeper/enforcement.hpp"
 #include "store/base/paths.hpp"
 
 #include <array>

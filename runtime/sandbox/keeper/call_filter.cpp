@@ -1,6 +1,5 @@
-#include "runtime/sandbox/keeper/call_filter.hpp"
 
-#include "runtime/sandbox/keeper/landlock.hpp"
+#include "runtime/sandbox/keeper/enforcement.hpp"
 
 #include <cerrno>
 #include <cstddef>

@@ -1,6 +1,5 @@
-#include "runtime/sandbox/keeper/landlock.hpp"
-
 #include "runtime/linux/system.hpp"
+#include "runtime/sandbox/keeper/enforcement.hpp"
 #include "store/base/paths.hpp"
 
 #include <algorithm>
@@ -50,10 +49,10 @@ public:
 
     // A link is never followed: a command may have put it in the place of a folder that is granted.
     void grant(const std::string& path, std::uint64_t rights) const {
-        const descriptor place = open_without_links(path, O_PATH);
+        const descriptor opened = open_without_links(path, O_PATH);
         struct stat facts {};
-        if (!place || ::fstat(place.get(), &facts) < 0) return;
-        add_rule(place, rights & handled_ & (S_ISDIR(facts.st_mode) ? handled_ : rights_of_files));
+        if (!opened || ::fstat(opened.get(), &facts) < 0) return;
+        add_rule(opened, rights & handled_ & (S_ISDIR(facts.st_mode) ? handled_ : rights_of_files));
     }
 
     /// All that is in `folder`, which ends in a slash, but for what is hidden. Landlock cannot grant a folder in part.
@@ -85,9 +84,10 @@ public:
     descriptor ruleset;
 
 private:
-    void add_rule(const descriptor& place, std::uint64_t rights) const {
-        const landlock_path_beneath_attr rule{rights, place.get()};
-        if (place && rights != 0) ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    void add_rule(const descriptor& opened, std::uint64_t rights) const {
+        const landlock_path_beneath_attr rule{rights, opened.get()};
+        if (opened && rights != 0)
+            ::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
     }
 
     const sandbox_rules& rules_;

@@ -1,5 +1,4 @@
-#include "runtime/sandbox/keeper/mounts.hpp"
-
+#include "runtime/sandbox/keeper/enforcement.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/paths.hpp"
 

@@ -2,9 +2,7 @@
 
 #include "runtime/linux/system.hpp"
 #include "runtime/process/start_steps.hpp"
-#include "runtime/sandbox/keeper/call_filter.hpp"
-#include "runtime/sandbox/keeper/landlock.hpp"
-#include "runtime/sandbox/keeper/mounts.hpp"
+#include "runtime/sandbox/keeper/enforcement.hpp"
 
 #include <whilst/text.hpp>
 

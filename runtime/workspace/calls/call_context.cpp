@@ -13,8 +13,8 @@ constexpr std::size_t promoted_output_limit = 4000;
 
 tool_result foreground_result(const job_record& command) {
     const job_end& end = command.end.value();
-    const auto failure = [&](std::string code, const std::string& heading) {
-        return tool_result{end.content.empty() ? heading : heading + "\n" + end.content, std::move(code)};
+    const auto failure = [&](errc code, const std::string& heading) {
+        return tool_result{end.content.empty() ? heading : heading + "\n" + end.content, to_string(code)};
     };
     switch (end.status) {
         case job_status::completed: return {end.content};
@@ -25,7 +25,7 @@ tool_result foreground_result(const job_record& command) {
         case job_status::failed:
             if (end.signal) return failure(errc::shell_failed, fmt::format("killed by signal {}", *end.signal));
             if (end.exit_code) return failure(errc::shell_failed, fmt::format("exit code {}", *end.exit_code));
-            return {end.content, end.error_code.empty() ? errc::shell_failed : end.error_code};
+            return {end.content, end.error_code.empty() ? to_string(errc::shell_failed) : end.error_code};
         default: return failure(errc::interrupted, "the command was stopped before it finished");
     }
 }
@@ -45,6 +45,11 @@ tool_result placeholder_for(const job_record& job, const supervisor& jobs, const
 
 bool call_context::may_read(std::string_view path) const {
     return guest_.rule_on({tool_.spec.name, effect::reads, std::string(path)}).permission == permission::allow;
+}
+
+void call_context::report_write(std::string path) {
+    own().record_write(path);
+    if (!guest_.is_root()) guest_.root().past().record_write(path);
 }
 
 void call_context::tell(std::string key, std::string text) {

@@ -26,7 +26,7 @@ public:
 
     const json::value* recall(std::string_view key) const override { return own().recall(key); }
     void remember(std::string key, json::value value) override { own().remember(key, std::move(value)); }
-    void report_write(std::string path) override { guest_.root().past().record_write(path); }
+    void report_write(std::string path) override;
     void pin(std::string key, std::string text, unsigned remind_after) override { own().pin(key, text, remind_after); }
 
     void tell(std::string key, std::string text) override;

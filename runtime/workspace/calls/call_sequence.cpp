@@ -2,8 +2,6 @@
 
 #include <whilst/error.hpp>
 
-#include <fmt/format.h>
-
 namespace whilst {
 namespace {
 
@@ -11,25 +9,16 @@ namespace {
 // It is topped up by halves, so that the executor is never left idle and each half shares one sync of the handles.
 constexpr std::size_t most_submitted_together = 64;
 
-std::optional<tool_result> barrier_after(const std::string& promoted_handle, const tool* called) {
-    const bool may_depend = called != nullptr && (called->effect != effect::none || called->keeps_order);
-    if (promoted_handle.empty() || !may_depend) return std::nullopt;
-    return tool_result{fmt::format("an earlier call is still running, as job {}. Make this call again when that ends, "
-                                   "or now if it does not depend on it.",
-                                   promoted_handle),
-                       errc::not_started};
-}
-
 }  // namespace
 
-awaitable<void> call_sequence::run(std::shared_ptr<const tool_snapshot> tools) {
+awaitable<void> call_sequence::run(std::shared_ptr<const tool_set> tools) {
     // These outlive the coroutine that uses them, so that submissions can be joined however it ends.
     calls pending;
     task_group submissions(guest_.jobs().get_executor());
     co_await on_failure(run_in_order(*tools, pending, submissions), submissions.stop());
 }
 
-awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& pending, task_group& submissions) {
+awaitable<void> call_sequence::run_in_order(const tool_set& tools, calls& pending, task_group& submissions) {
     history& past = guest_.past();
     const auto open = past.open_calls();
     for (const open_call& one : open) not_begun_.insert(one.job_id);
@@ -37,18 +26,17 @@ awaitable<void> call_sequence::run_in_order(const tool_snapshot& tools, calls& p
     reply_scope names(guest_.scope());
     for (std::size_t i = 0; i < open.size(); ++i) {
         pipeline& call = pending.emplace_back(guest_, tools, open[i]);
-        const tool* called = call.called();
         const bool may_submit = call.only_submits() && !call.waits_for_handle();
         if (!may_submit || i % (most_submitted_together / 2) == 0) {
             co_await submissions.until_at_most(may_submit ? most_submitted_together / 2 : 0);
             log_results(pending);
         }
         watcher_.on_tool_call(call.call());
-        co_await call.admit(names, i + 1 < open.size(), barrier_after(promoted_handle, called));
+        co_await call.admit(names, i + 1 < open.size(), promoted_handle);
         if (call.has_result()) continue;
 
         // After a power cut, a call that the log had forgotten could be made again.
-        if (called->effect != effect::reads) past.sync();
+        if (call.called()->effect != effect::reads) past.sync();
         if (call.only_submits()) {
             not_begun_.erase(open[i].job_id);
             submissions.spawn(call.execute());
@@ -86,7 +74,8 @@ void call_sequence::log_results(calls& pending) {
 
 awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
     if (not_begun_.contains(open.job_id)) {
-        co_return tool_result{"the turn was stopped before this call began, so it did nothing.", errc::not_started};
+        co_return tool_result{"the turn was stopped before this call began, so it did nothing.",
+                              to_string(errc::not_started)};
     }
     try {
         const auto job = co_await guest_.jobs().async_recover(open.job_id);
@@ -99,10 +88,10 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
     co_return tool_result{
         "the agent was stopped before this call had its result. It is not running now, and may have done all, part or "
         "none of its work.",
-        errc::interrupted};
+        to_string(errc::interrupted)};
 }
 
-awaitable<void> call_sequence::repair(std::shared_ptr<const tool_snapshot> tools) {
+awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
     for (const open_call& open : guest_.past().open_calls()) {
         tool_result result = co_await result_after_stop(open);
         calls one;

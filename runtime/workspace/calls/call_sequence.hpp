@@ -15,15 +15,15 @@ public:
     explicit call_sequence(guest& by) : guest_(by), watcher_(*by.options().observer) {}
 
     /// If this is cancelled or fails, some calls may be left open.
-    awaitable<void> run(std::shared_ptr<const tool_snapshot> tools);
+    awaitable<void> run(std::shared_ptr<const tool_set> tools);
     /// Answers the calls that a crash or a cancellation left open, and runs none. A call that became a job gets its
     /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
-    awaitable<void> repair(std::shared_ptr<const tool_snapshot> tools);
+    awaitable<void> repair(std::shared_ptr<const tool_set> tools);
 
 private:
     using calls = std::deque<pipeline>;
 
-    awaitable<void> run_in_order(const tool_snapshot& tools, calls& pending, task_group& submissions);
+    awaitable<void> run_in_order(const tool_set& tools, calls& pending, task_group& submissions);
     awaitable<tool_result> result_after_stop(const open_call& open);
     void log_results(calls& pending);
 

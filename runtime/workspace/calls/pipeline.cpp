@@ -15,12 +15,12 @@ namespace whilst {
 namespace {
 
 tool_result result_of_failure(const std::exception& failure) {
-    return {failure.what(), code_of(failure, errc::tool_failed)};
+    return {failure.what(), code_of(failure, to_string(errc::tool_failed))};
 }
 
 }  // namespace
 
-pipeline::pipeline(guest& by, const tool_snapshot& tools, open_call call)
+pipeline::pipeline(guest& by, const tool_set& tools, open_call call)
     : guest_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
     for (const auto& one : tools.all()) {
         const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
@@ -56,10 +56,10 @@ hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_na
     return {.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
 }
 
-awaitable<void> pipeline::admit(reply_scope& names, bool has_dependents, std::optional<tool_result> barrier) {
+awaitable<void> pipeline::admit(reply_scope& names, bool has_dependents, std::string running_handle) {
     std::optional<tool_result> refusal;
     try {
-        co_await check(names, has_dependents, barrier);
+        co_await check(names, has_dependents, running_handle);
     } catch (const std::exception& failure) {
         refusal = result_of_failure(failure);
     }
@@ -77,13 +77,16 @@ awaitable<void> pipeline::clear_unused_name() {
     if (is_job_name(job_name_) && !has_submitted) co_await guest_.jobs().async_clear_name(job_name_);
 }
 
-awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents,
-                                const std::optional<tool_result>& barrier) {
+awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, const std::string& running_handle) {
     if (flaw_) std::rethrow_exception(flaw_);
     const std::string& name = called_->spec.name;
     context_.emplace(guest_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
     if (guest_.is_stopped_by_hook()) throw error(errc::not_started, "a hook has stopped the run");
-    if (barrier) throw error(barrier->error_code, barrier->content);
+    if (!running_handle.empty() && (called_->effect != effect::none || called_->keeps_order)) {
+        throw error(errc::not_started, fmt::format("an earlier call is still running, as job {}. Make this call again "
+                                                   "when that ends, or now if it does not depend on it.",
+                                                   running_handle));
+    }
 
     hook_output hooks;
     if (guest_.has_hooks(hook_event::pre_tool_use, name)) {
@@ -181,7 +184,8 @@ awaitable<void> pipeline::filter_as(const std::string& tool_name, tool_result& r
     const hook_output verdict = co_await guest_.run_hooks(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
     if (verdict.block) {
-        result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block), errc::hook_blocked};
+        result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block),
+                  to_string(errc::hook_blocked)};
     } else if (verdict.updated_output) {
         result.content = text::valid_utf8(*verdict.updated_output);
         boost::system::error_code not_json;

@@ -2,7 +2,7 @@
 
 #include "runtime/workspace/calls/call_context.hpp"
 #include "runtime/workspace/calls/job_names.hpp"
-#include "runtime/workspace/calls/tool_registry.hpp"
+#include "runtime/workspace/calls/tool_set.hpp"
 
 namespace whilst {
 
@@ -11,11 +11,11 @@ namespace whilst {
 class pipeline {
 public:
     /// Parses and validates the call. The references must outlive it.
-    pipeline(guest& by, const tool_snapshot& tools, open_call call);
+    pipeline(guest& by, const tool_set& tools, open_call call);
 
-    /// Takes the call up to where it would run. If it is refused, it then has its result. `barrier` is why it must not
-    /// run, if it is valid.
-    awaitable<void> admit(reply_scope& names, bool has_dependents, std::optional<tool_result> barrier = std::nullopt);
+    /// Takes the call up to where it would run. If it is refused, it then has its result. A call that may depend on the
+    /// earlier ones is refused if one of those has become the job with `running_handle`.
+    awaitable<void> admit(reply_scope& names, bool has_dependents, std::string running_handle = {});
     /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
     awaitable<void> execute();
     /// Gives the call a result without running it.
@@ -42,7 +42,7 @@ public:
     history_entry to_entry() const;
 
 private:
-    awaitable<void> check(const reply_scope& names, bool has_dependents, const std::optional<tool_result>& barrier);
+    awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
     hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
     bool has_read_a_log(const tool_result& result) const;

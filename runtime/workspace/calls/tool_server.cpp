@@ -9,19 +9,17 @@ namespace whilst {
 
 class tool_server::impl final : public guest {
 public:
-    impl(const workspace& home, agent_options given, bool closes_home)
+    impl(const workspace& home, agent_options given)
         : guest(home, std::move(given), history("", std::nullopt, {})),
-          tools(tool_registry(options().tools).snapshot()),
-          closes_home_(closes_home),
-          naming_(home.get_executor(), 1),
-          never_(home.get_executor()) {}
+          tools(options().tools),
+          naming_(home.get_executor(), 1) {}
 
     // A service may be another process's, whose notices go to its owner alone, so the record is what tells.
     awaitable<void> until_needed(std::span<const std::string> watched) override {
         const auto record_of = [this](const std::string& id) { return jobs().find(id).value_or(job_record{}); };
         const auto is_service = [&](const std::string& id) { return record_of(id).spec.service; };
         const auto is_ready = [&](const std::string& id) { return record_of(id).ready; };
-        while (std::ranges::none_of(watched, is_service)) co_await never_.wait();
+        if (std::ranges::none_of(watched, is_service)) co_await until_cancelled();
         while (std::ranges::none_of(watched, is_ready)) co_await options().clock->sleep(std::chrono::milliseconds(100));
     }
 
@@ -31,7 +29,7 @@ public:
 
     awaitable<reply> serve(const std::string& name, const json::object& arguments) {
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
-        pipeline call(*this, *tools, std::move(made));
+        pipeline call(*this, tools, std::move(made));
         // A client may send `after: ["build"]` without waiting for the answer about that build.
         if (call.uses_names()) {
             auto order = naming_.request();
@@ -46,9 +44,9 @@ public:
         co_return given;
     }
 
-    awaitable<void> close() { return leave(close_mode::keep_jobs, closes_home_); }
+    using guest::leave;
 
-    const std::shared_ptr<const tool_snapshot> tools;
+    const tool_set tools;
 
 private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
@@ -58,25 +56,24 @@ private:
         co_await shared().engine->recovery.prepare();
         co_await shared().engine->scope.refresh();
         reply_scope names(scope());
-        co_await call.admit(names, false, std::nullopt);
+        co_await call.admit(names, false);
         if (!call.has_result()) co_await call.execute();
     }
 
-    bool closes_home_;
     semaphore naming_;
-    condition never_;
 };
 
 tool_server::tool_server(const asio::any_io_executor& executor, agent_options options) {
     const workspace home(executor, take_workspace_options(options));
-    state_ = std::make_shared<impl>(home, std::move(options), true);
+    state_ = std::make_shared<impl>(home, std::move(options));
+    state_->owns_home = true;
 }
 
 tool_server::tool_server(const workspace& home, agent_options options)
-    : state_(std::make_shared<impl>(home, std::move(options), false)) {}
+    : state_(std::make_shared<impl>(home, std::move(options))) {}
 
 std::span<const tool_spec> tool_server::tools() const {
-    return state_->tools->specs();
+    return state_->tools.specs();
 }
 
 supervisor& tool_server::jobs() {
@@ -89,7 +86,7 @@ awaitable<tool_server::reply> tool_server::serve(state self, std::string name, j
 
 awaitable<void> tool_server::leave(state self) {
     co_await ignore_cancellation();
-    co_await self->close();
+    co_await self->leave(close_mode::keep_jobs);
 }
 
 }  // namespace whilst

@@ -166,6 +166,9 @@ std::int64_t unix_time();
 
 /// `{content, error_code, is_error}`.
 json::object result_json(const job_end& end);
+/// What every report of a job has: `job_id`, `handle`, `source_tool_call_id`, `tool_name`, `command`, cut to that
+/// many bytes, and any `name`.
+json::object identity_json(const job_record& job, std::size_t longest_command = std::string::npos);
 /// Adds what every report of an ended job has: `status`, `exit_code`, `signal`, `duration_ms`, `output_bytes`,
 /// `output_file`, `result` and, where they apply, `cancelled_by` and `never_started`.
 void add_outcome(json::object& report, const job_record& ended);

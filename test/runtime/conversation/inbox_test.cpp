@@ -204,7 +204,7 @@ TEST_CASE_FIXTURE(inbox_rig, "a prompt that a hook is still judging outlasts a c
 }
 
 TEST_CASE_FIXTURE(inbox_rig, "a message that is only kept is read once it is sent, or by the next agent") {
-    for (const char* key : {"sent", "discarded", "left"}) worker().keep(key, key);
+    for (const char* key : {"sent", "discarded", "left"}) worker().stash(key, key);
     worker().send("sent", urgency::immediate, {}, "sent");
     worker().discard("sent");
     worker().discard("discarded");

@@ -10,7 +10,7 @@ namespace {
 
 struct audited {
     void record(std::string command) const {
-        log({.action = {"shell", effect::executes, std::move(command)}, .allowed = true, .by = "policy"});
+        log({.action = {"shell", effect::executes, std::move(command)}, .allowed = true});
     }
     std::string read(const char* name) const { return state.read(folder / name); }
 

@@ -49,36 +49,6 @@ struct peer_rig : loop {
          .on_notification = [this](std::string_view method, const json::value&) { notified.emplace_back(method); }}};
 };
 
-TEST_CASE("lines are the same however their bytes are cut, and blank ones are skipped") {
-    const std::string_view bytes = "one\n\r\n \t\ntwo\r\nthree\nunended";
-    for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
-        std::vector<std::string> lines;
-        rpc::line_splitter splitter;
-        for (const std::string_view part : {bytes.substr(0, cut), bytes.substr(cut)})
-            splitter.feed(
-                part, [&](std::string_view line) { lines.emplace_back(line); }, nullptr);
-        CHECK(lines == std::vector<std::string>{"one", "two\r", "three"});
-    }
-}
-
-TEST_CASE("an oversized line is told of at once and once, and the next is read") {
-    std::vector<std::size_t> sizes;
-    int oversized = 0;
-    rpc::line_splitter splitter;
-    const auto feed = [&](const std::string& bytes) {
-        splitter.feed(
-            bytes, [&](std::string_view line) { sizes.push_back(line.size()); }, [&] { ++oversized; });
-    };
-    const std::string largest(rpc::largest_message, 'x');
-    feed(largest + '\n' + largest);
-    CHECK(oversized == 0);
-    feed("x");
-    CHECK(oversized == 1);
-    feed(largest + largest + "\nab\n");
-    CHECK(oversized == 1);
-    CHECK(sizes == std::vector<std::size_t>{rpc::largest_message, 2});
-}
-
 TEST_CASE("a message that cannot be parsed says why") {
     const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
     CHECK(rpc::parse_message(nested(64)).is_array());

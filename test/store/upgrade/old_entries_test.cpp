@@ -23,11 +23,17 @@ TEST_CASE("an old note is sorted into the runtime's state, the user's approvals 
 
 TEST_CASE("an old record lives by its claim if its executor did") {
     const auto lives = [](const char* executor) {
-        return store::upgrade::lives_by_claim({{"format", 2}, {"executor", executor}});
+        return store::upgrade::job_record({{"format", 2}, {"executor", executor}}).value().at("lives_by_claim") == true;
     };
     CHECK((lives("process") && lives("host")));
     CHECK_FALSE((lives("agent") || lives("slurm")));
-    CHECK(store::upgrade::lives_by_claim({{"format", 2}, {"executor", "other"}, {"lives_by_claim", true}}));
+    CHECK_FALSE(store::upgrade::job_record({{"format", 2}, {"kind", "shell"}, {"lives_by_claim", true}}));
+}
+
+TEST_CASE("an old summary keeps its undelivered jobs") {
+    const auto entry =
+        store::upgrade::conversation_entry({{"type", "summary"}, {"undelivered", boost::json::array(1, "bg_0007")}});
+    CHECK(entry.value().at("undelivered_jobs").at(0) == "bg_0007");
 }
 
 }  // namespace

@@ -96,6 +96,14 @@ TEST_CASE_FIXTURE(child_server, "a child that dies or runs wild fails its call, 
     until([] { return descendants_running("sleep 303").empty(); });
 }
 
+TEST_CASE_FIXTURE(child_server, "a child that closes its stdout and lives on fails its call, and is stopped") {
+    connect();
+    const auto stuck = call_to("exec >&-; sleep 304");
+    until([&] { return time->advance(duration(time->last_delay == duration(1000) ? 1000 : 0)), stuck.done(); });
+    CHECK(failure_of(stuck).ends_with("it has closed its stdout"));
+    until([&] { return time->advance(duration(300)), descendants_running("sleep 304").empty(); });
+}
+
 TEST_CASE_FIXTURE(child_server, "an answer that is a child's last words still counts") {
     connect();
     for (int i = 0; i < 5; ++i) {

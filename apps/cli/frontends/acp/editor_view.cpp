@@ -24,24 +24,22 @@ json::array as_output(std::string_view text) {
     return json::array(1, json::object{{"type", "content"}, {"content", text_block(fenced)}});
 }
 
-const char* kind_of_tool(std::string_view name) {
-    if (name == "shell") return "execute";
-    if (name == "edit_file" || name == "write_file") return "edit";
-    if (name == "glob" || name == "grep") return "search";
-    return name == "read_file" ? "read" : "other";
+const char* kind_of_tool(tool_display display) {
+    if (display == tool_display::edit || display == tool_display::write) return "edit";
+    if (display == tool_display::command) return "execute";
+    return display == tool_display::search ? "search" : display == tool_display::read ? "read" : "other";
 }
 
 /// Empty unless the call changes a file. The session holds a write back until we have seen its call, so the file is
 /// still as it was, unless the call `is_past`.
-json::object diff_of(std::string_view tool, const json::value& arguments, const std::filesystem::path& file,
-                     bool is_past) {
+json::object diff_of(tool_display tool, const json::value& arguments, const std::filesystem::path& file, bool is_past) {
     constexpr std::uintmax_t largest_compared = 1'000'000;
-    if (tool != "edit_file" && tool != "write_file") return {};
+    if (tool != tool_display::edit && tool != tool_display::write) return {};
     json::object diff{{"type", "diff"}, {"path", text::valid_utf8(file.native())}};
-    diff["newText"] = string_of(field(arguments, tool == "edit_file" ? "new_text" : "content"));
-    if (tool == "edit_file") diff["oldText"] = string_of(field(arguments, "old_text"));
+    diff["newText"] = string_of(field(arguments, tool == tool_display::edit ? "new_text" : "content"));
+    if (tool == tool_display::edit) diff["oldText"] = string_of(field(arguments, "old_text"));
     std::error_code missing;
-    if (tool == "edit_file" || is_past || !is_regular_file(file, missing)) return diff;
+    if (tool == tool_display::edit || is_past || !is_regular_file(file, missing)) return diff;
     if (file_size(file, missing) > largest_compared) return {};
     std::ostringstream before;
     before << std::ifstream(file).rdbuf();
@@ -70,7 +68,7 @@ void editor_view::show(const session_event& event) {
                 update("usage_update", {{"used", reply.usage.input + reply.usage.output}, {"size", window}});
         },
         [&](const events::reasoning& reasoning) { say("agent_thought_chunk", reasoning.piece); },
-        [&](const events::call& call) { show_call(call.made, false); },
+        [&](const events::call& call) { show_call(call.made, call.display, false); },
         [&](const events::result& result) { show_result(result); },
         [&](const events::job_started& started) { show_job_start(started.job); },
         [&](const events::job_ended& ended) { show_job_end(ended.job); },
@@ -99,7 +97,11 @@ awaitable<void> editor_view::replay() {
         const std::string text(string_of(field(one, "text")));
         if (field(one, "from") == "person") say("user_message_chunk", text);
         if (field(one, "role") == "assistant") say("agent_message_chunk", text);
-        for (const tool_call& call : calls_in(one)) show_call(call, true);
+        for (const tool_call& call : calls_in(one)) {
+            const auto& tools = owner_.options().tools;
+            const auto called = std::ranges::find(tools, call.name, [](const tool& known) { return known.spec.name; });
+            show_call(call, called != tools.end() ? called->display : tool_display::other, true);
+        }
         if (field(one, "role") == "tool")
             show_result({{std::string(string_of(field(one, "call_id")))},
                          {.text = text, .is_error = field(one, "is_error") == true}});
@@ -126,18 +128,18 @@ awaitable<approval> editor_view::ask(const approval_request& request) {
     co_return given;
 }
 
-void editor_view::show_call(const tool_call& call, bool is_past) {
+void editor_view::show_call(const tool_call& call, tool_display display, bool is_past) {
     const json::value arguments = arguments_of(call);
     const std::string_view path = string_of(field(arguments, "path"));
     const std::filesystem::path file = (owner_.options().storage.workspace / path).lexically_normal();
-    const json::object diff = diff_of(call.name, arguments, file, is_past);
+    const json::object diff = diff_of(display, arguments, file, is_past);
     const open_call& open = calls_[call.id] = {store::random_uuid(), !diff.empty()};
     json::object fields{{"toolCallId", open.id},
-                        {"kind", kind_of_tool(call.name)},
+                        {"kind", kind_of_tool(display)},
                         {"status", "pending"},
-                        {"title", call.name == "shell"        ? gist_of(call)
-                                  : call.name == "todo_write" ? "Update the plan"
-                                                              : call.name + ' ' + gist_of(call)}};
+                        {"title", display == tool_display::command ? gist_of(call)
+                                  : display == tool_display::plan  ? "Update the plan"
+                                                                   : call.name + ' ' + gist_of(call)}};
     fields["rawInput"] = arguments;
     if (!diff.empty()) fields["content"].emplace_array().push_back(diff);
     if (!path.empty())
@@ -154,7 +156,7 @@ void editor_view::show_result(const events::result& event) {
     json::object fields{{"toolCallId", found.mapped().id}, {"status", result.is_error ? "failed" : "completed"}};
     if (result.is_error || !found.mapped().has_diff) fields["content"] = as_output(result.text);
     update("tool_call_update", std::move(fields));
-    if (call.name != "todo_write" || result.is_error) return;
+    if (event.display != tool_display::plan || result.is_error) return;
     const json::value arguments = arguments_of(call);
     json::object plan;
     json::array& entries = plan["entries"].emplace_array();

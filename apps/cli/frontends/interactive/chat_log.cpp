@@ -12,11 +12,6 @@ namespace {
 constexpr std::size_t lines_of_success = 4;
 constexpr std::size_t lines_of_failure = 12;
 
-// The heading of such a call says all that a person needs.
-bool is_mere_look(const tool_call& call) {
-    return call.name == "read_file" || call.name == "glob" || call.name == "grep" || call.name == "load_skill";
-}
-
 }  // namespace
 
 chat_log::chat_log(live_screen& screen) : screen_(screen) {
@@ -40,7 +35,7 @@ void chat_log::show(const session_event& event) {
             show_detail(tone::quiet, "(that reply was broken off)");
         },
         [&](const events::reply&) { end_prose(); }, [&](const events::task_changed&) { end_prose(); },
-        [&](const events::call& call) { show_call(call.made); },
+        [&](const events::call& call) { show_call(call); },
         [&](const events::question& question) { previewed_call_ = question.request.call_id; },
         [&](const events::change& change) {
             changed_call_ = change.call_id;
@@ -111,9 +106,10 @@ void chat_log::keep_whole(std::string_view text, bool is_diff, bool was_shortene
     is_whole_owed_ = was_shortened;
 }
 
-void chat_log::show_call(const tool_call& call) {
-    if (call.name == "task") last_task_ = text::head_lines(gist_of(call), 24);
-    if (call.name != "todo_write" && field(arguments_of(call), "run_in_background") != true) show_heading(call);
+void chat_log::show_call(const events::call& call) {
+    if (call.display == tool_display::subagent) last_task_ = text::head_lines(gist_of(call.made), 24);
+    if (call.display != tool_display::plan && field(arguments_of(call.made), "run_in_background") != true)
+        show_heading(call.made);
 }
 
 void chat_log::show_result(const events::result& event) {
@@ -122,15 +118,16 @@ void chat_log::show_result(const events::result& event) {
     const bool is_shown = event.is_placeholder || std::exchange(changed_call_, {}) == call.id;
     if (!result.is_error) {
         if (is_shown) return;
-        if (call.name == "todo_write") return show_todos(call);
-        if (is_mere_look(call)) return keep_whole(result.text, false, false);
+        if (event.display == tool_display::plan) return show_todos(call);
+        if (event.display == tool_display::read || event.display == tool_display::search)
+            return keep_whole(result.text, false, false);
     }
     if (headed_call_ != call.id) show_heading(call);
     if (result.is_error) {
         const std::size_t end = std::min(result.text.find('\n'), result.text.size());
         show_item(tone::bad, "  ✗", {{tone::bad, std::string(text::head(result.text.substr(0, end), 1000))}});
         show_output(std::string_view(result.text).substr(std::min(end + 1, result.text.size())), lines_of_failure);
-    } else if (event.reports_jobs) {
+    } else if (event.display == tool_display::jobs) {
         show_detail(tone::plain, gist_of(event));
     } else {
         show_output(result.text, lines_of_success);

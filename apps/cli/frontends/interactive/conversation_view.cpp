@@ -36,9 +36,8 @@ styled_text status_line(session_owner& owner, const token_usage& last) {
     return {{colour, std::string(to_string(now))}, {tone::quiet, rest}};
 }
 
-void take_next_mode(confinement& modes) {
-    const mode now = modes.mode();
-    modes.set_mode(now == mode::ask ? mode::automatic : now == mode::plan ? mode::ask : mode::plan);
+mode mode_after(mode now) {
+    return now == mode::ask ? mode::automatic : now == mode::plan ? mode::ask : mode::plan;
 }
 
 }  // namespace
@@ -50,17 +49,17 @@ conversation_view::conversation_view(live_screen& screen, session_owner& owner, 
 }
 
 input_area::handlers conversation_view::key_handlers() {
-    const auto promote = [this] {
-        if (!owner_.jobs().promote()) log().note("no foreground command can become a job");
+    const auto next_mode = [this] {
+        session_.submit(commands::set_mode{mode_after(owner_.options().confinement->mode())});
     };
     return {.on_line = std::bind_front(&conversation_view::take_line, this),
             .on_interrupt = std::bind_front(&conversation_view::interrupt, this),
             .on_end_of_input = [this] { leave(); },
             .completions = std::bind_front(completions_of, std::ref(*this)),
-            .shortcuts = {{"\x02", promote},
+            .shortcuts = {{"\x02", [this] { session_.submit(commands::promote{}); }},
                           {"\x0f", [this] { chat_.show_the_whole(); }},
                           {"\x14", [this] { start(jobs_.open_menu(input_)); }},
-                          {"\x1b[Z", [this] { take_next_mode(*owner_.options().confinement); }}}};
+                          {"\x1b[Z", next_mode}}};
 }
 
 void conversation_view::show(const session_event& event) {
@@ -97,11 +96,9 @@ awaitable<approval> conversation_view::approve(const approval_request& request) 
 }
 
 awaitable<void> conversation_view::run(std::string first_message) {
-    try {
-        for (const auto& line : load_typed_lines(place_)) input_.editor().remember(line);
-    } catch (const error& failure) {
-        report(failure.what());
-    }
+    std::vector<std::string> typed;
+    if (const auto failure = attempt([&] { typed = load_typed_lines(place_); })) report(failure->what());
+    for (const auto& line : typed) input_.editor().remember(line);
     start(screen_.keep_drawn());
     start(jobs_.keep_status());
     start(activity_.keep_tail(secrets_));
@@ -119,10 +116,6 @@ awaitable<void> conversation_view::open(std::string first_message) {
     log().note("type a message, or /help");
     take_line(first_message);
     co_await session_.async_run("");
-}
-
-awaitable<void> conversation_view::until_staying() {
-    while (!stays_) co_await changed_.wait();
 }
 
 // A user who leaves takes back their unread messages. A signal or a hang-up leaves those in the inbox.
@@ -165,20 +158,14 @@ void conversation_view::take_line(const std::string& line) {
     } else {
         hold(line);
     }
-    try {
-        store_typed_line(place_, masked);
-    } catch (const error& failure) {
-        report(failure.what());
-    }
+    if (const auto failure = attempt([&] { store_typed_line(place_, masked); })) report(failure->what());
 }
 
 void conversation_view::hold(const std::string& line) {
-    held_lines_.push_back({line, line.starts_with('!') ? "" : store::random_uuid()});
-    try {
-        if (!line.starts_with('!')) session_.submit(commands::keep{line, held_lines_.back().key});
-    } catch (const error& failure) {
-        report(failure.what());
-    }
+    const bool is_message = !line.starts_with('!');
+    const held_line& held = held_lines_.emplace_back(held_line{line, is_message ? store::random_uuid() : ""});
+    const auto stash = [&] { session_.submit(commands::stash{held.text, held.key}); };
+    if (const auto failure = is_message ? attempt(stash) : std::nullopt) report(failure->what());
     if (held_lines_.size() == 1) own_commands_.spawn(run_own_commands());
 }
 
@@ -310,7 +297,7 @@ awaitable<void> conversation_view::ask_about_jobs() {
         asked.answers = {"yes", "no"};
         answer.clear();
         stays_ = false;
-        co_await first_of(assign(answer, input_.ask(std::move(asked))), until_staying());
+        co_await first_of(assign(answer, input_.ask(std::move(asked))), changed_.until([this] { return stays_; }));
     }
     if (answer.empty()) {
         quitting_ = false;

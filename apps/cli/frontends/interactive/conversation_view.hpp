@@ -52,7 +52,6 @@ private:
     awaitable<void> run_own_commands();
     awaitable<void> obey_held_lines();
     awaitable<void> run_own_command(std::string command);
-    awaitable<void> until_staying();
     awaitable<void> until_left();
     awaitable<void> reporting_failure(awaitable<void> work);
     awaitable<void> ask_about_jobs();

@@ -88,7 +88,7 @@ awaitable<void> input_area::until_pause(bool is_expected) {
     while (!is_expected && steady_clock::now() < last_key_ + typing_pause) co_await real_time_->sleep(typing_pause / 4);
 }
 
-awaitable<void> input_area::take_turn(stage first) {
+awaitable<void> input_area::take_keys(stage first) {
     while (stage_ != stage::none) co_await changed_.wait();
     co_await throw_if_cancelled();
     stage_ = first;
@@ -96,7 +96,7 @@ awaitable<void> input_area::take_turn(stage first) {
     answer_.reset();
 }
 
-void input_area::give_up_turn() {
+void input_area::give_up_keys() {
     if (!menu_) asked_at_ = steady_clock::now();
     keep_typed_answer();
     draft_ = editor_.text();
@@ -109,10 +109,9 @@ void input_area::give_up_turn() {
 awaitable<std::string> input_area::ask(question asked) {
     if (menu_) screen_.call_user("needs an answer");
     if (menu_) screen_.log().warn("a question is waiting behind this list");
-    co_await take_turn(stage::coming);
+    co_await take_keys(stage::coming);
     question_ = std::move(asked);
-    std::function<void()> close = [this] { give_up_turn(); };
-    co_await finally(until_answered(), std::move(close));
+    co_await finally(until_answered(), [this] { give_up_keys(); });
     auto answer = answer_.value_or("");
     screen_.log().entry(tone::urgent, question_.text, answer);
     co_return answer;
@@ -143,7 +142,7 @@ awaitable<std::optional<std::size_t>> input_area::choose(std::string title, std:
     // What was typed ahead was not meant for this list, unless it was the key that called for it.
     if (is_unasked) co_await real_time_->sleep(std::chrono::milliseconds(50));
     co_await until_pause(!is_unasked && editor_.empty());
-    co_await take_turn(stage::choosing);
+    co_await take_keys(stage::choosing);
     question_.text = std::move(title);
     question_.help.clear();
     menu_.emplace(std::move(options));
@@ -151,14 +150,10 @@ awaitable<std::optional<std::size_t>> input_area::choose(std::string title, std:
     std::optional<std::size_t> chosen;
     std::function<void()> close = [&] {
         if (menu_ && answer_ == "chosen") chosen = menu_->chosen();
-        give_up_turn();
+        give_up_keys();
     };
-    co_await finally(until_chosen(), std::move(close));
+    co_await finally(changed_.until([this] { return answer_.has_value(); }), std::move(close));
     co_return chosen;
-}
-
-awaitable<void> input_area::until_chosen() {
-    while (!answer_) co_await changed_.wait();
 }
 
 void input_area::accept(const keystroke& key) {

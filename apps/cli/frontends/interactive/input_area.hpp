@@ -59,11 +59,10 @@ public:
 private:
     enum class stage { none, coming, asking, choosing };
 
-    awaitable<void> take_turn(stage first);
-    void give_up_turn();
+    awaitable<void> take_keys(stage first);
+    void give_up_keys();
     awaitable<void> until_pause(bool is_expected);
     awaitable<void> until_answered();
-    awaitable<void> until_chosen();
     void accept(const keystroke& key);
     void choose_with(const keystroke& key);
     void answer_with(const keystroke& key);

@@ -3,6 +3,7 @@
 #include "apps/cli/frontends/interactive/raw_mode.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/paths.hpp"
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -128,8 +129,7 @@ awaitable<int> hold_conversations(host& program, int terminal, const invocation&
 }
 
 store::descriptor open_interactive_terminal() {
-    const char* kind = std::getenv("TERM");
-    const bool can_draw = ::isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+    const bool can_draw = ::isatty(STDOUT_FILENO) != 0 && variable_or("TERM") != "dumb";
     auto terminal = can_draw && ::isatty(STDIN_FILENO) != 0 ? open_terminal(STDIN_FILENO) : store::descriptor();
     if (terminal) return terminal;
     throw usage_error(

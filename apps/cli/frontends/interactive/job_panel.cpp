@@ -87,12 +87,12 @@ awaitable<void> job_panel::open_menu(input_area& input) {
                                      excerpt(text::mask(job.spec.command, secrets_))));
     }
     std::string title = "Which job? Type to narrow the list.";
-    const auto place = co_await input.choose(std::move(title), labels);
-    if (!place) co_return;
-    const job_record& job = jobs[*place];
+    const auto index = co_await input.choose(std::move(title), labels);
+    if (!index) co_return;
+    const job_record& job = jobs[*index];
     std::vector<std::string> actions{"follow it", "print its latest output", "cancel it"};
     if (job.spec.bash.interactive) actions.emplace_back("type into it");
-    const auto action = co_await input.choose(labels[*place], std::move(actions));
+    const auto action = co_await input.choose(labels[*index], std::move(actions));
     if (action == 0U || action == 3U) co_await follow(job.id());
     if (action == 1U) co_await show_log(job.id());
     if (action == 2U) co_await cancel(job.id());
@@ -181,10 +181,6 @@ awaitable<styled_text> job_panel::status_of(job_record job) {
            fmt::format("{} {:>3}  {}{}", title_of(job), layout_age(job.started_at), label,
                        line.empty() ? "$ " + command : std::string(line)));
     co_return row;
-}
-
-awaitable<void> job_panel::until_woken() {
-    while (!woken_) co_await changed_.wait();
 }
 
 }  // namespace whilst::cli

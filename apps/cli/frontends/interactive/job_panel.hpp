@@ -37,7 +37,9 @@ private:
     awaitable<std::string> latest_output(job_record job, std::size_t limit);
     awaitable<styled_text> status_of(job_record job);
     awaitable<void> look();
-    awaitable<void> until_woken();
+    awaitable<void> until_woken() {
+        return changed_.until([this] { return woken_; });
+    }
     std::vector<styled_text> rows(std::size_t most) const;
 
     supervisor& jobs_;

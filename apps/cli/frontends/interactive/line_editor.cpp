@@ -47,15 +47,15 @@ void line_editor::replace_last(std::size_t count, std::string_view text) {
 }
 
 void line_editor::press(std::string_view key) {
-    using enum place;
-    static const std::map<std::string_view, place> moves{
+    using enum spot;
+    static const std::map<std::string_view, spot> moves{
         {"\x1b[D", left},       {"\x1bOD", left},          {"\x1b[C", right},         {"\x1bOC", right},
         {"\x06", right},        {"\033b", word_left},      {"\x1b[1;5D", word_left},  {"\x1b[1;3D", word_left},
         {"\033f", word_right},  {"\x1b[1;5C", word_right}, {"\x1b[1;3C", word_right}, {"\x01", line_start},
         {"\x1b[H", line_start}, {"\x1bOH", line_start},    {"\x1b[1~", line_start},   {"\x1b[7~", line_start},
         {"\x05", line_end},     {"\x1b[F", line_end},      {"\x1bOF", line_end},      {"\x1b[4~", line_end},
         {"\x1b[8~", line_end}};
-    static const std::map<std::string_view, place> erasures{
+    static const std::map<std::string_view, spot> erasures{
         {"\x7f", left},        {"\b", left},         {"\x04", right},    {"\x1b[3~", right}, {"\x1b\x7f", word_left},
         {"\033d", word_right}, {"\x17", space_left}, {"\x0b", line_end}, {"\x15", start}};
     static const std::map<std::string_view, bool> goes_up{{"\x1b[A", true},  {"\x1bOA", true},  {"\x10", true},
@@ -76,18 +76,18 @@ void line_editor::press(std::string_view key) {
     }
 }
 
-std::size_t line_editor::position_of(place where) const {
+std::size_t line_editor::position_of(spot where) const {
     const std::string_view all = text_;
     std::size_t at = cursor_;
     switch (where) {
-        case place::left: return at - last_character(all.substr(0, at));
-        case place::right: return at + first_character(all.substr(at));
-        case place::word_left: return word_before(all, at, is_in_word);
-        case place::space_left: return word_before(all, at, is_not_space);
-        case place::line_start: return start_of_line(all, at);
-        case place::line_end: return std::min(all.find('\n', at), all.size());
-        case place::start: return 0;
-        case place::word_right: break;
+        case spot::left: return at - last_character(all.substr(0, at));
+        case spot::right: return at + first_character(all.substr(at));
+        case spot::word_left: return word_before(all, at, is_in_word);
+        case spot::space_left: return word_before(all, at, is_not_space);
+        case spot::line_start: return start_of_line(all, at);
+        case spot::line_end: return std::min(all.find('\n', at), all.size());
+        case spot::start: return 0;
+        case spot::word_right: break;
     }
     while (at < all.size() && !is_in_word(all[at])) ++at;
     while (at < all.size() && is_in_word(all[at])) ++at;
@@ -96,13 +96,13 @@ std::size_t line_editor::position_of(place where) const {
 
 bool line_editor::change_line(bool upwards) {
     const std::string_view all = text_;
-    const std::size_t start = position_of(place::line_start);
-    const std::size_t end = position_of(place::line_end);
+    const std::size_t start = position_of(spot::line_start);
+    const std::size_t end = position_of(spot::line_end);
     if (upwards ? start == 0 : end == all.size()) return false;
     const std::size_t wanted = columns_of(all.substr(start, cursor_ - start));
     cursor_ = upwards ? start_of_line(all, start - 1) : end + 1;
     for (std::size_t column = 0; column < wanted && cursor_ < all.size() && all[cursor_] != '\n';) {
-        const std::size_t next = position_of(place::right);
+        const std::size_t next = position_of(spot::right);
         column += columns_of(all.substr(cursor_, next - cursor_));
         cursor_ = next;
     }

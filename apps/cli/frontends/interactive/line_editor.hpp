@@ -27,9 +27,9 @@ public:
     std::string after_cursor() const;
 
 private:
-    enum class place { left, right, word_left, word_right, space_left, line_start, line_end, start };
+    enum class spot { left, right, word_left, word_right, space_left, line_start, line_end, start };
 
-    std::size_t position_of(place where) const;
+    std::size_t position_of(spot where) const;
     /// To the same place in the line above or below. False if there is none.
     bool change_line(bool upwards);
     void browse(bool upwards, bool must_match);

@@ -3,7 +3,7 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/interactive/conversation_view.hpp"
 #include "apps/cli/frontends/interactive/mentions.hpp"
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 #include "runtime/git/repository.hpp"
@@ -76,7 +76,7 @@ awaitable<void> show_changes(conversation_view& view, std::string /*none*/) {
 void set_mode(conversation_view& view, const std::string& name) {
     const std::optional<mode> chosen = parse_mode(typed_id(name));
     if (!chosen) throw usage_error("the modes are plan, ask and auto");
-    view.owner().options().confinement->set_mode(*chosen);
+    view.owner().current().submit(commands::set_mode{*chosen});
     remember_mode(view.owner().options().storage, *chosen);
     view.log().note(fmt::format("the mode here is {}; /mode changes it", to_string(*chosen)));
 }
@@ -85,8 +85,8 @@ awaitable<void> offer_modes(conversation_view& view, bool is_unasked) {
     std::string title = fmt::format("Which mode in this workspace? In auto, {}.", meaning_of(mode::automatic));
     const std::vector<std::string> labels{"auto  work unasked in a sandbox (recommended)",
                                           "ask   ask before each command and change", "plan  look, and change nothing"};
-    const auto place = co_await view.input().choose(std::move(title), labels, is_unasked);
-    if (place) set_mode(view, labels[*place].substr(0, labels[*place].find(' ')));
+    const auto index = co_await view.input().choose(std::move(title), labels, is_unasked);
+    if (index) set_mode(view, labels[*index].substr(0, labels[*index].find(' ')));
 }
 
 void choose_mode(conversation_view& view, const std::string& name) {
@@ -100,9 +100,9 @@ awaitable<void> switch_model(conversation_view& view, std::string name) {
         const std::vector<std::string> names = names_of(listed);
         if (names.empty()) throw usage_error("the provider lists no model; use /model NAME");
         std::string title = "Which model? Type to narrow the list.";
-        const auto place = co_await view.input().choose(std::move(title), names);
-        if (!place) co_return;
-        name = names[*place];
+        const auto index = co_await view.input().choose(std::move(title), names);
+        if (!index) co_return;
+        name = names[*index];
     }
     view.owner().switch_model(name);
     view.log().note(fmt::format("the model is {} from the next request", name));

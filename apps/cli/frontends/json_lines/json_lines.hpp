@@ -3,6 +3,7 @@
 #include "apps/cli/frontends/session_view.hpp"
 #include "apps/cli/terminal/console.hpp"
 #include "runtime/async/semaphore.hpp"
+#include "store/base/strings.hpp"
 
 #include <set>
 
@@ -84,7 +85,7 @@ public:
 
 private:
     awaitable<std::string> next_piece();
-    awaitable<void> take_line(session& current, std::string line);
+    awaitable<void> take_line(session& current, const text::line_splitter::line& line);
     void report(std::string_view cause);
 
     console& screen_;

@@ -48,8 +48,9 @@ commands::send user_line_from(const json::object& fields) {
 }
 
 /// Nothing for a blank line. Throws `whilst::error` with the cause for a bad one.
-std::optional<commands::send> parse_user_line(std::string_view line) {
-    if (line.size() > longest_line_mib << 20U) refuse_line(fmt::format("the line is over {} MiB", longest_line_mib));
+std::optional<commands::send> parse_user_line(const text::line_splitter::line& given) {
+    std::string_view line = given.text;
+    if (given.is_oversized) refuse_line(fmt::format("the line is over {} MiB", longest_line_mib));
     if (line.find('\0') != std::string_view::npos) refuse_line("the line is UTF-16 or binary: send UTF-8");
     // The mark may start any line, since files get joined.
     line = trimmed(text::without_utf8_mark(line));
@@ -75,25 +76,14 @@ bool try_to_submit(session& current, const session_command& command) {
 }  // namespace
 
 awaitable<void> json_lines_input::feed(session& current) {
-    std::string line;
-    // A line that is too long is refused as soon as that is known, and the rest of it is skipped.
-    bool skipping = false;
-    for (;;) {
+    text::line_splitter splitter(longest_line_mib << 20U);
+    for (bool is_open = true; is_open;) {
         const std::string piece = co_await next_piece();
-        if (piece.empty()) break;
-        for (std::string_view rest = piece; !rest.empty();) {
-            const std::size_t size = std::min(rest.find('\n'), rest.size());
-            const bool is_whole = size < rest.size();
-            if (!skipping) line += rest.substr(0, size);
-            rest.remove_prefix(is_whole ? size + 1 : size);
-            if (!is_whole && line.size() <= longest_line_mib << 20U) continue;
-            co_await take_line(current, std::move(line));
-            line = {};
-            skipping = !is_whole;
-            if (is_whole) ++line_number_;
-        }
+        is_open = !piece.empty();
+        const auto lines = splitter.feed(is_open ? piece : "\n");
+        for (const auto& line : lines) co_await take_line(current, line);
+        if (is_open) line_number_ = splitter.open_number();
     }
-    co_await take_line(current, std::move(line));
     if (!has_task_) throw usage_error("there is no prompt: stdin ended without a message");
     current.submit(commands::finish{});
 }
@@ -101,8 +91,8 @@ awaitable<void> json_lines_input::feed(session& current) {
 awaitable<std::string> json_lines_input::next_piece() {
     for (;;) {
         co_await until_ready(STDIN_FILENO, ready_to::read);
-        auto turn = keyboard_.request();
-        co_await turn.wait();
+        auto permit = keyboard_.request();
+        co_await permit.wait();
         try {
             if (auto piece = read_if_ready(STDIN_FILENO, "stdin")) co_return std::move(*piece);
         } catch (const error& failure) {
@@ -112,13 +102,10 @@ awaitable<std::string> json_lines_input::next_piece() {
     }
 }
 
-awaitable<void> json_lines_input::take_line(session& current, std::string line) {
+awaitable<void> json_lines_input::take_line(session& current, const text::line_splitter::line& line) {
+    line_number_ = line.number;
     std::optional<commands::send> said;
-    try {
-        said = parse_user_line(line);
-    } catch (const error& failure) {
-        report(failure.what());
-    }
+    if (const auto failure = attempt([&] { said = parse_user_line(line); })) report(failure->what());
     if (said) {
         has_task_ = true;
         session_command message = std::move(*said);
@@ -136,8 +123,8 @@ void json_lines_input::report(std::string_view cause) {
 
 awaitable<approval> json_lines_input::ask_undisturbed(const approver& ask, const approval_request& request) {
     if (::isatty(STDIN_FILENO) == 0) co_return co_await ask(request);
-    auto turn = keyboard_.request();
-    co_await turn.wait();
+    auto permit = keyboard_.request();
+    co_await permit.wait();
     co_return co_await ask(request);
 }
 

@@ -1,33 +1,12 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
+#include "apps/cli/terminal/layout.hpp"
 #include "store/base/fields.hpp"
-#include "store/base/masked_json.hpp"
-
-#include <boost/json/serialize.hpp>
-#include <fmt/format.h>
+#include "store/base/json_fields.hpp"
+#include "store/base/stream_masker.hpp"
 
 namespace whilst::cli {
 namespace {
-
-// JSON allows C1 controls and Unicode's separators raw, but terminals obey the first and readers split at both.
-std::string escape_controls(std::string_view rest) {
-    std::string line;
-    line.reserve(rest.size() + 1);
-    while (!rest.empty()) {
-        std::size_t taken = 1;
-        if (rest.starts_with('\xC2') && static_cast<unsigned char>(rest[1]) < 0xA0) {
-            line += fmt::format("\\u{:04x}", static_cast<unsigned char>(rest[1]));
-            taken = 2;
-        } else if (rest.starts_with("\u2028") || rest.starts_with("\u2029")) {
-            line += rest.starts_with("\u2028") ? "\\u2028" : "\\u2029";
-            taken = 3;
-        } else {
-            line += rest.front();
-        }
-        rest.remove_prefix(taken);
-    }
-    return line;
-}
 
 json::object usage_fields(const token_usage& usage) {
     return {{"input_tokens", usage.input},
@@ -37,30 +16,20 @@ json::object usage_fields(const token_usage& usage) {
 }
 
 json::object job_fields(const job_record& job) {
-    return {{"job_id", job.id()},
-            {"handle", job.handle},
-            {"source_tool_call_id", job.spec.source_tool_call_id},
-            {"tool_name", job.spec.tool_name},
-            {"command", job.spec.command},
-            {"output_file", job.output_file()}};
+    json::object fields = identity_json(job);
+    fields["output_file"] = job.output_file();
+    return fields;
 }
 
 }  // namespace
 
 std::string json_line(const json::object& fields, std::span<const std::string> secrets) {
-    return escape_controls(json::serialize(masked(fields, secrets))) + '\n';
+    return layout_json(masked(fields, secrets)) + '\n';
 }
 
 std::string piecewise_mask::pass(std::string_view piece, std::span<const std::string> secrets) {
     held_ = text::mask(std::move(held_.append(piece)), secrets);
-    std::size_t doubtful = 0;
-    for (const std::string_view secret : secrets) {
-        for (std::size_t size = std::min(secret.size(), held_.size()); size > doubtful; --size) {
-            if (!held_.ends_with(secret.substr(0, size))) continue;
-            doubtful = size;
-            break;
-        }
-    }
+    const std::size_t doubtful = store::longest_secret_start(held_, secrets);
     std::string shown(text::whole_characters(std::string_view(held_).substr(0, held_.size() - doubtful)));
     held_.erase(0, shown.size());
     return shown;
@@ -72,7 +41,7 @@ void run_outcome::fail(const std::exception& cause) {
 
 json::object run_outcome::to_line() const {
     json::object line{{"type", "result"}, {"status", status}, {"text", text}};
-    line["conversation_id"] = store::or_null(conversation_id);
+    line["conversation_id"] = store::to_value(conversation_id);
     line["usage"] = usage_fields(usage);
     if (unread_messages > 0) line["unread_messages"] = unread_messages;
     if (failure) line["error"] = json::object{{"code", failure->code()}, {"message", failure->what()}};

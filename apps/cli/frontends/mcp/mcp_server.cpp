@@ -1,13 +1,12 @@
-#include "apps/cli/frontends/mcp/mcp_server.hpp"
 
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/stdio_rpc.hpp"
 #include "apps/cli/assembly/workspace.hpp"
+#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/terminal/approval.hpp"
 
 #include <whilst/tool_server.hpp>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/chrono.h>
@@ -19,7 +18,7 @@ using job_role = job_traits::role;
 
 constexpr std::array<std::string_view, 4> legacy_revisions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 // Less than any known client's limit on a call.
-constexpr int default_wait_s = 50;
+constexpr std::chrono::seconds default_wait{50};
 
 constexpr const char* server_instructions =
     "Runs commands as durable jobs, which outlive this session and keep their true result. Start slow work with shell "
@@ -46,14 +45,9 @@ json::object greeting(std::string_view asked, bool is_modern) {
     return result;
 }
 
-/// No event comes through MCP, so the words that promise one are changed.
 json::object listing_of(const tool& one, bool is_modern) {
-    std::string words = boost::replace_all_copy(one.spec.description, "as an event", "from wait_background_jobs");
-    boost::replace_all(words, " Not for waiting: its end comes by itself.", "");
-    boost::replace_all(words, "this conversation's jobs",
-                       "the workspace's jobs, apart from those of whilst's own agents");
-    boost::replace_all(words, "(60)", fmt::format("({})", default_wait_s));
-    json::object listed{{"name", one.spec.name}, {"description", words}, {"inputSchema", one.spec.parameters}};
+    json::object listed{
+        {"name", one.spec.name}, {"description", one.spec.description}, {"inputSchema", one.spec.parameters}};
     const job_role part = one.jobs.part;
     listed["annotations"].emplace_object()["readOnlyHint"] = part == job_role::looks || part == job_role::waits;
     if (part == job_role::schedules && !is_modern) listed["execution"].emplace_object()["taskSupport"] = "optional";
@@ -158,8 +152,6 @@ private:
         const bool takes_task =
             is_modern && field(field(field(meta, mcp_capabilities_key), "extensions"), mcp_tasks_extension).is_object();
         if (wants_task) arguments["run_in_background"] = true;
-        if (called->jobs.part == job_role::waits && arguments["timeout_s"].is_null())
-            arguments["timeout_s"] = default_wait_s;
         tool_server::reply made;
         co_await alongside(assign(made, tools_.call(name, std::move(arguments))),
                            report_progress(field(meta, "progressToken")));
@@ -219,30 +211,23 @@ private:
     rpc::peer client_;
 };
 
-awaitable<int> serve_tools(host& program, const invocation& asked) {
+}  // namespace
+
+awaitable<int> run_mcp_server(host& program, const invocation& asked) {
     assembled_agent parts = assemble(asked);
     agent_options& options = parts.options;
     const policy_in_force& in_force = parts.in_force;
     options.observer = std::make_shared<notices_on_stderr>(program.screen());
     for (const auto& warning : in_force.warnings) options.observer->on_notice(warning);
+    // The rules and hooks have been read against all the tools, but only these need no model.
+    options.tools = tools::job_tools(false, default_wait);
+    options.tools.insert(options.tools.begin(), tools::shell({shell_options_of(parts.settings).promote_after, false}));
     add_executors(program.executor(), options, in_force);
     if (in_force.mode_source.empty()) options.confinement->set_mode(mode::automatic);
-    // A tool that schedules anything but commands would need a model.
-    std::erase_if(options.tools, [](const tool& one) {
-        return one.jobs.part == job_role::none ||
-               (one.jobs.part == job_role::schedules && one.subject_kind != subject_kind::command);
-    });
     options.approver = asked.yes ? approve_everything : refuse_unasked;
     const workspace home = open_workspace(program, options);
     mcp_server server(program, home, options);
     co_return co_await work_and_leave(program, home, server.serve(program));
-}
-
-}  // namespace
-
-int run_mcp_server(const invocation& asked) {
-    host program;
-    return program.run(serve_tools(program, asked));
 }
 
 }  // namespace whilst::cli

@@ -109,7 +109,7 @@ awaitable<int> run_task(host& program, const invocation& asked) {
     parts.options.audit = [&has_done_work, log = std::move(parts.options.audit)](const decision& made) {
         log(made);
         const bool is_work = made.action.effect == effect::writes || made.action.effect == effect::executes;
-        has_done_work = has_done_work || (made.allowed && is_work && made.by != "look");
+        has_done_work = has_done_work || (made.allowed && is_work && made.by != decided_by::look);
     };
     std::size_t unasked = 0;
     std::string remedy;

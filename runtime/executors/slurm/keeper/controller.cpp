@@ -70,12 +70,11 @@ void controller::publish(const std::string& answer) {
     const std::string stored = std::to_string(asked_at_) + ' ' + answer;
     view_ = parse_queue(stored);
     answered_at_ = unix_time();
-    try {
-        std::ignore = store::replace_file(*store::native_file_system(), folder_ / "queue", stored,
-                                          store::durability::lazy, folder_ / store::random_uuid());
-    } catch (const std::exception&) {
-        // Other processes then ask for themselves.
-    }
+    // If this fails, other processes ask for themselves.
+    attempt([&] {
+        store::replace_file(*store::native_file_system(), folder_ / "queue", stored, store::durability::lazy,
+                            folder_ / store::random_uuid());
+    });
 }
 
 void controller::cancel(const std::string& id) {

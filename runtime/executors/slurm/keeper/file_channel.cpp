@@ -2,6 +2,7 @@
 #include "runtime/executors/slurm/keeper/roles.hpp"
 #include "runtime/executors/slurm/keeper/verdicts.hpp"
 #include "runtime/process/keeper/core.hpp"
+#include "store/base/paths.hpp"
 
 #include <csignal>
 
@@ -99,21 +100,16 @@ private:
     bool is_terminated_ = false;
 };
 
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 }  // namespace
 
 int run_on_node() {
     const auto given = store::from_object<node_order>(store::parse_object(os::read_rest(STDIN_FILENO)));
     keeper::msg::start order{{given.workspace},   given.job,           {}, given.script, given.state_folder,
                              given.max_log_bytes, given.stall_after_ms};
-    order.job.locator = {{"node", variable("SLURMD_NODENAME")}, {"slurm_id", variable("SLURM_JOB_ID")}};
+    order.job.locator = {{"node", variable_or("SLURMD_NODENAME")}, {"slurm_id", variable_or("SLURM_JOB_ID")}};
     cluster_files files(order.state_folder, order.job.id());
     os::become_reaper("whilst-keeper");
-    if (files.claim("node " + variable("SLURMD_NODENAME"))) file_channel(std::move(order), std::move(files)).run();
+    if (files.claim("node " + variable_or("SLURMD_NODENAME"))) file_channel(std::move(order), std::move(files)).run();
     return 0;
 }
 

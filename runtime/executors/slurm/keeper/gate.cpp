@@ -30,8 +30,9 @@ int submit_when_due(const std::string& state_folder, const std::string& id, cons
     if (status == 0) {
         files.write("sent", std::to_string(unix_time()));
     } else if (files.claim("host")) {
-        const job_end failure{
-            .status = job_status::failed, .content = files.read("out"), .error_code = errc::shell_start_failed};
+        const job_end failure{.status = job_status::failed,
+                              .content = files.read("out"),
+                              .error_code = to_string(errc::shell_start_failed)};
         files.conclude(job, state == admission::state::skipped ? ticket.skipped_end() : failure);
     }
     return 0;

@@ -27,13 +27,10 @@ BOOST_DESCRIBE_STRUCT(news, (), (at, notices))
 /// A file that is missing or damaged says nothing, since these are never synced.
 template <typename Content>
 Content read_json(const cluster_files& files, std::string_view kind) {
-    boost::system::error_code flaw;
-    const json::value stored = json::parse(files.read(kind), flaw);
-    try {
-        return flaw ? Content() : store::from_object<Content>(stored);
-    } catch (const error&) {
-        return {};
-    }
+    const std::string stored = files.read(kind);
+    Content read;
+    if (!stored.empty()) attempt([&] { read = store::from_object<Content>(store::parse_object(stored)); });
+    return read;
 }
 
 /// Who has written `<id>.cancel`, if anyone has.

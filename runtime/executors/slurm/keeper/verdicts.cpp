@@ -22,7 +22,7 @@ job_end unstarted_end(const job_facts& facts, const std::string& state) {
                        " before its command began. The node must see the state folder, and be able to run this "
                        "machine's programs from there.\n" +
                        std::string(text::tail(facts.messages, 2000)),
-            .error_code = errc::shell_start_failed};
+            .error_code = to_string(errc::shell_start_failed)};
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "runtime/workspace/calls/schema/arguments.hpp"
 
 #include "runtime/workspace/calls/schema/checker.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/trim.hpp>
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
@@ -55,10 +54,10 @@ void tidy_members(json::object& members, const json::object& schema, document& w
 /// Text that can mean only one value of the type that is wanted becomes that value.
 void convert_text(json::value& value, const json::object& schema) {
     if (!schema.contains("type") || lists(schema, "type", "string")) return;
-    const std::string written = boost::trim_copy(std::string(value.get_string()), std::locale::classic());
+    const std::string written(text::strip(value.get_string()));
     const bool wants_flag = lists(schema, "type", "boolean");
     boost::system::error_code not_json;
-    const json::value meant = json::parse(wants_flag ? boost::to_lower_copy(written) : written, not_json);
+    const json::value meant = json::parse(wants_flag ? text::lower_case(written) : written, not_json);
     const bool wants_number = lists(schema, "type", "number") || lists(schema, "type", "integer");
     const bool wants_list = lists(schema, "type", "array");
     if ((meant.is_bool() && wants_flag) || (meant.is_number() && wants_number) || (meant.is_array() && wants_list) ||

@@ -1,4 +1,4 @@
-#include "runtime/workspace/calls/schema/assertions.hpp"
+#include "runtime/workspace/calls/schema/checker.hpp"
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>

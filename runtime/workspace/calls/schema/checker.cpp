@@ -1,7 +1,5 @@
 #include "runtime/workspace/calls/schema/checker.hpp"
 
-#include "runtime/workspace/calls/schema/assertions.hpp"
-
 #include <whilst/text.hpp>
 
 #include <boost/json/serialize.hpp>

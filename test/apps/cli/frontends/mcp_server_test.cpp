@@ -133,14 +133,12 @@ TEST_CASE_FIXTURE(served_tools,
                                                     {"wait_background_jobs", true}});
 }
 
-TEST_CASE_FIXTURE(served_tools, "over whilst mcp a wait is for 50 s unless it says otherwise") {
-    set_hook("PreToolUse", "cat >>seen");
-    mcp_connection& client = connect();
-    client.use("wait_background_jobs", {{"job_ids", {"a", "b"}}});
-    client.use("wait_background_jobs", {{"job_ids", {"a", "c"}}, {"timeout_s", nullptr}});
-    client.use("wait_background_jobs", {{"job_ids", {"a", "d"}}, {"timeout_s", 7}});
-    for (const char* seen : {R"("b"],"timeout_s":50)", R"("c"],"timeout_s":50)", R"("d"],"timeout_s":7)"})
-        CHECK(contains(workspace.read("seen"), seen));
+TEST_CASE_FIXTURE(served_tools, "over whilst mcp a wait is for 50 s, and no tool promises an event") {
+    const std::string listed = json::serialize(connect().ask("tools/list"));
+    CHECK(contains(listed, "timeout_s (50)"));
+    CHECK(contains(listed, "later, from wait_background_jobs"));
+    CHECK_FALSE(contains(listed, "as an event"));
+    CHECK_FALSE(contains(listed, "comes by itself"));
 }
 
 TEST_CASE_FIXTURE(served_tools, "whilst mcp refuses what needs approval") {

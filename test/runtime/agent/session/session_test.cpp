@@ -1,88 +1,7 @@
-#include "test/support/agent_rig.hpp"
-
-#include <whilst/session.hpp>
-
-#include <doctest/doctest.h>
-
-#include <array>
+#include "test/runtime/agent/session/session_rig.hpp"
 
 namespace whilst::test {
 namespace {
-
-/// A session whose events are taken as they come, and whose questions are the test's to answer.
-struct session_rig : agent_rig {
-    session_rig() { options.approver = nullptr; }
-
-    ~session_rig() {
-        if (current) run(current->agent().async_close());
-        settle();
-    }
-
-    void allow_everything() {
-        options.policy = [](const action&) { return ruling{permission::allow}; };
-    }
-
-    void open(std::string prompt = "Do the task.", session_options how = {}) {
-        options.model = model;
-        current.emplace(executor(), options, how);
-        running = start(current->async_run(std::move(prompt)));
-        if (reads_events) read();
-    }
-
-    /// Takes events until no more come.
-    void read() {
-        for (bool any = true; any;) {
-            settle();
-            const auto batch = current->take_events();
-            seen.insert(seen.end(), batch.begin(), batch.end());
-            any = !batch.empty();
-        }
-    }
-
-    /// Forgets the events so far.
-    void submit(const session_command& command) {
-        seen.clear();
-        current->submit(command);
-        read();
-    }
-
-    void will_hang() {
-        model->then([this](const model_request& request) -> awaitable<model_reply> {
-            request.on_text("Let me");
-            co_await time->sleep(std::chrono::hours(1));
-            co_return model_reply{};
-        });
-    }
-
-    /// The events' names. A subagent's are in brackets.
-    std::string story() const {
-        constexpr std::array names{"request", "text",        "text_discarded",  "reply",        "call",
-                                   "result",  "job_started", "job_ended",       "delivered",    "waiting",
-                                   "notice",  "question",    "question_closed", "task_changed", "idle",
-                                   "failed",  "unsent",      "job_dequeued",    "reasoning",    "change"};
-        static_assert(names.size() == std::variant_size_v<decltype(session_event::what)>);
-        std::string told;
-        for (const session_event& event : seen) {
-            const std::string name = names.at(event.what.index());
-            told += (told.empty() ? "" : " ") + (event.subagent.empty() ? name : "[" + name + "]");
-        }
-        return told;
-    }
-
-    template <typename Event>
-    std::vector<Event> all() const {
-        std::vector<Event> found;
-        for (const session_event& event : seen) {
-            if (const auto* one = std::get_if<Event>(&event.what)) found.push_back(*one);
-        }
-        return found;
-    }
-
-    std::optional<session> current;
-    pending<run_result> running;
-    std::vector<session_event> seen;
-    bool reads_events = true;
-};
 
 TEST_CASE_FIXTURE(session_rig, "a session tells of a job from its call to idle, takes more, and ends when finished") {
     allow_everything();
@@ -326,7 +245,8 @@ TEST_CASE_FIXTURE(session_rig, "a result says whether it is a job's placeholder,
     model->call({job_call("j", "work"), call("l", "list_background_jobs"), call("g", "glob", {{"pattern", "*"}})});
     open();
     std::string kinds;
-    for (const auto& one : all<events::result>()) kinds += one.is_placeholder ? 'p' : one.reports_jobs ? 'r' : '-';
+    for (const auto& one : all<events::result>())
+        kinds += one.is_placeholder ? 'p' : one.display == tool_display::jobs ? 'r' : '-';
     CHECK(kinds == "pr-");
 }
 
@@ -407,121 +327,41 @@ TEST_CASE_FIXTURE(session_rig, "a close leaves unread messages for the next sess
     CHECK(std::ranges::count(user_texts(), "Unread.") == (is_stopped ? 0 : 1));
 }
 
-TEST_CASE_FIXTURE(session_rig, "detaching interrupts nothing, and attaching tells what has happened") {
-    model->then([this](const model_request& request) -> awaitable<model_reply> {
-        request.on_text("Let me");
-        co_await time->sleep(std::chrono::hours(1));
-        model_reply reply;
-        reply.message.calls.push_back(call("g", "glob", {{"pattern", "*"}}));
-        co_return reply;
-    });
-    model->say("Found.");
+TEST_CASE_FIXTURE(session_rig, "a new model takes the next request, and the one in flight keeps its own") {
+    will_hang();
     open();
-    current->detach();
-    time->advance(std::chrono::hours(1));
-    until([&] { return current->task() == session_task::none; });
-    CHECK(model->request_count() == 2);
-    CHECK(current->take_events().empty());
-
-    CHECK(current->attach() == 0);
-    read();
-    CHECK(story() == "task_changed request text reply call result request text reply task_changed idle");
-    CHECK(all<events::idle>().at(0).text == "Found.");
+    const auto other = std::make_shared<scripted_model>();
+    other->say("from the other");
+    submit(commands::set_model{other});
+    CHECK(other->request_count() == 0);
+    submit(commands::send{"Again.", urgency::interrupt});
+    CHECK(all<events::idle>().at(0).text == "from the other");
+    CHECK(error_from([&] { current->submit(commands::set_model{}); }).code() == errc::invalid_configuration);
 }
 
-TEST_CASE_FIXTURE(session_rig, "detaching frees a request that waits for a view, and keeps the untaken events") {
-    reads_events = false;
-    open();
-    CHECK(model->request_count() == 0);
-    current->detach();
-    until([&] { return current->task() == session_task::none; });
-    current->attach();
-    read();
-    CHECK(story() == "task_changed request text reply task_changed idle");
-}
-
-TEST_CASE_FIXTURE(session_rig, "with no view, only the latest events are kept, and pieces of text are joined") {
-    constexpr std::size_t notices = 50;
-    model->then([](const model_request& request) -> awaitable<model_reply> {
-        for (std::size_t i = 0; i < notices; ++i) request.on_notice(std::string(100'000, 'x'));
-        for (int i = 0; i < 10'000; ++i) request.on_text("y");
-        model_reply reply;
-        reply.message.text = "y";
-        co_return reply;
-    });
+TEST_CASE_FIXTURE(session_rig, "a mode holds from the next call") {
+    options.confinement = std::make_shared<confinement>(options.storage, confinement_options{});
     open("");
-    current->detach();
-    submit(commands::send{"Go."});
-    const std::size_t dropped = current->attach();
-    read();
-    const std::size_t kept = all<events::notice>().size();
-    CHECK((kept > 0 && kept <= 10));
-    CHECK(dropped >= notices - kept);
-    CHECK(all<events::text>().at(0).piece.size() == 10'001);
-    CHECK(current->attach() == 0);
+    submit(commands::set_mode{mode::plan});
+    model->call({call("w", "write_file", {{"path", "a"}, {"content", "b"}})});
+    submit(commands::send{"Write."});
+    CHECK(failed_with("w", "permission_denied"));
 }
 
-TEST_CASE_FIXTURE(session_rig, "a question stays open with no view, and each view that attaches is told it once") {
-    const auto write = [](const char* id) { return call(id, "write_file", {{"path", id}, {"content", "x"}}); };
-    model->call({write("a"), write("b")});
-    open();
-    const auto questions_on_attach = [this] {
-        seen.clear();
-        current->attach();
-        read();
-        std::string ids;
-        for (const auto& one : all<events::question>()) ids += one.request.call_id;
-        return ids;
-    };
-    current->detach();
-    CHECK(questions_on_attach() == "a");
-    CHECK(questions_on_attach().empty());
-
-    current->detach();
-    submit(commands::answer{"a", {true}});
-    CHECK(current->status().is_asking);
-    CHECK(questions_on_attach() == "b");
-    CHECK(all<events::question_closed>().empty());
-    submit(commands::answer{"b", {true}});
-    CHECK((workspace.has("a") && workspace.has("b")));
+TEST_CASE_FIXTURE(session_rig, "a session without a confinement has no mode to set") {
+    open("");
+    CHECK(error_from([&] { current->submit(commands::set_mode{mode::plan}); }).code() == errc::invalid_configuration);
 }
 
-// Under AddressSanitizer, this also shows that the subagent uses nothing of the session's.
-TEST_CASE_FIXTURE(session_rig, "a background subagent that outlives its session is refused, and is not held back") {
-    bool is_destroyed = false;
-    condition destroyed(executor());
-    std::string refusal;
-    const scripted_model::step play_both = [&](const model_request& request) -> awaitable<model_reply> {
-        model_reply reply;
-        reply.message.text = "Done.";
-        if (request.messages.front()->text != "Write.") co_return reply;
-        if (request.messages.back()->role == role::tool) {
-            refusal = request.messages.back()->text;
-            co_return reply;
-        }
-        while (!is_destroyed) co_await destroyed.wait();
-        reply.message.calls.push_back(call("w", "write_file", {{"path", "a"}, {"content", "x"}}));
-        co_return reply;
-    };
-    model->call({call("t", "task", {{"description", "Write."}, {"run_in_background", true}})});
-    model->then(play_both).then(play_both).then(play_both);
-    SUBCASE("its question comes later") {}
-    SUBCASE("its question is open") {
-        is_destroyed = true;
-    }
+TEST_CASE_FIXTURE(session_rig, "promotion makes a job of the foreground command, or says that there is none") {
+    allow_everything();
+    model->call({shell_call("s", "make")}).say("waiting");
     open();
-    until([&] { return read(), current->status().is_waiting && current->status().is_asking == is_destroyed; });
-    supervisor left = current->agent().jobs();
-    running.cancel();
-    until([&] { return running.done(); });
-    current.reset();
-
-    is_destroyed = true;
-    destroyed.notify_all();
-    until([&] { return left.running().empty(); });
-    CHECK(contains(refusal, "nobody can be asked"));
-    CHECK_FALSE(workspace.has("a"));
-    run(left.async_close());
+    submit(commands::promote{});
+    CHECK(all<events::result>().at(0).is_placeholder);
+    CHECK(all<events::result>().at(0).display == tool_display::command);
+    submit(commands::promote{});
+    CHECK(contains(all<events::notice>().at(0).line, "no foreground command"));
 }
 
 }  // namespace

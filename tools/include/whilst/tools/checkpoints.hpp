@@ -33,21 +33,21 @@ public:
     /// `sandbox` may be null.
     checkpoints(const storage& place, std::shared_ptr<confinement> sandbox);
 
-    awaitable<void> before_change(supervisor& commands, problem_handler on_notice) override;
+    awaitable<void> before_change(supervisor& jobs, problem_handler on_notice) override;
     void on_new_turn() override { is_saved_ = false; }
-    awaitable<void> after_run(supervisor& commands, problem_handler on_notice) override;
+    awaitable<void> after_run(supervisor& jobs, problem_handler on_notice) override;
     sweeper expiry() const override { return expire_checkpoints; }
 
     /// Whether turns are saved, as they are at first. Undo works either way.
     void set_enabled(bool is_enabled) { is_enabled_ = is_enabled; }
 
-    awaitable<undo_plan> plan_undo(supervisor& commands);
+    awaitable<undo_plan> plan_undo(supervisor& jobs);
 
     /// Does no more than `agreed`, and gives what it did.
-    awaitable<undo_plan> undo(supervisor& commands, undo_plan agreed);
+    awaitable<undo_plan> undo(supervisor& jobs, undo_plan agreed);
 
     /// The workspace against `HEAD`, as a patch, and then the untracked files.
-    awaitable<std::string> diff(supervisor& commands);
+    awaitable<std::string> diff(supervisor& jobs);
 
     whilst::briefing briefing() const;
 

@@ -5,7 +5,6 @@
 #include <whilst/tools/context.hpp>
 
 #include <map>
-#include <optional>
 #include <vector>
 
 namespace whilst::tools {
@@ -13,6 +12,7 @@ namespace whilst::tools {
 struct shell_options {
     /// When a command that the model did not place in either foreground or background becomes a job.
     duration promote_after = std::chrono::seconds(30);
+    bool has_events = true;  ///< False for a `tool_server`, whose client must wait for a job's result.
 };
 
 tool shell(shell_options options = {});
@@ -24,7 +24,7 @@ void offer_executors(tool& shell, const std::map<std::string, std::string>& desc
 tool foreground_shell(duration timeout = std::chrono::minutes(10));
 
 /// The tools with which a model looks at and controls its jobs.
-std::vector<tool> job_tools();
+std::vector<tool> job_tools(bool has_events = true, std::chrono::seconds default_wait = std::chrono::seconds(60));
 
 struct standard_options {
     shell_options shell{};

@@ -1,4 +1,5 @@
-#include "store/base/described.hpp"
+
+#include "store/base/fields.hpp"
 
 #include "test/support/loop.hpp"
 
@@ -24,11 +25,12 @@ BOOST_DESCRIBE_STRUCT(whole, (), (name, parts))
 
 TEST_CASE("a described struct is written and read by its members' names, and a flaw names its field") {
     const auto stored = boost::json::parse(R"({"name":"a","parts":[{"shade":"green","weight":null}]})");
-    CHECK(store::to_value(store::from_object<whole>(stored)) == stored);
+    CHECK(store::to_value(store::from_object<whole>(stored.as_object())) == stored);
     const auto flaw_in = [](const char* text) {
-        return std::string(error_from([&] { store::from_object<whole>(boost::json::parse(text)); }).what());
+        return std::string(error_from([&] { store::from_object<whole>(boost::json::parse(text).as_object()); }).what());
     };
-    CHECK(store::from_object<whole>(boost::json::parse(R"({"name":"a","parts":[],"newer":1})")).name == "a");
+    CHECK(store::from_object<whole>(boost::json::parse(R"({"name":"a","parts":[],"newer":1})").as_object()).name ==
+          "a");
     CHECK(flaw_in(R"({"parts":[]})") == R"(it has no "name")");
     CHECK(flaw_in(R"({"name":"a","parts":[{"shade":"blue"}]})") == R"(its "shade" has the wrong type)");
     CHECK(flaw_in(R"({"name":"a","parts":{}})") == R"(its "parts" has the wrong type)");

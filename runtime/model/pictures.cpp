@@ -1,4 +1,3 @@
-#include "runtime/model/picture_parts.hpp"
 
 #include "runtime/model/pictures.hpp"
 

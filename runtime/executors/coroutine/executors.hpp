@@ -14,4 +14,8 @@ std::shared_ptr<durable_executor> make_recording_executor(const asio::any_io_exe
                                                           const supervisor_options& options,
                                                           without_owner fate = without_owner::is_interrupted);
 
+/// Runs a job's `job_spec::work`.
+/// `options.storage` is resolved, and `options` must outlive it.
+std::shared_ptr<job_executor> make_coroutine_executor(const supervisor_options& options);
+
 }  // namespace whilst

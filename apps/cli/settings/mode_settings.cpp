@@ -1,4 +1,4 @@
-#include "apps/cli/settings/sandbox_settings.hpp"
+#include "apps/cli/settings/mode_settings.hpp"
 
 #include "store/base/files.hpp"
 
@@ -27,8 +27,7 @@ std::optional<mode> remembered_mode(const storage& place) {
 
 void remember_mode(const storage& place, mode chosen) {
     place.make_state_folder();
-    std::ignore =
-        store::replace_file(*place.files, place.state_folder() / "mode", to_string(chosen), store::durability::whole);
+    store::replace_file(*place.files, place.state_folder() / "mode", to_string(chosen), store::durability::whole);
 }
 
 briefing mode_briefing(bool says_yes) {

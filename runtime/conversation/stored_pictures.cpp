@@ -1,6 +1,13 @@
-#include "runtime/conversation/picture_expiry.hpp"
+#include "runtime/conversation/stored_pictures.hpp"
 
+#include "runtime/model/pictures.hpp"
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
 #include "store/records/job_store.hpp"
+
+#include <whilst/error.hpp>
+
+#include <fmt/format.h>
 
 #include <set>
 
@@ -70,6 +77,18 @@ awaitable<std::size_t> expire_pictures(const storage& place, duration max_age) {
         if (pace.due()) co_await pace.rest();
     }
     co_return removed;
+}
+
+picture store_picture(const storage& place, std::string_view bytes) {
+    const std::string_view type = picture_type_of(bytes);
+    if (type.empty()) throw error(errc::invalid_arguments, "a picture must be PNG, JPEG, GIF or WebP");
+    if (bytes.size() > largest_picture)
+        throw error(errc::invalid_arguments, "a picture may take 3.75 MB; scale it down");
+    const auto folder = place.state_folder() / "pictures";
+    const auto file = folder / fmt::format("{}.{}", store::derived_uuid(bytes), type.substr(type.find('/') + 1));
+    place.make_state_folder();
+    store::publish_file(*place.files, file, bytes, store::durability::lazy);
+    return {std::string(type), file};
 }
 
 }  // namespace whilst

@@ -1,0 +1,19 @@
+#include "test/support/agent_rig.hpp"
+
+#include <doctest/doctest.h>
+
+namespace whilst::test {
+
+TEST_CASE_FIXTURE(agent_rig, "a wait with no limit of its own lasts for the default that the tools were made with") {
+    options.tools = tools::job_tools(false, std::chrono::seconds(50));
+    options.tools.push_back(tools::shell());
+    model->call(
+        {job_call("job", "make"), call("wait", "wait_background_jobs", {{"job_ids", json::array(1, "bg_0001")}})});
+    begin();
+    until([&] { return time->last_delay == std::chrono::seconds(50); });
+    time->advance(std::chrono::seconds(50));
+    until_requests(2);
+    CHECK(result_json("wait").at("jobs").at(0).at("status") == "running");
+}
+
+}  // namespace whilst::test

@@ -1,0 +1,105 @@
+#include "test/support/agent_rig.hpp"
+
+#include <whilst/tools/subagent.hpp>
+
+#include <doctest/doctest.h>
+
+namespace whilst::test {
+namespace {
+
+/// A parent that delegates in the background, to a subagent that starts a job and then repeats what it hears.
+struct delegating_rig : agent_rig {
+    delegating_rig() {
+        options.tools.clear();
+        tools::add_standard(options, {.subagents = false});
+        options.tools.push_back(tools::subagent_tool({.tools = {tools::shell()}}));
+        // Real processes, since only they outlive a close.
+        use_processes();
+        cast();
+    }
+
+    void cast() {
+        for (int i = 0; i < 20; ++i) model->then(std::bind_front(&delegating_rig::reply_to, this));
+    }
+
+    awaitable<model_reply> reply_to(const model_request& request) {
+        const bool is_child = request.messages.front()->text == "Build it.";
+        model_reply reply;
+        reply.message.text = is_child ? "heard: " + request.messages.back()->text : "waiting";
+        if (is_child) heard.push_back(request.messages.back()->text);
+        if (request.messages.size() > 1) co_return reply;
+        reply.message.calls.push_back(is_child
+                                          ? job_call("inner", "until [ -e go ]; do sleep 0.02; done; echo built-it")
+                                          : call("task", "task", {{"description", "Build it."}, {"name", "helper"}}));
+        co_return reply;
+    }
+
+    /// Starts the run, and gives it once the subagent waits for its job.
+    pending<run_result> delegate() {
+        auto running = begin();
+        until([&] { return heard.size() == 2 && model->request_count() == 4; });
+        subagent = worker().jobs().resolve("helper");
+        inner = records().load(std::string(json::parse(heard[1]).at("job_id").as_string())).value();
+        return running;
+    }
+
+    job_status status_of(const job_record& job) const { return records().load(job.id()).value().status(); }
+
+    std::vector<std::string> heard;
+    job_record subagent;
+    job_record inner;
+};
+
+TEST_CASE_FIXTURE(delegating_rig, "a background subagent has jobs of its own, whose ends go to it alone") {
+    const auto running = delegate();
+    CHECK(inner.spec.conversation_id == subagent.id());
+    CHECK(subagent.spec.conversation_id == worker().conversation_id());
+    workspace.write("go", "");
+    finish(running);
+    CHECK(contains(heard.back(), "built-it"));
+    REQUIRE(events().size() == 1);
+    CHECK(events()[0].at("job_id").as_string() == subagent.id());
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a message can be left for a background subagent, by its job's id") {
+    const auto running = delegate();
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    other.send(subagent.id(), {.text = "Use ninja."});
+    until([&] { return heard.size() == 3; });
+    CHECK(heard.back() == "Use ninja.");
+    CHECK(run(describe_conversation(options.storage, subagent.id())).jobs == 1);
+    workspace.write("go", "");
+    finish(running);
+    CHECK(user_texts().size() == 2);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a paused subagent's job runs on, is kept from expiry, and is heard of once") {
+    delegate();
+    restart(close_mode::keep_jobs);
+    workspace.write("go", "");
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    CHECK(run(other.jobs().async_wait(inner.id())).status() == job_status::completed);
+    CHECK(run(other.async_prune({.budget = {.max_age = {}}, .records_too = true})).undelivered == 1);
+    run(other.async_close());
+    cast();
+    play("");
+    CHECK(std::ranges::count_if(heard, [](const std::string& one) { return contains(one, "runtime_event"); }) == 1);
+    CHECK(contains(events().at(0).at("result").at("content").as_string(), "built-it"));
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "cancelling a subagent cancels its jobs, those from an earlier process too") {
+    delegate();
+    restart(close_mode::keep_jobs);
+    cast();
+    const auto running = begin("");
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    other.send(subagent.id(), {.text = "Are you there?"});
+    until([&] { return heard.size() == 3; });
+    run(worker().jobs().async_cancel(subagent.id()));
+    CHECK(status_of(subagent) == job_status::cancelled);
+    CHECK(status_of(inner) == job_status::cancelled);
+    finish(running);
+}
+
+}  // namespace
+}  // namespace whilst::test
