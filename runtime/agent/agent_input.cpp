@@ -90,7 +90,7 @@ awaitable<void> agent_loop::watch_inbox() {
 }
 
 void agent_loop::discard(const std::string& id) {
-    if (const auto failure = attempt([&] { inbox_.discard(id); }))
+    if (const auto failure = try_to([&] { inbox_.discard(id); }))
         tell_user(fmt::format("a message that was taken back may still reach the model later: {}", failure->what()));
 }
 

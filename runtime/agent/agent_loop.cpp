@@ -1,6 +1,6 @@
 #include "runtime/agent/agent_loop.hpp"
 
-#include "runtime/agent/event_queue.hpp"
+#include "runtime/agent/event_text.hpp"
 #include "runtime/agent/subagent.hpp"
 #include "store/base/ids.hpp"
 
@@ -209,7 +209,6 @@ awaitable<void> agent_loop::until_needed(std::span<const std::string> watched) {
 }
 
 awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) {
-    if (!is_root()) throw error(errc::invalid_arguments, "a subagent cannot start another");
     return run_subagent(*this, std::move(spec), std::move(id));
 }
 
@@ -243,8 +242,8 @@ awaitable<void> agent_loop::close(close_mode mode) {
         tell_user(failure.what());
     }
     co_await leave(mode);
-    // Only tidying up has failed.
-    if (attempt([&] { history_.close(inbox_.close()); })) history_.close();
+    // If this fails, only an empty log or inbox is left behind.
+    if (try_to([&] { history_.close(inbox_.close()); })) history_.close();
 }
 
 }  // namespace whilst

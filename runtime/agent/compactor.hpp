@@ -21,7 +21,7 @@ public:
     compactor(guest& owner, token_usage& usage)
         : options_(owner.options()), history_(owner.past()), owner_(owner), usage_(usage) {}
 
-    /// Those that the next request will carry.
+    /// Leaves room for the tools that the next request will carry.
     void set_tools(const std::shared_ptr<const tool_set>& tools);
 
     /// How many bytes of history a request may carry. Throws `invalid_configuration` if there is no room for any.

@@ -1,6 +1,6 @@
 #include "runtime/agent/delivery.hpp"
 
-#include "runtime/agent/event_queue.hpp"
+#include "runtime/agent/event_text.hpp"
 #include "runtime/jobs/recovery.hpp"
 #include "store/base/ids.hpp"
 

@@ -6,10 +6,8 @@
 #include <boost/asio/redirect_error.hpp>
 
 #include <list>
-#include <string>
 #include <unordered_map>
 #include <variant>
-#include <vector>
 
 namespace whilst {
 
@@ -78,11 +76,5 @@ private:
     std::unordered_map<std::string, std::list<event_ptr>::iterator> positions_;
     asio::experimental::channel<void(boost::system::error_code, bool)> bell_;
 };
-
-/// How events read to a model.
-/// The object under `runtime_event`. `output` stands in for the job's own text, which has been through the hooks.
-json::object event_fields(const runtime_event& event, std::string_view output, const std::vector<std::string>& stale);
-
-std::string event_text(const json::object& fields, std::size_t index, std::size_t total, event_format format);
 
 }  // namespace whilst

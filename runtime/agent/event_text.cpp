@@ -1,4 +1,4 @@
-#include "runtime/agent/event_queue.hpp"
+#include "runtime/agent/event_text.hpp"
 
 #include <whilst/text.hpp>
 

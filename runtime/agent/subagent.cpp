@@ -20,6 +20,12 @@ public:
     void on_text(std::string_view piece) override { next_->on_text(piece); }
     void on_text_discarded() override { next_->on_text_discarded(); }
     void on_notice(std::string_view line) override { next_->on_notice(line); }
+    void on_reasoning(std::string_view piece) override { next_->on_reasoning(piece); }
+    void on_job_started(const job_record& job) override { next_->on_job_started(job); }
+    void on_job_dequeued(const job_record& job) override { next_->on_job_dequeued(job); }
+    void on_job_ended(const job_record& job) override { next_->on_job_ended(job); }
+    void on_events(const json::array& events) override { next_->on_events(events); }
+    void on_waiting(std::size_t jobs) override { next_->on_waiting(jobs); }
     awaitable<void> until_ready() override { return next_->until_ready(); }
 
     void on_reply(const message& reply, const token_usage& usage) override {
@@ -44,14 +50,15 @@ private:
     job_output& log_;
 };
 
-agent_options options_for_subagent(const agent_options& parent, subagent_spec spec, const std::string& id) {
-    agent_options options = parent;
+agent_options options_for_subagent(const agent_loop& parent, subagent_spec spec, const std::string& id) {
+    if (!parent.is_root()) throw error(errc::invalid_arguments, "a subagent cannot start another");
+    agent_options options = parent.options();
     options.tools = std::move(spec.tools);
     options.prompt = std::move(spec.prompt);
     options.briefings = std::move(spec.briefings);
     options.max_turns = spec.max_turns;
     options.wait_for_jobs = true;
-    options.observer = parent.observer->for_subagent(id);
+    options.observer = options.observer->for_subagent(id);
     // A subagent works in its parent's folder, and within its parent's turn.
     options.folder.clear();
     options.checkpoints = nullptr;
@@ -60,8 +67,8 @@ agent_options options_for_subagent(const agent_options& parent, subagent_spec sp
 
 // A close alone would spare the jobs that an earlier process started, and nobody would be left to hear of their ends.
 awaitable<void> dismiss(agent_loop& child) {
-    if (!child.is_leaving()) co_await child.jobs().async_cancel_all();
-    co_await child.close(close_mode::cancel);
+    if (child.is_leaving()) co_return co_await child.close(close_mode::cancel);
+    co_await finally(child.jobs().async_cancel_all(), child.close(close_mode::cancel));
 }
 
 awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::string task) {
@@ -74,7 +81,7 @@ awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::
 
 awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std::string id) {
     std::string task = spec.task;
-    agent_options options = options_for_subagent(parent.options(), std::move(spec), id);
+    agent_options options = options_for_subagent(parent, std::move(spec), id);
     // A job's end is delivered through its conversation's log, and this one has none.
     for (tool& one : options.tools) {
         one.can_become_job = false;
@@ -89,7 +96,7 @@ awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std:
 awaitable<std::string> run_subagent_job(agent_loop& parent, subagent_spec spec, job_output& log) {
     const job_record& job = log.job();
     std::string task = spec.task;
-    agent_options options = options_for_subagent(parent.options(), std::move(spec), job.id());
+    agent_options options = options_for_subagent(parent, std::move(spec), job.id());
     options.observer = std::make_shared<logging_observer>(options.observer, log);
 
     const storage& place = parent.options().storage;

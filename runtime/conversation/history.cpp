@@ -12,7 +12,7 @@
 namespace whilst {
 
 BOOST_DESCRIBE_ENUM(state_key, mode, briefings, protected_paths)
-BOOST_DESCRIBE_STRUCT(conversation_summary, (), (unfinished, stopped, messages, jobs, undelivered_jobs, first_prompt))
+BOOST_DESCRIBE_STRUCT(conversation_summary, (), (unfinished, stopped, messages, jobs, first_prompt))
 BOOST_DESCRIBE_STRUCT(token_usage, (), (input, output, cache_read, cache_write))
 
 namespace {
@@ -67,19 +67,21 @@ void history::note_mode(mode current) {
 
 void history::finish(std::optional<mode> last_mode) {
     // If this fails, the mode of its last request stands.
-    if (last_mode && !is_unread_) attempt([&] { note_mode(*last_mode); });
+    if (last_mode && !is_unread_) try_to([&] { note_mode(*last_mode); });
     sync();
     if (!std::exchange(has_changed_, false) || !log_) return;
     const conversation_summary facts = summary();
     json::object entry{{"type", "summary"}, {"mode", facts.mode ? to_string(*facts.mode) : ""}};
     for (const auto& [key, value] : store::to_object(facts)) entry[key] = value;
+    entry["undelivered"] = store::to_value(facts.undelivered_jobs);
     // Without the summary, a listing replays the log, so nothing is lost.
-    attempt([&] { log_->append({&entry, 1}); });
+    try_to([&] { log_->append({&entry, 1}); });
 }
 
 std::optional<conversation_summary> parse_summary(const json::object& entry) {
     if (!entry.contains("type") || entry.at("type") != "summary") return std::nullopt;
     auto facts = store::from_object<conversation_summary>(entry);
+    facts.undelivered_jobs = store::field<std::vector<std::string>>(entry, "undelivered");
     facts.mode = parse_mode(store::optional_field<std::string>(entry, "mode").value_or(""));
     return facts;
 }

@@ -1,7 +1,7 @@
 #include "runtime/conversation/message_json.hpp"
 
 #include "store/base/fields.hpp"
-#include "store/base/json_fields.hpp"
+#include "store/base/masked_json.hpp"
 
 #include <whilst/text.hpp>
 

@@ -4,8 +4,6 @@
 #include "runtime/process/keeper_source.hpp"
 #include "runtime/storage/working_folder.hpp"
 
-#include <whilst/error.hpp>
-
 #include <ranges>
 
 namespace whilst {
@@ -47,21 +45,6 @@ awaitable<void> job_engine::close(close_mode mode) {
         }
     }
     co_await keepers->close();
-}
-
-durable_executor& executor_registry::for_spec(const job_spec& spec) const {
-    if (spec.work) return spec.work->is_resumable ? *for_resumable_work : *for_work;
-    const auto found = named.find(spec.on);
-    if (found != named.end()) return *found->second;
-    std::string known;
-    for (const auto& [name, one] : named) known += (known.empty() ? "" : ", ") + name;
-    throw error(errc::invalid_arguments,
-                "there is no executor " + spec.on + (known.empty() ? "" : "; choose from " + known));
-}
-
-durable_executor* executor_registry::of_type(std::string_view type) const {
-    const auto found = std::ranges::find(all, type, &durable_executor::type);
-    return found == all.end() ? nullptr : found->get();
 }
 
 }  // namespace whilst

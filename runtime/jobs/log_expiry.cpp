@@ -64,7 +64,7 @@ private:
         const auto names = place_.files->list(folder);
         for (const std::string& name : names) {
             if (pace_.due()) co_await pace_.rest();
-            if (const auto failure = attempt([&] { (this->*handle)(folder, name); })) tell(failure->what());
+            if (const auto failure = try_to([&] { (this->*handle)(folder, name); })) tell(failure->what());
         }
     }
 

@@ -1,3 +1,4 @@
+#include "runtime/jobs/logged_ends.hpp"
 #include "runtime/jobs/supervisor_state.hpp"
 #include "runtime/storage/working_folder.hpp"
 #include "store/base/ids.hpp"
@@ -58,6 +59,27 @@ awaitable<void> until_all_located(supervisor_state& self) {
     }
 }
 
+// A job that is a subagent may have jobs of its own. If it was paused or queued, nobody else is there to stop them.
+awaitable<void> cancel_jobs_under(supervisor_state& self, std::string id, canceller who) {
+    const storage& place = self.engine->options.storage;
+    std::deque<std::string> latest_first;
+    const std::function<void(const json::object&)> on_entry = [&](const json::object& entry) {
+        if (const auto* job = entry.if_contains("job")) latest_first.emplace_front(job->at("id").as_string());
+    };
+    try {
+        if (is_conversation_stored(place, id)) co_await scan_conversation(place, id, on_entry);
+        for (const std::string& own : latest_first) {
+            job_record ended;
+            if (!find_job(self, own)) continue;
+            const followed_job job = co_await look_up(self, own, ended);
+            if (job) job->cancel(who);
+            if (job) co_await job->until_stopped();
+        }
+    } catch (const error& failure) {
+        self.engine->recovery.report(fmt::format("a cancelled subagent's jobs may still run: {}", failure.what()));
+    }
+}
+
 awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command command) {
     command->stop(canceller::user);
     co_await command->until_finished();
@@ -77,6 +99,10 @@ supervisor::supervisor(state shared) : executor_(shared->engine->executor), stat
 
 const storage& supervisor::storage() const {
     return state_->folder()->current();
+}
+
+clock& supervisor::clock() const {
+    return *state_->engine->options.clock;
 }
 
 processes supervisor::processes() const {
@@ -148,6 +174,7 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
     const followed_job job = co_await look_up_running(*self, id);
     job->cancel(who);
     co_await job->until_stopped();
+    if (job->record().end) co_await cancel_jobs_under(*self, id, who);
     if (job->record().end) co_return job->record();
     throw error(errc::background_job_state,
                 job->record().handle + " is run by a process that cannot be reached from here");
@@ -157,6 +184,7 @@ awaitable<void> supervisor::cancel_all(state self) {
     const auto jobs = self->registry.list_latest_first(false);
     for (const followed_job& job : jobs) job->cancel(canceller::user);
     for (const followed_job& job : jobs) co_await job->until_stopped();
+    for (const followed_job& job : jobs) co_await cancel_jobs_under(*self, job->record().id(), canceller::user);
 }
 
 awaitable<output_slice> supervisor::read(state self, std::string id, std::optional<std::uint64_t> offset,

@@ -1,4 +1,3 @@
-
 #include "runtime/model/pictures.hpp"
 
 #include <fmt/format.h>

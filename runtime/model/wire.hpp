@@ -46,7 +46,7 @@ public:
     /// once. That happens only a bounded number of times.
     virtual bool adapt(const model_failure& refusal) = 0;
 
-    /// Told that a reply ran to its length limit.
+    /// Called when a reply has run to its length limit.
     virtual void make_room() {}
 
     /// What the user should know of the last adaptation. It is given once.

@@ -1,6 +1,7 @@
 #include "runtime/process/launcher_client.hpp"
 
 #include "runtime/linux/system.hpp"
+#include "runtime/process/keeper_image.hpp"
 #include "runtime/process/protocol.hpp"
 
 #include <boost/asio/posix/stream_descriptor.hpp>

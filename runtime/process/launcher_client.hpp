@@ -5,7 +5,6 @@
 #include <whilst/async.hpp>
 
 #include <filesystem>
-#include <string_view>
 #include <vector>
 
 namespace whilst {
@@ -41,8 +40,5 @@ private:
     std::shared_ptr<child> child_;
     std::vector<std::shared_ptr<child>> abandoned_;
 };
-
-/// The keeper program, carried inside the library so that a host is one file.
-std::string_view keeper_image();
 
 }  // namespace whilst

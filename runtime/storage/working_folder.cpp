@@ -25,8 +25,8 @@ bool is_same_folder(const store::descriptor& held, const std::filesystem::path& 
 // Until the state is bound to the new path, a new folder at the old one could take it.
 void claim_state(storage& place, const std::filesystem::path& moved_to) {
     place.found_workspace = moved_to;
-    // The next command that is run in the folder binds it.
-    attempt([&] { store::find_state_folder(*place.files, place.state_home, moved_to); });
+    // If this fails, the next command that is run in the folder binds it.
+    try_to([&] { store::find_state_folder(*place.files, place.state_home, moved_to); });
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace whilst {
 
-/// Whoever makes calls in a workspace: an agent, a subagent, or a server that has no model. It has a working folder, a
+/// A maker of calls in a workspace: an agent, a subagent, or a server that has no model. It has a working folder, a
 /// history and a supervisor of its own. A subagent differs only in having a parent, whose user it shares: questions,
 /// approvals and checkpoints are those of the guest at the root.
 class guest {
@@ -72,11 +72,11 @@ public:
     /// Whether a hook has said that no later call of the run may begin. A guest with no runs has no such state.
     virtual bool is_stopped_by_hook() const { return false; }
 
-    bool owns_home = false;
+    bool owns_home = false;  ///< The workspace was made for this guest, and so is closed with it.
 
 protected:
     virtual void on_hook_stop(const std::string& /*reason*/) {}
-    /// These are told only of this guest's own jobs. `on_job_end` is the listener's `on_end`.
+    /// The listener hears only of this guest's own jobs. Its `on_end` is set already, and calls `on_job_end`.
     job_listener& listener() { return jobs_state_->listener; }
     virtual void on_job_end(const job_record& job) = 0;
 

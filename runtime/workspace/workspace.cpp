@@ -1,4 +1,3 @@
-#include "runtime/conversation/inbox.hpp"
 #include "runtime/executors/standard_executors.hpp"
 #include "runtime/sandbox/sandbox.hpp"
 #include "runtime/workspace/workspace_state.hpp"
@@ -60,16 +59,19 @@ supervisor& workspace::jobs() const {
     return state_->jobs;
 }
 
+void workspace_state::post(std::string_view conversation, const inbox_item& item) const {
+    const std::string id = find_conversation(options.storage, conversation);
+    if (const auto subagent = jobs.find(id); subagent && subagent->end)
+        throw error(errc::conversation_not_found, "the subagent " + subagent->handle + " has ended, and reads no more");
+    post_to_inbox(options.storage, id, item, options.secrets);
+}
+
 void workspace::send(std::string_view conversation, user_message message) const {
-    const storage& place = state_->options.storage;
-    post_to_inbox(place, find_conversation(place, conversation), make_inbox_item(std::move(message)),
-                  state_->options.secrets);
+    state_->post(conversation, make_inbox_item(std::move(message)));
 }
 
 void workspace::post(std::string_view conversation, host_event event) const {
-    const storage& place = state_->options.storage;
-    post_to_inbox(place, find_conversation(place, conversation), make_inbox_item(std::move(event)),
-                  state_->options.secrets);
+    state_->post(conversation, make_inbox_item(std::move(event)));
 }
 
 awaitable<void> workspace::expire(state self) {

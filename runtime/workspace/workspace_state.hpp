@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/conversation/inbox.hpp"
 #include "runtime/jobs/supervisor_state.hpp"
 #include "runtime/policy/hooks/hook_runner.hpp"
 #include "runtime/workspace/expiry.hpp"
@@ -19,6 +20,8 @@ public:
     workspace_state(const asio::any_io_executor& executor, workspace_options given);
 
     void report(std::string_view problem) const { options.on_problem(problem); }
+    /// Throws as `workspace::send` does.
+    void post(std::string_view conversation, const inbox_item& item) const;
 
     const std::shared_ptr<audience> observers = std::make_shared<audience>();
     const workspace_options options;

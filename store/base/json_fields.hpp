@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <string_view>
 
 /// Reading others' JSON, in which null, absent and of an unexpected type all mean the same.
@@ -17,9 +16,5 @@ const json::value& field(const json::value& object, std::string_view name);
 std::string_view string_of(const json::value& value);
 std::span<const json::value> items_of(const json::value& value);
 std::uint64_t count_of(const json::value& value);
-
-/// A copy that is safe to serialise: its strings are valid UTF-8 and have no secret. Masking afterwards would miss a
-/// secret that JSON escapes.
-boost::json::value masked(const boost::json::value& value, std::span<const std::string> secrets);
 
 }  // namespace whilst

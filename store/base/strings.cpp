@@ -1,6 +1,6 @@
 #include "store/base/strings.hpp"
 
-#include <whilst/error.hpp>
+#include <utility>
 
 namespace whilst::text {
 
@@ -44,9 +44,3 @@ std::vector<line_splitter::line> line_splitter::feed(std::string_view bytes) {
 }
 
 }  // namespace whilst::text
-
-std::string whilst::to_string(errc code) {
-    std::string_view names = errc_names;
-    for (int skipped = 0; skipped < static_cast<int>(code); ++skipped) text::take_field(names, ',');
-    return std::string(text::strip(text::take_field(names, ',')));
-}

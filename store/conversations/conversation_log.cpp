@@ -130,8 +130,7 @@ std::optional<boost::json::object> conversation_log::last_entry() {
     end.pop_back();
     boost::system::error_code flaw;
     auto last = boost::json::parse(std::string_view(end).substr(end.rfind('\n') + 1), flaw);
-    if (!last.is_object()) return std::nullopt;
-    return upgrade::conversation_entry(last.get_object()).value_or(last.get_object());
+    return last.is_object() ? std::optional(std::move(last.get_object())) : std::nullopt;
 }
 
 void conversation_log::create() {

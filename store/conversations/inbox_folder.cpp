@@ -1,6 +1,6 @@
 #include "store/conversations/inbox_folder.hpp"
 
-#include "store/base/json_fields.hpp"
+#include "store/base/masked_json.hpp"
 
 #include <whilst/error.hpp>
 

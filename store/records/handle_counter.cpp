@@ -86,7 +86,7 @@ std::uint64_t handle_counter::highest_stored() const {
         const auto read = [&] {
             highest = std::max(highest, parse_handle(jobs_.load(id.value()).value_or(job_record{}).handle).value_or(0));
         };
-        if (const auto failure = id ? attempt(read) : std::nullopt) on_problem_(failure->what());
+        if (const auto failure = id ? try_to(read) : std::nullopt) on_problem_(failure->what());
     }
     return highest;
 }

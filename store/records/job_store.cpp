@@ -102,7 +102,7 @@ job_record job_store::update(const job_claim& /*claim*/, job_record record, dura
 }
 
 bool job_store::try_update(const job_claim& /*claim*/, const job_record& record) const {
-    return !attempt([&] { write(record, durability::lazy); });
+    return !try_to([&] { write(record, durability::lazy); });
 }
 
 void job_store::remove(const std::string& id) const {

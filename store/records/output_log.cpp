@@ -77,7 +77,7 @@ void output_log::append(std::string_view bytes) {
     if (abandoned_) {
         gap_.dropped = total_ - gap_.at;
     } else if (file_) {
-        if (attempt([&] { store(bytes); })) abandon_file();
+        if (try_to([&] { store(bytes); })) abandon_file();
     }
 
     if (bytes.size() >= kept_in_memory) {

@@ -24,11 +24,6 @@ std::string conversation_start(std::string start, std::string_view current_heade
 // Before format 3, the runtime's state and the user's approvals were notes, told from the tools' only by their keys.
 std::optional<boost::json::object> conversation_entry(const boost::json::object& entry) {
     const auto* type = entry.if_contains("type");
-    if (type != nullptr && *type == "summary" && entry.contains("undelivered")) {
-        boost::json::object current = entry;
-        current["undelivered_jobs"] = entry.at("undelivered");
-        return current;
-    }
     if (type == nullptr || *type != "note") return std::nullopt;
     const auto key = field<std::string>(entry, "key");
     const bool is_state = key == "mode" || key == "briefings" || key == "protected paths";

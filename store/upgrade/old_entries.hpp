@@ -20,7 +20,7 @@ inline constexpr const char* format_1_folder = ".whilst";
 /// A job's record with the fields that it predates. Nothing if it has them all.
 std::optional<boost::json::object> job_record(const boost::json::object& record);
 
-/// The entry that replaces one in a form that is no longer written. Nothing for any other.
+/// The entry that replaces one of a type that is no longer written. Nothing for any other.
 std::optional<boost::json::object> conversation_entry(const boost::json::object& entry);
 
 /// Each format of a conversation only adds to the last, so a header of an earlier one needs only its digit raised.

@@ -67,8 +67,8 @@ bool workspace_import::step() {
         }
     } else {
         const bool is_last = copied_.empty();
-        // The original is damaged, or the workspace is read-only. The copy stands, and is not made again.
-        attempt([&] { is_last ? remove_folders() : remove_originals(copied_.extract(copied_.begin()).value()); });
+        // This fails if the original is damaged, or the workspace is read-only. The copy stands, and is not made again.
+        try_to([&] { is_last ? remove_folders() : remove_originals(copied_.extract(copied_.begin()).value()); });
         return !is_last;
     }
     return true;

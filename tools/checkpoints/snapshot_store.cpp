@@ -110,10 +110,9 @@ awaitable<void> snapshot_store::lock() {
     place_.files->make_folder(folder_);
     lock_ = place_.files->open(folder_ / "lock", store::open_mode::create);
     const std::function<bool()> attempt = [this] { return lock_ && lock_->try_lock(); };
-    const auto timer = real_clock();
-    co_await retry_whilst_locked(attempt, "the checkpoints", *timer);
+    co_await retry_whilst_locked(attempt, "the checkpoints", jobs_.clock());
     notes = read_checkpoint_notes(place_);
-    // Whoever was killed inside git has left these.
+    // A process that was killed inside git leaves its locks behind.
     for (const char* name : {"git/index.lock", "git/HEAD.lock"}) place_.files->remove(folder_ / name);
 }
 

@@ -27,7 +27,7 @@ struct file_change {
 };
 
 /// A private git repository, in the state folder, whose working tree is the user's. It stores files byte for byte.
-/// Whoever uses it holds `lock`. Paths are relative to the workspace.
+/// Await `lock` before any other use. Paths are relative to the workspace.
 class snapshot_store {
 public:
     snapshot_store(const storage& place, supervisor& jobs, confinement* sandbox);

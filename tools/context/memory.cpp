@@ -21,7 +21,7 @@ store::memory_store memories_of(const storage& place) {
 std::string memories_for(const agent_options& agent) {
     const auto memories = memories_of(agent.storage);
     std::vector<std::string> names;
-    if (const auto failure = attempt([&] { names = memories.names(); }))
+    if (const auto failure = try_to([&] { names = memories.names(); }))
         agent.observer->on_notice(fmt::format("skipped the memories: {}", failure->what()));
     const auto describe = [&](const std::string& name) {
         const auto found = memories.load(name);

@@ -23,7 +23,7 @@ std::string branch_sentence(const storage& place) {
     const auto found = git::repository_around(place.workspace);
     if (!found) return "It is not in a git repository.";
     std::string branch;
-    if (attempt([&] { branch = text::valid_utf8(text::head(git::branch_of(*found), 300)); })) return {};
+    if (try_to([&] { branch = text::valid_utf8(text::head(git::branch_of(*found), 300)); })) return {};
     const std::string root = found->root == place.workspace ? "" : " at " + text::valid_utf8(found->root.native());
     if (branch.empty()) return fmt::format("It is in a git repository{}, on no branch.", root);
     return fmt::format("It is in a git repository{}, on the branch {}.", root, branch);

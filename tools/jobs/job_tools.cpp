@@ -72,7 +72,7 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     for (auto id = latest.ids.begin(); has_room && id != latest.ids.end(); ++id) {
         co_await yield();
         // A record that was pruned or damaged is counted among those left out.
-        attempt([&] { has_room = add(context.find_job(*id)); });
+        try_to([&] { has_room = add(context.find_job(*id)); });
     }
 
     json::object content{{"jobs", json::array()}};
@@ -157,7 +157,8 @@ std::string typing_preview(tool_context& context, const json::object& arguments)
 
 }  // namespace
 
-std::vector<tool> job_tools(bool has_events, std::chrono::seconds default_wait) {
+std::vector<tool> job_tools(job_tool_options options) {
+    const auto [has_events, default_wait] = options;
     std::vector<tool> tools;
     tools.push_back(
         {.spec = {"query_background_job",

@@ -142,7 +142,7 @@ void session_owner::report(console& screen, bool may_retry) {
     const std::string where = " -C " + shell_word(options().storage.workspace.native());
     if (has_left_jobs) screen.warn("to see the jobs: whilst jobs list" + where);
     bool can_retry = false;
-    if (may_retry) attempt([&] { can_retry = has_conversation(options().storage, conversation_id()); });
+    if (may_retry) try_to([&] { can_retry = has_conversation(options().storage, conversation_id()); });
     if (has_left_jobs || unread > 0 || can_retry) {
         screen.warn(fmt::format("to go on: whilst{}{}{} --continue (or --conversation {})",
                                 asked_.command == command::run ? " run" : "", rule_options(asked_), where,

@@ -55,7 +55,7 @@ std::string gist_of_text(std::string_view text) {
 std::string gist_of(const events::result& result) {
     boost::system::error_code not_json;
     const json::value reply =
-        result.display == tool_display::jobs ? json::parse(result.message.text, not_json) : json::value();
+        result.call.display == tool_display::jobs ? json::parse(result.message.text, not_json) : json::value();
     if (!reply.is_object()) return gist_of_text(result.message.text);
     std::string gist;
     for (const json::value& job :

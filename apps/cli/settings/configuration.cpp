@@ -214,10 +214,10 @@ std::vector<std::string> configuration::secrets() const {
 
 std::vector<std::string> configuration::secrets_of(const std::filesystem::path& workspace) {
     auto readable = of_environment();
-    attempt([&] { readable.layers_.push_back(dotenv_layer(workspace)); });
-    attempt([&] { readable.saved_ = load_provider(); });
+    try_to([&] { readable.layers_.push_back(dotenv_layer(workspace)); });
+    try_to([&] { readable.saved_ = load_provider(); });
     for (auto& file : find_settings_files(std::nullopt, workspace)) {
-        attempt([&] {
+        try_to([&] {
             file.text = read_configuration_file(file.path);
             readable.add(file);
         });

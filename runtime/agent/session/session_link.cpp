@@ -33,13 +33,11 @@ std::size_t size_of(const session_event& event) {
     return bytes;
 }
 
-using display_table = std::map<std::string, tool_display>;
-
 /// Turns what one agent does into events.
 class event_source : public observer {
 public:
-    event_source(std::shared_ptr<session_link> link, display_table displays, std::string subagent)
-        : link_(std::move(link)), displays_(std::move(displays)), subagent_(std::move(subagent)) {}
+    event_source(std::shared_ptr<session_link> link, std::string subagent)
+        : link_(std::move(link)), subagent_(std::move(subagent)) {}
 
     void on_request() override {
         has_streamed_ = false;
@@ -62,8 +60,9 @@ public:
     }
     void on_tool_result(const tool_call& call, const message& result) override {
         const bool has_made_job = job_calls_.erase(call.id) > 0;
-        add(events::result{call, result, has_made_job && !result.is_error, display_of(call)});
+        add(events::result{call, result, has_made_job && !result.is_error});
     }
+
     void on_job_started(const job_record& job) override {
         job_calls_.insert(job.spec.source_tool_call_id);
         add(events::job_started{job});
@@ -77,7 +76,7 @@ public:
         link_->changed.notify_all();
     }
     void on_reasoning(std::string_view piece) override { add(events::reasoning{std::string(piece)}); }
-    void on_tool_call(const tool_call& call) override { add(events::call{call, display_of(call)}); }
+    void on_tool_call(const tool_call& call) override { add(events::call{call}); }
     void on_change(const tool_call& call, std::string_view diff) override {
         add(events::change{call.id, std::string(diff)});
     }
@@ -91,17 +90,13 @@ public:
     }
 
     std::shared_ptr<observer> for_subagent(const std::string& id) override {
-        return std::make_shared<event_source>(link_, displays_, id);
+        return std::make_shared<event_source>(link_, id);
     }
 
 private:
-    tool_display display_of(const tool_call& call) const {
-        return displays_.contains(call.name) ? displays_.at(call.name) : tool_display::other;
-    }
     void add(auto event) { link_->push({subagent_, std::move(event)}); }
 
     std::shared_ptr<session_link> link_;
-    display_table displays_;
     std::string subagent_;
     std::set<std::string> job_calls_;  ///< The calls of this reply that have made jobs.
     bool has_streamed_ = false;
@@ -120,9 +115,7 @@ bool join(session_event& last, const session_event& next) {
 }  // namespace
 
 agent_options session_link::connect(const std::shared_ptr<session_link>& self, agent_options given) {
-    display_table displays;
-    for (const tool& one : given.tools) displays[one.spec.name] = one.display;
-    given.observer = std::make_shared<event_source>(self, std::move(displays), "");
+    given.observer = std::make_shared<event_source>(self, "");
     if (!given.approver) given.approver = std::bind_front(&session_link::ask, self);
     return given;
 }

@@ -3,9 +3,9 @@
 #include "runtime/linux/system.hpp"
 #include "runtime/policy/shell/script.hpp"
 #include "runtime/process/keeper_execution.hpp"
-#include "runtime/process/launcher_client.hpp"
+#include "runtime/process/keeper_image.hpp"
 #include "store/base/ids.hpp"
-#include "store/base/json_fields.hpp"
+#include "store/base/masked_json.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/rules.hpp>
@@ -147,7 +147,7 @@ private:
             throw error(errc::shell_start_failed, "the job was not submitted: " + text::one_line(sent.errors));
         }
         // If this fails, the follower writes it.
-        if (job.spec.after.empty()) attempt([&] { files.write("sent", std::to_string(unix_time())); });
+        if (job.spec.after.empty()) try_to([&] { files.write("sent", std::to_string(unix_time())); });
     }
 
     /// Named by its content, so that a queued job keeps its own through an upgrade.

@@ -24,8 +24,8 @@ namespace whilst {
 namespace asio = boost::asio;
 using asio::awaitable;
 
-/// Such as a lambda that captures only references. g++ 12 can destroy any other twice if it is made inside a
-/// `co_await`.
+/// A function that is safe to make inside a `co_await`, such as a lambda that captures only references. g++ 12 can
+/// destroy any other twice.
 template <typename Function>
 concept plain_function = std::invocable<Function> && std::is_trivially_copyable_v<Function>;
 
@@ -94,7 +94,7 @@ public:
     explicit condition(const asio::any_io_executor& executor);
     ~condition();
 
-    /// These are cancellable. A coroutine that has been cancelled already does not get past either.
+    /// Both waits are cancellable.
     awaitable<void> wait();
     awaitable<void> until(plain_function auto holds) {
         while (!holds()) co_await wait();

@@ -20,10 +20,24 @@ namespace json = boost::json;
 
 enum class role { user, assistant, tool };
 
+/// How a front end shows a tool's calls. Each says which arguments it reads.
+enum class tool_display {
+    other,
+    command,   ///< `command`.
+    read,      ///< It only looks, so a person need not see its result.
+    search,    ///< The same, among many files.
+    write,     ///< `path` and `content`.
+    edit,      ///< `path`, `old_text` and `new_text`.
+    plan,      ///< `todos`, each with a `content` and a `status`.
+    subagent,  ///< `description`.
+    jobs,      ///< Its result is JSON about a job, or about several under `jobs`.
+};
+
 struct tool_call {
     std::string id{};  ///< Never empty, but some providers repeat ids between replies.
     std::string name{};
-    std::string arguments{};  ///< As the model wrote them, so not always JSON.
+    std::string arguments{};                     ///< As the model wrote them, so not always JSON.
+    tool_display display = tool_display::other;  ///< Its tool's, in what an observer is given. It is not stored.
 };
 
 /// What a provider wants back with an assistant message, such as reasoning and signatures. Only it reads `data`.
@@ -79,11 +93,12 @@ struct model_request {
     std::span<const message_ptr> messages{};
     /// Given each piece of the answer's text as it arrives.
     std::function<void(std::string_view)> on_text = [](std::string_view) {};
-    /// Told, in a line for the user, that the attempt failed and will be made again. Its text so far is void.
+    /// Called with a line for the user, which says that the attempt failed and will be made again. Its text so far is
+    /// void.
     std::function<void(std::string_view)> on_retry = [](std::string_view) {};
     /// Given each piece of the reasoning, where the provider shows it.
     std::function<void(std::string_view)> on_reasoning = [](std::string_view) {};
-    /// Told, in a line for the user, of a change to the request that they would not expect.
+    /// Called with a line for the user about a change to the request that they would not expect.
     std::function<void(std::string_view)> on_notice = [](std::string_view) {};
 
     std::string_view conversation_id{};  ///< Lets the provider find its cache. May be empty.

@@ -40,10 +40,11 @@ struct compact {
 };
 /// Has the foreground command become a job. If there is none that may, a notice says so.
 struct promote {};
-/// These hold from the next call and the next request. The mode is the workspace's, which must have a `confinement`.
+/// Sets the workspace's mode from the next call on. The workspace must have a `confinement`.
 struct set_mode {
     mode chosen = mode::ask;
 };
+/// As `agent::set_model`.
 struct set_model {
     std::shared_ptr<model> chosen{};
 };
@@ -89,13 +90,11 @@ struct reply {
 };
 struct call {
     tool_call made;
-    tool_display display = tool_display::other;
 };
 struct result {
     tool_call call;
     whilst::message message;
     bool is_placeholder = false;  ///< The call has made the job that a `job_started` told of.
-    tool_display display = tool_display::other;
 };
 struct change {
     std::string call_id;

@@ -87,6 +87,7 @@ public:
     const whilst::storage& storage() const;
     /// Runs helper processes in the working folder.
     whilst::processes processes() const;
+    whilst::clock& clock() const;
 
     /// Records a job, starts or queues it, and gives its record. Cancelling stops only the waiting.
     /// Fails with `background_capacity`, `background_closed`, `background_storage_error`, `invalid_arguments`,

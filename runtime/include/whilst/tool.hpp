@@ -34,19 +34,6 @@ enum class sandboxing {
     unconfined,  ///< It asks to run outside.
 };
 
-/// How a front end shows a tool's calls. Each says which arguments it reads.
-enum class tool_display {
-    other,
-    command,   ///< `command`.
-    read,      ///< It only looks, so a person need not see its result.
-    search,    ///< The same, among many files.
-    write,     ///< `path` and `content`.
-    edit,      ///< `path`, `old_text` and `new_text`.
-    plan,      ///< `todos`, each with a `content` and a `status`.
-    subagent,  ///< `description`.
-    jobs,      ///< Its result is JSON about a job, or about several under `jobs`.
-};
-
 /// What one call would do, for rules and people to judge.
 struct action {
     std::string tool_name{};

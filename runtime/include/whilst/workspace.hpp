@@ -93,8 +93,9 @@ public:
     supervisor& jobs() const;
 
     /// Put a message or an event in a conversation's inbox, and sync it. Whichever process has the conversation is
-    /// woken, and otherwise the next run reads it. `conversation` is as for `find_conversation`.
-    /// They throw `conversation_not_found`, `invalid_arguments`, `inbox_full` or `storage_error`.
+    /// woken, and otherwise the next run reads it. `conversation` is as for `find_conversation`, or is the job's id of
+    /// a subagent that has begun and not ended. They throw `conversation_not_found`, `invalid_arguments`, `inbox_full`
+    /// or `storage_error`.
     void send(std::string_view conversation, user_message message) const;
     void post(std::string_view conversation, host_event event) const;
 

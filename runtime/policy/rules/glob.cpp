@@ -1,4 +1,4 @@
-#include "runtime/policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/braces.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>

@@ -1,4 +1,3 @@
-
 #include "runtime/policy/rules/rule_patterns.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "runtime/policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/braces.hpp"
 
 namespace whilst {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/policy/shell/shell_reach.hpp"
 
-#include "runtime/policy/shell/shell_syntax.hpp"
+#include "runtime/policy/shell/braces.hpp"
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,11 +59,3 @@ bool is_leading_keyword(std::string_view text);
 bool is_among(std::string_view text, std::string_view names);
 
 }  // namespace whilst::shell_syntax
-
-namespace whilst {
-
-/// The patterns that each `{a,b}` stands for, in bash's order. Backslashes are obeyed and kept. Gives nothing if there
-/// would be over `most`, so the work is in proportion to `most` times the pattern's length.
-std::optional<std::vector<std::string>> expand_braces(std::string_view pattern, std::size_t most);
-
-}  // namespace whilst

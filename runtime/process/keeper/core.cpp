@@ -35,7 +35,7 @@ void core::go() {
 }
 
 void core::start_queued() {
-    if (const auto failure = attempt([&] { load_shell(); })) return fail_to_start(*failure);
+    if (const auto failure = try_to([&] { load_shell(); })) return fail_to_start(*failure);
     recorder.note_start();
     go();
 }

@@ -27,7 +27,7 @@ struct peer {
         closed = !stream.receive(socket.get());
         try {
             while (const auto request = decode(stream.received)) {
-                if (const auto failure = attempt([&] { std::visit(obey, *request); }))
+                if (const auto failure = try_to([&] { std::visit(obey, *request); }))
                     send(msg::refused{failure->code(), failure->what()});
             }
         } catch (const std::exception&) {

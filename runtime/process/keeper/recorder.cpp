@@ -66,7 +66,7 @@ void recorder::finish(job_end end, bool has_owner) {
     }
     record_.conclude(std::move(end));
     // If this fails, expiry is still due once an hour.
-    if (claim_ && !has_owner) attempt([&] { store_.note_growth(claim_->log->size()); });
+    if (claim_ && !has_owner) try_to([&] { store_.note_growth(claim_->log->size()); });
     if (is_job_) {
         // An owner that is told will log the end in its conversation, from which the record can be rebuilt.
         const bool will_be_logged = has_owner && !record_.spec.conversation_id.empty();

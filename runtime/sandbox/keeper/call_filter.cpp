@@ -1,4 +1,3 @@
-
 #include "runtime/sandbox/keeper/enforcement.hpp"
 
 #include <cerrno>

@@ -9,7 +9,7 @@ namespace whilst::os {
 /// are added to `listed`. Empty on failure.
 store::descriptor make_ruleset(const sandbox_rules& rules, std::vector<std::string>& listed);
 
-/// These hold for this process and its descendants, for good.
+/// The rules then hold for this process and its descendants, for good.
 bool enter_ruleset(int ruleset);
 
 /// Gives this process mounts of its own, in which the rules' `read_only` paths are so, and hidden paths inside a

@@ -32,6 +32,7 @@ pipeline::pipeline(guest& by, const tool_set& tools, open_call call)
         flaw_ = std::current_exception();
     }
     job_name_ = job_name_in(called_, open_.call);
+    if (called_ != nullptr) open_.call.display = called_->display;
 }
 
 void pipeline::parse() {

@@ -60,7 +60,7 @@ inline std::string code_of(const std::exception& failure, const std::string& oth
 }
 
 /// Calls `step`, and gives the `error` that it throws, if any. Other exceptions pass.
-std::optional<error> attempt(const auto& step) {
+std::optional<error> try_to(const auto& step) {
     try {
         step();
         return std::nullopt;

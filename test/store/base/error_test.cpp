@@ -14,10 +14,10 @@ TEST_CASE("a code has its enumerator's name, wherever it stands in the list") {
     CHECK(failure.code() != errc::agent_busy);
 }
 
-TEST_CASE("an attempt gives the error that stopped it, and lets other exceptions pass") {
-    CHECK_FALSE(attempt([] {}));
-    CHECK(attempt([] { throw error("ours", "why"); }).value().code() == "ours");
-    CHECK_THROWS_AS(attempt([] { throw std::logic_error("bug"); }), std::logic_error);
+TEST_CASE("try_to gives the error that stopped its step, and lets other exceptions pass") {
+    CHECK_FALSE(try_to([] {}));
+    CHECK(try_to([] { throw error("ours", "why"); }).value().code() == "ours");
+    CHECK_THROWS_AS(try_to([] { throw std::logic_error("bug"); }), std::logic_error);
 }
 
 }  // namespace whilst

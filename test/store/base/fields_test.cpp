@@ -1,4 +1,3 @@
-
 #include "store/base/fields.hpp"
 
 #include "test/support/loop.hpp"

@@ -30,11 +30,5 @@ TEST_CASE("an old record lives by its claim if its executor did") {
     CHECK_FALSE(store::upgrade::job_record({{"format", 2}, {"kind", "shell"}, {"lives_by_claim", true}}));
 }
 
-TEST_CASE("an old summary keeps its undelivered jobs") {
-    const auto entry =
-        store::upgrade::conversation_entry({{"type", "summary"}, {"undelivered", boost::json::array(1, "bg_0007")}});
-    CHECK(entry.value().at("undelivered_jobs").at(0) == "bg_0007");
-}
-
 }  // namespace
 }  // namespace whilst::test

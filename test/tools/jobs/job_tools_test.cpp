@@ -5,7 +5,7 @@
 namespace whilst::test {
 
 TEST_CASE_FIXTURE(agent_rig, "a wait with no limit of its own lasts for the default that the tools were made with") {
-    options.tools = tools::job_tools(false, std::chrono::seconds(50));
+    options.tools = tools::job_tools({.default_wait = std::chrono::seconds(50)});
     options.tools.push_back(tools::shell());
     model->call(
         {job_call("job", "make"), call("wait", "wait_background_jobs", {{"job_ids", json::array(1, "bg_0001")}})});

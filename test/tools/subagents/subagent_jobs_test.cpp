@@ -12,7 +12,7 @@ struct delegating_rig : agent_rig {
     delegating_rig() {
         options.tools.clear();
         tools::add_standard(options, {.subagents = false});
-        options.tools.push_back(tools::subagent_tool({.tools = {tools::shell()}}));
+        options.tools.push_back(tools::subagent_tool({.tools = {tools::shell(), tools::subagent_tool({})}}));
         // Real processes, since only they outlive a close.
         use_processes();
         cast();
@@ -28,9 +28,8 @@ struct delegating_rig : agent_rig {
         reply.message.text = is_child ? "heard: " + request.messages.back()->text : "waiting";
         if (is_child) heard.push_back(request.messages.back()->text);
         if (request.messages.size() > 1) co_return reply;
-        reply.message.calls.push_back(is_child
-                                          ? job_call("inner", "until [ -e go ]; do sleep 0.02; done; echo built-it")
-                                          : call("task", "task", {{"description", "Build it."}, {"name", "helper"}}));
+        reply.message.calls.push_back(
+            is_child ? childs_call : call("task", "task", {{"description", "Build it."}, {"name", "helper"}}));
         co_return reply;
     }
 
@@ -45,6 +44,7 @@ struct delegating_rig : agent_rig {
 
     job_status status_of(const job_record& job) const { return records().load(job.id()).value().status(); }
 
+    tool_call childs_call = job_call("inner", "until [ -e go ]; do sleep 0.02; done; echo built-it");
     std::vector<std::string> heard;
     job_record subagent;
     job_record inner;
@@ -71,6 +71,7 @@ TEST_CASE_FIXTURE(delegating_rig, "a message can be left for a background subage
     workspace.write("go", "");
     finish(running);
     CHECK(user_texts().size() == 2);
+    CHECK(contains(error_from([&] { other.send(subagent.id(), {.text = "Too late."}); }).what(), "has ended"));
 }
 
 TEST_CASE_FIXTURE(delegating_rig, "a paused subagent's job runs on, is kept from expiry, and is heard of once") {
@@ -99,6 +100,40 @@ TEST_CASE_FIXTURE(delegating_rig, "cancelling a subagent cancels its jobs, those
     CHECK(status_of(subagent) == job_status::cancelled);
     CHECK(status_of(inner) == job_status::cancelled);
     finish(running);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "cancelling a paused subagent, with no agent alive, cancels its jobs") {
+    delegate();
+    restart(close_mode::keep_jobs);
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    run(other.jobs().async_cancel(subagent.id()));
+    run(other.async_close(close_mode::keep_jobs));
+    CHECK(status_of(subagent) == job_status::cancelled);
+    CHECK(status_of(inner) == job_status::cancelled);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a subagent cannot start another, even as a job") {
+    childs_call = call("task", "task", {{"description", "Go deeper."}, {"run_in_background", true}});
+    play();
+    CHECK(contains(heard.back(), "a subagent cannot start another"));
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a subagent's own observer hears of its jobs") {
+    struct watcher : observer {
+        std::shared_ptr<observer> for_subagent(const std::string& /*id*/) override {
+            return child = std::make_shared<watcher>();
+        }
+        void on_job_started(const job_record& job) override { told += "started " + job.handle; }
+        void on_job_ended(const job_record& job) override { told += ", ended " + job.handle; }
+        std::shared_ptr<watcher> child;
+        std::string told;
+    };
+    const auto parent = std::make_shared<watcher>();
+    options.observer = parent;
+    workspace.write("go", "");
+    play();
+    CHECK(parent->told == "started bg_0001, ended bg_0001");
+    CHECK(parent->child->told == "started bg_0002, ended bg_0002");
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ void editor_view::show(const session_event& event) {
                 update("usage_update", {{"used", reply.usage.input + reply.usage.output}, {"size", window}});
         },
         [&](const events::reasoning& reasoning) { say("agent_thought_chunk", reasoning.piece); },
-        [&](const events::call& call) { show_call(call.made, call.display, false); },
+        [&](const events::call& call) { show_call(call.made, false); },
         [&](const events::result& result) { show_result(result); },
         [&](const events::job_started& started) { show_job_start(started.job); },
         [&](const events::job_ended& ended) { show_job_end(ended.job); },
@@ -97,10 +97,11 @@ awaitable<void> editor_view::replay() {
         const std::string text(string_of(field(one, "text")));
         if (field(one, "from") == "person") say("user_message_chunk", text);
         if (field(one, "role") == "assistant") say("agent_message_chunk", text);
-        for (const tool_call& call : calls_in(one)) {
+        for (tool_call& call : calls_in(one)) {
             const auto& tools = owner_.options().tools;
             const auto called = std::ranges::find(tools, call.name, [](const tool& known) { return known.spec.name; });
-            show_call(call, called != tools.end() ? called->display : tool_display::other, true);
+            if (called != tools.end()) call.display = called->display;
+            show_call(call, true);
         }
         if (field(one, "role") == "tool")
             show_result({{std::string(string_of(field(one, "call_id")))},
@@ -128,18 +129,18 @@ awaitable<approval> editor_view::ask(const approval_request& request) {
     co_return given;
 }
 
-void editor_view::show_call(const tool_call& call, tool_display display, bool is_past) {
+void editor_view::show_call(const tool_call& call, bool is_past) {
     const json::value arguments = arguments_of(call);
     const std::string_view path = string_of(field(arguments, "path"));
     const std::filesystem::path file = (owner_.options().storage.workspace / path).lexically_normal();
-    const json::object diff = diff_of(display, arguments, file, is_past);
+    const json::object diff = diff_of(call.display, arguments, file, is_past);
     const open_call& open = calls_[call.id] = {store::random_uuid(), !diff.empty()};
     json::object fields{{"toolCallId", open.id},
-                        {"kind", kind_of_tool(display)},
+                        {"kind", kind_of_tool(call.display)},
                         {"status", "pending"},
-                        {"title", display == tool_display::command ? gist_of(call)
-                                  : display == tool_display::plan  ? "Update the plan"
-                                                                   : call.name + ' ' + gist_of(call)}};
+                        {"title", call.display == tool_display::command ? gist_of(call)
+                                  : call.display == tool_display::plan  ? "Update the plan"
+                                                                        : call.name + ' ' + gist_of(call)}};
     fields["rawInput"] = arguments;
     if (!diff.empty()) fields["content"].emplace_array().push_back(diff);
     if (!path.empty())
@@ -156,7 +157,7 @@ void editor_view::show_result(const events::result& event) {
     json::object fields{{"toolCallId", found.mapped().id}, {"status", result.is_error ? "failed" : "completed"}};
     if (result.is_error || !found.mapped().has_diff) fields["content"] = as_output(result.text);
     update("tool_call_update", std::move(fields));
-    if (event.display != tool_display::plan || result.is_error) return;
+    if (call.display != tool_display::plan || result.is_error) return;
     const json::value arguments = arguments_of(call);
     json::object plan;
     json::array& entries = plan["entries"].emplace_array();

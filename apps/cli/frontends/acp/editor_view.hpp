@@ -28,7 +28,7 @@ private:
     };
 
     void say(std::string_view kind, std::string_view text) const;
-    void show_call(const tool_call& call, tool_display display, bool is_past);
+    void show_call(const tool_call& call, bool is_past);
     void show_result(const events::result& event);
     void show_job_start(const job_record& job);
     void show_job_end(const job_record& job);

@@ -15,7 +15,7 @@ void activity::follow(const session_event& event) {
         visit_event(
             event, [&](const events::request&) { reset("thinking"); },
             [&](const events::call& call) {
-                const bool is_command = call.display == tool_display::command;
+                const bool is_command = call.made.display == tool_display::command;
                 calls_.push_back({call.made.id,
                                   "running: " + (is_command ? gist_of(call.made) : excerpt(call.made.name)),
                                   is_command});

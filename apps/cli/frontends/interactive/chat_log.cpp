@@ -35,7 +35,7 @@ void chat_log::show(const session_event& event) {
             show_detail(tone::quiet, "(that reply was broken off)");
         },
         [&](const events::reply&) { end_prose(); }, [&](const events::task_changed&) { end_prose(); },
-        [&](const events::call& call) { show_call(call); },
+        [&](const events::call& call) { show_call(call.made); },
         [&](const events::question& question) { previewed_call_ = question.request.call_id; },
         [&](const events::change& change) {
             changed_call_ = change.call_id;
@@ -106,10 +106,10 @@ void chat_log::keep_whole(std::string_view text, bool is_diff, bool was_shortene
     is_whole_owed_ = was_shortened;
 }
 
-void chat_log::show_call(const events::call& call) {
-    if (call.display == tool_display::subagent) last_task_ = text::head_lines(gist_of(call.made), 24);
-    if (call.display != tool_display::plan && field(arguments_of(call.made), "run_in_background") != true)
-        show_heading(call.made);
+void chat_log::show_call(const tool_call& call) {
+    if (call.display == tool_display::subagent) last_task_ = text::head_lines(gist_of(call), 24);
+    if (call.display != tool_display::plan && field(arguments_of(call), "run_in_background") != true)
+        show_heading(call);
 }
 
 void chat_log::show_result(const events::result& event) {
@@ -118,8 +118,8 @@ void chat_log::show_result(const events::result& event) {
     const bool is_shown = event.is_placeholder || std::exchange(changed_call_, {}) == call.id;
     if (!result.is_error) {
         if (is_shown) return;
-        if (event.display == tool_display::plan) return show_todos(call);
-        if (event.display == tool_display::read || event.display == tool_display::search)
+        if (call.display == tool_display::plan) return show_todos(call);
+        if (call.display == tool_display::read || call.display == tool_display::search)
             return keep_whole(result.text, false, false);
     }
     if (headed_call_ != call.id) show_heading(call);
@@ -127,7 +127,7 @@ void chat_log::show_result(const events::result& event) {
         const std::size_t end = std::min(result.text.find('\n'), result.text.size());
         show_item(tone::bad, "  ✗", {{tone::bad, std::string(text::head(result.text.substr(0, end), 1000))}});
         show_output(std::string_view(result.text).substr(std::min(end + 1, result.text.size())), lines_of_failure);
-    } else if (event.display == tool_display::jobs) {
+    } else if (call.display == tool_display::jobs) {
         show_detail(tone::plain, gist_of(event));
     } else {
         show_output(result.text, lines_of_success);

@@ -26,7 +26,7 @@ public:
     bool shows_reasoning = false;
 
 private:
-    void show_call(const events::call& call);
+    void show_call(const tool_call& call);
     void show_result(const events::result& event);
     void show_job_end(const job_record& job);
     void write_prose(std::string_view piece, bool is_reasoning);

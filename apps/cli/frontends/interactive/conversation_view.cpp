@@ -97,7 +97,7 @@ awaitable<approval> conversation_view::approve(const approval_request& request) 
 
 awaitable<void> conversation_view::run(std::string first_message) {
     std::vector<std::string> typed;
-    if (const auto failure = attempt([&] { typed = load_typed_lines(place_); })) report(failure->what());
+    if (const auto failure = try_to([&] { typed = load_typed_lines(place_); })) report(failure->what());
     for (const auto& line : typed) input_.editor().remember(line);
     start(screen_.keep_drawn());
     start(jobs_.keep_status());
@@ -158,14 +158,14 @@ void conversation_view::take_line(const std::string& line) {
     } else {
         hold(line);
     }
-    if (const auto failure = attempt([&] { store_typed_line(place_, masked); })) report(failure->what());
+    if (const auto failure = try_to([&] { store_typed_line(place_, masked); })) report(failure->what());
 }
 
 void conversation_view::hold(const std::string& line) {
     const bool is_message = !line.starts_with('!');
     const held_line& held = held_lines_.emplace_back(held_line{line, is_message ? store::random_uuid() : ""});
     const auto stash = [&] { session_.submit(commands::stash{held.text, held.key}); };
-    if (const auto failure = is_message ? attempt(stash) : std::nullopt) report(failure->what());
+    if (const auto failure = is_message ? try_to(stash) : std::nullopt) report(failure->what());
     if (held_lines_.size() == 1) own_commands_.spawn(run_own_commands());
 }
 

@@ -118,7 +118,7 @@ awaitable<void> resume_conversation(conversation_view& view, std::string name) {
                   [&](const conversation_summary& one) { return one.in_use || (!name.empty() && one.id != name); });
     if (others.empty())
         throw usage_error(name.empty() ? "there is no other conversation to go on with"
-                                       : "that conversation is in use");
+                                       : "that conversation is in use, or is a subagent's");
     if (!name.empty()) co_return view.leave(name);
     std::vector<std::string> labels;
     labels.reserve(others.size());

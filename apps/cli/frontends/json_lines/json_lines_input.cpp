@@ -105,7 +105,7 @@ awaitable<std::string> json_lines_input::next_piece() {
 awaitable<void> json_lines_input::take_line(session& current, const text::line_splitter::line& line) {
     line_number_ = line.number;
     std::optional<commands::send> said;
-    if (const auto failure = attempt([&] { said = parse_user_line(line); })) report(failure->what());
+    if (const auto failure = try_to([&] { said = parse_user_line(line); })) report(failure->what());
     if (said) {
         has_task_ = true;
         session_command message = std::move(*said);

@@ -2,7 +2,7 @@
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/fields.hpp"
-#include "store/base/json_fields.hpp"
+#include "store/base/masked_json.hpp"
 #include "store/base/stream_masker.hpp"
 
 namespace whilst::cli {

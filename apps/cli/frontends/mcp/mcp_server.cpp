@@ -1,4 +1,3 @@
-
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/stdio_rpc.hpp"
 #include "apps/cli/assembly/workspace.hpp"
@@ -220,8 +219,10 @@ awaitable<int> run_mcp_server(host& program, const invocation& asked) {
     options.observer = std::make_shared<notices_on_stderr>(program.screen());
     for (const auto& warning : in_force.warnings) options.observer->on_notice(warning);
     // The rules and hooks have been read against all the tools, but only these need no model.
-    options.tools = tools::job_tools(false, default_wait);
-    options.tools.insert(options.tools.begin(), tools::shell({shell_options_of(parts.settings).promote_after, false}));
+    options.tools = tools::job_tools({.has_events = false, .default_wait = default_wait});
+    tools::shell_options shell = shell_options_of(parts.settings);
+    shell.has_events = false;
+    options.tools.insert(options.tools.begin(), tools::shell(shell));
     add_executors(program.executor(), options, in_force);
     if (in_force.mode_source.empty()) options.confinement->set_mode(mode::automatic);
     options.approver = asked.yes ? approve_everything : refuse_unasked;

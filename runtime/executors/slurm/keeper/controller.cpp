@@ -71,7 +71,7 @@ void controller::publish(const std::string& answer) {
     view_ = parse_queue(stored);
     answered_at_ = unix_time();
     // If this fails, other processes ask for themselves.
-    attempt([&] {
+    try_to([&] {
         store::replace_file(*store::native_file_system(), folder_ / "queue", stored, store::durability::lazy,
                             folder_ / store::random_uuid());
     });

@@ -29,7 +29,7 @@ template <typename Content>
 Content read_json(const cluster_files& files, std::string_view kind) {
     const std::string stored = files.read(kind);
     Content read;
-    if (!stored.empty()) attempt([&] { read = store::from_object<Content>(store::parse_object(stored)); });
+    if (!stored.empty()) try_to([&] { read = store::from_object<Content>(store::parse_object(stored)); });
     return read;
 }
 

@@ -52,8 +52,8 @@ TEST_CASE_FIXTURE(piped_console, "a character that arrives in pieces is shown wh
 TEST_CASE_FIXTURE(piped_console, "only a job tool's result is read as a report on jobs") {
     const message listed{.text = R"({"jobs":[]})"};
     watcher.show({"", events::result{{.name = "shell"}, listed}});
-    watcher.show({"", events::result{
-                          .call = {.name = "list_background_jobs"}, .message = listed, .display = tool_display::jobs}});
+    watcher.show({"", events::result{.call = {.name = "list_background_jobs", .display = tool_display::jobs},
+                                     .message = listed}});
     CHECK(shown() == "[RESULT] shell: {\"jobs\":[]}\n[RESULT] list_background_jobs: no jobs\n");
 }
 

@@ -246,7 +246,7 @@ TEST_CASE_FIXTURE(session_rig, "a result says whether it is a job's placeholder,
     open();
     std::string kinds;
     for (const auto& one : all<events::result>())
-        kinds += one.is_placeholder ? 'p' : one.display == tool_display::jobs ? 'r' : '-';
+        kinds += one.is_placeholder ? 'p' : one.call.display == tool_display::jobs ? 'r' : '-';
     CHECK(kinds == "pr-");
 }
 
@@ -327,6 +327,15 @@ TEST_CASE_FIXTURE(session_rig, "a close leaves unread messages for the next sess
     CHECK(std::ranges::count(user_texts(), "Unread.") == (is_stopped ? 0 : 1));
 }
 
+TEST_CASE_FIXTURE(session_rig, "a call has its tool's display, also if the tool came late") {
+    open("");
+    const auto look = [](tool_context&, const json::object&) -> awaitable<tool_result> { co_return tool_result{}; };
+    current->agent().add_tool({.spec = {"late"}, .run = look, .display = tool_display::search});
+    model->call({call("l", "late")});
+    submit(commands::send{"Look."});
+    CHECK(all<events::call>().at(0).made.display == tool_display::search);
+}
+
 TEST_CASE_FIXTURE(session_rig, "a new model takes the next request, and the one in flight keeps its own") {
     will_hang();
     open();
@@ -359,7 +368,7 @@ TEST_CASE_FIXTURE(session_rig, "promotion makes a job of the foreground command,
     open();
     submit(commands::promote{});
     CHECK(all<events::result>().at(0).is_placeholder);
-    CHECK(all<events::result>().at(0).display == tool_display::command);
+    CHECK(all<events::result>().at(0).call.display == tool_display::command);
     submit(commands::promote{});
     CHECK(contains(all<events::notice>().at(0).line, "no foreground command"));
 }

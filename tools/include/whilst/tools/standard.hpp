@@ -20,11 +20,16 @@ tool shell(shell_options options = {});
 /// Gives `shell` the argument `on`, for these of `agent_options::executors`. Such a call counts as unconfined.
 void offer_executors(tool& shell, const std::map<std::string, std::string>& descriptions);
 
-/// A `shell` that takes only `command` and `description`, and never becomes a job. It is what a subagent has.
+/// A `shell` that has none of the arguments for jobs, and never becomes one. It is what a subagent has.
 tool foreground_shell(duration timeout = std::chrono::minutes(10));
 
+struct job_tool_options {
+    bool has_events = true;  ///< As in `shell_options`.
+    std::chrono::seconds default_wait{60};
+};
+
 /// The tools with which a model looks at and controls its jobs.
-std::vector<tool> job_tools(bool has_events = true, std::chrono::seconds default_wait = std::chrono::seconds(60));
+std::vector<tool> job_tools(job_tool_options options = {});
 
 struct standard_options {
     shell_options shell{};
