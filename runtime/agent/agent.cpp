@@ -181,6 +181,13 @@ void agent::set_model(std::shared_ptr<model> chosen) {
     state_->set_model(std::move(chosen));
 }
 
+void agent::set_mode(mode chosen) {
+    if (!options().confinement) throw error(errc::invalid_configuration, "this workspace has no modes");
+    options().confinement->set_mode(chosen);
+    // Or a kill before the next request would have the conversation go on in a mode that the user has left.
+    state_->past().try_note_mode(chosen);
+}
+
 const agent_options& agent::options() const {
     return state_->options();
 }

@@ -62,9 +62,14 @@ void agent_loop::collect_inbox() {
     constexpr std::size_t most_shown = 10;
     std::size_t count = 0;
     for (inbox_item& item : inbox_.collect(user_teller())) {
+        // An item from the future was sent before the clock was set back, and so before anything that is sent now.
+        if (item.at > inbox_time()) item.at = opened_at_ - 1;
         // Nobody has typed these to this process, so nothing else shows the user what the model is about to act on.
-        if (item.kind.empty() && ++count <= most_shown)
-            tell_user("an unread message goes to the model: " + text::one_line(text::head(item.text, 300)));
+        if (item.kind.empty() && ++count <= most_shown) {
+            tell_user(fmt::format("{} goes to the model: {}",
+                                  item.at < opened_at_ ? "an unread message" : "a message from elsewhere",
+                                  text::one_line(text::head(item.text, 300))));
+        }
         enqueue(std::move(item));
     }
     if (count > most_shown) tell_user(fmt::format("and so do {} more", count - most_shown));

@@ -1,5 +1,6 @@
 #include "runtime/agent/subagent.hpp"
 
+#include "store/base/paths.hpp"
 #include "store/records/job_store.hpp"
 
 #include <whilst/text.hpp>
@@ -23,7 +24,6 @@ public:
     void on_reasoning(std::string_view piece) override { next_->on_reasoning(piece); }
     void on_job_started(const job_record& job) override { next_->on_job_started(job); }
     void on_job_dequeued(const job_record& job) override { next_->on_job_dequeued(job); }
-    void on_job_ended(const job_record& job) override { next_->on_job_ended(job); }
     void on_events(const json::array& events) override { next_->on_events(events); }
     void on_waiting(std::size_t jobs) override { next_->on_waiting(jobs); }
     awaitable<void> until_ready() override { return next_->until_ready(); }
@@ -38,6 +38,10 @@ public:
         next_->on_tool_call(call);
     }
 
+    void on_job_ended(const job_record& job) override {
+        log_.write(fmt::format("{} {}\n", job.handle, to_string(job.status())));
+        next_->on_job_ended(job);
+    }
     void on_change(const tool_call& call, std::string_view diff) override { next_->on_change(call, diff); }
 
     void on_tool_result(const tool_call& call, const message& result) override {
@@ -99,12 +103,26 @@ awaitable<std::string> run_subagent_job(agent_loop& parent, subagent_spec spec, 
     agent_options options = options_for_subagent(parent, std::move(spec), job.id());
     options.observer = std::make_shared<logging_observer>(options.observer, log);
 
+    // The parent may have been continued in another folder, where the subagent's relative paths would name other files.
+    std::error_code missing;
+    if (lies_in(job.spec.folder, parent.home().jobs().storage().workspace) &&
+        std::filesystem::is_directory(job.spec.folder, missing))
+        options.folder = job.spec.folder;
     const storage& place = parent.options().storage;
     store::conversation_log stored(place.files, place.jobs().subagents_folder(), job.id());
     const bool is_resumed = place.files->status(stored.name()).has_value();
     history past(job.id(), std::move(stored), options.secrets);
     if (is_resumed) past.lock();
-    co_await past.load();
+    std::exception_ptr damage;
+    try {
+        co_await past.load();
+    } catch (const error&) {
+        damage = std::current_exception();
+    }
+    if (damage) {
+        co_await parent.cancel_jobs_of(job);
+        std::rethrow_exception(damage);
+    }
     // Not any message will do: a kill may have come between an update and the task.
     if (!past.summary().first_prompt.empty()) task.clear();
 

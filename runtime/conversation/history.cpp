@@ -65,9 +65,12 @@ void history::note_mode(mode current) {
         set_state(state_key::mode, json::value(to_string(current)));
 }
 
+void history::try_note_mode(mode current) {
+    if (!is_unread_) try_to([&] { note_mode(current); });
+}
+
 void history::finish(std::optional<mode> last_mode) {
-    // If this fails, the mode of its last request stands.
-    if (last_mode && !is_unread_) try_to([&] { note_mode(*last_mode); });
+    if (last_mode) try_note_mode(*last_mode);
     sync();
     if (!std::exchange(has_changed_, false) || !log_) return;
     const conversation_summary facts = summary();

@@ -105,6 +105,8 @@ public:
     conversation_summary summary() const;
     /// Logs it, if the conversation has begun and was in another.
     void note_mode(mode current);
+    /// If this cannot be done, the mode of the last request stands.
+    void try_note_mode(mode current);
     std::vector<open_call> open_calls() const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }

@@ -52,7 +52,13 @@ public:
             if (pace_.due()) co_await pace_.rest();
             if (may_be_over || options_.records_too || is_old(entry.second)) sort_out(std::move(entry.second));
         }
-        for (auto& entry : by_conversation_) co_await admit_delivered(entry.first, std::move(entry.second));
+        // A subagent's jobs may expire with it, so they come second.
+        for (auto& entry : by_conversation_) {
+            if (!found_.contains(entry.first)) co_await admit_delivered(entry.first, std::move(entry.second));
+        }
+        for (auto& entry : by_conversation_) {
+            if (found_.contains(entry.first)) co_await admit_delivered(entry.first, std::move(entry.second));
+        }
         co_await remove_oldest();
         co_return report_;
     }
@@ -146,9 +152,10 @@ private:
 
     awaitable<void> admit_delivered(std::string conversation, std::vector<expirable> jobs) {
         std::unordered_set<std::string> answered;
-        bool is_gone = false;
+        bool is_gone =
+            found_.contains(conversation) && std::ranges::count(may_expire_, conversation, &expirable::id) > 0;
         try {
-            co_await collect_answered(conversation, answered);
+            if (!is_gone) co_await collect_answered(conversation, answered);
         } catch (const error& failure) {
             is_gone = failure.code() == errc::conversation_not_found;
             if (!is_gone) {

@@ -59,27 +59,6 @@ awaitable<void> until_all_located(supervisor_state& self) {
     }
 }
 
-// A job that is a subagent may have jobs of its own. If it was paused or queued, nobody else is there to stop them.
-awaitable<void> cancel_jobs_under(supervisor_state& self, std::string id, canceller who) {
-    const storage& place = self.engine->options.storage;
-    std::deque<std::string> latest_first;
-    const std::function<void(const json::object&)> on_entry = [&](const json::object& entry) {
-        if (const auto* job = entry.if_contains("job")) latest_first.emplace_front(job->at("id").as_string());
-    };
-    try {
-        if (is_conversation_stored(place, id)) co_await scan_conversation(place, id, on_entry);
-        for (const std::string& own : latest_first) {
-            job_record ended;
-            if (!find_job(self, own)) continue;
-            const followed_job job = co_await look_up(self, own, ended);
-            if (job) job->cancel(who);
-            if (job) co_await job->until_stopped();
-        }
-    } catch (const error& failure) {
-        self.engine->recovery.report(fmt::format("a cancelled subagent's jobs may still run: {}", failure.what()));
-    }
-}
-
 awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command command) {
     command->stop(canceller::user);
     co_await command->until_finished();
@@ -90,6 +69,28 @@ awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command
 }
 
 }  // namespace
+
+// The records are searched, since the subagent's log may be damaged or, after a kill, lack its latest job.
+awaitable<void> cancel_jobs_under(supervisor_state& self, std::vector<std::string> ids, canceller who) {
+    std::erase_if(ids,
+                  [&](const std::string& id) { return !is_conversation_stored(self.engine->options.storage, id); });
+    if (ids.empty()) co_return;
+    auto earlier = co_await self.engine->scope.all_ids();
+    // Latest first, so that no job starts because another has gone. A subagent's jobs all came after it.
+    for (pacer pace; !earlier.empty() && !ids.empty(); earlier.pop_back()) {
+        if (pace.due()) co_await pace.rest();
+        std::erase(ids, earlier.back());
+        try {
+            job_record found = find_job(self, earlier.back()).value_or(job_record{});
+            if (found.end || std::ranges::count(ids, found.spec.conversation_id) == 0) continue;
+            const followed_job job = co_await look_up(self, earlier.back(), found);
+            if (job) job->cancel(who);
+            if (job) co_await job->until_stopped();
+        } catch (const error& failure) {
+            self.engine->recovery.report(fmt::format("a job of an ended subagent may still run: {}", failure.what()));
+        }
+    }
+}
 
 awaitable<void> execution::type(std::string /*text*/) {
     throw error(errc::background_job_state, "this kind of job takes no input");
@@ -174,7 +175,7 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
     const followed_job job = co_await look_up_running(*self, id);
     job->cancel(who);
     co_await job->until_stopped();
-    if (job->record().end) co_await cancel_jobs_under(*self, id, who);
+    if (job->record().end) co_await cancel_jobs_under(*self, std::vector(1, id), who);
     if (job->record().end) co_return job->record();
     throw error(errc::background_job_state,
                 job->record().handle + " is run by a process that cannot be reached from here");
@@ -183,8 +184,12 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
 awaitable<void> supervisor::cancel_all(state self) {
     const auto jobs = self->registry.list_latest_first(false);
     for (const followed_job& job : jobs) job->cancel(canceller::user);
-    for (const followed_job& job : jobs) co_await job->until_stopped();
-    for (const followed_job& job : jobs) co_await cancel_jobs_under(*self, job->record().id(), canceller::user);
+    std::vector<std::string> ids;
+    for (const followed_job& job : jobs) {
+        co_await job->until_stopped();
+        ids.push_back(job->record().id());
+    }
+    co_await cancel_jobs_under(*self, std::move(ids), canceller::user);
 }
 
 awaitable<output_slice> supervisor::read(state self, std::string id, std::optional<std::uint64_t> offset,

@@ -88,4 +88,7 @@ private:
     semaphore one_close_;
 };
 
+/// Cancels the jobs of those of `ids` that are subagents. One that is paused, or cannot resume, cannot do that itself.
+awaitable<void> cancel_jobs_under(supervisor_state& self, std::vector<std::string> ids, canceller who);
+
 }  // namespace whilst

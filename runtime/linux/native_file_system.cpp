@@ -75,7 +75,7 @@ public:
     std::uint64_t size() override {
         struct stat found {};
         if (::fstat(descriptor_.get(), &found) < 0) fail_on("examine", name_);
-        if (!S_ISREG(found.st_mode)) throw error(errc::storage_error, name_.native() + " is not a regular file");
+        if (!S_ISREG(found.st_mode)) throw error(errc::damaged_file, name_.native() + " is not a regular file");
         return static_cast<std::uint64_t>(found.st_size);
     }
 

@@ -1,7 +1,7 @@
 #include "runtime/model/failure.hpp"
 
-#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/overflow.hpp"
+#include "store/base/cut_characters.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>

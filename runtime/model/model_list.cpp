@@ -1,6 +1,6 @@
 #include "runtime/model/model_list.hpp"
 
-#include "runtime/model/cut_characters.hpp"
+#include "store/base/cut_characters.hpp"
 
 #include <algorithm>
 

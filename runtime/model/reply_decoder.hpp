@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/failure.hpp"
+#include "store/base/cut_characters.hpp"
 
 #include <whilst/model.hpp>
 

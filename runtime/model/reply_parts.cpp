@@ -1,7 +1,7 @@
 #include "runtime/model/reply_parts.hpp"
 
-#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/wire_parts.hpp"
+#include "store/base/cut_characters.hpp"
 
 #include <whilst/text.hpp>
 

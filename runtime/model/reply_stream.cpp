@@ -1,8 +1,8 @@
 #include "runtime/model/reply_stream.hpp"
 
-#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/thoughts.hpp"
 #include "runtime/model/wire_parts.hpp"
+#include "store/base/cut_characters.hpp"
 #include "store/base/strings.hpp"
 
 #include <boost/json/monotonic_resource.hpp>

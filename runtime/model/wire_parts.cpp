@@ -1,7 +1,7 @@
 #include "runtime/model/wire_parts.hpp"
 
-#include "runtime/model/cut_characters.hpp"
 #include "runtime/model/retry_policy.hpp"
+#include "store/base/cut_characters.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
 

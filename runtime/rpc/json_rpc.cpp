@@ -1,5 +1,7 @@
 #include "runtime/rpc/json_rpc.hpp"
 
+#include "store/base/cut_characters.hpp"
+
 #include <whilst/text.hpp>
 
 #include <boost/json/parse.hpp>
@@ -8,10 +10,8 @@
 namespace whilst::rpc {
 
 json::value parse_message(std::string_view text) {
-    json::parse_options limits;
-    limits.max_depth = 64;
     boost::system::error_code problem;
-    json::value message = json::parse(text, problem, {}, limits);
+    json::value message = parse_mended(text, problem, 64);
     if (problem == json::error::too_deep) throw failure(parse_error, "a message is nested over 64 deep");
     if (problem) throw failure(parse_error, "a message is not JSON: " + text::valid_utf8(text::head(text, 100)));
     return message;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/sandbox/sandbox.hpp"
+#include "runtime/storage/working_folder.hpp"
 
 namespace whilst {
 
@@ -8,15 +9,21 @@ namespace whilst {
 /// compared with how they were when a confined command started.
 class protected_watch {
 public:
+    /// Paths are kept as they are from the workspace, so that renaming that is no change to them.
+    explicit protected_watch(std::shared_ptr<working_folder> workspace) : workspace_(std::move(workspace)) {}
+
     /// Looks at the paths as they are now, and gives what a later process needs in order to `resume`.
-    const json::object& start(std::vector<std::string> paths);
-    void resume(std::vector<std::string> paths, json::object seen);
+    const json::object& start(const std::vector<std::string>& paths);
+    void resume(const std::vector<std::string>& paths, const json::object& seen);
 
     /// A line for the user, or nothing if the paths are as they were last seen. Unless `goes_on`, the watch then ends,
     /// since a later change is the user's own.
     std::string check(bool goes_on);
 
 private:
+    json::object look() const;
+
+    std::shared_ptr<working_folder> workspace_;
     std::vector<std::string> paths_;
     json::object seen_;
 };

@@ -71,7 +71,8 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
           shared().engine,
           {std::make_shared<working_folder>((is_root() ? shared().jobs : parent->jobs()).storage(), options_.folder),
            history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
-      supervisor_(jobs_state_) {
+      supervisor_(jobs_state_),
+      watch_(shared().engine->root) {
     if (is_root()) refuse_workspace_members(options_, shared().options, shared().jobs.storage());
     options_ = with_workspace_members(std::move(options_), shared().options);
     options_.storage = supervisor_.storage();

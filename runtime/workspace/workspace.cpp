@@ -1,6 +1,7 @@
 #include "runtime/executors/standard_executors.hpp"
 #include "runtime/sandbox/sandbox.hpp"
 #include "runtime/workspace/workspace_state.hpp"
+#include "store/base/ids.hpp"
 
 #include <whilst/agent.hpp>
 
@@ -60,6 +61,10 @@ supervisor& workspace::jobs() const {
 }
 
 void workspace_state::post(std::string_view conversation, const inbox_item& item) const {
+    const std::string given(conversation);
+    if (const auto job = store::is_uuid(given) ? jobs.find(given) : std::nullopt;
+        job && job->status() == job_status::queued)
+        throw error(errc::conversation_not_found, job->handle + " has yet to start, and has no conversation");
     const std::string id = find_conversation(options.storage, conversation);
     if (const auto subagent = jobs.find(id); subagent && subagent->end)
         throw error(errc::conversation_not_found, "the subagent " + subagent->handle + " has ended, and reads no more");

@@ -35,7 +35,7 @@ function(whilst_fuzzer harness)
 endfunction()
 
 whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
-    model/*/* model/call_ids model/thoughts model/wire* model/cut_characters model/overflow model/failure
+    model/*/* model/call_ids model/thoughts model/wire* model/overflow model/failure
     model/message_cache model/picture_* model/reply_* model/retry_policy net/base64 net/headers net/sse_parser)
 whilst_fuzzer(shell SOURCES policy/shell/*)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/loose_match policy/rules/rule_patterns
@@ -43,4 +43,4 @@ whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/loose_match policy/rul
 whilst_fuzzer(keeper SOURCES process/protocol linux/descriptors
     ../store/upgrade/old_entries ../store/base/files ../store/base/ids ../store/records/job)
 whilst_fuzzer(rpc SOURCES rpc/json_rpc ../tools/mcp/tool_list async/* model/failure model/overflow model/retry_policy
-    model/cut_characters model/thoughts model/reply_* model/wire_parts net/headers net/sse_parser)
+    model/thoughts model/reply_* model/wire_parts net/headers net/sse_parser)

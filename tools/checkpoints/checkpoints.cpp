@@ -7,6 +7,7 @@
 #include <whilst/text.hpp>
 #include <whilst/tools/checkpoints.hpp>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -229,9 +230,9 @@ awaitable<undo_plan> checkpoints::undo(supervisor& jobs, undo_plan agreed) {
     std::vector<std::string> touched = plan.restored;
     touched.insert(touched.end(), plan.removed.begin(), plan.removed.end());
     saved.notes["undone"] =
-        fmt::format("The user {} (at {}). These files are as they were before it, so read them again: {}",
-                    plan.is_redo ? "took back their last undo" : "undid the changes of a turn", unix_time() / 1000,
-                    listed_names(touched));
+        fmt::format("The user {} (at {:%F %T}). These files are as they were before it, so read them again: {}",
+                    plan.is_redo ? "took back their last undo" : "undid the changes of a turn",
+                    fmt::localtime(std::time(nullptr)), listed_names(touched));
     saved.save();
     for (const std::string& path : plan.removed) remove_with_empty_folders(jobs.storage().workspace, path);
     co_await saved.restore(plan.from_tree, plan.restored);

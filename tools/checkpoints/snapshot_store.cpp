@@ -3,6 +3,7 @@
 #include "runtime/git/config.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/base/strings.hpp"
 #include "tools/locking.hpp"
 
@@ -121,11 +122,8 @@ void snapshot_store::save() {
 }
 
 awaitable<void> snapshot_store::expire() {
-    const auto count = [this](const char* name) {
-        return store::optional_field<std::int64_t>(notes, name).value_or(0);
-    };
-    if (duration(unix_time() - count("created_at")) > longest_use ||
-        static_cast<std::uint64_t>(count("growth")) > most_growth) {
+    const auto created_at = static_cast<std::int64_t>(count_of(notes["created_at"]));
+    if (duration(unix_time() - created_at) > longest_use || count_of(notes["growth"]) > most_growth) {
         co_await create();
     }
 }
@@ -223,7 +221,7 @@ awaitable<std::string> snapshot_store::sort_changes(std::vector<std::string> pat
     }
     const auto last = store::optional_field<std::string>(notes, "tree");
     if (last && changed.empty() && dropped.empty()) co_return *last;
-    notes["growth"] = last ? store::optional_field<std::uint64_t>(notes, "growth").value_or(0) + bytes : 0;
+    notes["growth"] = last ? count_of(notes["growth"]) + bytes : 0;
     notes.erase("tree");
     save();
     write_list("changed", changed);

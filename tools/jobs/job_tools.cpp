@@ -134,9 +134,10 @@ awaitable<tool_result> send_input(tool_context& context, const json::object& arg
     const output_slice before = co_await context.jobs().async_read(job.id(), std::nullopt, 0);
     co_await context.jobs().async_type(job.id(), std::string(string_argument(arguments, "text")));
     co_await context.pause(answer_patience, {});
-    // The status is as it was when typing: an end is left for its event to tell.
-    json::object described = job_heading(job);
-    co_await add_output(context, job, before.total, latest_output_limit, described);
+    // If the job has ended, its result is left for its event to tell.
+    const job_record now = context.find_job(job.id());
+    json::object described = job_heading(now);
+    co_await add_output(context, now, before.total, latest_output_limit, described);
     co_return json_reply({}, described);
 }
 

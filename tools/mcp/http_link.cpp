@@ -142,7 +142,7 @@ private:
                 co_return;
             }
             while (const auto event = events.next(bytes)) {
-                count_message();
+                count_messages(1);
                 if (!event->data.empty()) peer_.receive(rpc::parse_message(event->data));
             }
             if (events.buffered() > rpc::largest_message) refuse_oversized();

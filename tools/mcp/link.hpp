@@ -37,9 +37,10 @@ public:
 
 protected:
     /// Throws if the server is flooding us.
-    void count_message() {
+    void count_messages(std::size_t count) {
         if (const auto now = clock_.now().count() / 1000; std::exchange(second_, now) != now) messages_in_second_ = 0;
-        if (++messages_in_second_ > 10'000) throw error(errc::tool_failed, "it sent over 10,000 messages in a second");
+        messages_in_second_ += count;
+        if (messages_in_second_ > 10'000) throw error(errc::tool_failed, "it sent over 10,000 messages in a second");
     }
     [[noreturn]] static void refuse_oversized() { throw error(errc::tool_failed, "it sent a message of over 16 MiB"); }
 

@@ -83,12 +83,13 @@ private:
     }
 
     void take_bytes(std::size_t size) {
+        const std::size_t first = lines_.open_number();
         for (const auto& line : lines_.feed({bytes_.data(), size}))
             line.is_oversized ? refuse_oversized() : take_line(line.text);
+        count_messages(lines_.open_number() - first);
     }
 
     void take_line(std::string_view line) {
-        count_message();
         try {
             peer_.receive(rpc::parse_message(line));
         } catch (const rpc::failure& junk) {

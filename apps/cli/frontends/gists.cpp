@@ -11,6 +11,7 @@ namespace {
 
 std::string how_it_ended(const job_end& end, duration elapsed) {
     if (end.status == job_status::skipped) return excerpt(trimmed(end.content));
+    if (end.never_started) return "never started";
     const double seconds = std::chrono::duration<double>(elapsed).count();
     if (end.exit_code) return fmt::format("exit {}, {:.1f} s", *end.exit_code, seconds);
     if (end.signal) return fmt::format("signal {}, {:.1f} s", *end.signal, seconds);
@@ -86,7 +87,11 @@ std::vector<std::string> gists_of_news(const events::delivered& batch) {
         const bool stalled = field(event, "kind") == "job_stalled";
         if (!stalled && field(event, "kind") != "job_output") continue;
         const std::string_view line = last_line_of(string_of(field(event, stalled ? "output" : "line")));
-        const char* verb = !stalled ? "says" : field(event, "reason") == "prompt" ? "asks" : "is silent after";
+        const json::value& reason = field(event, "reason");
+        const char* verb = !stalled                ? "says"
+                           : reason == "prompt"    ? "asks"
+                           : reason == "not_ready" ? "is not ready after"
+                                                   : "is silent after";
         gists.push_back(fmt::format("{} {}: {}", string_of(field(event, "handle")), verb,
                                     line.empty() ? "(no output)" : excerpt(line)));
     }

@@ -82,13 +82,14 @@ void show_preview(console& screen, const approval_request& request) {
     screen.quote(request.preview, changes_file(request));
 }
 
-std::string question_about(const approval_request& request) {
+std::string question_about(const approval_request& request, bool may_intervene) {
     constexpr std::size_t one_row = 60;
     std::string_view preview = request.preview;
     if (preview.ends_with('\n')) preview.remove_suffix(1);
     const auto lines = 1 + static_cast<std::size_t>(std::ranges::count(preview, '\n'));
     const std::string subject = request.action.tool_name + (request.asker.empty() ? "" : " for " + request.asker);
-    if (lines == 1 && preview.size() <= one_row) return fmt::format("Allow {}?", subject);
+    if (lines == 1 && preview.size() <= one_row)
+        return fmt::format("Allow {}{}?", subject, may_intervene ? ": " + start_of_preview(preview, one_row) : "");
     const auto start =
         start_of_preview(changes_file(request) ? preview.substr(0, preview.find('\n')) : preview, one_row);
     return fmt::format("Allow {}: {} ({}, {} above)?", subject, start, layout_count(lines, "line"),

@@ -14,7 +14,8 @@ store::descriptor open_terminal(int stream);
 /// Shows the exact command, or the change to a file as a diff.
 void show_preview(console& screen, const approval_request& request);
 /// If the preview could have scrolled out of sight, the question repeats its start and gives its length.
-std::string question_about(const approval_request& request);
+/// So it does if other output `may_intervene` between the two.
+std::string question_about(const approval_request& request, bool may_intervene = false);
 std::string meaning_of_always(const approval_request& request);
 /// What the other answers to the question do, such as `p: always pytest *`.
 std::string other_answers(const approval_request& request);

@@ -74,10 +74,7 @@ private:
     void obey(const commands::post& command) { worker.post(command.event); }
     void obey(const commands::answer& command) { link->answer(command); }
     void obey(const commands::set_model& command) { worker.set_model(command.chosen); }
-    void obey(commands::set_mode command) const {
-        if (!worker.options().confinement) throw error(errc::invalid_configuration, "this workspace has no modes");
-        worker.options().confinement->set_mode(command.chosen);
-    }
+    void obey(commands::set_mode command) { worker.set_mode(command.chosen); }
     void obey(commands::promote /*command*/) {
         if (!worker.jobs().promote()) tell(events::notice{"no foreground command can become a job"});
     }

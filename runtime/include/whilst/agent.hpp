@@ -183,6 +183,8 @@ public:
     bool remove_tool(std::string_view name);
     /// A request in flight keeps its model, and so does a subagent that is at work.
     void set_model(std::shared_ptr<model> chosen);
+    /// Sets the workspace's mode, and notes it in the conversation. Throws `invalid_configuration` if it has no modes.
+    void set_mode(mode chosen);
 
     /// As they are in force, with the workspace's members filled in.
     const agent_options& options() const;

@@ -4,6 +4,7 @@
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
 
+#include <boost/json/serialize.hpp>
 #include <doctest/doctest.h>
 
 namespace whilst::test {
@@ -246,6 +247,26 @@ TEST_CASE("posting an item again makes it durable, whatever a power cut left of 
         put(files, store::durability::synced);
         CHECK(store::inbox_folder(files->after_power_cut(), "/state", "talk").load(name).has_value());
     }
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a message from before the clock was set back comes first") {
+    play();
+    worker().send("First.");
+    const std::string name = folder().names().at(0);
+    json::object early = folder().load(name).value();
+    early["at"] = std::numeric_limits<std::int64_t>::max();
+    state.write(folder().file_of(name), json::serialize(early));
+    restart(close_mode::cancel);
+    play("Second.");
+    CHECK(times_told("First.") == 1);
+    CHECK(user_texts().back() == "Second.");
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a folder in the place of an item is passed over") {
+    worker().send("Hello.");
+    std::filesystem::create_directory(folder().file_of("00000000-0000-4000-8000-000000000001"));
+    play("");
+    CHECK(times_told("Hello.") == 1);
 }
 
 }  // namespace

@@ -49,6 +49,11 @@ struct peer_rig : loop {
          .on_notification = [this](std::string_view method, const json::value&) { notified.emplace_back(method); }}};
 };
 
+TEST_CASE("a message with a string that was cut inside a character is read") {
+    CHECK(rpc::parse_message(R"(["a\ud83d", "\ud83d\ude00"])") == json::array{"a\uFFFD", "\U0001F600"});
+    CHECK(rpc::parse_message("[\"a\xff\"]").at(0) == "a\uFFFD");
+}
+
 TEST_CASE("a message that cannot be parsed says why") {
     const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
     CHECK(rpc::parse_message(nested(64)).is_array());

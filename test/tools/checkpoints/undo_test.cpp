@@ -53,6 +53,15 @@ TEST_CASE_FIXTURE(undo_rig, "undo restores a turn's changes byte for byte, spare
     CHECK(notices.empty());
 }
 
+TEST_CASE_FIXTURE(undo_rig, "a count in the notes that makes no sense does not stop an undo") {
+    turn("echo turn >a");
+    const auto file = options.storage.resolved().state_folder() / "checkpoints/notes.json";
+    json::value notes = json::parse(state.read(file));
+    notes.as_object()["growth"] = -1;
+    state.write(file, json::serialize(notes));
+    CHECK(undo().restored == names{"a"});
+}
+
 TEST_CASE_FIXTURE(undo_rig, "undo leaves what it has no other copy of") {
     turn("mv .env old.env.txt; echo turn >a; echo turn >b");
     sh("echo mine >a");

@@ -78,6 +78,7 @@ TEST_CASE_FIXTURE(child_server, "a child that dies of the probe is used all the 
 TEST_CASE_FIXTURE(child_server, "a child that dies or runs wild fails its call, and the next call starts another") {
     const std::map<std::string, std::string> causes{
         {"echo farewell >&2; exit 3", "it exited with code 3: farewell"},
+        {"yes '' | head -n 20000", "it sent over 10,000 messages in a second"},
         {"kill -9 $$", "it was killed by signal 9"},
         {"sleep 303 & exit 0", "it exited with code 0"},
         {"head -c 20000000 /dev/zero; exit", "it sent a message of over 16 MiB"},

@@ -1,3 +1,5 @@
+#include "runtime/jobs/log_expiry.hpp"
+#include "runtime/jobs/logged_ends.hpp"
 #include "test/support/agent_rig.hpp"
 
 #include <whilst/tools/subagent.hpp>
@@ -27,6 +29,7 @@ struct delegating_rig : agent_rig {
         model_reply reply;
         reply.message.text = is_child ? "heard: " + request.messages.back()->text : "waiting";
         if (is_child) heard.push_back(request.messages.back()->text);
+        if (is_child && later_call) reply.message.calls.push_back(*std::exchange(later_call, std::nullopt));
         if (request.messages.size() > 1) co_return reply;
         reply.message.calls.push_back(
             is_child ? childs_call : call("task", "task", {{"description", "Build it."}, {"name", "helper"}}));
@@ -45,6 +48,7 @@ struct delegating_rig : agent_rig {
     job_status status_of(const job_record& job) const { return records().load(job.id()).value().status(); }
 
     tool_call childs_call = job_call("inner", "until [ -e go ]; do sleep 0.02; done; echo built-it");
+    std::optional<tool_call> later_call;
     std::vector<std::string> heard;
     job_record subagent;
     job_record inner;
@@ -134,6 +138,49 @@ TEST_CASE_FIXTURE(delegating_rig, "a subagent's own observer hears of its jobs")
     play();
     CHECK(parent->told == "started bg_0001, ended bg_0001");
     CHECK(parent->child->told == "started bg_0002, ended bg_0002");
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a subagent that cannot resume leaves no job running") {
+    delegate();
+    restart(close_mode::keep_jobs);
+    const auto log = log_of_conversation(options.storage.resolved(), subagent.id()).name();
+    std::string lines = state.read(log);
+    state.write(log, lines.insert(lines.find('\n') + 1, "garbage\n"));
+    cast();
+    play("");
+    CHECK(status_of(subagent) == job_status::failed);
+    CHECK(status_of(inner) == job_status::cancelled);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a subagent resumes in its own folder, wherever its parent does") {
+    workspace.write("server/marker", "");
+    options.folder = "server";
+    delegate();
+    restart(close_mode::keep_jobs);
+    options.folder.clear();
+    restart(close_mode::keep_jobs);
+    later_call = shell_call("where", "pwd");
+    cast();
+    workspace.write("server/go", "");
+    play("");
+    CHECK(contains(heard.back(), "/server\n"));
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "the jobs that ended with a subagent are pruned with it") {
+    const auto running = delegate();
+    run(worker().jobs().async_cancel(subagent.id()));
+    finish(running);
+    CHECK(contains(run(worker().jobs().async_read(subagent.id(), 0, 9000)).bytes, "> shell"));
+    const auto pruned = run(prune_jobs(options.storage, {.budget = {.max_age = {}}, .records_too = true}, nullptr));
+    CHECK(pruned.records == 2);
+    CHECK(pruned.undelivered == 0);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a message for a job that has yet to start is refused as that") {
+    delegate();
+    const job_record queued = run(worker().jobs().async_submit({.command = "true", .after = {subagent.id()}}));
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    CHECK(contains(error_from([&] { other.send(queued.id(), {.text = "Early."}); }).what(), "has yet to start"));
 }
 
 }  // namespace

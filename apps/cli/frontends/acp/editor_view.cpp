@@ -93,6 +93,14 @@ void editor_view::say(std::string_view kind, std::string_view text) const {
 
 awaitable<void> editor_view::replay() {
     const transcript past = co_await read_conversation(owner_.options().storage, owner_.conversation_id());
+    std::multimap<std::string, job_record> unheard;
+    for (const std::string& handle : past.summary.undelivered_jobs) {
+        // A job whose record cannot be read is shown by its placeholder.
+        try_to([&] {
+            const job_record job = owner_.jobs().resolve(handle);
+            unheard.emplace(job.spec.source_tool_call_id, job);
+        });
+    }
     for (const json::value& one : past.messages) {
         const std::string text(string_of(field(one, "text")));
         if (field(one, "from") == "person") say("user_message_chunk", text);
@@ -103,9 +111,14 @@ awaitable<void> editor_view::replay() {
             if (called != tools.end()) call.display = called->display;
             show_call(call, true);
         }
+        const std::string call_id(string_of(field(one, "call_id")));
+        // Providers repeat call ids, so only its text tells a job's placeholder.
+        const auto [first, last] = unheard.equal_range(call_id);
+        const auto made =
+            std::find_if(first, last, [&](const auto& job) { return text.find(job.second.id()) != std::string::npos; });
+        if (made != last) show_job_start(made->second);
         if (field(one, "role") == "tool")
-            show_result({{std::string(string_of(field(one, "call_id")))},
-                         {.text = text, .is_error = field(one, "is_error") == true}});
+            show_result({{call_id}, {.text = text, .is_error = field(one, "is_error") == true}, made != last});
         co_await yield();
         co_await room();
     }

@@ -87,7 +87,9 @@ void conversation_view::show(const session_event& event) {
 }
 
 awaitable<approval> conversation_view::approve(const approval_request& request) {
-    question asked{.text = question_about(request), .hint = "[y/n/a]", .help = other_answers(request)};
+    question asked{.text = question_about(request, !owner_.jobs().running().empty()),
+                   .hint = "[y/n/a]",
+                   .help = other_answers(request)};
     asked.answers = {"yes", "no", "always", "save"};
     if (!prefixes_of(request).empty()) asked.answers.emplace_back("prefix");
     asked.introduce = [this, &request] { show_preview(log(), request); };

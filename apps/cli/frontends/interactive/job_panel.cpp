@@ -131,7 +131,7 @@ void job_panel::wake() {
 void job_panel::list() {
     std::vector<table_row> rows{job_table_heading};
     for (const auto& job : jobs_.running()) rows.push_back(job_table_row(job, jobs_));
-    if (rows.size() == 1) return screen_.log().note("no job is running");
+    if (rows.size() == 1) return screen_.log().note("no job is running in this conversation");
     screen_.log().lines(text::mask(layout_table(rows, 0), secrets_));
 }
 
@@ -145,7 +145,10 @@ awaitable<void> job_panel::show_log(std::string name) {
 
 awaitable<void> job_panel::cancel(std::string name) {
     const auto job = co_await find(std::move(name));
-    co_await jobs_.async_cancel(job.id());
+    // The ends of the conversation's own jobs come as events.
+    const bool is_ours = std::ranges::count(jobs_.running(), job.id(), &job_record::id) > 0;
+    const job_record ended = co_await jobs_.async_cancel(job.id());
+    if (!is_ours) screen_.log().note(text::mask(gist_of_end(ended, title_of(ended)), secrets_));
 }
 
 awaitable<job_record> job_panel::find(std::string name) {

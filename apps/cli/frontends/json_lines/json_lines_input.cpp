@@ -1,6 +1,7 @@
 #include "apps/cli/frontends/json_lines/json_lines.hpp"
 #include "apps/cli/terminal/exit_status.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/cut_characters.hpp"
 #include "store/base/strings.hpp"
 
 #include <boost/json/parse.hpp>
@@ -57,7 +58,7 @@ std::optional<commands::send> parse_user_line(const text::line_splitter::line& g
     if (line.empty()) return std::nullopt;
 
     boost::system::error_code malformed;
-    const auto parsed = json::parse(text::valid_utf8(line), malformed);
+    const auto parsed = parse_mended(line, malformed);
     if (malformed) refuse_line("not JSON: " + malformed.message());
     if (!parsed.is_object()) refuse_line("not a JSON object");
     return user_line_from(parsed.get_object());

@@ -373,5 +373,13 @@ TEST_CASE_FIXTURE(session_rig, "promotion makes a job of the foreground command,
     CHECK(contains(all<events::notice>().at(0).line, "no foreground command"));
 }
 
+TEST_CASE_FIXTURE(session_rig, "a mode is stored at once, for a kill may come before the next request") {
+    options.confinement = std::make_shared<confinement>(options.storage, confinement_options{});
+    will_hang();
+    open();
+    submit(commands::set_mode{mode::plan});
+    CHECK(run(describe_conversation(options.storage, current->agent().conversation_id())).mode == mode::plan);
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -77,5 +77,17 @@ TEST_CASE_FIXTURE(process_rig, "a line that matched with no agent is told after 
     CHECK(events().at(0).at("status") == "cancelled");
 }
 
+TEST_CASE_FIXTURE(process_rig, "typing gives the job's status as it is afterwards") {
+    options.clock = time;
+    model->call({shell_call("j", "read reply; exit 3", {{"interactive", true}})});
+    model->call({call("t", "send_job_input", {{"job_id", "bg_0001"}, {"text", "y\n"}})});
+    const auto running = begin();
+    until([&] { return time->delays.contains(duration(250)) && worker().jobs().running().empty(); });
+    time->advance(duration(250));
+    finish(running);
+    CHECK(result_json("t").at("status") == "failed");
+    CHECK(events().size() == 1);
+}
+
 }  // namespace
 }  // namespace whilst::test

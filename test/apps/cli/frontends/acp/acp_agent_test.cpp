@@ -162,5 +162,19 @@ TEST_CASE_FIXTURE(scripted_editor, "closing a session ends its prompt and keeps 
     CHECK(json_of({"jobs", "show", "bg_0001"}).at("status") == "running");
 }
 
+TEST_CASE_FIXTURE(scripted_editor, "a loaded session shows a job that runs on as a call in progress") {
+    will_run(gate(), true);
+    will_say("waiting");
+    connect();
+    prompt("work");
+    until_requests(2);
+    answer_to(request("session/close", {}));
+    const std::size_t before = out().size();
+    answer_to(request("session/load", {{"cwd", workspace.path().native()}, {"mcpServers", json::array()}}));
+    CHECK(contains(out().substr(before), "in_progress"));
+    CHECK_FALSE(contains(out().substr(before), "completed"));
+    workspace.write("go");
+}
+
 }  // namespace
 }  // namespace whilst::test

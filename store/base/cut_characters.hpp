@@ -15,6 +15,10 @@ inline constexpr std::size_t payload_depth_limit = 32;
 /// Parses a provider's JSON. Its strings may hold parts of characters, for `mended`.
 json::value parse_payload(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage = {});
 
+/// Parses a whole message from a peer, which may have cut a string inside a character. That part becomes U+FFFD.
+json::value parse_mended(std::string_view text, boost::system::error_code& failure,
+                         std::size_t most_depth = payload_depth_limit);
+
 /// Valid UTF-8. What still makes no character becomes U+FFFD.
 std::string mended(std::string_view joined);
 void mend_strings(boost::json::value& value);

@@ -1,4 +1,4 @@
-#include "runtime/model/cut_characters.hpp"
+#include "store/base/cut_characters.hpp"
 
 #include <whilst/text.hpp>
 
@@ -51,15 +51,24 @@ std::string with_raw_surrogates(std::string_view json_text) {
     return out.append(rest);
 }
 
+json::value parse_cut(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage,
+                      std::size_t most_depth) {
+    return json::parse(with_raw_surrogates(text), failure, std::move(storage),
+                       {.max_depth = most_depth, .allow_invalid_utf8 = true});
+}
+
 }  // namespace
 
 json::value parse_payload(std::string_view text, boost::system::error_code& failure, json::storage_ptr storage) {
-    json::parse_options options;
-    options.max_depth = payload_depth_limit;
-    auto payload = json::parse(text, failure, storage, options);
+    auto payload = json::parse(text, failure, storage, {.max_depth = payload_depth_limit});
     if (!failure) return payload;
-    options.allow_invalid_utf8 = true;
-    return json::parse(with_raw_surrogates(text), failure, std::move(storage), options);
+    return parse_cut(text, failure, std::move(storage), payload_depth_limit);
+}
+
+json::value parse_mended(std::string_view text, boost::system::error_code& failure, std::size_t most_depth) {
+    json::value message = json::parse(text, failure, {}, {.max_depth = most_depth});
+    if (failure) mend_strings(message = parse_cut(text, failure, {}, most_depth));
+    return message;
 }
 
 std::string mended(std::string_view joined) {

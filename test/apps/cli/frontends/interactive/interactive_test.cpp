@@ -273,6 +273,7 @@ TEST_CASE_FIXTURE(conversing_program, "a job's name in a command means this conv
     will_say("noted");
     type_until("/cancel build\r", "cancelled bg_0001");
     CHECK(descendants_running("sleep 302").size() == 1);
+    type_until("/cancel bg_0002\r", "cancelled bg_0002 build");
 }
 
 TEST_CASE_FIXTURE(conversing_program, "a signal leaves an unread message for --continue, and says so") {
