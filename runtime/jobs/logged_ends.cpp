@@ -2,6 +2,7 @@
 
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/records/job_store.hpp"
 
 #include <whilst/error.hpp>
 

@@ -3,6 +3,8 @@
 
 #include <whilst/tools/checkpoints.hpp>
 
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 #include <doctest/doctest.h>
 
 namespace whilst::test {

@@ -1,5 +1,7 @@
 #include "test/support/agent_rig.hpp"
 
+#include <whilst/tools/standard.hpp>
+
 #include <doctest/doctest.h>
 
 namespace whilst::test {

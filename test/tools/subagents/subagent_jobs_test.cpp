@@ -2,8 +2,10 @@
 #include "runtime/jobs/logged_ends.hpp"
 #include "test/support/agent_rig.hpp"
 
+#include <whilst/tools/standard.hpp>
 #include <whilst/tools/subagent.hpp>
 
+#include <boost/json/parse.hpp>
 #include <doctest/doctest.h>
 
 namespace whilst::test {

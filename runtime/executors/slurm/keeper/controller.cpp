@@ -4,6 +4,8 @@
 #include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
 
+#include <whilst/error.hpp>
+
 #include <algorithm>
 
 #include <sys/wait.h>
