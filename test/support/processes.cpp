@@ -75,8 +75,11 @@ char state_of(pid_t process) {
     return state;
 }
 
+// The walk is upwards: one from the top can miss a process that its dying parent is handing over to us.
 void kill_descendant(pid_t process, int signal) {
-    if (std::ranges::count(descendants(), process) > 0) ::kill(process, signal);
+    pid_t ancestor = parent_of(process);
+    while (ancestor > 1 && ancestor != ::getpid()) ancestor = parent_of(ancestor);
+    if (ancestor == ::getpid()) ::kill(process, signal);
 }
 
 void kill_all_descendants() {
