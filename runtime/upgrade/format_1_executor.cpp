@@ -36,9 +36,11 @@ public:
     awaitable<probe_result> probe(const job_record& job) override {
         using state = probe_result::state;
         const auto import = import_into(options_);
+        const bool is_running = import.origin().is_claimed(job.id());
         // If its log has been deleted, only its socket shows that it lives. A copy of a workspace could reach that too.
-        const bool is_running = import.origin().is_claimed(job.id()) ||
-                                (import.has_conversation_of(job) && os::connect_to("whilst/" + job.id()));
+        // The call has it make its files anew, and an import just then would take half of them for an ended job's.
+        if (!is_running && import.has_conversation_of(job) && os::connect_to("whilst/" + job.id()))
+            co_return probe_result{state::running};
         const store::job_store jobs = options_.storage.jobs();
         try {
             co_await import_format_1(options_, job.id());

@@ -146,7 +146,8 @@ private:
             std::error_code missing;
             for (const auto& entry :
                  std::filesystem::recursive_directory_iterator(where().state_folder() / folder, missing)) {
-                if (!entry.is_regular_file()) continue;
+                // A draft that was killed before its rename has reached neither.
+                if (!entry.is_regular_file() || entry.path().extension() == ".tmp") continue;
                 totals_.messages_in_flight += entry.path().extension() == ".json" ? 1 : 0;
                 const std::string stored = place_.read(entry.path());
                 for (const std::string& text : typed) {
