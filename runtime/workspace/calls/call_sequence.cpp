@@ -5,9 +5,9 @@
 namespace whilst {
 namespace {
 
-// Enough to keep the processors busy, without a burst of descriptors.
-// It is topped up by halves, so that the executor is never left idle and each half shares one sync of the handles.
-constexpr std::size_t most_submitted_together = 64;
+// Enough to keep the processors busy, and few enough that a half does not hold the loop for long. It is topped up by
+// halves, so that the executor is never left idle and each half shares one sync of the handles.
+constexpr std::size_t most_submitted_together = 32;
 
 }  // namespace
 
