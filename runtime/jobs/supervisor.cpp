@@ -70,20 +70,19 @@ awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command
 
 }  // namespace
 
-// The records are searched, since the subagent's log may be damaged or, after a kill, lack its latest job.
-awaitable<void> cancel_jobs_under(supervisor_state& self, std::vector<std::string> ids, canceller who) {
-    std::erase_if(ids,
-                  [&](const std::string& id) { return !is_conversation_stored(self.engine->options.storage, id); });
-    if (ids.empty()) co_return;
-    auto earlier = co_await self.engine->scope.all_ids();
-    // Latest first, so that no job starts because another has gone. A subagent's jobs all came after it.
-    for (pacer pace; !earlier.empty() && !ids.empty(); earlier.pop_back()) {
+// The workspace is searched, since the subagent's log may be damaged or, after a kill, lack its latest job.
+awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& subagent, canceller who) {
+    if (!is_conversation_stored(self.engine->options.storage, subagent.id())) co_return;
+    // Latest first, so that no job starts because another has gone.
+    const auto later =
+        co_await self.engine->scope.conversation_jobs_after(store::parse_handle(subagent.handle).value_or(0));
+    pacer pace;
+    for (const std::string& id : later) {
         if (pace.due()) co_await pace.rest();
-        std::erase(ids, earlier.back());
         try {
-            job_record found = find_job(self, earlier.back()).value_or(job_record{});
-            if (found.end || std::ranges::count(ids, found.spec.conversation_id) == 0) continue;
-            const followed_job job = co_await look_up(self, earlier.back(), found);
+            job_record found = find_job(self, id).value_or(job_record{});
+            if (found.end || found.spec.conversation_id != subagent.id()) continue;
+            const followed_job job = co_await look_up(self, id, found);
             if (job) job->cancel(who);
             if (job) co_await job->until_stopped();
         } catch (const error& failure) {
@@ -175,7 +174,7 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
     const followed_job job = co_await look_up_running(*self, id);
     job->cancel(who);
     co_await job->until_stopped();
-    if (job->record().end) co_await cancel_jobs_under(*self, std::vector(1, id), who);
+    if (job->record().end) co_await cancel_jobs_under(*self, job->record(), who);
     if (job->record().end) co_return job->record();
     throw error(errc::background_job_state,
                 job->record().handle + " is run by a process that cannot be reached from here");
@@ -184,12 +183,10 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
 awaitable<void> supervisor::cancel_all(state self) {
     const auto jobs = self->registry.list_latest_first(false);
     for (const followed_job& job : jobs) job->cancel(canceller::user);
-    std::vector<std::string> ids;
     for (const followed_job& job : jobs) {
         co_await job->until_stopped();
-        ids.push_back(job->record().id());
+        co_await cancel_jobs_under(*self, job->record(), canceller::user);
     }
-    co_await cancel_jobs_under(*self, std::move(ids), canceller::user);
 }
 
 awaitable<output_slice> supervisor::read(state self, std::string id, std::optional<std::uint64_t> offset,

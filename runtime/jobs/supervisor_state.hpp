@@ -88,7 +88,7 @@ private:
     semaphore one_close_;
 };
 
-/// Cancels the jobs of those of `ids` that are subagents. One that is paused, or cannot resume, cannot do that itself.
-awaitable<void> cancel_jobs_under(supervisor_state& self, std::vector<std::string> ids, canceller who);
+/// If `subagent` is one, cancels its jobs. It cannot do that itself if it is paused, or cannot resume.
+awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& subagent, canceller who);
 
 }  // namespace whilst

@@ -84,10 +84,11 @@ awaitable<void> workspace_scope::refresh() {
     std::vector<std::uint64_t> missing;
     // The index may have been deleted since.
     if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
-    index_.each_row(last, complete_to_ + 1, [&](std::uint64_t number, const index_row* row) {
+    const auto note_if_missing = [&](std::uint64_t number, const index_row* row) {
         if (row == nullptr) missing.push_back(number);
         return true;
-    });
+    };
+    index_.each_row(last, complete_to_ + 1, note_if_missing, [](const store::block_summary&) { return true; });
     if (!missing.empty()) {
         const numbered_ids records = co_await scan_records();
         pacer pace;
@@ -96,7 +97,19 @@ awaitable<void> workspace_scope::refresh() {
             if (pace.due()) co_await pace.rest();
         }
     }
+    // If this fails, searches only take longer.
+    try_to([&] { index_.summarise(last, complete_to_ + 1); });
     complete_to_ = last;
+}
+
+awaitable<std::vector<std::string>> workspace_scope::conversation_jobs_after(std::uint64_t number) {
+    co_await refresh();
+    std::vector<std::string> ids;
+    index_.each_row(handles_.last(), number + 1, [&](std::uint64_t, const index_row* row) {
+        if (row != nullptr && row->record == index_row::holds::conversation_job) ids.emplace_back(row->id);
+        return true;
+    });
+    co_return ids;
 }
 
 // A handle that several records have gets an empty row, so that `find_handle` looks at the records and says so.
@@ -161,9 +174,14 @@ std::optional<std::uint64_t> workspace_scope::handle_number(const std::string& i
 
 job_page workspace_scope::latest(std::size_t most) const {
     job_page page;
-    index_.each_row(handles_.last(), 1, [&](std::uint64_t, const index_row* row) {
+    const auto add_row = [&](std::uint64_t, const index_row* row) {
         if (row != nullptr && row->record == index_row::holds::workspace_job && ++page.total <= most)
             page.ids.emplace_back(row->id);
+        return true;
+    };
+    index_.each_row(handles_.last(), 1, add_row, [&](const store::block_summary& block) {
+        if (page.total < most && block.workspace_jobs > 0) return false;
+        page.total += block.workspace_jobs;
         return true;
     });
     return page;
@@ -177,11 +195,13 @@ std::optional<std::string> workspace_scope::by_id_or_handle(const std::string& k
 bool workspace_scope::visit_latest(std::string_view name, letter_case how,
                                    const std::function<void(const index_row&)>& visit) const {
     bool is_found = false;
-    index_.each_row(handles_.last(), 1, [&](std::uint64_t, const index_row* row) {
+    const auto compare = [&](std::uint64_t, const index_row* row) {
         is_found = row != nullptr && (how == letter_case::same ? row->name == name : boost::iequals(row->name, name));
         if (is_found) visit(*row);
         return !is_found;
-    });
+    };
+    index_.each_row(handles_.last(), 1, compare,
+                    [name](const store::block_summary& block) { return !block.may_have(name); });
     return is_found;
 }
 

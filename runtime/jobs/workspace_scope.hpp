@@ -24,6 +24,8 @@ public:
     awaitable<void> refresh();
     /// The id for a handle, from the records if the index does not lead to one. Throws as `resolve` does.
     awaitable<std::string> find_handle(std::string handle);
+    /// The ids of the conversations' jobs whose handles come after this one, latest first.
+    awaitable<std::vector<std::string>> conversation_jobs_after(std::uint64_t number);
     /// From the records themselves, in the order of their handles. Unusable files are reported and left out.
     awaitable<std::vector<std::string>> all_ids();
 

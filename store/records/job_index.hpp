@@ -19,13 +19,28 @@ struct index_row {
     std::string job_id() const { return std::string(record == holds::nothing ? "" : id); }
 };
 
+/// What a full block of rows holds, so that a search can pass it by. It lasts as long as an `index_row`.
+struct block_summary {
+    std::size_t workspace_jobs = 0;
+    std::string_view name_hashes{};
+
+    /// False only if no row has this name, in any case.
+    bool may_have(std::string_view name) const;
+};
+
 /// Leads from a handle or a name to a job without reading the other jobs' records: `jobs.index`.
 ///
 /// A handle's row is a line of fixed length at an offset that follows from its number, so writing one needs no lock and
 /// cannot tear. Only rows with a name need be synced. One that a power cut took, or that an earlier release never
 /// wrote, reads as missing, and can be filled in from the records. The rows form a ring, which bounds the file.
+///
+/// Each block of 128 rows is followed by its summary, which fills one sector. That is written only once the rows are
+/// all there and synced, so it can be missing but cannot vouch for a row that is lost.
 class job_index {
 public:
+    using row_visitor = std::function<bool(std::uint64_t, const index_row*)>;
+    using block_filter = std::function<bool(const block_summary&)>;
+
     static constexpr std::uint64_t most_rows = std::uint64_t{1} << 18U;
 
     job_index(std::shared_ptr<file_system> files, const path& state_folder)
@@ -39,11 +54,15 @@ public:
     void clear_name(std::uint64_t number) const;
     void forget_record(std::uint64_t number) const;
 
+    /// Gives a summary to each full block that has a row from `first` to `last`, and lacks one.
+    void summarise(std::uint64_t last, std::uint64_t first) const;
+
     /// The id in one row, which is empty if that holds no record. Nothing if the row is missing.
     std::optional<std::string> id_at(std::uint64_t number) const;
     /// Gives `visit` the number of each row from `last` down to `first`, and the row or null, until it gives false.
-    void each_row(std::uint64_t last, std::uint64_t first,
-                  const std::function<bool(std::uint64_t, const index_row*)>& visit) const;
+    /// A whole block is left out if it has a summary that `skips` is true of.
+    void each_row(std::uint64_t last, std::uint64_t first, const row_visitor& visit,
+                  const block_filter& skips = {}) const;
 
 private:
     file& writable() const;

@@ -1,4 +1,3 @@
-#include "store/records/job_index.hpp"
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
 
@@ -126,19 +125,26 @@ TEST_CASE_FIXTURE(named_jobs, "pruned records leave the workspace's list") {
     CHECK(home.jobs().latest(2).total == 0);
 }
 
-TEST_CASE("the index is a ring, in which an old row does not pass for a new one") {
-    const scratch folder;
-    const store::job_index index(store::native_file_system(), canonical(folder.path()));
-    constexpr std::uint64_t turn = store::job_index::most_rows;
-    for (const std::uint64_t number : {std::uint64_t{2}, turn, turn + 1}) index.write({.number = number, .name = "n"});
-    std::vector<std::uint64_t> present;
-    std::uint64_t visited = 0;
-    index.each_row(turn + 2, 1, [&](std::uint64_t number, const store::index_row* row) {
-        if (row != nullptr) present.push_back(number);
-        return ++visited > 0;
-    });
-    CHECK(present == std::vector{turn + 1, turn});
-    CHECK(visited == turn);
+TEST_CASE_FIXTURE(named_jobs, "names and the list are the same once the index has summaries") {
+    constexpr std::size_t count = 300;
+    supervisor many(executor(),
+                    {.storage = options.storage, .limits = {.max_jobs = 0}, .executor = jobs, .clock = time});
+    for (std::size_t i = 0; i < count; ++i)
+        run(many.async_submit({.command = "work", .name = "job-" + std::to_string(i / 2)}));
+    run(many.async_close());
+    for (int pass = 0; pass < 2; ++pass) {
+        CHECK(look_up("job-0") == "bg_0002");
+        CHECK(look_up("JOB-100") == "bg_0202");
+        CHECK(look_up("job-150") == "background_job_not_found");
+    }
+    use([&](supervisor& other) { run(other.async_clear_name("job-0")); });
+    CHECK(look_up("job-0") == "background_job_not_found");
+    const whilst::workspace home(executor(), {{.storage = options.storage}});
+    CHECK(home.jobs().latest(2).total == count);
+    CHECK(home.jobs().latest(200).ids.size() == 200);
+    CHECK(home.jobs().latest(200).ids.back() == run(home.jobs().async_find("bg_0101")).id());
+    run(home.async_prune({.budget = {.max_age = {}}, .records_too = true}));
+    CHECK(home.jobs().latest(0).total == 0);
 }
 
 TEST_CASE_FIXTURE(named_jobs, "a tool server takes calls that use names in the order in which they came") {
