@@ -40,6 +40,10 @@ public:
     /// Call this when no operation is in flight.
     awaitable<void> close(close_mode mode);
 
+    /// After a close: whether the inbox holds something that a run would have acted on.
+    bool has_left_input() const { return inbox_.has_waiting(); }
+
+    std::string name() const override { return name_; }
     using guest::set_model;
     /// A copy that takes the place of the tools from the next request on.
     tool_set& change_tools() { return *(tools_ = std::make_shared<tool_set>(*tools_)); }
@@ -53,7 +57,6 @@ private:
         bool waiting = false;
     };
 
-    std::string name() const override { return name_; }
     awaitable<void> until_needed(std::span<const std::string> watched) override;
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
     bool is_stopped_by_hook() const override { return hook_stop_.has_value(); }

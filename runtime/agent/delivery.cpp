@@ -174,10 +174,13 @@ bool delivery::can_wait(const runtime_event& event, bool has_pending) const {
 // Whilst hooks run, more events may arrive, which wait for the next batch, and a stall may go out of date.
 awaitable<std::vector<delivery::filtered_event>> delivery::filter_batch(std::size_t most) {
     std::vector<filtered_event> batch;
-    for (const auto& event : queue_.events()) {
-        if (batch.size() == most) break;
-        batch.push_back({event});
-    }
+    for (const auto& event : queue_.events()) batch.push_back({event});
+    // A skip may arrive before the end that caused it, which has an earlier handle.
+    std::ranges::stable_sort(batch, {}, [](const filtered_event& one) {
+        const job_record* job = job_of(*one.event);
+        return job != nullptr && job->status() == job_status::skipped ? store::parse_handle(job->handle) : std::nullopt;
+    });
+    batch.resize(std::min(batch.size(), most));
     for (filtered_event& one : batch) {
         const job_record* job = job_of(*one.event);
         if (job != nullptr) one.output = co_await owner_.filter_output(*job, raw_output(*one.event));

@@ -73,6 +73,8 @@ agent_options options_for_subagent(const agent_loop& parent, subagent_spec spec,
 awaitable<void> dismiss(agent_loop& child) {
     if (child.is_leaving()) co_return co_await child.close(close_mode::cancel);
     co_await finally(child.jobs().async_cancel_all(), child.close(close_mode::cancel));
+    if (child.has_left_input())
+        child.tell_user(child.name() + " has ended without reading a message that was sent to it");
 }
 
 awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::string task) {

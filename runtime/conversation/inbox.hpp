@@ -62,6 +62,8 @@ public:
     bool is_deaf() const { return history_.is_stored() && !is_closed_ && !bell_.is_open(); }
     awaitable<void> until_posted();
 
+    bool has_waiting() const { return has_waiting_input(folder_); }
+
     /// Whether so many files have piled up that the history should be synced now.
     bool is_cluttered() const;
     /// Removes the files of the items that the history has. Call it once that is synced.

@@ -19,6 +19,11 @@ tool_call call(std::string id, std::string name, const json::object& arguments =
 tool_call shell_call(std::string id, std::string_view command, json::object more = {});
 tool_call job_call(std::string id, std::string_view command, json::object more = {});
 
+struct notice_log : observer {
+    void on_notice(std::string_view line) override { lines.append(line).append("\n"); }
+    std::string lines;
+};
+
 /// An agent with the standard tools, a scripted model, approval for everything, and jobs that end by hand.
 /// Change `options` before the first run; `use_processes` makes the jobs real.
 struct agent_rig : loop {

@@ -44,6 +44,25 @@ TEST_CASE_FIXTURE(agent_rig, "a job that was unreachable for a while, and is rea
     CHECK(events().size() == 2);
 }
 
+TEST_CASE_FIXTURE(agent_rig, "in a batch a skip follows its cause, whichever was heard of first") {
+    const auto cluster = std::make_shared<remote_executor>(executor(), records());
+    options.executor = cluster;
+    model->call({job_call("a", "build"), job_call("b", "test"), job_call("c", "deploy")});
+    options.wait_for_jobs = false;
+    play();
+    for (const std::string_view command : {"deploy", "test", "build"}) {
+        for (auto& [id, job] : cluster->jobs) {
+            if (job.record.spec.command == command)
+                cluster->finish(job, {.status = command == "build" ? job_status::failed : job_status::skipped});
+        }
+        settle();
+    }
+    play("");
+    REQUIRE(events().size() == 3);
+    CHECK(events()[0].at("command") == "build");
+    CHECK(events()[1].at("command") == "test");
+}
+
 struct stalled_service : agent_rig {
     stalled_service() {
         model->call({shell_call("s", "serve", {{"service", true}, {"notify_on", {"READY"}}, {"name", "server"}}),

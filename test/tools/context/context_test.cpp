@@ -12,11 +12,6 @@
 namespace whilst::test {
 namespace {
 
-struct notice_log : observer {
-    void on_notice(std::string_view line) override { lines.append(line).append("\n"); }
-    std::string lines;
-};
-
 struct prompt_rig : agent_rig {
     prompt_rig() { options.observer = notices; }
 

@@ -80,6 +80,17 @@ TEST_CASE_FIXTURE(delegating_rig, "a message can be left for a background subage
     CHECK(contains(error_from([&] { other.send(subagent.id(), {.text = "Too late."}); }).what(), "has ended"));
 }
 
+TEST_CASE_FIXTURE(delegating_rig, "the user is told of a message that a subagent never read") {
+    const auto watcher = std::make_shared<notice_log>();
+    options.observer = watcher;
+    const auto running = delegate();
+    const whilst::workspace other(executor(), {{.storage = options.storage}});
+    other.send(subagent.id(), {.text = "Then use ninja.", .when = urgency::deferred});
+    run(worker().jobs().async_cancel(subagent.id()));
+    finish(running);
+    CHECK(contains(watcher->lines, "bg_0001 (helper) has ended without reading a message"));
+}
+
 TEST_CASE_FIXTURE(delegating_rig, "a paused subagent's job runs on, is kept from expiry, and is heard of once") {
     delegate();
     restart(close_mode::keep_jobs);
