@@ -52,12 +52,15 @@ public:
             if (pace_.due()) co_await pace_.rest();
             if (may_be_over || options_.records_too || is_old(entry.second)) sort_out(std::move(entry.second));
         }
-        // A subagent's jobs may expire with it, so they come second.
         for (auto& entry : by_conversation_) {
-            if (!found_.contains(entry.first)) co_await admit_delivered(entry.first, std::move(entry.second));
+            if (!found_.contains(entry.first)) co_await admit_delivered(entry.first, std::move(entry.second), false);
         }
+        // A subagent's jobs may expire with it, so they come second.
+        std::unordered_set<std::string> expiring;
+        for (const expirable& one : may_expire_) expiring.insert(one.id);
         for (auto& entry : by_conversation_) {
-            if (found_.contains(entry.first)) co_await admit_delivered(entry.first, std::move(entry.second));
+            if (found_.contains(entry.first))
+                co_await admit_delivered(entry.first, std::move(entry.second), expiring.contains(entry.first));
         }
         co_await remove_oldest();
         co_return report_;
@@ -150,10 +153,8 @@ private:
         if (const auto file = place_.files->open(name, store::open_mode::read)) file->sync();
     }
 
-    awaitable<void> admit_delivered(std::string conversation, std::vector<expirable> jobs) {
+    awaitable<void> admit_delivered(std::string conversation, std::vector<expirable> jobs, bool is_gone) {
         std::unordered_set<std::string> answered;
-        bool is_gone =
-            found_.contains(conversation) && std::ranges::count(may_expire_, conversation, &expirable::id) > 0;
         try {
             if (!is_gone) co_await collect_answered(conversation, answered);
         } catch (const error& failure) {

@@ -75,6 +75,25 @@ descriptor open_without_links(const std::filesystem::path& name, int flags, unsi
     return {};
 }
 
+std::optional<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
+    std::string bytes(size, '\0');
+    std::size_t have = 0;
+    for (ssize_t got = 1; got > 0 && have < size; have += static_cast<std::size_t>(got)) {
+        got = ::pread(file, &bytes[have], size - have, static_cast<off_t>(offset + have));
+        if (got < 0) return std::nullopt;
+    }
+    bytes.resize(have);
+    return bytes;
+}
+
+std::string read_rest(int file) {
+    std::string text;
+    std::array<char, 1024> buffer{};
+    for (ssize_t got = 0; (got = ::read(file, buffer.data(), buffer.size())) > 0;)
+        text.append(buffer.data(), static_cast<std::size_t>(got));
+    return text;
+}
+
 descriptor file_in_memory(const char* purpose) {
     constexpr unsigned no_exec = 0x8;  // MFD_NOEXEC_SEAL
     return create_in_memory(purpose, no_exec);

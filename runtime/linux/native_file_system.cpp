@@ -47,16 +47,9 @@ public:
     native_file(descriptor opened, path name) : descriptor_(std::move(opened)), name_(std::move(name)) {}
 
     std::string read(std::uint64_t offset, std::size_t size) override {
-        std::string bytes(size, '\0');
-        std::size_t have = 0;
-        while (have < size) {
-            const auto got = ::pread(descriptor_.get(), &bytes[have], size - have, static_cast<off_t>(offset + have));
-            if (got < 0) fail_on("read", name_);
-            if (got == 0) break;
-            have += static_cast<std::size_t>(got);
-        }
-        bytes.resize(have);
-        return bytes;
+        auto bytes = os::read_at(descriptor_.get(), offset, size);
+        if (!bytes) fail_on("read", name_);
+        return std::move(*bytes);
     }
 
     void write(std::uint64_t offset, std::string_view bytes) override {

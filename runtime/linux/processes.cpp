@@ -21,14 +21,6 @@ std::string read_proc(pid_t process, const std::string& name) {
 
 }  // namespace
 
-std::string read_rest(int file) {
-    std::string text;
-    std::array<char, 1024> buffer{};
-    for (ssize_t got = 0; (got = ::read(file, buffer.data(), buffer.size())) > 0;)
-        text.append(buffer.data(), static_cast<std::size_t>(got));
-    return text;
-}
-
 void become_reaper(const char* name) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     ::prctl(PR_SET_NAME, name);

@@ -36,6 +36,8 @@ bool link_file(int file, int folder, const char* name);
 bool copy_attributes(int from, int to);
 /// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.
 std::int64_t birth_time_of(const std::filesystem::path& name);
+/// Fewer than `size` bytes only at the file's end. Nothing on failure.
+std::optional<std::string> read_at(int file, std::uint64_t offset, std::size_t size);
 /// All that is left to read.
 std::string read_rest(int file);
 /// A path that opens, or runs, what one of this process's descriptors refers to.

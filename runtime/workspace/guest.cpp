@@ -49,6 +49,11 @@ void refuse_workspace_members(const agent_options& given, const workspace_option
     refuse_if(differs(folder, ".", shared.storage.workspace) && !equivalent(folder, now.workspace, missing), "storage");
 }
 
+std::shared_ptr<working_folder> folder_within(const std::shared_ptr<working_folder>& base,
+                                              const std::filesystem::path& folder) {
+    return folder.empty() ? base : std::make_shared<working_folder>(base->current(), folder);
+}
+
 agent_options with_workspace_members(agent_options given, const workspace_options& shared) {
     given.policy = shared.policy;
     given.confinement = shared.confinement;
@@ -69,7 +74,7 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
       history_(std::move(past)),
       jobs_state_(supervisor_state::make_guest(
           shared().engine,
-          {std::make_shared<working_folder>((is_root() ? shared().jobs : parent->jobs()).storage(), options_.folder),
+          {folder_within(is_root() ? shared().engine->root : parent->jobs_state_->folder(), options_.folder),
            history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
       supervisor_(jobs_state_),
       watch_(shared().engine->root) {

@@ -61,14 +61,13 @@ supervisor& workspace::jobs() const {
 }
 
 void workspace_state::post(std::string_view conversation, const inbox_item& item) const {
-    const std::string given(conversation);
-    if (const auto job = store::is_uuid(given) ? jobs.find(given) : std::nullopt;
-        job && job->status() == job_status::queued)
-        throw error(errc::conversation_not_found, job->handle + " has yet to start, and has no conversation");
-    const std::string id = find_conversation(options.storage, conversation);
-    if (const auto subagent = jobs.find(id); subagent && subagent->end)
-        throw error(errc::conversation_not_found, "the subagent " + subagent->handle + " has ended, and reads no more");
-    post_to_inbox(options.storage, id, item, options.secrets);
+    // A subagent's conversation has its job's id, and is never named by less than all of that.
+    const auto job = store::is_uuid(conversation) ? jobs.find(std::string(conversation)) : std::nullopt;
+    if (job && job->status() != job_status::running) {
+        const char* why = job->end ? " has ended, and reads no more" : " has yet to start, and has no conversation";
+        throw error(errc::conversation_not_found, job->handle + why);
+    }
+    post_to_inbox(options.storage, find_conversation(options.storage, conversation), item, options.secrets);
 }
 
 void workspace::send(std::string_view conversation, user_message message) const {

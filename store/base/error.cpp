@@ -1,9 +1,18 @@
-#include "store/base/strings.hpp"
-
 #include <whilst/error.hpp>
 
+#include <algorithm>
+#include <array>
+
 std::string whilst::to_string(errc code) {
-    std::string_view names = errc_names;
-    for (int skipped = 0; skipped < static_cast<int>(code); ++skipped) text::take_field(names, ',');
-    return std::string(text::strip(text::take_field(names, ',')));
+    static constexpr auto names = [] {
+        std::array<std::string_view, std::ranges::count(errc_names, ',') + 1> all;
+        std::string_view rest = errc_names;
+        for (std::string_view& name : all) {
+            rest.remove_prefix(rest.find_first_not_of(", "));
+            name = rest.substr(0, rest.find(','));
+            rest.remove_prefix(name.size());
+        }
+        return all;
+    }();
+    return std::string(names.at(static_cast<std::size_t>(code)));
 }

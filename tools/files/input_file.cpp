@@ -69,17 +69,10 @@ input_file::input_file(location where) : where_(std::move(where)) {
 }
 
 std::string input_file::read(std::uint64_t offset, std::size_t count) const {
-    std::string bytes(std::min<std::uint64_t>(count, size() - std::min(offset, size())), '\0');
-    std::size_t have = 0;
-    while (have < bytes.size()) {
-        const auto got =
-            ::pread(descriptor_.get(), &bytes[have], bytes.size() - have, static_cast<off_t>(offset + have));
-        if (got < 0) fail_to("read", where_);
-        if (got == 0) break;
-        have += static_cast<std::size_t>(got);
-    }
-    bytes.resize(have);
-    return bytes;
+    auto bytes =
+        os::read_at(descriptor_.get(), offset, std::min<std::uint64_t>(count, size() - std::min(offset, size())));
+    if (!bytes) fail_to("read", where_);
+    return std::move(*bytes);
 }
 
 void input_file::require_holdable() const {
