@@ -84,8 +84,10 @@ awaitable<void> workspace_scope::refresh() {
     std::vector<std::uint64_t> missing;
     // The index may have been deleted since.
     if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
+    std::uint64_t first_read = last + 1;
     const auto note_if_missing = [&](std::uint64_t number, const index_row* row) {
         if (row == nullptr) missing.push_back(number);
+        first_read = number;
         return true;
     };
     index_.each_row(last, complete_to_ + 1, note_if_missing, [](const store::block_summary&) { return true; });
@@ -98,7 +100,7 @@ awaitable<void> workspace_scope::refresh() {
         }
     }
     // If this fails, searches only take longer.
-    try_to([&] { index_.summarise(last, complete_to_ + 1); });
+    try_to([&] { index_.summarise(last, first_read); });
     complete_to_ = last;
 }
 
