@@ -11,7 +11,7 @@ namespace whilst::tools {
 /// A repository's settings can name programs, so `git` in a script has no file system monitor, hooks, filters or
 /// network, and takes no optional lock. The script is also confined, if it can be.
 struct git_runner {
-    supervisor& jobs;
+    const supervisor& jobs;
     confinement* sandbox = nullptr;
     std::vector<std::string> write{};  ///< Besides the temporary folders.
     duration timeout = std::chrono::minutes(5);

@@ -3,6 +3,7 @@
 #include "runtime/agent/system_prompt.hpp"
 #include "runtime/conversation/shorten.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
@@ -186,7 +187,7 @@ awaitable<std::string> compactor::ask_for_summary(std::string transcript, std::s
             std::make_shared<const message>(message{.role = role::assistant, .text = reply.message.text}));
         messages.push_back(std::make_shared<const message>(message{.text = "Go on from where you were cut off."}));
     }
-    if (summary.find_first_not_of(" \n") == std::string::npos) {
+    if (text::is_blank(summary)) {
         throw error(errc::model_failed, "the model gave an empty summary, so the conversation was not compacted");
     }
     co_return cut_to_wire_size(text::valid_utf8(summary), limit);

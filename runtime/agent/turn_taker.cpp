@@ -1,5 +1,7 @@
 #include "runtime/agent/turn_taker.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
@@ -75,7 +77,7 @@ void turn_taker::ask_again(run_progress& run, const malformed_reply& made, messa
     options_.observer->on_notice(
         fmt::format("{}; asking again, {} of {}", made.cause, run.malformed_in_a_row, most_malformed_replies));
     std::vector<history_entry> entries;
-    if (reply.text.find_first_not_of(" \t\r\n") != std::string::npos) {
+    if (!text::is_blank(reply.text)) {
         reply.role = role::assistant;
         entries.push_back({.message = std::move(reply)});
     }

@@ -84,7 +84,7 @@ public:
     void append(history_entry entry);
     void remember(std::string_view key, json::value value);
     void set_state(state_key key, json::value value);
-    /// `grant` says what a yes covers. It is `authoriser`'s to spell.
+    /// `grant` says what a yes covers, as `grants_for` spells it.
     void approve(std::string_view grant);
     void record_write(std::string_view path);
     void pin(std::string_view key, std::string_view text, unsigned remind_after, bool is_news = false);

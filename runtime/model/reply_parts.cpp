@@ -2,6 +2,7 @@
 
 #include "runtime/model/wire_parts.hpp"
 #include "store/base/cut_characters.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/text.hpp>
 
@@ -22,7 +23,7 @@ void reply_builder::add_text(std::string_view joined, json::object fields) {
 void reply_builder::add_call(tool_call call, json::object fields) {
     has_state_ = has_state_ || !fields.empty();
     if (call.id.empty() || !call_ids_.emplace(call.id, nullptr).second) call.id = made_up_call_id();
-    if (is_blank_text(call.arguments)) call.arguments = "{}";
+    if (text::is_blank(call.arguments)) call.arguments = "{}";
     message_.calls.push_back(std::move(call));
     layout_.push_back(json::object{{"call", true}, {"fields", std::move(fields)}});
 }
@@ -48,10 +49,10 @@ std::vector<reply_part> parts_of(const message& reply, bool use_state) {
         } else if (calls < reply.calls.size()) {
             part.call = &reply.calls[calls++];
         }
-        if (part.opaque != nullptr || part.call != nullptr || !is_blank_text(part.text))
+        if (part.opaque != nullptr || part.call != nullptr || !text::is_blank(part.text))
             parts.push_back(std::move(part));
     }
-    if (!is_blank_text(rest)) parts.push_back({.text = rest});
+    if (!text::is_blank(rest)) parts.push_back({.text = rest});
     for (; calls < reply.calls.size(); ++calls) parts.push_back({.call = &reply.calls[calls]});
     return parts;
 }

@@ -88,10 +88,6 @@ std::string json_string(std::string_view bytes) {
     return json::serialize(json::string_view(text::valid_utf8(bytes)));
 }
 
-bool is_blank_text(std::string_view text) {
-    return text::strip(text).empty();
-}
-
 bool is_name_character(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || c == '-';
 }

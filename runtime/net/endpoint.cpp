@@ -17,10 +17,6 @@ namespace {
     throw error(errc::invalid_configuration, "the base URL " + fault);
 }
 
-bool is_control_byte(unsigned char byte) {
-    return byte < 0x20 || byte == 0x7F;
-}
-
 /// Boost 1.81 takes whatever it cannot read of an authority for the start of the path.
 bool has_unread_authority(const boost::urls::url_view& url) {
     return !url.encoded_path().empty() && !url.encoded_path().starts_with('/');
@@ -41,7 +37,7 @@ boost::urls::url parse_http_url(std::string text) {
 }
 
 boost::urls::url checked_url(std::string_view base_url) {
-    if (std::ranges::any_of(base_url, is_control_byte)) refuse_url("contains a control character");
+    if (std::ranges::any_of(base_url, text::is_control_byte)) refuse_url("contains a control character");
     auto url = parse_http_url(std::string(base_url));
     url.normalize_authority();
     if (url.has_userinfo()) refuse_url("contains a user name or password; give the API key separately");

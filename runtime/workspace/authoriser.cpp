@@ -1,36 +1,12 @@
 #include "runtime/workspace/authoriser.hpp"
 
 #include "runtime/policy/approvals.hpp"
-#include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
 
 #include <fmt/format.h>
 
 namespace whilst {
-namespace {
-
-std::string tool_grant(const action& attempt) {
-    return "approved:" + attempt.tool_name;
-}
-
-std::string subject_grant(const action& attempt) {
-    return tool_grant(attempt) + ":" + store::derived_uuid(attempt.subject);
-}
-
-// A yes to a command in the sandbox is no yes to the same one outside.
-constexpr const char* in_sandbox = "in the sandbox: ";
-
-std::vector<std::string> grants_for(const approval_request& request, approval::scope covers) {
-    std::vector<std::string> grants =
-        covers == approval::scope::same_prefix ? prefixes_of(request) : std::vector<std::string>();
-    if (covers == approval::scope::same_tool) grants.push_back(tool_grant(request.action));
-    if (covers != approval::scope::this_call) grants.push_back(subject_grant(request.action));
-    for (std::string& grant : grants) grant.insert(0, request.ruling.confined == confined::no ? "" : in_sandbox);
-    return grants;
-}
-
-}  // namespace
 
 authoriser::authoriser(const asio::any_io_executor& executor, const workspace_options& shared, approver ask)
     : shared_(shared), ask_(std::move(ask)), one_question_(executor, 1) {}
@@ -49,20 +25,9 @@ bool authoriser::was_approved_before(const approval_request& request, const hist
         // Asking again does no harm.
         if (failure.code() != errc::storage_error) throw;
     }
-    const auto is_granted = [&](const std::string& grant) {
+    return is_covered(request, [&](const std::string& grant) {
         return approvals.is_approved(grant) || std::ranges::count(saved, grant) > 0;
-    };
-    const auto holds = [&](const std::string& grant) {
-        return is_granted(grant) || (request.ruling.confined != confined::no && is_granted(in_sandbox + grant));
-    };
-    // `pytest *` covers `pytest tests *`.
-    const auto is_covered = [&](const std::string& prefix) {
-        return holds(prefix) || holds(prefix.substr(0, prefix.find(' ')) + " *)");
-    };
-    const auto prefixes = prefixes_of(request);
-    // A yes to a whole tool does not answer a rule that asks about this very subject.
-    return holds(subject_grant(request.action)) || (!request.ruling.by_rule && holds(tool_grant(request.action))) ||
-           (!prefixes.empty() && std::ranges::all_of(prefixes, is_covered));
+    });
 }
 
 std::optional<authoriser::verdict> authoriser::decide_unasked(approval_request& request, const hook_output& from_hooks,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/base/files.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 
@@ -31,7 +32,7 @@ inline void require_within(std::string_view name, std::string_view value, std::s
 }
 
 inline void require_words(std::string_view name, std::string_view value) {
-    if (value.find_first_not_of(" \t\r\n") != std::string_view::npos) return;
+    if (!text::is_blank(value)) return;
     throw error(errc::invalid_arguments, std::string(name) + " is empty");
 }
 

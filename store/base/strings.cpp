@@ -16,6 +16,10 @@ std::string_view strip(std::string_view text) {
     return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+    return (std::to_string(count) + ' ').append(noun) + (count == 1 ? "" : "s");
+}
+
 std::string one_line(std::string_view text) {
     std::string line;
     for (const char byte : text) {

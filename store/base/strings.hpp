@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,17 @@ std::string lower_case(std::string_view text);
 
 /// `text` without the white space at its ends.
 std::string_view strip(std::string_view text);
+
+inline bool is_blank(std::string_view text) {
+    return strip(text).empty();
+}
+
+inline bool is_control_byte(char byte) {
+    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
+}
+
+/// `1 job`, `2 jobs`.
+std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Strips `text`, and makes each run of white space or control characters in it one space.
 std::string one_line(std::string_view text);

@@ -88,6 +88,13 @@ void job_record::conclude(job_end how) {
     end = std::move(how);
 }
 
+std::string job_outcome(const job_record& job) {
+    std::string status(to_string(job.status()));
+    if (job.end && job.end->exit_code) return status + " (exit " + std::to_string(*job.end->exit_code) + ')';
+    if (job.end && job.end->signal) return status + " (signal " + std::to_string(*job.end->signal) + ')';
+    return status;
+}
+
 json::object result_json(const job_end& end) {
     const bool is_error = end.status != job_status::completed;
     json::value code;

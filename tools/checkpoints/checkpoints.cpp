@@ -201,7 +201,7 @@ awaitable<void> checkpoints::after_run(supervisor& jobs, problem_handler on_noti
     }
 }
 
-awaitable<undo_plan> checkpoints::plan_undo(supervisor& jobs) {
+awaitable<undo_plan> checkpoints::plan_undo(const supervisor& jobs) {
     if (!git::repository_around(jobs.storage().workspace)) {
         throw error(errc::invalid_configuration, "there are checkpoints only in a git repository");
     }
@@ -214,7 +214,7 @@ awaitable<undo_plan> checkpoints::plan_undo(supervisor& jobs) {
     co_return co_await plan_from(saved, now);
 }
 
-awaitable<undo_plan> checkpoints::undo(supervisor& jobs, undo_plan agreed) {
+awaitable<undo_plan> checkpoints::undo(const supervisor& jobs, undo_plan agreed) {
     snapshot_store saved(jobs.storage(), jobs, sandbox_.get());
     co_await saved.lock();
     const snapshot now = co_await saved.take();
@@ -241,7 +241,7 @@ awaitable<undo_plan> checkpoints::undo(supervisor& jobs, undo_plan agreed) {
     co_return plan;
 }
 
-awaitable<std::string> checkpoints::diff(supervisor& jobs) {
+awaitable<std::string> checkpoints::diff(const supervisor& jobs) {
     const git_runner runner{jobs, sandbox_.get()};
     co_return co_await runner.run(R"bash(
         base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)

@@ -103,7 +103,7 @@ bool snapshot::omits(std::string_view path) const {
     return std::ranges::any_of(left_out, covers);
 }
 
-snapshot_store::snapshot_store(const storage& place, supervisor& jobs, confinement* sandbox)
+snapshot_store::snapshot_store(const storage& place, const supervisor& jobs, confinement* sandbox)
     : place_(place), jobs_(jobs), sandbox_(sandbox), folder_(place.state_folder() / "checkpoints") {}
 
 awaitable<void> snapshot_store::lock() {

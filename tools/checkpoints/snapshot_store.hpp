@@ -30,7 +30,7 @@ struct file_change {
 /// Await `lock` before any other use. Paths are relative to the workspace.
 class snapshot_store {
 public:
-    snapshot_store(const storage& place, supervisor& jobs, confinement* sandbox);
+    snapshot_store(const storage& place, const supervisor& jobs, confinement* sandbox);
 
     const std::filesystem::path& workspace() const { return place_.workspace; }
 
@@ -60,7 +60,7 @@ private:
     std::vector<std::string> read_list(const char* name) const;
 
     const storage& place_;
-    supervisor& jobs_;
+    const supervisor& jobs_;
     confinement* sandbox_;
     std::filesystem::path folder_;
     std::unique_ptr<store::file> lock_;

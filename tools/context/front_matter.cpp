@@ -65,8 +65,7 @@ YAML::Node load_front_matter(const std::string& yaml) {
 std::string description_in(const YAML::Node& fields) {
     if (!fields.IsMap()) reject_skill("its front matter is not a list of `key: value` lines");
     const YAML::Node description = fields["description"];
-    if (!description || !description.IsScalar() ||
-        description.Scalar().find_first_not_of(" \t\n") == std::string::npos) {
+    if (!description || !description.IsScalar() || text::is_blank(description.Scalar())) {
         reject_skill("its front matter needs a description, as text");
     }
     return description.Scalar();

@@ -18,7 +18,6 @@ namespace {
 constexpr std::size_t largest_skill = std::size_t{256} << 10U;
 constexpr std::size_t most_skill_entries = 5000;
 constexpr std::size_t most_resources_listed = 40;
-constexpr std::string_view skipped = "skipped ";
 
 using skill_problem = std::function<void(std::string_view)>;
 
@@ -29,23 +28,45 @@ std::optional<document> read_skill(const storage& place, const found_skill& skil
     return found;
 }
 
-void add_skills_in(const std::filesystem::path& folder, const std::filesystem::path& root,
-                   std::map<std::string, found_skill>& skills, const skill_problem& on_problem) {
+struct skill_search {
+    skill_problem on_problem;
+    std::map<std::string, found_skill> by_name{};
+    std::string unsearched{};  ///< Says so if a folder was not searched to its end.
+};
+
+void add_skills_in(const std::filesystem::path& folder, const std::filesystem::path& root, skill_search& search) {
     std::error_code failure;
     if (!is_directory(folder, failure)) return;
     std::filesystem::directory_iterator entry(folder, failure);
     for (std::size_t count = 0; !failure && entry != end(entry); entry.increment(failure)) {
         if (++count > most_skill_entries) {
-            return on_problem(fmt::format("{}all but {} entries of {}", skipped, most_skill_entries, folder.native()));
+            search.unsearched = fmt::format("skipped all but {} entries of {}", most_skill_entries, folder.native());
+            return search.on_problem(search.unsearched);
         }
         const std::string name = entry->path().filename();
         std::error_code unknown;
         if (name.starts_with('.') || !exists(symlink_status(entry->path() / "SKILL.md", unknown))) continue;
-        const auto [known, is_new] = skills.emplace(name, found_skill{name, entry->path(), root});
+        const auto [known, is_new] = search.by_name.emplace(name, found_skill{name, entry->path(), root});
         if (is_new || equivalent(known->second.folder / "SKILL.md", entry->path() / "SKILL.md", unknown)) continue;
-        on_problem(fmt::format("the skill {} hides {}", known->second.folder.native(), entry->path().native()));
+        search.on_problem(fmt::format("the skill {} hides {}", known->second.folder.native(), entry->path().native()));
     }
-    if (failure) on_problem(fmt::format("{}{}: {}", skipped, folder.native(), failure.message()));
+    if (failure)
+        search.on_problem(search.unsearched = fmt::format("skipped {}: {}", folder.native(), failure.message()));
+}
+
+skill_search search_skills(const storage& place, const user_folders& user, skill_problem on_problem) {
+    skill_search search{std::move(on_problem)};
+    const auto folders = project_folders(place);
+    add_skills_in(place.workspace / "skills", folders.front(), search);
+    const auto add_usual_places = [&](const std::filesystem::path& folder, const std::filesystem::path& root) {
+        for (const char* usual : {".agents/skills", ".claude/skills"}) add_skills_in(folder / usual, root, search);
+    };
+    // The user's own links may lead anywhere, such as to their dotfiles.
+    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
+        if (*folder != user.home) add_usual_places(*folder, folders.front());
+    }
+    if (!user.home.empty()) add_usual_places(user.home, "/");
+    return search;
 }
 
 std::string skills_for(const agent_options& agent, const user_folders& user) {
@@ -92,23 +113,22 @@ std::vector<std::string> resources_of(const std::filesystem::path& folder) {
 
 std::string loaded_skill(const storage& place, const user_folders& user, const std::string& name,
                          const read_rule& may_read, bool is_for_user) {
-    // A folder that was not searched to its end may hold the skill.
-    std::string unsearched;
-    const auto skills = find_skills(place, user, [&](std::string_view problem) {
-        if (problem.starts_with(skipped)) unsearched = "; " + text::valid_utf8(problem);
-    });
-    const auto skill = std::ranges::find(skills, name, &found_skill::name);
-    const auto found = skill != skills.end() ? read_skill(place, *skill, largest_skill, may_read) : std::nullopt;
-    if (!found)
-        throw error(errc::skill_not_found, fmt::format("there is no skill {}{}", text::head(name, 200), unsearched));
+    const skill_search search = search_skills(place, user, [](std::string_view) {});
+    const auto skill = search.by_name.find(name);
+    const auto found =
+        skill != search.by_name.end() ? read_skill(place, skill->second, largest_skill, may_read) : std::nullopt;
+    if (!found) {
+        const std::string doubt = search.unsearched.empty() ? "" : "; " + text::valid_utf8(search.unsearched);
+        throw error(errc::skill_not_found, fmt::format("there is no skill {}{}", text::head(name, 200), doubt));
+    }
     const skill_text parsed = parse_skill(found->text);
     if (parsed.is_for_user_only && !is_for_user) {
         throw error(errc::permission_denied, fmt::format("only the user can call for the skill {}", name));
     }
-    const auto resources = resources_of(skill->folder);
+    const auto resources = resources_of(skill->second.folder);
     const auto listed = resources.empty() ? "" : fmt::format(", which has {}", fmt::join(resources, ", "));
     return fmt::format("The skill {}. Paths in it are relative to {}/{}.\n\n{}", name,
-                       name_for_model(place, skill->folder), listed, parsed.body);
+                       name_for_model(place, skill->second.folder), listed, parsed.body);
 }
 
 awaitable<tool_result> load_skill(user_folders user, tool_context& context, const json::object& arguments) {
@@ -126,18 +146,7 @@ std::string skill_subject(tool_context& /*context*/, const json::object& argumen
 }  // namespace
 
 std::vector<found_skill> find_skills(const storage& place, const user_folders& user, const skill_problem& on_problem) {
-    std::map<std::string, found_skill> by_name;
-    const auto folders = project_folders(place);
-    add_skills_in(place.workspace / "skills", folders.front(), by_name, on_problem);
-    const auto add_usual_places = [&](const std::filesystem::path& folder, const std::filesystem::path& root) {
-        for (const char* usual : {".agents/skills", ".claude/skills"})
-            add_skills_in(folder / usual, root, by_name, on_problem);
-    };
-    // The user's own links may lead anywhere, such as to their dotfiles.
-    for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
-        if (*folder != user.home) add_usual_places(*folder, folders.front());
-    }
-    if (!user.home.empty()) add_usual_places(user.home, "/");
+    auto by_name = search_skills(place, user, on_problem).by_name;
     std::vector<found_skill> skills;
     skills.reserve(by_name.size());
     for (auto& [name, skill] : by_name) skills.push_back(std::move(skill));

@@ -1,4 +1,5 @@
 #include "runtime/git/repository.hpp"
+#include "store/base/strings.hpp"
 #include "tools/git_runner.hpp"
 
 #include <whilst/agent.hpp>
@@ -48,8 +49,8 @@ awaitable<std::string> state_of_tree(const agent_options& agent, supervisor& job
     }
     const auto changes = std::ranges::count(status, '\n');
     if (changes == 0) co_return "The git tree was clean at the start.";
-    co_return fmt::format("The git tree was not clean at the start: {} uncommitted path{}, which you must not discard.",
-                          changes, changes == 1 ? "" : "s");
+    co_return fmt::format("The git tree was not clean at the start: {}, which you must not discard.",
+                          text::counted(static_cast<std::uint64_t>(changes), "uncommitted path"));
 }
 
 }  // namespace

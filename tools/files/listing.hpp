@@ -1,5 +1,7 @@
 #pragma once
 
+#include "store/base/strings.hpp"
+
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
@@ -11,8 +13,8 @@ namespace whilst::tools::files {
 
 inline std::string withheld_note(std::size_t files) {
     if (files == 0) return {};
-    return fmt::format("[The permission rules keep {} file{} out of this search. read_file can ask for one.]\n", files,
-                       files == 1 ? "" : "s");
+    return fmt::format("[The permission rules keep {} out of this search. read_file can ask for one.]\n",
+                       text::counted(files, "file"));
 }
 
 /// The lines that a search has found, kept within one result.

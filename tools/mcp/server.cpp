@@ -1,6 +1,7 @@
 #include "tools/mcp/server.hpp"
 
 #include "runtime/net/failure.hpp"
+#include "store/base/strings.hpp"
 #include "tools/mcp/tool_list.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -66,8 +67,8 @@ awaitable<void> server::close() {
 
 std::string server::describe() const {
     if (machine_.is_ready()) {
-        return fmt::format("{}: ready, {} tool{}, revision {}", settings.name, tools_.size(),
-                           tools_.size() == 1 ? "" : "s", link_->version);
+        return fmt::format("{}: ready, {}, revision {}", settings.name, text::counted(tools_.size(), "tool"),
+                           link_->version);
     }
     return settings.name + (machine_.is_starting() || failure_.empty() ? ": starting" : ": failed: " + failure_);
 }

@@ -35,7 +35,7 @@ bool asks_for_job(const json::object& arguments) {
 job_spec shell_job(const json::object& arguments) {
     job_spec spec{.command = std::string(string_argument(arguments, "command")),
                   .timeout = seconds_argument(arguments, "timeout_s")};
-    if (spec.command.find_first_not_of(" \t\r\n") == std::string::npos) {
+    if (text::is_blank(spec.command)) {
         throw error(errc::invalid_arguments, "command is empty");
     }
     spec.label = text::head(string_argument(arguments, "description"), 200);

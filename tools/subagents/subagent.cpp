@@ -1,3 +1,4 @@
+#include "store/base/strings.hpp"
 #include "tools/arguments.hpp"
 #include "tools/jobs/scheduling.hpp"
 
@@ -29,7 +30,7 @@ bool asks_for_background_task(const json::object& arguments) {
 
 awaitable<tool_result> delegate_task(tool_context& context, const json::object& arguments, subagent_spec spec) {
     spec.task = string_argument(arguments, "description");
-    if (spec.task.find_first_not_of(" \t\r\n") == std::string::npos) {
+    if (text::is_blank(spec.task)) {
         throw error(errc::invalid_arguments, "description is empty");
     }
     if (asks_for_background_task(arguments)) {

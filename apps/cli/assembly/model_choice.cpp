@@ -247,7 +247,7 @@ http_model_options choose_model(const configuration& settings, model_sources* so
         options.api = model_api::responses;
     }
     from = {address.source, key.value_or(setting{}).source, model_named("--model", "MODEL").source};
-    options.is_bearer_token = from.key.starts_with("ANTHROPIC_AUTH_TOKEN");
+    options.is_bearer_token = key && key->name == "ANTHROPIC_AUTH_TOKEN";
     add_extras(options, settings, address);
     add_connection_options(options, settings);
     require_key_and_model(options, provider, url.has_value());

@@ -3,6 +3,7 @@
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/settings/mode_settings.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -88,8 +89,8 @@ awaitable<void> session_owner::name_other_conversations() {
     for (const conversation_summary& one : others) {
         if (one.in_use || one.undelivered_jobs.empty()) continue;
         on_warning_(fmt::format("another conversation has {} ({}); to go on with that one: --conversation {}",
-                                layout_count(one.undelivered_jobs.size(), "undelivered job"), excerpt(one.first_prompt),
-                                one.id));
+                                text::counted(one.undelivered_jobs.size(), "undelivered job"),
+                                excerpt(one.first_prompt), one.id));
     }
 }
 
@@ -137,7 +138,7 @@ void session_owner::report(console& screen, bool may_retry) {
     for (const std::string& name : ending_->stopped)
         screen.warn(fmt::format("stopped at exit: {}. With --detach it would run on.", shown(name)));
     const std::size_t unread = unread_messages();
-    if (unread > 0) screen.warn(layout_count(unread, "unread message") + " will reach the model when you go on");
+    if (unread > 0) screen.warn(text::counted(unread, "unread message") + " will reach the model when you go on");
 
     const std::string where = " -C " + shell_word(options().storage.workspace.native());
     if (has_left_jobs) screen.warn("to see the jobs: whilst jobs list" + where);

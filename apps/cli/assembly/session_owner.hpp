@@ -38,7 +38,7 @@ public:
 
     /// These need a session to have been opened.
     session& current() { return session_.value(); }
-    supervisor& jobs() { return current().agent().jobs(); }
+    const supervisor& jobs() { return current().jobs(); }
     const std::string& conversation_id() { return current().agent().conversation_id(); }
     token_usage usage() { return current().agent().usage(); }
     std::size_t unread_messages() { return current().agent().unread_messages(); }

@@ -35,6 +35,7 @@ awaitable<int> print_job_logs(host& program, supervisor& jobs, job_record job, b
 /// Asks a question. The second argument is the answer if nobody can be asked.
 using undo_confirmation = std::function<awaitable<bool>(std::string, bool)>;
 /// Lists what taking back the last turn would change, asks `confirm`, and does it. It fails if nothing was undone.
-awaitable<int> undo_last_turn(tools::checkpoints& saved, supervisor& jobs, console& screen, undo_confirmation confirm);
+awaitable<int> undo_last_turn(tools::checkpoints& saved, const supervisor& jobs, console& screen,
+                              undo_confirmation confirm);
 
 }  // namespace whilst::cli

@@ -2,6 +2,7 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +11,7 @@ namespace {
 
 std::string conversation_state(const conversation_summary& one) {
     if (one.in_use) return "in use";
-    if (!one.undelivered_jobs.empty()) return layout_count(one.undelivered_jobs.size(), "undelivered job");
+    if (!one.undelivered_jobs.empty()) return text::counted(one.undelivered_jobs.size(), "undelivered job");
     if (one.stopped) return "stopped";
     return one.unfinished ? "unfinished" : "done";
 }

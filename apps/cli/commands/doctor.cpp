@@ -89,8 +89,7 @@ report_lines rule_lines(const policy_in_force& in_force, const agent_options& ag
             fmt::format("{} {} ({})", verbs.at(static_cast<std::size_t>(one.permission)), one.text, one.source));
     }
     for (const std::string& saved : saved_approvals(agent.storage)) {
-        if (saved.ends_with(')') || std::ranges::count(saved, ':') == 1)
-            lines.push_back(fmt::format("allow {} (saved at a question)", saved));
+        if (is_readable_grant(saved)) lines.push_back(fmt::format("allow {} (saved at a question)", saved));
     }
     for (const auto& folder : agent.storage.added_folders) lines.push_back("reach " + folder.native());
     return lines;

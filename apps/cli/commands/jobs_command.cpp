@@ -3,6 +3,7 @@
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
@@ -65,12 +66,12 @@ awaitable<int> list_jobs(host& program, const invocation& asked, const workspace
 }
 
 std::string prune_summary(const prune_report& report) {
-    std::string summary = fmt::format("Removed {} ({}), {} and {}.\n", layout_count(report.logs, "log"),
-                                      layout_count(report.log_bytes, "byte"), layout_count(report.records, "record"),
-                                      layout_count(report.drafts, "draft"));
+    std::string summary = fmt::format("Removed {} ({}), {} and {}.\n", text::counted(report.logs, "log"),
+                                      text::counted(report.log_bytes, "byte"), text::counted(report.records, "record"),
+                                      text::counted(report.drafts, "draft"));
     if (report.other_files > 0) {
         summary += fmt::format("Removed {}, such as pictures and temporary files.\n",
-                               layout_count(report.other_files, "other file"));
+                               text::counted(report.other_files, "other file"));
     }
     const auto add_kept = [&](std::size_t count, std::string_view cause) {
         if (count > 0) summary += fmt::format("Kept {} {}.\n", count, cause);

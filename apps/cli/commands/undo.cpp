@@ -4,6 +4,7 @@
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -58,7 +59,8 @@ awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string 
 
 }  // namespace
 
-awaitable<int> undo_last_turn(tools::checkpoints& saved, supervisor& jobs, console& screen, undo_confirmation confirm) {
+awaitable<int> undo_last_turn(tools::checkpoints& saved, const supervisor& jobs, console& screen,
+                              undo_confirmation confirm) {
     tools::undo_plan plan = co_await saved.plan_undo(jobs);
     list_for_undo(screen, tone::good, "  restore", plan.restored);
     list_for_undo(screen, tone::bad, "  remove ", plan.removed);
@@ -77,7 +79,7 @@ awaitable<int> undo_last_turn(tools::checkpoints& saved, supervisor& jobs, conso
     plan = co_await saved.undo(jobs, std::move(plan));
     screen.entry(tone::good, "whilst:",
                  fmt::format("undid {}; undo again to take that back",
-                             layout_count(plan.restored.size() + plan.removed.size(), "file")));
+                             text::counted(plan.restored.size() + plan.removed.size(), "file")));
     co_return exit_status::done;
 }
 

@@ -2,6 +2,7 @@
 
 #include "apps/cli/terminal/console.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
@@ -49,7 +50,7 @@ std::string gist_of_text(std::string_view text) {
     if (text.empty()) return "(no output)";
     const auto more = std::ranges::count(text, '\n');
     const auto first = excerpt(text.substr(0, text.find('\n')));
-    return more == 0 ? first : fmt::format("{} (+{} line{})", first, more, more == 1 ? "" : "s");
+    return more == 0 ? first : fmt::format("{} (+{})", first, text::counted(static_cast<std::uint64_t>(more), "line"));
 }
 
 // The job tools reply in JSON, of which a person wants each job's handle and status. A hook may have replaced that.

@@ -2,6 +2,7 @@
 
 #include "apps/cli/terminal/console.hpp"
 #include "store/base/json_fields.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 
@@ -63,11 +64,6 @@ table_row job_table_row(const job_record& job, const supervisor& jobs) {
             (remark.empty() ? "" : '[' + remark + "] ") + excerpt(job.spec.command)};
 }
 
-std::string job_outcome(const job_record& job) {
-    if (!job.end || (!job.end->exit_code && !job.end->signal)) return std::string(to_string(job.status()));
-    return fmt::format("{} ({}{})", to_string(job.status()), job.end->exit_code ? "exit " : "", exit_cell(job));
-}
-
 std::string job_details(const job_record& job, const supervisor& jobs) {
     const auto in_seconds = [](duration span) {
         return fmt::format("{:.1f} s", std::chrono::duration<double>(span).count());
@@ -90,7 +86,7 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
     if (job.status() == job_status::queued) facts.push_back({"waits", what_job_awaits(job, jobs)});
     if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job)});
     if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
-    if (job.end) facts.push_back({"output", layout_count(job.end->output_bytes, "byte")});
+    if (job.end) facts.push_back({"output", text::counted(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);
     return details;

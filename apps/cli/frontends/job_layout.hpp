@@ -14,7 +14,5 @@ std::string what_job_awaits(const job_record& job, const supervisor& jobs);
 inline const table_row job_table_heading{"HANDLE", "STATE", "AGE", "EXIT", "COMMAND"};
 table_row job_table_row(const job_record& job, const supervisor& jobs);
 std::string job_details(const job_record& job, const supervisor& jobs);
-/// Such as `failed (exit 7)`.
-std::string job_outcome(const job_record& job);
 
 }  // namespace whilst::cli

@@ -2,6 +2,7 @@
 
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -39,7 +40,7 @@ void timeline::show(const session_event& event) {
             background(tone::quiet, fmt::format("injected notifications={}", batch.events.size()));
         },
         [&](const events::waiting& waiting) {
-            background(tone::quiet, "waiting for " + layout_count(waiting.jobs, "job"));
+            background(tone::quiet, "waiting for " + text::counted(waiting.jobs, "job"));
         },
         [&](const events::notice& notice) { screen_.entry(tone::urgent, "[NOTICE]", notice.line); },
         [&](const events::unsent& unsent) {

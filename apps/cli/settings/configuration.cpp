@@ -66,7 +66,8 @@ layer dotenv_layer(const std::filesystem::path& workspace) {
     return {.layer_name = ".env",
             .from_workspace = true,
             .links_outside = leads_outside(file, workspace),
-            .values = without_blanks(parse_dotenv(read_configuration_file(file), model_variables))};
+            .values = without_blanks(parse_dotenv(read_configuration_file(file), model_variables)),
+            .is_dotenv = true};
 }
 
 /// The files to read, the strongest first. One that is reached in two ways is read once.
@@ -180,11 +181,11 @@ std::optional<setting> configuration::find(std::initializer_list<std::string_vie
         for (const auto name : names) {
             const auto found = from.values.find(name);
             if (found == from.values.end()) continue;
-            // A value of .env is checked only when it is used, since it may be meant for another program.
-            if (const auto flaw = from.layer_name == ".env" ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
+            if (const auto flaw = from.is_dotenv ? flaw_in_dotenv_value(found->second) : ""; !flaw.empty()) {
                 throw usage_error(fmt::format("{} {}", source_in(from, name), flaw));
             }
             return setting{.value = found->second,
+                           .name = std::string(name),
                            .source = source_in(from, name),
                            .layer_name = from.layer_name,
                            .from_workspace = from.from_workspace,

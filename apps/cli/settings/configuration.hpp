@@ -21,12 +21,14 @@ struct layer {
     bool from_workspace = false;  ///< A cloned repository may have written it.
     bool links_outside = false;   ///< It is the workspace's, but its content is elsewhere and may be private.
     named_values values;
-    named_values sources;  ///< How messages speak of a value, where its name would not do.
+    bool is_dotenv = false;  ///< Its values may be meant for another program, so each is checked only when it is used.
+    named_values sources;    ///< How messages speak of a value, where its name would not do.
 };
 
 /// A value, and where it came from.
 struct setting {
     std::string value;
+    std::string name;        ///< The flag or the variable that it was found under.
     std::string source;      ///< Such as `--model` or `OPENAI_MODEL in .env`.
     std::string layer_name;  ///< Its layer's, as are the next two.
     bool from_workspace = false;

@@ -4,6 +4,7 @@
 #include "apps/cli/terminal/layout.hpp"
 #include "runtime/linux/system.hpp"
 #include "runtime/policy/approvals.hpp"
+#include "store/base/strings.hpp"
 
 #include <whilst/rules.hpp>
 #include <whilst/text.hpp>
@@ -92,8 +93,8 @@ std::string question_about(const approval_request& request, bool may_intervene) 
         return fmt::format("Allow {}{}?", subject, may_intervene ? ": " + start_of_preview(preview, one_row) : "");
     const auto start =
         start_of_preview(changes_file(request) ? preview.substr(0, preview.find('\n')) : preview, one_row);
-    return fmt::format("Allow {}: {} ({}, {} above)?", subject, start, layout_count(lines, "line"),
-                       layout_count(preview.size(), "byte"));
+    return fmt::format("Allow {}: {} ({}, {} above)?", subject, start, text::counted(lines, "line"),
+                       text::counted(preview.size(), "byte"));
 }
 
 std::string meaning_of_always(const approval_request& request) {

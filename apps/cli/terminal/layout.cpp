@@ -70,8 +70,4 @@ std::string layout_age(std::int64_t then) {
     return fmt::format("{}s", chrono::floor<chrono::seconds>(age).count());
 }
 
-std::string layout_count(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace whilst::cli

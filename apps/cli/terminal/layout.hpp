@@ -19,7 +19,4 @@ std::string layout_json(const json::value& value);
 /// How long ago, in the largest unit that fits, such as `5m`. `then` is in milliseconds since the Unix epoch.
 std::string layout_age(std::int64_t then);
 
-/// `1 job`, `2 jobs`.
-std::string layout_count(std::uint64_t count, std::string_view noun);
-
 }  // namespace whilst::cli

@@ -168,6 +168,18 @@ awaitable<void> session::submit_with_room(state self, session_command command) {
     }
 }
 
+awaitable<job_record> session::run_command(state self, std::string command) {
+    job_spec spec{.command = command, .timeout = std::chrono::hours(24)};
+    const foreground_options in_place;
+    job_record ran = co_await self->worker.jobs().async_run(std::move(spec), in_place);
+    // JSON may double the size of both.
+    json::object fields{{"command", text::keep_ends(command, 2000)},
+                        {"outcome", job_outcome(ran)},
+                        {"output", text::keep_ends(ran.end.value().content, 12'000)}};
+    self->submit(commands::post{{.kind = "user_ran_command", .fields = std::move(fields), .quiet = true}});
+    co_return ran;
+}
+
 awaitable<void> session::await_events(state self) {
     while (!self->link->has_events()) co_await self->link->changed.wait();
 }
@@ -192,6 +204,10 @@ std::size_t session::attach() {
 
 session_status session::status() const {
     return state_->status();
+}
+
+const supervisor& session::jobs() const {
+    return state_->worker.jobs();
 }
 
 agent& session::agent() {

@@ -192,6 +192,23 @@ public:
         return detail::launch(executor_, submit_with_room(state_, std::move(command)), std::forward<Token>(token));
     }
 
+    /// What the user does to jobs. These are `supervisor::async_cancel` and `async_type`.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_cancel_job(std::string id, Token&& token = {}) {
+        return agent().jobs().async_cancel(std::move(id), std::forward<Token>(token));
+    }
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_type(std::string id, std::string text, Token&& token = {}) {
+        return agent().jobs().async_type(std::move(id), std::move(text), std::forward<Token>(token));
+    }
+
+    /// Runs the user's own command, unconfined and unasked, and gives its ended record. The model reads of it with its
+    /// next request, as the event `user_ran_command`. Cancelling stops it, and the model is then told nothing.
+    template <typename Token = asio::use_awaitable_t<>>
+    auto async_run_command(std::string command, Token&& token = {}) {
+        return detail::launch(executor_, run_command(state_, std::move(command)), std::forward<Token>(token));
+    }
+
     /// Waits until there are events to take. Cancelling this loses none.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_wait_for_events(Token&& token = {}) {
@@ -222,7 +239,10 @@ public:
 
     session_status status() const;
     session_task task() const { return status().task; }
-    /// For its jobs, its id and its usage. Steer it only by commands, or the session will decide on stale facts.
+    /// For looking at the conversation's jobs.
+    const supervisor& jobs() const;
+
+    /// For its id and its usage. Steer it only by commands, or the session will decide on stale facts.
     whilst::agent& agent();
 
 private:
@@ -231,6 +251,7 @@ private:
 
     static awaitable<run_result> run(state self, std::string prompt);
     static awaitable<void> submit_with_room(state self, session_command command);
+    static awaitable<job_record> run_command(state self, std::string command);
     static awaitable<void> await_events(state self);
     static awaitable<void> await_idle(state self);
 

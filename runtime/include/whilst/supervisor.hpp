@@ -130,7 +130,7 @@ public:
 
     /// Gives up to `limit` bytes of a job's output from `offset`, or the latest ones.
     template <typename Token = asio::use_awaitable_t<>>
-    auto async_read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit, Token&& token = {}) {
+    auto async_read(std::string id, std::optional<std::uint64_t> offset, std::size_t limit, Token&& token = {}) const {
         return detail::launch(executor_, read(state_, std::move(id), offset, limit), std::forward<Token>(token));
     }
 
@@ -138,7 +138,7 @@ public:
     /// `source_tool_call_id`, whichever guest runs it. Nothing if there is none.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_read_foreground(std::string conversation_id, std::string call_id, std::size_t limit,
-                               Token&& token = {}) {
+                               Token&& token = {}) const {
         return detail::launch(executor_, read_foreground(state_, std::move(conversation_id), std::move(call_id), limit),
                               std::forward<Token>(token));
     }
@@ -153,7 +153,7 @@ public:
     /// its executor finds gone is `interrupted`, even where that cannot be stored.
     /// Fails with `invalid_arguments`, `background_job_not_found` or the record's flaw.
     template <typename Token = asio::use_awaitable_t<>>
-    auto async_find(std::string reference, Token&& token = {}) {
+    auto async_find(std::string reference, Token&& token = {}) const {
         return detail::launch(executor_, find_current(state_, std::move(reference)), std::forward<Token>(token));
     }
 

@@ -2,6 +2,7 @@
 #include "runtime/model/formats.hpp"
 #include "runtime/model/pictures.hpp"
 #include "runtime/model/reply_parts.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/json/serialize.hpp>
 
@@ -25,7 +26,7 @@ std::string anthropic_result_block(const message& item) {
     if (!item.pictures.empty()) {
         block += R"(,"content":[)" + anthropic_text_block(item.text) + picture_parts(item, picture_format::anthropic);
         close_list(block, ']');
-    } else if (!is_blank_text(item.text)) {
+    } else if (!text::is_blank(item.text)) {
         block += R"(,"content":)" + json_string(item.text);
     } else if (item.is_error) {
         block += R"(,"content":"failed")";
@@ -92,7 +93,7 @@ public:
         if (!setup_.effort.empty()) fields["output_config"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
         append_tools(body, request.tools, "{", "input_schema", "}");
-        if (!is_blank_text(request.system)) {
+        if (!text::is_blank(request.system)) {
             body += R"(,"system":[)" + anthropic_text_block(request.system);
             mark_for_caching(body, marker);
             close_list(body, ']');
@@ -136,7 +137,7 @@ private:
     std::string encode_message(const message& item) const override {
         if (item.role == role::tool) return anthropic_result_block(item);
         if (item.role == role::user)
-            return anthropic_text_block(is_blank_text(item.text) ? "(empty)" : item.text) +
+            return anthropic_text_block(text::is_blank(item.text) ? "(empty)" : item.text) +
                    picture_parts(item, picture_format::anthropic);
         return anthropic_reply_blocks(item, is_ours(item) && !item.state.prefix_changed);
     }

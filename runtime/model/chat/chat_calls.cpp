@@ -1,6 +1,7 @@
 #include "runtime/model/chat/chat_calls.hpp"
 
 #include "runtime/model/wire_parts.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/json/serialize.hpp>
 
@@ -63,7 +64,7 @@ std::vector<tool_call> call_accumulator::take_calls() {
     for (std::size_t position = 0; position < calls_.size(); ++position) {
         auto& call = calls_[position];
         if (call.id.empty() || by_id_.at(call.id) != position) call.id = made_up_call_id();
-        if (is_blank_text(call.arguments)) call.arguments = "{}";
+        if (text::is_blank(call.arguments)) call.arguments = "{}";
     }
     return std::move(calls_);
 }

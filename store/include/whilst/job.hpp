@@ -164,6 +164,8 @@ bool is_job_name(std::string_view text);
 /// Milliseconds since the Unix epoch.
 std::int64_t unix_time();
 
+/// Such as `failed (exit 7)`.
+std::string job_outcome(const job_record& job);
 /// `{content, error_code, is_error}`.
 json::object result_json(const job_end& end);
 /// What every report of a job has: `job_id`, `handle`, `source_tool_call_id`, `tool_name`, `command`, cut to that

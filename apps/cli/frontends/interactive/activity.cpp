@@ -56,7 +56,7 @@ awaitable<void> activity::keep_tail(std::span<const std::string> secrets) {
         // The user's own command belongs to no conversation and no call.
         const std::string owner = own_command_.empty() ? session_.agent().conversation_id() : "";
         const std::string call = own_command_.empty() ? calls_.back().id : "";
-        const output_slice latest = co_await session_.agent().jobs().async_read_foreground(owner, call, limit);
+        const output_slice latest = co_await session_.jobs().async_read_foreground(owner, call, limit);
         const std::string lines = text::mask(text::plain(latest.bytes), secrets);
         if (std::exchange(tail_, lines) != lines) screen_.touch();
     }

@@ -3,6 +3,7 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/frontends/session_view.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -68,7 +69,7 @@ void chat_log::show_history(const json::array& messages) {
     const std::size_t first = messages.size() - std::min(messages.size(), most_messages);
     if (first > 0)
         show_item(tone::quiet, "…",
-                  {{tone::quiet, layout_count(first, "earlier message") + ": see whilst conversations show"}});
+                  {{tone::quiet, text::counted(first, "earlier message") + ": see whilst conversations show"}});
     std::map<std::string, tool_call> open_calls;
     for (const json::value& one : std::span(messages.data(), messages.size()).subspan(first)) {
         const std::string said = text::keep_ends(string_of(field(one, "text")), longest_message);
@@ -89,7 +90,7 @@ void chat_log::show_output(std::string_view output, std::size_t most_lines) {
     const std::size_t skipped = lines.size() > most_lines + 1 ? lines.size() - most_lines : 0;
     keep_whole(output, false, skipped > 0);
     if (skipped > 0)
-        show_detail(tone::quiet, fmt::format("… {} above (Ctrl-O shows all)", layout_count(skipped, "line")));
+        show_detail(tone::quiet, fmt::format("… {} above (Ctrl-O shows all)", text::counted(skipped, "line")));
     for (const std::string_view line : std::span(lines).subspan(skipped)) show_detail(tone::plain, line);
 }
 
@@ -175,7 +176,7 @@ void chat_log::show_diff(std::string_view diff) {
     screen_.log().quote(diff.substr(0, shown), true);
     if (shown < diff.size())
         show_detail(tone::quiet,
-                    fmt::format("… {} (Ctrl-O shows all)", layout_count(lines.size() - most_lines, "more line")));
+                    fmt::format("… {} (Ctrl-O shows all)", text::counted(lines.size() - most_lines, "more line")));
 }
 
 void chat_log::show_todos(const tool_call& call) {

@@ -8,6 +8,7 @@
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/policy/approvals.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -224,23 +225,16 @@ awaitable<void> conversation_view::obey_held_lines() {
     }
 }
 
-/// Runs what the user typed after `!`, unconfined, and shows its output. The model reads that with its next request.
+/// Runs what the user typed after `!`, and shows its output.
 awaitable<void> conversation_view::run_own_command(std::string command) {
     constexpr std::size_t most_lines = 100;
     if (trimmed(command).empty()) throw usage_error("usage: !COMMAND");
-    job_spec spec{.command = command, .timeout = std::chrono::hours(24)};
-    const foreground_options in_place;
-    const job_record ran = co_await owner_.jobs().async_run(std::move(spec), in_place);
+    const job_record ran = co_await session_.async_run_command(std::move(command));
     const std::string& output = ran.end.value().content;
     const bool is_good = ran.status() == job_status::completed;
     chat_.show_output(
         is_good ? output : output + (output.ends_with('\n') || output.empty() ? "" : "\n") + job_outcome(ran),
         most_lines);
-    // JSON may double the size of both.
-    json::object fields{{"command", text::keep_ends(command, 2000)},
-                        {"outcome", job_outcome(ran)},
-                        {"output", text::keep_ends(output, 12'000)}};
-    session_.submit(commands::post{{.kind = "user_ran_command", .fields = std::move(fields), .quiet = true}});
 }
 
 bool conversation_view::interrupt() {
@@ -293,7 +287,7 @@ awaitable<void> conversation_view::ask_about_jobs() {
     const auto count = owner_.jobs().running().size();
     std::string answer = keeps_jobs_ ? "yes" : "no";
     if (count > 0 && !keeps_jobs_) {
-        question asked{.text = fmt::format("Keep {} running?", layout_count(count, "job")),
+        question asked{.text = fmt::format("Keep {} running?", text::counted(count, "job")),
                        .help = "Ctrl-C: stay",
                        .is_expected = true};
         asked.answers = {"yes", "no"};

@@ -74,7 +74,7 @@ private:
     chat_log chat_{screen_};
     activity activity_{session_, screen_};
     input_area input_{executor_, screen_, key_handlers()};
-    job_panel jobs_{owner_.jobs(), screen_, secrets_};
+    job_panel jobs_{session_, screen_, secrets_};
     task_group errands_{executor_};
     task_group own_commands_{executor_};
     condition changed_{executor_};

@@ -8,8 +8,8 @@
 
 namespace whilst::cli {
 
-job_panel::job_panel(supervisor& jobs, live_screen& screen, std::vector<std::string> secrets)
-    : jobs_(jobs), screen_(screen), secrets_(std::move(secrets)), changed_(jobs.get_executor()) {
+job_panel::job_panel(session& current, live_screen& screen, std::vector<std::string> secrets)
+    : session_(current), screen_(screen), secrets_(std::move(secrets)), changed_(jobs_.get_executor()) {
     screen.set_source(live_screen::part::jobs, [this](std::size_t, std::size_t most) { return rows(most); });
 }
 
@@ -119,7 +119,7 @@ awaitable<void> job_panel::type(std::string argument) {
     const std::size_t end = std::min(argument.find(' '), argument.size());
     const job_record job = co_await find(argument.substr(0, end));
     std::string line = argument.substr(std::min(end + 1, argument.size())) + '\n';
-    co_await jobs_.async_type(job.id(), std::move(line));
+    co_await session_.async_type(job.id(), std::move(line));
     co_await follow(job.id());
 }
 
@@ -147,7 +147,7 @@ awaitable<void> job_panel::cancel(std::string name) {
     const auto job = co_await find(std::move(name));
     // The ends of the conversation's own jobs come as events.
     const bool is_ours = std::ranges::count(jobs_.running(), job.id(), &job_record::id) > 0;
-    const job_record ended = co_await jobs_.async_cancel(job.id());
+    const job_record ended = co_await session_.async_cancel_job(job.id());
     if (!is_ours) screen_.log().note(text::mask(gist_of_end(ended, title_of(ended)), secrets_));
 }
 

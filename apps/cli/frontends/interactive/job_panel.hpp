@@ -2,14 +2,14 @@
 
 #include "apps/cli/frontends/interactive/input_area.hpp"
 
-#include <whilst/supervisor.hpp>
+#include <whilst/session.hpp>
 
 namespace whilst::cli {
 
 /// What a person sees of an agent's jobs, and does to them.
 class job_panel {
 public:
-    job_panel(supervisor& jobs, live_screen& screen, std::vector<std::string> secrets);
+    job_panel(session& current, live_screen& screen, std::vector<std::string> secrets);
 
     /// Keeps the rows up to date until it is cancelled. With no job to show it sets no timer.
     awaitable<void> keep_status();
@@ -42,7 +42,8 @@ private:
     }
     std::vector<styled_text> rows(std::size_t most) const;
 
-    supervisor& jobs_;
+    session& session_;
+    const supervisor& jobs_ = session_.jobs();
     live_screen& screen_;
     std::vector<std::string> secrets_;
     condition changed_;

@@ -1,5 +1,7 @@
 #include "apps/cli/frontends/interactive/keys.hpp"
 
+#include "store/base/strings.hpp"
+
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
@@ -13,16 +15,12 @@ namespace {
 constexpr std::string_view paste_start = "\x1b[200~";
 constexpr std::string_view paste_end = "\x1b[201~";
 
-bool is_control_byte(char byte) {
-    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
-}
-
 // 0 if the sequence is not complete.
 std::size_t escape_length(std::string_view bytes) {
     constexpr std::size_t longest = 64;
     if (bytes.size() < 2) return 0;
     if (bytes[1] == '\r' || bytes[1] == '\x7f') return 2;
-    if (is_control_byte(bytes[1]) || static_cast<unsigned char>(bytes[1]) > '~') return 1;
+    if (text::is_control_byte(bytes[1]) || static_cast<unsigned char>(bytes[1]) > '~') return 1;
     if (bytes[1] != '[' && bytes[1] != 'O') return 2;
     for (std::size_t at = 2; at < bytes.size(); ++at) {
         if (bytes[at] >= '@' && bytes[at] <= '~') return at + 1;
@@ -56,8 +54,8 @@ bool key_decoder::drop_escape() {
 }
 
 std::size_t key_decoder::take_key(std::string_view bytes, std::vector<keystroke>& keys) {
-    if (!is_control_byte(bytes.front())) {
-        const auto end = std::ranges::find_if(bytes, is_control_byte);
+    if (!text::is_control_byte(bytes.front())) {
+        const auto end = std::ranges::find_if(bytes, text::is_control_byte);
         const auto run = end == bytes.end() ? text::whole_characters(bytes) : std::string_view(bytes.begin(), end);
         if (!run.empty()) keys.push_back({keystroke::kind::text, text::valid_utf8(run)});
         return run.size();

@@ -7,6 +7,7 @@
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/paths.hpp"
+#include "store/base/strings.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
@@ -99,7 +100,7 @@ std::vector<host_event> attach_mentions(std::string_view message, const agent_op
             if (start.size() < whole.size()) fields["note"] = "This is only the start. Use read_file for the rest.";
             attached.push_back({.kind = "mentioned_file", .fields = std::move(fields), .quiet = true});
             on_notice(fmt::format("brought {}{} ({})", start.size() < whole.size() ? "the start of " : "", name,
-                                  layout_count(start.size(), "byte")));
+                                  text::counted(start.size(), "byte")));
         } catch (const std::exception& failure) {
             on_notice(fmt::format("did not bring {}: {}", name, failure.what()));
         }

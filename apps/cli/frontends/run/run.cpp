@@ -5,6 +5,7 @@
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -128,7 +129,7 @@ awaitable<int> run_task(host& program, const invocation& asked) {
     if (status != exit_status::done || unasked == 0 || has_done_work) co_return status;
 
     program.report(error(errc::approval_needed, fmt::format("{} needed approval, with no terminal to ask on. Pass {}.",
-                                                            layout_count(unasked, "call"), remedy)));
+                                                            text::counted(unasked, "call"), remedy)));
     co_return exit_status::unapproved;
 }
 

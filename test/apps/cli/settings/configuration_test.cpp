@@ -15,9 +15,10 @@ struct sources {
     cli::named_values dotenv;
 
     cli::configuration layered() const {
-        return cli::configuration({{.values = flags},
-                                   {.layer_name = "the environment", .values = environment},
-                                   {.layer_name = ".env", .from_workspace = true, .values = dotenv}});
+        return cli::configuration(
+            {{.values = flags},
+             {.layer_name = "the environment", .values = environment},
+             {.layer_name = ".env", .from_workspace = true, .values = dotenv, .is_dotenv = true}});
     }
     http_model_options model() const { return cli::choose_model(layered()); }
     agent_options agent() const { return cli::assemble_agent(layered(), "."); }

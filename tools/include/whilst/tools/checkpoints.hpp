@@ -41,13 +41,13 @@ public:
     /// Whether turns are saved, as they are at first. Undo works either way.
     void set_enabled(bool is_enabled) { is_enabled_ = is_enabled; }
 
-    awaitable<undo_plan> plan_undo(supervisor& jobs);
+    awaitable<undo_plan> plan_undo(const supervisor& jobs);
 
     /// Does no more than `agreed`, and gives what it did.
-    awaitable<undo_plan> undo(supervisor& jobs, undo_plan agreed);
+    awaitable<undo_plan> undo(const supervisor& jobs, undo_plan agreed);
 
     /// The workspace against `HEAD`, as a patch, and then the untracked files.
-    awaitable<std::string> diff(supervisor& jobs);
+    awaitable<std::string> diff(const supervisor& jobs);
 
     whilst::briefing briefing() const;
 
