@@ -72,10 +72,18 @@ awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command
 
 // The workspace is searched, since the subagent's log may be damaged or, after a kill, lack its latest job.
 awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& subagent, canceller who) {
-    if (!is_conversation_stored(self.engine->options.storage, subagent.id())) co_return;
+    const auto report = [&self](const error& failure) {
+        self.engine->recovery.report(fmt::format("a job of an ended subagent may still run: {}", failure.what()));
+    };
     // Latest first, so that no job starts because another has gone.
-    const auto later =
-        co_await self.engine->scope.conversation_jobs_after(store::parse_handle(subagent.handle).value_or(0));
+    std::vector<std::string> later;
+    try {
+        if (is_conversation_stored(self.engine->options.storage, subagent.id()))
+            later =
+                co_await self.engine->scope.conversation_jobs_after(store::parse_handle(subagent.handle).value_or(0));
+    } catch (const error& failure) {
+        report(failure);
+    }
     pacer pace;
     for (const std::string& id : later) {
         if (pace.due()) co_await pace.rest();
@@ -86,7 +94,7 @@ awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& suba
             if (job) job->cancel(who);
             if (job) co_await job->until_stopped();
         } catch (const error& failure) {
-            self.engine->recovery.report(fmt::format("a job of an ended subagent may still run: {}", failure.what()));
+            report(failure);
         }
     }
 }

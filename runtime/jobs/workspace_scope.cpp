@@ -80,35 +80,32 @@ awaitable<void> workspace_scope::clear_name(std::string name) {
 }
 
 awaitable<void> workspace_scope::refresh() {
+    constexpr std::uint64_t rows_at_once = 4096;
     const std::uint64_t last = handles_.last();
-    std::vector<std::uint64_t> missing;
     // The index may have been deleted since.
     if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
-    std::uint64_t first_read = last + 1;
-    const auto note_if_missing = [&](std::uint64_t number, const index_row* row) {
-        if (row == nullptr) missing.push_back(number);
-        first_read = number;
-        return true;
-    };
-    index_.each_row(last, complete_to_ + 1, note_if_missing, [](const store::block_summary&) { return true; });
-    if (!missing.empty()) {
-        const numbered_ids records = co_await scan_records();
-        pacer pace;
+    std::optional<numbered_ids> records;
+    pacer pace;
+    for (std::uint64_t done = std::max(complete_to_, last - std::min(last, store::job_index::most_rows));
+         done < last;) {
+        const std::uint64_t first = done + 1;
+        done = std::min(last, (done / rows_at_once + 1) * rows_at_once);
+        const auto missing = index_.survey(done, first);
+        if (!missing.empty() && !records) records = co_await scan_records();
         for (const std::uint64_t number : missing) {
-            fill_in(number, records);
+            fill_in(number, *records);
             if (pace.due()) co_await pace.rest();
         }
+        if (pace.due()) co_await pace.rest();
     }
-    // If this fails, searches only take longer.
-    try_to([&] { index_.summarise(last, first_read); });
     complete_to_ = last;
 }
 
 awaitable<std::vector<std::string>> workspace_scope::conversation_jobs_after(std::uint64_t number) {
     co_await refresh();
     std::vector<std::string> ids;
-    index_.each_row(handles_.last(), number + 1, [&](std::uint64_t, const index_row* row) {
-        if (row != nullptr && row->record == index_row::holds::conversation_job) ids.emplace_back(row->id);
+    index_.each_row(handles_.last(), number + 1, [&](const index_row& row) {
+        if (row.record == index_row::holds::conversation_job) ids.emplace_back(row.id);
         return true;
     });
     co_return ids;
@@ -123,8 +120,7 @@ void workspace_scope::fill_in(std::uint64_t number, const numbered_ids& records)
         if (failure.code() == errc::storage_error) throw;
         on_problem_(failure.what());
     }
-    // Another process may have filled it in since, and then cleared its name.
-    if (!index_.id_at(number)) index_.write(job ? row_for(number, *job) : index_row{.number = number});
+    index_.fill_in(job ? row_for(number, *job) : index_row{.number = number});
 }
 
 awaitable<std::string> workspace_scope::find_handle(std::string handle) {
@@ -176,9 +172,8 @@ std::optional<std::uint64_t> workspace_scope::handle_number(const std::string& i
 
 job_page workspace_scope::latest(std::size_t most) const {
     job_page page;
-    const auto add_row = [&](std::uint64_t, const index_row* row) {
-        if (row != nullptr && row->record == index_row::holds::workspace_job && ++page.total <= most)
-            page.ids.emplace_back(row->id);
+    const auto add_row = [&](const index_row& row) {
+        if (row.record == index_row::holds::workspace_job && ++page.total <= most) page.ids.emplace_back(row.id);
         return true;
     };
     index_.each_row(handles_.last(), 1, add_row, [&](const store::block_summary& block) {
@@ -197,9 +192,9 @@ std::optional<std::string> workspace_scope::by_id_or_handle(const std::string& k
 bool workspace_scope::visit_latest(std::string_view name, letter_case how,
                                    const std::function<void(const index_row&)>& visit) const {
     bool is_found = false;
-    const auto compare = [&](std::uint64_t, const index_row* row) {
-        is_found = row != nullptr && (how == letter_case::same ? row->name == name : boost::iequals(row->name, name));
-        if (is_found) visit(*row);
+    const auto compare = [&](const index_row& row) {
+        is_found = how == letter_case::same ? row.name == name : boost::iequals(row.name, name);
+        if (is_found) visit(row);
         return !is_found;
     };
     index_.each_row(handles_.last(), 1, compare,

@@ -50,28 +50,69 @@ std::string hash_of_name(std::string_view name) {
     return hash;
 }
 
-/// Whether `line` is whole, and is not left from an earlier turn of the ring.
-bool is_line_of(std::string_view line, std::size_t length, std::uint64_t number) {
+/// The number that a row or a summary starts with, which tells one turn of the ring from another. 0 unless it is whole.
+std::uint64_t number_in(std::string_view line, std::size_t length) {
     std::uint64_t stored = 0;
     if (line.size() == length && line.back() == '\n') std::from_chars(line.data(), line.data() + record_column, stored);
-    return stored == number;
+    return stored;
 }
 
 std::optional<block_summary> parse_summary_line(std::string_view line, std::uint64_t last) {
-    if (!is_line_of(line, summary_length, last)) return std::nullopt;
+    if (number_in(line, summary_length) != last) return std::nullopt;
     block_summary summary{.name_hashes = line.substr(hashes_column, block_rows * hash_length)};
     std::from_chars(line.data() + count_column, line.data() + hashes_column, summary.workspace_jobs);
     return summary;
 }
 
 std::optional<index_row> parse_row(std::string_view line, std::uint64_t number) {
-    if (!is_line_of(line, row_length, number)) return std::nullopt;
+    if (number_in(line, row_length) != number) return std::nullopt;
     index_row row{.number = number};
     row.record = static_cast<index_row::holds>(line[record_column]);
     row.is_name_cleared = line[cleared_column] != ' ';
     row.id = line.substr(id_column, id_length);
     row.name = line.substr(name_column, line.find(' ', name_column) - name_column);
     return row;
+}
+
+/// Reads one block's rows, or the last `count` of them up to `last`, as `job_index::each_row` does.
+bool visit_rows(file& index, std::uint64_t last, std::uint64_t count, const job_index::row_visitor& visit) {
+    std::string rows = index.read(offset_of_row(last - count + 1), count * row_length);
+    rows.resize(count * row_length);
+    for (; count > 0; --count, --last) {
+        const auto row = parse_row(std::string_view(rows).substr((count - 1) * row_length, row_length), last);
+        if (row && !visit(*row)) return false;
+    }
+    return true;
+}
+
+/// Empty unless the block that ends at `last` has all its rows.
+std::string summary_line_for(file& index, std::uint64_t last) {
+    std::size_t workspace_jobs = 0;
+    std::string hashes;
+    visit_rows(index, last, block_rows, [&](const index_row& row) {
+        hashes += hash_of_name(row.name);
+        if (row.record == index_row::holds::workspace_job) ++workspace_jobs;
+        return true;
+    });
+    if (hashes.size() < block_rows * hash_length) return {};
+    std::string line = std::to_string(last);
+    line.resize(count_column, ' ');
+    line.append(std::to_string(workspace_jobs)).resize(hashes_column, ' ');
+    line.append(hashes).resize(summary_length - 1, ' ');
+    return line + '\n';
+}
+
+/// `blocks` are known by their last rows.
+void write_summaries(file& index, const std::vector<std::uint64_t>& blocks) {
+    std::map<std::uint64_t, std::string> lines;
+    for (const std::uint64_t last : blocks) {
+        if (std::string line = summary_line_for(index, last); !line.empty()) lines[last] = std::move(line);
+    }
+    if (!lines.empty()) index.sync();
+    for (const auto& [last, line] : lines) {
+        index.write(offset_of_summary(last), line);
+        if (summary_line_for(index, last) != line) index.write(offset_of_summary(last), " ");
+    }
 }
 
 }  // namespace
@@ -89,13 +130,23 @@ file& job_index::writable() const {
     return *written_;
 }
 
+void job_index::change(std::uint64_t number, std::size_t column, std::string_view bytes) const {
+    file& index = writable();
+    index.write(offset_of_row(number) + column, bytes);
+    index.write(offset_of_summary(number), " ");
+}
+
 void job_index::write(const index_row& row) const {
     std::string line = std::to_string(row.number);
     line.resize(record_column, ' ');
     line += {static_cast<char>(row.record), row.is_name_cleared ? 'x' : ' ', ' '};
     line.append(row.id).resize(name_column, ' ');
     line.append(row.name).resize(row_length - 1, ' ');
-    writable().write(offset_of_row(row.number), line + '\n');
+    change(row.number, 0, line + '\n');
+}
+
+void job_index::fill_in(const index_row& row) const {
+    if (number_in(writable().read(offset_of_row(row.number), row_length), row_length) < row.number) write(row);
 }
 
 void job_index::sync() const {
@@ -112,40 +163,40 @@ void job_index::clear_name(std::uint64_t number) const {
 }
 
 void job_index::forget_record(std::uint64_t number) const {
-    if (!id_at(number)) return;
-    writable().write(offset_of_summary(number), " ");
-    writable().write(offset_of_row(number) + record_column, "-");
+    if (id_at(number)) change(number, record_column, "-");
 }
 
-void job_index::summarise(std::uint64_t last, std::uint64_t first) const {
-    struct tally {
-        std::size_t workspace_jobs = 0;
-        std::string name_hashes;
-    };
-    std::map<std::uint64_t, tally> blocks;
-    const auto count = [&](std::uint64_t number, const index_row* row) {
-        tally& block = blocks[last_in_block(number)];
-        if (row != nullptr) block.name_hashes += hash_of_name(row->name);
-        if (row != nullptr && row->record == index_row::holds::workspace_job) ++block.workspace_jobs;
-        return true;
-    };
-    each_row(last - last % block_rows, last_in_block(first) - block_rows + 1, count,
-             [](const block_summary&) { return true; });
-    std::erase_if(blocks, [](const auto& one) { return one.second.name_hashes.size() < block_rows * hash_length; });
-    if (!blocks.empty()) writable().sync();
-    for (const auto& [number, block] : blocks) {
-        std::string line = std::to_string(number);
-        line.resize(count_column, ' ');
-        line.append(std::to_string(block.workspace_jobs)).resize(hashes_column, ' ');
-        line.append(block.name_hashes).resize(summary_length - 1, ' ');
-        writable().write(offset_of_summary(number), line + '\n');
+std::vector<std::uint64_t> job_index::survey(std::uint64_t last, std::uint64_t first) const {
+    const auto index = files_->open(name_, open_mode::read);
+    std::vector<std::uint64_t> missing;
+    std::vector<std::uint64_t> unsummarised;
+    while (last >= first) {
+        const std::uint64_t count = (last - 1) % block_rows + 1;
+        const bool is_full = index && count == block_rows;
+        if (is_full && parse_summary_line(index->read(offset_of_summary(last), summary_length), last)) {
+            last -= count;
+            continue;
+        }
+        if (is_full) unsummarised.push_back(last);
+        std::string rows = index ? index->read(offset_of_row(last - count + 1), count * row_length) : "";
+        rows.resize(count * row_length);
+        for (std::uint64_t left = count; left > 0 && last >= first; --left, --last) {
+            if (number_in(std::string_view(rows).substr((left - 1) * row_length, row_length), row_length) < last)
+                missing.push_back(last);
+        }
     }
+    // If this fails, searches only take longer. With a descriptor of its own, it hides no failure from `sync`.
+    try_to([&] {
+        if (const auto updated = unsummarised.empty() ? nullptr : files_->open(name_, open_mode::update))
+            write_summaries(*updated, unsummarised);
+    });
+    return missing;
 }
 
 std::optional<std::string> job_index::id_at(std::uint64_t number) const {
     std::optional<std::string> id;
-    each_row(number, number, [&](std::uint64_t, const index_row* row) {
-        if (row != nullptr) id = row->job_id();
+    each_row(number, number, [&](const index_row& row) {
+        id = row.job_id();
         return false;
     });
     return id;
@@ -153,22 +204,14 @@ std::optional<std::string> job_index::id_at(std::uint64_t number) const {
 
 void job_index::each_row(std::uint64_t last, std::uint64_t first, const row_visitor& visit,
                          const block_filter& skips) const {
-    const auto opened = files_->open(name_, open_mode::read);
+    const auto index = files_->open(name_, open_mode::read);
     first = std::max(first, last > most_rows ? last - most_rows + 1 : 1);
-    while (last >= first) {
-        const std::uint64_t count = std::min(last - first + 1, (last - 1) % block_rows + 1);
+    for (std::uint64_t count = 0; index && last >= first; last -= count) {
+        count = std::min(last - first + 1, (last - 1) % block_rows + 1);
         const std::string line =
-            opened && skips && count == block_rows ? opened->read(offset_of_summary(last), summary_length) : "";
-        if (const auto summary = parse_summary_line(line, last); summary && skips(*summary)) {
-            last -= count;
-            continue;
-        }
-        std::string rows = opened ? opened->read(offset_of_row(last - count + 1), count * row_length) : "";
-        rows.resize(count * row_length);
-        for (std::uint64_t left = count; left > 0; --left, --last) {
-            const auto row = parse_row(std::string_view(rows).substr((left - 1) * row_length, row_length), last);
-            if (!visit(last, row ? &*row : nullptr)) return;
-        }
+            skips && count == block_rows ? index->read(offset_of_summary(last), summary_length) : "";
+        if (const auto summary = parse_summary_line(line, last); summary && skips(*summary)) continue;
+        if (!visit_rows(*index, last, count, visit)) return;
     }
 }
 

@@ -35,10 +35,11 @@ struct block_summary {
 /// wrote, reads as missing, and can be filled in from the records. The rows form a ring, which bounds the file.
 ///
 /// Each block of 128 rows is followed by its summary, which fills one sector. That is written only once the rows are
-/// all there and synced, so it can be missing but cannot vouch for a row that is lost.
+/// all there and synced, so it can be missing but cannot vouch for a row that is lost. Whoever changes a row
+/// voids the summary afterwards, and whoever writes a summary checks the rows afterwards, so that needs no lock either.
 class job_index {
 public:
-    using row_visitor = std::function<bool(std::uint64_t, const index_row*)>;
+    using row_visitor = std::function<bool(const index_row&)>;
     using block_filter = std::function<bool(const block_summary&)>;
 
     static constexpr std::uint64_t most_rows = std::uint64_t{1} << 18U;
@@ -48,24 +49,28 @@ public:
 
     /// All of these throw `storage_error`.
     void write(const index_row& row) const;
+    /// Leaves the row as it is if another process has written it, or a later one in its place.
+    void fill_in(const index_row& row) const;
     /// Makes the rows that this object has written durable.
     void sync() const;
     /// These change one mark in a row that exists. The first is synced, since the records do not hold it.
     void clear_name(std::uint64_t number) const;
     void forget_record(std::uint64_t number) const;
 
-    /// Gives a summary to each full block that has a row from `first` to `last`, and lacks one.
-    void summarise(std::uint64_t last, std::uint64_t first) const;
+    /// The numbers from `last` down to `first` whose rows are missing. The full blocks among them get their summaries.
+    std::vector<std::uint64_t> survey(std::uint64_t last, std::uint64_t first) const;
 
     /// The id in one row, which is empty if that holds no record. Nothing if the row is missing.
     std::optional<std::string> id_at(std::uint64_t number) const;
-    /// Gives `visit` the number of each row from `last` down to `first`, and the row or null, until it gives false.
+    /// Gives `visit` each row that is there, from `last` down to `first`, until it gives false.
     /// A whole block is left out if it has a summary that `skips` is true of.
     void each_row(std::uint64_t last, std::uint64_t first, const row_visitor& visit,
                   const block_filter& skips = {}) const;
 
 private:
     file& writable() const;
+    /// Writes within one row.
+    void change(std::uint64_t number, std::size_t column, std::string_view bytes) const;
 
     std::shared_ptr<file_system> files_;
     path name_;

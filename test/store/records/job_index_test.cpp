@@ -16,13 +16,16 @@ TEST_CASE("the index is a ring, in which an old row does not pass for a new one"
     constexpr std::uint64_t turn = store::job_index::most_rows;
     for (const std::uint64_t number : {std::uint64_t{2}, turn, turn + 1}) index.write({.number = number, .name = "n"});
     std::vector<std::uint64_t> present;
-    std::uint64_t visited = 0;
-    index.each_row(turn + 2, 1, [&](std::uint64_t number, const store::index_row* row) {
-        if (row != nullptr) present.push_back(number);
-        return ++visited > 0;
+    index.each_row(turn + 2, 1, [&](const store::index_row& row) {
+        present.push_back(row.number);
+        return true;
     });
     CHECK(present == std::vector{turn + 1, turn});
-    CHECK(visited == turn);
+
+    // A process that began to look before the ring turned takes the first row for a missing one.
+    CHECK(index.survey(3, 1) == std::vector<std::uint64_t>{3});
+    index.fill_in({.number = 1});
+    CHECK(index.id_at(turn + 1).has_value());
 }
 
 /// Three blocks and a part of a fourth, on a disk whose power can be cut. The second block lacks a row.
@@ -33,14 +36,14 @@ struct filled_index {
             if (number != 200)
                 index.write({.number = number, .record = store::index_row::holds::workspace_job, .name = name});
         }
-        index.summarise(last, 1);
+        REQUIRE(index.survey(last, 1) == std::vector<std::uint64_t>{200});
     }
 
     /// How many rows have to be looked at.
     static std::size_t rows_read(const store::job_index& from, const store::job_index::block_filter& skips) {
         std::size_t count = 0;
         from.each_row(
-            last, 1, [&](std::uint64_t, const store::index_row*) { return ++count > 0; }, skips);
+            last, 1, [&](const store::index_row&) { return ++count > 0; }, skips);
         return count;
     }
 
@@ -54,9 +57,13 @@ TEST_CASE_FIXTURE(filled_index, "a search passes by the full blocks that cannot 
     const auto lacks = [](const char* name) {
         return [name](const store::block_summary& block) { return !block.may_have(name); };
     };
-    CHECK(rows_read(index, {}) == last);
-    CHECK(rows_read(index, lacks("other")) == 128 + 5);
-    CHECK(rows_read(index, lacks("job-7")) == 2 * 128 + 5);
+    CHECK(rows_read(index, {}) == last - 1);
+    CHECK(rows_read(index, lacks("other")) == 127 + 5);
+    CHECK(rows_read(index, lacks("job-7")) == 128 + 127 + 5);
+
+    // After a power cut, a handle that no job had used may be given again.
+    index.write({.number = 128, .name = "other"});
+    CHECK(rows_read(index, lacks("other")) == 128 + 127 + 5);
 }
 
 TEST_CASE_FIXTURE(filled_index, "a block that has lost a record is counted afresh") {
@@ -68,7 +75,7 @@ TEST_CASE_FIXTURE(filled_index, "a block that has lost a record is counted afres
     CHECK(summarised_jobs() == 256);
     index.forget_record(7);
     CHECK(summarised_jobs() == 128);
-    index.summarise(last, 100);
+    index.survey(last, 100);
     CHECK(summarised_jobs() == 255);
 }
 
