@@ -128,7 +128,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     const auto old_folder = follow_rename();
     if (is_new) co_await set_system_prompt();
     offer_tools();
-    const bool had_events = co_await delivery_.deliver(turns_.compactor().room() / 2);
+    const bool had_news = co_await delivery_.deliver(turns_.compactor().room() / 2);
     if (old_folder && !is_new) {
         const std::string news = fmt::format("the workspace {} has been renamed to {}", old_folder->native(),
                                              options_.storage.workspace.native());
@@ -142,7 +142,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     has_briefed_ = true;
     if (options_.confinement) history_.note_mode(options_.confinement->mode());
     add_reminders();
-    if (had_events || !holds_deferred()) messages_.release(urgency::deferred);
+    if (had_news || !holds_deferred()) messages_.release(urgency::deferred);
     if (!run.prompt.empty()) {
         // What an earlier process left was said before the prompt.
         co_await take_messages(run, opened_at_);

@@ -231,7 +231,7 @@ awaitable<bool> delivery::deliver(std::size_t room) {
         for (std::size_t i = first; i < last; ++i) queue_.remove(batch[i].event->id);
     }
     watcher_.on_events(delivered);
-    co_return true;
+    co_return std::ranges::any_of(batch, [](const filtered_event& one) { return !one.event->quiet; });
 }
 
 void delivery::acknowledge_unstored() {

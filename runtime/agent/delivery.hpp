@@ -33,7 +33,7 @@ public:
     std::size_t pending_jobs() const;
     /// Whether an event is waiting that the model should be woken for.
     bool has_news();
-    /// Appends the waiting events as one batch, or as many as fit in `room` bytes. False if there were none.
+    /// Appends the waiting events as one batch, or as many as fit in `room` bytes. False if all were quiet.
     awaitable<bool> deliver(std::size_t room);
 
     /// Waits for an event or a `wake`. It is only now that a silent job is worth mentioning.

@@ -6,10 +6,8 @@
 
 namespace whilst {
 
-/// Waits until `socket`, which does not block, is readable. Several coroutines may wait on one socket.
-awaitable<void> until_readable(int socket);
-
-/// The same, unless `socket` is -1, or for `delay`, if there is one.
+/// Waits until `socket`, which does not block, is readable, or for `delay`, if there is one. It may return early, so
+/// look again afterwards. `socket` may be -1, and several coroutines may wait on one.
 awaitable<void> until_readable(int socket, std::optional<std::chrono::milliseconds> delay, clock& timer);
 
 }  // namespace whilst

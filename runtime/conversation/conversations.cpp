@@ -69,7 +69,11 @@ std::string find_conversation(const storage& given, std::string_view name) {
     const storage place = given.resolved();
     if (store::is_uuid(name) && has_conversation(place, name)) return std::string(name);
     const bool is_newest = name == newest_conversation;
-    const auto found = starting_with(place, place.state_folder(), is_newest ? "" : name);
+    auto found = starting_with(place, place.state_folder(), is_newest ? "" : name);
+    const auto has_begun = [&](const store::conversation_file& one) {
+        return one.has_entries || has_waiting_input({place.files, place.state_folder(), one.id});
+    };
+    if (is_newest) found.erase(found.begin(), std::ranges::find_if(found, has_begun));
     if (found.size() == 1 || (is_newest && !found.empty())) return found.front().id;
     if (is_newest) throw error(errc::conversation_not_found, "this workspace has no conversation to go on with");
     if (found.empty()) refuse_unknown_conversation(place, name);

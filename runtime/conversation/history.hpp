@@ -113,6 +113,8 @@ public:
     /// Null if it has never been set.
     const json::value* state(state_key key) const;
     bool is_approved(const std::string& grant) const { return approved_.contains(grant); }
+    /// Nothing has been logged, here or earlier.
+    bool is_blank() const { return !is_unread_ && !system_prompt_ && messages_logged_ == 0; }
     bool is_stored() const { return log_.has_value(); }
 
     std::shared_ptr<const job_scope> jobs() const { return jobs_; }

@@ -180,6 +180,12 @@ bool inbox::close() {
     is_closed_ = true;
     bell_.close();
     if (!history_.is_stored()) return false;
+    // Quiet events alone are no conversation to go on with.
+    if (history_.is_blank() && !has_waiting()) {
+        for (const auto& [name, id] : seen_) {
+            if (!id.empty()) folder_.remove(name);
+        }
+    }
     folder_.remove_if_empty();
     return !folder_.names().empty();
 }

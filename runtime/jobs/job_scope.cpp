@@ -20,11 +20,11 @@ std::string checked_job_reference(std::string_view reference) {
                             text::head(reference, 100)));
 }
 
-void name_table::set(const std::string& name, const std::string& job_id) {
-    as_written_[name] = in_lower_case_[text::lower_case(name)] = job_id;
+void name_table::set(const std::string& name, const named_job& job) {
+    as_written_[name] = in_lower_case_[text::lower_case(name)] = job;
 }
 
-std::optional<std::string> name_table::find(std::string_view name, letter_case how) const {
+std::optional<named_job> name_table::find(std::string_view name, letter_case how) const {
     const auto& names = how == letter_case::same ? as_written_ : in_lower_case_;
     const auto found = how == letter_case::same ? names.find(name) : names.find(text::lower_case(name));
     return found == names.end() ? std::nullopt : std::optional(found->second);
@@ -32,20 +32,21 @@ std::optional<std::string> name_table::find(std::string_view name, letter_case h
 
 std::string job_scope::resolve(std::string_view reference) const {
     const std::string key = checked_job_reference(reference);
-    auto id = is_job_name(key) ? by_name(key, letter_case::same) : by_id_or_handle(key);
-    if (!id && is_job_name(key)) id = by_name(key, letter_case::any);
-    if (id && !id->empty()) return std::move(*id);
-    const bool was_refused = id && is_job_name(key);
+    std::optional<named_job> named = is_job_name(key) ? by_name(key, letter_case::same) : std::nullopt;
+    if (!named && is_job_name(key)) named = by_name(key, letter_case::any);
+    std::string id = is_job_name(key) ? named.value_or(named_job{}).id : by_id_or_handle(key).value_or("");
+    if (!id.empty()) return id;
     std::string message = fmt::format("{} has no job {}", title(), key);
-    if (was_refused)
-        message += ": the last of that name was refused, or has been pruned. An earlier one goes by its handle";
+    if (named && named->handle.empty()) message += ": the last of that name was refused, or has been pruned";
+    if (named && !named->handle.empty())
+        message += ": the last of that name was refused. The one before it is " + named->handle;
     throw error(errc::background_job_not_found, message);
 }
 
 void conversation_scope::add(const job_record& job) {
     const std::size_t position = positions_.emplace(job.id(), ids_.size()).first->second;
     positions_[job.handle] = position;
-    if (!job.spec.name.empty()) names_.set(job.spec.name, job.id());
+    if (!job.spec.name.empty()) names_.set(job.spec.name, {job.id(), job.handle});
     if (position == ids_.size()) ids_.push_back(job.id());
 }
 

@@ -8,15 +8,20 @@ namespace whilst {
 
 enum class letter_case : bool { same, any };
 
-/// The job that each name was last given to. For a submission that made none, the id is empty.
+/// What a name was last given to.
+struct named_job {
+    std::string id{};      ///< Empty if that submission made no job, or its record has gone.
+    std::string handle{};  ///< Of the last job that had the name, if that is known.
+};
+
 class name_table {
 public:
-    void set(const std::string& name, const std::string& job_id);
-    std::optional<std::string> find(std::string_view name, letter_case how) const;
+    void set(const std::string& name, const named_job& job);
+    std::optional<named_job> find(std::string_view name, letter_case how) const;
 
 private:
-    std::map<std::string, std::string, std::less<>> as_written_;
-    std::map<std::string, std::string, std::less<>> in_lower_case_;
+    std::map<std::string, named_job, std::less<>> as_written_;
+    std::map<std::string, named_job, std::less<>> in_lower_case_;
 };
 
 /// Where a job's name, handle or id is looked up: among one conversation's jobs, or the workspace's.
@@ -31,9 +36,8 @@ public:
     virtual job_page latest(std::size_t most) const = 0;
 
     /// The steps of `resolve`. Each gives nothing if it knows of no such job.
-    /// For a submission that made none, the id is empty.
     virtual std::optional<std::string> by_id_or_handle(const std::string& key) const = 0;
-    virtual std::optional<std::string> by_name(std::string_view name, letter_case how) const = 0;
+    virtual std::optional<named_job> by_name(std::string_view name, letter_case how) const = 0;
     /// For messages: "this conversation".
     virtual std::string_view title() const = 0;
 };
@@ -42,14 +46,16 @@ public:
 class conversation_scope final : public job_scope {
 public:
     void add(const job_record& job);
-    void clear_name(const std::string& name) { names_.set(name, ""); }
+    void clear_name(const std::string& name) {
+        names_.set(name, {.handle = names_.find(name, letter_case::same).value_or(named_job{}).handle});
+    }
 
     job_page latest(std::size_t most) const override;
     std::size_t size() const { return ids_.size(); }
 
 private:
     std::optional<std::string> by_id_or_handle(const std::string& key) const override;
-    std::optional<std::string> by_name(std::string_view name, letter_case how) const override {
+    std::optional<named_job> by_name(std::string_view name, letter_case how) const override {
         return names_.find(name, how);
     }
     std::string_view title() const override { return "this conversation"; }

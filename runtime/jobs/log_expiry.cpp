@@ -190,16 +190,15 @@ private:
         try {
             if (!one.event_id.empty())
                 place_.files->remove(store::conversation_log(place_.files, store_.subagents_folder(), one.id).name());
-            if (options_.records_too && !one.event_id.empty() && !awaited_.contains(one.id)) {
-                if (report_.records == 0) note_records_pruned(place_);
-                store_.remove(one.id);
-                store::job_index(place_.files, place_.state_folder()).forget_record(one.number);
-                ++report_.records;
-            } else {
-                store_.remove_log(one.id);
-            }
+            // The log goes first, since on a full disk the note of pruning needs its room.
+            store_.remove_log(one.id);
             report_.logs += one.log_bytes ? 1 : 0;
             report_.log_bytes += one.log_bytes.value_or(0);
+            if (!options_.records_too || one.event_id.empty() || awaited_.contains(one.id)) return;
+            if (report_.records == 0) note_records_pruned(place_);
+            store_.remove(one.id);
+            ++report_.records;
+            store::job_index(place_.files, place_.state_folder()).forget_record(one.number);
         } catch (const error& failure) {
             tell(failure.what());
         }

@@ -19,7 +19,10 @@ constexpr duration recording_patience = std::chrono::seconds(10);
 
 std::optional<job_record> find_job(const supervisor_state& self, const std::string& id) {
     auto known = self.registry.find(id);
-    if (!known) known = self.engine->store.load(id);
+    if (!known) return self.engine->store.load(id);
+    // Only the record says that a service is ready, since the notice goes to its owner alone.
+    if (known->spec.service && !known->end)
+        try_to([&] { known->ready = self.engine->store.load(id).value_or(*known).ready; });
     return known;
 }
 
@@ -153,6 +156,7 @@ awaitable<job_record> supervisor::find_current(state self, std::string reference
     } else if (is_job_name(reference)) {
         if (&self->scope() == &engine.scope) co_await engine.scope.refresh();
         id = self->scope().resolve(reference);
+        co_await engine.scope.until_submitted(id);
     }
     auto job = co_await engine.recovery.load_current(std::move(id));
     if (!job) throw error(errc::background_job_not_found, "this workspace has no job " + reference);

@@ -149,6 +149,7 @@ void supervisor_state::close_leftovers(durable_execution& ended) const {
 
 awaitable<std::unique_ptr<durable_execution>> supervisor_state::launch(job_record& record) {
     auto order = scheduler_.join_launch_order();
+    const store::descriptor announcement = workspace_scope::announce(record);
     // Only a guess that the job may have to wait. Its executor finds out.
     const std::size_t most = record.limits.max_jobs;
     record.queued = !record.spec.after.empty() || (most > 0 && registry.size() > most);

@@ -1,5 +1,7 @@
 #include "runtime/jobs/workspace_scope.hpp"
 
+#include "runtime/async/readable.hpp"
+#include "runtime/linux/system.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
@@ -13,6 +15,10 @@ namespace {
 using store::index_row;
 
 constexpr duration counter_patience = std::chrono::seconds(10);
+
+std::string submission_address(const std::string& job_id) {
+    return "whilst/" + job_id + "/submission";
+}
 
 index_row row_for(std::uint64_t number, const job_record& job) {
     const bool has_conversation = !job.spec.conversation_id.empty();
@@ -62,6 +68,17 @@ awaitable<void> workspace_scope::enrol(job_record& job) {
     job.handle = std::move(*handle);
 }
 
+store::descriptor workspace_scope::announce(const job_record& job) {
+    constexpr int most_waiting = 64;
+    return job.spec.name.empty() ? store::descriptor() : os::listen_on(submission_address(job.id()), most_waiting);
+}
+
+awaitable<void> workspace_scope::until_submitted(std::string id) const {
+    const store::descriptor submitter = os::connect_to(submission_address(id));
+    if (submitter && !options_.storage.files->status(store_.record_path(id)))
+        co_await until_readable(submitter.get(), counter_patience, *options_.clock);
+}
+
 void workspace_scope::withdraw(const job_record& job) {
     try {
         const auto number = store::parse_handle(job.handle);
@@ -85,6 +102,7 @@ awaitable<void> workspace_scope::refresh() {
     // The index may have been deleted since.
     if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
     std::optional<numbered_ids> records;
+    std::uint64_t complete_to = last;
     pacer pace;
     for (std::uint64_t done = std::max(complete_to_, last - std::min(last, store::job_index::most_rows));
          done < last;) {
@@ -93,12 +111,28 @@ awaitable<void> workspace_scope::refresh() {
         const auto missing = index_.survey(done, first);
         if (!missing.empty() && !records) records = co_await scan_records();
         for (const std::uint64_t number : missing) {
-            fill_in(number, *records);
+            if (may_be_starting(number, last, *records)) {
+                complete_to = std::min(complete_to, number - 1);
+            } else {
+                fill_in(number, *records);
+            }
             if (pace.due()) co_await pace.rest();
         }
         if (pace.due()) co_await pace.rest();
     }
-    complete_to_ = last;
+    complete_to_ = complete_to;
+}
+
+// Release 0.2.0 writes no row, and a record only some time after it has taken the handle.
+bool workspace_scope::may_be_starting(std::uint64_t number, std::uint64_t last, const numbered_ids& records) const {
+    constexpr std::uint64_t most_starting = 1024;
+    constexpr duration longest_start = std::chrono::minutes(1);
+    if (records.contains(number) || number + most_starting <= last) return false;
+    // The handle was taken before any later job's record was written.
+    const auto next = records.upper_bound(number);
+    const auto witness =
+        options_.storage.files->status(next != records.end() ? store_.record_path(next->second) : handles_.name());
+    return witness && duration(unix_time() - witness->modified_at()) < longest_start;
 }
 
 awaitable<std::vector<std::string>> workspace_scope::conversation_jobs_after(std::uint64_t number) {
@@ -202,10 +236,12 @@ bool workspace_scope::visit_latest(std::string_view name, letter_case how,
     return is_found;
 }
 
-std::optional<std::string> workspace_scope::by_name(std::string_view name, letter_case how) const {
-    std::optional<std::string> id;
-    visit_latest(name, how, [&](const index_row& row) { id = row.is_name_cleared ? "" : row.job_id(); });
-    return id;
+std::optional<named_job> workspace_scope::by_name(std::string_view name, letter_case how) const {
+    std::optional<named_job> found;
+    visit_latest(name, how, [&](const index_row& row) {
+        found = {row.is_name_cleared ? "" : row.job_id(), row.job_id().empty() ? "" : store::format_handle(row.number)};
+    });
+    return found;
 }
 
 }  // namespace whilst

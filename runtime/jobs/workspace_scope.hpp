@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/jobs/job_scope.hpp"
+#include "store/base/descriptor.hpp"
 #include "store/records/handle_counter.hpp"
 #include "store/records/job_index.hpp"
 
@@ -15,6 +16,10 @@ public:
 
     /// Gives `job` a handle that is durable, and so can never be given again. Its name now means this job.
     awaitable<void> enrol(job_record& job);
+    /// Hold this from before `enrol` until the job has its record, since its name leads to none meanwhile.
+    static store::descriptor announce(const job_record& job);
+    /// Waits, for a few seconds at most, whilst some process is submitting the job with this id.
+    awaitable<void> until_submitted(std::string id) const;
     /// Says that a job which was enrolled did not start.
     void withdraw(const job_record& job);
     /// Has the name mean no job.
@@ -35,7 +40,7 @@ private:
     using numbered_ids = std::multimap<std::uint64_t, std::string>;
 
     std::optional<std::string> by_id_or_handle(const std::string& key) const override;
-    std::optional<std::string> by_name(std::string_view name, letter_case how) const override;
+    std::optional<named_job> by_name(std::string_view name, letter_case how) const override;
     std::string_view title() const override { return "this workspace"; }
 
     /// False if no row has that name.
@@ -43,6 +48,7 @@ private:
                       const std::function<void(const store::index_row&)>& visit) const;
     awaitable<numbered_ids> scan_records();
     std::optional<std::uint64_t> handle_number(const std::string& id) const;
+    bool may_be_starting(std::uint64_t number, std::uint64_t last, const numbered_ids& records) const;
     void fill_in(std::uint64_t number, const numbered_ids& records) const;
 
     const supervisor_options& options_;

@@ -26,7 +26,7 @@ bool is_same_folder(const store::descriptor& held, const std::filesystem::path& 
 void claim_state(storage& place, const std::filesystem::path& moved_to) {
     place.found_workspace = moved_to;
     // If this fails, the next command that is run in the folder binds it.
-    try_to([&] { store::find_state_folder(*place.files, place.state_home, moved_to); });
+    try_to([&] { store::take_state_along(*place.files, place.state_folder(), moved_to); });
 }
 
 }  // namespace

@@ -206,7 +206,8 @@ std::vector<conversation_file> conversation_log::list(file_system& files, const 
     std::vector<conversation_file> found;
     for (const path name : files.list(folder)) {
         if (name.extension() != ".jsonl" || !is_uuid(name.stem().native())) continue;
-        if (const auto status = files.status(folder / name)) found.push_back({name.stem(), status->modified_ns});
+        if (const auto status = files.status(folder / name))
+            found.push_back({name.stem(), status->modified_ns, status->size > conversation_header.size()});
     }
     std::ranges::sort(found, std::greater{}, [](const auto& one) { return std::tie(one.modified_ns, one.id); });
     return found;

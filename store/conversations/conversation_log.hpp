@@ -16,6 +16,7 @@ namespace whilst::store {
 struct conversation_file {
     std::string id;
     std::int64_t modified_ns = 0;
+    bool has_entries = false;
 };
 
 /// A conversation on disk, `conversations/<id>.jsonl`: a header with the format, then one JSON object a line.

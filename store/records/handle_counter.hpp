@@ -23,6 +23,8 @@ public:
     std::optional<std::string> try_next(const std::function<void(std::uint64_t)>& before_giving = {});
     /// The number of the last handle that any process has given. It takes no lock and writes nothing.
     std::uint64_t last() const;
+    const path& name() const { return name_; }
+
     /// Makes the handles given so far durable. Call it before using one.
     void sync();
 

@@ -108,8 +108,11 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     if (auto renamed = left_by_rename(files, home, identity); renamed && !awaits_import) found = std::move(renamed);
     if (!found) {
         path usual = default_folder(home, workspace);
-        const bool is_taken = binding_of(files, usual).has_value();
-        if (!is_taken && !has_state(files, usual)) return usual;
+        // In this order: a process that is making this workspace's state at this moment binds it first.
+        const bool is_used = has_state(files, usual);
+        const auto holder = binding_of(files, usual);
+        if (holder ? holder->workspace == workspace && holder->identity == identity : !is_used) return usual;
+        const bool is_taken = holder.has_value();
         // Named by the identity, so that two processes which get here together agree.
         const path fresh = folder_named(home, workspace, derived_uuid(workspace.native() + '\n' + identity));
         found = {is_taken ? fresh : usual, {.predates_binding = !is_taken}};
@@ -118,6 +121,15 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
     }
     bind(files, found->folder, {workspace, identity, found->to.predates_binding}, durability::synced);
     return found->folder;
+}
+
+void take_state_along(file_system& files, const path& folder, const path& workspace) {
+    const path found = find_state_folder(files, folder.parent_path(), workspace);
+    if (found == folder || has_state(files, found)) return;
+    const binding to{workspace, files.identity(workspace),
+                     binding_of(files, folder).value_or(binding{}).predates_binding};
+    make_state_folder(files, folder, to);
+    bind(files, folder, to, durability::synced);
 }
 
 path nearest_with_state(file_system& files, const path& home, const path& workspace) {

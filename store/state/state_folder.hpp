@@ -23,6 +23,10 @@ struct binding {
 /// path, this binds the state to it, and no other folder has a claim any more. Throws `storage_error`.
 path find_state_folder(file_system& files, const path& home, const path& workspace);
 
+/// For a process that has used `folder` and has seen its workspace move. It binds the state to the new path, even if a
+/// new folder at the old one has claimed it meanwhile, unless the new path has state of its own by now.
+void take_state_along(file_system& files, const path& folder, const path& workspace);
+
 /// `workspace`, or else the nearest folder above it, that has jobs or conversations. Empty if none has. It only looks,
 /// and binds nothing. Throws as `binding_of` does.
 path nearest_with_state(file_system& files, const path& home, const path& workspace);

@@ -49,6 +49,8 @@ json::object job_heading(const job_record& job) {
     json::object described = identity_json(job, longest_listed_command);
     described["status"] = to_string(job.status());
     described[job.end ? "duration_ms" : "elapsed_ms"] = job.elapsed().count();
+    if (job.end) described["exit_code"] = store::to_value(job.end->exit_code);
+    if (job.ready && !job.end) described["ready"] = true;
     return described;
 }
 

@@ -1,4 +1,3 @@
-#include "store/base/fields.hpp"
 #include "store/base/ids.hpp"
 #include "tools/arguments.hpp"
 #include "tools/jobs/job_report.hpp"
@@ -61,7 +60,6 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     std::size_t room = text::result_limit - 100;
     const auto add = [&](const job_record& job) {
         json::object described = job_heading(job);
-        if (job.end) described["exit_code"] = store::to_value(job.end->exit_code);
         const std::size_t size = json::serialize(described).size() + 1;
         if (size > room) return false;
         if (listed.emplace(store::parse_handle(job.handle).value_or(0), std::move(described)).second) room -= size;

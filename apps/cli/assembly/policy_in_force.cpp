@@ -193,7 +193,7 @@ policy_in_force apply_policy_settings(agent_options& options, const configuratio
     name_settings_above(settings, place.workspace, in_force);
     const auto told = [words = permissions_in_words(in_force.rules)](const agent_options&) { return words; };
     options.briefings.push_back(mode_briefing(asked.yes));
-    options.briefings.push_back(make_briefing("rules", told));
+    options.briefings.push_back(make_briefing("permission rules", told));
 
     confinement_options& sandbox = in_force.sandbox;
     const auto guard = [&](auto... details) { guard_file(in_force.rules, place, details...); };

@@ -145,9 +145,11 @@ void session_owner::report(console& screen, bool may_retry) {
     bool can_retry = false;
     if (may_retry) try_to([&] { can_retry = has_conversation(options().storage, conversation_id()); });
     if (has_left_jobs || unread > 0 || can_retry) {
-        screen.warn(fmt::format("to go on: whilst{}{}{} --continue (or --conversation {})",
-                                asked_.command == command::run ? " run" : "", rule_options(asked_), where,
-                                conversation_id()));
+        bool is_newest = true;
+        try_to([&] { is_newest = find_conversation(options().storage, newest_conversation) == conversation_id(); });
+        const std::string by_id = "--conversation " + conversation_id();
+        screen.warn(fmt::format("to go on: whilst{}{}{} {}", asked_.command == command::run ? " run" : "",
+                                rule_options(asked_), where, is_newest ? "--continue (or " + by_id + ")" : by_id));
     }
 }
 

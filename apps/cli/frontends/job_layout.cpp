@@ -83,7 +83,7 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
         std::erase_if(facts,
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
     }
-    if (job.status() == job_status::queued) facts.push_back({"waits", what_job_awaits(job, jobs)});
+    if (const std::string awaited = what_job_awaits(job, jobs); !awaited.empty()) facts.push_back({"waits", awaited});
     if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job)});
     if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
     if (job.end) facts.push_back({"output", text::counted(job.end->output_bytes, "byte")});

@@ -121,7 +121,7 @@ awaitable<void> recorded_work::until_stop_or_deadline() {
 awaitable<void> recorded_work::listen_for_stop() {
     while (!stop_listener_) co_await changed.wait();
     do {
-        co_await until_readable(stop_listener_.get());
+        co_await until_readable(stop_listener_.get(), std::nullopt, *tools_.clock);
     } while (!os::accept_from(stop_listener_.get()));
     stop(canceller::user);
 }

@@ -13,7 +13,7 @@ namespace whilst {
 /// How soon a message that is sent to a running agent reaches the model.
 enum class urgency {
     immediate,  ///< With the next request. It wakes a waiting loop.
-    deferred,   ///< After the next batch of events, or at once if no job is pending.
+    deferred,   ///< After the next event that is not quiet, or at once if no job is pending.
     interrupt,  ///< Now: the request, the running call and every job are stopped first.
 };
 

@@ -23,7 +23,7 @@ std::string job_name_in(const tool* called, const tool_call& call) {
     return name;
 }
 
-std::optional<std::string> reply_scope::by_name(std::string_view name, letter_case how) const {
+std::optional<named_job> reply_scope::by_name(std::string_view name, letter_case how) const {
     const auto id = foreseen_.find(name, how);
     return id ? id : logged_.by_name(name, how);
 }

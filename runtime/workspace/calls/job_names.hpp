@@ -16,7 +16,7 @@ public:
     explicit reply_scope(const job_scope& logged) : logged_(logged) {}
 
     /// An empty id says that the call will start no job.
-    void foresee(const std::string& name, const std::string& job_id) { foreseen_.set(name, job_id); }
+    void foresee(const std::string& name, const std::string& job_id) { foreseen_.set(name, {job_id}); }
 
     /// Puts ids in place of the names and handles in `after`. Throws `background_job_not_found`.
     void resolve_dependencies(json::object& arguments) const;
@@ -26,7 +26,7 @@ private:
     std::optional<std::string> by_id_or_handle(const std::string& key) const override {
         return logged_.by_id_or_handle(key);
     }
-    std::optional<std::string> by_name(std::string_view name, letter_case how) const override;
+    std::optional<named_job> by_name(std::string_view name, letter_case how) const override;
     std::string_view title() const override { return logged_.title(); }
 
     const job_scope& logged_;

@@ -30,8 +30,10 @@ public:
     bool only_submits() const { return !flaw_ && called_->jobs.only_submits && called_->jobs.only_submits(arguments_); }
     /// Whether its `after` has a handle, which is known only once that job's result is logged.
     bool waits_for_handle() const;
-    /// Whether it gives a job a name or waits for one, so that its order among other such calls matters.
-    bool uses_names() const { return !job_name_.empty() || (only_submits() && arguments_.contains("after")); }
+    /// The name that it gives a job. Empty if there is none.
+    const std::string& job_name() const { return job_name_; }
+    /// The names by which it refers to jobs.
+    std::vector<std::string> names_read() const;
     bool has_result() const { return result_.has_value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }

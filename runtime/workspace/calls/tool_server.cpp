@@ -31,10 +31,12 @@ public:
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
         pipeline call(*this, tools, std::move(made));
         // A client may send `after: ["build"]` without waiting for the answer about that build.
-        if (call.uses_names()) {
+        const bool reads_names = !call.names_read().empty();
+        if (!call.job_name().empty() || (reads_names && call.only_submits())) {
             auto order = naming_.request();
             co_await on_failure(perform(call, &order), call.clear_unused_name());
         } else {
+            if (reads_names) co_await until_earlier_names_are_given();
             co_await perform(call, nullptr);
         }
         history_entry entry = call.to_entry();
@@ -51,10 +53,20 @@ public:
 private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
 
+    awaitable<void> until_earlier_names_are_given() {
+        auto order = naming_.request();
+        co_await order.wait();
+    }
+
     awaitable<void> perform(pipeline& call, semaphore::permit* order) {
         if (order != nullptr) co_await order->wait();
         co_await shared().engine->recovery.prepare();
         co_await shared().engine->scope.refresh();
+        // Another process may be giving one of them to a job at this moment.
+        for (const std::string& name : call.names_read()) {
+            std::string id;
+            if (!try_to([&] { id = scope().resolve(name); })) co_await shared().engine->scope.until_submitted(id);
+        }
         reply_scope names(scope());
         co_await call.admit(names, false);
         if (!call.has_result()) co_await call.execute();

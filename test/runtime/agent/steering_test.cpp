@@ -38,6 +38,20 @@ TEST_CASE_FIXTURE(waiting_agent, "deferred messages follow the next batch, in or
     CHECK(user_texts()[3] == "Second.");
 }
 
+TEST_CASE_FIXTURE(agent_rig, "a quiet event does not release a deferred message") {
+    model->call({job_call("j", "build")});
+    const auto running = begin();
+    until_requests(2);
+    worker().send("Deploy.", urgency::deferred);
+    worker().post({.kind = "mentioned_file", .quiet = true});
+    worker().send("What is this?");
+    until_requests(3);
+    CHECK(std::ranges::count(user_texts(), "Deploy.") == 0);
+    jobs->jobs.at(0)->finish();
+    finish(running);
+    CHECK(user_texts().back() == "Deploy.");
+}
+
 TEST_CASE_FIXTURE(waiting_agent, "an interrupt aborts the request in flight and comes with the jobs' ends") {
     model->then([this](const model_request&) -> awaitable<model_reply> {
         co_await time->sleep(std::chrono::hours(1));

@@ -120,6 +120,16 @@ TEST_CASE_FIXTURE(inbox_rig, "a first message that is taken back leaves no conve
     CHECK_FALSE(has_conversation(options.storage, worker().conversation_id()));
 }
 
+TEST_CASE_FIXTURE(agent_rig, "quiet events alone are no conversation to go on with") {
+    play();
+    const std::string real = worker().conversation_id();
+    agent other(executor(), {.model = model, .storage = options.storage});
+    other.post({.kind = "user_ran_command", .quiet = true});
+    CHECK(find_conversation(options.storage, newest_conversation) == real);
+    run(other.async_close());
+    CHECK_FALSE(has_conversation(options.storage, other.conversation_id()));
+}
+
 TEST_CASE_FIXTURE(inbox_rig, "the inbox holds no secret, is bounded, and passes over a damaged item") {
     options.secrets = {"sk-0123456789abcdef"};
     worker().send("Use sk-0123456789abcdef.");

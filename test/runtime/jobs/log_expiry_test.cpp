@@ -3,6 +3,7 @@
 #include "store/base/ids.hpp"
 #include "store/records/job_store.hpp"
 #include "test/support/agent_rig.hpp"
+#include "test/support/faulty_file_system.hpp"
 
 #include <whilst/workspace.hpp>
 
@@ -96,6 +97,18 @@ TEST_CASE_FIXTURE(expiry_rig, "a job is kept until its conversation is known to 
     state.write(conversation, sound);
     CHECK(prune_all().records == 1);
     CHECK_FALSE(has_log(jobs->jobs[0]->record.id()));
+}
+
+TEST_CASE_FIXTURE(expiry_rig, "pruning frees the logs though the disk has no room for its own note") {
+    options.storage = options.storage.resolved();
+    const auto disk = std::make_shared<faulty_file_system>(std::vector{options.storage.state_home});
+    options.storage.files = disk;
+    const job_record job{.spec = {.id = store::random_uuid()}, .handle = "bg_0001", .end = job_end{}};
+    const store::job_store full = options.storage.jobs();
+    full.update(full.try_claim(job.id()).value(), job, store::durability::lazy);
+    disk->arm({.kind = fault::no_space});
+    CHECK(prune_all().logs == 1);
+    CHECK_FALSE(disk->peek(full.log_path(job.id())));
 }
 
 TEST_CASE_FIXTURE(expiry_rig, "an ended job whose conversation is gone can be pruned") {

@@ -1,3 +1,6 @@
+#include "runtime/jobs/workspace_scope.hpp"
+
+#include "store/base/ids.hpp"
 #include "test/support/agent_rig.hpp"
 #include "test/support/faulty_file_system.hpp"
 
@@ -168,6 +171,65 @@ TEST_CASE_FIXTURE(named_jobs, "a tool server takes calls that use names in the o
     }
     CHECK(contains(finish(deploying).text, "background_job_not_found"));
     run(server.close());
+}
+
+TEST_CASE_FIXTURE(named_jobs,
+                  "a tool server looks a name up only after the calls that came earlier have given theirs") {
+    submit("build");
+    options.hooks.push_back({hook_event::pre_tool_use, {"shell"}, [this](const hook_input&) -> awaitable<hook_output> {
+                                 co_await time->sleep(std::chrono::seconds(7));
+                                 co_return hook_output{};
+                             }});
+    tool_server server(executor(), options);
+    const auto building = start(server.call("shell", {{"command", "work"}, {"name", "build"}}));
+    const auto asking = start(server.call("query_background_job", {{"job_id", "build"}}));
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    time->advance(std::chrono::seconds(7));
+    CHECK(contains(finish(asking).text, finish(building).started.value().handle));
+    run(server.close());
+}
+
+TEST_CASE_FIXTURE(named_jobs, "the error for a cleared name gives the handle of the job that had it") {
+    submit("build");
+    use([&](supervisor& other) {
+        run(other.async_clear_name("build"));
+        CHECK(contains(error_from([&] { run(other.async_find("build")); }).what(), "before it is bg_0001"));
+    });
+    model->call({job_call("a", "work", {{"name", "srv"}}), job_call("b", "", {{"name", "srv"}})});
+    options.wait_for_jobs = false;
+    play();
+    CHECK(contains(error_from([&] { worker().jobs().resolve("srv"); }).what(), "before it is bg_0002"));
+}
+
+/// A second job of the name `build`, which another process has yet to record.
+struct slow_submission : named_jobs {
+    slow_submission() { submit("build"); }
+    void record() { records().create(records().try_claim(job.id()).value(), job); }
+
+    job_record job{.spec = {.command = "work", .name = "build", .id = store::random_uuid()}, .end = job_end{}};
+    supervisor_options resolved{.storage = options.storage.resolved()};
+    supervisor looker{executor(), {.storage = options.storage, .clock = time}};
+};
+
+TEST_CASE_FIXTURE(slow_submission, "a lookup by name waits for the submission that has just taken that name") {
+    workspace_scope theirs(resolved, {});
+    store::descriptor announcement = workspace_scope::announce(job);
+    run(theirs.enrol(job));
+    const auto finding = start(looker.async_find("build"));
+    settle();
+    CHECK_FALSE(finding.done());
+    record();
+    announcement = {};
+    CHECK(finish(finding).handle == "bg_0002");
+}
+
+TEST_CASE_FIXTURE(slow_submission,
+                  "a job of release 0.2.0 is indexed even if it was looked for before it had a record") {
+    store::handle_counter counter(resolved.storage.files, resolved.storage.state_folder(), records(), {});
+    job.handle = counter.try_next().value();
+    CHECK(run(looker.async_find("build")).handle == "bg_0001");
+    record();
+    CHECK(run(looker.async_find("build")).handle == "bg_0002");
 }
 
 TEST_CASE_FIXTURE(named_jobs, "an index that is deleted under a live process is filled in again") {

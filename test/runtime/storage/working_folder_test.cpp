@@ -43,7 +43,16 @@ TEST_CASE_FIXTURE(renamed_workspace, "state stays with the folder that a live ag
         shell("true");
     }
     SUBCASE("it had none") {}
+    bool is_claimed = false;
+    SUBCASE("a new folder at the old path has claimed it before the agent notices") {
+        shell("true");
+        is_claimed = true;
+    }
     rename();
+    if (is_claimed) {
+        fs::create_directory(options.storage.workspace);
+        REQUIRE(has_the_conversation(options.storage.workspace));
+    }
     shell("true");
     fs::create_directory(options.storage.workspace);
     CHECK_FALSE(has_the_conversation(options.storage.workspace));

@@ -45,6 +45,35 @@ TEST_CASE_FIXTURE(bound_workspaces, "state is named after its workspace, and fin
     CHECK_FALSE(store::binding_of(*files, first).value().predates_binding);
 }
 
+TEST_CASE("two processes that use a new workspace together agree on its state, however they interleave") {
+    /// Lets another process use the workspace just before one of our looks at the disk.
+    struct shared_disk : faulty_file_system {
+        using faulty_file_system::faulty_file_system;
+
+        std::unique_ptr<store::file> open(const store::path& name, store::open_mode mode) override {
+            if (looks_left-- == 0) other();
+            return faulty_file_system::open(name, mode);
+        }
+        std::optional<store::file_status> status(const store::path& name) override {
+            if (looks_left-- == 0) other();
+            return faulty_file_system::status(name);
+        }
+
+        int looks_left = -1;
+        std::function<void()> other;
+    };
+    for (int looks = 0;; ++looks) {
+        const auto disk = std::make_shared<shared_disk>(std::vector<store::path>{"/work/a"});
+        store::path theirs;
+        disk->other = [&] { theirs = use_workspace(disk, "/state/whilst", "/work/a"); };
+        disk->looks_left = looks;
+        const store::path ours = store::find_state_folder(*disk, "/state/whilst", "/work/a");
+        if (theirs.empty() && looks > 0) break;
+        CHECK(ours == theirs);
+        CHECK_FALSE(store::binding_of(*disk, theirs).value().predates_binding);
+    }
+}
+
 TEST_CASE_FIXTURE(bound_workspaces, "a first conversation is found after a power cut, though no binding was synced") {
     const auto start = files;
     for (unsigned seed = 0; seed < 50; ++seed) {

@@ -60,7 +60,13 @@ std::string piped_input::take_text() {
 awaitable<void> piped_input::feed(session& current) {
     while (is_open_) {
         co_await first_of(until_ready(descriptor_, ready_to::read), current.async_wait_until_idle());
-        if (!is_ready(descriptor_, ready_to::read)) break;
+        if (!is_ready(descriptor_, ready_to::read)) {
+            // Input that has brought something is meant for whilst, and leaving would cut it short and break its
+            // writer.
+            if (bytes_.empty()) break;
+            screen_.note("waiting for the rest of stdin; the run ends when that is closed");
+            co_await until_ready(descriptor_, ready_to::read);
+        }
         std::string text;
         try {
             co_await read_until_silent();

@@ -17,8 +17,9 @@ public:
     awaitable<std::string> read_first();
     /// Reads to the end whatever the input is, for a prompt of `-`.
     awaitable<std::string> read_all();
-    /// Sends what comes after `read_first` as messages, and finishes the session once the input has ended or the
-    /// session is idle. Every byte that it reads is sent or reported, and the rest are left for the next reader.
+    /// Sends what comes after `read_first` as messages, and finishes the session once the input has ended or,
+    /// if it has brought nothing, once the session is idle. Every byte that it reads is sent or reported, and the rest
+    /// are left for the next reader.
     awaitable<void> feed(session& current);
 
 private:

@@ -75,6 +75,7 @@ TEST_CASE_FIXTURE(second_terminal, "a subagent that is left behind is said to be
     REQUIRE(run({"run", "--yes", "--detach", "THE-PROMPT"}) == 0);
     CHECK(contains(err(), "paused bg_0001"));
     CHECK(contains(command({"jobs"}).out(), "paused until --continue"));
+    CHECK(contains(command({"jobs", "show", "bg_0001"}).out(), "paused until --continue"));
 }
 
 TEST_CASE_FIXTURE(second_terminal, "a detached job is listed, followed and awaited, and a signal only stops looking") {

@@ -22,6 +22,19 @@ TEST_CASE_FIXTURE(session_rig, "a session tells of a job from its call to idle, 
     CHECK(finish(running).text == "bye");
 }
 
+TEST_CASE_FIXTURE(session_rig, "the user's own command starts no turn, and goes with their next message") {
+    open("");
+    const auto command = start(current->async_run_command("make"));
+    until([&] { return jobs->jobs.size() == 1; });
+    jobs->jobs[0]->finish("no rule", 2);
+    CHECK(finish(command).status() == job_status::failed);
+    read();
+    CHECK(model->request_count() == 0);
+    current->submit(commands::send{"Why?"});
+    read();
+    CHECK(events("user_ran_command").at(0).at("outcome") == "failed (exit 2)");
+}
+
 TEST_CASE_FIXTURE(session_rig, "a session with nothing to do is silent until a message or an event") {
     open("");
     CHECK(all<events::idle>().empty());

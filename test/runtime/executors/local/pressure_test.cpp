@@ -30,6 +30,22 @@ private:
     std::vector<store::descriptor> taken_;
 };
 
+TEST_CASE_FIXTURE(agent_rig, "work in this process ends, and can be closed, however few descriptors it began with") {
+    supervisor host(executor(),
+                    {.storage = options.storage, .limits = {.max_jobs = 0}, .executor = jobs, .clock = time});
+    run(host.async_submit({.command = "first"}));
+    std::vector<std::string> started;
+    for (std::size_t spare = 1; spare < 8; ++spare) {
+        const descriptor_famine famine(spare);
+        try_to([&] { started.push_back(run(host.async_submit({.command = "work"})).id()); });
+        settle();
+    }
+    REQUIRE_FALSE(started.empty());
+    for (const auto& job : jobs->jobs) job->finish();
+    for (const std::string& id : started) CHECK(run(host.async_wait(id)).status() == job_status::completed);
+    run(host.async_close());
+}
+
 /// Root is exempt from the limit on processes, so it becomes nobody for as long as this lives.
 class ordinary_user {
 public:

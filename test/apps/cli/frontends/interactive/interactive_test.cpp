@@ -376,9 +376,10 @@ TEST_CASE_FIXTURE(conversing_program, "a message that waits for the user's own c
     served_program next;
     next.environment["XDG_STATE_HOME"] = home.path() / ".local/state";
     next.will_say("fixed");
-    REQUIRE(next.run({"run", "-C", workspace.path(), "--continue", "go on"}) == 0);
-    CHECK(contains(next.server.requests.at(0).body, "FIX IT") == is_kept);
-    CHECK(contains(next.err(), "an unread message goes to the model: FIX IT") == is_kept);
+    const int status = next.run({"run", "-C", workspace.path(), "--continue", "go on"});
+    CHECK(contains(next.err(),
+                   is_kept ? "an unread message goes to the model: FIX IT" : "no conversation to go on with"));
+    CHECK((status == 0 && contains(next.server.requests.at(0).body, "FIX IT")) == is_kept);
 }
 
 }  // namespace

@@ -129,15 +129,24 @@ TEST_CASE_FIXTURE(piped_run, "late input reaches the model once, in whole charac
     CHECK_FALSE(contains(said(), "still open"));
 }
 
-TEST_CASE_FIXTURE(piped_run, "a run does not end whilst late input is arriving, and reads nothing after its end") {
+TEST_CASE_FIXTURE(piped_run, "a run does not end before input that has brought something") {
     begin_without_input();
     send("late");
     jobs->jobs.at(0)->finish();
-    until([this] { return current->task() == session_task::none; });
-    CHECK_FALSE(running.done());
     stay_silent();
-    finish(running);
+    until([this] { return contains(said(), "waiting for the rest"); });
     CHECK(user_texts().back() == "late");
+    CHECK_FALSE(running.done());
+    send("later");
+    writer = {};
+    finish(running);
+    CHECK(user_texts().back() == "later");
+}
+
+TEST_CASE_FIXTURE(piped_run, "a run ends without input that has brought nothing, and reads none of it afterwards") {
+    begin_without_input();
+    jobs->jobs.at(0)->finish();
+    finish(running);
     CHECK(contains(said(), "stdin is still open"));
 
     REQUIRE(::write(writer.get(), "next", 4) == 4);
