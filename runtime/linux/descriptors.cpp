@@ -75,6 +75,17 @@ descriptor open_without_links(const std::filesystem::path& name, int flags, unsi
     return {};
 }
 
+folder_stream::folder_stream(descriptor folder) : stream_(folder ? ::fdopendir(folder.get()) : nullptr, ::closedir) {
+    if (stream_) folder.release();
+}
+
+const dirent* folder_stream::next() {
+    while (const dirent* entry = stream_ ? ::readdir(stream_.get()) : nullptr) {
+        if (const std::string_view name = &entry->d_name[0]; name != "." && name != "..") return entry;
+    }
+    return nullptr;
+}
+
 std::optional<std::string> read_at(int file, std::uint64_t offset, std::size_t size) {
     std::string bytes(size, '\0');
     std::size_t have = 0;

@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <system_error>
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/file.h>
@@ -159,13 +158,9 @@ public:
         std::vector<std::string> names;
         auto opened = open_without_links(folder, O_DIRECTORY);
         if (!opened) return names;
-        const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(opened.get()), ::closedir);
+        os::folder_stream stream(std::move(opened));
         if (!stream) fail_on("list", folder);
-        opened.release();
-        while (const dirent* entry = ::readdir(stream.get())) {
-            const std::string_view name = entry->d_name;
-            if (name != "." && name != "..") names.emplace_back(name);
-        }
+        while (const dirent* entry = stream.next()) names.emplace_back(entry->d_name);
         return names;
     }
 

@@ -5,12 +5,14 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <dirent.h>
 #include <sys/types.h>
 
 /// What whilst needs beyond POSIX. runtime/linux implements it. An empty descriptor means a failure, with its cause in
@@ -36,6 +38,21 @@ bool link_file(int file, int folder, const char* name);
 bool copy_attributes(int from, int to);
 /// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.
 std::int64_t birth_time_of(const std::filesystem::path& name);
+/// A folder's entries, apart from `.` and `..`.
+class folder_stream {
+public:
+    /// If `folder` is empty or cannot be read, the stream is false and has no entries.
+    explicit folder_stream(descriptor folder);
+
+    explicit operator bool() const { return stream_ != nullptr; }
+    int number() const { return ::dirfd(stream_.get()); }
+    /// Null at the end. It is valid until the next call.
+    const dirent* next();
+
+private:
+    std::unique_ptr<DIR, int (*)(DIR*)> stream_;
+};
+
 /// Fewer than `size` bytes only at the file's end. Nothing on failure.
 std::optional<std::string> read_at(int file, std::uint64_t offset, std::size_t size);
 /// All that is left to read.

@@ -1,5 +1,6 @@
 #include "runtime/sandbox/temporary_folder.hpp"
 
+#include "runtime/linux/system.hpp"
 #include "store/base/descriptor.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/paths.hpp"
@@ -8,7 +9,6 @@
 
 #include <fmt/format.h>
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -34,13 +34,12 @@ awaitable<std::size_t> sweep_folder(int parent, std::string name, std::time_t un
     // Some tools make their caches read-only.
     if ((facts.st_mode & S_IRWXU) != S_IRWXU && facts.st_ctime <= unused_since)
         ::fchmod(folder.get(), facts.st_mode | S_IRWXU);
-    const std::unique_ptr<DIR, int (*)(DIR*)> entries(::fdopendir(folder.get()), ::closedir);
-    if (!entries) co_return 0;
+    const int here = folder.get();
+    os::folder_stream entries(std::move(folder));
     std::size_t removed = 0;
-    const int here = folder.release();
-    while (const dirent* entry = ::readdir(entries.get())) {
+    while (const dirent* entry = entries.next()) {
         const std::string inner = entry->d_name;
-        if (inner == "." || inner == ".." || ::fstatat(here, inner.c_str(), &facts, AT_SYMLINK_NOFOLLOW) < 0) continue;
+        if (::fstatat(here, inner.c_str(), &facts, AT_SYMLINK_NOFOLLOW) < 0) continue;
         const bool is_folder = S_ISDIR(facts.st_mode);
         // Listing a folder counts as reading it, so only a file's time of reading says that it is in use.
         const bool is_unused = std::max(facts.st_ctime, is_folder ? 0 : facts.st_atime) <= unused_since;

@@ -1,5 +1,6 @@
 #include "tools/files/walker.hpp"
 
+#include "runtime/linux/system.hpp"
 #include "tools/files/line_reader.hpp"
 #include "tools/files/listing.hpp"
 
@@ -7,25 +8,20 @@
 
 #include <fmt/format.h>
 
-#include <dirent.h>
 #include <fcntl.h>
 
 namespace whilst::tools::files {
 namespace {
 
-using folder_stream = std::unique_ptr<DIR, int (*)(DIR*)>;
-
-folder_stream open_folder(const location& folder) {
-    auto opened = open_exactly(folder, O_RDONLY | O_DIRECTORY);
-    folder_stream stream(::fdopendir(opened.get()), ::closedir);
+os::folder_stream open_folder(const location& folder) {
+    os::folder_stream stream(open_exactly(folder, O_RDONLY | O_DIRECTORY));
     if (!stream) fail_to("list", folder);
-    opened.release();
     return stream;
 }
 
-unsigned char type_of(DIR* folder, const dirent& entry) {
+unsigned char type_of(int folder, const dirent& entry) {
     file_facts facts{};
-    if (entry.d_type != DT_UNKNOWN || ::fstatat(::dirfd(folder), entry.d_name, &facts, AT_SYMLINK_NOFOLLOW) < 0) {
+    if (entry.d_type != DT_UNKNOWN || ::fstatat(folder, entry.d_name, &facts, AT_SYMLINK_NOFOLLOW) < 0) {
         return entry.d_type;
     }
     return IFTODT(facts.st_mode);
@@ -34,10 +30,6 @@ unsigned char type_of(DIR* folder, const dirent& entry) {
 bool is_regular(const location& where) {
     const auto facts = examine(where);
     return facts && S_ISREG(facts->st_mode);
-}
-
-bool is_never_searched(std::string_view name) {
-    return name == "." || name == ".." || name == ".git";
 }
 
 }  // namespace
@@ -103,11 +95,12 @@ awaitable<void> walker::read_batch(level& current) {
     try {
         std::string above = (current.folder / "x").relative;
         above.pop_back();
-        const auto stream = open_folder(current.folder);
-        while (const dirent* entry = ::readdir(stream.get())) {
+        auto stream = open_folder(current.folder);
+        while (const dirent* entry = stream.next()) {
             if (pace_.due()) co_await pace_.rest();
-            const auto type = type_of(stream.get(), *entry);
-            if (is_never_searched(entry->d_name) || (type != DT_REG && type != DT_DIR && type != DT_LNK)) continue;
+            const auto type = type_of(stream.number(), *entry);
+            if (std::string_view(entry->d_name) == ".git" || (type != DT_REG && type != DT_DIR && type != DT_LNK))
+                continue;
             auto name = std::string(entry->d_name).append(type == DT_DIR ? "/" : "");
             if (name <= current.last_taken || (current.has_more && name > current.entries.rbegin()->first)) continue;
             // What is not wanted must not fill the batch, or a large folder would be read many times over.

@@ -117,6 +117,14 @@ std::vector<styled_text> wrap(const styled_text& text, std::size_t width, breaki
     return filler.finish();
 }
 
+std::vector<styled_text> wrap_beside(const styled_piece& label, const styled_text& text, std::size_t width) {
+    const std::size_t margin = columns_of(label.text);
+    auto rows = wrap(text, width - margin, breaking::at_words);
+    for (styled_text& row : rows)
+        row.insert(row.begin(), &row == &rows.front() ? label : styled_piece{label.colour, std::string(margin, ' ')});
+    return rows;
+}
+
 styled_text cut(const styled_text& text, std::size_t width) {
     const auto rows = wrap(text, width, breaking::anywhere);
     if (rows.size() == 1) return rows.front();

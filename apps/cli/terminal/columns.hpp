@@ -18,6 +18,9 @@ enum class breaking { anywhere, at_words };
 /// one.
 std::vector<styled_text> wrap(const styled_text& text, std::size_t width, breaking where);
 
+/// Wraps at words within `width`, with `label` before the first row and as much space before the others.
+std::vector<styled_text> wrap_beside(const styled_piece& label, const styled_text& text, std::size_t width);
+
 /// The first row, which ends in an ellipsis if there was more.
 styled_text cut(const styled_text& text, std::size_t width);
 

@@ -6,7 +6,6 @@
 #include <memory>
 #include <set>
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/prctl.h>
@@ -66,17 +65,15 @@ public:
             (slash == std::string_view::npos ? hidden : holding).insert(path.substr(0, slash).substr(folder.size()));
         }
         listed_.push_back(folder);
-        descriptor opened = open_without_links(folder, O_RDONLY | O_DIRECTORY);
-        const std::unique_ptr<DIR, int (*)(DIR*)> stream(opened ? ::fdopendir(opened.get()) : nullptr, ::closedir);
-        if (!stream) return;
-        const int inside = opened.release();
-        while (const dirent* entry = ::readdir(stream.get())) {
+        folder_stream stream(open_without_links(folder, O_RDONLY | O_DIRECTORY));
+        while (const dirent* entry = stream.next()) {
             const std::string_view name = &entry->d_name[0];
-            if (name == "." || name == ".." || entry->d_type == DT_LNK || hidden.contains(name)) continue;
+            if (entry->d_type == DT_LNK || hidden.contains(name)) continue;
             if (holding.contains(name)) {
                 grant_reading(std::string(folder).append(name) + '/');
             } else {
-                add_rule(descriptor(::openat(inside, &entry->d_name[0], O_PATH | O_NOFOLLOW | O_CLOEXEC)), may_read);
+                add_rule(descriptor(::openat(stream.number(), &entry->d_name[0], O_PATH | O_NOFOLLOW | O_CLOEXEC)),
+                         may_read);
             }
         }
     }

@@ -194,11 +194,7 @@ void chat_log::show_todos(const tool_call& call) {
 void chat_log::show_item(tone colour, std::string_view mark, const styled_text& text) {
     styled_text all{{tone::busy, actor_}};
     all.insert(all.end(), text.begin(), text.end());
-    const std::size_t margin = columns_of(mark) + 1;
-    auto rows = wrap(all, screen_.width() - margin, breaking::at_words);
-    for (styled_text& row : rows)
-        row.insert(row.begin(), {colour, &row == &rows.front() ? std::string(mark) + ' ' : std::string(margin, ' ')});
-    screen_.log().rows(rows);
+    screen_.log().rows(wrap_beside({colour, std::string(mark) + ' '}, all, screen_.width()));
     headed_call_.clear();
 }
 

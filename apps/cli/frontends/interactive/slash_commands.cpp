@@ -195,11 +195,8 @@ constexpr std::array slash_commands{
 void show_slash_help(conversation_view& view, const std::string& /*argument*/) {
     static constexpr std::size_t margin = 18;
     const auto add = [&view](std::string_view what, std::string_view meaning) {
-        const std::size_t width = std::max(view.width(), 2 * margin) - margin;
-        auto rows = wrap({{tone::plain, std::string(meaning)}}, width, breaking::at_words);
-        for (styled_text& row : rows)
-            row.insert(row.begin(), {tone::strong, fmt::format("{:{}}", std::exchange(what, ""), margin)});
-        view.log().rows(rows);
+        const styled_piece label{tone::strong, fmt::format("{:{}}", what, margin)};
+        view.log().rows(wrap_beside(label, {{tone::plain, std::string(meaning)}}, std::max(view.width(), 2 * margin)));
     };
     for (const auto& command : slash_commands) add(fmt::format("{} {}", command.name, command.argument), command.help);
     add("/SKILL [TEXT]", "Use a skill");
