@@ -34,6 +34,11 @@ std::optional<inbox_item> load_item(const store::inbox_folder& folder, const std
     }
 }
 
+/// An item that has gone is no reason for a request either.
+bool is_quiet_item(const store::inbox_folder& folder, const std::string& name) {
+    return load_item(folder, name).value_or(inbox_item{.quiet = true}).quiet;
+}
+
 }  // namespace
 
 std::int64_t inbox_time() {
@@ -77,9 +82,10 @@ void post_to_inbox(const storage& place, const std::string& conversation_id, con
 bool has_waiting_input(const store::inbox_folder& folder) {
     return std::ranges::any_of(folder.names(), [&folder](const std::string& name) {
         try {
-            return !load_item(folder, name).value_or(inbox_item{.quiet = true}).quiet;
-        } catch (const error&) {
-            return false;  // The agent that goes on with the conversation reports it.
+            return !is_quiet_item(folder, name);
+        } catch (const error& failure) {
+            // An item that is only out of reach may be a message. One that is damaged can never be read.
+            return failure.code() == errc::storage_error;
         }
     });
 }
@@ -181,10 +187,9 @@ bool inbox::close() {
     bell_.close();
     if (!history_.is_stored()) return false;
     // Quiet events alone are no conversation to go on with.
-    if (history_.is_blank() && !has_waiting()) {
-        for (const auto& [name, id] : seen_) {
-            if (!id.empty()) folder_.remove(name);
-        }
+    const auto names = history_.is_blank() ? folder_.names() : std::vector<std::string>();
+    if (std::ranges::all_of(names, std::bind_front(is_quiet_item, std::cref(folder_)))) {
+        for (const std::string& name : names) folder_.remove(name);
     }
     folder_.remove_if_empty();
     return !folder_.names().empty();

@@ -47,7 +47,8 @@ class conversation_scope final : public job_scope {
 public:
     void add(const job_record& job);
     void clear_name(const std::string& name) {
-        names_.set(name, {.handle = names_.find(name, letter_case::same).value_or(named_job{}).handle});
+        const named_job alike = names_.find(name, letter_case::any).value_or(named_job{});
+        names_.set(name, {.handle = names_.find(name, letter_case::same).value_or(alike).handle});
     }
 
     job_page latest(std::size_t most) const override;

@@ -75,8 +75,11 @@ store::descriptor workspace_scope::announce(const job_record& job) {
 
 awaitable<void> workspace_scope::until_submitted(std::string id) const {
     const store::descriptor submitter = os::connect_to(submission_address(id));
-    if (submitter && !options_.storage.files->status(store_.record_path(id)))
-        co_await until_readable(submitter.get(), counter_patience, *options_.clock);
+    if (!submitter || options_.storage.files->status(store_.record_path(id))) co_return;
+    clock& timer = *options_.clock;
+    for (const duration until = timer.now() + counter_patience;
+         timer.now() < until && !os::has_hung_up(submitter.get());)
+        co_await until_readable(submitter.get(), until - timer.now(), timer);
 }
 
 void workspace_scope::withdraw(const job_record& job) {
@@ -92,8 +95,9 @@ awaitable<void> workspace_scope::clear_name(std::string name) {
     co_await refresh();
     const auto clear = [&](const index_row& row) {
         if (!row.is_name_cleared) index_.clear_name(row.number);
+        return false;
     };
-    if (!visit_latest(name, letter_case::same, clear)) visit_latest(name, letter_case::any, clear);
+    if (!visit_named(name, letter_case::same, clear)) visit_named(name, letter_case::any, clear);
 }
 
 awaitable<void> workspace_scope::refresh() {
@@ -132,7 +136,7 @@ bool workspace_scope::may_be_starting(std::uint64_t number, std::uint64_t last, 
     const auto next = records.upper_bound(number);
     const auto witness =
         options_.storage.files->status(next != records.end() ? store_.record_path(next->second) : handles_.name());
-    return witness && duration(unix_time() - witness->modified_at()) < longest_start;
+    return witness && std::chrono::abs(duration(unix_time() - witness->modified_at())) < longest_start;
 }
 
 awaitable<std::vector<std::string>> workspace_scope::conversation_jobs_after(std::uint64_t number) {
@@ -223,13 +227,13 @@ std::optional<std::string> workspace_scope::by_id_or_handle(const std::string& k
     return number ? index_.id_at(*number) : key;
 }
 
-bool workspace_scope::visit_latest(std::string_view name, letter_case how,
-                                   const std::function<void(const index_row&)>& visit) const {
+bool workspace_scope::visit_named(std::string_view name, letter_case how,
+                                  const store::job_index::row_visitor& visit) const {
     bool is_found = false;
     const auto compare = [&](const index_row& row) {
-        is_found = how == letter_case::same ? row.name == name : boost::iequals(row.name, name);
-        if (is_found) visit(row);
-        return !is_found;
+        if (how == letter_case::same ? row.name != name : !boost::iequals(row.name, name)) return true;
+        is_found = true;
+        return visit(row);
     };
     index_.each_row(handles_.last(), 1, compare,
                     [name](const store::block_summary& block) { return !block.may_have(name); });
@@ -238,8 +242,10 @@ bool workspace_scope::visit_latest(std::string_view name, letter_case how,
 
 std::optional<named_job> workspace_scope::by_name(std::string_view name, letter_case how) const {
     std::optional<named_job> found;
-    visit_latest(name, how, [&](const index_row& row) {
-        found = {row.is_name_cleared ? "" : row.job_id(), row.job_id().empty() ? "" : store::format_handle(row.number)};
+    visit_named(name, how, [&](const index_row& row) {
+        if (!found) found = {row.is_name_cleared ? "" : row.job_id()};
+        if (!row.job_id().empty()) found->handle = store::format_handle(row.number);
+        return found->handle.empty();
     });
     return found;
 }

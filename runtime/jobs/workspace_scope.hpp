@@ -43,9 +43,8 @@ private:
     std::optional<named_job> by_name(std::string_view name, letter_case how) const override;
     std::string_view title() const override { return "this workspace"; }
 
-    /// False if no row has that name.
-    bool visit_latest(std::string_view name, letter_case how,
-                      const std::function<void(const store::index_row&)>& visit) const;
+    /// Visits the rows that have this name, latest first. False if there is none.
+    bool visit_named(std::string_view name, letter_case how, const store::job_index::row_visitor& visit) const;
     awaitable<numbered_ids> scan_records();
     std::optional<std::uint64_t> handle_number(const std::string& id) const;
     bool may_be_starting(std::uint64_t number, std::uint64_t last, const numbered_ids& records) const;

@@ -163,7 +163,10 @@ void job_index::clear_name(std::uint64_t number) const {
 }
 
 void job_index::forget_record(std::uint64_t number) const {
-    if (id_at(number)) change(number, record_column, "-");
+    if (!id_at(number)) return;
+    // Before as well, or a kill could leave the record counted for good.
+    writable().write(offset_of_summary(number), " ");
+    change(number, record_column, "-");
 }
 
 std::vector<std::uint64_t> job_index::survey(std::uint64_t last, std::uint64_t first) const {

@@ -37,7 +37,8 @@ void bind(file_system& files, const path& folder, const binding& to, durability 
     const boost::json::object stored{{"format", binding_format},
                                      {"path", to.workspace.native()},
                                      {"identity", to.identity},
-                                     {"predates_binding", to.predates_binding}};
+                                     {"predates_binding", to.predates_binding},
+                                     {"former_identity", to.former_identity}};
     publish_file(files, folder / "workspace.json", boost::json::serialize(stored) + '\n', how);
 }
 
@@ -92,7 +93,8 @@ std::optional<binding> binding_of(file_system& files, const path& folder) {
         const auto stored = parse_object(*text);
         check_format(stored, binding_format);
         return binding{field<std::string>(stored, "path"), field<std::string>(stored, "identity"),
-                       field<bool>(stored, "predates_binding")};
+                       field<bool>(stored, "predates_binding"),
+                       optional_field<std::string>(stored, "former_identity").value_or("")};
     } catch (const std::exception&) {
         blame(name.native() + " (remove it, and the folder is bound again)");
     }
@@ -119,15 +121,22 @@ path find_state_folder(file_system& files, const path& home, const path& workspa
         const auto other = is_taken ? binding_of(files, fresh) : std::nullopt;
         if (other && other->workspace != workspace) found->folder = folder_named(home, workspace, random_uuid());
     }
-    bind(files, found->folder, {workspace, identity, found->to.predates_binding}, durability::synced);
+    bind(files, found->folder, {workspace, identity, found->to.predates_binding, found->to.identity},
+         durability::synced);
     return found->folder;
 }
 
 void take_state_along(file_system& files, const path& folder, const path& workspace) {
     const path found = find_state_folder(files, folder.parent_path(), workspace);
     if (found == folder || has_state(files, found)) return;
-    const binding to{workspace, files.identity(workspace),
-                     binding_of(files, folder).value_or(binding{}).predates_binding};
+    const auto holder = binding_of(files, folder);
+    const binding to{workspace, files.identity(workspace), holder && holder->predates_binding};
+    const auto changed_at = [&](const char* name) {
+        return files.status(folder / name).value_or(file_status{}).modified_ns;
+    };
+    const bool is_used_since =
+        std::max(changed_at("conversations"), changed_at("handles.json")) > changed_at("workspace.json");
+    if (holder && (holder->former_identity != to.identity || is_used_since)) return;
     make_state_folder(files, folder, to);
     bind(files, folder, to, durability::synced);
 }

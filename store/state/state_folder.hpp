@@ -17,14 +17,15 @@ struct binding {
     std::string identity;
     /// The state is older than bindings, so the workspace may have a `.whilst/` that belongs to it.
     bool predates_binding = false;
+    std::string former_identity{};  ///< Of the folder that had this state before.
 };
 
 /// The workspace's state folder, which need not exist. If the workspace has been renamed, or is a new folder at an old
 /// path, this binds the state to it, and no other folder has a claim any more. Throws `storage_error`.
 path find_state_folder(file_system& files, const path& home, const path& workspace);
 
-/// For a process that has used `folder` and has seen its workspace move. It binds the state to the new path, even if a
-/// new folder at the old one has claimed it meanwhile, unless the new path has state of its own by now.
+/// For a process that has seen its workspace move, whose state is `folder`. It binds that to the new path, even if a
+/// new folder at the old one has taken it over meanwhile, unless either has stored something since.
 void take_state_along(file_system& files, const path& folder, const path& workspace);
 
 /// `workspace`, or else the nearest folder above it, that has jobs or conversations. Empty if none has. It only looks,

@@ -176,7 +176,10 @@ awaitable<job_record> session::run_command(state self, std::string command) {
     json::object fields{{"command", text::keep_ends(command, 2000)},
                         {"outcome", job_outcome(ran)},
                         {"output", text::keep_ends(ran.end.value().content, 12'000)}};
-    self->submit(commands::post{{.kind = "user_ran_command", .fields = std::move(fields), .quiet = true}});
+    const commands::post news{{.kind = "user_ran_command", .fields = std::move(fields), .quiet = true}};
+    if (const auto failure = try_to([&] { self->submit(news); }))
+        self->link->push(
+            {"", events::notice{std::string("the model will not hear of that command: ") + failure->what()}});
     co_return ran;
 }
 

@@ -30,15 +30,14 @@ public:
     awaitable<reply> serve(const std::string& name, const json::object& arguments) {
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
         pipeline call(*this, tools, std::move(made));
-        // A client may send `after: ["build"]` without waiting for the answer about that build.
-        const bool reads_names = !call.names_read().empty();
-        if (!call.job_name().empty() || (reads_names && call.only_submits())) {
+        // A client may send `after: ["build"]`, or cancel a job and submit it anew, without waiting for an answer.
+        if (!call.job_name().empty() || !call.names_read().empty()) {
             auto order = naming_.request();
-            co_await on_failure(perform(call, &order), call.clear_unused_name());
+            co_await on_failure(take_in_order(call, order), call.clear_unused_name());
         } else {
-            if (reads_names) co_await until_earlier_names_are_given();
-            co_await perform(call, nullptr);
+            co_await admit(call);
         }
+        if (!call.has_result()) co_await call.execute();
         history_entry entry = call.to_entry();
         check_protected_paths();
         release_logs(log_growth());
@@ -53,13 +52,14 @@ public:
 private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
 
-    awaitable<void> until_earlier_names_are_given() {
-        auto order = naming_.request();
+    // A wait looks its names up as it begins, and must not hold up the calls that follow.
+    awaitable<void> take_in_order(pipeline& call, semaphore::permit& order) {
         co_await order.wait();
+        co_await admit(call);
+        if (!call.has_result() && call.called()->jobs.part != job_traits::role::waits) co_await call.execute();
     }
 
-    awaitable<void> perform(pipeline& call, semaphore::permit* order) {
-        if (order != nullptr) co_await order->wait();
+    awaitable<void> admit(pipeline& call) {
         co_await shared().engine->recovery.prepare();
         co_await shared().engine->scope.refresh();
         // Another process may be giving one of them to a job at this moment.
@@ -69,7 +69,6 @@ private:
         }
         reply_scope names(scope());
         co_await call.admit(names, false);
-        if (!call.has_result()) co_await call.execute();
     }
 
     semaphore naming_;

@@ -130,6 +130,15 @@ TEST_CASE_FIXTURE(agent_rig, "quiet events alone are no conversation to go on wi
     CHECK_FALSE(has_conversation(options.storage, other.conversation_id()));
 }
 
+TEST_CASE_FIXTURE(agent_rig, "a first message that cannot be read at a close is kept") {
+    worker().send("Hello.");
+    const auto folder = options.storage.resolved().state_folder() / "inbox" / worker().conversation_id();
+    const std::filesystem::path item = *std::filesystem::directory_iterator(folder);
+    std::filesystem::resize_file(item, 10);
+    run(worker().async_close());
+    CHECK(exists(item));
+}
+
 TEST_CASE_FIXTURE(inbox_rig, "the inbox holds no secret, is bounded, and passes over a damaged item") {
     options.secrets = {"sk-0123456789abcdef"};
     worker().send("Use sk-0123456789abcdef.");

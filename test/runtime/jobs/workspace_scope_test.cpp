@@ -189,16 +189,42 @@ TEST_CASE_FIXTURE(named_jobs,
     run(server.close());
 }
 
+TEST_CASE_FIXTURE(named_jobs, "a tool server cancels the job that had the name, and not the one that is sent next") {
+    options.hooks.push_back(
+        {hook_event::pre_tool_use, {"cancel_background_job"}, [this](const hook_input&) -> awaitable<hook_output> {
+             co_await time->sleep(std::chrono::seconds(7));
+             co_return hook_output{};
+         }});
+    tool_server server(executor(), options);
+    const json::object serve{{"command", "work"}, {"name", "srv"}};
+    run(server.call("shell", serve));
+    const auto cancelling = start(server.call("cancel_background_job", {{"job_id", "srv"}}));
+    const auto restarting = start(server.call("shell", serve));
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    settle();
+    time->advance(std::chrono::seconds(7));
+    CHECK(contains(finish(cancelling).text, "bg_0001"));
+    CHECK_FALSE(finish(restarting).is_error);
+    run(server.close());
+}
+
 TEST_CASE_FIXTURE(named_jobs, "the error for a cleared name gives the handle of the job that had it") {
     submit("build");
     use([&](supervisor& other) {
-        run(other.async_clear_name("build"));
+        SUBCASE("refused at once") {
+            run(other.async_clear_name("build"));
+        }
+        SUBCASE("refused once it had a handle") {
+            CHECK_THROWS(
+                run(other.async_submit({.command = "work", .name = "build", .after = {store::random_uuid()}})));
+        }
         CHECK(contains(error_from([&] { run(other.async_find("build")); }).what(), "before it is bg_0001"));
     });
-    model->call({job_call("a", "work", {{"name", "srv"}}), job_call("b", "", {{"name", "srv"}})});
+    model->call({job_call("a", "work", {{"name", "srv"}}), job_call("b", "", {{"name", "Srv"}})});
     options.wait_for_jobs = false;
     play();
-    CHECK(contains(error_from([&] { worker().jobs().resolve("srv"); }).what(), "before it is bg_0002"));
+    CHECK(contains(error_from([&] { worker().jobs().resolve("Srv"); }).what(),
+                   std::string(result_json("a").at("handle").as_string())));
 }
 
 /// A second job of the name `build`, which another process has yet to record.

@@ -59,6 +59,17 @@ TEST_CASE_FIXTURE(renamed_workspace, "state stays with the folder that a live ag
     CHECK(has_the_conversation(now));
 }
 
+TEST_CASE_FIXTURE(renamed_workspace, "an agent that has moved does not take the state that a new folder has made") {
+    worker();
+    rename();
+    fs::create_directory(options.storage.workspace);
+    agent theirs(executor(), {.model = model, .storage = options.storage});
+    run(theirs.async_run("Hello."));
+    run(theirs.async_close());
+    shell("true");
+    CHECK(has_conversation(options.storage, theirs.conversation_id()));
+}
+
 TEST_CASE_FIXTURE(renamed_workspace, "a guest in a folder of its own makes the state for the workspace") {
     options.folder = workspace.write("above/before/server/.keep").parent_path();
     play();

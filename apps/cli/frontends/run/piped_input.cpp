@@ -2,6 +2,7 @@
 
 #include "apps/cli/terminal/input.hpp"
 #include "runtime/linux/system.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -63,7 +64,7 @@ awaitable<void> piped_input::feed(session& current) {
         if (!is_ready(descriptor_, ready_to::read)) {
             // Input that has brought something is meant for whilst, and leaving would cut it short and break its
             // writer.
-            if (bytes_.empty()) break;
+            if (text::is_blank(bytes_)) break;
             screen_.note("waiting for the rest of stdin; the run ends when that is closed");
             co_await until_ready(descriptor_, ready_to::read);
         }

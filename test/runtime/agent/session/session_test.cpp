@@ -35,6 +35,18 @@ TEST_CASE_FIXTURE(session_rig, "the user's own command starts no turn, and goes 
     CHECK(events("user_ran_command").at(0).at("outcome") == "failed (exit 2)");
 }
 
+TEST_CASE_FIXTURE(session_rig, "the user gets their command's output even if the inbox is full") {
+    open("");
+    while (!try_to([&] { current->submit(commands::post{{.kind = "noise", .quiet = true}}); })) {
+    }
+    const auto command = start(current->async_run_command("make"));
+    until([&] { return jobs->jobs.size() == 1; });
+    jobs->jobs[0]->finish("made");
+    CHECK(finish(command).end.value().content == "made");
+    read();
+    CHECK(contains(all<events::notice>().at(0).line, "will not hear"));
+}
+
 TEST_CASE_FIXTURE(session_rig, "a session with nothing to do is silent until a message or an event") {
     open("");
     CHECK(all<events::idle>().empty());

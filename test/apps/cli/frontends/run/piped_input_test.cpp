@@ -145,6 +145,8 @@ TEST_CASE_FIXTURE(piped_run, "a run does not end before input that has brought s
 
 TEST_CASE_FIXTURE(piped_run, "a run ends without input that has brought nothing, and reads none of it afterwards") {
     begin_without_input();
+    send("\n");
+    stay_silent();
     jobs->jobs.at(0)->finish();
     finish(running);
     CHECK(contains(said(), "stdin is still open"));
