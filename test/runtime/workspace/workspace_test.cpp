@@ -129,6 +129,8 @@ TEST_CASE_FIXTURE(shared_workspace, "a foreground command's output is found by i
     const auto output_of = [&](const visitor& one, std::string call_id) {
         return run(home->jobs().async_read_foreground(one.worker.conversation_id(), std::move(call_id), 100)).bytes;
     };
+    // A command may be running before its keeper's greeting has been read.
+    until([&] { return !output_of(first, "c").empty() && !output_of(second, "c").empty(); });
     CHECK(output_of(first, "c") == "ONE\n");
     CHECK(output_of(second, "c") == "TWO\n");
     CHECK(output_of(first, "other").empty());
