@@ -8,6 +8,9 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+#include <set>
+
 // Each operation takes the state by value, so that it outlives the handle safely.
 namespace whilst {
 namespace {
@@ -74,16 +77,21 @@ awaitable<void> stop_and_await(supervisor_state& self, supervisor_state::command
 }  // namespace
 
 // The workspace is searched, since the subagent's log may be damaged or, after a kill, lack its latest job.
-awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& subagent, canceller who) {
+awaitable<void> cancel_jobs_under(supervisor_state& self, std::span<const job_record> jobs, canceller who) {
     const auto report = [&self](const error& failure) {
         self.engine->recovery.report(fmt::format("a job of an ended subagent may still run: {}", failure.what()));
     };
+    std::set<std::string> subagents;
     // Latest first, so that no job starts because another has gone.
     std::vector<std::string> later;
     try {
-        if (is_conversation_stored(self.engine->options.storage, subagent.id()))
-            later =
-                co_await self.engine->scope.conversation_jobs_after(store::parse_handle(subagent.handle).value_or(0));
+        std::uint64_t earliest = std::numeric_limits<std::uint64_t>::max();
+        for (const job_record& job : jobs) {
+            if (!is_conversation_stored(self.engine->options.storage, job.id())) continue;
+            subagents.insert(job.id());
+            earliest = std::min(earliest, store::parse_handle(job.handle).value_or(0));
+        }
+        if (!subagents.empty()) later = co_await self.engine->scope.conversation_jobs_after(earliest);
     } catch (const error& failure) {
         report(failure);
     }
@@ -92,7 +100,7 @@ awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& suba
         if (pace.due()) co_await pace.rest();
         try {
             job_record found = find_job(self, id).value_or(job_record{});
-            if (found.end || found.spec.conversation_id != subagent.id()) continue;
+            if (found.end || !subagents.contains(found.spec.conversation_id)) continue;
             const followed_job job = co_await look_up(self, id, found);
             if (job) job->cancel(who);
             if (job) co_await job->until_stopped();
@@ -186,7 +194,7 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
     const followed_job job = co_await look_up_running(*self, id);
     job->cancel(who);
     co_await job->until_stopped();
-    if (job->record().end) co_await cancel_jobs_under(*self, job->record(), who);
+    if (job->record().end) co_await cancel_jobs_under(*self, std::span(&job->record(), 1), who);
     if (job->record().end) co_return job->record();
     throw error(errc::background_job_state,
                 job->record().handle + " is run by a process that cannot be reached from here");
@@ -195,10 +203,12 @@ awaitable<job_record> supervisor::cancel(state self, std::string id, canceller w
 awaitable<void> supervisor::cancel_all(state self) {
     const auto jobs = self->registry.list_latest_first(false);
     for (const followed_job& job : jobs) job->cancel(canceller::user);
+    std::vector<job_record> stopped;
     for (const followed_job& job : jobs) {
         co_await job->until_stopped();
-        co_await cancel_jobs_under(*self, job->record(), canceller::user);
+        stopped.push_back(job->record());
     }
+    co_await cancel_jobs_under(*self, stopped, canceller::user);
 }
 
 awaitable<output_slice> supervisor::read(state self, std::string id, std::optional<std::uint64_t> offset,

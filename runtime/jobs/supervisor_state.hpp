@@ -88,7 +88,7 @@ private:
     semaphore one_close_;
 };
 
-/// If `subagent` is one, cancels its jobs. It cannot do that itself if it is paused, or cannot resume.
-awaitable<void> cancel_jobs_under(supervisor_state& self, const job_record& subagent, canceller who);
+/// Cancels the jobs of those of `jobs` that are subagents. One that is paused, or cannot resume, cannot do that itself.
+awaitable<void> cancel_jobs_under(supervisor_state& self, std::span<const job_record> jobs, canceller who);
 
 }  // namespace whilst

@@ -33,7 +33,7 @@ public:
     /// Whether its supervisor has begun to close, as a subagent's does with its parent's.
     bool is_leaving() const { return jobs_state_->is_closing(); }
     awaitable<void> cancel_jobs_of(const job_record& subagent) {
-        return cancel_jobs_under(*jobs_state_, subagent, canceller::shutdown);
+        return cancel_jobs_under(*jobs_state_, {&subagent, 1}, canceller::shutdown);
     }
     authoriser& permissions() { return *permissions_; }
     void tell_user(std::string_view line) const { options_.observer->on_notice(line); }
