@@ -134,7 +134,7 @@ awaitable<void> agent_loop::resume() {
     co_await calls_.repair(tools_);
     if (inbox_.has_unseen()) collect_inbox();
     if (has_resumed_) co_return;
-    recall_protected_paths();
+    if (is_root()) sandbox().resume(history_.undelivered_jobs(), options().storage.workspace);
     co_await shared().engine->recovery.rebuild_if_behind(history_.id(),
                                                          history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();

@@ -21,12 +21,15 @@ const char* advice_on_unready(const job_news& news) {
     return "It seems to await an answer: cancel it, and start it with interactive: true or so that it does not ask.";
 }
 
-const char* reason_for_stall(job_notice::kind what) {
-    return what == job_notice::kind::prompt ? "prompt" : what == job_notice::kind::silent ? "silent" : "not_ready";
+event_kind kind_of_news(job_notice::kind what) {
+    if (what == job_notice::kind::matched) return event_kind::job_output;
+    if (what == job_notice::kind::prompt) return event_kind::job_asks;
+    return what == job_notice::kind::silent ? event_kind::job_silent : event_kind::job_not_ready;
 }
 
-json::object job_event_fields(const std::string& event_id, std::string_view kind, const job_record& job) {
-    json::object fields{{"event_id", event_id}, {"kind", kind}};
+json::object job_event_fields(const std::string& event_id, event_kind kind, const job_record& job) {
+    json::object fields{{"event_id", event_id}};
+    set_event_kind(fields, kind);
     for (auto& [key, value] : identity_json(job, longest_quoted_command)) fields[key] = value;
     return fields;
 }
@@ -82,15 +85,14 @@ json::object event_fields(const runtime_event& event, std::string_view output, c
     }
     if (const auto* news = std::get_if<job_news>(&event.what)) {
         const bool matched = news->notice.what == job_notice::kind::matched;
-        auto fields = job_event_fields(event.id, matched ? "job_output" : "job_stalled", news->job);
+        auto fields = job_event_fields(event.id, kind_of_news(news->notice.what), news->job);
         fields["status"] = "running";
-        if (!matched) fields["reason"] = reason_for_stall(news->notice.what);
         if (news->is_unready_service) fields["note"] = std::string(unready_note) + advice_on_unready(*news);
         fields[matched ? "line" : "output"] = output;
         return fields;
     }
     const job_record& job = std::get<job_ended>(event.what).job;
-    auto fields = job_event_fields(event.id, "background_job", job);
+    auto fields = job_event_fields(event.id, event_kind::job_ended, job);
     add_outcome(fields, job);
     fields["stale_files"] = json::array(stale.begin(), stale.end());
     fields["result"].get_object()["content"] = output;
@@ -98,7 +100,7 @@ json::object event_fields(const runtime_event& event, std::string_view output, c
 }
 
 std::string event_text(const json::object& fields, std::size_t index, std::size_t total, event_format format) {
-    if (format == event_format::xml && fields.at("kind") == "background_job") return task_notification(fields);
+    if (format == event_format::xml && kind_of_event(fields) == event_kind::job_ended) return task_notification(fields);
     return fmt::format(R"({{"runtime_event":{},"batch":{{"index":{},"total":{}}}}})", json::serialize(fields), index,
                        total);
 }

@@ -1,5 +1,6 @@
 #include "runtime/conversation/inbox.hpp"
 
+#include "runtime/conversation/event_kinds.hpp"
 #include "runtime/jobs/logged_ends.hpp"
 #include "runtime/linux/system.hpp"
 #include "store/base/fields.hpp"
@@ -59,7 +60,7 @@ inbox_item make_inbox_item(user_message message, std::vector<picture> pictures) 
 }
 
 inbox_item make_inbox_item(host_event event) {
-    if (event.kind.empty() || event.kind == "background_job" || event.kind.starts_with("job_"))
+    if (event.kind.empty() || is_reserved_event_kind(event.kind))
         throw error(errc::invalid_arguments, "an event needs a kind, and one that is not a job's");
     if (json::serialize(event.fields).size() > text::result_limit)
         throw error(errc::invalid_arguments, fmt::format("an event's fields may take {} bytes", text::result_limit));

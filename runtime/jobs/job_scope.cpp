@@ -30,11 +30,16 @@ std::optional<named_job> name_table::find(std::string_view name, letter_case how
     return found == names.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<named_job> job_scope::find_name(std::string_view name) const {
+    auto named = by_name(name, letter_case::same);
+    return named ? named : by_name(name, letter_case::any);
+}
+
 std::string job_scope::resolve(std::string_view reference) const {
     const std::string key = checked_job_reference(reference);
-    std::optional<named_job> named = is_job_name(key) ? by_name(key, letter_case::same) : std::nullopt;
-    if (!named && is_job_name(key)) named = by_name(key, letter_case::any);
-    std::string id = is_job_name(key) ? named.value_or(named_job{}).id : by_id_or_handle(key).value_or("");
+    const bool is_name = is_job_name(key);
+    const std::optional<named_job> named = is_name ? find_name(key) : std::nullopt;
+    std::string id = is_name ? named.value_or(named_job{}).id : by_id_or_handle(key).value_or("");
     if (!id.empty()) return id;
     std::string message = fmt::format("{} has no job {}", title(), key);
     if (named && named->handle.empty()) message += ": the last of that name was refused, or has been pruned";

@@ -29,10 +29,12 @@ class job_scope {
 public:
     virtual ~job_scope() = default;
 
-    /// The id of the job that `reference` means. A name means the latest submission that had it, in the same case if
-    /// there is one. Throws `invalid_arguments`, or `background_job_not_found`, also if that submission was refused.
+    /// The id of the job that `reference` means. Throws `invalid_arguments`, or `background_job_not_found`, also if
+    /// that submission was refused.
     std::string resolve(std::string_view reference) const;
 
+    /// The latest submission that had the name, in the same case if there is one.
+    std::optional<named_job> find_name(std::string_view name) const;
     virtual job_page latest(std::size_t most) const = 0;
 
     /// The steps of `resolve`. Each gives nothing if it knows of no such job.
@@ -47,8 +49,7 @@ class conversation_scope final : public job_scope {
 public:
     void add(const job_record& job);
     void clear_name(const std::string& name) {
-        const named_job alike = names_.find(name, letter_case::any).value_or(named_job{});
-        names_.set(name, {.handle = names_.find(name, letter_case::same).value_or(alike).handle});
+        names_.set(name, {.handle = find_name(name).value_or(named_job{}).handle});
     }
 
     job_page latest(std::size_t most) const override;

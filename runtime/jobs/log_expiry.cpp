@@ -196,7 +196,7 @@ private:
             report_.log_bytes += one.log_bytes.value_or(0);
             if (!options_.records_too || one.event_id.empty() || awaited_.contains(one.id)) return;
             if (report_.records == 0) note_records_pruned(place_);
-            store_.remove(one.id);
+            store_.remove_record(one.id);
             ++report_.records;
             store::job_index(place_.files, place_.state_folder()).forget_record(one.number);
         } catch (const error& failure) {

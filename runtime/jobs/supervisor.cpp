@@ -161,10 +161,11 @@ awaitable<job_record> supervisor::find_current(state self, std::string reference
     co_await engine.recovery.prepare();
     if (store::parse_handle(reference)) {
         id = co_await engine.scope.find_handle(reference);
+    } else if (is_job_name(reference) && &self->scope() == &engine.scope) {
+        co_await engine.scope.refresh();
+        id = co_await engine.scope.resolve_submitted(reference);
     } else if (is_job_name(reference)) {
-        if (&self->scope() == &engine.scope) co_await engine.scope.refresh();
         id = self->scope().resolve(reference);
-        co_await engine.scope.until_submitted(id);
     }
     auto job = co_await engine.recovery.load_current(std::move(id));
     if (!job) throw error(errc::background_job_not_found, "this workspace has no job " + reference);
@@ -305,8 +306,9 @@ job_page supervisor::latest(std::size_t most) const {
     return state_->scope().latest(most);
 }
 
-bool supervisor::is_attended(const std::string& id) const {
-    return state_->engine->store.is_claimed(id);
+job_placement supervisor::placement_of(const job_record& job) const {
+    const durable_executor* runner = state_->engine->executors.of_type(job.executor);
+    return runner == nullptr ? job_placement{} : runner->placement_of(job);
 }
 
 bool supervisor::is_idle() const {

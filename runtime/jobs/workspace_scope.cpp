@@ -73,13 +73,15 @@ store::descriptor workspace_scope::announce(const job_record& job) {
     return job.spec.name.empty() ? store::descriptor() : os::listen_on(submission_address(job.id()), most_waiting);
 }
 
-awaitable<void> workspace_scope::until_submitted(std::string id) const {
+awaitable<std::string> workspace_scope::resolve_submitted(std::string name) const {
+    std::string id = resolve(name);
     const store::descriptor submitter = os::connect_to(submission_address(id));
-    if (!submitter || options_.storage.files->status(store_.record_path(id))) co_return;
+    if (!submitter || options_.storage.files->status(store_.record_path(id))) co_return id;
     clock& timer = *options_.clock;
     for (const duration until = timer.now() + counter_patience;
          timer.now() < until && !os::has_hung_up(submitter.get());)
         co_await until_readable(submitter.get(), until - timer.now(), timer);
+    co_return id;
 }
 
 void workspace_scope::withdraw(const job_record& job) {

@@ -18,8 +18,6 @@ public:
     awaitable<void> enrol(job_record& job);
     /// Hold this from before `enrol` until the job has its record, since its name leads to none meanwhile.
     static store::descriptor announce(const job_record& job);
-    /// Waits, for a few seconds at most, whilst some process is submitting the job with this id.
-    awaitable<void> until_submitted(std::string id) const;
     /// Says that a job which was enrolled did not start.
     void withdraw(const job_record& job);
     /// Has the name mean no job.
@@ -27,6 +25,8 @@ public:
 
     /// Fills in the rows that the index lacks. Await it before a lookup by name, or `latest`.
     awaitable<void> refresh();
+    /// As `resolve`, but waits, for a few seconds at most, whilst some process is still submitting that job.
+    awaitable<std::string> resolve_submitted(std::string name) const;
     /// The id for a handle, from the records if the index does not lead to one. Throws as `resolve` does.
     awaitable<std::string> find_handle(std::string handle);
     /// The ids of the conversations' jobs whose handles come after this one, latest first.

@@ -1,6 +1,7 @@
 #include "runtime/model/call_ids.hpp"
 
 #include "runtime/model/wire_parts.hpp"
+#include "store/base/strings.hpp"
 
 #include <fmt/format.h>
 
@@ -28,7 +29,7 @@ std::vector<std::string> call_ids::replacements(const message& item) {
 }
 
 bool call_ids::obeys_rule(std::string_view id) const {
-    if (id.empty() || !std::ranges::all_of(id, is_name_character)) return false;
+    if (id.empty() || !std::ranges::all_of(id, text::is_name_character)) return false;
     if (rule_ == call_id_rule::unique_name) return id.size() <= 64;
     return id.size() == 9 && id.find_first_of("_-") == std::string_view::npos;
 }

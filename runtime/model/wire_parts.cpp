@@ -88,10 +88,6 @@ std::string json_string(std::string_view bytes) {
     return json::serialize(json::string_view(text::valid_utf8(bytes)));
 }
 
-bool is_name_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || c == '-';
-}
-
 std::string acceptable_arguments(std::string_view written) {
     if (written.empty()) return "{}";
     std::string arguments = text::valid_utf8(written);
@@ -103,7 +99,7 @@ std::string acceptable_arguments(std::string_view written) {
 std::string acceptable_name(std::string_view written) {
     constexpr std::size_t longest = 64;
     std::string name(written.empty() ? "unnamed" : written.substr(0, longest));
-    std::ranges::replace_if(name, std::not_fn(is_name_character), '_');
+    std::ranges::replace_if(name, std::not_fn(text::is_name_character), '_');
     return name;
 }
 

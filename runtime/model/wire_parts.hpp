@@ -27,7 +27,6 @@ void append_tools(std::string& body, std::span<const tool_spec> tools, std::stri
 
 /// A JSON string, in valid UTF-8 whatever `bytes` are.
 std::string json_string(std::string_view bytes);
-bool is_name_character(char c);
 /// Servers parse the arguments in a history, and one call that is not an object would fail every later request.
 std::string acceptable_arguments(std::string_view written);
 /// Likewise for a name that the model made up.

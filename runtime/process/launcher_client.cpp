@@ -108,9 +108,10 @@ awaitable<void> reap(Handle& process) {
 struct launcher_client::child {
     asio::posix::stream_descriptor socket;
     boost::process::v2::process_handle process;
-    /// A host that ignores SIGCHLD does not keep its children's ids from being used again.
-    store::descriptor pinned = os::open_process(process.id());
+    /// The descriptor that `process` owns. Its id would not do, since a host that ignores SIGCHLD lets that be reused.
+    int pinned = -1;
 
+    /// Only until `process` has been reaped.
     void kill() const { os::signal_process(pinned, SIGKILL); }
 
     /// False, with the cause in `errno`, if the launcher was not sent the keeper's end of a socket.
@@ -152,9 +153,12 @@ std::shared_ptr<launcher_client::child> launcher_client::start() const {
     std::string program = image ? os::path_of_descriptor(image_descriptor) : program_.native();
     if (program.empty()) program = installed_keeper();
     const pid_t pid = spawn_launcher(program, out_of_the_way(theirs), image, environment_);
-    // Closing this first leaves room for the pidfds, however near the limit the host is.
+    // Closing this first leaves room for the pidfd, however near the limit the host is.
     theirs = {};
-    return std::make_shared<child>(child{{executor_, ours.release()}, {executor_, pid}});
+    store::descriptor process = os::open_process(pid);
+    keeper::check_start(static_cast<bool>(process), "watch the launcher");
+    const int pinned = process.release();
+    return std::make_shared<child>(child{{executor_, ours.release()}, {executor_, pid, pinned}, pinned});
 }
 
 awaitable<store::descriptor> launcher_client::launch() {

@@ -75,7 +75,6 @@ void protected_watch::resume(const std::vector<std::string>& paths, const json::
 }
 
 std::string protected_watch::check(bool goes_on) {
-    if (paths_.empty()) return {};
     const json::object before = std::exchange(seen_, look());
     std::string line = describe_protected_change(before, seen_, workspace_->current().workspace);
     if (!goes_on) paths_.clear();

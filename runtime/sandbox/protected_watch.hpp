@@ -16,6 +16,7 @@ public:
     const json::object& start(const std::vector<std::string>& paths);
     void resume(const std::vector<std::string>& paths, const json::object& seen);
 
+    bool is_watching() const { return !paths_.empty(); }
     /// A line for the user, or nothing if the paths are as they were last seen. Unless `goes_on`, the watch then ends,
     /// since a later change is the user's own.
     std::string check(bool goes_on);

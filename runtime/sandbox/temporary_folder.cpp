@@ -6,6 +6,7 @@
 #include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/workspace.hpp>
 
 #include <fmt/format.h>
 
@@ -24,6 +25,14 @@ std::filesystem::path temporary_folder_of(const storage& place) {
 
 bool is_our_folder(const struct stat& facts) {
     return S_ISDIR(facts.st_mode) && facts.st_uid == ::geteuid();
+}
+
+bool is_temporary_folder_in_use(const storage& place) {
+    const store::descriptor folder(::open(temporary_folder_of(place).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    struct flock holder {
+        .l_type = F_WRLCK
+    };
+    return ::fcntl(folder.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
 }
 
 // A confined command may be swapping folders for links whilst this runs unconfined, so no path is ever followed.
@@ -61,15 +70,8 @@ std::filesystem::path make_temporary_folder(const storage& place) {
     return folder;
 }
 
-bool is_temporary_folder_in_use(const storage& place) {
-    const store::descriptor folder(::open(temporary_folder_of(place).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    struct flock holder {
-        .l_type = F_WRLCK
-    };
-    return ::fcntl(folder.get(), F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
-}
-
 awaitable<std::size_t> expire_temporary_files(const storage& place, duration max_age) {
+    if (is_temporary_folder_in_use(place)) max_age = std::max(max_age, log_budget{}.max_age);
     const auto unused_since = std::chrono::floor<std::chrono::seconds>(duration(unix_time()) - max_age);
     pacer pace;
     co_return co_await sweep_folder(AT_FDCWD, temporary_folder_of(place), unused_since.count(), 0, pace);

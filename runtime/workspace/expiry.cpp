@@ -1,10 +1,7 @@
 #include "runtime/workspace/expiry.hpp"
 
-#include "runtime/conversation/inbox.hpp"
-#include "runtime/conversation/stored_pictures.hpp"
 #include "runtime/jobs/log_expiry.hpp"
 #include "runtime/jobs/logged_ends.hpp"
-#include "runtime/sandbox/temporary_folder.hpp"
 #include "store/conversations/conversation_log.hpp"
 #include "store/records/job_store.hpp"
 
@@ -30,13 +27,9 @@ std::uint64_t margin_of(const log_budget& budget) {
 
 }  // namespace
 
-expiry::expiry(const asio::any_io_executor& executor, const workspace_options& options, storage place,
-               problem_handler on_problem)
-    : options_(options),
-      place_(std::move(place)),
-      on_problem_(std::move(on_problem)),
-      one_pass_(executor, 1),
-      background_(executor) {}
+expiry::expiry(const asio::any_io_executor& executor, const workspace_options& options,
+               std::vector<sweeper> shared_files)
+    : options_(options), shared_files_(std::move(shared_files)), one_pass_(executor, 1), background_(executor) {}
 
 bool expiry::outgrows_margin(std::uint64_t growth) const {
     constexpr std::uint64_t least_worth_a_pass = std::uint64_t{64} << 10U;
@@ -69,14 +62,14 @@ awaitable<void> expiry::run_if_due() {
     try {
         co_await prune_if_due();
     } catch (const error& failure) {
-        on_problem_(std::string("old logs were not removed: ") + failure.what());
+        options_.on_problem(std::string("old logs were not removed: ") + failure.what());
     }
 }
 
 awaitable<void> expiry::prune_if_due() {
-    store::file_system& files = *place_.files;
-    const store::path name = place_.state_folder() / "expiry.stamp";
-    const bool has_grown = outgrows_margin(growth_ + place_.jobs().noted_growth());
+    store::file_system& files = *options_.storage.files;
+    const store::path name = options_.storage.state_folder() / "expiry.stamp";
+    const bool has_grown = outgrows_margin(growth_ + options_.storage.jobs().noted_growth());
     if (!has_grown && !is_stamp_old(files, name)) co_return;
     const auto stamp = files.open(name, store::open_mode::create);
     // Another process's pass will do for the hourly one, but may have missed our growth.
@@ -84,7 +77,7 @@ awaitable<void> expiry::prune_if_due() {
     // Emptied first, so that a pass which is cut short leaves the next one due.
     stamp->truncate(0);
     growth_ = 0;
-    place_.jobs().forget_growth();
+    options_.storage.jobs().forget_growth();
     prune_options pruning{*options_.log_budget};
     if (has_grown) pruning.budget.max_bytes -= margin_of(pruning.budget);
     co_await prune(pruning);
@@ -93,29 +86,28 @@ awaitable<void> expiry::prune_if_due() {
 
 bool expiry::is_any_conversation_held() const {
     const auto is_held = [this](const store::conversation_file& one) {
-        const auto file = place_.files->open(log_of_conversation(place_, one.id).name(), store::open_mode::read);
+        const auto file =
+            options_.storage.files->open(log_of_conversation(options_.storage, one.id).name(), store::open_mode::read);
         return file && file->is_locked();
     };
-    return std::ranges::any_of(store::conversation_log::list(*place_.files, place_.state_folder()), is_held);
+    return std::ranges::any_of(store::conversation_log::list(*options_.storage.files, options_.storage.state_folder()),
+                               is_held);
 }
 
 awaitable<prune_report> expiry::prune(prune_options pruning) {
-    prune_report report = co_await prune_jobs(place_, pruning, on_problem_);
+    prune_report report = co_await prune_jobs(options_.storage, pruning, options_.on_problem);
     const duration age = pruning.budget.max_age;
-    // Nothing says which command or agent a young picture or temporary file is for.
     const duration usual_age = log_budget{}.max_age;
-    const bool may_be_in_use =
-        age < usual_age && (report.running > 0 || is_temporary_folder_in_use(place_) || is_any_conversation_held());
+    const bool may_be_in_use = age < usual_age && (report.running > 0 || is_any_conversation_held());
     std::vector<std::pair<sweeper, duration>> sweeps;
-    for (const auto& sweep : {expire_lost_inboxes, expire_pictures, expire_temporary_files})
-        sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);
+    for (const sweeper& sweep : shared_files_) sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);
     for (const sweeper& sweep : options_.sweepers) sweeps.emplace_back(sweep, age);
     for (const auto& one : sweeps) {
         try {
-            report.other_files += co_await one.first(place_, one.second);
+            report.other_files += co_await one.first(options_.storage, one.second);
         } catch (const std::exception& failure) {
             if (is_cancellation(std::current_exception())) throw;
-            on_problem_(failure.what());
+            options_.on_problem(failure.what());
         }
     }
     co_return report;

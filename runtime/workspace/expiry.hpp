@@ -9,9 +9,9 @@ namespace whilst {
 /// Decides when a workspace's old files are removed, and has each feature remove its own.
 class expiry {
 public:
-    /// `options` must outlive it, and `place` is resolved.
-    expiry(const asio::any_io_executor& executor, const workspace_options& options, storage place,
-           problem_handler on_problem);
+    /// `options` must outlive it, and has its storage resolved. `shared_files` sweep what any command or agent may be
+    /// using, so whilst one is alive they are given no less than the usual age.
+    expiry(const asio::any_io_executor& executor, const workspace_options& options, std::vector<sweeper> shared_files);
 
     /// Counts logs that have become free to expire.
     void add_growth(std::uint64_t bytes) { growth_ += bytes; }
@@ -32,8 +32,7 @@ private:
     bool is_any_conversation_held() const;
 
     const workspace_options& options_;
-    storage place_;
-    problem_handler on_problem_;
+    std::vector<sweeper> shared_files_;
     semaphore one_pass_;
     task_group background_;
     std::uint64_t growth_ = 0;

@@ -4,6 +4,7 @@
 #include "store/base/paths.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/rules.hpp>
 #include <whilst/text.hpp>
 
 namespace whilst {
@@ -77,7 +78,11 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
           {folder_within(is_root() ? shared().engine->root : parent->jobs_state_->folder(), options_.folder),
            history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
       supervisor_(jobs_state_),
-      watch_(shared().engine->root) {
+      sandbox_(shared().options.confinement, shared().engine->root,
+               {.noted = [this] { return history_.state(state_key::protected_paths); },
+                .note = [this](const json::object& seen) { history_.set_state(state_key::protected_paths, seen); },
+                .is_idle = [this] { return supervisor_.is_idle(); },
+                .tell_user = user_teller()}) {
     if (is_root()) refuse_workspace_members(options_, shared().options, shared().jobs.storage());
     options_ = with_workspace_members(std::move(options_), shared().options);
     options_.storage = supervisor_.storage();
@@ -100,7 +105,7 @@ guest::~guest() {
 awaitable<void> guest::leave(close_mode mode) {
     co_await supervisor_.async_close(mode);
     if (owns_home) co_await home_.async_close(mode);
-    check_protected_paths();
+    sandbox().check();
     shared().expiry.add_growth(std::exchange(log_growth_, 0));
 }
 
@@ -111,19 +116,14 @@ std::optional<std::filesystem::path> guest::follow_rename() {
 }
 
 void guest::end_job(const job_record& job) {
-    if (job.spec.bash.is_confined) check_protected_paths();
+    sandbox().on_end(job);
     count_log(job.end.value());
     on_job_end(job);
 }
 
 ruling guest::rule_on(action attempt) const {
-    if (attempt.tool_name.empty()) {
-        // A command names this file. A host's policy may go by names, so it is asked as if for the tool that reads
-        // files.
-        const auto reads_files = [](const tool& one) { return one.effect == effect::reads && one.guards_others; };
-        const auto reader = std::ranges::find_if(options_.tools, reads_files);
-        if (reader != options_.tools.end()) attempt.tool_name = reader->spec.name;
-    }
+    // A command names this file. A host's policy may go by names, so it is asked as if for the tool that reads files.
+    if (attempt.tool_name.empty()) attempt.tool_name = tool_standing_for(effect::reads, options_.tools);
     ruling ruled = options_.policy(attempt);
     const bool is_file_effect = attempt.effect == effect::reads || attempt.effect == effect::writes;
     const bool has_path = attempt.subject_kind == subject_kind::path ||
@@ -165,30 +165,6 @@ awaitable<std::string> guest::filter_output(const job_record& job, std::string o
     if (verdict.updated_output) output = std::move(*verdict.updated_output);
     if (!verdict.additional_context.empty()) output += "\n\n" + verdict.additional_context;
     co_return text::valid_utf8(output);
-}
-
-std::shared_ptr<const sandbox_rules> guest::prepare_sandbox(confined how) {
-    const std::filesystem::path folder = supervisor_.storage().workspace;
-    if (how != confined::to_work) return options_.confinement->rules_for(how, folder);
-    check_protected_paths();
-    auto rules = options_.confinement->rules_for(how, folder);
-    const json::object& seen = root().watch_.start(options_.confinement->sandbox().protected_paths(folder));
-    history& notes = root().past();
-    const json::value* noted = notes.state(state_key::protected_paths);
-    if (noted == nullptr || *noted != seen) notes.set_state(state_key::protected_paths, seen);
-    return rules;
-}
-
-void guest::recall_protected_paths() {
-    const json::value* noted = history_.state(state_key::protected_paths);
-    const auto is_confined = [](const job_record& job) { return job.spec.bash.is_confined; };
-    if (noted != nullptr && options_.confinement && std::ranges::any_of(history_.undelivered_jobs(), is_confined))
-        watch_.resume(options_.confinement->sandbox().protected_paths(options_.storage.workspace), noted->as_object());
-}
-
-void guest::check_protected_paths() {
-    if (!options_.confinement) return;
-    if (const std::string line = root().watch_.check(!supervisor_.is_idle()); !line.empty()) tell_user(line);
 }
 
 std::string guest::save_text(const std::string& id, const std::string& whole) {

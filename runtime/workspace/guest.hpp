@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/conversation/history.hpp"
-#include "runtime/sandbox/protected_watch.hpp"
+#include "runtime/sandbox/guest_sandbox.hpp"
 #include "runtime/workspace/authoriser.hpp"
 #include "runtime/workspace/workspace_state.hpp"
 
@@ -11,7 +11,7 @@ namespace whilst {
 
 /// A maker of calls in a workspace: an agent, a subagent, or a server that has no model. It has a working folder, a
 /// history and a supervisor of its own. A subagent differs only in having a parent, whose user it shares: questions,
-/// approvals and checkpoints are those of the guest at the root.
+/// approvals, checkpoints and the sandbox are those of the guest at the root.
 class guest {
 public:
     /// `past` has the guest's notes and pins. If it has an id, its jobs are the supervisor's scope.
@@ -36,6 +36,7 @@ public:
         return cancel_jobs_under(*jobs_state_, {&subagent, 1}, canceller::shutdown);
     }
     authoriser& permissions() { return *permissions_; }
+    guest_sandbox& sandbox() { return root().sandbox_; }
     void tell_user(std::string_view line) const { options_.observer->on_notice(line); }
     problem_handler user_teller() const { return std::bind_front(&guest::tell_user, this); }
 
@@ -51,13 +52,6 @@ public:
     awaitable<hook_output> run_hooks(hook_input input);
     /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.
     awaitable<std::string> filter_output(const job_record& job, std::string output);
-
-    /// The rules for a command that is about to start. Throws `sandbox_unavailable`.
-    std::shared_ptr<const sandbox_rules> prepare_sandbox(confined how);
-    /// Goes on watching the protected paths for the confined jobs that an earlier process left.
-    void recall_protected_paths();
-    /// Tells the user of any change to them since a confined command started.
-    void check_protected_paths();
 
     /// Keeps text that is too long for the model in the log named by `id`. Gives its path, or nothing on failure.
     std::string save_text(const std::string& id, const std::string& whole);
@@ -98,7 +92,7 @@ private:
     supervisor supervisor_;
     std::shared_ptr<authoriser> permissions_;
     std::filesystem::path folder_from_root_;  ///< Empty if the guest works in the workspace's own folder.
-    protected_watch watch_;
+    guest_sandbox sandbox_;
     std::uint64_t log_growth_ = 0;
 };
 

@@ -1,5 +1,7 @@
+#include "runtime/conversation/stored_pictures.hpp"
 #include "runtime/executors/standard_executors.hpp"
 #include "runtime/sandbox/sandbox.hpp"
+#include "runtime/sandbox/temporary_folder.hpp"
 #include "runtime/workspace/workspace_state.hpp"
 #include "store/base/ids.hpp"
 
@@ -31,7 +33,7 @@ workspace_state::workspace_state(const asio::any_io_executor& executor, workspac
       engine(make_job_engine(executor, static_cast<const supervisor_options&>(options))),
       jobs(supervisor_state::make_owner(engine)),
       hooks(options.hooks, options.clock),
-      expiry(executor, options, options.storage, options.on_problem) {}
+      expiry(executor, options, {expire_lost_inboxes, expire_pictures, expire_temporary_files}) {}
 
 workspace_options workspace_state::completed(workspace_options given) const {
     given.storage = given.storage.resolved();

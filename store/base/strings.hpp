@@ -23,6 +23,12 @@ inline bool is_control_byte(char byte) {
     return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
 }
 
+/// A letter, a digit, `-` or `_`.
+inline bool is_name_character(char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
+           byte == '_' || byte == '-';
+}
+
 /// `1 job`, `2 jobs`.
 std::string counted(std::uint64_t count, std::string_view noun);
 

@@ -62,7 +62,7 @@ bool is_job_name(std::string_view text) {
     const bool is_like_handle =
         lower.starts_with("bg_") && lower.find_first_not_of("0123456789", 3) == std::string::npos;
     return !text.empty() && text.size() <= longest && !is_like_handle && !store::is_uuid(lower) &&
-           lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string::npos;
+           std::ranges::all_of(lower, text::is_name_character);
 }
 
 std::int64_t unix_time() {

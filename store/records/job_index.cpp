@@ -74,25 +74,36 @@ std::optional<index_row> parse_row(std::string_view line, std::uint64_t number) 
     return row;
 }
 
-/// Reads one block's rows, or the last `count` of them up to `last`, as `job_index::each_row` does.
-bool visit_rows(file& index, std::uint64_t last, std::uint64_t count, const job_index::row_visitor& visit) {
-    std::string rows = index.read(offset_of_row(last - count + 1), count * row_length);
-    rows.resize(count * row_length);
-    for (; count > 0; --count, --last) {
-        const auto row = parse_row(std::string_view(rows).substr((count - 1) * row_length, row_length), last);
-        if (row && !visit(*row)) return false;
+/// Gives `visit` the number and the line of each row from `last` down to `first`, until it gives false. A missing line
+/// is blank, as all are with no `index`. A block is left out if it has a summary that `skips` is true of.
+template <typename Visitor>
+void each_line(file* index, std::uint64_t last, std::uint64_t first, const job_index::block_filter& skips,
+               Visitor visit) {
+    const auto read = [index](std::uint64_t offset, std::size_t length) {
+        std::string bytes = index == nullptr ? "" : index->read(offset, length);
+        bytes.resize(length);
+        return bytes;
+    };
+    for (std::uint64_t count = 0; last >= first; last -= count) {
+        count = std::min(last - first + 1, (last - 1) % block_rows + 1);
+        const std::string line = skips && last % block_rows == 0 ? read(offset_of_summary(last), summary_length) : "";
+        if (const auto summary = parse_summary_line(line, last); summary && skips(*summary)) continue;
+        const std::string rows = read(offset_of_row(last - count + 1), count * row_length);
+        for (std::uint64_t back = 0; back < count; ++back) {
+            if (!visit(last - back, std::string_view(rows).substr((count - 1 - back) * row_length, row_length))) return;
+        }
     }
-    return true;
 }
 
 /// Empty unless the block that ends at `last` has all its rows.
 std::string summary_line_for(file& index, std::uint64_t last) {
     std::size_t workspace_jobs = 0;
     std::string hashes;
-    visit_rows(index, last, block_rows, [&](const index_row& row) {
-        hashes += hash_of_name(row.name);
-        if (row.record == index_row::holds::workspace_job) ++workspace_jobs;
-        return true;
+    each_line(&index, last, last - block_rows + 1, {}, [&](std::uint64_t number, std::string_view line) {
+        const auto row = parse_row(line, number);
+        if (row) hashes += hash_of_name(row->name);
+        if (row && row->record == index_row::holds::workspace_job) ++workspace_jobs;
+        return row.has_value();
     });
     if (hashes.size() < block_rows * hash_length) return {};
     std::string line = std::to_string(last);
@@ -173,21 +184,12 @@ std::vector<std::uint64_t> job_index::survey(std::uint64_t last, std::uint64_t f
     const auto index = files_->open(name_, open_mode::read);
     std::vector<std::uint64_t> missing;
     std::vector<std::uint64_t> unsummarised;
-    while (last >= first) {
-        const std::uint64_t count = (last - 1) % block_rows + 1;
-        const bool is_full = index && count == block_rows;
-        if (is_full && parse_summary_line(index->read(offset_of_summary(last), summary_length), last)) {
-            last -= count;
-            continue;
-        }
-        if (is_full) unsummarised.push_back(last);
-        std::string rows = index ? index->read(offset_of_row(last - count + 1), count * row_length) : "";
-        rows.resize(count * row_length);
-        for (std::uint64_t left = count; left > 0 && last >= first; --left, --last) {
-            if (number_in(std::string_view(rows).substr((left - 1) * row_length, row_length), row_length) < last)
-                missing.push_back(last);
-        }
-    }
+    const auto is_complete = [](const block_summary& /*block*/) { return true; };
+    each_line(index.get(), last, first, is_complete, [&](std::uint64_t number, std::string_view line) {
+        if (index && number % block_rows == 0) unsummarised.push_back(number);
+        if (number_in(line, row_length) < number) missing.push_back(number);
+        return true;
+    });
     // If this fails, searches only take longer. With a descriptor of its own, it hides no failure from `sync`.
     try_to([&] {
         if (const auto updated = unsummarised.empty() ? nullptr : files_->open(name_, open_mode::update))
@@ -209,13 +211,10 @@ void job_index::each_row(std::uint64_t last, std::uint64_t first, const row_visi
                          const block_filter& skips) const {
     const auto index = files_->open(name_, open_mode::read);
     first = std::max(first, last > most_rows ? last - most_rows + 1 : 1);
-    for (std::uint64_t count = 0; index && last >= first; last -= count) {
-        count = std::min(last - first + 1, (last - 1) % block_rows + 1);
-        const std::string line =
-            skips && count == block_rows ? index->read(offset_of_summary(last), summary_length) : "";
-        if (const auto summary = parse_summary_line(line, last); summary && skips(*summary)) continue;
-        if (!visit_rows(*index, last, count, visit)) return;
-    }
+    each_line(index.get(), last, first, skips, [&visit](std::uint64_t number, std::string_view line) {
+        const auto row = parse_row(line, number);
+        return !row || visit(*row);
+    });
 }
 
 }  // namespace whilst::store

@@ -76,8 +76,7 @@ void job_store::create(const job_claim& claim, const job_record& record) const {
     try {
         write(record, record.spec.conversation_id.empty() ? durability::synced : durability::lazy);
     } catch (const error&) {
-        files_->remove(record_path(record.id()));
-        files_->remove(draft_of(record_path(record.id())));
+        remove_record(record.id());
         // A command that was being promoted runs on, and keeps its output.
         if (claim.log->size() == 0) remove_log(record.id());
         throw;
@@ -106,9 +105,13 @@ bool job_store::try_update(const job_claim& /*claim*/, const job_record& record)
 }
 
 void job_store::remove(const std::string& id) const {
+    remove_record(id);
+    remove_log(id);
+}
+
+void job_store::remove_record(const std::string& id) const {
     files_->remove(record_path(id));
     files_->remove(draft_of(record_path(id)));
-    remove_log(id);
 }
 
 void job_store::remove_log(const std::string& id) const {

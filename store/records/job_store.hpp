@@ -44,6 +44,7 @@ public:
 
     /// Removes a job's record and log.
     void remove(const std::string& id) const;
+    void remove_record(const std::string& id) const;
     void remove_log(const std::string& id) const;
 
     /// A rough count of the output that was logged with nobody there to count it, which makes expiry due early.

@@ -12,8 +12,6 @@ namespace whilst::store::upgrade {
 /// The `executor` of a record in format 1, whose keeper stores its files in the workspace.
 inline constexpr const char* format_1_executor = "process-1";
 
-/// In the state folder. Release 0.1.0 kept only the digest of a trusted whilst.json, here.
-inline constexpr const char* first_trust_file = "trusted.sha256";
 /// In the workspace. Format 1 kept jobs here.
 inline constexpr const char* format_1_folder = ".whilst";
 

@@ -7,6 +7,7 @@
 #include "tools/files/line_endings.hpp"
 
 #include <whilst/text.hpp>
+#include <whilst/tools/files.hpp>
 
 #include <fmt/format.h>
 
@@ -28,7 +29,7 @@ bool is_fit_for_prompt(const std::string& path) {
 
 read_rule read_rule_of(const agent_options& agent) {
     return [&agent](std::string_view path) {
-        return agent.policy({"read_file", effect::reads, std::string(path)}).permission == permission::allow;
+        return rule_on_reading(agent.policy, std::string(path)).permission == permission::allow;
     };
 }
 

@@ -13,6 +13,10 @@ std::string path_to_read(const tool_context& context, const json::object& argume
 
 }  // namespace files
 
+ruling rule_on_reading(const policy& rules, std::string path) {
+    return rules({files::read_file_name, effect::reads, std::move(path), subject_kind::path});
+}
+
 std::vector<tool> file_tools() {
     return {files::read_file_tool(), files::write_file_tool(), files::edit_file_tool(), files::glob_tool(),
             files::grep_tool()};

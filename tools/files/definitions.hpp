@@ -8,6 +8,8 @@
 
 namespace whilst::tools::files {
 
+inline constexpr const char* read_file_name = "read_file";
+
 tool read_file_tool();
 tool write_file_tool();
 tool edit_file_tool();

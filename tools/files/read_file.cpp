@@ -156,7 +156,7 @@ awaitable<tool_result> run_read_file(tool_context& context, const json::object& 
 }  // namespace
 
 tool read_file_tool() {
-    return {.spec = {"read_file",
+    return {.spec = {read_file_name,
                      "Read a text file: `limit` lines from line `offset`. A cut result says how to go on. It also "
                      "shows a picture.",
                      object_schema(R"({"path":{"type":"string"},"offset":{"type":"integer","minimum":1},

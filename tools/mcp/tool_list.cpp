@@ -1,7 +1,7 @@
 #include "tools/mcp/tool_list.hpp"
 
 #include "runtime/model/wire_parts.hpp"
-#include "store/base/ids.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
 #include "store/base/strings.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -9,11 +9,6 @@
 
 namespace whilst::mcp {
 namespace {
-
-std::string cleaned(std::string name) {
-    std::ranges::replace_if(name, std::not_fn(is_name_character), '_');
-    return name;
-}
 
 std::string text_of_part(const json::value& part, const std::function<std::string(std::string_view)>& show_picture) {
     const json::value& type = field(part, "type");
@@ -38,14 +33,9 @@ json::object& object_in(json::object& holder, std::string_view key) {
 }
 
 tool_spec spec_of(std::string_view server, const json::value& listed, const std::set<std::string>& taken) {
-    constexpr std::size_t longest_name = 64;
     constexpr std::size_t longest_description = 2000;
-    const std::string_view own_name = string_of(field(listed, "name"));
-    const std::string exact = fmt::format("mcp__{}__{}", cleaned(std::string(server)), own_name);
-    tool_spec spec{cleaned(exact),
+    tool_spec spec{late_tool_name(server, string_of(field(listed, "name")), taken),
                    std::string(text::head(string_of(field(listed, "description")), longest_description))};
-    if (exact.size() > longest_name) spec.name = fmt::format("{:.55}_{:.8}", spec.name, store::derived_uuid(exact));
-    if (taken.contains(spec.name)) spec.name = fmt::format("{:.55}_{:.8}", spec.name, store::derived_uuid(own_name));
     if (const auto* schema = field(listed, "inputSchema").if_object()) spec.parameters = *schema;
     // Providers refuse a whole request for these keywords. The server still checks them.
     for (const char* keyword : {"anyOf", "oneOf", "allOf", "not", "enum", "$schema"}) spec.parameters.erase(keyword);
@@ -59,7 +49,7 @@ bool add_headers(const json::value& schema, const json::value& arguments, json::
     if (const json::value& mark = field(schema, "x-mcp-header"); !mark.is_null()) {
         const std::string name = text::lower_case(string_of(mark));
         const json::value& type = field(schema, "type");
-        const bool is_valid = !name.empty() && std::ranges::all_of(name, is_name_character) &&
+        const bool is_valid = !name.empty() && std::ranges::all_of(name, text::is_name_character) &&
                               (type == "string" || type == "integer" || type == "boolean");
         if (!is_valid || !headers.emplace("mcp-param-" + name, arguments).second) return false;
     }

@@ -5,7 +5,6 @@
 #include "store/base/paths.hpp"
 #include "store/records/output_log.hpp"
 
-#include <whilst/slurm.hpp>
 #include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/standard.hpp>
 
@@ -63,9 +62,9 @@ void add_executors(const asio::any_io_executor& executor, agent_options& options
     const supervisor_options shared{
         .storage = options.storage, .processes = options.processes, .secrets = options.secrets};
     std::map<std::string, std::string> descriptions;
-    for (const auto& [name, cluster] : in_force.clusters) {
-        options.executors[name] = make_slurm_executor(executor, shared, cluster.arguments);
-        descriptions[name] = cluster.description;
+    for (const auto& [name, setting] : in_force.executors) {
+        options.executors[name] = setting.make(executor, shared);
+        descriptions[name] = setting.description;
     }
     for (tool& one : options.tools) {
         if (one.subject_kind == subject_kind::command) tools::offer_executors(one, descriptions);

@@ -44,7 +44,7 @@ struct policy_in_force {
     std::vector<std::string> warnings;  ///< Lines for the user about what is ignored.
     confinement_options sandbox;
     std::vector<mcp_server_options> servers;
-    std::map<std::string, cluster_setting> clusters;
+    std::map<std::string, executor_setting> executors;
     std::string mode_source;  ///< Empty if nothing has chosen a mode.
 
     /// Of two servers with one name, the first that is added holds.

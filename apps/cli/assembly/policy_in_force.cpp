@@ -17,8 +17,10 @@ namespace whilst::cli {
 namespace {
 
 /// Adds a rule for a file that the file tools can reach, so that leave to write files is not leave to do more.
-void guard_file(std::vector<rule>& rules, const storage& place, const std::filesystem::path& file, permission kind,
-                const char* why, const char* tool = "write_file") {
+void guard_file(std::vector<rule>& rules, const agent_options& agent, const std::filesystem::path& file,
+                permission kind, const char* why, effect against = effect::writes) {
+    const storage& place = agent.storage;
+    const std::string tool = tool_standing_for(against, agent.tools);
     const auto whole = without_links(absolute(file));
     if (lies_in(whole, place.workspace)) {
         const auto inside = whole.lexically_relative(place.workspace);
@@ -29,13 +31,14 @@ void guard_file(std::vector<rule>& rules, const storage& place, const std::files
     }
 }
 
-void guard_scripts_of(std::string_view command, std::vector<rule>& rules, const storage& place) {
+void guard_scripts_of(std::string_view command, std::vector<rule>& rules, const agent_options& agent) {
+    const storage& place = agent.storage;
     auto words = words_in_command(command);
     words.merge(scripts_run_by(command, place.workspace));
     for (std::string word : words) {
         for (const char* root : {"$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"}) boost::erase_all(word, root);
         if (std::error_code missing; is_regular_file(place.workspace / word, missing))
-            guard_file(rules, place, place.workspace / word, permission::ask, "built in: a hook uses this file");
+            guard_file(rules, agent, place.workspace / word, permission::ask, "built in: a hook uses this file");
     }
 }
 
@@ -94,7 +97,7 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
 const char* names_of_grants(const file_policy& given, const settings_file& file) {
     if (!given.servers.empty()) return file.lists_only_servers() ? "MCP servers" : "MCP servers, hooks and allow rules";
     const bool has_more =
-        !given.added_folders.empty() || !given.sandbox_write.empty() || given.mode || !given.clusters.empty();
+        !given.added_folders.empty() || !given.sandbox_write.empty() || given.mode || !given.executors.empty();
     return has_more ? "hooks, mode, executors, added folders and allow rules" : "hooks and allow rules";
 }
 
@@ -122,7 +125,7 @@ std::vector<std::string> apply_file(const settings_file& file, agent_options& op
         return {};
     }
     if (given.flaw_in_hooks) std::rethrow_exception(given.flaw_in_hooks);
-    in_force.clusters.insert(given.clusters.begin(), given.clusters.end());
+    in_force.executors.insert(given.executors.begin(), given.executors.end());
     for (const auto& folder : given.added_folders) place.add_folder(folder);
     std::ranges::copy(given.sandbox_write, std::back_inserter(in_force.sandbox.write));
     for (mcp_server_options one : given.servers) {
@@ -196,16 +199,16 @@ policy_in_force apply_policy_settings(agent_options& options, const configuratio
     options.briefings.push_back(make_briefing("permission rules", told));
 
     confinement_options& sandbox = in_force.sandbox;
-    const auto guard = [&](auto... details) { guard_file(in_force.rules, place, details...); };
-    for (const std::string& command : hook_commands) guard_scripts_of(command, in_force.rules, place);
+    const auto guard = [&](auto... details) { guard_file(in_force.rules, options, details...); };
+    for (const std::string& command : hook_commands) guard_scripts_of(command, in_force.rules, options);
     for (const settings_file& file : settings.files()) {
         if (!file.from_workspace) guard(file.path, permission::deny, holds_settings);
         sandbox.protect.push_back(absolute(file.path));
     }
     if (const auto users = user_settings_path(); !users.empty()) {
         guard(users, permission::deny, holds_settings);
-        for (const char* tool : {"read_file", "write_file"})
-            guard(saved_provider_path(), permission::deny, "built in: this file holds a key", tool);
+        for (const effect against : {effect::reads, effect::writes})
+            guard(saved_provider_path(), permission::deny, "built in: this file holds a key", against);
         sandbox.hide.push_back(users.parent_path());
     }
     guard(place.state_home, permission::deny, "built in: trust and approvals are kept here");

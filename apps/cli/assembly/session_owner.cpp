@@ -128,7 +128,9 @@ void session_owner::report(console& screen, bool may_retry) {
     for (const job_record& job : ending_.value().running) {
         if (runs_on(job, jobs())) {
             has_left_jobs = true;
-            const char* state = is_paused(job, jobs()) ? "paused" : job.queued ? "still queued" : "still running";
+            const char* state = jobs().placement_of(job).is_paused ? "paused"
+                                : job.queued                       ? "still queued"
+                                                                   : "still running";
             screen.entry(tone::busy, "[BACKGROUND]",
                          fmt::format("{} {}: {}", state, job.handle, shown(job.spec.command)));
         } else if (job.spec.service) {

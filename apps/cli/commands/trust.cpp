@@ -27,8 +27,7 @@ std::string describe_grants(const settings_file& file, const file_policy& given,
     for (const auto& folder : given.added_folders) grants += trust_entry("reach", folder.native());
     if (given.mode) grants += trust_entry("mode", to_string(*given.mode));
     for (const auto& folder : given.sandbox_write) grants += trust_entry("let the sandbox write", folder.native());
-    for (const auto& [name, one] : given.clusters)
-        grants += trust_entry("the executor " + name, fmt::format("sbatch {}", fmt::join(one.arguments, " ")));
+    for (const auto& [name, one] : given.executors) grants += trust_entry("the executor " + name, one.command);
     // A server is shown as it is written, which names the variables that it would be given and shows none of their
     // values.
     const json::value root = file.root;

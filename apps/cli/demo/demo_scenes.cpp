@@ -48,7 +48,8 @@ struct sightings {
             if (one->role != role::user) continue;
             if (!one->text.starts_with('{')) {
                 said.push_back(one->text);
-            } else if (auto event = json::parse(one->text).at("runtime_event"); event.at("kind") == "background_job") {
+            } else if (auto event = json::parse(one->text).at("runtime_event");
+                       kind_of_event(event) == event_kind::job_ended) {
                 ends.push_back(std::move(event));
             }
         }

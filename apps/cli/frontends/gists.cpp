@@ -85,14 +85,14 @@ std::string gist_of_end(const job_record& job, std::string_view title) {
 std::vector<std::string> gists_of_news(const events::delivered& batch) {
     std::vector<std::string> gists;
     for (const json::value& event : batch.events) {
-        const bool stalled = field(event, "kind") == "job_stalled";
-        if (!stalled && field(event, "kind") != "job_output") continue;
-        const std::string_view line = last_line_of(string_of(field(event, stalled ? "output" : "line")));
-        const json::value& reason = field(event, "reason");
-        const char* verb = !stalled                ? "says"
-                           : reason == "prompt"    ? "asks"
-                           : reason == "not_ready" ? "is not ready after"
-                                                   : "is silent after";
+        const event_kind kind = kind_of_event(event);
+        if (kind == event_kind::host || kind == event_kind::job_ended) continue;
+        const std::string_view line =
+            last_line_of(string_of(field(event, kind == event_kind::job_output ? "line" : "output")));
+        const char* verb = kind == event_kind::job_output      ? "says"
+                           : kind == event_kind::job_asks      ? "asks"
+                           : kind == event_kind::job_not_ready ? "is not ready after"
+                                                               : "is silent after";
         gists.push_back(fmt::format("{} {}: {}", string_of(field(event, "handle")), verb,
                                     line.empty() ? "(no output)" : excerpt(line)));
     }

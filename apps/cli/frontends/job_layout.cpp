@@ -17,27 +17,18 @@ std::string exit_cell(const job_record& job) {
     return "-";
 }
 
-/// What the job's executor has noted under `key`, such as a node.
-std::string located(const job_record& job, const char* key) {
-    return excerpt(string_of(field(job.locator, key)));
-}
-
 /// Such as `on gpu at n1`. Empty for a local job.
-std::string site_of_job(const job_record& job) {
-    const std::string node = located(job, "node");
-    return job.spec.on.empty() ? "" : "on " + job.spec.on + (node.empty() ? "" : " at " + node);
+std::string site_of_job(const job_record& job, const job_placement& placed) {
+    return job.spec.on.empty() ? ""
+                               : "on " + job.spec.on + (placed.machine.empty() ? "" : " at " + excerpt(placed.machine));
 }
 
 }  // namespace
 
-bool is_paused(const job_record& job, const supervisor& jobs) {
-    const bool runs_in_agent = job.spec.on.empty() && job.spec.kind != shell_kind;
-    return !job.end && runs_in_agent && !job.lives_by_claim && !jobs.is_attended(job.id());
-}
-
 std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
     constexpr std::size_t most_named = 3;
-    if (is_paused(job, jobs)) return "paused until --continue";
+    const job_placement placed = jobs.placement_of(job);
+    if (placed.is_paused) return "paused until --continue";
     if (job.status() != job_status::queued) return {};
     std::vector<std::string> names;
     for (const std::string& id : job.spec.after) {
@@ -49,15 +40,14 @@ std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
             names.push_back(id);
         }
     }
-    if (const std::string reason = located(job, "reason"); names.empty() && !job.spec.on.empty())
-        return reason.empty() || reason == "None" ? "for a node" : "for a node: " + reason;
-    if (names.empty()) return "for a slot";
+    if (names.empty()) return placed.awaited.empty() ? "for a slot" : "for " + excerpt(placed.awaited);
     if (names.size() <= most_named) return fmt::format("after {}", fmt::join(names, ", "));
     return fmt::format("after {} and {} more", names.front(), names.size() - 1);
 }
 
 table_row job_table_row(const job_record& job, const supervisor& jobs) {
-    std::vector<std::string> remarks{job.spec.name, site_of_job(job), what_job_awaits(job, jobs)};
+    std::vector<std::string> remarks{job.spec.name, site_of_job(job, jobs.placement_of(job)),
+                                     what_job_awaits(job, jobs)};
     std::erase(remarks, "");
     const std::string remark = fmt::to_string(fmt::join(remarks, ", "));
     return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
@@ -84,8 +74,9 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
                       [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
     }
     if (const std::string awaited = what_job_awaits(job, jobs); !awaited.empty()) facts.push_back({"waits", awaited});
-    if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job)});
-    if (!located(job, "slurm_id").empty()) facts.push_back({"Slurm id", located(job, "slurm_id")});
+    const job_placement placed = jobs.placement_of(job);
+    if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job, placed)});
+    for (const auto& [label, value] : placed.facts) facts.push_back({excerpt(label), excerpt(value)});
     if (job.end) facts.push_back({"output", text::counted(job.end->output_bytes, "byte")});
     std::string details = layout_table(facts, 0) + "command\n" + layout_quote(job.spec.command);
     if (job.end && !job.end->content.empty()) details += "result\n" + layout_quote(job.end->content);

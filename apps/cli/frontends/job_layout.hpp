@@ -6,8 +6,6 @@
 
 namespace whilst::cli {
 
-/// Whether the job outlives its agent but runs inside one, as a subagent does, and no agent has it now.
-bool is_paused(const job_record& job, const supervisor& jobs);
 /// Such as `after bg_0001` or `for a slot`. Empty unless the job is queued or paused.
 std::string what_job_awaits(const job_record& job, const supervisor& jobs);
 

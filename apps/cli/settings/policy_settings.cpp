@@ -68,20 +68,6 @@ std::vector<hook_setting> hooks_in(const settings_file& file, std::span<const to
     return hooks;
 }
 
-std::map<std::string, cluster_setting> clusters_in(const settings_file& file) {
-    const settings_node listed(file, "executors");
-    std::map<std::string, cluster_setting> clusters;
-    for (const std::string& name : listed.keys()) {
-        const settings_node entry = listed[name];
-        entry.require_keys_among({"type", "args", "description"});
-        if (!is_job_name(name)) entry.reject("a name has only letters, digits, - and _");
-        if (!entry["type"].is("slurm")) entry["type"].reject("must be \"slurm\"");
-        clusters[name].description = entry["description"].text();
-        for (const auto& word : entry["args"].items()) clusters[name].arguments.push_back(word.text());
-    }
-    return clusters;
-}
-
 std::vector<std::filesystem::path> folders_in(const std::vector<settings_node>& items,
                                               const std::filesystem::path& workspace) {
     std::vector<std::filesystem::path> folders;
@@ -98,7 +84,7 @@ std::filesystem::path folder_named(std::string_view name, const std::filesystem:
 }
 
 bool file_policy::grants() const {
-    return flaw_in_hooks || !hooks.empty() || !servers.empty() || !clusters.empty() || !added_folders.empty() ||
+    return flaw_in_hooks || !hooks.empty() || !servers.empty() || !executors.empty() || !added_folders.empty() ||
            !sandbox_write.empty() || mode.value_or(mode::plan) != mode::plan ||
            std::ranges::count(rules, permission::allow, &rule::permission) > 0;
 }
@@ -124,7 +110,7 @@ file_policy policy_of(const settings_file& file, const agent_options& agent) {
         }
     }
     if (file.is_claude_codes()) return claude_policy_of(file, agent);
-    file_policy made{.rules = rules_in(file), .servers = servers_in(file), .clusters = clusters_in(file)};
+    file_policy made{.rules = rules_in(file), .servers = servers_in(file), .executors = executors_in(file)};
     const settings_node added(file, "add_dir");
     made.added_folders = folders_in(added.is_text() ? std::vector{added} : added.items(), agent.storage.workspace);
     const settings_node chosen(file, "mode");

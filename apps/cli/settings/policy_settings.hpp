@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/cli/settings/executor_settings.hpp"
 #include "apps/cli/settings/settings_file.hpp"
 
 #include <whilst/agent.hpp>
@@ -26,11 +27,6 @@ struct hook_setting {
     std::vector<rule> only_if;  ///< If there are any, it runs only for a call that one may cover.
 };
 
-struct cluster_setting {
-    std::vector<std::string> arguments;
-    std::string description;
-};
-
 struct file_policy {
     std::vector<rule> rules;
     std::vector<hook_setting> hooks;
@@ -39,7 +35,7 @@ struct file_policy {
     std::vector<std::filesystem::path> sandbox_write;
     std::vector<std::filesystem::path> sandbox_hide;
     std::vector<mcp_server_options> servers;
-    std::map<std::string, cluster_setting> clusters;
+    std::map<std::string, executor_setting> executors;
     std::vector<std::string> unhonoured;  ///< Guards that cannot hold here, each with the reason.
     /// A mistake in the hooks, which must not stop a run unless they are trusted.
     std::exception_ptr flaw_in_hooks;

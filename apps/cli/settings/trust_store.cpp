@@ -4,7 +4,7 @@
 #include "store/base/files.hpp"
 #include "store/base/json_fields.hpp"
 #include "store/base/paths.hpp"
-#include "store/upgrade/old_entries.hpp"
+#include "store/upgrade/old_trust.hpp"
 
 #include <whilst/error.hpp>
 
@@ -33,7 +33,8 @@ std::string sha256_of(std::string_view bytes) {
 }  // namespace
 
 json::value trust_store::load() const {
-    return store::to_value(trust_file.load(*place_.files, place_.state_folder() / trust_name));
+    const auto stored = trust_file.load(*place_.files, place_.state_folder() / trust_name);
+    return stored ? *stored : store::upgrade::old_trust(*place_.files, place_.state_folder());
 }
 
 std::string trust_store::digest_of_script(const std::string& name, const std::filesystem::path& folder) const {
@@ -47,12 +48,8 @@ std::string trust_store::digest_of_script(const std::string& name, const std::fi
 
 bool trust_store::trusts(const settings_file& file, const std::function<std::set<std::string>()>& scripts) const {
     const json::value stored = load();
-    if (!stored.is_null())
-        return string_of(field(field(stored, "settings"), file.name_in_workspace)) == sha256_of(file.text);
-    const auto first =
-        store::read_file(*place_.files, place_.state_folder() / store::upgrade::first_trust_file, largest_trusted);
-    if (file.name_in_workspace != "whilst.json" || first != sha256_of(file.text) + '\n') return false;
-    replace({&file, 1}, scripts());
+    if (string_of(field(field(stored, "settings"), file.name_in_workspace)) != sha256_of(file.text)) return false;
+    if (field(stored, "scripts").is_null()) replace({&file, 1}, scripts());
     return true;
 }
 
@@ -74,7 +71,7 @@ void trust_store::replace(std::span<const settings_file> files, const std::set<s
     const std::string stored = trust_file.encode({{"settings", of_settings}, {"scripts", of_scripts}});
     store::publish_file(*place_.files, place_.state_folder() / trust_name, stored, store::durability::synced);
     place_.files->sync_folder(place_.state_home);
-    place_.files->remove(place_.state_folder() / store::upgrade::first_trust_file);
+    store::upgrade::remove_old_trust(*place_.files, place_.state_folder());
 }
 
 }  // namespace whilst::cli

@@ -157,6 +157,10 @@ public:
         co_return work->store_resumption() ? follow(std::move(work)) : nullptr;
     }
 
+    job_placement placement_of(const job_record& job) const override {
+        return {.is_paused = fate_ == without_owner::pauses && !job.end && !tools_.jobs.is_claimed(job.id())};
+    }
+
     awaitable<void> close() override {
         co_await tasks_.stop();
         co_await tools_.inner->close();

@@ -5,6 +5,7 @@
 #include "runtime/process/keeper_execution.hpp"
 #include "runtime/process/keeper_image.hpp"
 #include "store/base/ids.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/base/masked_json.hpp"
 #include "store/base/strings.hpp"
 
@@ -92,6 +93,14 @@ public:
         auto link = connect(slurm::follow_request);
         co_await link->open(order_to_follow(job));
         co_return link;
+    }
+
+    job_placement placement_of(const job_record& job) const override {
+        const auto noted = [&job](const char* key) { return std::string(string_of(field(job.locator, key))); };
+        job_placement found{.machine = noted("node"), .awaited = "a node"};
+        if (const std::string why = noted("reason"); !why.empty() && why != "None") found.awaited += ": " + why;
+        if (const std::string id = noted("slurm_id"); !id.empty()) found.facts.emplace_back("Slurm id", id);
+        return found;
     }
 
     awaitable<void> close() override {

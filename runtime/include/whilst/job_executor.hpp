@@ -75,6 +75,14 @@ struct probe_result {
     std::string reason{};
 };
 
+/// What an executor can tell a person of one of its jobs. Any part may be empty.
+struct job_placement {
+    bool is_paused = false;  ///< It outlives its agent but runs inside one, as a subagent does, and none has it now.
+    std::string machine{};   ///< Where it runs or ran, if that is not here.
+    std::string awaited{};   ///< Whilst it is queued: what it needs besides its `after`, such as `a node`.
+    std::vector<std::pair<std::string, std::string>> facts{};  ///< Each is a label and its value.
+};
+
 /// Runs work that can outlive this process, so it writes its jobs' records and enforces their deadlines itself.
 class durable_executor : public job_executor {
 public:
@@ -107,6 +115,9 @@ public:
     virtual awaitable<std::unique_ptr<durable_execution>> attach(const job_record& /*job*/, bool /*as_owner*/) {
         co_return nullptr;
     }
+    /// From the record and what is at hand, with no waiting.
+    virtual job_placement placement_of(const job_record& /*job*/) const { return {}; }
+
     /// An end that had a `storage_problem` is now safe in a conversation, and need be held no longer.
     virtual void forget(const std::string& /*job_id*/) {}
 

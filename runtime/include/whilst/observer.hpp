@@ -7,6 +7,14 @@
 
 namespace whilst {
 
+/// What an event tells of. Every kind but `host` is a job's, and the last three are stalls.
+enum class event_kind { host, job_ended, job_output, job_asks, job_silent, job_not_ready };
+
+/// For an object that the model reads under `runtime_event`.
+event_kind kind_of_event(const json::value& event);
+/// Gives such an object the `kind` of a job's event and, for a stall, its `reason`.
+void set_event_kind(json::object& event, event_kind kind);
+
 /// Watches an agent. It is called on the agent's executor, and must neither throw nor block.
 /// The text that it is given comes from models and commands: pass it through `text::printable` for a terminal.
 class observer {

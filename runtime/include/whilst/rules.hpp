@@ -28,6 +28,9 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
 /// has made without its `subject_kind`.
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools = {});
 
+/// The name of the one of `tools` whose rules guard every read, or every write, of a file. Empty if there is none.
+std::string tool_standing_for(effect does, std::span<const tool> tools);
+
 /// Each word of a bash command that may name a file, without its quotes and with its expansions as written. That takes
 /// in redirections, values after `=`, and the words within a word, as in `sh -c 'a b'`.
 std::set<std::string> words_in_command(std::string_view command);

@@ -200,8 +200,8 @@ public:
     job_record resolve(std::string_view reference) const;
     /// The latest jobs of the conversation or, in the workspace's scope, of those that belong to no conversation.
     job_page latest(std::size_t most) const;
-    /// Whether some process on this machine is running the job, or waiting to.
-    bool is_attended(const std::string& id) const;
+    /// What the job's executor says of it. Nothing if this program lacks that executor.
+    job_placement placement_of(const job_record& job) const;
 
     /// In this process, no job or command of the workspace is running, nor anything that one left behind.
     bool is_idle() const;

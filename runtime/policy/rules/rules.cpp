@@ -303,6 +303,12 @@ policy make_rule_policy(std::span<const rule> rules, std::span<const tool> tools
     };
 }
 
+std::string tool_standing_for(effect does, std::span<const tool> tools) {
+    const auto found =
+        std::ranges::find_if(tools, [does](const tool& one) { return one.effect == does && one.guards_others; });
+    return found == tools.end() ? "" : found->spec.name;
+}
+
 std::vector<std::string> rules_allowing(const action& attempt, std::span<const tool> tools) {
     const subject_kind kind = traits_of(attempt, traits_of(tools)).kind;
     if (kind == subject_kind::path && !attempt.subject.empty()) {

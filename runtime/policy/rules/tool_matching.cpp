@@ -1,16 +1,46 @@
 #include "runtime/policy/rules/tool_matching.hpp"
 
 #include "runtime/policy/rules/rule_patterns.hpp"
+#include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
 
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace whilst {
+
+namespace {
+
+// Providers take no longer name, so the rest of one is replaced with a hash.
+constexpr std::size_t longest_tool_name = 64;
+constexpr std::size_t kept_of_long_name = 55;
+
+std::string cleaned_name(std::string_view name, std::string_view also_kept = {}) {
+    std::string cleaned(name);
+    const auto is_refused = [also_kept](char byte) {
+        return !text::is_name_character(byte) && also_kept.find(byte) == std::string_view::npos;
+    };
+    std::ranges::replace_if(cleaned, is_refused, '_');
+    return cleaned;
+}
+
+}  // namespace
+
+std::string late_tool_name(std::string_view server, std::string_view tool, const std::set<std::string>& taken) {
+    const std::string exact = fmt::format("{}{}__{}", late_tool_prefix, cleaned_name(server), tool);
+    std::string name = cleaned_name(exact);
+    const auto add_hash = [&name](std::string_view of) {
+        name = fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
+    };
+    if (exact.size() > longest_tool_name) add_hash(exact);
+    if (taken.contains(name)) add_hash(tool);
+    return name;
+}
 
 bool may_name_late_tool(std::string_view entry) {
     return entry.starts_with(late_tool_prefix) || entry.starts_with('/');
@@ -22,10 +52,9 @@ bool covers_tool(std::string_view entry, std::string_view tool_name) {
         return RE2::PartialMatch(std::string(tool_name),
                                  RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
     }
-    // A server's names are cleaned for the providers, and one of over 64 bytes has a hash after its first 55.
-    std::string pattern = entry.size() > 64 ? std::string(entry.substr(0, 55)) + '*' : std::string(entry);
-    static const RE2 refused(R"([^\w*-])");
-    RE2::GlobalReplace(&pattern, refused, "_");
+    // An entry may be written with the server's own names.
+    std::string pattern = cleaned_name(entry, "*");
+    if (entry.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
     return matches_wildcards(pattern, tool_name) || tool_name.starts_with(pattern + "__");
 }
 

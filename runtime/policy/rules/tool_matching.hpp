@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,9 @@
 namespace whilst {
 
 inline constexpr std::string_view late_tool_prefix = "mcp__";
+
+/// The name of a server's tool, made fit for the providers, and unlike those that are `taken`.
+std::string late_tool_name(std::string_view server, std::string_view tool, const std::set<std::string>& taken);
 
 /// Whether an entry of `hook::tools` may refer to a tool that arrives late, and so need not name a known one.
 bool may_name_late_tool(std::string_view entry);

@@ -63,7 +63,8 @@ job_spec call_context::as_this_call(job_spec spec) const {
     spec.source_tool_call_id = call_.call.id;
     spec.conversation_id = own().id();
     spec.call_arguments = arguments_;
-    if (confined_ != confined::no && spec.kind == shell_kind) spec.bash.sandbox = guest_.prepare_sandbox(confined_);
+    if (confined_ != confined::no && spec.kind == shell_kind)
+        spec.bash.sandbox = guest_.sandbox().rules_for(confined_, guest_.jobs().storage().workspace);
     return spec;
 }
 
@@ -75,11 +76,8 @@ awaitable<job_record> call_context::start(job_spec spec, std::optional<foregroun
         has_submitted_ = true;
         co_return co_await jobs().async_submit(std::move(ours));
     } catch (const error& failure) {
-        if (failure.code() != errc::sandbox_unavailable || !guest_.options().confinement) throw;
-        guest_.options().confinement->sandbox().give_up(failure.what());
-        throw error(failure.code(), fmt::format("the command was not run, since it cannot be confined: {}. Make the "
-                                                "call again, and the user will be asked.",
-                                                failure.what()));
+        guest_.sandbox().throw_if_unavailable(failure);
+        throw;
     }
 }
 
@@ -92,7 +90,7 @@ awaitable<tool_result> call_context::submit(job_spec spec) {
 awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<duration> promote_after) {
     const foreground_options how{.may_promote = tool_.can_become_job, .promote_after = promote_after};
     job_record job = co_await start(std::move(spec), how);
-    if (job.end && confined_ == confined::to_work) guest_.check_protected_paths();
+    if (job.end) guest_.sandbox().on_end(job);
     if (job.end) guest_.count_log(*job.end);
     if (job.end) co_return foreground_result(job);
 

@@ -31,15 +31,16 @@ public:
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
         pipeline call(*this, tools, std::move(made));
         // A client may send `after: ["build"]`, or cancel a job and submit it anew, without waiting for an answer.
-        if (!call.job_name().empty() || !call.names_read().empty()) {
+        const std::vector<std::string> read = call.names_read();
+        if (!call.job_name().empty() || !read.empty()) {
             auto order = naming_.request();
-            co_await on_failure(take_in_order(call, order), call.clear_unused_name());
+            co_await on_failure(take_in_order(call, read, order), call.clear_unused_name());
         } else {
-            co_await admit(call);
+            co_await admit(call, read);
         }
         if (!call.has_result()) co_await call.execute();
         history_entry entry = call.to_entry();
-        check_protected_paths();
+        sandbox().check();
         release_logs(log_growth());
         reply given{std::move(entry.message.text), entry.message.is_error, std::move(entry.started)};
         co_return given;
@@ -53,19 +54,21 @@ private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
 
     // A wait looks its names up as it begins, and must not hold up the calls that follow.
-    awaitable<void> take_in_order(pipeline& call, semaphore::permit& order) {
+    awaitable<void> take_in_order(pipeline& call, const std::vector<std::string>& read, semaphore::permit& order) {
         co_await order.wait();
-        co_await admit(call);
+        co_await admit(call, read);
         if (!call.has_result() && call.called()->jobs.part != job_traits::role::waits) co_await call.execute();
     }
 
-    awaitable<void> admit(pipeline& call) {
+    awaitable<void> admit(pipeline& call, const std::vector<std::string>& read) {
         co_await shared().engine->recovery.prepare();
         co_await shared().engine->scope.refresh();
-        // Another process may be giving one of them to a job at this moment.
-        for (const std::string& name : call.names_read()) {
-            std::string id;
-            if (!try_to([&] { id = scope().resolve(name); })) co_await shared().engine->scope.until_submitted(id);
+        for (const std::string& name : read) {
+            try {
+                co_await shared().engine->scope.resolve_submitted(name);
+            } catch (const error&) {
+                // The call meets the same failure, and reports it.
+            }
         }
         reply_scope names(scope());
         co_await call.admit(names, false);

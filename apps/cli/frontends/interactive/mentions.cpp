@@ -9,6 +9,8 @@
 #include "store/base/paths.hpp"
 #include "store/base/strings.hpp"
 
+#include <whilst/tools/files.hpp>
+
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -39,7 +41,7 @@ std::set<std::string> names_in(const path& folder) {
 std::string content_of(const path& file, const agent_options& agent) {
     const path real = canonical(file);
     const std::string name = relative_if_inside(real, agent.storage.workspace);
-    const ruling ruled = agent.policy({"read_file", effect::reads, name, subject_kind::path});
+    const ruling ruled = tools::rule_on_reading(agent.policy, name);
     if (ruled.permission == permission::deny) throw usage_error("it is " + ruled.reason);
     if (is_directory(real)) return fmt::to_string(fmt::join(names_in(real), "\n"));
     if (!is_regular_file(real)) throw usage_error("it is not an ordinary file");

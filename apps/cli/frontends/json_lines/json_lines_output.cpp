@@ -114,7 +114,7 @@ void json_lines_output::write_text(const std::string& piece) {
 void json_lines_output::write_end(const job_record& job) {
     json::object fields = job_fields(job);
     fields["event_id"] = job.event_id();
-    fields["kind"] = "background_job";
+    set_event_kind(fields, event_kind::job_ended);
     add_outcome(fields, job);
     if (!job.spec.bash.notify_on.empty()) return held_ends_.push_back(std::move(fields));
     ended_.insert(job.id());
@@ -124,7 +124,7 @@ void json_lines_output::write_end(const job_record& job) {
 void json_lines_output::write_news(const events::delivered& batch) {
     for (const json::value& event : batch.events) {
         const std::string id(string_of(field(event, "job_id")));
-        if (field(event, "kind") == "background_job") {
+        if (kind_of_event(event) == event_kind::job_ended) {
             ended_.erase(id);
         } else if (!id.empty() && !ended_.contains(id)) {
             write("job_event", event.as_object());
