@@ -32,6 +32,10 @@ std::optional<boost::json::object> conversation_entry(const boost::json::object&
     boost::json::object current = entry;
     current["type"] = is_state ? "state" : is_approval ? "approval" : "tool_note";
     if (key == "protected paths") current["key"] = "protected_paths";
+    // The program's briefing had this topic. A host's may still have it, so it stays too.
+    if (auto* topics = key == "briefings" ? current["value"].if_object() : nullptr;
+        topics != nullptr && topics->contains("rules"))
+        topics->emplace("permission rules", boost::json::value(topics->at("rules")));
     return current;
 }
 

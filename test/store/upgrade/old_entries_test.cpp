@@ -21,6 +21,11 @@ TEST_CASE("an old note is sorted into the runtime's state, the user's approvals 
         store::upgrade::conversation_entry({{"type", "tool_note"}, {"key", "approved:shell"}, {"value", true}}));
 }
 
+TEST_CASE("the rules that an old conversation was told are known under today's topic") {
+    const boost::json::object note{{"type", "note"}, {"key", "briefings"}, {"value", {{"rules", "a digest"}}}};
+    CHECK(store::upgrade::conversation_entry(note).value().at("value").at("permission rules") == "a digest");
+}
+
 TEST_CASE("an old record lives by its claim if its executor did") {
     const auto lives = [](const char* executor) {
         return store::upgrade::job_record({{"format", 2}, {"executor", executor}}).value().at("lives_by_claim") == true;

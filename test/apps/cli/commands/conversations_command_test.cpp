@@ -34,6 +34,32 @@ TEST_CASE_FIXTURE(second_terminal, "a failed run leaves its job, and says how to
     CHECK(json_of({"conversations", "show", id}).at("messages").as_array().size() == 8);
 }
 
+TEST_CASE_FIXTURE(second_terminal, "the way to go on is by id alone once another conversation is the newest") {
+    detach(gate());
+    program& first = open({"run", "--continue"});
+    events.until([&] { return contains(first.err(), "waiting for 1 job"); });
+    const std::string id = json_of({"conversations"}).at(0).at("id").as_string().c_str();
+    will_say("done");
+    REQUIRE(command({"run", "another"}).status() == 0);
+    // As if the other were still being written to whilst this one closes.
+    const std::string other = json_of({"conversations"}).at(0).at("id").as_string().c_str();
+    const auto log = records().records_folder().parent_path() / "conversations" / (other + ".jsonl");
+    last_write_time(log, last_write_time(log) + std::chrono::hours(1));
+    first.signal(SIGINT);
+    CHECK(contains(ended(first).err(), "--conversation " + id));
+    CHECK_FALSE(contains(first.err(), "--continue"));
+    workspace.write("go");
+    CHECK(command({"jobs", "wait", "bg_0001"}).status() == 0);
+}
+
+TEST_CASE_FIXTURE(second_terminal, "a continued conversation is told that its permission rules have gone") {
+    will_say("done");
+    REQUIRE(run({"run", "--deny", "shell(rm *)", "task"}) == 0);
+    will_say("done");
+    REQUIRE(command({"run", "--continue", "more"}).status() == 0);
+    CHECK(contains(server.requests.at(1).body, "Forget the earlier permission rules."));
+}
+
 TEST_CASE_FIXTURE(second_terminal, "a bad conversation is named, left intact and hides no other") {
     will_say("done");
     REQUIRE(run({"run", "task"}) == 0);

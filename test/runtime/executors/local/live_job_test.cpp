@@ -86,6 +86,7 @@ TEST_CASE_FIXTURE(process_rig, "typing gives the job's status as it is afterward
     time->advance(duration(250));
     finish(running);
     CHECK(result_json("t").at("status") == "failed");
+    CHECK(result_json("t").at("exit_code") == 3);
     CHECK(events().size() == 1);
 }
 

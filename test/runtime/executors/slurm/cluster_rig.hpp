@@ -107,6 +107,7 @@ struct cluster_rig : process_guard, loop {
         const pid_t node = ::fork();
         if (node != 0) return node;
         ::setenv("SLURMD_NODENAME", "n1", 1);
+        ::setenv("SLURM_JOB_ID", "42", 1);
         ::execlp("sh", "sh", script.c_str(), nullptr);
         ::_exit(1);
     }

@@ -36,7 +36,7 @@ TEST_CASE_FIXTURE(cluster_rig, "a cluster job is queued, starts, gives news and 
     const job_record job = submit(
         {.command = "ls; echo READY; " + gate() + "; exit 7", .bash = {.notify_on = {"READY"}}, .folder = "sub"});
     CHECK(job.status() == job_status::queued);
-    CHECK(run(host().async_find(job.id())).locator.at("reason") == "Resources");
+    CHECK(host().placement_of(run(host().async_find(job.id()))).awaited == "a node: Resources");
     const pid_t node = start_node(job);
     until([&] { return notices.size() == 2; });
     CHECK(notices[0].what == job_notice::kind::started);
@@ -44,7 +44,9 @@ TEST_CASE_FIXTURE(cluster_rig, "a cluster job is queued, starts, gives news and 
     CHECK(run(host().async_read(job.id(), 0, 100)).bytes == "here\nREADY\n");
     workspace.write("sub/go");
     CHECK(end_of(job).exit_code == 7);
-    CHECK(stored(job).locator.at("node") == "n1");
+    const job_placement placed = host().placement_of(stored(job));
+    CHECK(placed.machine == "n1");
+    CHECK(placed.facts == decltype(placed.facts){{"Slurm id", "42"}});
     CHECK(files_of(job).read("batch").empty());
     until_gone(node);
     leave();

@@ -16,6 +16,17 @@ TEST_CASE("a late tool is covered by its name, its server, wildcards or an expre
     CHECK(!may_name_late_tool("shell"));
 }
 
+TEST_CASE("a rule in a server's own words covers the tool, however its name was made fit") {
+    for (const std::string& server : {std::string("git.hub"), std::string("café"), std::string(70, 'x')}) {
+        const std::string name = late_tool_name(server, "read file", {});
+        CAPTURE(name);
+        CHECK(name.size() <= 64);
+        CHECK(covers_tool("mcp__" + server, name));
+        CHECK(covers_tool("mcp__" + server + "__read file", name));
+        CHECK_FALSE(covers_tool("mcp__other", name));
+    }
+}
+
 TEST_CASE("a matcher that gives a long name in full covers the shortened tool") {
     const std::string name = "mcp__server__" + std::string(60, 'x');
     CHECK(covers_tool(tool_matcher("shell|" + name).late_entries().at(0), name.substr(0, 55) + "_0123abcd"));
