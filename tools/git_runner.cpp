@@ -1,7 +1,5 @@
 #include "tools/git_runner.hpp"
 
-#include "runtime/sandbox/sandbox.hpp"
-
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
 
@@ -24,7 +22,7 @@ awaitable<std::string> git_runner::run(std::string script) const {
     std::optional<helper_result> ran;
     try {
         helper_spec inside = spec;
-        if (sandbox != nullptr) inside.sandbox = sandbox->sandbox().rules_for_helper(jobs.storage().workspace, write);
+        if (sandbox != nullptr) inside.sandbox = sandbox->rules_for_helper(jobs.storage().workspace, write);
         ran = co_await jobs.processes().async_run(std::move(inside));
     } catch (const error& failure) {
         if (failure.code() != errc::sandbox_unavailable) throw;

@@ -131,13 +131,19 @@ void agent_loop::sync() {
 /// Picks up from wherever the last run, in this process or another, was stopped.
 awaitable<void> agent_loop::resume() {
     co_await history_.load();
+    const auto runs_commands = [this](const open_call& open) {
+        const tool* called = tools_->find(open.call.name);
+        return called != nullptr && (called->effect == effect::executes || called->can_become_job);
+    };
+    const bool was_in_command = std::ranges::any_of(history_.open_calls(), runs_commands);
     co_await calls_.repair(tools_);
     if (inbox_.has_unseen()) collect_inbox();
     if (has_resumed_) co_return;
-    if (is_root()) sandbox().resume(history_.undelivered_jobs(), options().storage.workspace);
+    if (is_root()) sandbox().resume(history_.undelivered_jobs(), was_in_command, options().storage.workspace);
     co_await shared().engine->recovery.rebuild_if_behind(history_.id(),
                                                          history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();
+    sandbox().check();
     has_resumed_ = true;
 }
 

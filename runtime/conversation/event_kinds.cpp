@@ -24,9 +24,10 @@ constexpr std::array event_spellings{event_spelling{event_kind::job_ended, "back
 
 }  // namespace
 
-event_kind kind_of_event(const json::value& event) {
+event_kind kind_of_event(const json::object& event) {
+    const auto text_at = [&event](const char* key) { return event.contains(key) ? string_of(event.at(key)) : ""; };
     for (const auto& [kind, name, reason] : event_spellings) {
-        if (string_of(field(event, "kind")) == name && string_of(field(event, "reason")) == reason) return kind;
+        if (text_at("kind") == name && text_at("reason") == reason) return kind;
     }
     return event_kind::host;
 }

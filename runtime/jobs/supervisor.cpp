@@ -161,10 +161,8 @@ awaitable<job_record> supervisor::find_current(state self, std::string reference
     co_await engine.recovery.prepare();
     if (store::parse_handle(reference)) {
         id = co_await engine.scope.find_handle(reference);
-    } else if (is_job_name(reference) && &self->scope() == &engine.scope) {
-        co_await engine.scope.refresh();
-        id = co_await engine.scope.resolve_submitted(reference);
     } else if (is_job_name(reference)) {
+        if (&self->scope() == &engine.scope) co_await engine.scope.refresh();
         id = self->scope().resolve(reference);
     }
     auto job = co_await engine.recovery.load_current(std::move(id));

@@ -1,7 +1,7 @@
 #include "runtime/jobs/workspace_scope.hpp"
 
-#include "runtime/async/readable.hpp"
 #include "runtime/linux/system.hpp"
+#include "runtime/upgrade/format_2_submissions.hpp"
 #include "store/base/ids.hpp"
 
 #include <whilst/error.hpp>
@@ -73,15 +73,10 @@ store::descriptor workspace_scope::announce(const job_record& job) {
     return job.spec.name.empty() ? store::descriptor() : os::listen_on(submission_address(job.id()), most_waiting);
 }
 
-awaitable<std::string> workspace_scope::resolve_submitted(std::string name) const {
-    std::string id = resolve(name);
-    const store::descriptor submitter = os::connect_to(submission_address(id));
-    if (!submitter || options_.storage.files->status(store_.record_path(id))) co_return id;
-    clock& timer = *options_.clock;
-    for (const duration until = timer.now() + counter_patience;
-         timer.now() < until && !os::has_hung_up(submitter.get());)
-        co_await until_readable(submitter.get(), until - timer.now(), timer);
-    co_return id;
+// In this order: a submitter that lets go between the two has stored the record, or never will.
+bool workspace_scope::is_being_submitted(const std::string& id) const {
+    return store::is_uuid(id) && !options_.storage.files->status(store_.record_path(id)) &&
+           os::connect_to(submission_address(id));
 }
 
 void workspace_scope::withdraw(const job_record& job) {
@@ -102,43 +97,24 @@ awaitable<void> workspace_scope::clear_name(std::string name) {
     if (!visit_named(name, letter_case::same, clear)) visit_named(name, letter_case::any, clear);
 }
 
+// Nothing is remembered of the index, since it may have been deleted, and be half rebuilt by another process.
 awaitable<void> workspace_scope::refresh() {
     constexpr std::uint64_t rows_at_once = 4096;
     const std::uint64_t last = handles_.last();
-    // The index may have been deleted since.
-    if (complete_to_ > 0 && !index_.id_at(complete_to_)) complete_to_ = 0;
     std::optional<numbered_ids> records;
-    std::uint64_t complete_to = last;
     pacer pace;
-    for (std::uint64_t done = std::max(complete_to_, last - std::min(last, store::job_index::most_rows));
-         done < last;) {
+    for (std::uint64_t done = last - std::min(last, store::job_index::most_rows); done < last;) {
         const std::uint64_t first = done + 1;
         done = std::min(last, (done / rows_at_once + 1) * rows_at_once);
         const auto missing = index_.survey(done, first);
         if (!missing.empty() && !records) records = co_await scan_records();
         for (const std::uint64_t number : missing) {
-            if (may_be_starting(number, last, *records)) {
-                complete_to = std::min(complete_to, number - 1);
-            } else {
+            if (!may_be_starting_in_format_2(*options_.storage.files, store_, handles_, number, last, *records))
                 fill_in(number, *records);
-            }
             if (pace.due()) co_await pace.rest();
         }
         if (pace.due()) co_await pace.rest();
     }
-    complete_to_ = complete_to;
-}
-
-// Release 0.2.0 writes no row, and a record only some time after it has taken the handle.
-bool workspace_scope::may_be_starting(std::uint64_t number, std::uint64_t last, const numbered_ids& records) const {
-    constexpr std::uint64_t most_starting = 1024;
-    constexpr duration longest_start = std::chrono::minutes(1);
-    if (records.contains(number) || number + most_starting <= last) return false;
-    // The handle was taken before any later job's record was written.
-    const auto next = records.upper_bound(number);
-    const auto witness =
-        options_.storage.files->status(next != records.end() ? store_.record_path(next->second) : handles_.name());
-    return witness && std::chrono::abs(duration(unix_time() - witness->modified_at())) < longest_start;
 }
 
 awaitable<std::vector<std::string>> workspace_scope::conversation_jobs_after(std::uint64_t number) {
@@ -245,6 +221,8 @@ bool workspace_scope::visit_named(std::string_view name, letter_case how,
 std::optional<named_job> workspace_scope::by_name(std::string_view name, letter_case how) const {
     std::optional<named_job> found;
     visit_named(name, how, [&](const index_row& row) {
+        // Its submitter has had no answer yet, so this lookup counts as the earlier of the two.
+        if (!found && !row.is_name_cleared && is_being_submitted(row.job_id())) return true;
         if (!found) found = {row.is_name_cleared ? "" : row.job_id()};
         if (!row.job_id().empty()) found->handle = store::format_handle(row.number);
         return found->handle.empty();

@@ -14,9 +14,9 @@ public:
     /// `options.storage` is resolved, and `options` must outlive this.
     workspace_scope(const supervisor_options& options, problem_handler on_problem);
 
-    /// Gives `job` a handle that is durable, and so can never be given again. Its name now means this job.
+    /// Gives `job` a handle that is durable, and so can never be given again. It takes over its name.
     awaitable<void> enrol(job_record& job);
-    /// Hold this from before `enrol` until the job has its record, since its name leads to none meanwhile.
+    /// Hold this from before `enrol` until the job has its record. Its name means the job before it meanwhile.
     static store::descriptor announce(const job_record& job);
     /// Says that a job which was enrolled did not start.
     void withdraw(const job_record& job);
@@ -25,8 +25,6 @@ public:
 
     /// Fills in the rows that the index lacks. Await it before a lookup by name, or `latest`.
     awaitable<void> refresh();
-    /// As `resolve`, but waits, for a few seconds at most, whilst some process is still submitting that job.
-    awaitable<std::string> resolve_submitted(std::string name) const;
     /// The id for a handle, from the records if the index does not lead to one. Throws as `resolve` does.
     awaitable<std::string> find_handle(std::string handle);
     /// The ids of the conversations' jobs whose handles come after this one, latest first.
@@ -45,9 +43,9 @@ private:
 
     /// Visits the rows that have this name, latest first. False if there is none.
     bool visit_named(std::string_view name, letter_case how, const store::job_index::row_visitor& visit) const;
+    bool is_being_submitted(const std::string& id) const;
     awaitable<numbered_ids> scan_records();
     std::optional<std::uint64_t> handle_number(const std::string& id) const;
-    bool may_be_starting(std::uint64_t number, std::uint64_t last, const numbered_ids& records) const;
     void fill_in(std::uint64_t number, const numbered_ids& records) const;
 
     const supervisor_options& options_;
@@ -55,7 +53,6 @@ private:
     store::job_store store_;
     store::handle_counter handles_;
     store::job_index index_;
-    std::uint64_t complete_to_ = 0;  ///< The index is known to have every row up to this number.
     bool has_folder_ = false;
 };
 

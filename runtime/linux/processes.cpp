@@ -73,8 +73,8 @@ descriptor open_process(pid_t process) {
     return descriptor(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
 }
 
-void signal_process(int process, int signal) {
-    ::syscall(SYS_pidfd_send_signal, process, signal, nullptr, 0);
+void signal_by_descriptor(int pidfd, int signal) {
+    ::syscall(SYS_pidfd_send_signal, pidfd, signal, nullptr, 0);
 }
 
 signal_reader::signal_reader(std::initializer_list<int> signals) {

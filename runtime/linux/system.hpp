@@ -115,8 +115,7 @@ std::array<descriptor, 2> kill_group_on_close(pid_t group);
 
 /// Refers to one process, whatever later gets its id. It is readable once that process has exited.
 descriptor open_process(pid_t process);
-/// `process` is such a descriptor, and not an id.
-void signal_process(int process, int signal);
+void signal_by_descriptor(int pidfd, int signal);
 
 /// Turns signals into input, and blocks them. After a fork, the same descriptor gives the child's own signals.
 class signal_reader {

@@ -1,6 +1,5 @@
 #include "runtime/model/call_ids.hpp"
 
-#include "runtime/model/wire_parts.hpp"
 #include "store/base/strings.hpp"
 
 #include <fmt/format.h>

@@ -112,7 +112,7 @@ struct launcher_client::child {
     int pinned = -1;
 
     /// Only until `process` has been reaped.
-    void kill() const { os::signal_process(pinned, SIGKILL); }
+    void kill() const { os::signal_by_descriptor(pinned, SIGKILL); }
 
     /// False, with the cause in `errno`, if the launcher was not sent the keeper's end of a socket.
     bool ask_for_keeper(const store::descriptor& theirs) {

@@ -30,8 +30,9 @@ public:
     /// If `failure` says that a command could not be confined, later ones ask, and this throws what the model is told.
     void throw_if_unavailable(const error& failure) const;
 
-    /// Goes on watching for those of `jobs`, which an earlier process left running in `folder`, that are confined.
-    void resume(std::span<const job_record> jobs, const std::filesystem::path& folder);
+    /// Goes on with the watch of an earlier process, which left `jobs` running in `folder`, and perhaps stopped during
+    /// a command. Follow it with `check` once the jobs are adopted.
+    void resume(std::span<const job_record> jobs, bool was_in_command, const std::filesystem::path& folder);
     void on_end(const job_record& job);
     /// Looks now, since what a command has left running has no end to be told of.
     void check();

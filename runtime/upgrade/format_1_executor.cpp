@@ -37,9 +37,10 @@ public:
         using state = probe_result::state;
         const auto import = import_into(options_);
         const bool is_running = import.origin().is_claimed(job.id());
-        // If its log has been deleted, only the name of its socket, which is then not free, shows that the keeper
-        // lives. A copy of the workspace would see that too.
-        if (!is_running && import.has_conversation_of(job) && !os::listen_on("whilst/" + job.id(), 0))
+        // If its log has been deleted, only a knock at its socket shows that it lives. A copy of a workspace could
+        // reach that too. The knock has it make its files anew, and an import just then would take half of them for an
+        // ended job's.
+        if (!is_running && import.has_conversation_of(job) && os::connect_to("whilst/" + job.id()))
             co_return probe_result{state::running};
         const store::job_store jobs = options_.storage.jobs();
         try {
@@ -53,6 +54,11 @@ public:
                                : is_running          ? state::running
                                                      : state::gone,
                                record};
+    }
+
+    job_placement placement_of(const job_record& job) const override {
+        if (job.end) return {};
+        return {.facts = {{"started by", "whilst 0.1.0, which alone can cancel it"}}};
     }
 
 private:

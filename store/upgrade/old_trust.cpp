@@ -11,10 +11,9 @@ constexpr const char* old_trust_file = "trusted.sha256";
 
 }  // namespace
 
-boost::json::value old_trust(file_system& files, const path& state_folder) {
-    const auto line = read_file(files, state_folder / old_trust_file, 4096);
-    if (!line) return {};
-    return boost::json::object{{"settings", boost::json::object{{"whilst.json", text::strip(*line)}}}};
+std::string old_trust(file_system& files, const path& state_folder, std::string_view name) {
+    const auto line = name == "whilst.json" ? read_file(files, state_folder / old_trust_file, 4096) : std::nullopt;
+    return line ? std::string(text::strip(*line)) : "";
 }
 
 void remove_old_trust(file_system& files, const path& state_folder) {

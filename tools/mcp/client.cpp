@@ -1,4 +1,6 @@
 #include "runtime/net/base64.hpp"
+#include "runtime/policy/rules/tool_matching.hpp"
+#include "store/base/strings.hpp"
 #include "tools/arguments.hpp"
 #include "tools/mcp/server.hpp"
 #include "tools/mcp/tool_list.hpp"
@@ -97,11 +99,23 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
 
     std::vector<tool> known_tools() {
         std::vector<tool> all;
+        std::multiset<std::string> wanted;
+        for (const mcp::server& one : servers) {
+            for (const json::value& listed : one.tools())
+                wanted.insert(late_tool_name(one.settings.name, string_of(field(listed, "name"))));
+        }
         std::set<std::string> names;
         for (mcp::server& one : servers) {
             const std::shared_ptr<mcp::server> server(shared_from_this(), &one);
             for (const json::value& listed : one.tools()) {
-                tool made{.spec = mcp::spec_of(one.settings.name, listed, names),
+                // Only a tool whose own name was fit keeps a name that several want, so a rule for one never lands on
+                // another.
+                const std::string_view own_name = string_of(field(listed, "name"));
+                const std::string usual = late_tool_name(one.settings.name, own_name);
+                const bool keeps_name =
+                    wanted.count(usual) == 1 ||
+                    (std::ranges::all_of(own_name, text::is_name_character) && !names.contains(usual));
+                tool made{.spec = mcp::spec_of(one.settings.name, listed, !keeps_name),
                           .effect = effect::executes,
                           .can_become_job = true};
                 made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);

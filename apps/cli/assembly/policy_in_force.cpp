@@ -4,6 +4,7 @@
 #include "apps/cli/settings/trust_store.hpp"
 #include "runtime/git/repository.hpp"
 #include "runtime/storage/working_folder.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/base/paths.hpp"
 
 #include <whilst/audit_log.hpp>
@@ -60,18 +61,21 @@ awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_s
     co_return output;
 }
 
-awaitable<hook_output> run_if_covered(hook inner, policy condition, std::set<std::string> readers,
+awaitable<hook_output> run_if_covered(hook inner, policy condition, std::map<std::string, action> usual_actions,
                                       const hook_input& input) {
-    const auto* command = input.tool_input.if_contains("command");
-    const auto* path = input.tool_input.if_contains("path");
-    action attempt{input.tool_name, readers.contains(input.tool_name) ? effect::reads : effect::writes};
-    if (command != nullptr) attempt = {input.tool_name, effect::executes, std::string(command->as_string())};
-    if (path != nullptr) {
-        attempt.subject = (input.workspace / std::string_view(path->as_string()))
-                              .lexically_relative(input.workspace)
-                              .lexically_normal();
+    action attempt = usual_actions[input.tool_name];
+    const bool is_command = attempt.subject_kind == subject_kind::command;
+    const bool has_path = attempt.effect == effect::reads || attempt.effect == effect::writes;
+    const auto* given =
+        is_command || has_path ? input.tool_input.if_contains(is_command ? "command" : "path") : nullptr;
+    // A call whose subject is not known may be covered.
+    if (given != nullptr) {
+        attempt.subject = string_of(*given);
+        if (has_path)
+            attempt.subject =
+                (input.workspace / attempt.subject).lexically_relative(input.workspace).lexically_normal();
+        if (!condition(attempt).by_rule) co_return hook_output{};
     }
-    if ((command != nullptr || path != nullptr) && !condition(attempt).by_rule) co_return hook_output{};
     co_return co_await inner.run(input);
 }
 
@@ -84,12 +88,12 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
     if (file.from_workspace)
         made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(options.storage));
     if (!setting.only_if.empty()) {
-        std::set<std::string> readers;
-        for (const tool& one : options.tools) {
-            if (one.effect == effect::reads) readers.insert(one.spec.name);
-        }
-        made.run = std::bind_front(
-            run_if_covered, made, make_rule_policy(setting.only_if, options.tools, options.storage.workspace), readers);
+        std::map<std::string, action> usual_actions;
+        for (const tool& one : options.tools)
+            usual_actions[one.spec.name] = {one.spec.name, one.effect, {}, one.subject_kind};
+        made.run =
+            std::bind_front(run_if_covered, made,
+                            make_rule_policy(setting.only_if, options.tools, options.storage.workspace), usual_actions);
     }
     return made;
 }

@@ -1,6 +1,7 @@
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/strings.hpp"
 
@@ -72,7 +73,7 @@ awaitable<int> print_conversations(host& program, const invocation& asked, const
     const storage& place = home.options().storage;
     std::string shown;
     if (!asked.id.empty()) {
-        transcript read = co_await read_conversation(place, asked.id);
+        transcript read = co_await read_conversation(place, typed_id(asked.id));
         shown = asked.json ? transcript_json(std::move(read)) : transcript_text(read);
     } else {
         const auto all = co_await list_conversations(place, home.options().on_problem);

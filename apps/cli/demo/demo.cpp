@@ -100,7 +100,7 @@ public:
     bool was_killed() const { return WIFSIGNALED(status_) && WTERMSIG(status_) == SIGKILL; }
 
     awaitable<void> stop(int signal) {
-        os::signal_process(handle_.get(), signal);
+        os::signal_by_descriptor(handle_.get(), signal);
         co_await until_ready(handle_.get(), ready_to::read);
         ::waitpid(id_, &status_, WNOHANG);
     }

@@ -49,7 +49,7 @@ struct sightings {
             if (!one->text.starts_with('{')) {
                 said.push_back(one->text);
             } else if (auto event = json::parse(one->text).at("runtime_event");
-                       kind_of_event(event) == event_kind::job_ended) {
+                       kind_of_event(event.as_object()) == event_kind::job_ended) {
                 ends.push_back(std::move(event));
             }
         }

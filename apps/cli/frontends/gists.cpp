@@ -85,7 +85,7 @@ std::string gist_of_end(const job_record& job, std::string_view title) {
 std::vector<std::string> gists_of_news(const events::delivered& batch) {
     std::vector<std::string> gists;
     for (const json::value& event : batch.events) {
-        const event_kind kind = kind_of_event(event);
+        const event_kind kind = kind_of_event(event.as_object());
         if (kind == event_kind::host || kind == event_kind::job_ended) continue;
         const std::string_view line =
             last_line_of(string_of(field(event, kind == event_kind::job_output ? "line" : "output")));

@@ -58,21 +58,16 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
     const auto in_seconds = [](duration span) {
         return fmt::format("{:.1f} s", std::chrono::duration<double>(span).count());
     };
-    std::vector<table_row> facts{{"handle", job.handle + (job.spec.service ? " (a service)" : "")},
-                                 {"id", job.id()},
-                                 {"state", job_outcome(job)},
-                                 {"started", layout_age(job.started_at) + " ago"},
-                                 {"ran for", in_seconds(job.elapsed())},
-                                 {"time limit", job.spec.timeout ? in_seconds(*job.spec.timeout) : "none"},
-                                 {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
-                                 {"log", job.output_file()}};
-    if (!job.spec.label.empty()) facts.insert(facts.begin() + 1, {"description", excerpt(job.spec.label)});
-    if (!job.spec.name.empty()) facts.insert(facts.begin() + 1, {"name", job.spec.name});
-    if (job.status() == job_status::queued || job.status() == job_status::skipped ||
-        (job.end && job.end->never_started)) {
-        std::erase_if(facts,
-                      [](const table_row& fact) { return fact.front() == "started" || fact.front() == "ran for"; });
-    }
+    std::vector<table_row> facts{{"handle", job.handle + (job.spec.service ? " (a service)" : "")}};
+    if (!job.spec.name.empty()) facts.push_back({"name", job.spec.name});
+    if (!job.spec.label.empty()) facts.push_back({"description", excerpt(job.spec.label)});
+    facts.insert(facts.end(), {{"id", job.id()}, {"state", job_outcome(job)}});
+    if (job.end ? !job.end->never_started && job.status() != job_status::skipped : !job.queued)
+        facts.insert(facts.end(),
+                     {{"started", layout_age(job.started_at) + " ago"}, {"ran for", in_seconds(job.elapsed())}});
+    facts.insert(facts.end(), {{"time limit", job.spec.timeout ? in_seconds(*job.spec.timeout) : "none"},
+                               {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
+                               {"log", job.output_file()}});
     if (const std::string awaited = what_job_awaits(job, jobs); !awaited.empty()) facts.push_back({"waits", awaited});
     const job_placement placed = jobs.placement_of(job);
     if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job, placed)});

@@ -92,7 +92,7 @@ void add_view_options(CLI::App& app, invocation& asked) {
 
 CLI::Option* add_id(CLI::App& app, const char* help, invocation& asked) {
     const auto store = [&asked](const std::string& id) {
-        asked.id = typed_id(id);
+        asked.id = trimmed(id);
         if (asked.id.empty()) throw usage_error("the id is empty");
     };
     return app.add_option_function<std::string>("ID", store, help)->type_name("");

@@ -2,20 +2,22 @@
 
 #include "apps/cli/settings/settings_node.hpp"
 
+#include <whilst/error.hpp>
+#include <whilst/rules.hpp>
 #include <whilst/slurm.hpp>
-
-#include <fmt/ranges.h>
 
 namespace whilst::cli {
 namespace {
 
 executor_setting slurm_setting(const settings_node& entry) {
     std::vector<std::string> arguments;
-    for (const auto& word : entry["args"].items()) arguments.push_back(word.text());
+    std::string command = "sbatch";
+    for (const auto& word : entry["args"].items()) command += ' ' + shell_word(arguments.emplace_back(word.text()));
+    if (const auto flaw = try_to([&] { check_slurm_arguments(arguments); })) entry["args"].reject(flaw->what());
     const auto make = [arguments](const asio::any_io_executor& executor, const supervisor_options& options) {
         return make_slurm_executor(executor, options, arguments);
     };
-    return {entry["description"].text(), fmt::format("sbatch {}", fmt::join(arguments, " ")), make};
+    return {entry["description"].text(), command, make};
 }
 
 }  // namespace

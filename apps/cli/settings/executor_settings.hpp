@@ -10,7 +10,6 @@ namespace whilst::cli {
 struct executor_setting {
     std::string description;  ///< For the model.
     std::string command;      ///< What it runs for each job, for a person who is to trust it.
-    /// Throws `invalid_configuration`.
     std::function<std::shared_ptr<job_executor>(const asio::any_io_executor&, const supervisor_options&)> make;
 };
 

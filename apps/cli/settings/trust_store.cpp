@@ -33,8 +33,7 @@ std::string sha256_of(std::string_view bytes) {
 }  // namespace
 
 json::value trust_store::load() const {
-    const auto stored = trust_file.load(*place_.files, place_.state_folder() / trust_name);
-    return stored ? *stored : store::upgrade::old_trust(*place_.files, place_.state_folder());
+    return store::to_value(trust_file.load(*place_.files, place_.state_folder() / trust_name));
 }
 
 std::string trust_store::digest_of_script(const std::string& name, const std::filesystem::path& folder) const {
@@ -48,8 +47,11 @@ std::string trust_store::digest_of_script(const std::string& name, const std::fi
 
 bool trust_store::trusts(const settings_file& file, const std::function<std::set<std::string>()>& scripts) const {
     const json::value stored = load();
-    if (string_of(field(field(stored, "settings"), file.name_in_workspace)) != sha256_of(file.text)) return false;
-    if (field(stored, "scripts").is_null()) replace({&file, 1}, scripts());
+    if (!stored.is_null())
+        return string_of(field(field(stored, "settings"), file.name_in_workspace)) == sha256_of(file.text);
+    if (store::upgrade::old_trust(*place_.files, place_.state_folder(), file.name_in_workspace) != sha256_of(file.text))
+        return false;
+    replace({&file, 1}, scripts());
     return true;
 }
 

@@ -208,15 +208,19 @@ private:
 
 }  // namespace
 
-std::shared_ptr<durable_executor> make_slurm_executor(const asio::any_io_executor& executor,
-                                                      const supervisor_options& options,
-                                                      std::vector<std::string> arguments) {
+void check_slurm_arguments(std::span<const std::string> arguments) {
     for (const std::string& word : arguments) {
         // A first word that is no option would be taken for the script.
         if (!arguments.front().starts_with('-') ||
             RE2::FullMatch(word, "--(array|wrap|wait|clusters?|requeue|test-only)(=.*)?|-[aMW].*|--"))
             throw error(errc::invalid_configuration, "sbatch cannot be given " + word + " here");
     }
+}
+
+std::shared_ptr<durable_executor> make_slurm_executor(const asio::any_io_executor& executor,
+                                                      const supervisor_options& options,
+                                                      std::vector<std::string> arguments) {
+    check_slurm_arguments(arguments);
     const supervisor_options kept{.storage = options.storage.resolved(),
                                   .processes = options.processes,
                                   .clock = options.clock,

@@ -11,7 +11,7 @@ namespace whilst {
 enum class event_kind { host, job_ended, job_output, job_asks, job_silent, job_not_ready };
 
 /// For an object that the model reads under `runtime_event`.
-event_kind kind_of_event(const json::value& event);
+event_kind kind_of_event(const json::object& event);
 /// Gives such an object the `kind` of a job's event and, for a stall, its `reason`.
 void set_event_kind(json::object& event, event_kind kind);
 

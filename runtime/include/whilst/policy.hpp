@@ -108,6 +108,11 @@ public:
     /// For `helper_spec::sandbox`. Makes the folders that it grants. Throws `sandbox_unavailable`.
     std::shared_ptr<const sandbox_rules> rules_for(confined how, const std::filesystem::path& folder = {}) const;
 
+    /// For a script of the host's own, which sees hidden files and can write only to temporary folders and `write`.
+    /// Null if nothing can be confined.
+    std::shared_ptr<const sandbox_rules> rules_for_helper(const std::filesystem::path& folder,
+                                                          std::span<const std::string> write) const;
+
     /// The part that knows nothing of modes. Not for hosts.
     whilst::sandbox& sandbox() const { return *sandbox_; }
 

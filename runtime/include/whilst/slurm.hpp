@@ -13,4 +13,7 @@ std::shared_ptr<durable_executor> make_slurm_executor(const asio::any_io_executo
                                                       const supervisor_options& options,
                                                       std::vector<std::string> arguments = {});
 
+/// Throws as `make_slurm_executor` does.
+void check_slurm_arguments(std::span<const std::string> arguments);
+
 }  // namespace whilst

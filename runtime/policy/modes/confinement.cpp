@@ -33,6 +33,11 @@ std::shared_ptr<const sandbox_rules> confinement::rules_for(confined how, const 
     return std::make_shared<const sandbox_rules>(sandbox_->rules_for(how, folder));
 }
 
+std::shared_ptr<const sandbox_rules> confinement::rules_for_helper(const std::filesystem::path& folder,
+                                                                   std::span<const std::string> write) const {
+    return sandbox_->rules_for_helper(folder, write);
+}
+
 ruling confinement::judge(const action& attempt, const policy& rules, const std::filesystem::path& folder) const {
     ruling ruled = rules(attempt);
     if (ruled.permission == permission::deny) return ruled;

@@ -31,14 +31,14 @@ std::string cleaned_name(std::string_view name, std::string_view also_kept = {})
 
 }  // namespace
 
-std::string late_tool_name(std::string_view server, std::string_view tool, const std::set<std::string>& taken) {
+std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested) {
     const std::string exact = fmt::format("{}{}__{}", late_tool_prefix, cleaned_name(server), tool);
     std::string name = cleaned_name(exact);
     const auto add_hash = [&name](std::string_view of) {
         name = fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
     };
     if (exact.size() > longest_tool_name) add_hash(exact);
-    if (taken.contains(name)) add_hash(tool);
+    if (is_contested) add_hash(tool);
     return name;
 }
 
@@ -53,6 +53,14 @@ bool covers_tool(std::string_view entry, std::string_view tool_name) {
                                  RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
     }
     // An entry may be written with the server's own names.
+    if (const auto split = entry.find("__", late_tool_prefix.size());
+        split != std::string_view::npos && entry.find('*') == std::string_view::npos) {
+        const std::string_view server = entry.substr(0, split).substr(late_tool_prefix.size());
+        const std::string_view tool = entry.substr(split + 2);
+        if (tool_name == late_tool_name(server, tool) || tool_name == late_tool_name(server, tool, true)) return true;
+        // Letters outside ASCII all become `_`, so as the start of a name they would cover strangers.
+        if (std::ranges::any_of(tool, [](unsigned char byte) { return byte > 0x7f; })) return false;
+    }
     std::string pattern = cleaned_name(entry, "*");
     if (entry.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
     return matches_wildcards(pattern, tool_name) || tool_name.starts_with(pattern + "__");

@@ -2,7 +2,6 @@
 
 #include <re2/re2.h>
 
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,8 +13,9 @@ namespace whilst {
 
 inline constexpr std::string_view late_tool_prefix = "mcp__";
 
-/// The name of a server's tool, made fit for the providers, and unlike those that are `taken`.
-std::string late_tool_name(std::string_view server, std::string_view tool, const std::set<std::string>& taken);
+/// The name of a server's tool, made fit for the providers. One that `is_contested`, since another tool's would be the
+/// same, ends in a hash of the tool's own name, by which a rule can still tell the two apart.
+std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested = false);
 
 /// Whether an entry of `hook::tools` may refer to a tool that arrives late, and so need not name a known one.
 bool may_name_late_tool(std::string_view entry);

@@ -61,7 +61,7 @@ void core::run() {
         ::poll(watched.data(), watched.size(), milliseconds_until(wake));
 
         if (watched[0].revents != 0) pump();
-        if (watched[1].revents != 0) shell_->sandbox->broker().serve(watched[1].revents);
+        if (watched[1].revents != 0) shell_->serve_calls(watched[1].revents);
         if (watched[2].revents != 0) {
             while (const int number = signals_.next()) channel_.on_signal(number);
             tree.reap();
@@ -140,8 +140,8 @@ void core::conclude() {
     end.status = verdict_.value_or(end.exit_code == 0 ? job_status::completed : job_status::failed);
     if (end.status == job_status::cancelled) {
         end.cancelled_by = cancelled_by_;
-    } else if (shell_->sandbox) {
-        end.content = shell_->sandbox->explain_failure(recorder.log().latest(), end.status != job_status::completed);
+    } else {
+        end.content = shell_->explain_failure(recorder.log().latest(), end.status != job_status::completed);
     }
     const std::string names = tree.is_gone() && !tree.is_stopping() ? "" : process_tree::describe();
     if (!names.empty() && tree.is_stopping()) {

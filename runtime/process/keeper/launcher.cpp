@@ -58,7 +58,7 @@ void stand_by(peer owner, const os::signal_reader& signals) {
         const int calls = standby ? standby->calls_to_serve() : -1;
         std::array<pollfd, 3> watched{{owner.to_poll(), {signals.number(), POLLIN}, {calls, POLLIN}}};
         ::poll(watched.data(), watched.size(), -1);
-        if (watched[2].revents != 0) standby->sandbox->broker().serve(watched[2].revents);
+        if (watched[2].revents != 0) standby->serve_calls(watched[2].revents);
         if (watched[1].revents != 0 && is_told_to_stop(signals)) return;
         if (watched[1].revents != 0 && standby && !standby->is_alive()) standby.reset();
         if (watched[0].revents != 0 && !owner.stream.receive(owner.socket.get())) return;

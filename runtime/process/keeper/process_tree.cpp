@@ -27,7 +27,7 @@ void terminate_descendants(pid_t spared_group) {
         if (!pinned || (now.parent != parent && now.parent != self)) continue;
         for (const pid_t child : os::children_of(process)) found.emplace_back(child, process);
         if (now.group == spared_group) continue;
-        for (const int number : {SIGTERM, SIGCONT}) os::signal_process(pinned.get(), number);
+        for (const int number : {SIGTERM, SIGCONT}) os::signal_by_descriptor(pinned.get(), number);
     }
 }
 

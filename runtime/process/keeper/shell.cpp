@@ -62,7 +62,7 @@ shell::shell(const job_spec& spec, const msg::prepare& setting, std::vector<stor
     std::tie(output, written) = open_output(options);
     // Many servers and watchers take the end of their input as the order to quit.
     if (spec.service && !options.interactive) std::tie(input, open_input_) = make_pipe();
-    if (setting.sandbox) sandbox = std::make_unique<keeper::sandbox>(*setting.sandbox);
+    if (setting.sandbox) sandbox_ = std::make_unique<keeper::sandbox>(*setting.sandbox);
 
     // Our own stdin is empty.
     const int given = options.interactive ? written.get() : input ? input.get() : STDIN_FILENO;
@@ -70,12 +70,12 @@ shell::shell(const job_spec& spec, const msg::prepare& setting, std::vector<stor
                     .bootstrap = can_load_ahead() ? gated_bootstrap : plain_bootstrap,
                     .has_terminal = options.interactive,
                     .waits_to_load = !can_load_ahead(),
-                    .sandbox = sandbox.get()};
+                    .sandbox = sandbox_.get()};
     for (std::size_t stream = 0; stream < passed.size(); ++stream) plan.descriptors.at(stream) = passed[stream].get();
     process_.id = spawn(plan);
     lifeline_ = os::kill_group_on_close(process_.id);
     check_start(static_cast<bool>(lifeline_[0]), "make a pipe");
-    if (sandbox) sandbox->await_entry();
+    if (sandbox_) sandbox_->await_entry();
     if (options.interactive) terminal_ = std::move(written);
 }
 
@@ -96,7 +96,7 @@ bool shell::is_alive() const {
 
 bool shell::can_run(const job_spec& spec, const msg::prepare& setting) const {
     const bool is_confined_alike =
-        sandbox ? setting.sandbox && sandbox->is_current(*setting.sandbox) : !setting.sandbox;
+        sandbox_ ? setting.sandbox && sandbox_->is_current(*setting.sandbox) : !setting.sandbox;
     return has_plain_streams(spec) && identity_of(setting.folder) == folder_ && is_confined_alike && is_alive();
 }
 

@@ -20,7 +20,12 @@ public:
     /// Whether a shell that was started for no command in particular is as good as a new one.
     bool can_run(const job_spec& spec, const msg::prepare& setting) const;
     /// Readable when the sandbox's broker has a call to answer. -1 if there is no sandbox.
-    int calls_to_serve() const { return sandbox ? sandbox->broker().number() : -1; }
+    int calls_to_serve() const { return sandbox_ ? sandbox_->broker().number() : -1; }
+    void serve_calls(short events) { sandbox_->broker().serve(events); }
+    /// A line for a command that has ended with this output, if the sandbox may have hindered it.
+    std::string explain_failure(std::string_view latest, bool has_failed) const {
+        return sandbox_ ? sandbox_->explain_failure(latest, has_failed) : "";
+    }
 
     /// Throws `shell_start_failed`.
     void give(const std::string& script) { fill(std::exchange(command_, {}), script, "pass the command to bash"); }
@@ -29,8 +34,6 @@ public:
 
     /// Stdout and stderr: a pipe, or a pseudo-terminal that also takes input. It does not block.
     store::descriptor output;
-    /// Null unless the shell is confined.
-    std::unique_ptr<keeper::sandbox> sandbox;
 
 private:
     /// Kills and reaps a bash that was never let go, even if the constructor throws.
@@ -39,6 +42,7 @@ private:
         pid_t id = 0;
     };
 
+    std::unique_ptr<keeper::sandbox> sandbox_;  ///< Null unless the shell is confined.
     std::array<store::descriptor, 2> lifeline_;
     store::descriptor gate_;
     std::tuple<std::string, dev_t, ino_t> folder_;

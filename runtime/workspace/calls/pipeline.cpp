@@ -53,17 +53,13 @@ bool pipeline::waits_for_handle() const {
     return after != nullptr && std::ranges::any_of(items_of(*after), is_handle);
 }
 
-std::vector<std::string> pipeline::names_read() const {
-    std::vector<std::string> names;
-    for (const char* key : {"after", "job_ids", "job_id"}) {
-        const auto* given =
-            flaw_ || called_->jobs.part == job_traits::role::none ? nullptr : arguments_.if_contains(key);
-        if (given == nullptr) continue;
-        for (const json::value& one : given->is_array() ? items_of(*given) : std::span(given, 1)) {
-            if (is_job_name(string_of(one))) names.emplace_back(string_of(one));
-        }
-    }
-    return names;
+bool pipeline::reads_names() const {
+    if (flaw_ || called_->jobs.part == job_traits::role::none) return false;
+    const auto is_name = [](const json::value& one) { return is_job_name(string_of(one)); };
+    return std::ranges::any_of(std::array{"after", "job_ids", "job_id"}, [&](const char* key) {
+        const auto* given = arguments_.if_contains(key);
+        return given != nullptr && (is_name(*given) || std::ranges::any_of(items_of(*given), is_name));
+    });
 }
 
 hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {

@@ -32,8 +32,8 @@ public:
     bool waits_for_handle() const;
     /// The name that it gives a job. Empty if there is none.
     const std::string& job_name() const { return job_name_; }
-    /// The names by which it refers to jobs.
-    std::vector<std::string> names_read() const;
+    /// Whether it refers to any job by name.
+    bool reads_names() const;
     bool has_result() const { return result_.has_value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }

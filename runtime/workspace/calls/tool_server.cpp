@@ -31,12 +31,11 @@ public:
         open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
         pipeline call(*this, tools, std::move(made));
         // A client may send `after: ["build"]`, or cancel a job and submit it anew, without waiting for an answer.
-        const std::vector<std::string> read = call.names_read();
-        if (!call.job_name().empty() || !read.empty()) {
+        if (!call.job_name().empty() || call.reads_names()) {
             auto order = naming_.request();
-            co_await on_failure(take_in_order(call, read, order), call.clear_unused_name());
+            co_await on_failure(take_in_order(call, order), call.clear_unused_name());
         } else {
-            co_await admit(call, read);
+            co_await admit(call);
         }
         if (!call.has_result()) co_await call.execute();
         history_entry entry = call.to_entry();
@@ -54,22 +53,17 @@ private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
 
     // A wait looks its names up as it begins, and must not hold up the calls that follow.
-    awaitable<void> take_in_order(pipeline& call, const std::vector<std::string>& read, semaphore::permit& order) {
+    awaitable<void> take_in_order(pipeline& call, semaphore::permit& order) {
         co_await order.wait();
-        co_await admit(call, read);
+        co_await admit(call);
         if (!call.has_result() && call.called()->jobs.part != job_traits::role::waits) co_await call.execute();
     }
 
-    awaitable<void> admit(pipeline& call, const std::vector<std::string>& read) {
+    awaitable<void> admit(pipeline& call) {
         co_await shared().engine->recovery.prepare();
-        co_await shared().engine->scope.refresh();
-        for (const std::string& name : read) {
-            try {
-                co_await shared().engine->scope.resolve_submitted(name);
-            } catch (const error&) {
-                // The call meets the same failure, and reports it.
-            }
-        }
+        const auto part = call.called() == nullptr ? job_traits::role::none : call.called()->jobs.part;
+        const bool may_list = part == job_traits::role::looks || part == job_traits::role::waits;
+        if (may_list || call.reads_names()) co_await shared().engine->scope.refresh();
         reply_scope names(scope());
         co_await call.admit(names, false);
     }

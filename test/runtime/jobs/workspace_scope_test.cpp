@@ -237,16 +237,20 @@ struct slow_submission : named_jobs {
     supervisor looker{executor(), {.storage = options.storage, .clock = time}};
 };
 
-TEST_CASE_FIXTURE(slow_submission, "a lookup by name waits for the submission that has just taken that name") {
+TEST_CASE_FIXTURE(slow_submission, "a name means the job before until the submission that takes it is over") {
     workspace_scope theirs(resolved, {});
     store::descriptor announcement = workspace_scope::announce(job);
     run(theirs.enrol(job));
-    const auto finding = start(looker.async_find("build"));
-    settle();
-    CHECK_FALSE(finding.done());
-    record();
-    announcement = {};
-    CHECK(finish(finding).handle == "bg_0002");
+    CHECK(run(looker.async_find("build")).handle == "bg_0001");
+    CHECK(looker.resolve("build").handle == "bg_0001");
+    SUBCASE("it is recorded") {
+        record();
+        CHECK(looker.resolve("build").handle == "bg_0002");
+    }
+    SUBCASE("its submitter dies") {
+        announcement = {};
+        CHECK(look_up("build") == "background_job_not_found");
+    }
 }
 
 TEST_CASE_FIXTURE(slow_submission,
@@ -264,6 +268,15 @@ TEST_CASE_FIXTURE(named_jobs, "an index that is deleted under a live process is 
         run(one.async_find("build"));
         std::filesystem::remove(index());
         CHECK(run(one.async_find("build")).handle == "bg_0001");
+    });
+}
+
+TEST_CASE_FIXTURE(named_jobs, "an index that another process has half rebuilt does not lead to an older job") {
+    for (const char* name : {"build", "build", "test"}) submit(name);
+    use([&](supervisor& one) {
+        run(one.async_find("build"));
+        std::fstream(index()).seekp(128) << std::string(128, '\0');
+        CHECK(run(one.async_find("build")).handle == "bg_0002");
     });
 }
 

@@ -2,6 +2,8 @@
 #include "test/support/processes.hpp"
 #include "test/tools/mcp/scripted_mcp.hpp"
 
+#include <whilst/rules.hpp>
+
 #include <doctest/doctest.h>
 
 namespace whilst::test {
@@ -78,6 +80,26 @@ struct mcp_agent : agent_rig {
     bool holds_hooks = false;
     condition hooks_released{executor()};
 };
+
+TEST_CASE_FIXTURE(mcp_agent,
+                  "a rule covers the tool that the server calls so, among others that look alike to a provider") {
+    const std::vector<std::string> names{"a.b", "a_b", "удалить", "создать", "переименовать"};
+    script.tools = json::array();
+    for (const std::string& name : names) script.tools.as_array().push_back(json::object{{"name", name}});
+    own_tools.clear();
+    connect();
+    const auto covered_by = [&](const std::string& name) {
+        const policy rules =
+            make_rule_policy(std::vector<rule>{{permission::deny, "mcp__s__" + name}}, {}, workspace.path());
+        std::vector<std::string> covered;
+        for (std::size_t i = 0; i < names.size(); ++i) {
+            if (rules({options.tools.at(i).spec.name, effect::executes}).by_rule) covered.push_back(names[i]);
+        }
+        return covered;
+    };
+    for (const char* name : {"a_b", "удалить", "создать"}) CHECK(covered_by(name) == std::vector<std::string>{name});
+    CHECK(std::ranges::count(covered_by("a.b"), "a.b") == 1);
+}
 
 TEST_CASE_FIXTURE(mcp_agent, "a quick call gives its text and its pictures, and makes no job") {
     connect();

@@ -9,11 +9,11 @@ namespace whilst::test {
 namespace {
 
 TEST_CASE("a tool's name is one that providers take, and is its own") {
-    const auto name_of = [](const std::string& name, const std::set<std::string>& taken = {}) {
-        return mcp::spec_of("my server", {{"name", name}}, taken).name;
+    const auto name_of = [](const std::string& name, bool is_contested = false) {
+        return mcp::spec_of("my server", {{"name", name}}, is_contested).name;
     };
     CHECK(name_of("a.b") == "mcp__my_server__a_b");
-    CHECK(name_of("a_b", {name_of("a.b")}).starts_with("mcp__my_server__a_b_"));
+    CHECK(name_of("a_b", true).starts_with("mcp__my_server__a_b_"));
     const std::string stem(100, 'x');
     CHECK(name_of(stem + '1').size() == 64);
     CHECK(name_of(stem + '1') != name_of(stem + '2'));

@@ -40,10 +40,18 @@ std::set<std::string> names_in(const path& folder) {
 
 std::string content_of(const path& file, const agent_options& agent) {
     const path real = canonical(file);
-    const std::string name = relative_if_inside(real, agent.storage.workspace);
-    const ruling ruled = tools::rule_on_reading(agent.policy, name);
+    const auto rule_on = [&agent](const path& one) {
+        return tools::rule_on_reading(agent.policy, relative_if_inside(one, agent.storage.workspace));
+    };
+    const ruling ruled = rule_on(real);
     if (ruled.permission == permission::deny) throw usage_error("it is " + ruled.reason);
-    if (is_directory(real)) return fmt::to_string(fmt::join(names_in(real), "\n"));
+    if (is_directory(real)) {
+        std::set<std::string> names = names_in(real);
+        std::erase_if(names, [&](const std::string& inner) {
+            return rule_on(real / inner.substr(0, inner.find('/'))).permission == permission::deny;
+        });
+        return fmt::to_string(fmt::join(names, "\n"));
+    }
     if (!is_regular_file(real)) throw usage_error("it is not an ordinary file");
     const store::descriptor opened(::open(real.c_str(), O_RDONLY | O_CLOEXEC));
     if (!opened) throw usage_error("it cannot be read");

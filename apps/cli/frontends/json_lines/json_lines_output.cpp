@@ -124,7 +124,7 @@ void json_lines_output::write_end(const job_record& job) {
 void json_lines_output::write_news(const events::delivered& batch) {
     for (const json::value& event : batch.events) {
         const std::string id(string_of(field(event, "job_id")));
-        if (kind_of_event(event) == event_kind::job_ended) {
+        if (kind_of_event(event.as_object()) == event_kind::job_ended) {
             ended_.erase(id);
         } else if (!id.empty() && !ended_.contains(id)) {
             write("job_event", event.as_object());

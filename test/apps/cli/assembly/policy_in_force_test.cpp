@@ -64,6 +64,7 @@ TEST_CASE("a guard that could never fire exits 2, with its place") {
         {R"({"permissions": {"deny": ["shell", "Bash"]}})", "permissions.deny[1]: the rule \"Bash\": Bash is Claude"},
         {R"({"permissions": {"deny": "shell"}})", "permissions.deny: must be a list"},
         {R"({"permissions": {"denny": []}})", "permissions.denny: unknown key"},
+        {R"({"executors": {"farm": {"type": "slurm", "args": ["--wait"]}}})", "farm.args: sbatch cannot be given"},
         {R"({"hooks": {"preToolUse": []}})", "hooks.preToolUse: unknown key"},
         {R"({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": []}]}})", "[0].matcher: Bash is Claude"},
         {R"({"hooks": {"Stop": [{"hooks": [{"command": "a", "timeout": 0}]}]}})", "timeout must be a number"}};

@@ -44,6 +44,14 @@ TEST_CASE_FIXTURE(second_terminal, "in a folder with no state, the folder above 
     CHECK(err().empty());
 }
 
+TEST_CASE_FIXTURE(second_terminal, "a typed name means the job with that case, if there is one") {
+    REQUIRE(command({"jobs", "run", "--name", "Build", "--", "exit 3"}).status() == 0);
+    REQUIRE(command({"jobs", "run", "--name", "build", "--", "true"}).status() == 0);
+    CHECK(command({"jobs", "wait", "Build"}).status() == 3);
+    CHECK(command({"jobs", "wait", "BUILD"}).status() == 0);
+    CHECK(command({"jobs", "wait", "BG_0001"}).status() == 3);
+}
+
 TEST_CASE_FIXTURE(second_terminal, "a job that is refused for any reason clears its name") {
     REQUIRE(command({"jobs", "run", "--name", "build", "--", "true"}).status() == 0);
     REQUIRE(command({"jobs", "wait", "build"}).status() == 0);

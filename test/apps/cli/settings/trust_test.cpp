@@ -56,6 +56,18 @@ TEST_CASE_FIXTURE(guarded_project, "trust that version 0.1.0 stored holds, and t
     require_change_noticed();
 }
 
+TEST_CASE_FIXTURE(guarded_project, "today's trust that has lost its scripts does not take them as they are") {
+    const storage place = storage{workspace.path(), home.path() / ".local/state/whilst"}.resolved();
+    place.make_state_folder();
+    home.write(place.state_folder() / "trust.json", R"({"format":2,"settings":{"whilst.json":
+                   "f8b9dd7617a8dd2384d5aead847ee0ca044784a11c3c3b0eedc5a8db5ce68193"}})");
+    will_run("touch ran");
+    will_say("done");
+    REQUIRE(run({"run", "--yes", "task"}) == 0);
+    CHECK(contains(err(), "check.sh has changed since it was trusted"));
+    CHECK_FALSE(workspace.has("ran"));
+}
+
 TEST_CASE_FIXTURE(served_program, "after a rename, the script that is checked is the one that would run") {
     const auto project = workspace.write("before/whilst.json", guarded_project::settings).parent_path();
     workspace.write("before/check.sh", "true\n");

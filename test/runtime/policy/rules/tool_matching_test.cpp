@@ -18,7 +18,7 @@ TEST_CASE("a late tool is covered by its name, its server, wildcards or an expre
 
 TEST_CASE("a rule in a server's own words covers the tool, however its name was made fit") {
     for (const std::string& server : {std::string("git.hub"), std::string("café"), std::string(70, 'x')}) {
-        const std::string name = late_tool_name(server, "read file", {});
+        const std::string name = late_tool_name(server, "read file");
         CAPTURE(name);
         CHECK(name.size() <= 64);
         CHECK(covers_tool("mcp__" + server, name));

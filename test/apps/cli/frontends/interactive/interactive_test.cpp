@@ -361,6 +361,16 @@ TEST_CASE_FIXTURE(conversing_program, "a mention is of the workspace's file, whe
     CHECK(contains(server.requests.back().body, "OURS"));
 }
 
+TEST_CASE_FIXTURE(conversing_program, "a mentioned folder does not name the files that the rules hide") {
+    workspace.write("notes/open.txt");
+    workspace.write("notes/merger.txt");
+    will_say("seen");
+    open({"--deny", "read_file(notes/m*)"});
+    type_until("See @notes\r", "seen");
+    CHECK(contains(server.requests.back().body, "open.txt"));
+    CHECK_FALSE(contains(server.requests.back().body, "merger.txt"));
+}
+
 TEST_CASE_FIXTURE(conversing_program, "a message that waits for the user's own command outlasts a kill, but not Esc") {
     open();
     type_until("!sleep 300\rFIX IT\r/help\r", "/compact");
