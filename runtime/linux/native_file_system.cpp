@@ -71,6 +71,11 @@ public:
         return static_cast<std::uint64_t>(found.st_size);
     }
 
+    bool is_removed() override {
+        struct stat found {};
+        return ::fstat(descriptor_.get(), &found) == 0 && found.st_nlink == 0;
+    }
+
     void sync() override {
         if (::fdatasync(descriptor_.get()) < 0) fail_on("sync", name_);
     }

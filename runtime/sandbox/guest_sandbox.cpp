@@ -31,11 +31,10 @@ void guest_sandbox::resume(std::span<const job_record> jobs, bool was_in_command
     const json::value* noted = owner_.noted();
     if (noted == nullptr || !confinement_) return;
     // Neither a foreground command nor one of a subagent's leaves a record to say that it was confined.
-    const bool confines_work = confinement_->mode() == mode::automatic;
-    const auto may_have_run = [confines_work](const job_record& job) {
-        return job.spec.bash.is_confined || (confines_work && job.spec.kind != shell_kind);
+    const auto may_be_confined = [](const job_record& job) {
+        return job.spec.bash.is_confined || job.spec.kind != shell_kind;
     };
-    if ((confines_work && was_in_command) || std::ranges::any_of(jobs, may_have_run))
+    if (was_in_command || std::ranges::any_of(jobs, may_be_confined))
         watch_.resume(confinement_->sandbox().protected_paths(folder), noted->as_object());
 }
 

@@ -34,6 +34,9 @@ public:
     virtual void truncate(std::uint64_t size) = 0;
     virtual std::uint64_t size() = 0;
     virtual void sync() = 0;
+    /// Whether it has been removed, even if another file has its name by now.
+    virtual bool is_removed() { return false; }
+
     /// Takes an exclusive lock that dies with its holder. Never waits.
     virtual bool try_lock() = 0;
     virtual void unlock() = 0;

@@ -271,6 +271,18 @@ TEST_CASE_FIXTURE(named_jobs, "an index that is deleted under a live process is 
     });
 }
 
+TEST_CASE_FIXTURE(named_jobs, "a live process goes over to the index and the counter that another has made anew") {
+    use([&](supervisor& one) {
+        run(one.async_submit({.command = "work", .name = "build"}));
+        std::filesystem::remove(index());
+        std::filesystem::remove(index().replace_filename("handles.json"));
+        CHECK(submit("test") == "bg_0002");
+        run(one.async_clear_name("build"));
+        CHECK(look_up("build") == "background_job_not_found");
+        CHECK(run(one.async_submit({.command = "work"})).handle == "bg_0003");
+    });
+}
+
 TEST_CASE_FIXTURE(named_jobs, "an index that another process has half rebuilt does not lead to an older job") {
     for (const char* name : {"build", "build", "test"}) submit(name);
     use([&](supervisor& one) {

@@ -26,7 +26,7 @@ TEST_SUITE("the notice of a protected path" * doctest::skip(os::landlock_level()
         CHECK(tells_of_it(ended(first)) != is_killed);
         for (const bool is_next : {true, false}) {
             will_say("done");
-            CHECK(tells_of_it(command({"run", "--continue", "go on"})) == (is_killed && is_next));
+            CHECK(tells_of_it(command({"run", "--continue", "--yes", "go on"})) == (is_killed && is_next));
         }
     }
 }
