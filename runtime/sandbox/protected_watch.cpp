@@ -38,7 +38,7 @@ std::string describe_protected_change(const json::object& before, const json::ob
     }
     if (changed.empty()) return {};
     return fmt::format(
-        "whilst a sandboxed command ran, there was a change to {:.1000}. git or whilst may run what that says "
+        "since a sandboxed command began, there was a change to {:.1000}. git or whilst may run what that says "
         "outside the sandbox, so read it.",
         fmt::to_string(fmt::join(changed, ", ")));
 }

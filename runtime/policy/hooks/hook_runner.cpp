@@ -10,7 +10,7 @@ namespace whilst {
 namespace {
 
 bool applies_to(const hook& one, hook_event event, const std::string& tool_name) {
-    const auto covers = [&tool_name](const std::string& entry) { return covers_tool(entry, tool_name); };
+    const auto covers = [&tool_name](const std::string& entry) { return may_cover_tool(entry, tool_name); };
     return one.event == event && (one.tools.empty() || tool_name.empty() || std::ranges::any_of(one.tools, covers));
 }
 

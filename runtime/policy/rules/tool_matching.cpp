@@ -29,6 +29,31 @@ std::string cleaned_name(std::string_view name, std::string_view also_kept = {})
     return cleaned;
 }
 
+bool is_ascii(std::string_view text) {
+    return std::ranges::all_of(text, [](unsigned char byte) { return byte <= 0x7f; });
+}
+
+/// Whether `entry` is this tool's name in its server's own spelling. A server's name may itself hold `__`.
+bool spells_tool(std::string_view entry, std::string_view tool_name) {
+    if (!entry.starts_with(late_tool_prefix)) return false;
+    entry.remove_prefix(late_tool_prefix.size());
+    for (auto split = entry.find("__"); split != std::string_view::npos; split = entry.find("__", split + 1)) {
+        for (const bool is_contested : {false, true}) {
+            if (tool_name == late_tool_name(entry.substr(0, split), entry.substr(split + 2), is_contested)) return true;
+        }
+    }
+    return false;
+}
+
+bool fits_pattern(std::string_view entry, std::string_view tool_name) {
+    if (entry.starts_with('/'))
+        return RE2::PartialMatch(std::string(tool_name),
+                                 RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
+    std::string pattern = cleaned_name(entry, "*");
+    if (entry.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
+    return matches_wildcards(pattern, tool_name) || tool_name.starts_with(pattern + "__");
+}
+
 }  // namespace
 
 std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested) {
@@ -48,22 +73,20 @@ bool may_name_late_tool(std::string_view entry) {
 
 bool covers_tool(std::string_view entry, std::string_view tool_name) {
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
-    if (entry.starts_with('/')) {
-        return RE2::PartialMatch(std::string(tool_name),
-                                 RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
-    }
-    // An entry may be written with the server's own names.
-    if (const auto split = entry.find("__", late_tool_prefix.size());
-        split != std::string_view::npos && entry.find('*') == std::string_view::npos) {
-        const std::string_view server = entry.substr(0, split).substr(late_tool_prefix.size());
-        const std::string_view tool = entry.substr(split + 2);
-        if (tool_name == late_tool_name(server, tool) || tool_name == late_tool_name(server, tool, true)) return true;
-        // Letters outside ASCII all become `_`, so as the start of a name they would cover strangers.
-        if (std::ranges::any_of(tool, [](unsigned char byte) { return byte > 0x7f; })) return false;
-    }
-    std::string pattern = cleaned_name(entry, "*");
-    if (entry.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
-    return matches_wildcards(pattern, tool_name) || tool_name.starts_with(pattern + "__");
+    if (spells_tool(entry, tool_name)) return true;
+    // Letters outside ASCII all become `_`, so as the start of a tool's name they would cover strangers.
+    const bool has_tool =
+        entry.starts_with(late_tool_prefix) && entry.find("__", late_tool_prefix.size()) != std::string_view::npos;
+    const bool is_vague = has_tool && !is_ascii(entry.substr(entry.rfind("__"))) && !entry.ends_with('*');
+    return !is_vague && fits_pattern(entry, tool_name);
+}
+
+bool may_cover_tool(std::string_view entry, std::string_view tool_name) {
+    if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
+    static const RE2 hashed("(.*)_[0-9a-f]{8}");
+    std::string usual;
+    const bool has_hash = RE2::FullMatch(std::string(tool_name), hashed, &usual);
+    return spells_tool(entry, tool_name) || fits_pattern(entry, tool_name) || (has_hash && fits_pattern(entry, usual));
 }
 
 tool_matcher::tool_matcher(std::string_view written)

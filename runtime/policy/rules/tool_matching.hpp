@@ -23,6 +23,8 @@ bool may_name_late_tool(std::string_view entry);
 /// Whether a rule's tool, or an entry of `hook::tools`, covers a tool. Besides its name, a late tool is covered by
 /// `PREFIX__SERVER`, by a name with wildcards and by an RE2 expression between slashes.
 bool covers_tool(std::string_view entry, std::string_view tool_name);
+/// For a guard or a hook: also true where making the names fit has left doubt as to which tool the entry means.
+bool may_cover_tool(std::string_view entry, std::string_view tool_name);
 
 /// A hook's `matcher`: a list of names, or else an RE2 expression. Throws `invalid_configuration`.
 class tool_matcher {

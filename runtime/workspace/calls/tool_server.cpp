@@ -28,12 +28,12 @@ public:
     }
 
     awaitable<reply> serve(const std::string& name, const json::object& arguments) {
-        open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
-        pipeline call(*this, tools, std::move(made));
+        const open_call made{{store::random_uuid(), name, json::serialize(arguments)}, store::random_uuid()};
+        pipeline call(*this, tools, made);
         // A client may send `after: ["build"]`, or cancel a job and submit it anew, without waiting for an answer.
         if (!call.job_name().empty() || call.reads_names()) {
             auto order = naming_.request();
-            co_await on_failure(take_in_order(call, order), call.clear_unused_name());
+            co_await on_failure(take_in_order(call, order), settle_name(call, made.job_id));
         } else {
             co_await admit(call);
         }
@@ -59,11 +59,17 @@ private:
         if (!call.has_result() && call.called()->jobs.part != job_traits::role::waits) co_await call.execute();
     }
 
+    // Cancelling a call does not stop its job's launch, and until that is over the name means the job before.
+    awaitable<void> settle_name(pipeline& call, std::string job_id) {
+        co_await call.clear_unused_name();
+        if (!call.job_name().empty()) co_await jobs().async_recover(std::move(job_id));
+    }
+
     awaitable<void> admit(pipeline& call) {
         co_await shared().engine->recovery.prepare();
         const auto part = call.called() == nullptr ? job_traits::role::none : call.called()->jobs.part;
-        const bool may_list = part == job_traits::role::looks || part == job_traits::role::waits;
-        if (may_list || call.reads_names()) co_await shared().engine->scope.refresh();
+        const bool is_about_jobs = part != job_traits::role::none && part != job_traits::role::schedules;
+        if (is_about_jobs || call.reads_names() || call.waits_for_handle()) co_await shared().engine->scope.refresh();
         reply_scope names(scope());
         co_await call.admit(names, false);
     }

@@ -189,6 +189,35 @@ TEST_CASE_FIXTURE(named_jobs,
     run(server.close());
 }
 
+TEST_CASE_FIXTURE(named_jobs, "a call that is cancelled whilst its job is launched still gives that job the name") {
+    submit("build");
+    options.clock = time;
+    tool_server server(executor(), options);
+    auto counter = options.storage.files->open(index().replace_filename("handles.json"), store::open_mode::update);
+    REQUIRE(counter->try_lock());
+    auto building = start(server.call("shell", {{"command", "work"}, {"name", "build"}}));
+    until([&] { return time->delays.contains(duration(1)); });
+    building.cancel();
+    const auto asking = start(server.call("query_background_job", {{"job_id", "build"}}));
+    counter.reset();
+    time->advance(duration(1));
+    CHECK(contains(finish(asking).text, "bg_0002"));
+    run(server.close());
+}
+
+TEST_CASE_FIXTURE(named_jobs, "a tool server's first call finds a handle that the index lacks") {
+    submit("build");
+    std::filesystem::remove(index());
+    tool_server server(executor(), options);
+    SUBCASE("to cancel it") {
+        CHECK(contains(run(server.call("cancel_background_job", {{"job_id", "bg_0001"}})).text, "cancelled"));
+    }
+    SUBCASE("to wait for it") {
+        CHECK(run(server.call("shell", {{"command", "work"}, {"after", {"bg_0001"}}})).started);
+    }
+    run(server.close());
+}
+
 TEST_CASE_FIXTURE(named_jobs, "a tool server cancels the job that had the name, and not the one that is sent next") {
     options.hooks.push_back(
         {hook_event::pre_tool_use, {"cancel_background_job"}, [this](const hook_input&) -> awaitable<hook_output> {

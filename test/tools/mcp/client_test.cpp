@@ -88,17 +88,17 @@ TEST_CASE_FIXTURE(mcp_agent,
     for (const std::string& name : names) script.tools.as_array().push_back(json::object{{"name", name}});
     own_tools.clear();
     connect();
-    const auto covered_by = [&](const std::string& name) {
-        const policy rules =
-            make_rule_policy(std::vector<rule>{{permission::deny, "mcp__s__" + name}}, {}, workspace.path());
+    const auto covered_by = [&](permission kind, const std::string& name) {
+        const policy rules = make_rule_policy(std::vector<rule>{{kind, "mcp__s__" + name}}, {}, workspace.path());
         std::vector<std::string> covered;
         for (std::size_t i = 0; i < names.size(); ++i) {
             if (rules({options.tools.at(i).spec.name, effect::executes}).by_rule) covered.push_back(names[i]);
         }
         return covered;
     };
-    for (const char* name : {"a_b", "удалить", "создать"}) CHECK(covered_by(name) == std::vector<std::string>{name});
-    CHECK(std::ranges::count(covered_by("a.b"), "a.b") == 1);
+    for (const char* name : {"a_b", "удалить", "создать"})
+        CHECK(covered_by(permission::allow, name) == std::vector<std::string>{name});
+    for (const std::string& name : names) CHECK(std::ranges::count(covered_by(permission::deny, name), name) == 1);
 }
 
 TEST_CASE_FIXTURE(mcp_agent, "a quick call gives its text and its pictures, and makes no job") {

@@ -27,6 +27,18 @@ TEST_CASE("a rule in a server's own words covers the tool, however its name was 
     }
 }
 
+TEST_CASE("a guard holds where it is in doubt which tool it means, and an allow rule does not") {
+    const std::string contested = late_tool_name("s", "a.b", true);
+    for (const char* entry : {"mcp__*__a.b", "mcp__s__a_b", "/a_b$/"}) {
+        CAPTURE(entry);
+        CHECK(may_cover_tool(entry, contested));
+        CHECK_FALSE(covers_tool(entry, contested));
+        CHECK_FALSE(may_cover_tool(entry, "mcp__s__other"));
+    }
+    CHECK(may_cover_tool("mcp__team__café", late_tool_name("team__café", "list")));
+    CHECK(covers_tool("mcp__x__y__a.b", late_tool_name("x__y", "a.b", true)));
+}
+
 TEST_CASE("a matcher that gives a long name in full covers the shortened tool") {
     const std::string name = "mcp__server__" + std::string(60, 'x');
     CHECK(covers_tool(tool_matcher("shell|" + name).late_entries().at(0), name.substr(0, 55) + "_0123abcd"));
