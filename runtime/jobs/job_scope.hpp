@@ -29,8 +29,8 @@ class job_scope {
 public:
     virtual ~job_scope() = default;
 
-    /// The id of the job that `reference` means. Throws `invalid_arguments`, or `background_job_not_found`, also if
-    /// that submission was refused.
+    /// The id of the job that `reference` means. Throws `invalid_arguments`, or `background_job_not_found`, also for a
+    /// name whose latest submission was refused.
     std::string resolve(std::string_view reference) const;
 
     /// The latest submission that had the name, in the same case if there is one.

@@ -100,6 +100,7 @@ awaitable<prune_report> expiry::prune(prune_options pruning) {
     const duration usual_age = log_budget{}.max_age;
     const bool may_be_in_use = age < usual_age && (report.running > 0 || is_any_conversation_held());
     std::vector<std::pair<sweeper, duration>> sweeps;
+    sweeps.reserve(shared_files_.size() + options_.sweepers.size());
     for (const sweeper& sweep : shared_files_) sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);
     for (const sweeper& sweep : options_.sweepers) sweeps.emplace_back(sweep, age);
     for (const auto& one : sweeps) {

@@ -70,6 +70,13 @@ TEST_CASE_FIXTURE(unimported_job, "a fault during the import never makes an ende
     });
 }
 
+TEST_CASE_FIXTURE(unimported_job, "only whilst such a job runs is the user told what can cancel it") {
+    supervise(start_disk, [&](supervisor& jobs) {
+        CHECK(contains(jobs.placement_of(known).facts.at(0).second, "0.1.0"));
+        CHECK(jobs.placement_of(run(jobs.async_find(known.id()))).facts.empty());
+    });
+}
+
 TEST_CASE_FIXTURE(unimported_job, "a record that cannot be read for now is waited for, not guessed at") {
     // Every way of reading it fails, whilst the state folder works.
     class hiding_disk : public faulty_file_system {
