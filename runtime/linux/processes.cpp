@@ -1,9 +1,9 @@
 #include "runtime/linux/system.hpp"
+#include "store/base/strings.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <csignal>
-#include <cstdio>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -28,10 +28,11 @@ void become_reaper(const char* name) {
 
 process_facts facts_of(pid_t process) {
     const std::string stat = read_proc(process, "stat");
-    process_facts facts;
     // The state, the parent and the group follow a name in brackets, which may itself hold brackets and spaces.
-    if (!stat.empty()) std::sscanf(&stat[stat.rfind(')')], ") %*c %d %d", &facts.parent, &facts.group);
-    return facts;
+    std::string_view rest = stat.empty() ? "" : std::string_view(stat).substr(stat.rfind(") ") + 2);
+    const auto take_id = [&rest] { return text::parse_number<pid_t>(text::take_field(rest, ' ')).value_or(0); };
+    text::take_field(rest, ' ');
+    return {take_id(), take_id()};
 }
 
 std::vector<pid_t> children_of(pid_t parent) {
