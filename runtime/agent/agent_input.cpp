@@ -30,13 +30,26 @@ void agent_loop::discard_stashed(const std::string& id) {
     if (stashed_.erase(id) > 0) discard(id);
 }
 
-// A hook may take long over a prompt, and the messages that follow it are in the inbox meanwhile.
-void agent_loop::stash_prompt(const std::string& prompt) {
-    // A subagent's task is stored in its job.
-    prompt_id_ = prompt.empty() || !is_root() ? "" : store::random_uuid();
-    if (prompt_id_.empty()) return;
-    inbox_.store({.id = prompt_id_, .at = opened_at_, .text = prompt});
+void agent_loop::stash_prompt() {
+    if (unstored_prompt_.empty()) return;
+    inbox_.store({.id = prompt_id_, .at = opened_at_, .text = unstored_prompt_});
     stashed_.insert(prompt_id_);
+    unstored_prompt_.clear();
+}
+
+// Most prompts are in the history at once, and a file in the inbox would add a tenth to a short run. A kill within this
+// time costs no more than one just before the run.
+awaitable<void> agent_loop::stash_prompt_if_held_up() {
+    constexpr duration longest_unstored{10};
+    if (unstored_prompt_.empty()) co_return;
+    co_await first_of(disturbed_.until([this] { return unstored_prompt_.empty(); }),
+                      options_.clock->sleep(longest_unstored));
+    stash_prompt();
+}
+
+void agent_loop::discard_prompt() {
+    unstored_prompt_.clear();
+    discard_stashed(prompt_id_);
 }
 
 void agent_loop::store_item(inbox_item& item) {
@@ -46,6 +59,8 @@ void agent_loop::store_item(inbox_item& item) {
         throw error(errc::inbox_full,
                     fmt::format("{} {} are already waiting", most_waiting_items, is_event ? "events" : "messages"));
     }
+    // A message must not outlast the prompt that it follows.
+    stash_prompt();
     // A clock that is coarse, or is set back, must not reorder what this process sends.
     item.at = last_sent_at_ = std::max(item.at, last_sent_at_ + 1);
     inbox_.store(item);
@@ -100,7 +115,7 @@ void agent_loop::discard(const std::string& id) {
 }
 
 std::vector<std::string> agent_loop::withdraw() {
-    discard_stashed(prompt_id_);
+    discard_prompt();
     std::vector<std::string> texts;
     for (inbox_item& message : messages_.take_all()) {
         discard(message.id);
@@ -149,6 +164,8 @@ awaitable<void> agent_loop::take_input(run_state& run) {
         inbox_item prompt{.id = prompt_id_, .text = run.prompt};
         co_await add_user_message(std::move(prompt), run);
         stashed_.erase(prompt_id_);
+        unstored_prompt_.clear();
+        disturbed_.notify_all();
         run.prompt.clear();
     }
     co_await take_messages(run, std::numeric_limits<std::int64_t>::max());

@@ -39,15 +39,18 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
 }
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
-    stash_prompt(prompt);
+    // A subagent's task is stored in its job.
+    unstored_prompt_ = is_root() ? prompt : "";
+    prompt_id_ = unstored_prompt_.empty() ? "" : store::random_uuid();
     run_result result;
-    co_await finally(alongside(assign(result, take_turns(std::move(prompt))), watch_inbox()), end_run());
+    auto turns = alongside(assign(result, take_turns(std::move(prompt))), stash_prompt_if_held_up());
+    co_await finally(alongside(std::move(turns), watch_inbox()), end_run());
     co_return result;
 }
 
 awaitable<void> agent_loop::end_run() {
-    if (closing_) co_return;
-    discard_stashed(prompt_id_);
+    if (closing_) co_return stash_prompt();
+    discard_prompt();
     if (options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
 }
 
@@ -131,11 +134,7 @@ void agent_loop::sync() {
 /// Picks up from wherever the last run, in this process or another, was stopped.
 awaitable<void> agent_loop::resume() {
     co_await history_.load();
-    const auto runs_commands = [this](const open_call& open) {
-        const tool* called = tools_->find(open.call.name);
-        return called != nullptr && (called->effect == effect::executes || called->can_become_job);
-    };
-    const bool was_in_command = std::ranges::any_of(history_.open_calls(), runs_commands);
+    const bool was_in_command = !has_resumed_ && calls_.has_open_command(*tools_);
     co_await calls_.repair(tools_);
     if (inbox_.has_unseen()) collect_inbox();
     if (has_resumed_) co_return;

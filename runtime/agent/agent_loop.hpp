@@ -81,7 +81,9 @@ private:
     // agent_input.cpp has what arrives, up to its place in the history.
     awaitable<void> watch_inbox();
     void store_item(inbox_item& item);
-    void stash_prompt(const std::string& prompt);
+    void stash_prompt();
+    awaitable<void> stash_prompt_if_held_up();
+    void discard_prompt();
     void collect_inbox();
     void enqueue(inbox_item item);
     void discard(const std::string& id);
@@ -102,7 +104,8 @@ private:
     inbox inbox_;
     message_queue messages_;
     std::set<std::string> stashed_;
-    std::string prompt_id_;  ///< The run's prompt is stashed until the history has it.
+    std::string prompt_id_;
+    std::string unstored_prompt_;  ///< The run's prompt, until the history or the inbox has it.
     delivery delivery_;
     call_sequence calls_;
     turn_taker turns_;

@@ -91,6 +91,13 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
         to_string(errc::interrupted)};
 }
 
+bool call_sequence::has_open_command(const tool_set& tools) const {
+    return std::ranges::any_of(guest_.past().open_calls(), [&tools](const open_call& open) {
+        const tool* called = tools.find(open.call.name);
+        return called != nullptr && (called->effect == effect::executes || called->can_become_job);
+    });
+}
+
 awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
     for (const open_call& open : guest_.past().open_calls()) {
         tool_result result = co_await result_after_stop(open);

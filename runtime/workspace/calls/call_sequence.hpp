@@ -20,6 +20,9 @@ public:
     /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
     awaitable<void> repair(std::shared_ptr<const tool_set> tools);
 
+    /// Whether one of the open calls may have run a command.
+    bool has_open_command(const tool_set& tools) const;
+
 private:
     using calls = std::deque<pipeline>;
 

@@ -223,6 +223,44 @@ TEST_CASE_FIXTURE(inbox_rig, "a prompt that a hook is still judging outlasts a c
     CHECK(user_texts() == expected);
 }
 
+TEST_CASE_FIXTURE(inbox_rig, "a prompt goes into the inbox only if it is held up") {
+    options.hooks.push_back(
+        {hook_event::user_prompt_submit, {}, [this](const hook_input& input) -> awaitable<hook_output> {
+             if (input.text == "Slow.") co_await time->sleep(std::chrono::seconds(7));
+             co_return hook_output{};
+         }});
+    play("Quick.");
+    CHECK_FALSE(exists(folder().folder()));
+    const auto running = begin("Slow.");
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    CHECK(folder().names().empty());
+    SUBCASE("for long") {
+        time->advance(std::chrono::milliseconds(10));
+        until([&] { return folder().names().size() == 1; });
+    }
+    SUBCASE("until a message follows") {
+        worker().send("Next.");
+        CHECK(folder().names().size() == 2);
+    }
+    time->advance(std::chrono::seconds(7));
+    finish(running);
+    CHECK(times_told("Slow.") == 1);
+    CHECK(folder().names().empty());
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a prompt that a close cuts off reaches the next agent") {
+    options.briefings.push_back({"slow", [this](const agent_options&, supervisor&) -> awaitable<std::string> {
+                                     co_await time->sleep(std::chrono::seconds(7));
+                                     co_return "";
+                                 }});
+    const auto running = begin("First.");
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    options.briefings.clear();
+    restart(close_mode::cancel);
+    play("");
+    CHECK(user_texts() == std::vector<std::string>{"First."});
+}
+
 TEST_CASE_FIXTURE(inbox_rig, "a message that is only kept is read once it is sent, or by the next agent") {
     for (const char* key : {"sent", "discarded", "left"}) worker().stash(key, key);
     worker().send("sent", urgency::immediate, {}, "sent");
