@@ -34,8 +34,12 @@ struct expirable {
 /// One application of a budget. Whatever it finds may expire stays so, since an end and its delivery are final.
 class expiry_pass {
 public:
-    expiry_pass(const storage& place, prune_options options, problem_handler on_problem)
-        : place_(place.resolved()), options_(options), on_problem_(std::move(on_problem)), store_(place_.jobs()) {}
+    expiry_pass(const storage& place, prune_options options, problem_handler on_problem, duration unrecorded_grace)
+        : place_(place.resolved()),
+          options_(options),
+          unrecorded_grace_(unrecorded_grace),
+          on_problem_(std::move(on_problem)),
+          store_(place_.jobs()) {}
 
     awaitable<prune_report> run() {
         co_await each_name(store_.logs_folder(), &expiry_pass::note_log);
@@ -179,7 +183,8 @@ private:
         std::uint64_t bytes = 0;
         for (const expirable& one : may_expire_) bytes += one.log_bytes.value_or(0);
         for (const expirable& one : may_expire_) {
-            if (!is_old(one) && bytes <= options_.budget.max_bytes) break;
+            const bool is_in_grace = one.event_id.empty() && age_of(one) < unrecorded_grace_;
+            if ((!is_old(one) || is_in_grace) && bytes <= options_.budget.max_bytes) continue;
             if (pace_.due()) co_await pace_.rest();
             bytes -= one.log_bytes.value_or(0);
             remove(one);
@@ -204,9 +209,8 @@ private:
         }
     }
 
-    bool is_old(const expirable& one) const {
-        return duration(std::max<std::int64_t>(now_ - one.last_active, 0)) >= options_.budget.max_age;
-    }
+    duration age_of(const expirable& one) const { return duration(std::max<std::int64_t>(now_ - one.last_active, 0)); }
+    bool is_old(const expirable& one) const { return age_of(one) >= options_.budget.max_age; }
 
     void tell(std::string_view problem) const {
         if (on_problem_) on_problem_(problem);
@@ -214,6 +218,7 @@ private:
 
     storage place_;
     prune_options options_;
+    duration unrecorded_grace_;
     problem_handler on_problem_;
     store::job_store store_;
     std::int64_t now_ = unix_time();
@@ -228,8 +233,9 @@ private:
 
 }  // namespace
 
-awaitable<prune_report> prune_jobs(storage place, prune_options options, problem_handler on_problem) {
-    expiry_pass pass(place, options, std::move(on_problem));
+awaitable<prune_report> prune_jobs(storage place, prune_options options, problem_handler on_problem,
+                                   duration unrecorded_grace) {
+    expiry_pass pass(place, options, std::move(on_problem), unrecorded_grace);
     co_return co_await pass.run();
 }
 

@@ -95,10 +95,13 @@ bool expiry::is_any_conversation_held() const {
 }
 
 awaitable<prune_report> expiry::prune(prune_options pruning) {
-    prune_report report = co_await prune_jobs(options_.storage, pruning, options_.on_problem);
     const duration age = pruning.budget.max_age;
     const duration usual_age = log_budget{}.max_age;
-    const bool may_be_in_use = age < usual_age && (report.running > 0 || is_any_conversation_held());
+    // A live agent may have told its model where the rest of a long text is, and that file is the only copy.
+    const bool has_live_agent = age < usual_age && is_any_conversation_held();
+    prune_report report =
+        co_await prune_jobs(options_.storage, pruning, options_.on_problem, has_live_agent ? usual_age : duration{});
+    const bool may_be_in_use = has_live_agent || (age < usual_age && report.running > 0);
     std::vector<std::pair<sweeper, duration>> sweeps;
     sweeps.reserve(shared_files_.size() + options_.sweepers.size());
     for (const sweeper& sweep : shared_files_) sweeps.emplace_back(sweep, may_be_in_use ? usual_age : age);

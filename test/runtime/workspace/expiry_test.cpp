@@ -54,6 +54,23 @@ TEST_CASE_FIXTURE(sweeping_rig, "a picture goes once it is old, and no conversat
     CHECK(state.has(waiting.file));
 }
 
+TEST_CASE_FIXTURE(sweeping_rig,
+                  "text that was too long for the model stays whilst an agent is alive, unless room is short") {
+    model->call({{"c", "shell", R"({"command":"seq 100000"})"}});
+    play("Count.");
+    const auto logs = [&] { return place.files->list(records.logs_folder()).size(); };
+    prune({});
+    REQUIRE(logs() == 1);
+    SUBCASE("the agent closes") {
+        run(worker().async_close());
+        prune({});
+    }
+    SUBCASE("room is short") {
+        in_another_process([&](auto& home) { run(home.async_prune({.budget = {.max_age = {}, .max_bytes = 0}})); });
+    }
+    CHECK(logs() == 0);
+}
+
 TEST_CASE_FIXTURE(sweeping_rig, "the sandbox's temporary files go, but not whilst a job runs, nor through a link") {
     const auto outside = workspace.write("outside/kept");
     std::filesystem::create_directories(temporary / "cache/deep");
