@@ -37,7 +37,7 @@ void handle_counter::open() {
 }
 
 std::optional<std::string> handle_counter::try_next(const std::function<void(std::uint64_t)>& before_giving) {
-    if (!file_ || file_->is_removed() || !files_->status(name_)) open();
+    if (!is_still_at(*files_, file_.get(), name_)) open();
     if (!file_->try_lock()) return std::nullopt;
     const auto unlock = [](file* locked) { locked->unlock(); };
     const std::unique_ptr<file, decltype(unlock)> guard(file_.get());

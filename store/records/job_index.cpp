@@ -133,7 +133,7 @@ bool block_summary::may_have(std::string_view name) const {
 }
 
 file& job_index::writable() const {
-    if (!written_ || written_->is_removed() || !files_->status(name_)) {
+    if (!is_still_at(*files_, written_.get(), name_)) {
         written_ = create_file(*files_, name_);
         has_synced_name_ = false;
     }

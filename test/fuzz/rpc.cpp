@@ -1,3 +1,4 @@
+#include "runtime/policy/rules/tool_matching.hpp"
 #include "runtime/rpc/json_rpc.hpp"
 #include "store/base/strings.hpp"
 #include "test/fuzz/fuzz.hpp"
@@ -14,7 +15,8 @@ awaitable<json::value> read_as_tool(const json::value& request) {
     const json::value& listed = field(request, "params");
     json::object headers;
     mcp::add_headers(field(listed, "inputSchema"), field(listed, "arguments"), headers);
-    co_return json::string(mcp::spec_of("s", listed).name);
+    co_return json::string(
+        mcp::spec_of(late_tool_names(std::array{late_tool{"s", string_of(field(listed, "name"))}})[0], listed).name);
 }
 
 awaitable<void> call_tool(rpc::peer& other, bool& is_over) {

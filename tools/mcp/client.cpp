@@ -98,29 +98,21 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
     }
 
     std::vector<tool> known_tools() {
-        std::vector<tool> all;
-        std::multiset<std::string> wanted;
+        std::vector<late_tool> offered;
         for (const mcp::server& one : servers) {
             for (const json::value& listed : one.tools())
-                wanted.insert(late_tool_name(one.settings.name, string_of(field(listed, "name"))));
+                offered.push_back({one.settings.name, string_of(field(listed, "name"))});
         }
-        std::set<std::string> names;
-        for (mcp::server& one : servers) {
+        const std::vector<std::string> names = late_tool_names(offered);
+        std::vector<tool> all;
+        std::set<std::string> taken;
+        for (auto name = names.begin(); mcp::server & one : servers) {
             const std::shared_ptr<mcp::server> server(shared_from_this(), &one);
             for (const json::value& listed : one.tools()) {
-                // Only a tool whose own name was fit keeps a name that several want, so a rule for one never lands on
-                // another.
-                const std::string_view own_name = string_of(field(listed, "name"));
-                const std::string usual = late_tool_name(one.settings.name, own_name);
-                const bool keeps_name =
-                    wanted.count(usual) == 1 ||
-                    (std::ranges::all_of(own_name, text::is_name_character) && !names.contains(usual));
-                tool made{.spec = mcp::spec_of(one.settings.name, listed, !keeps_name),
-                          .effect = effect::executes,
-                          .can_become_job = true};
+                tool made{.spec = mcp::spec_of(*name++, listed), .effect = effect::executes, .can_become_job = true};
                 made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
-                if (names.insert(made.spec.name).second) all.push_back(std::move(made));
+                if (taken.insert(made.spec.name).second) all.push_back(std::move(made));
             }
         }
         return all;

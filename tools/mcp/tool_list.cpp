@@ -1,6 +1,5 @@
 #include "tools/mcp/tool_list.hpp"
 
-#include "runtime/policy/rules/tool_matching.hpp"
 #include "store/base/strings.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -31,9 +30,9 @@ json::object& object_in(json::object& holder, std::string_view key) {
     return member.is_object() ? member.get_object() : member.emplace_object();
 }
 
-tool_spec spec_of(std::string_view server, const json::value& listed, bool is_contested) {
+tool_spec spec_of(std::string name, const json::value& listed) {
     constexpr std::size_t longest_description = 2000;
-    tool_spec spec{late_tool_name(server, string_of(field(listed, "name")), is_contested),
+    tool_spec spec{std::move(name),
                    std::string(text::head(string_of(field(listed, "description")), longest_description))};
     if (const auto* schema = field(listed, "inputSchema").if_object()) spec.parameters = *schema;
     // Providers refuse a whole request for these keywords. The server still checks them.

@@ -12,8 +12,7 @@ namespace whilst::mcp {
 /// The member with that key, which is made an object unless it is one.
 json::object& object_in(json::object& holder, std::string_view key);
 
-/// Named by `late_tool_name`.
-tool_spec spec_of(std::string_view server, const json::value& listed, bool is_contested = false);
+tool_spec spec_of(std::string name, const json::value& listed);
 
 /// Adds the `arguments` that `schema` marks `x-mcp-header`, with null for a missing one. False if a mark is invalid.
 bool add_headers(const json::value& schema, const json::value& arguments, json::object& headers);

@@ -61,9 +61,9 @@ awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_s
     co_return output;
 }
 
-awaitable<hook_output> run_if_covered(hook inner, policy condition, std::map<std::string, action> usual_actions,
-                                      const hook_input& input) {
-    action attempt = usual_actions[input.tool_name];
+awaitable<hook_output> run_if_covered(const hook& inner, const policy& condition,
+                                      const std::map<std::string, action>& usual_actions, const hook_input& input) {
+    action attempt = usual_actions.contains(input.tool_name) ? usual_actions.at(input.tool_name) : action{};
     const bool is_command = attempt.subject_kind == subject_kind::command;
     const bool has_path = attempt.effect == effect::reads || attempt.effect == effect::writes;
     const auto* given =

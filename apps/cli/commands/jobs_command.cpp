@@ -28,7 +28,8 @@ awaitable<int> act_on_job(host& program, const invocation& asked, supervisor& jo
         if (job.end) throw error(errc::background_job_state, job.handle + " has already ended: " + job_outcome(job));
         job = co_await jobs.async_cancel(job.id());
     } else if (asked.command == command::wait_for_job && !job.end) {
-        if (jobs.placement_of(job).is_paused) program.screen().warn(job.handle + " is " + what_job_awaits(job, jobs));
+        if (const job_placement placed = jobs.placement_of(job); placed.is_paused)
+            program.screen().warn(job.handle + " is " + what_job_awaits(job, placed, jobs));
         job = co_await jobs.async_wait(job.id());
     }
     if (asked.json || asked.command == command::show_job) {

@@ -25,9 +25,8 @@ std::string site_of_job(const job_record& job, const job_placement& placed) {
 
 }  // namespace
 
-std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
+std::string what_job_awaits(const job_record& job, const job_placement& placed, const supervisor& jobs) {
     constexpr std::size_t most_named = 3;
-    const job_placement placed = jobs.placement_of(job);
     if (placed.is_paused) return "paused until --continue";
     if (job.status() != job_status::queued) return {};
     std::vector<std::string> names;
@@ -46,8 +45,8 @@ std::string what_job_awaits(const job_record& job, const supervisor& jobs) {
 }
 
 table_row job_table_row(const job_record& job, const supervisor& jobs) {
-    std::vector<std::string> remarks{job.spec.name, site_of_job(job, jobs.placement_of(job)),
-                                     what_job_awaits(job, jobs)};
+    const job_placement placed = jobs.placement_of(job);
+    std::vector<std::string> remarks{job.spec.name, site_of_job(job, placed), what_job_awaits(job, placed, jobs)};
     std::erase(remarks, "");
     const std::string remark = fmt::to_string(fmt::join(remarks, ", "));
     return {job.handle, std::string(to_string(job.status())), layout_age(job.started_at), exit_cell(job),
@@ -68,8 +67,9 @@ std::string job_details(const job_record& job, const supervisor& jobs) {
     facts.insert(facts.end(), {{"time limit", job.spec.timeout ? in_seconds(*job.spec.timeout) : "none"},
                                {"conversation", job.spec.conversation_id.empty() ? "none" : job.spec.conversation_id},
                                {"log", job.output_file()}});
-    if (const std::string awaited = what_job_awaits(job, jobs); !awaited.empty()) facts.push_back({"waits", awaited});
     const job_placement placed = jobs.placement_of(job);
+    if (const std::string awaited = what_job_awaits(job, placed, jobs); !awaited.empty())
+        facts.push_back({"waits", awaited});
     if (!job.spec.on.empty()) facts.push_back({"runs", site_of_job(job, placed)});
     for (const auto& [label, value] : placed.facts) facts.push_back({excerpt(label), excerpt(value)});
     if (job.end) facts.push_back({"output", text::counted(job.end->output_bytes, "byte")});

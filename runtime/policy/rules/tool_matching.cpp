@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace whilst {
 
@@ -33,6 +34,17 @@ bool is_ascii(std::string_view text) {
     return std::ranges::all_of(text, [](unsigned char byte) { return byte <= 0x7f; });
 }
 
+std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested) {
+    const std::string exact = fmt::format("{}{}__{}", late_tool_prefix, cleaned_name(server), tool);
+    std::string name = cleaned_name(exact);
+    const auto add_hash = [&name](std::string_view of) {
+        name = fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
+    };
+    if (exact.size() > longest_tool_name) add_hash(exact);
+    if (is_contested) add_hash(tool);
+    return name;
+}
+
 /// Whether `entry` is this tool's name in its server's own spelling. A server's name may itself hold `__`.
 bool spells_tool(std::string_view entry, std::string_view tool_name) {
     if (!entry.starts_with(late_tool_prefix)) return false;
@@ -43,6 +55,10 @@ bool spells_tool(std::string_view entry, std::string_view tool_name) {
         }
     }
     return false;
+}
+
+bool is_late_pair(std::string_view entry, std::string_view tool_name) {
+    return tool_name.starts_with(late_tool_prefix) && may_name_late_tool(entry);
 }
 
 bool fits_pattern(std::string_view entry, std::string_view tool_name) {
@@ -56,15 +72,19 @@ bool fits_pattern(std::string_view entry, std::string_view tool_name) {
 
 }  // namespace
 
-std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested) {
-    const std::string exact = fmt::format("{}{}__{}", late_tool_prefix, cleaned_name(server), tool);
-    std::string name = cleaned_name(exact);
-    const auto add_hash = [&name](std::string_view of) {
-        name = fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
-    };
-    if (exact.size() > longest_tool_name) add_hash(exact);
-    if (is_contested) add_hash(tool);
-    return name;
+std::vector<std::string> late_tool_names(std::span<const late_tool> tools) {
+    std::vector<std::string> names;
+    names.reserve(tools.size());
+    for (const late_tool& one : tools) names.push_back(late_tool_name(one.server, one.name, false));
+    const std::multiset<std::string> wanted(names.begin(), names.end());
+    std::set<std::string> kept;
+    for (auto name = names.begin(); const late_tool& one : tools) {
+        const bool was_fit = std::ranges::all_of(one.name, text::is_name_character);
+        if (wanted.count(*name) > 1 && !(was_fit && kept.insert(*name).second))
+            *name = late_tool_name(one.server, one.name, true);
+        ++name;
+    }
+    return names;
 }
 
 bool may_name_late_tool(std::string_view entry) {
@@ -72,7 +92,7 @@ bool may_name_late_tool(std::string_view entry) {
 }
 
 bool covers_tool(std::string_view entry, std::string_view tool_name) {
-    if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
+    if (!is_late_pair(entry, tool_name)) return entry == tool_name;
     if (spells_tool(entry, tool_name)) return true;
     // Letters outside ASCII all become `_`, so as the start of a tool's name they would cover strangers.
     const bool has_tool =
@@ -82,11 +102,12 @@ bool covers_tool(std::string_view entry, std::string_view tool_name) {
 }
 
 bool may_cover_tool(std::string_view entry, std::string_view tool_name) {
-    if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
+    if (covers_tool(entry, tool_name)) return true;
+    if (!is_late_pair(entry, tool_name)) return false;
     static const RE2 hashed("(.*)_[0-9a-f]{8}");
     std::string usual;
-    const bool has_hash = RE2::FullMatch(std::string(tool_name), hashed, &usual);
-    return spells_tool(entry, tool_name) || fits_pattern(entry, tool_name) || (has_hash && fits_pattern(entry, usual));
+    return fits_pattern(entry, tool_name) ||
+           (RE2::FullMatch(std::string(tool_name), hashed, &usual) && fits_pattern(entry, usual));
 }
 
 tool_matcher::tool_matcher(std::string_view written)

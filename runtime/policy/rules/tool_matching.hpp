@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,9 +14,15 @@ namespace whilst {
 
 inline constexpr std::string_view late_tool_prefix = "mcp__";
 
-/// The name of a server's tool, made fit for the providers. One that `is_contested`, since another tool's would be the
-/// same, ends in a hash of the tool's own name, by which a rule can still tell the two apart.
-std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested = false);
+/// A server's tool, in the server's own spelling.
+struct late_tool {
+    std::string_view server;
+    std::string_view name;
+};
+
+/// A name for each of `tools`, made fit for the providers. Where several would get the same, only a tool whose own name
+/// was fit keeps it. The others end in a hash of their own names, by which a rule can still tell them apart.
+std::vector<std::string> late_tool_names(std::span<const late_tool> tools);
 
 /// Whether an entry of `hook::tools` may refer to a tool that arrives late, and so need not name a known one.
 bool may_name_late_tool(std::string_view entry);

@@ -8,17 +8,6 @@
 namespace whilst::test {
 namespace {
 
-TEST_CASE("a tool's name is one that providers take, and is its own") {
-    const auto name_of = [](const std::string& name, bool is_contested = false) {
-        return mcp::spec_of("my server", {{"name", name}}, is_contested).name;
-    };
-    CHECK(name_of("a.b") == "mcp__my_server__a_b");
-    CHECK(name_of("a_b", true).starts_with("mcp__my_server__a_b_"));
-    const std::string stem(100, 'x');
-    CHECK(name_of(stem + '1').size() == 64);
-    CHECK(name_of(stem + '1') != name_of(stem + '2'));
-}
-
 TEST_CASE("a tool's schema is an object's, without what providers refuse") {
     const json::value odd = json::parse(R"({"name":"a","inputSchema":{"$schema":"x","oneOf":[],"properties":4}})");
     CHECK(mcp::spec_of("s", odd).parameters == json::parse(R"({"type":"object","properties":{}})"));

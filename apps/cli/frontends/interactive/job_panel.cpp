@@ -82,9 +82,10 @@ awaitable<void> job_panel::open_menu(input_area& input) {
     std::vector<std::string> labels;
     labels.reserve(jobs.size());
     for (const job_record& job : jobs) {
-        labels.push_back(fmt::format("{} {}: {}", title_of(job),
-                                     job.queued ? "queued " + what_job_awaits(job, jobs_) : "running",
-                                     excerpt(text::mask(job.spec.command, secrets_))));
+        labels.push_back(
+            fmt::format("{} {}: {}", title_of(job),
+                        job.queued ? "queued " + what_job_awaits(job, jobs_.placement_of(job), jobs_) : "running",
+                        excerpt(text::mask(job.spec.command, secrets_))));
     }
     std::string title = "Which job? Type to narrow the list.";
     const auto index = co_await input.choose(std::move(title), labels);
@@ -174,7 +175,9 @@ awaitable<styled_text> job_panel::status_of(job_record job) {
     const std::string command = excerpt(text::mask(job.spec.command, secrets_));
     styled_text row;
     if (job.queued) {
-        append(row, tone::quiet, fmt::format("{} queued {}: {}", title_of(job), what_job_awaits(job, jobs_), command));
+        append(row, tone::quiet,
+               fmt::format("{} queued {}: {}", title_of(job), what_job_awaits(job, jobs_.placement_of(job), jobs_),
+                           command));
         co_return row;
     }
     const std::string latest = co_await latest_output(job, limit);
