@@ -31,25 +31,35 @@ void agent_loop::discard_stashed(const std::string& id) {
 }
 
 void agent_loop::stash_prompt() {
-    if (unstored_prompt_.empty()) return;
-    inbox_.store({.id = prompt_id_, .at = opened_at_, .text = unstored_prompt_});
-    stashed_.insert(prompt_id_);
-    unstored_prompt_.clear();
+    if (!prompt_ || stashed_.contains(prompt_->id)) return;
+    inbox_.store(*prompt_);
+    stashed_.insert(prompt_->id);
 }
 
 // Most prompts are in the history at once, and a file in the inbox would add a tenth to a short run. A kill within this
 // time costs no more than one just before the run.
 awaitable<void> agent_loop::stash_prompt_if_held_up() {
     constexpr duration longest_unstored{10};
-    if (unstored_prompt_.empty()) co_return;
-    co_await first_of(disturbed_.until([this] { return unstored_prompt_.empty(); }),
-                      options_.clock->sleep(longest_unstored));
+    if (!prompt_) co_return;
+    co_await first_of(disturbed_.until([this] { return !prompt_; }), options_.clock->sleep(longest_unstored));
     stash_prompt();
 }
 
 void agent_loop::discard_prompt() {
-    unstored_prompt_.clear();
-    discard_stashed(prompt_id_);
+    if (const auto prompt = std::exchange(prompt_, std::nullopt)) discard_stashed(prompt->id);
+}
+
+/// Deals with a prompt that its run has not got into the history.
+void agent_loop::settle_prompt() {
+    if (closing_) {
+        if (const auto failure = try_to([&] { stash_prompt(); }))
+            tell_user(fmt::format("the prompt was not kept: {}", failure->what()));
+    } else if (prompt_ && messages_.size() > 0 && stashed_.erase(prompt_->id) > 0) {
+        // The messages that follow the prompt would make no sense without it.
+        enqueue(*std::exchange(prompt_, std::nullopt));
+    } else {
+        discard_prompt();
+    }
 }
 
 void agent_loop::store_item(inbox_item& item) {
@@ -161,14 +171,23 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     if (!run.prompt.empty()) {
         // What an earlier process left was said before the prompt.
         co_await take_messages(run, opened_at_);
-        inbox_item prompt{.id = prompt_id_, .text = run.prompt};
-        co_await add_user_message(std::move(prompt), run);
-        stashed_.erase(prompt_id_);
-        unstored_prompt_.clear();
-        disturbed_.notify_all();
-        run.prompt.clear();
+        co_await take_prompt(run);
     }
     co_await take_messages(run, std::numeric_limits<std::int64_t>::max());
+}
+
+awaitable<void> agent_loop::take_prompt(run_state& run) {
+    const inbox_item prompt = prompt_.value_or(inbox_item{.text = run.prompt});
+    try {
+        co_await add_user_message(prompt, run);
+    } catch (const error& failure) {
+        if (failure.code() == errc::hook_blocked) discard_prompt();
+        throw;
+    }
+    stashed_.erase(prompt.id);
+    prompt_.reset();
+    run.prompt.clear();
+    disturbed_.notify_all();
 }
 
 awaitable<void> agent_loop::take_messages(run_state& run, std::int64_t sent_before) {

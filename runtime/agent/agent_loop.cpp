@@ -40,8 +40,7 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
     // A subagent's task is stored in its job.
-    unstored_prompt_ = is_root() ? prompt : "";
-    prompt_id_ = unstored_prompt_.empty() ? "" : store::random_uuid();
+    if (!prompt.empty() && is_root()) prompt_ = {.id = store::random_uuid(), .at = opened_at_, .text = prompt};
     run_result result;
     auto turns = alongside(assign(result, take_turns(std::move(prompt))), stash_prompt_if_held_up());
     co_await finally(alongside(std::move(turns), watch_inbox()), end_run());
@@ -49,9 +48,8 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
 }
 
 awaitable<void> agent_loop::end_run() {
-    if (closing_) co_return stash_prompt();
-    discard_prompt();
-    if (options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
+    settle_prompt();
+    if (!closing_ && options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
 }
 
 awaitable<run_result> agent_loop::take_turns(std::string prompt) {

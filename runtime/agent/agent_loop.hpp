@@ -84,6 +84,8 @@ private:
     void stash_prompt();
     awaitable<void> stash_prompt_if_held_up();
     void discard_prompt();
+    void settle_prompt();
+    awaitable<void> take_prompt(run_state& run);
     void collect_inbox();
     void enqueue(inbox_item item);
     void discard(const std::string& id);
@@ -104,8 +106,7 @@ private:
     inbox inbox_;
     message_queue messages_;
     std::set<std::string> stashed_;
-    std::string prompt_id_;
-    std::string unstored_prompt_;  ///< The run's prompt, until the history or the inbox has it.
+    std::optional<inbox_item> prompt_;  ///< The run's, until the history has it.
     delivery delivery_;
     call_sequence calls_;
     turn_taker turns_;

@@ -35,6 +35,13 @@ awaitable<conversation_summary> summarise_conversation(const storage& place, con
     co_return std::move(*summary);
 }
 
+/// Whether its only prompt was refused or taken back. If that cannot be told, whoever reads it reports why.
+bool ended_blank(const storage& place, const std::string& id) {
+    std::optional<conversation_summary> summary;
+    try_to([&] { summary = parse_summary(log_of_conversation(place, id).last_entry().value_or(json::object())); });
+    return summary && summary->messages == 0;
+}
+
 std::vector<store::conversation_file> starting_with(const storage& place, const store::path& folder,
                                                     std::string_view name) {
     auto found = store::conversation_log::list(*place.files, folder);
@@ -71,7 +78,8 @@ std::string find_conversation(const storage& given, std::string_view name) {
     const bool is_newest = name == newest_conversation;
     auto found = starting_with(place, place.state_folder(), is_newest ? "" : name);
     const auto has_begun = [&](const store::conversation_file& one) {
-        return one.has_entries || has_waiting_input({place.files, place.state_folder(), one.id});
+        return (one.has_entries && !ended_blank(place, one.id)) ||
+               has_waiting_input({place.files, place.state_folder(), one.id});
     };
     if (is_newest) found.erase(found.begin(), std::ranges::find_if(found, has_begun));
     if (found.size() == 1 || (is_newest && !found.empty())) return found.front().id;

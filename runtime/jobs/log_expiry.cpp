@@ -34,10 +34,10 @@ struct expirable {
 /// One application of a budget. Whatever it finds may expire stays so, since an end and its delivery are final.
 class expiry_pass {
 public:
-    expiry_pass(const storage& place, prune_options options, problem_handler on_problem, duration unrecorded_grace)
+    expiry_pass(const storage& place, prune_options options, problem_handler on_problem, duration saved_text_grace)
         : place_(place.resolved()),
           options_(options),
-          unrecorded_grace_(unrecorded_grace),
+          saved_text_grace_(saved_text_grace),
           on_problem_(std::move(on_problem)),
           store_(place_.jobs()) {}
 
@@ -183,7 +183,7 @@ private:
         std::uint64_t bytes = 0;
         for (const expirable& one : may_expire_) bytes += one.log_bytes.value_or(0);
         for (const expirable& one : may_expire_) {
-            const bool is_in_grace = one.event_id.empty() && age_of(one) < unrecorded_grace_;
+            const bool is_in_grace = one.event_id.empty() && age_of(one) < saved_text_grace_;
             if ((!is_old(one) || is_in_grace) && bytes <= options_.budget.max_bytes) continue;
             if (pace_.due()) co_await pace_.rest();
             bytes -= one.log_bytes.value_or(0);
@@ -218,7 +218,7 @@ private:
 
     storage place_;
     prune_options options_;
-    duration unrecorded_grace_;
+    duration saved_text_grace_;
     problem_handler on_problem_;
     store::job_store store_;
     std::int64_t now_ = unix_time();
@@ -234,8 +234,8 @@ private:
 }  // namespace
 
 awaitable<prune_report> prune_jobs(storage place, prune_options options, problem_handler on_problem,
-                                   duration unrecorded_grace) {
-    expiry_pass pass(place, options, std::move(on_problem), unrecorded_grace);
+                                   duration saved_text_grace) {
+    expiry_pass pass(place, options, std::move(on_problem), saved_text_grace);
     co_return co_await pass.run();
 }
 

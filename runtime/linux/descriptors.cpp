@@ -13,6 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 
@@ -73,6 +74,13 @@ descriptor open_without_links(const std::filesystem::path& name, int flags, unsi
     if (!open_resolving_no_links("/", O_PATH, 0)) throw error(errc::storage_error, lacking("openat2"));
     errno = cause;
     return {};
+}
+
+bool is_same_file(int file, const std::filesystem::path& name) {
+    struct stat ours {};
+    struct stat named {};
+    return ::fstat(file, &ours) == 0 && ::lstat(name.c_str(), &named) == 0 && ours.st_dev == named.st_dev &&
+           ours.st_ino == named.st_ino;
 }
 
 folder_stream::folder_stream(descriptor folder) : stream_(folder ? ::fdopendir(folder.get()) : nullptr, ::closedir) {

@@ -71,10 +71,7 @@ public:
         return static_cast<std::uint64_t>(found.st_size);
     }
 
-    bool is_removed() override {
-        struct stat found {};
-        return ::fstat(descriptor_.get(), &found) == 0 && found.st_nlink == 0;
-    }
+    bool has_its_name() override { return os::is_same_file(descriptor_.get(), name_); }
 
     void sync() override {
         if (::fdatasync(descriptor_.get()) < 0) fail_on("sync", name_);

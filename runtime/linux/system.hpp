@@ -26,6 +26,9 @@ std::string lacking(std::string_view call);
 
 /// Fails with `ELOOP` if any part of the absolute path `name` is a symbolic link. Throws if the system cannot do that.
 descriptor open_without_links(const std::filesystem::path& name, int flags, unsigned mode = 0);
+/// Whether `name` itself, and not a link to it, is what `file` refers to.
+bool is_same_file(int file, const std::filesystem::path& name);
+
 /// An empty file with no name, which is never on a disk.
 descriptor file_in_memory(const char* purpose);
 /// As `file_in_memory`, for a program. Fails with `EACCES` where that is forbidden.

@@ -6,20 +6,12 @@
 #include <whilst/error.hpp>
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 namespace whilst {
 namespace {
 
 store::descriptor hold_folder(const std::filesystem::path& name) {
     return store::descriptor(::open(name.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-}
-
-bool is_same_folder(const store::descriptor& held, const std::filesystem::path& name) {
-    struct stat ours {};
-    struct stat named {};
-    return ::fstat(held.get(), &ours) == 0 && ::lstat(name.c_str(), &named) == 0 && ours.st_dev == named.st_dev &&
-           ours.st_ino == named.st_ino;
 }
 
 // Until the state is bound to the new path, a new folder at the old one could take it.
@@ -37,10 +29,10 @@ working_folder::working_folder(storage place, const std::filesystem::path& folde
 }
 
 const storage& working_folder::current() {
-    if (is_same_folder(held_, place_.workspace)) return place_;
+    if (os::is_same_file(held_.get(), place_.workspace)) return place_;
     std::error_code unknown;
     auto moved_to = std::filesystem::read_symlink(os::path_of_descriptor(held_.get()), unknown);
-    if (is_same_folder(held_, moved_to)) {
+    if (os::is_same_file(held_.get(), moved_to)) {
         if (place_.workspace == place_.found_workspace) claim_state(place_, moved_to);
         place_.workspace = std::move(moved_to);
     } else {

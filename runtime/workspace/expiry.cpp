@@ -84,23 +84,30 @@ awaitable<void> expiry::prune_if_due() {
     stamp->write(0, "\n");
 }
 
-bool expiry::is_any_conversation_held() const {
-    const auto is_held = [this](const store::conversation_file& one) {
-        const auto file =
-            options_.storage.files->open(log_of_conversation(options_.storage, one.id).name(), store::open_mode::read);
-        return file && file->is_locked();
-    };
-    return std::ranges::any_of(store::conversation_log::list(*options_.storage.files, options_.storage.state_folder()),
-                               is_held);
+awaitable<bool> expiry::is_any_conversation_held() const {
+    const storage& place = options_.storage;
+    const auto conversations = store::conversation_log::list(*place.files, place.state_folder());
+    pacer pace;
+    for (const store::conversation_file& one : conversations) {
+        if (pace.due()) co_await pace.rest();
+        // A conversation that cannot be opened may be held.
+        bool is_held = true;
+        try_to([&] { is_held = log_of_conversation(place, one.id).is_held(); });
+        if (is_held) co_return true;
+    }
+    co_return false;
 }
 
 awaitable<prune_report> expiry::prune(prune_options pruning) {
     const duration age = pruning.budget.max_age;
     const duration usual_age = log_budget{}.max_age;
     // A live agent may have told its model where the rest of a long text is, and that file is the only copy.
-    const bool has_live_agent = age < usual_age && is_any_conversation_held();
+    bool has_live_agent = false;
+    if (age < usual_age) has_live_agent = co_await is_any_conversation_held();
     prune_report report =
         co_await prune_jobs(options_.storage, pruning, options_.on_problem, has_live_agent ? usual_age : duration{});
+    // An agent may have started meanwhile.
+    if (age < usual_age && !has_live_agent) has_live_agent = co_await is_any_conversation_held();
     const bool may_be_in_use = has_live_agent || (age < usual_age && report.running > 0);
     std::vector<std::pair<sweeper, duration>> sweeps;
     sweeps.reserve(shared_files_.size() + options_.sweepers.size());

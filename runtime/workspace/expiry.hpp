@@ -29,7 +29,7 @@ private:
     bool outgrows_margin(std::uint64_t growth) const;
     awaitable<void> run_holding(std::shared_ptr<void> owner);
     awaitable<void> prune_if_due();
-    bool is_any_conversation_held() const;
+    awaitable<bool> is_any_conversation_held() const;
 
     const workspace_options& options_;
     std::vector<sweeper> shared_files_;

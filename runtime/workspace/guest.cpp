@@ -137,14 +137,14 @@ ruling guest::rule_on(action attempt) const {
     return is_guard && guard.permission >= ruled.permission ? guard : ruled;
 }
 
-bool guest::has_hooks(hook_event event, const std::string& tool_name) const {
+bool guest::has_hooks(hook_event event) const {
     // The other events are about the user's own turn, which a subagent does not have.
     const bool is_about_call = event == hook_event::pre_tool_use || event == hook_event::post_tool_use;
-    return (is_about_call || is_root()) && shared().hooks.has_any(event, tool_name);
+    return (is_about_call || is_root()) && shared().hooks.has_any(event);
 }
 
 awaitable<hook_output> guest::run_hooks(hook_input input) {
-    if (!has_hooks(input.event, input.tool_name)) co_return hook_output{};
+    if (!has_hooks(input.event)) co_return hook_output{};
     input.conversation_id = root().past().id();
     input.workspace = supervisor_.storage().workspace;
     input.jobs = &supervisor_;
@@ -155,11 +155,12 @@ awaitable<hook_output> guest::run_hooks(hook_input input) {
 }
 
 awaitable<std::string> guest::filter_output(const job_record& job, std::string output) {
-    if (!has_hooks(hook_event::post_tool_use, job.spec.tool_name)) co_return output;
+    if (!has_hooks(hook_event::post_tool_use)) co_return output;
     hook_input seen{.event = hook_event::post_tool_use, .tool_name = job.spec.tool_name};
     seen.tool_input = arguments_for(job.spec);
     seen.text = output;
     seen.call_id = job.spec.source_tool_call_id;
+    seen.remote = job.spec.remote;
     hook_output verdict = co_await run_hooks(std::move(seen));
     if (verdict.block) co_return text::valid_utf8("Error [hook_blocked]: the output is withheld: " + *verdict.block);
     if (verdict.updated_output) output = std::move(*verdict.updated_output);

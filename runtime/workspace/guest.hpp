@@ -47,7 +47,7 @@ public:
     /// path as it is from the workspace's own folder.
     ruling rule_on(action attempt) const;
 
-    bool has_hooks(hook_event event, const std::string& tool_name = {}) const;
+    bool has_hooks(hook_event event) const;
     /// Fills in who asks and where.
     awaitable<hook_output> run_hooks(hook_input input);
     /// A job's output as the model may see it: the PostToolUse hooks take it for the output of the job's own call.

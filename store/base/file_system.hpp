@@ -34,8 +34,8 @@ public:
     virtual void truncate(std::uint64_t size) = 0;
     virtual std::uint64_t size() = 0;
     virtual void sync() = 0;
-    /// Whether it has been removed, even if another file has its name by now.
-    virtual bool is_removed() { return false; }
+    /// Whether the name that it was opened by still leads to it.
+    virtual bool has_its_name() = 0;
 
     /// Takes an exclusive lock that dies with its holder. Never waits.
     virtual bool try_lock() = 0;

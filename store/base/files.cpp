@@ -29,10 +29,6 @@ std::unique_ptr<file> create_file(file_system& files, const path& name) {
     return opened;
 }
 
-bool is_still_at(file_system& files, file* opened, const path& name) {
-    return opened != nullptr && !opened->is_removed() && files.status(name);
-}
-
 path draft_of(const path& name) {
     return name.native() + ".tmp";
 }

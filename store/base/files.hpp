@@ -26,9 +26,6 @@ bool is_lost_write(file_system& files, const path& name, std::string_view text);
 /// Opens a file for writing, and makes it if it is missing. A missing folder is a `storage_error`.
 std::unique_ptr<file> create_file(file_system& files, const path& name);
 
-/// Whether a file that is kept open is still the one with this name. False for null.
-bool is_still_at(file_system& files, file* opened, const path& name);
-
 /// Where the next version of a file is written.
 path draft_of(const path& name);
 

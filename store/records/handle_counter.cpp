@@ -3,6 +3,7 @@
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
+#include "store/records/job_index.hpp"
 
 #include <algorithm>
 
@@ -37,7 +38,7 @@ void handle_counter::open() {
 }
 
 std::optional<std::string> handle_counter::try_next(const std::function<void(std::uint64_t)>& before_giving) {
-    if (!is_still_at(*files_, file_.get(), name_)) open();
+    if (!file_ || !file_->has_its_name()) open();
     if (!file_->try_lock()) return std::nullopt;
     const auto unlock = [](file* locked) { locked->unlock(); };
     const std::unique_ptr<file, decltype(unlock)> guard(file_.get());
@@ -88,6 +89,8 @@ std::uint64_t handle_counter::highest_stored() const {
         };
         if (const auto failure = id ? try_to(read) : std::nullopt) on_problem_(failure->what());
     }
+    // A job that is being submitted, or has been pruned, has a row but no record.
+    for (const job_index index(files_, name_.parent_path()); index.id_at(highest + 1);) ++highest;
     return highest;
 }
 

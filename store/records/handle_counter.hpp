@@ -12,7 +12,8 @@ namespace whilst::store {
 /// Numbers a workspace's jobs, across processes.
 ///
 /// The file is one line of fixed length, overwritten in place: that needs no journal commit, and a write that stops
-/// part way can only raise the number. If the file is lost, counting goes on from the highest stored handle.
+/// part way can only raise the number. If the file is lost, counting goes on from the highest handle in the records and
+/// the index.
 class handle_counter {
 public:
     handle_counter(std::shared_ptr<file_system> files, const path& state_folder, job_store jobs,

@@ -15,7 +15,8 @@ namespace whilst {
 BOOST_DESCRIBE_STRUCT(job_record, (), (handle, started_at, locator, ready))
 BOOST_DESCRIBE_STRUCT(job_spec, (),
                       (id, kind, command, tool_name, source_tool_call_id, conversation_id, service, arguments, label,
-                       on, name, after, wake, call_arguments, folder))
+                       on, name, after, wake, call_arguments, folder, remote))
+BOOST_DESCRIBE_STRUCT(remote_name, (), (server, tool))
 BOOST_DESCRIBE_STRUCT(bash_options, (), (interactive, notify_on, notify_limit))
 BOOST_DESCRIBE_STRUCT(job_end, (), (status, exit_code, signal, cancelled_by, never_started, ended_at, output_bytes))
 
@@ -26,7 +27,7 @@ using store::optional_field;
 
 const store::optional_members seldom_set{"arguments",    "label",          "on",     "name",    "after",
                                          "wake",         "call_arguments", "folder", "locator", "ready",
-                                         "cancelled_by", "never_started"};
+                                         "cancelled_by", "never_started",  "remote"};
 
 errc error_code_of(job_status status) {
     switch (status) {

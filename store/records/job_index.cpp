@@ -133,7 +133,7 @@ bool block_summary::may_have(std::string_view name) const {
 }
 
 file& job_index::writable() const {
-    if (!is_still_at(*files_, written_.get(), name_)) {
+    if (!written_ || !written_->has_its_name()) {
         written_ = create_file(*files_, name_);
         has_synced_name_ = false;
     }

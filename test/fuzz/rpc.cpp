@@ -16,7 +16,9 @@ awaitable<json::value> read_as_tool(const json::value& request) {
     json::object headers;
     mcp::add_headers(field(listed, "inputSchema"), field(listed, "arguments"), headers);
     co_return json::string(
-        mcp::spec_of(late_tool_names(std::array{late_tool{"s", string_of(field(listed, "name"))}})[0], listed).name);
+        mcp::spec_of(late_tool_names(std::array{remote_name{"s", std::string(string_of(field(listed, "name")))}})[0],
+                     listed)
+            .name);
 }
 
 awaitable<void> call_tool(rpc::peer& other, bool& is_over) {

@@ -82,6 +82,8 @@ public:
         stored.versions = durable == bytes() ? std::vector{durable} : std::vector{durable, bytes()};
     }
 
+    bool has_its_name() override { return files_.find(name_.native()) == place_; }
+
     bool try_lock() override {
         files_.attempt("lock", name_);
         holds_lock_ = holds_lock_ || !std::exchange(self().locked, true);

@@ -98,18 +98,20 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
     }
 
     std::vector<tool> known_tools() {
-        std::vector<late_tool> offered;
+        std::vector<remote_name> offered;
         for (const mcp::server& one : servers) {
             for (const json::value& listed : one.tools())
-                offered.push_back({one.settings.name, string_of(field(listed, "name"))});
+                offered.push_back({one.settings.name, std::string(string_of(field(listed, "name")))});
         }
         const std::vector<std::string> names = late_tool_names(offered);
         std::vector<tool> all;
         std::set<std::string> taken;
-        for (auto name = names.begin(); mcp::server & one : servers) {
+        for (std::size_t next = 0; mcp::server & one : servers) {
             const std::shared_ptr<mcp::server> server(shared_from_this(), &one);
             for (const json::value& listed : one.tools()) {
-                tool made{.spec = mcp::spec_of(*name++, listed), .effect = effect::executes, .can_become_job = true};
+                tool made{
+                    .spec = mcp::spec_of(names[next], listed), .effect = effect::executes, .can_become_job = true};
+                made.remote = std::move(offered[next++]);
                 made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
                 if (taken.insert(made.spec.name).second) all.push_back(std::move(made));

@@ -61,22 +61,41 @@ awaitable<hook_output> run_if_unchanged(hook inner, std::string command, trust_s
     co_return output;
 }
 
-awaitable<hook_output> run_if_covered(const hook& inner, const policy& condition,
-                                      const std::map<std::string, action>& usual_actions, const hook_input& input) {
-    action attempt = usual_actions.contains(input.tool_name) ? usual_actions.at(input.tool_name) : action{};
+/// A hook's `if`.
+struct hook_condition {
+    policy covers_call;
+    policy covers_tool;  ///< The same rules without their patterns.
+    std::map<std::string, action> usual_actions;
+};
+
+hook_condition condition_of(std::vector<rule> rules, const agent_options& options) {
+    const storage& place = options.storage;
+    hook_condition made{make_rule_policy(rules, options.tools, place.workspace, place.added_folders)};
+    for (rule& one : rules) one.text = one.text.substr(0, one.text.find('('));
+    made.covers_tool = make_rule_policy(rules, options.tools, place.workspace);
+    for (const tool& one : options.tools)
+        made.usual_actions[one.spec.name] = {one.spec.name, one.effect, {}, one.subject_kind};
+    return made;
+}
+
+awaitable<hook_output> run_if_covered(const hook& inner, const hook_condition& condition, const hook_input& input) {
+    action attempt{.tool_name = input.tool_name, .effect = effect::executes, .remote = input.remote};
+    if (const auto usual = condition.usual_actions.find(input.tool_name); usual != condition.usual_actions.end())
+        attempt = usual->second;
     const bool is_command = attempt.subject_kind == subject_kind::command;
     const bool has_path = attempt.effect == effect::reads || attempt.effect == effect::writes;
     const auto* given =
         is_command || has_path ? input.tool_input.if_contains(is_command ? "command" : "path") : nullptr;
-    // A call whose subject is not known may be covered.
-    if (given != nullptr) {
-        attempt.subject = string_of(*given);
-        if (has_path)
-            attempt.subject =
-                (input.workspace / attempt.subject).lexically_relative(input.workspace).lexically_normal();
-        if (!condition(attempt).by_rule) co_return hook_output{};
-    }
-    co_return co_await inner.run(input);
+    if (given != nullptr) attempt.subject = string_of(*given);
+    if (given != nullptr && has_path)
+        attempt.subject =
+            relative_if_inside(without_links(input.workspace / with_home(attempt.subject)), input.workspace);
+    const bool is_covered = condition.covers_call(attempt).by_rule;
+    // A call whose subject is not known may be covered, so the hook can guard it, but not allow it.
+    if (!is_covered && (given != nullptr || !condition.covers_tool(attempt).by_rule)) co_return hook_output{};
+    hook_output output = co_await inner.run(input);
+    if (!is_covered && output.decision && output.decision->permission == permission::allow) output.decision.reset();
+    co_return output;
 }
 
 hook hook_of(const hook_setting& setting, const settings_file& file, const agent_options& options) {
@@ -87,14 +106,8 @@ hook hook_of(const hook_setting& setting, const settings_file& file, const agent
     made.tools = setting.tools;
     if (file.from_workspace)
         made.run = std::bind_front(run_if_unchanged, made, setting.command, trust_store(options.storage));
-    if (!setting.only_if.empty()) {
-        std::map<std::string, action> usual_actions;
-        for (const tool& one : options.tools)
-            usual_actions[one.spec.name] = {one.spec.name, one.effect, {}, one.subject_kind};
-        made.run =
-            std::bind_front(run_if_covered, made,
-                            make_rule_policy(setting.only_if, options.tools, options.storage.workspace), usual_actions);
-    }
+    if (!setting.only_if.empty())
+        made.run = std::bind_front(run_if_covered, made, condition_of(setting.only_if, options));
     return made;
 }
 

@@ -119,7 +119,7 @@ public:
     /// Terminal cancellation stops the request or call in flight and leaves the jobs running. So does a failure, which
     /// is a `whilst::error`: `model_failed`, `context_overflow`, `turn_limit`, `storage_error`, `damaged_file`,
     /// `newer_format`, `hook_blocked`, `agent_busy` or `agent_closed`. Another run may follow either. A run that ends
-    /// before `observer::on_request` may not have stored its prompt.
+    /// before `observer::on_request` may not have stored its prompt. It keeps one that a message has followed.
     template <typename Token = asio::use_awaitable_t<>>
     auto async_run(std::string prompt, Token&& token = {}) {
         return detail::launch(executor_, run(state_, std::move(prompt)), std::forward<Token>(token));

@@ -23,6 +23,7 @@ struct hook_input {
     /// The agent's supervisor, whose `processes()` runs a program for the hook. Valid until the hook returns.
     supervisor* jobs = nullptr;
     std::string call_id{};
+    remote_name remote{};  ///< Of the tool.
 };
 
 struct hook_output {

@@ -42,6 +42,7 @@ struct action {
     std::string subject{};
     whilst::subject_kind subject_kind = subject_kind::by_effect;
     whilst::sandboxing sandboxing = sandboxing::none;
+    remote_name remote{};
 };
 
 struct tool_result {
@@ -193,6 +194,8 @@ struct tool {
     /// and the user see only that.
     std::function<std::shared_ptr<const tool>(json::object&)> redirect{};
     tool_display display = tool_display::other;
+    /// Rules and hooks may name the tool in this spelling too.
+    remote_name remote{};
 };
 
 /// A fresh conversation with the same model, rules and tool hooks. Only one that is itself a job can have jobs.

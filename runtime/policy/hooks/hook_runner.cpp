@@ -9,9 +9,10 @@
 namespace whilst {
 namespace {
 
-bool applies_to(const hook& one, hook_event event, const std::string& tool_name) {
-    const auto covers = [&tool_name](const std::string& entry) { return may_cover_tool(entry, tool_name); };
-    return one.event == event && (one.tools.empty() || tool_name.empty() || std::ranges::any_of(one.tools, covers));
+bool applies_to(const hook& one, const hook_input& input, decltype(covers_tool) covers) {
+    const auto is_for_tool = [&](const std::string& entry) { return covers(entry, input.tool_name, input.remote); };
+    return one.event == input.event &&
+           (one.tools.empty() || input.tool_name.empty() || std::ranges::any_of(one.tools, is_for_tool));
 }
 
 awaitable<void> call_hook(const hook& one, const hook_input& input, hook_output& output) {
@@ -23,10 +24,6 @@ awaitable<void> call_hook(const hook& one, const hook_input& input, hook_output&
 }
 
 }  // namespace
-
-bool hook_runner::has_any(hook_event event, const std::string& tool_name) const {
-    return std::ranges::any_of(hooks_, [&](const hook& one) { return applies_to(one, event, tool_name); });
-}
 
 awaitable<hook_output> hook_runner::run_one(const hook& one, const hook_input& input) const {
     hook_output output;
@@ -43,8 +40,11 @@ awaitable<hook_output> hook_runner::run_one(const hook& one, const hook_input& i
 awaitable<hook_output> hook_runner::run(hook_input input, const problem_handler& on_notice) const {
     hook_output merged;
     for (const hook& one : hooks_) {
-        if (!applies_to(one, input.event, input.tool_name)) continue;
+        if (!applies_to(one, input, may_cover_tool)) continue;
         hook_output output = co_await run_one(one, input);
+        // A hook that may have been meant for another tool can guard this one, but not allow it.
+        if (output.decision && output.decision->permission == permission::allow && !applies_to(one, input, covers_tool))
+            output.decision.reset();
         if (output.stops_run) {
             merged.stops_run = true;
             merged.notice = output.notice;

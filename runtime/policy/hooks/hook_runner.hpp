@@ -2,6 +2,7 @@
 
 #include <whilst/hook.hpp>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -13,7 +14,7 @@ public:
     hook_runner(std::vector<hook> hooks, std::shared_ptr<clock> timer)
         : hooks_(std::move(hooks)), clock_(std::move(timer)) {}
 
-    bool has_any(hook_event event, const std::string& tool_name = {}) const;
+    bool has_any(hook_event event) const { return std::ranges::count(hooks_, event, &hook::event) > 0; }
 
     /// Stops at the first hook that blocks. One that fails or runs out of time blocks.
     /// The `notice` that it gives is the reason for `stops_run`. The hooks' other notices go to `on_notice`.

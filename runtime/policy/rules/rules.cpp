@@ -168,7 +168,7 @@ public:
         // A tool that writes asks whether it may read, for its preview. Its own rules have no say in that.
         if (one.tool.name == actor_.name && one.tool.effect == attempt_.effect) return true;
         if (may_name_late_tool(one.tool.name))
-            return (one.is_guard() ? may_cover_tool : covers_tool)(one.tool.name, actor_.name);
+            return (one.is_guard() ? may_cover_tool : covers_tool)(one.tool.name, actor_.name, attempt_.remote);
         // An action of no tool's, such as a command's read of a file, is judged as the tool that stands for its kind.
         if (actor_.name.empty()) return one.tool.guards_others && one.tool.effect == attempt_.effect;
         if (!one.is_guard() || !one.tool.guards_others) return false;

@@ -30,59 +30,35 @@ std::string cleaned_name(std::string_view name, std::string_view also_kept = {})
     return cleaned;
 }
 
-bool is_ascii(std::string_view text) {
-    return std::ranges::all_of(text, [](unsigned char byte) { return byte <= 0x7f; });
+std::string full_name(std::string_view server, std::string_view tool) {
+    return fmt::format("{}{}__{}", late_tool_prefix, server, tool);
 }
 
-std::string late_tool_name(std::string_view server, std::string_view tool, bool is_contested) {
-    const std::string exact = fmt::format("{}{}__{}", late_tool_prefix, cleaned_name(server), tool);
-    std::string name = cleaned_name(exact);
-    const auto add_hash = [&name](std::string_view of) {
-        name = fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
-    };
-    if (exact.size() > longest_tool_name) add_hash(exact);
-    if (is_contested) add_hash(tool);
-    return name;
+std::string with_hash(std::string_view name, std::string_view of) {
+    return fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
 }
 
-/// Whether `entry` is this tool's name in its server's own spelling. A server's name may itself hold `__`.
-bool spells_tool(std::string_view entry, std::string_view tool_name) {
-    if (!entry.starts_with(late_tool_prefix)) return false;
-    entry.remove_prefix(late_tool_prefix.size());
-    for (auto split = entry.find("__"); split != std::string_view::npos; split = entry.find("__", split + 1)) {
-        for (const bool is_contested : {false, true}) {
-            if (tool_name == late_tool_name(entry.substr(0, split), entry.substr(split + 2), is_contested)) return true;
-        }
-    }
-    return false;
-}
-
-bool is_late_pair(std::string_view entry, std::string_view tool_name) {
-    return tool_name.starts_with(late_tool_prefix) && may_name_late_tool(entry);
-}
-
-bool fits_pattern(std::string_view entry, std::string_view tool_name) {
-    if (entry.starts_with('/'))
-        return RE2::PartialMatch(std::string(tool_name),
-                                 RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
-    std::string pattern = cleaned_name(entry, "*");
-    if (entry.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
-    return matches_wildcards(pattern, tool_name) || tool_name.starts_with(pattern + "__");
+bool fits(std::string_view entry, const std::string& name) {
+    if (!entry.starts_with('/')) return matches_wildcards(entry, name);
+    return RE2::PartialMatch(name, RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
 }
 
 }  // namespace
 
-std::vector<std::string> late_tool_names(std::span<const late_tool> tools) {
+std::vector<std::string> late_tool_names(std::span<const remote_name> tools) {
     std::vector<std::string> names;
     names.reserve(tools.size());
-    for (const late_tool& one : tools) names.push_back(late_tool_name(one.server, one.name, false));
+    for (const remote_name& one : tools) {
+        const std::string exact = full_name(cleaned_name(one.server), one.tool);
+        names.push_back(exact.size() > longest_tool_name ? with_hash(cleaned_name(exact), exact) : cleaned_name(exact));
+    }
     const std::multiset<std::string> wanted(names.begin(), names.end());
-    std::set<std::string> kept;
-    for (auto name = names.begin(); const late_tool& one : tools) {
-        const bool was_fit = std::ranges::all_of(one.name, text::is_name_character);
-        if (wanted.count(*name) > 1 && !(was_fit && kept.insert(*name).second))
-            *name = late_tool_name(one.server, one.name, true);
-        ++name;
+    std::set<std::string> given;
+    for (std::size_t i = 0; i < tools.size(); ++i) {
+        const std::string own = full_name(tools[i].server, tools[i].tool);
+        if (wanted.count(names[i]) > 1 && names[i] != own) names[i] = with_hash(names[i], tools[i].tool);
+        // Two servers whose names come out alike may have the same tool.
+        if (!given.insert(names[i]).second) names[i] = with_hash(names[i], own);
     }
     return names;
 }
@@ -91,23 +67,26 @@ bool may_name_late_tool(std::string_view entry) {
     return entry.starts_with(late_tool_prefix) || entry.starts_with('/');
 }
 
-bool covers_tool(std::string_view entry, std::string_view tool_name) {
-    if (!is_late_pair(entry, tool_name)) return entry == tool_name;
-    if (spells_tool(entry, tool_name)) return true;
-    // Letters outside ASCII all become `_`, so as the start of a tool's name they would cover strangers.
-    const bool has_tool =
-        entry.starts_with(late_tool_prefix) && entry.find("__", late_tool_prefix.size()) != std::string_view::npos;
-    const bool is_vague = has_tool && !is_ascii(entry.substr(entry.rfind("__"))) && !entry.ends_with('*');
-    return !is_vague && fits_pattern(entry, tool_name);
+bool covers_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote) {
+    if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
+    if (fits(entry, std::string(tool_name))) return true;
+    if (remote.server.empty()) return tool_name.starts_with(std::string(entry) + "__");
+    return std::ranges::any_of(std::array{remote.server, cleaned_name(remote.server)}, [&](const std::string& server) {
+        return entry == std::string(late_tool_prefix) + server || fits(entry, full_name(server, remote.tool));
+    });
 }
 
-bool may_cover_tool(std::string_view entry, std::string_view tool_name) {
-    if (covers_tool(entry, tool_name)) return true;
-    if (!is_late_pair(entry, tool_name)) return false;
-    static const RE2 hashed("(.*)_[0-9a-f]{8}");
-    std::string usual;
-    return fits_pattern(entry, tool_name) ||
-           (RE2::FullMatch(std::string(tool_name), hashed, &usual) && fits_pattern(entry, usual));
+bool may_cover_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote) {
+    if (covers_tool(entry, tool_name, remote)) return true;
+    if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return false;
+    if (!remote.server.empty()) {
+        const std::string tool = cleaned_name(remote.tool);
+        return fits(entry, full_name(remote.server, tool)) || fits(entry, full_name(cleaned_name(remote.server), tool));
+    }
+    // A job that release 0.2.0 started has only the name that was made fit, so the entry is made fit too.
+    std::string pattern = cleaned_name(entry, "*");
+    if (pattern.size() > longest_tool_name) pattern.replace(kept_of_long_name, std::string::npos, "*");
+    return covers_tool(pattern, tool_name, remote);
 }
 
 tool_matcher::tool_matcher(std::string_view written)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <whilst/job.hpp>
+
 #include <re2/re2.h>
 
 #include <span>
@@ -14,24 +16,20 @@ namespace whilst {
 
 inline constexpr std::string_view late_tool_prefix = "mcp__";
 
-/// A server's tool, in the server's own spelling.
-struct late_tool {
-    std::string_view server;
-    std::string_view name;
-};
-
 /// A name for each of `tools`, made fit for the providers. Where several would get the same, only a tool whose own name
-/// was fit keeps it. The others end in a hash of their own names, by which a rule can still tell them apart.
-std::vector<std::string> late_tool_names(std::span<const late_tool> tools);
+/// was fit keeps it, and the others end in a hash.
+std::vector<std::string> late_tool_names(std::span<const remote_name> tools);
 
 /// Whether an entry of `hook::tools` may refer to a tool that arrives late, and so need not name a known one.
 bool may_name_late_tool(std::string_view entry);
 
 /// Whether a rule's tool, or an entry of `hook::tools`, covers a tool. Besides its name, a late tool is covered by
-/// `PREFIX__SERVER`, by a name with wildcards and by an RE2 expression between slashes.
-bool covers_tool(std::string_view entry, std::string_view tool_name);
-/// For a guard or a hook: also true where making the names fit has left doubt as to which tool the entry means.
-bool may_cover_tool(std::string_view entry, std::string_view tool_name);
+/// `PREFIX__SERVER`, by a name with wildcards and by an RE2 expression between slashes, each in the server's own
+/// spelling too.
+bool covers_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote);
+
+/// For a guard or a hook: also true if the entry fits the name that the tool would have, but for a hash at its end.
+bool may_cover_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote);
 
 /// A hook's `matcher`: a list of names, or else an RE2 expression. Throws `invalid_configuration`.
 class tool_matcher {

@@ -60,6 +60,7 @@ void call_context::tell(std::string key, std::string text) {
 job_spec call_context::as_this_call(job_spec spec) const {
     spec.id = call_.job_id;
     spec.tool_name = tool_.spec.name;
+    spec.remote = tool_.remote;
     spec.source_tool_call_id = call_.call.id;
     spec.conversation_id = own().id();
     spec.call_arguments = arguments_;

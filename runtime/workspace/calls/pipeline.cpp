@@ -63,7 +63,9 @@ bool pipeline::reads_names() const {
 }
 
 hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {
-    return {.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
+    hook_input input{.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
+    if (tool_name == called_->spec.name) input.remote = called_->remote;
+    return input;
 }
 
 awaitable<void> pipeline::admit(reply_scope& names, bool has_dependents, std::string running_handle) {
@@ -99,9 +101,8 @@ awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, c
     }
 
     hook_output hooks;
-    if (guest_.has_hooks(hook_event::pre_tool_use, name)) {
+    if (guest_.has_hooks(hook_event::pre_tool_use))
         hooks = co_await guest_.run_hooks(hook_input_for(hook_event::pre_tool_use, name));
-    }
     if (hooks.updated_input && !hooks.block) {
         arguments_ = std::move(*hooks.updated_input);
         validate_arguments(arguments_, called_->spec.parameters);
@@ -111,10 +112,11 @@ awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, c
     if (std::error_code gone; called_->effect == effect::writes && !exists(context_->workspace(), gone))
         throw error(errc::file_error, fmt::format("the workspace {} has been removed", context_->workspace().native()));
     if (called_->subject) subject_ = called_->subject(*context_, arguments_);
-    approval_request request{.action = {name, called_->effect, subject_, called_->subject_kind},
-                             .call_id = open_.call.id,
-                             .agent_id = guest_.past().id(),
-                             .asker = guest_.name()};
+    approval_request request{
+        .action = {name, called_->effect, subject_, called_->subject_kind, sandboxing::none, called_->remote},
+        .call_id = open_.call.id,
+        .agent_id = guest_.past().id(),
+        .asker = guest_.name()};
     if (called_->sandboxing && guest_.options().confinement) {
         request.action.sandboxing = co_await called_->sandboxing(*context_, arguments_);
         if (const std::string obstacle = guest_.permissions().unexplained_obstacle(); !obstacle.empty())

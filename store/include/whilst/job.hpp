@@ -31,6 +31,12 @@ inline constexpr const char* shell_kind = "shell";
 struct job_work;
 struct sandbox_rules;
 
+/// What a server calls itself and one of its tools, before the names are made fit for a model. Empty for other tools.
+struct remote_name {
+    std::string server{};
+    std::string tool{};
+};
+
 /// What only a job of the kind `shell` has.
 struct bash_options {
     bool interactive = false;              ///< Gets a pseudo-terminal.
@@ -68,6 +74,7 @@ struct job_spec {
     std::shared_ptr<const job_work> work{};        ///< Of a coroutine. It is not stored.
     std::optional<json::object> call_arguments{};  ///< As the hooks saw them, if a call made the job.
     std::string folder{};                          ///< Where the job runs. Empty takes its submitter's working folder.
+    remote_name remote{};                          ///< Of the tool, for the hooks that see the job's output.
 };
 
 /// Where a capped log leaves out the middle of the output.

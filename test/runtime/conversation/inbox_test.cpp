@@ -248,6 +248,63 @@ TEST_CASE_FIXTURE(inbox_rig, "a prompt goes into the inbox only if it is held up
     CHECK(folder().names().empty());
 }
 
+TEST_CASE_FIXTURE(inbox_rig,
+                  "a failed run keeps its prompt only if a message has followed it, and no hook refused it") {
+    bool is_refused = false;
+    bool is_first = true;
+    options.briefings.push_back({"slow", [&](const agent_options&, supervisor&) -> awaitable<std::string> {
+                                     if (!std::exchange(is_first, false)) co_return "";
+                                     co_await time->sleep(std::chrono::seconds(7));
+                                     if (!is_refused) throw error(errc::storage_error, "the disk is full");
+                                     co_return "";
+                                 }});
+    options.hooks.push_back(
+        {hook_event::user_prompt_submit, {}, [&](const hook_input& input) -> awaitable<hook_output> {
+             hook_output output;
+             if (is_refused && input.text == "First.") output.block = "no";
+             co_return output;
+         }});
+    const auto running = begin("First.");
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    std::vector<std::string> expected{"Again."};
+    SUBCASE("alone") {}
+    SUBCASE("followed") {
+        worker().send("Second.");
+        expected = {"First.", "Second.", "Again."};
+    }
+    SUBCASE("followed and refused") {
+        worker().send("Second.");
+        is_refused = true;
+        expected = {"Second.", "Again."};
+    }
+    time->advance(std::chrono::seconds(7));
+    CHECK_THROWS_AS(finish(running), error);
+    is_refused = false;
+    if (expected.size() > 1) restart(close_mode::cancel);
+    play("Again.");
+    CHECK(user_texts() == expected);
+    CHECK(folder().names().empty());
+}
+
+TEST_CASE_FIXTURE(inbox_rig, "a conversation whose only prompt was refused is not the newest") {
+    play("Work.");
+    const std::string worked = worker().conversation_id();
+    agent_options refusing = options;
+    refusing.hooks.push_back({hook_event::user_prompt_submit, {}, [](const hook_input&) -> awaitable<hook_output> {
+                                  hook_output output;
+                                  output.block = "no";
+                                  co_return output;
+                              }});
+    refusing.executor = nullptr;
+    agent blank(executor(), refusing);
+    CHECK_THROWS_AS(run(blank.async_run("Refused.")), error);
+    run(blank.async_close());
+    const auto name =
+        options.storage.resolved().state_folder() / "conversations" / (blank.conversation_id() + ".jsonl");
+    last_write_time(name, std::filesystem::file_time_type::clock::now() + std::chrono::minutes(1));
+    CHECK(find_conversation(options.storage, newest_conversation) == worked);
+}
+
 TEST_CASE_FIXTURE(inbox_rig, "a prompt that a close cuts off reaches the next agent") {
     options.briefings.push_back({"slow", [this](const agent_options&, supervisor&) -> awaitable<std::string> {
                                      co_await time->sleep(std::chrono::seconds(7));

@@ -312,6 +312,25 @@ TEST_CASE_FIXTURE(named_jobs, "a live process goes over to the index and the cou
     });
 }
 
+TEST_CASE_FIXTURE(named_jobs, "a counter that is moved aside and put back as a copy gives no handle twice") {
+    use([&](supervisor& one) {
+        run(one.async_submit({.command = "work"}));
+        const auto counter = index().replace_filename("handles.json");
+        const auto aside = index().replace_filename("handles.old");
+        std::filesystem::rename(counter, aside);
+        std::filesystem::copy_file(aside, counter);
+        CHECK(submit("test") == "bg_0002");
+        CHECK(run(one.async_submit({.command = "work"})).handle == "bg_0003");
+    });
+}
+
+TEST_CASE_FIXTURE(named_jobs, "a lost counter goes on after the handles that only the index has") {
+    submit("build");
+    std::filesystem::remove_all(index().replace_filename("jobs"));
+    std::filesystem::remove(index().replace_filename("handles.json"));
+    CHECK(submit("test") == "bg_0002");
+}
+
 TEST_CASE_FIXTURE(named_jobs, "an index that another process has half rebuilt does not lead to an older job") {
     for (const char* name : {"build", "build", "test"}) submit(name);
     use([&](supervisor& one) {

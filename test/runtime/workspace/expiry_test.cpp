@@ -71,6 +71,18 @@ TEST_CASE_FIXTURE(sweeping_rig,
     CHECK(logs() == 0);
 }
 
+TEST_CASE_FIXTURE(sweeping_rig, "a conversation that cannot be opened does not stop pruning") {
+    job_record job;
+    in_another_process([&](auto& home) {
+        job = run(home.jobs().async_wait(run(home.jobs().async_submit({.command = "echo x"})).id()));
+    });
+    create_directories(place.state_folder() / "conversations");
+    create_symlink(workspace.write("moved"),
+                   place.state_folder() / "conversations" / (job.id().substr(0, 28) + "00000000.jsonl"));
+    prune({});
+    CHECK_FALSE(state.has(job.output_file()));
+}
+
 TEST_CASE_FIXTURE(sweeping_rig, "the sandbox's temporary files go, but not whilst a job runs, nor through a link") {
     const auto outside = workspace.write("outside/kept");
     std::filesystem::create_directories(temporary / "cache/deep");

@@ -82,23 +82,47 @@ struct mcp_agent : agent_rig {
 };
 
 TEST_CASE_FIXTURE(mcp_agent,
-                  "a rule covers the tool that the server calls so, among others that look alike to a provider") {
-    const std::vector<std::string> names{"a.b", "a_b", "удалить", "создать", "переименовать"};
-    script.tools = json::array();
-    for (const std::string& name : names) script.tools.as_array().push_back(json::object{{"name", name}});
+                  "a rule or a hook allows only the tool that it names, among others that look alike to a provider") {
+    script.tools = json::parse(R"([{"name":"a.b"},{"name":"a_b"}])");
     own_tools.clear();
     connect();
-    const auto covered_by = [&](permission kind, const std::string& name) {
-        const policy rules = make_rule_policy(std::vector<rule>{{kind, "mcp__s__" + name}}, {}, workspace.path());
-        std::vector<std::string> covered;
-        for (std::size_t i = 0; i < names.size(); ++i) {
-            if (rules({options.tools.at(i).spec.name, effect::executes}).by_rule) covered.push_back(names[i]);
-        }
-        return covered;
-    };
-    for (const char* name : {"a_b", "удалить", "создать"})
-        CHECK(covered_by(permission::allow, name) == std::vector<std::string>{name});
-    for (const std::string& name : names) CHECK(std::ranges::count(covered_by(permission::deny, name), name) == 1);
+    std::string allowed = "dotted";
+    options.approver = nullptr;
+    options.policy = default_policy;
+    SUBCASE("a rule") {
+        options.policy = make_rule_policy(std::vector<rule>{{permission::allow, "mcp__s__a.b"}}, {}, workspace.path());
+    }
+    SUBCASE("a hook") {
+        allowed = "plain";
+        options.hooks.push_back(
+            {hook_event::pre_tool_use, {"mcp__s__a_b"}, [](const hook_input&) -> awaitable<hook_output> {
+                 hook_output output;
+                 output.decision.emplace().permission = permission::allow;
+                 co_return output;
+             }});
+    }
+    script.will_answer("tools/call", text_answer);
+    model->call({call("dotted", options.tools.at(0).spec.name), call("plain", options.tools.at(1).spec.name)});
+    play();
+    CHECK(result(allowed) == "THE-RESULT");
+    CHECK(failed_with(allowed == "plain" ? "dotted" : "plain", "permission_denied"));
+}
+
+TEST_CASE_FIXTURE(mcp_agent, "a hook in the server's spelling sees the end of a task, after a restart too") {
+    script.tools = json::parse(R"([{"name":"a.b"}])");
+    own_tools.clear();
+    connect();
+    options.hooks.push_back({hook_event::post_tool_use, {"/a\\.b$/"}, std::bind_front(&mcp_agent::on_hook, this)});
+    script.will_answer("tools/call", task_answer);
+    model->call({call("c", "mcp__s__a_b")});
+    begin();
+    until([&] { return script.count("tasks/get") == 1 && model->request_count() == 2; });
+    restart(close_mode::detach);
+    const auto running = begin("");
+    until([&] { return script.count("tasks/get") == 2; });
+    script.answer_now(R"({"result":{"status":"completed","result":{"content":[]}}})");
+    finish(running);
+    CHECK(hook_inputs.size() == 1);
 }
 
 TEST_CASE_FIXTURE(mcp_agent, "a quick call gives its text and its pictures, and makes no job") {

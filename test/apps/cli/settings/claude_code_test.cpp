@@ -7,10 +7,11 @@ namespace whilst::test {
 namespace {
 
 struct claude_project : served_program {
-    void hook(const std::string& event, const std::string& command, const std::string& more = "") {
-        workspace.write(".claude/settings.json",
-                        R"({"hooks":{")" + event + R"(":[{"matcher":"Bash","hooks":[{"type":"command",)" + more +
-                            R"("command":)" + json::serialize(json::value(command)) + "}]}]}}");
+    void hook(const std::string& event, const std::string& command, const std::string& more = "",
+              const std::string& matcher = "Bash") {
+        workspace.write(".claude/settings.json", R"({"hooks":{")" + event + R"(":[{"matcher":")" + matcher +
+                                                     R"(","hooks":[{"type":"command",)" + more + R"("command":)" +
+                                                     json::serialize(json::value(command)) + "}]}]}}");
         REQUIRE(run({"trust"}) == 0);
     }
 
@@ -54,6 +55,24 @@ TEST_CASE_FIXTURE(claude_project, "its hooks read its names, and only exit 2 or 
 
     hook("PostToolUse", "echo lint failed >&2; exit 2");
     CHECK(contains(attempt("echo $((6*7))"), R"(42\n\n\nA hook says: lint failed)"));
+}
+
+TEST_CASE_FIXTURE(claude_project, "a hook's condition covers only its own tools, and sees a path as the rules do") {
+    const scratch added;
+    workspace.write("src/kept");
+    std::filesystem::create_directory_symlink("src", workspace.path() / "link");
+    const auto is_blocked = [&](const std::string& name, const json::object& arguments) {
+        will_call(name, arguments);
+        will_say("done");
+        REQUIRE(run({"run", "--yes", "--add-dir", added.path(), "go"}) == 0);
+        return contains(server.requests.back().body, "hook_blocked");
+    };
+    hook("PreToolUse", "exit 2", R"j("if": "Edit(src/**)",)j", "*");
+    CHECK(is_blocked("write_file", {{"path", "link/new"}, {"content", "x"}}));
+    CHECK_FALSE(is_blocked("write_file", {{"path", "other"}, {"content", "x"}}));
+    CHECK_FALSE(is_blocked("list_background_jobs", {}));
+    hook("PreToolUse", "exit 2", R"j("if": "Edit(/)j" + added.path().native() + R"j(/**)",)j", "*");
+    CHECK(is_blocked("write_file", {{"path", (added.path() / "new").native()}, {"content", "x"}}));
 }
 
 TEST_CASE_FIXTURE(claude_project, "its names in whilst's own settings say where they belong") {

@@ -2,67 +2,98 @@
 
 #include <doctest/doctest.h>
 
+#include <set>
+
 namespace whilst::test {
 namespace {
 
-std::vector<std::string> names_of(std::string_view server, std::initializer_list<std::string_view> own_names) {
-    std::vector<late_tool> tools;
-    for (const std::string_view name : own_names) tools.push_back({server, name});
-    return late_tool_names(tools);
+using tool_numbers = std::vector<std::size_t>;
+
+tool_numbers covered(decltype(covers_tool) covers, const std::string& entry, const std::vector<remote_name>& tools) {
+    const auto names = late_tool_names(tools);
+    tool_numbers found;
+    for (std::size_t i = 0; i < tools.size(); ++i) {
+        if (covers(entry, names[i], tools[i])) found.push_back(i);
+    }
+    return found;
 }
+
+const std::string long_stem(100, 'x');
+
+const std::vector<remote_name> awkward_tools{{"s", "a.b"},
+                                             {"s", "a b"},
+                                             {"s", "get"},
+                                             {"s", "get__secret"},
+                                             {"s", "get_20240101"},
+                                             {"s", "удалить"},
+                                             {"s", "создать"},
+                                             {"s", long_stem + "_get"},
+                                             {"s", long_stem + "_delete"},
+                                             {"测试", "drop"},
+                                             {"生产", "drop"},
+                                             {"a.b", "x.y"},
+                                             {"a b", "x.y"},
+                                             {std::string(55, 'y'), "list"},
+                                             {long_stem, "list"},
+                                             {"team__café", "list"}};
 
 TEST_CASE("a server's tool has a name that providers take, and that is its own") {
-    CHECK(names_of("my server", {"a.b"})[0] == "mcp__my_server__a_b");
-    const auto alike = names_of("s", {"a.b", "a_b", "a b"});
+    const auto names = late_tool_names(awkward_tools);
+    CHECK(std::set(names.begin(), names.end()).size() == names.size());
+    for (const std::string& name : names) CHECK(RE2::FullMatch(name, "mcp__[a-zA-Z0-9_-]{1,59}"));
+    CHECK(late_tool_names(std::vector<remote_name>{{"my server", "a.b"}})[0] == "mcp__my_server__a_b");
+    const auto alike = late_tool_names(std::vector<remote_name>{{"s", "a.b"}, {"s", "a_b"}});
     CHECK(alike[0].starts_with("mcp__s__a_b_"));
     CHECK(alike[1] == "mcp__s__a_b");
-    CHECK(alike[2] != alike[0]);
-    CHECK(alike[2] != alike[1]);
-    const std::string stem(100, 'x');
-    const auto shortened = names_of("s", {stem + '1', stem + '2'});
-    CHECK(shortened[0].size() == 64);
-    CHECK(shortened[0] != shortened[1]);
-    const auto across_servers = late_tool_names(std::array{late_tool{"a.b", "c"}, late_tool{"a_b", "c"}});
-    CHECK(across_servers[0] != across_servers[1]);
 }
 
-TEST_CASE("a late tool is covered by its name, its server, wildcards or an expression") {
-    for (const char* entry : {"mcp__git_hub__list", "mcp__git.hub", "mcp__*", "/hub__l/"}) {
-        CAPTURE(entry);
+TEST_CASE("a tool's name, as its server spells it or as the model is shown it, covers that tool and no other") {
+    const auto names = late_tool_names(awkward_tools);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        const auto& [server, tool] = awkward_tools[i];
+        const std::string of_server = "mcp__" + server;
+        CAPTURE(names[i]);
+        tool_numbers on_server;
+        for (std::size_t k = 0; k < names.size(); ++k) {
+            if (awkward_tools[k].server == server) on_server.push_back(k);
+        }
+        for (const auto covers : {covers_tool, may_cover_tool}) {
+            CHECK(covered(covers, std::string(of_server).append("__").append(tool), awkward_tools) == tool_numbers{i});
+            CHECK(covered(covers, names[i], awkward_tools) == tool_numbers{i});
+            CHECK(covered(covers, of_server, awkward_tools) == on_server);
+        }
+    }
+}
+
+TEST_CASE("wildcards and expressions see a name whole, in its server's spelling") {
+    for (const char* entry : {"mcp__*delete", "/_delete$/"})
+        CHECK(covered(covers_tool, entry, awkward_tools) == tool_numbers{8});
+    CHECK(covered(covers_tool, tool_matcher("mcp__s__удалить").late_entries().at(0), awkward_tools) == tool_numbers{5});
+    const std::vector<remote_name> one{{"git.hub", "a.b"}};
+    for (const char* entry : {"mcp__git_hub", "mcp__git_hub__a.b", "mcp__*", "/hub__a/"}) {
         CHECK(may_name_late_tool(entry));
-        CHECK(covers_tool(entry, "mcp__git_hub__list"));
-        CHECK(!covers_tool(entry, "hub__list"));
+        CHECK(covered(covers_tool, entry, one).size() == 1);
+        CHECK_FALSE(covers_tool(entry, "hub__a", {}));
     }
-    for (const char* entry : {"mcp__git", "mcp", "*"}) CHECK(!covers_tool(entry, "mcp__git_hub__list"));
-    CHECK(!may_name_late_tool("shell"));
+    for (const char* entry : {"mcp__git", "mcp", "*", "shell"}) CHECK(covered(may_cover_tool, entry, one).empty());
 }
 
-TEST_CASE("a rule in a server's own words covers the tool, however its name was made fit") {
-    for (const std::string& server : {std::string("git.hub"), std::string("café"), std::string(70, 'x')}) {
-        const std::string name = names_of(server, {"read file"})[0];
-        CAPTURE(name);
-        CHECK(name.size() <= 64);
-        CHECK(covers_tool("mcp__" + server, name));
-        CHECK(covers_tool("mcp__" + server + "__read file", name));
-        CHECK_FALSE(covers_tool("mcp__other", name));
+TEST_CASE("a guard also covers a name without its hash, and an allow rule does not") {
+    const std::vector<remote_name> alike{{"s", "a.b"}, {"s", "a_b"}};
+    for (const char* entry : {"mcp__s__a_b", "/a_b$/"}) {
+        CHECK(covered(may_cover_tool, entry, alike) == tool_numbers{0, 1});
+        CHECK(covered(covers_tool, entry, alike) == tool_numbers{1});
     }
+    CHECK(covered(covers_tool, "mcp__s__a.b", alike) == tool_numbers{0});
 }
 
-TEST_CASE("a guard holds where it is in doubt which tool it means, and an allow rule does not") {
-    const std::string contested = names_of("s", {"a.b", "a_b"})[0];
-    for (const char* entry : {"mcp__*__a.b", "mcp__s__a_b", "/a_b$/"}) {
-        CAPTURE(entry);
-        CHECK(may_cover_tool(entry, contested));
-        CHECK_FALSE(covers_tool(entry, contested));
-        CHECK_FALSE(may_cover_tool(entry, "mcp__s__other"));
+TEST_CASE("a guard covers a job that has only the name that was made fit") {
+    for (const remote_name& tool : std::vector<remote_name>{{"git.hub", "a b"}, {"s", long_stem}}) {
+        const std::string name = late_tool_names({&tool, 1})[0];
+        CHECK(may_cover_tool("mcp__" + tool.server, name, {}));
+        CHECK(may_cover_tool("mcp__" + tool.server + "__" + tool.tool, name, {}));
+        CHECK_FALSE(may_cover_tool("mcp__other", name, {}));
     }
-    CHECK(may_cover_tool("mcp__team__café", names_of("team__café", {"list"})[0]));
-    CHECK(covers_tool("mcp__x__y__a.b", names_of("x__y", {"a.b", "a_b"})[0]));
-}
-
-TEST_CASE("a matcher that gives a long name in full covers the shortened tool") {
-    const std::string name = "mcp__server__" + std::string(60, 'x');
-    CHECK(covers_tool(tool_matcher("shell|" + name).late_entries().at(0), name.substr(0, 55) + "_0123abcd"));
 }
 
 }  // namespace
