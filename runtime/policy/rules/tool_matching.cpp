@@ -55,10 +55,11 @@ std::vector<std::string> late_tool_names(std::span<const remote_name> tools) {
     const std::multiset<std::string> wanted(names.begin(), names.end());
     std::set<std::string> given;
     for (std::size_t i = 0; i < tools.size(); ++i) {
-        const std::string own = full_name(tools[i].server, tools[i].tool);
-        if (wanted.count(names[i]) > 1 && names[i] != own) names[i] = with_hash(names[i], tools[i].tool);
-        // Two servers whose names come out alike may have the same tool.
-        if (!given.insert(names[i]).second) names[i] = with_hash(names[i], own);
+        const auto& [server, tool] = tools[i];
+        // Servers whose names come out alike may have the same tool, so such a server's name goes into the hash.
+        if (wanted.count(names[i]) > 1 && names[i] != full_name(server, tool))
+            names[i] = with_hash(names[i], cleaned_name(server) == server ? tool : full_name(server, tool));
+        if (!given.insert(names[i]).second) names[i] = with_hash(names[i], server);
     }
     return names;
 }
@@ -71,9 +72,14 @@ bool covers_tool(std::string_view entry, std::string_view tool_name, const remot
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
     if (fits(entry, std::string(tool_name))) return true;
     if (remote.server.empty()) return tool_name.starts_with(std::string(entry) + "__");
-    return std::ranges::any_of(std::array{remote.server, cleaned_name(remote.server)}, [&](const std::string& server) {
-        return entry == std::string(late_tool_prefix) + server || fits(entry, full_name(server, remote.tool));
-    });
+    const std::string server = cleaned_name(remote.server);
+    const std::string prefix(late_tool_prefix);
+    if (entry == prefix + remote.server || entry == prefix + server ||
+        fits(entry, full_name(remote.server, remote.tool)))
+        return true;
+    // A name that is fit as it stands, and is not this tool's, is another's.
+    const std::string mixed = full_name(server, remote.tool);
+    return (mixed.size() > longest_tool_name || mixed != cleaned_name(mixed)) && fits(entry, mixed);
 }
 
 bool may_cover_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote) {

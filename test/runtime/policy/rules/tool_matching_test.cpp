@@ -45,6 +45,9 @@ TEST_CASE("a server's tool has a name that providers take, and that is its own")
     const auto alike = late_tool_names(std::vector<remote_name>{{"s", "a.b"}, {"s", "a_b"}});
     CHECK(alike[0].starts_with("mcp__s__a_b_"));
     CHECK(alike[1] == "mcp__s__a_b");
+    // A saved approval has the name, which must not pass to another tool when the settings are put in another order.
+    CHECK(late_tool_names(std::vector(awkward_tools.rbegin(), awkward_tools.rend())) ==
+          std::vector(names.rbegin(), names.rend()));
 }
 
 TEST_CASE("a tool's name, as its server spells it or as the model is shown it, covers that tool and no other") {
@@ -85,6 +88,7 @@ TEST_CASE("a guard also covers a name without its hash, and an allow rule does n
         CHECK(covered(covers_tool, entry, alike) == tool_numbers{1});
     }
     CHECK(covered(covers_tool, "mcp__s__a.b", alike) == tool_numbers{0});
+    CHECK(covered(covers_tool, "mcp__a_b__x", {{"a.b", "x"}, {"a_b", "x"}}) == tool_numbers{1});
 }
 
 TEST_CASE("a guard covers a job that has only the name that was made fit") {
