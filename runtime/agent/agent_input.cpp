@@ -54,9 +54,11 @@ void agent_loop::settle_prompt() {
     if (closing_) {
         if (const auto failure = try_to([&] { stash_prompt(); }))
             tell_user(fmt::format("the prompt was not kept: {}", failure->what()));
-    } else if (prompt_ && messages_.size() > 0 && stashed_.erase(prompt_->id) > 0) {
-        // The messages that follow the prompt would make no sense without it.
+    } else if (prompt_ && is_prompt_followed_) {
+        // The messages that follow the prompt would make no sense without it. The next prompt comes after them all.
+        stashed_.erase(prompt_->id);
         enqueue(*std::exchange(prompt_, std::nullopt));
+        prompt_at_ = ++last_sent_at_;
     } else {
         discard_prompt();
     }
@@ -74,6 +76,7 @@ void agent_loop::store_item(inbox_item& item) {
     // A clock that is coarse, or is set back, must not reorder what this process sends.
     item.at = last_sent_at_ = std::max(item.at, last_sent_at_ + 1);
     inbox_.store(item);
+    is_prompt_followed_ = is_prompt_followed_ || !is_event;
 }
 
 void agent_loop::enqueue(inbox_item item) {
@@ -169,8 +172,8 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     add_reminders();
     if (had_news || !holds_deferred()) messages_.release(urgency::deferred);
     if (!run.prompt.empty()) {
-        // What an earlier process left was said before the prompt.
-        co_await take_messages(run, opened_at_);
+        // What an earlier process or a failed run left was said before the prompt.
+        co_await take_messages(run, prompt_at_);
         co_await take_prompt(run);
     }
     co_await take_messages(run, std::numeric_limits<std::int64_t>::max());

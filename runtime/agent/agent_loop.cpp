@@ -40,7 +40,8 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
 
 awaitable<run_result> agent_loop::run(std::string prompt) {
     // A subagent's task is stored in its job.
-    if (!prompt.empty() && is_root()) prompt_ = {.id = store::random_uuid(), .at = opened_at_, .text = prompt};
+    if (!prompt.empty() && is_root()) prompt_ = {.id = store::random_uuid(), .at = prompt_at_, .text = prompt};
+    is_prompt_followed_ = false;
     run_result result;
     auto turns = alongside(assign(result, take_turns(std::move(prompt))), stash_prompt_if_held_up());
     co_await finally(alongside(std::move(turns), watch_inbox()), end_run());

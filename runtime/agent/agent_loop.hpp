@@ -113,6 +113,8 @@ private:
     condition disturbed_;
     std::int64_t opened_at_ = inbox_time();
     std::int64_t last_sent_at_ = opened_at_;
+    std::int64_t prompt_at_ = opened_at_;  ///< The messages from before this go ahead of a run's prompt.
+    bool is_prompt_followed_ = false;
     std::optional<std::string> hook_stop_;
     bool has_resumed_ = false;
     bool has_briefed_ = false;

@@ -87,12 +87,17 @@ awaitable<hook_output> run_if_covered(const hook& inner, const hook_condition& c
     const auto* given =
         is_command || has_path ? input.tool_input.if_contains(is_command ? "command" : "path") : nullptr;
     if (given != nullptr) attempt.subject = string_of(*given);
-    if (given != nullptr && has_path)
-        attempt.subject =
-            relative_if_inside(without_links(input.workspace / with_home(attempt.subject)), input.workspace);
+    // Without a subject, or with a link that the condition names, the call may be covered. The hook can then guard it,
+    // but not allow it.
+    bool may_be_covered = given == nullptr && condition.covers_tool(attempt).by_rule;
+    if (given != nullptr && has_path) {
+        const std::filesystem::path written = input.workspace / with_home(attempt.subject);
+        attempt.subject = relative_if_inside(written.lexically_normal(), input.workspace);
+        may_be_covered = condition.covers_call(attempt).by_rule;
+        attempt.subject = relative_if_inside(without_links(written), input.workspace);
+    }
     const bool is_covered = condition.covers_call(attempt).by_rule;
-    // A call whose subject is not known may be covered, so the hook can guard it, but not allow it.
-    if (!is_covered && (given != nullptr || !condition.covers_tool(attempt).by_rule)) co_return hook_output{};
+    if (!is_covered && !may_be_covered) co_return hook_output{};
     hook_output output = co_await inner.run(input);
     if (!is_covered && output.decision && output.decision->permission == permission::allow) output.decision.reset();
     co_return output;

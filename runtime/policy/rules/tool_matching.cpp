@@ -86,8 +86,14 @@ bool may_cover_tool(std::string_view entry, std::string_view tool_name, const re
     if (covers_tool(entry, tool_name, remote)) return true;
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return false;
     if (!remote.server.empty()) {
-        const std::string tool = cleaned_name(remote.tool);
-        return fits(entry, full_name(remote.server, tool)) || fits(entry, full_name(cleaned_name(remote.server), tool));
+        // A gateway offers other servers' tools as `SERVER__TOOL`, so an entry may also be the start of a name.
+        for (const std::string& server : {remote.server, cleaned_name(remote.server)}) {
+            for (const std::string& tool : {remote.tool, cleaned_name(remote.tool)}) {
+                const std::string name = full_name(server, tool);
+                if (fits(entry, name) || name.starts_with(std::string(entry) + "__")) return true;
+            }
+        }
+        return false;
     }
     // A job that release 0.2.0 started has only the name that was made fit, so the entry is made fit too.
     std::string pattern = cleaned_name(entry, "*");

@@ -28,7 +28,8 @@ bool may_name_late_tool(std::string_view entry);
 /// spelling too.
 bool covers_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote);
 
-/// For a guard or a hook: also true if the entry fits the name that the tool would have, but for a hash at its end.
+/// For a guard or a hook: also true if the entry fits the name that the tool would have, but for a hash at its end, or
+/// a part of that name that ends before `__`.
 bool may_cover_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote);
 
 /// A hook's `matcher`: a list of names, or else an RE2 expression. Throws `invalid_configuration`.

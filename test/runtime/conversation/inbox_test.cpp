@@ -264,23 +264,29 @@ TEST_CASE_FIXTURE(inbox_rig,
              if (is_refused && input.text == "First.") output.block = "no";
              co_return output;
          }});
-    const auto running = begin("First.");
-    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
-    std::vector<std::string> expected{"Again."};
-    SUBCASE("alone") {}
-    SUBCASE("followed") {
-        worker().send("Second.");
-        expected = {"First.", "Second.", "Again."};
+    std::vector<std::string> expected{"First.", "Second.", "Again."};
+    bool is_followed = true;
+    bool restarts = false;
+    SUBCASE("followed") {}
+    SUBCASE("followed, and gone on with by another agent") {
+        restarts = true;
     }
     SUBCASE("followed and refused") {
-        worker().send("Second.");
-        is_refused = true;
+        is_refused = restarts = true;
         expected = {"Second.", "Again."};
     }
+    SUBCASE("after a message") {
+        worker().send("Before.");
+        is_followed = false;
+        expected = {"Again.", "Before."};
+    }
+    const auto running = begin("First.");
+    until([&] { return time->delays.contains(std::chrono::seconds(7)); });
+    if (is_followed) worker().send("Second.");
     time->advance(std::chrono::seconds(7));
     CHECK_THROWS_AS(finish(running), error);
     is_refused = false;
-    if (expected.size() > 1) restart(close_mode::cancel);
+    if (restarts) restart(close_mode::cancel);
     play("Again.");
     CHECK(user_texts() == expected);
     CHECK(folder().names().empty());

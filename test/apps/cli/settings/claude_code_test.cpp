@@ -71,6 +71,8 @@ TEST_CASE_FIXTURE(claude_project, "a hook's condition covers only its own tools,
     CHECK(is_blocked("write_file", {{"path", "link/new"}, {"content", "x"}}));
     CHECK_FALSE(is_blocked("write_file", {{"path", "other"}, {"content", "x"}}));
     CHECK_FALSE(is_blocked("list_background_jobs", {}));
+    hook("PreToolUse", "exit 2", R"j("if": "Edit(link/**)",)j", "*");
+    CHECK(is_blocked("write_file", {{"path", "link/new"}, {"content", "x"}}));
     hook("PreToolUse", "exit 2", R"j("if": "Edit(/)j" + added.path().native() + R"j(/**)",)j", "*");
     CHECK(is_blocked("write_file", {{"path", (added.path() / "new").native()}, {"content", "x"}}));
 }

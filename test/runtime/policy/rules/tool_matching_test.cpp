@@ -50,7 +50,7 @@ TEST_CASE("a server's tool has a name that providers take, and that is its own")
           std::vector(names.rbegin(), names.rend()));
 }
 
-TEST_CASE("a tool's name, as its server spells it or as the model is shown it, covers that tool and no other") {
+TEST_CASE("a tool's name, as its server spells it or as the model is shown it, allows that tool and no other") {
     const auto names = late_tool_names(awkward_tools);
     for (std::size_t i = 0; i < names.size(); ++i) {
         const auto& [server, tool] = awkward_tools[i];
@@ -60,11 +60,9 @@ TEST_CASE("a tool's name, as its server spells it or as the model is shown it, c
         for (std::size_t k = 0; k < names.size(); ++k) {
             if (awkward_tools[k].server == server) on_server.push_back(k);
         }
-        for (const auto covers : {covers_tool, may_cover_tool}) {
-            CHECK(covered(covers, std::string(of_server).append("__").append(tool), awkward_tools) == tool_numbers{i});
-            CHECK(covered(covers, names[i], awkward_tools) == tool_numbers{i});
-            CHECK(covered(covers, of_server, awkward_tools) == on_server);
-        }
+        CHECK(covered(covers_tool, std::string(of_server).append("__").append(tool), awkward_tools) == tool_numbers{i});
+        CHECK(covered(covers_tool, names[i], awkward_tools) == tool_numbers{i});
+        CHECK(covered(covers_tool, of_server, awkward_tools) == on_server);
     }
 }
 
@@ -81,13 +79,16 @@ TEST_CASE("wildcards and expressions see a name whole, in its server's spelling"
     for (const char* entry : {"mcp__git", "mcp", "*", "shell"}) CHECK(covered(may_cover_tool, entry, one).empty());
 }
 
-TEST_CASE("a guard also covers a name without its hash, and an allow rule does not") {
+TEST_CASE("a guard also covers a name without its hash, or the start of one, and an allow rule does not") {
     const std::vector<remote_name> alike{{"s", "a.b"}, {"s", "a_b"}};
     for (const char* entry : {"mcp__s__a_b", "/a_b$/"}) {
         CHECK(covered(may_cover_tool, entry, alike) == tool_numbers{0, 1});
         CHECK(covered(covers_tool, entry, alike) == tool_numbers{1});
     }
     CHECK(covered(covers_tool, "mcp__s__a.b", alike) == tool_numbers{0});
+    CHECK(covered(may_cover_tool, "mcp__s__get", awkward_tools) == tool_numbers{2, 3});
+    CHECK(covered(may_cover_tool, "mcp__team", awkward_tools) == tool_numbers{15});
+    CHECK(covered(may_cover_tool, "mcp__s__удалить", awkward_tools) == tool_numbers{5});
     CHECK(covered(covers_tool, "mcp__a_b__x", {{"a.b", "x"}, {"a_b", "x"}}) == tool_numbers{1});
 }
 
