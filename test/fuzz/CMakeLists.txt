@@ -43,4 +43,5 @@ whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/loose_match policy/rul
 whilst_fuzzer(keeper SOURCES process/protocol linux/descriptors
     ../store/upgrade/old_entries ../store/base/files ../store/base/ids ../store/records/job)
 whilst_fuzzer(rpc SOURCES rpc/json_rpc ../tools/mcp/tool_list async/* model/failure model/overflow model/retry_policy
-    model/thoughts model/reply_* model/wire_parts net/headers net/sse_parser)
+    model/thoughts model/reply_* model/wire_parts net/headers net/sse_parser policy/rules/tool_matching
+    policy/rules/rule_patterns policy/rules/glob policy/rules/loose_match policy/claude_code/tool_names policy/shell/*)
