@@ -180,14 +180,15 @@ awaitable<void> agent_loop::take_input(run_state& run) {
 }
 
 awaitable<void> agent_loop::take_prompt(run_state& run) {
-    const inbox_item prompt = prompt_.value_or(inbox_item{.text = run.prompt});
+    const std::string id = prompt_ ? prompt_->id : "";
+    inbox_item prompt{.id = id, .text = run.prompt};
     try {
-        co_await add_user_message(prompt, run);
+        co_await add_user_message(std::move(prompt), run);
     } catch (const error& failure) {
         if (failure.code() == errc::hook_blocked) discard_prompt();
         throw;
     }
-    stashed_.erase(prompt.id);
+    stashed_.erase(id);
     prompt_.reset();
     run.prompt.clear();
     disturbed_.notify_all();

@@ -38,9 +38,11 @@ std::string with_hash(std::string_view name, std::string_view of) {
     return fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
 }
 
-bool fits(std::string_view entry, const std::string& name) {
-    if (!entry.starts_with('/')) return matches_wildcards(entry, name);
-    return RE2::PartialMatch(name, RE2(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet));
+bool fits_any(std::string_view entry, const std::vector<std::string>& names) {
+    if (!entry.starts_with('/'))
+        return std::ranges::any_of(names, [entry](const std::string& name) { return matches_wildcards(entry, name); });
+    const RE2 expression(std::string(entry.substr(1, entry.size() - 2)), RE2::Quiet);
+    return std::ranges::any_of(names, [&](const std::string& name) { return RE2::PartialMatch(name, expression); });
 }
 
 }  // namespace
@@ -70,30 +72,30 @@ bool may_name_late_tool(std::string_view entry) {
 
 bool covers_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote) {
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
-    if (fits(entry, std::string(tool_name))) return true;
-    if (remote.server.empty()) return tool_name.starts_with(std::string(entry) + "__");
+    std::vector<std::string> names{std::string(tool_name)};
+    if (remote.server.empty()) return fits_any(entry, names) || tool_name.starts_with(std::string(entry) + "__");
     const std::string server = cleaned_name(remote.server);
     const std::string prefix(late_tool_prefix);
-    if (entry == prefix + remote.server || entry == prefix + server ||
-        fits(entry, full_name(remote.server, remote.tool)))
-        return true;
+    if (entry == prefix + remote.server || entry == prefix + server) return true;
+    names.push_back(full_name(remote.server, remote.tool));
     // A name that is fit as it stands, and is not this tool's, is another's.
     const std::string mixed = full_name(server, remote.tool);
-    return (mixed.size() > longest_tool_name || mixed != cleaned_name(mixed)) && fits(entry, mixed);
+    if (mixed.size() > longest_tool_name || mixed != cleaned_name(mixed)) names.push_back(mixed);
+    return fits_any(entry, names);
 }
 
 bool may_cover_tool(std::string_view entry, std::string_view tool_name, const remote_name& remote) {
     if (covers_tool(entry, tool_name, remote)) return true;
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return false;
     if (!remote.server.empty()) {
+        const std::string server = cleaned_name(remote.server);
+        const std::string tool = cleaned_name(remote.tool);
+        const std::vector<std::string> names{full_name(remote.server, remote.tool), full_name(remote.server, tool),
+                                             full_name(server, remote.tool), full_name(server, tool)};
         // A gateway offers other servers' tools as `SERVER__TOOL`, so an entry may also be the start of a name.
-        for (const std::string& server : {remote.server, cleaned_name(remote.server)}) {
-            for (const std::string& tool : {remote.tool, cleaned_name(remote.tool)}) {
-                const std::string name = full_name(server, tool);
-                if (fits(entry, name) || name.starts_with(std::string(entry) + "__")) return true;
-            }
-        }
-        return false;
+        const std::string start = std::string(entry) + "__";
+        return fits_any(entry, names) ||
+               std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(start); });
     }
     // A job that release 0.2.0 started has only the name that was made fit, so the entry is made fit too.
     std::string pattern = cleaned_name(entry, "*");
