@@ -5,6 +5,8 @@
 #include "runtime/agent/turn_taker.hpp"
 #include "runtime/workspace/calls/call_sequence.hpp"
 
+#include <set>
+
 namespace whilst {
 
 /// One agent's loop: take what has arrived, ask the model, run its calls, and sleep when it has stopped with jobs

@@ -7,7 +7,7 @@
 
 #include <whilst/observer.hpp>
 
-#include <set>
+#include <map>
 
 namespace whilst {
 
@@ -30,7 +30,7 @@ public:
     const hook_runner hooks;
     whilst::expiry expiry;
     /// The tools that may have written a log. Whoever reads one may not have them: a subagent, or after `remove_tool`.
-    std::set<std::string> log_writers;
+    std::map<std::string, remote_name> log_writers;
 
 private:
     workspace_options completed(workspace_options given) const;

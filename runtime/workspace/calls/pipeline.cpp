@@ -10,6 +10,9 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <set>
 
 namespace whilst {
 namespace {
@@ -24,7 +27,7 @@ pipeline::pipeline(guest& by, const tool_set& tools, open_call call)
     : guest_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
     for (const auto& one : tools.all()) {
         const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
-        if (writes_logs) guest_.shared().log_writers.insert(one->spec.name);
+        if (writes_logs) guest_.shared().log_writers[one->spec.name] = one->remote;
     }
     try {
         parse();
@@ -62,10 +65,12 @@ bool pipeline::reads_names() const {
     });
 }
 
-hook_input pipeline::hook_input_for(hook_event event, const std::string& tool_name) const {
-    hook_input input{.event = event, .tool_name = tool_name, .tool_input = arguments_, .call_id = open_.call.id};
-    if (tool_name == called_->spec.name) input.remote = called_->remote;
-    return input;
+hook_input pipeline::hook_input_for(hook_event event) const {
+    return {.event = event,
+            .tool_name = called_->spec.name,
+            .tool_input = arguments_,
+            .call_id = open_.call.id,
+            .remote = called_->remote};
 }
 
 awaitable<void> pipeline::admit(reply_scope& names, bool has_dependents, std::string running_handle) {
@@ -102,7 +107,7 @@ awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, c
 
     hook_output hooks;
     if (guest_.has_hooks(hook_event::pre_tool_use))
-        hooks = co_await guest_.run_hooks(hook_input_for(hook_event::pre_tool_use, name));
+        hooks = co_await guest_.run_hooks(hook_input_for(hook_event::pre_tool_use));
     if (hooks.updated_input && !hooks.block) {
         arguments_ = std::move(*hooks.updated_input);
         validate_arguments(arguments_, called_->spec.parameters);
@@ -169,10 +174,13 @@ awaitable<void> pipeline::execute() {
 
 awaitable<void> pipeline::filter_result(tool_result& result) {
     // Logs are raw, so reading one is one more route from a command to the model.
-    if (has_read_a_log(result)) {
-        for (const std::string& writer : guest_.shared().log_writers) co_await filter_as(writer, result);
+    const auto writers = writers_of_logs_in(result);
+    for (const auto& writer : writers) {
+        hook_input input = hook_input_for(hook_event::post_tool_use);
+        std::tie(input.tool_name, input.remote) = writer;
+        co_await filter_as(std::move(input), result);
     }
-    co_await filter_as(called_->spec.name, result);
+    co_await filter_as(hook_input_for(hook_event::post_tool_use), result);
 }
 
 awaitable<std::string> pipeline::filter_line(std::string line) {
@@ -185,13 +193,26 @@ awaitable<std::string> pipeline::filter_line(std::string line) {
     co_return std::move(filtered.content);
 }
 
-bool pipeline::has_read_a_log(const tool_result& result) const {
-    if (called_->effect != effect::reads || !result.error_code.empty()) return false;
-    return lies_in(context_->workspace() / subject_, context_->storage().jobs().logs_folder());
+/// The tools whose raw output `result` may hold. There are none unless the call has read a log.
+std::map<std::string, remote_name> pipeline::writers_of_logs_in(const tool_result& result) const {
+    const bool has_read = called_->effect == effect::reads && result.error_code.empty();
+    if (!has_read || !lies_in(context_->workspace() / subject_, context_->storage().jobs().logs_folder())) return {};
+    // A tool that is reached through another is in no tool set, so only its job's record names it.
+    static const RE2 log_name(R"(([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.log)");
+    const std::string mentions = subject_ + '\n' + result.content;
+    re2::StringPiece rest(mentions);
+    std::set<std::string> ids;
+    for (std::string id; RE2::FindAndConsume(&rest, log_name, &id);) ids.insert(id);
+    auto writers = guest_.shared().log_writers;
+    for (const std::string& id : ids) {
+        std::optional<job_record> job;
+        try_to([&] { job = guest_.jobs().find(id); });
+        if (job) writers.emplace(job->spec.tool_name, job->spec.remote);
+    }
+    return writers;
 }
 
-awaitable<void> pipeline::filter_as(const std::string& tool_name, tool_result& result) {
-    hook_input input = hook_input_for(hook_event::post_tool_use, tool_name);
+awaitable<void> pipeline::filter_as(hook_input input, tool_result& result) {
     input.text = result.content;
     const hook_output verdict = co_await guest_.run_hooks(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.

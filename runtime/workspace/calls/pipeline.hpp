@@ -46,10 +46,10 @@ public:
 private:
     awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
-    hook_input hook_input_for(hook_event event, const std::string& tool_name) const;
-    bool has_read_a_log(const tool_result& result) const;
+    hook_input hook_input_for(hook_event event) const;
+    std::map<std::string, remote_name> writers_of_logs_in(const tool_result& result) const;
     awaitable<void> filter_result(tool_result& result);
-    awaitable<void> filter_as(const std::string& tool_name, tool_result& result);
+    awaitable<void> filter_as(hook_input input, tool_result& result);
     awaitable<std::string> filter_line(std::string line);
 
     guest& guest_;

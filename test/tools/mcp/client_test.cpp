@@ -108,6 +108,33 @@ TEST_CASE_FIXTURE(mcp_agent,
     CHECK(failed_with(allowed == "plain" ? "dotted" : "plain", "permission_denied"));
 }
 
+TEST_CASE_FIXTURE(mcp_agent, "a read of a job's log passes the hooks of the server's tool that wrote it") {
+    script.tools = json::parse(R"([{"name":"a.b"}])");
+    SUBCASE("a tool in the model's list") {}
+    SUBCASE("one of too many to list") {
+        for (int i = 0; i < 50; ++i) script.tools.as_array().push_back(json::object{{"name", std::to_string(i)}});
+    }
+    connect();
+    const auto redact = [](const hook_input&) -> awaitable<hook_output> {
+        hook_output output;
+        output.updated_output = "[redacted]";
+        co_return output;
+    };
+    options.hooks.push_back({hook_event::post_tool_use, {"/a\\.b$/"}, redact});
+    script.will_answer("tools/call", task_answer);
+    script.will_answer("tasks/get", task_completed);
+    model->call({call("c", "call_mcp_tool", {{"name", "mcp__s__a_b"}})});
+    play();
+    const std::filesystem::path log(last_end().at("output_file").as_string().c_str());
+    REQUIRE(contains(state.read(log), "THE-RESULT"));
+    restart(close_mode::cancel);
+    model->call({call("log", "read_file", {{"path", log.native()}}),
+                 call("logs", "grep", {{"pattern", "RESULT"}, {"path", log.parent_path().native()}})});
+    play();
+    CHECK(result("log") == "[redacted]");
+    CHECK(result("logs") == "[redacted]");
+}
+
 TEST_CASE_FIXTURE(mcp_agent, "a hook in the server's spelling sees the end of a task, after a restart too") {
     script.tools = json::parse(R"([{"name":"a.b"}])");
     own_tools.clear();
