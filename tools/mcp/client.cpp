@@ -105,7 +105,6 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
         }
         const std::vector<std::string> names = late_tool_names(offered);
         std::vector<tool> all;
-        std::set<std::string> taken;
         for (std::size_t next = 0; mcp::server & one : servers) {
             const std::shared_ptr<mcp::server> server(shared_from_this(), &one);
             for (const json::value& listed : one.tools()) {
@@ -114,7 +113,7 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
                 made.remote = std::move(offered[next++]);
                 made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
-                if (taken.insert(made.spec.name).second) all.push_back(std::move(made));
+                all.push_back(std::move(made));
             }
         }
         return all;

@@ -61,7 +61,8 @@ std::vector<std::string> late_tool_names(std::span<const remote_name> tools) {
         // Servers whose names come out alike may have the same tool, so such a server's name goes into the hash.
         if (wanted.count(names[i]) > 1 && names[i] != full_name(server, tool))
             names[i] = with_hash(names[i], cleaned_name(server) == server ? tool : full_name(server, tool));
-        if (!given.insert(names[i]).second) names[i] = with_hash(names[i], server);
+        for (std::string of = server; !given.insert(names[i]).second; of += std::to_string(i))
+            names[i] = with_hash(names[i], of);
     }
     return names;
 }

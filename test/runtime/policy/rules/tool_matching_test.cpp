@@ -45,6 +45,10 @@ TEST_CASE("a server's tool has a name that providers take, and that is its own")
     const auto alike = late_tool_names(std::vector<remote_name>{{"s", "a.b"}, {"s", "a_b"}});
     CHECK(alike[0].starts_with("mcp__s__a_b_"));
     CHECK(alike[1] == "mcp__s__a_b");
+    for (const std::string& listed_often : {std::string("get"), long_stem}) {
+        const auto repeated = late_tool_names(std::vector(5, remote_name{"s", listed_often}));
+        CHECK(std::set(repeated.begin(), repeated.end()).size() == 5);
+    }
     // A saved approval has the name, which must not pass to another tool when the settings are put in another order.
     CHECK(late_tool_names(std::vector(awkward_tools.rbegin(), awkward_tools.rend())) ==
           std::vector(names.rbegin(), names.rend()));
