@@ -90,7 +90,14 @@ std::uint64_t handle_counter::highest_stored() const {
         if (const auto failure = id ? try_to(read) : std::nullopt) on_problem_(failure->what());
     }
     // A job that is being submitted, or has been pruned, has a row but no record.
-    for (const job_index index(files_, name_.parent_path()); index.id_at(highest + 1);) ++highest;
+    constexpr std::uint64_t rows_at_once = 4096;
+    const job_index index(files_, name_.parent_path());
+    for (std::optional<std::uint64_t> before; std::exchange(before, highest) != highest;) {
+        index.each_row(highest + rows_at_once, highest + 1, [&](const index_row& row) {
+            highest = row.number;
+            return false;
+        });
+    }
     return highest;
 }
 

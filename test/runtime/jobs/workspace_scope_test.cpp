@@ -325,10 +325,14 @@ TEST_CASE_FIXTURE(named_jobs, "a counter that is moved aside and put back as a c
 }
 
 TEST_CASE_FIXTURE(named_jobs, "a lost counter goes on after the handles that only the index has") {
-    submit("build");
+    for (const char* name : {"lint", "build", "pack"}) submit(name);
+    SUBCASE("in a row") {}
+    SUBCASE("past a row that is missing") {
+        std::fstream(index()).seekp(128) << std::string(128, '\0');
+    }
     std::filesystem::remove_all(index().replace_filename("jobs"));
     std::filesystem::remove(index().replace_filename("handles.json"));
-    CHECK(submit("test") == "bg_0002");
+    CHECK(submit("test") == "bg_0004");
 }
 
 TEST_CASE_FIXTURE(named_jobs, "an index that another process has half rebuilt does not lead to an older job") {
