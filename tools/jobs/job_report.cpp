@@ -57,8 +57,13 @@ json::object job_heading(const job_record& job) {
 awaitable<json::object> job_with_result(tool_context& context, const job_record& job, tool_result& reply) {
     json::object described = job_heading(job);
     described["result"] = nullptr;
-    if (!job.end) co_return described;
-
+    if (!job.end) {
+        const job_placement placed = context.jobs().placement_of(job);
+        if (job.queued && job.spec.after.empty() && !placed.awaited.empty())
+            described["waits_for"] = text::valid_utf8(text::head(placed.awaited, 200));
+        if (placed.is_paused) described["waits_for"] = "its conversation to be continued";
+        co_return described;
+    }
     const std::string content = co_await context.filter_output(job, job.end->content);
     add_outcome(described, job);
     described["result"].get_object()["content"] = content;

@@ -2,6 +2,7 @@
 #include "runtime/jobs/logged_ends.hpp"
 #include "test/support/agent_rig.hpp"
 
+#include <whilst/tool_server.hpp>
 #include <whilst/tools/standard.hpp>
 #include <whilst/tools/subagent.hpp>
 
@@ -127,6 +128,15 @@ TEST_CASE_FIXTURE(delegating_rig, "cancelling a paused subagent, with no agent a
     run(other.async_close(close_mode::keep_jobs));
     CHECK(status_of(subagent) == job_status::cancelled);
     CHECK(status_of(inner) == job_status::cancelled);
+}
+
+TEST_CASE_FIXTURE(delegating_rig, "a client that asks about a paused subagent is told why it does not end") {
+    delegate();
+    restart(close_mode::keep_jobs);
+    tool_server server(executor(), {.tools = tools::job_tools(), .storage = options.storage});
+    const json::value told = json::parse(run(server.call("query_background_job", {{"job_id", subagent.handle}})).text);
+    run(server.close());
+    CHECK(told.at("waits_for") == "its conversation to be continued");
 }
 
 TEST_CASE_FIXTURE(delegating_rig, "a subagent cannot start another, even as a job") {

@@ -1,5 +1,8 @@
 #include "test/runtime/executors/slurm/cluster_rig.hpp"
 
+#include <whilst/tool_server.hpp>
+#include <whilst/tools/standard.hpp>
+
 #include <boost/json/serialize.hpp>
 #include <doctest/doctest.h>
 #include <fmt/format.h>
@@ -29,6 +32,14 @@ std::vector<pid_t> followers(const cluster_rig& rig) {
         return !contains(words, std::string_view("\0follow\0", 8));
     });
     return found;
+}
+
+TEST_CASE_FIXTURE(cluster_rig, "a model that asks about a queued cluster job is told what it waits for") {
+    const job_record job = submit({.command = "true"});
+    tool_server server(executor(), {.tools = tools::job_tools(), .storage = options.storage});
+    const std::string told = run(server.call("query_background_job", {{"job_id", job.handle}})).text;
+    run(server.close());
+    CHECK(contains(told, R"("waits_for":"a node)"));
 }
 
 TEST_CASE_FIXTURE(cluster_rig, "a cluster job is queued, starts, gives news and output, and ends in its folder") {
