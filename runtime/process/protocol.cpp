@@ -10,13 +10,6 @@
 
 #include <cstring>
 
-namespace whilst {
-
-BOOST_DESCRIBE_STRUCT(sandbox_rules, (),
-                      (write, hide, reveal, read_only, sockets, temporary_folder, hint, landlock_level))
-
-}  // namespace whilst
-
 namespace whilst::keeper {
 namespace msg {
 

@@ -2,6 +2,8 @@
 
 #include "store/base/paths.hpp"
 
+#include <boost/describe/class.hpp>
+
 #include <string>
 #include <vector>
 
@@ -30,6 +32,9 @@ struct sandbox_rules {
 
     bool operator==(const sandbox_rules&) const = default;
 };
+
+BOOST_DESCRIBE_STRUCT(sandbox_rules, (),
+                      (write, hide, reveal, read_only, sockets, temporary_folder, hint, landlock_level))
 
 namespace os {
 /// The Landlock ABI from which the kernel itself guards truncation, signals and abstract sockets, and socket files.
