@@ -37,6 +37,7 @@ agent_rig::~agent_rig() {
 }
 
 void agent_rig::use_processes() {
+    if (!guard_) guard_.emplace();
     options.executor = nullptr;
     options.clock = real_clock();
 }

@@ -4,6 +4,7 @@
 #include "test/support/loop.hpp"
 #include "test/support/manual_clock.hpp"
 #include "test/support/manual_executor.hpp"
+#include "test/support/processes.hpp"
 #include "test/support/scratch.hpp"
 
 #include <whilst/agent.hpp>
@@ -61,6 +62,7 @@ struct agent_rig : loop {
     std::function<std::shared_ptr<whilst::model>(std::shared_ptr<whilst::model>)> wrap_model;
 
 private:
+    std::optional<process_guard> guard_;
     std::optional<agent> agent_;
 };
 

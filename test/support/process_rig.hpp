@@ -7,7 +7,7 @@
 namespace whilst::test {
 
 /// An agent whose commands are real. The guard is the first base, so that it is destroyed last.
-struct process_rig : process_guard, agent_rig {
+struct process_rig : agent_rig {
     process_rig() { use_processes(); }
 
     static std::size_t sleepers() { return descendants_running("sleep 300").size(); }
