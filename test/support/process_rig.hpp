@@ -6,7 +6,7 @@
 
 namespace whilst::test {
 
-/// An agent whose commands are real. The guard is the first base, so that it is destroyed last.
+/// An agent whose commands are real.
 struct process_rig : agent_rig {
     process_rig() { use_processes(); }
 

@@ -76,7 +76,6 @@ TEST_CASE_FIXTURE(long_conversation, "a long log is listed, shown and replayed i
 }
 
 TEST_CASE("a detached job that the host has looked at is still delivered by the first resumed run") {
-    const process_guard guard;
     agent_rig rig;
     rig.use_processes();
     rig.options.wait_for_jobs = false;
