@@ -75,7 +75,7 @@ void history::finish(std::optional<mode> last_mode) {
     if (!std::exchange(has_changed_, false) || !log_) return;
     const conversation_summary facts = summary();
     json::object entry{{"type", "summary"}, {"mode", facts.mode ? to_string(*facts.mode) : ""}};
-    for (const auto& [key, value] : store::to_object(facts)) entry[key] = value;
+    store::add_fields(entry, facts);
     entry["undelivered"] = store::to_value(facts.undelivered_jobs);
     // Without the summary, a listing replays the log, so nothing is lost.
     try_to([&] { log_->append({&entry, 1}); });

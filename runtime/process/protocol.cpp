@@ -42,7 +42,7 @@ std::string encode(const message& sent) {
     json::object fields;
     std::string_view payload;
     const auto write = [&]<typename Message>(const Message& one) {
-        if constexpr (store::described<Message>) fields = store::to_object(one);
+        if constexpr (store::described<Message>) store::add_fields(fields, one);
         if constexpr (requires { one.payload; }) payload = one.payload;
     };
     std::visit(write, sent);

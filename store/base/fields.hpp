@@ -29,15 +29,23 @@ boost::json::value to_value(const T& given);
 template <typename T>
 T from_value(const boost::json::value* stored, std::string_view name);
 
+/// Members that `stored` has already are replaced.
 template <described T>
-boost::json::object to_object(const T& given, optional_members optional = {}) {
-    boost::json::object stored;
+void add_fields(boost::json::object& stored, const T& given, optional_members optional = {}) {
+    const T usual{};
+    stored.reserve(stored.size() + boost::mp11::mp_size<members_of<T>>::value);
     boost::mp11::mp_for_each<members_of<T>>([&](auto member) {
         auto value = to_value(given.*member.pointer);
         const bool is_left_out =
-            std::ranges::count(optional, member.name) > 0 && value == to_value(T{}.*member.pointer);
-        if (!is_left_out) stored.emplace(member.name, std::move(value));
+            std::ranges::count(optional, member.name) > 0 && value == to_value(usual.*member.pointer);
+        if (!is_left_out) stored.insert_or_assign(member.name, std::move(value));
     });
+}
+
+template <described T>
+boost::json::object to_object(const T& given) {
+    boost::json::object stored;
+    add_fields(stored, given);
     return stored;
 }
 

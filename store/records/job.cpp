@@ -43,8 +43,11 @@ void require_of_record(bool holds, const char* otherwise) {
     if (!holds) throw error(errc::damaged_file, otherwise);
 }
 
-void add_members(json::object& stored, json::object more) {
-    for (auto& member : more) stored[member.key()] = std::move(member.value());
+void add_end(json::object& stored, const job_end& end) {
+    store::add_fields(stored, end, seldom_set);
+    stored["gap_at"] = end.gap.at;
+    stored["gap_bytes"] = end.gap.dropped;
+    stored["result"] = result_json(end);
 }
 
 }  // namespace
@@ -114,7 +117,7 @@ json::object identity_json(const job_record& job, std::size_t longest_command) {
 }
 
 void add_outcome(json::object& report, const job_record& ended) {
-    add_members(report, store::to_object(ended.end.value(), seldom_set));
+    store::add_fields(report, ended.end.value(), seldom_set);
     report.erase("ended_at");
     report["duration_ms"] = ended.elapsed().count();
     report["output_file"] = ended.output_file();
@@ -122,27 +125,29 @@ void add_outcome(json::object& report, const job_record& ended) {
 }
 
 json::object to_json(const job_end& end) {
-    json::object stored = store::to_object(end, seldom_set);
-    add_members(stored, {{"gap_at", end.gap.at}, {"gap_bytes", end.gap.dropped}, {"result", result_json(end)}});
+    json::object stored;
+    add_end(stored, end);
     return stored;
 }
 
 json::object to_json(const job_record& record) {
     const job_spec& spec = record.spec;
+    constexpr std::size_t most_fields = 48;
+    json::object stored(most_fields);
     // Listing reads only a record's start, for its id and its handle.
-    json::object stored{
-        {"format", job_format}, {"id", spec.id}, {"handle", record.handle}, {"status", to_string(record.status())}};
-    add_members(stored, store::to_object(spec, seldom_set));
-    add_members(stored, store::to_object(record, seldom_set));
-    add_members(stored, {{"executor", record.executor},
-                         {"lives_by_claim", record.lives_by_claim},
-                         {"event_id", record.event_id()},
-                         {"output_file", record.output_file()},
-                         {"timeout_ms", spec.timeout ? json::value(spec.timeout->count()) : json::value()},
-                         {"result", nullptr}});
-    if (spec.kind == shell_kind) add_members(stored, store::to_object(spec.bash));
+    stored.insert(
+        {{"format", job_format}, {"id", spec.id}, {"handle", record.handle}, {"status", to_string(record.status())}});
+    store::add_fields(stored, spec, seldom_set);
+    store::add_fields(stored, record, seldom_set);
+    stored.insert({{"executor", record.executor},
+                   {"lives_by_claim", record.lives_by_claim},
+                   {"event_id", record.event_id()},
+                   {"output_file", record.output_file()},
+                   {"timeout_ms", spec.timeout ? json::value(spec.timeout->count()) : json::value()},
+                   {"result", nullptr}});
+    if (spec.kind == shell_kind) store::add_fields(stored, spec.bash);
     if (spec.bash.is_confined) stored["confined"] = true;
-    if (record.end) add_members(stored, to_json(*record.end));
+    if (record.end) add_end(stored, *record.end);
     return stored;
 }
 
