@@ -15,10 +15,8 @@ awaitable<json::value> read_as_tool(const json::value& request) {
     const json::value& listed = field(request, "params");
     json::object headers;
     mcp::add_headers(field(listed, "inputSchema"), field(listed, "arguments"), headers);
-    co_return json::string(
-        mcp::spec_of(late_tool_names(std::array{remote_name{"s", std::string(string_of(field(listed, "name")))}})[0],
-                     listed)
-            .name);
+    const remote_name tool{"s", std::string(string_of(field(listed, "name")))};
+    co_return json::string(mcp::spec_of(late_tool_names({&tool, 1}, {})[0], listed).name);
 }
 
 awaitable<void> call_tool(rpc::peer& other, bool& is_over) {

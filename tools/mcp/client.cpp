@@ -99,11 +99,13 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
 
     std::vector<tool> known_tools() {
         std::vector<remote_name> offered;
+        std::vector<std::string> configured;
         for (const mcp::server& one : servers) {
+            configured.push_back(one.settings.name);
             for (const json::value& listed : one.tools())
                 offered.push_back({one.settings.name, std::string(string_of(field(listed, "name")))});
         }
-        const std::vector<std::string> names = late_tool_names(offered);
+        const std::vector<std::string> names = late_tool_names(offered, configured);
         std::vector<tool> all;
         for (std::size_t next = 0; mcp::server & one : servers) {
             const std::shared_ptr<mcp::server> server(shared_from_this(), &one);

@@ -38,6 +38,17 @@ std::string with_hash(std::string_view name, std::string_view of) {
     return fmt::format("{:.{}}_{:.8}", name, kept_of_long_name, store::derived_uuid(of));
 }
 
+/// What stands for a server whose name, made fit, would be another's too. A long tool's name keeps all of it.
+std::string marked_name(std::string_view server) {
+    return fmt::format("{:.32}_{:.8}", cleaned_name(server), store::derived_uuid(server));
+}
+
+std::string name_among(const std::string& server, std::span<const std::string> servers) {
+    const std::string cleaned = cleaned_name(server);
+    const auto is_alike = [&](const std::string& other) { return other != server && cleaned_name(other) == cleaned; };
+    return cleaned != server && std::ranges::any_of(servers, is_alike) ? marked_name(server) : cleaned;
+}
+
 bool fits_any(std::string_view entry, const std::vector<std::string>& names) {
     if (!entry.starts_with('/'))
         return std::ranges::any_of(names, [entry](const std::string& name) { return matches_wildcards(entry, name); });
@@ -47,20 +58,19 @@ bool fits_any(std::string_view entry, const std::vector<std::string>& names) {
 
 }  // namespace
 
-std::vector<std::string> late_tool_names(std::span<const remote_name> tools) {
+std::vector<std::string> late_tool_names(std::span<const remote_name> tools, std::span<const std::string> servers) {
     std::vector<std::string> names;
     names.reserve(tools.size());
     for (const remote_name& one : tools) {
-        const std::string exact = full_name(cleaned_name(one.server), one.tool);
+        const std::string exact = full_name(name_among(one.server, servers), one.tool);
         names.push_back(exact.size() > longest_tool_name ? with_hash(cleaned_name(exact), exact) : cleaned_name(exact));
     }
     const std::multiset<std::string> wanted(names.begin(), names.end());
     std::set<std::string> given;
     for (std::size_t i = 0; i < tools.size(); ++i) {
         const auto& [server, tool] = tools[i];
-        // Servers whose names come out alike may have the same tool, so such a server's name goes into the hash.
-        if (wanted.count(names[i]) > 1 && names[i] != full_name(server, tool))
-            names[i] = with_hash(names[i], cleaned_name(server) == server ? tool : full_name(server, tool));
+        if (wanted.count(names[i]) > 1 && names[i] != full_name(name_among(server, servers), tool))
+            names[i] = with_hash(names[i], tool);
         for (std::string of = server; !given.insert(names[i]).second; of += std::to_string(i))
             names[i] = with_hash(names[i], of);
     }
@@ -75,7 +85,8 @@ bool covers_tool(std::string_view entry, std::string_view tool_name, const remot
     if (!tool_name.starts_with(late_tool_prefix) || !may_name_late_tool(entry)) return entry == tool_name;
     std::vector<std::string> names{std::string(tool_name)};
     if (remote.server.empty()) return fits_any(entry, names) || tool_name.starts_with(std::string(entry) + "__");
-    const std::string server = cleaned_name(remote.server);
+    const std::string marked = marked_name(remote.server);
+    const std::string server = tool_name.starts_with(full_name(marked, "")) ? marked : cleaned_name(remote.server);
     const std::string prefix(late_tool_prefix);
     if (entry == prefix + remote.server || entry == prefix + server) return true;
     names.push_back(full_name(remote.server, remote.tool));

@@ -17,8 +17,9 @@ namespace whilst {
 inline constexpr std::string_view late_tool_prefix = "mcp__";
 
 /// A name for each of `tools`, made fit for the providers. Where several would get the same, only a tool whose own name
-/// was fit keeps it, and the others end in a hash.
-std::vector<std::string> late_tool_names(std::span<const remote_name> tools);
+/// was fit keeps it, and the others end in a hash. The same holds among `servers`, which are all that are configured,
+/// so that no name passes to another server when one is down.
+std::vector<std::string> late_tool_names(std::span<const remote_name> tools, std::span<const std::string> servers);
 
 /// Whether an entry of `hook::tools` may refer to a tool that arrives late, and so need not name a known one.
 bool may_name_late_tool(std::string_view entry);

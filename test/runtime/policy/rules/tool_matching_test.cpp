@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <set>
 
 namespace whilst::test {
@@ -9,8 +10,14 @@ namespace {
 
 using tool_numbers = std::vector<std::size_t>;
 
+std::vector<std::string> names_of(const std::vector<remote_name>& tools) {
+    std::vector<std::string> servers;
+    std::ranges::transform(tools, std::back_inserter(servers), &remote_name::server);
+    return late_tool_names(tools, servers);
+}
+
 tool_numbers covered(decltype(covers_tool) covers, const std::string& entry, const std::vector<remote_name>& tools) {
-    const auto names = late_tool_names(tools);
+    const auto names = names_of(tools);
     tool_numbers found;
     for (std::size_t i = 0; i < tools.size(); ++i) {
         if (covers(entry, names[i], tools[i])) found.push_back(i);
@@ -38,24 +45,24 @@ const std::vector<remote_name> awkward_tools{{"s", "a.b"},
                                              {"team__café", "list"}};
 
 TEST_CASE("a server's tool has a name that providers take, and that is its own") {
-    const auto names = late_tool_names(awkward_tools);
+    const auto names = names_of(awkward_tools);
     CHECK(std::set(names.begin(), names.end()).size() == names.size());
     for (const std::string& name : names) CHECK(RE2::FullMatch(name, "mcp__[a-zA-Z0-9_-]{1,59}"));
-    CHECK(late_tool_names(std::vector<remote_name>{{"my server", "a.b"}})[0] == "mcp__my_server__a_b");
-    const auto alike = late_tool_names(std::vector<remote_name>{{"s", "a.b"}, {"s", "a_b"}});
+    CHECK(names_of({{"my server", "a.b"}})[0] == "mcp__my_server__a_b");
+    const auto alike = names_of({{"s", "a.b"}, {"s", "a_b"}});
     CHECK(alike[0].starts_with("mcp__s__a_b_"));
     CHECK(alike[1] == "mcp__s__a_b");
     for (const std::string& listed_often : {std::string("get"), long_stem}) {
-        const auto repeated = late_tool_names(std::vector(5, remote_name{"s", listed_often}));
+        const auto repeated = names_of(std::vector(5, remote_name{"s", listed_often}));
         CHECK(std::set(repeated.begin(), repeated.end()).size() == 5);
     }
     // A saved approval has the name, which must not pass to another tool when the settings are put in another order.
-    CHECK(late_tool_names(std::vector(awkward_tools.rbegin(), awkward_tools.rend())) ==
+    CHECK(names_of(std::vector(awkward_tools.rbegin(), awkward_tools.rend())) ==
           std::vector(names.rbegin(), names.rend()));
 }
 
 TEST_CASE("a tool's name, as its server spells it or as the model is shown it, allows that tool and no other") {
-    const auto names = late_tool_names(awkward_tools);
+    const auto names = names_of(awkward_tools);
     for (std::size_t i = 0; i < names.size(); ++i) {
         const auto& [server, tool] = awkward_tools[i];
         const std::string of_server = "mcp__" + server;
@@ -96,9 +103,22 @@ TEST_CASE("a guard also covers a name without its hash, or the start of one, and
     CHECK(covered(covers_tool, "mcp__a_b__x", {{"a.b", "x"}, {"a_b", "x"}}) == tool_numbers{1});
 }
 
+TEST_CASE("servers whose names come out alike share no name and no allow rule, even if one of them is down") {
+    const std::vector<remote_name> both{{"a.b", "x"}, {"a_b", "x"}};
+    const std::vector<std::string> servers{"a.b", "a_b"};
+    const auto names = names_of(both);
+    for (std::size_t i = 0; i < both.size(); ++i) CHECK(late_tool_names({&both[i], 1}, servers)[0] == names[i]);
+    for (const char* entry : {"mcp__a_b", "mcp__a_b__*", "mcp__a_b__x"}) {
+        CHECK(covered(covers_tool, entry, both) == tool_numbers{1});
+        CHECK(covered(may_cover_tool, entry, both) == tool_numbers{0, 1});
+    }
+    for (const std::string& entry : {std::string("mcp__a.b"), names[0].substr(0, names[0].rfind("__"))})
+        CHECK(covered(covers_tool, entry, both) == tool_numbers{0});
+}
+
 TEST_CASE("a guard covers a job that has only the name that was made fit") {
     for (const remote_name& tool : std::vector<remote_name>{{"git.hub", "a b"}, {"s", long_stem}}) {
-        const std::string name = late_tool_names({&tool, 1})[0];
+        const std::string name = names_of({tool})[0];
         CHECK(may_cover_tool("mcp__" + tool.server, name, {}));
         CHECK(may_cover_tool("mcp__" + tool.server + "__" + tool.tool, name, {}));
         CHECK_FALSE(may_cover_tool("mcp__other", name, {}));
