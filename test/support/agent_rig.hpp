@@ -26,7 +26,8 @@ struct notice_log : observer {
 };
 
 /// An agent with the standard tools, a scripted model, approval for everything, and jobs that end by hand.
-/// Change `options` before the first run. `use_processes` makes the jobs real, and the rig then ends what they leave.
+/// Change `options` before the first run. `use_processes` makes the jobs real. The rig then ends every descendant of
+/// the test's process when it goes, another rig's too.
 struct agent_rig : loop {
     agent_rig();
     ~agent_rig();

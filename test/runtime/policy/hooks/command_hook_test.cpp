@@ -22,10 +22,12 @@ TEST_CASE("whatever goes wrong with a hook blocks the call, or withholds its out
                                 R"(echo '{"hookSpecificOutput":{"permissionDecision":"no"}}')",
                                 R"(echo '{"decision":"block"}')", "cat >&2; exit 3", "exit 2"}) {
         CAPTURE(std::string(command));
-        hooked_rig before;
-        before.play_with(hook_event::pre_tool_use, command);
-        CHECK(before.failed_with("c", "hook_blocked"));
-        CHECK_FALSE(before.workspace.has("ran"));
+        {
+            hooked_rig before;
+            before.play_with(hook_event::pre_tool_use, command);
+            CHECK(before.failed_with("c", "hook_blocked"));
+            CHECK_FALSE(before.workspace.has("ran"));
+        }
         hooked_rig after;
         after.play_with(hook_event::post_tool_use, command);
         CHECK(contains(after.result("c"), "withheld"));
