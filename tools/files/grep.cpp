@@ -198,7 +198,7 @@ private:
     awaitable<void> show(std::string_view path, std::uint64_t number, char sign, line_window window) {
         std::string filtered;
         if (!window.is_short() && context_.is_filtered()) {
-            filtered = co_await context_.filter_line(displayable(window.text));
+            filtered = co_await context_.filter_line(displayable(window.text), std::string(path));
             window.text = without_ending(filtered);
         }
         const std::size_t match_at = window.is_short() ? 0 : matcher_.find(window).value_or(0);

@@ -138,7 +138,7 @@ awaitable<tool_result> run_read_file(tool_context& context, const json::object& 
     while (auto piece = lines.next()) {
         if (context.is_filtered() && wanted.may_cut(*piece)) {
             const std::string line = whole_line(*piece, lines);
-            filtered = co_await context.filter_line(line);
+            filtered = co_await context.filter_line(line, file.where().name());
             is_as_stored = is_as_stored && filtered == line;
             piece = line_piece{filtered};
         }

@@ -127,8 +127,8 @@ public:
     virtual awaitable<std::string> filter_output(const job_record& job, std::string output) = 0;
     /// Whether there are PostToolUse hooks. They must see whole lines, or they may miss what they are to hide.
     virtual bool is_filtered() const { return false; }
-    /// Passes a line through this call's hooks before the tool cuts it. Throws `hook_blocked`.
-    virtual awaitable<std::string> filter_line(std::string line) { co_return line; }
+    /// Passes a line of `file` through this call's hooks before the tool cuts it. Throws `hook_blocked`.
+    virtual awaitable<std::string> filter_line(std::string line, std::string /*file*/) { co_return line; }
     /// The files that the file tools changed whilst `job` ran.
     virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
 };

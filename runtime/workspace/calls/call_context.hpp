@@ -7,7 +7,7 @@ namespace whilst {
 /// The runtime's side of `tool_context`, for one call.
 class call_context final : public tool_context {
 public:
-    using line_filter = std::function<awaitable<std::string>(std::string)>;
+    using line_filter = std::function<awaitable<std::string>(std::string, std::string)>;
 
     /// The references must outlive it.
     call_context(guest& by, const tool& called, const open_call& call, bool has_dependents, line_filter filter)
@@ -43,7 +43,9 @@ public:
         return guest_.filter_output(job, std::move(output));
     }
     bool is_filtered() const override { return guest_.has_hooks(hook_event::post_tool_use); }
-    awaitable<std::string> filter_line(std::string line) override { return filter_(std::move(line)); }
+    awaitable<std::string> filter_line(std::string line, std::string file) override {
+        return filter_(std::move(line), std::move(file));
+    }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
 
     /// For the job that the call may become.

@@ -10,15 +10,17 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-#include <re2/re2.h>
-
-#include <set>
 
 namespace whilst {
 namespace {
 
 tool_result result_of_failure(const std::exception& failure) {
     return {failure.what(), code_of(failure, to_string(errc::tool_failed))};
+}
+
+tool_result withheld(std::string_view reason) {
+    return {text::valid_utf8(fmt::format("the call ran, but its output is withheld: {}", reason)),
+            to_string(errc::hook_blocked)};
 }
 
 }  // namespace
@@ -162,7 +164,7 @@ awaitable<void> pipeline::execute() {
     bool is_altered = false;
     if (!result.started && guest_.has_hooks(hook_event::post_tool_use)) {
         const std::string unfiltered = result.content;
-        co_await filter_result(result);
+        co_await filter_result(result, subject_);
         is_altered = result.content != unfiltered;
     }
     if (is_altered) result.pictures.clear();
@@ -172,9 +174,14 @@ awaitable<void> pipeline::execute() {
     if (!job_name_.empty()) co_await clear_unused_name();
 }
 
-awaitable<void> pipeline::filter_result(tool_result& result) {
+awaitable<void> pipeline::filter_result(tool_result& result, const std::string& path) {
     // Logs are raw, so reading one is one more route from a command to the model.
-    const auto writers = writers_of_logs_in(result);
+    std::set<log_writer> writers;
+    try {
+        if (has_read_a_log(result)) writers = co_await origins_.writers_of(guest_, path, result.content);
+    } catch (const error& failure) {
+        result = withheld(fmt::format("cannot tell which hooks a log must pass: {}", failure.what()));
+    }
     for (const auto& writer : writers) {
         hook_input input = hook_input_for(hook_event::post_tool_use);
         std::tie(input.tool_name, input.remote) = writer;
@@ -183,33 +190,19 @@ awaitable<void> pipeline::filter_result(tool_result& result) {
     co_await filter_as(hook_input_for(hook_event::post_tool_use), result);
 }
 
-awaitable<std::string> pipeline::filter_line(std::string line) {
+awaitable<std::string> pipeline::filter_line(std::string line, std::string file) {
     // The hooks will add their context when they see the whole result.
     std::string context_so_far = hook_context_;
     tool_result filtered{std::move(line)};
-    co_await filter_result(filtered);
+    co_await filter_result(filtered, file);
     hook_context_ = std::move(context_so_far);
     if (!filtered.error_code.empty()) throw error(filtered.error_code, filtered.content);
     co_return std::move(filtered.content);
 }
 
-/// The tools whose raw output `result` may hold. There are none unless the call has read a log.
-std::map<std::string, remote_name> pipeline::writers_of_logs_in(const tool_result& result) const {
-    const bool has_read = called_->effect == effect::reads && result.error_code.empty();
-    if (!has_read || !lies_in(context_->workspace() / subject_, context_->storage().jobs().logs_folder())) return {};
-    // A tool that is reached through another is in no tool set, so only its job's record names it.
-    static const RE2 log_name(R"(([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.log)");
-    const std::string mentions = subject_ + '\n' + result.content;
-    re2::StringPiece rest(mentions);
-    std::set<std::string> ids;
-    for (std::string id; RE2::FindAndConsume(&rest, log_name, &id);) ids.insert(id);
-    auto writers = guest_.shared().log_writers;
-    for (const std::string& id : ids) {
-        std::optional<job_record> job;
-        try_to([&] { job = guest_.jobs().find(id); });
-        if (job) writers.emplace(job->spec.tool_name, job->spec.remote);
-    }
-    return writers;
+bool pipeline::has_read_a_log(const tool_result& result) const {
+    if (called_->effect != effect::reads || !result.error_code.empty()) return false;
+    return lies_in(context_->workspace() / subject_, context_->storage().jobs().logs_folder());
 }
 
 awaitable<void> pipeline::filter_as(hook_input input, tool_result& result) {
@@ -217,8 +210,7 @@ awaitable<void> pipeline::filter_as(hook_input input, tool_result& result) {
     const hook_output verdict = co_await guest_.run_hooks(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
     if (verdict.block) {
-        result = {text::valid_utf8("the call ran, but its output is withheld: " + *verdict.block),
-                  to_string(errc::hook_blocked)};
+        result = withheld(*verdict.block);
     } else if (verdict.updated_output) {
         result.content = text::valid_utf8(*verdict.updated_output);
         boost::system::error_code not_json;

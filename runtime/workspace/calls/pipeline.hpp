@@ -2,6 +2,7 @@
 
 #include "runtime/workspace/calls/call_context.hpp"
 #include "runtime/workspace/calls/job_names.hpp"
+#include "runtime/workspace/calls/log_origins.hpp"
 #include "runtime/workspace/calls/tool_set.hpp"
 
 namespace whilst {
@@ -47,10 +48,10 @@ private:
     awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
     hook_input hook_input_for(hook_event event) const;
-    std::map<std::string, remote_name> writers_of_logs_in(const tool_result& result) const;
-    awaitable<void> filter_result(tool_result& result);
+    bool has_read_a_log(const tool_result& result) const;
+    awaitable<void> filter_result(tool_result& result, const std::string& path);
     awaitable<void> filter_as(hook_input input, tool_result& result);
-    awaitable<std::string> filter_line(std::string line);
+    awaitable<std::string> filter_line(std::string line, std::string file);
 
     guest& guest_;
     open_call open_;
@@ -61,6 +62,7 @@ private:
     std::exception_ptr flaw_;  ///< Why the call is not valid.
     std::string job_name_;
     std::string subject_;
+    log_origins origins_;
     std::string hook_context_;
     std::string change_;
     std::optional<tool_result> result_;

@@ -35,6 +35,8 @@ struct sandbox_rules;
 struct remote_name {
     std::string server{};
     std::string tool{};
+
+    auto operator<=>(const remote_name&) const = default;
 };
 
 /// What only a job of the kind `shell` has.
