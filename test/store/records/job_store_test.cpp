@@ -3,6 +3,7 @@
 #include "store/base/files.hpp"
 #include "store/base/ids.hpp"
 #include "store/records/handle_counter.hpp"
+#include "store/records/job_index.hpp"
 #include "test/support/loop.hpp"
 #include "test/support/scratch.hpp"
 
@@ -200,6 +201,14 @@ TEST_CASE_FIXTURE(stored_job, "handles count up across counters, and past stored
     CHECK(counter().try_next() == "bg_0008");
     CHECK(contains(problem, "handles.json"));
     CHECK(folder.read("state/one/handles.json.damaged") == "nonsense");
+}
+
+TEST_CASE_FIXTURE(stored_job, "a lost counter goes on past thousands of jobs that have a row but no record") {
+    const auto state = canonical(folder.path()) / "state";
+    std::filesystem::create_directories(state);
+    const store::job_index index(store::native_file_system(), state);
+    for (const std::uint64_t number : {1U, 4096U, 4097U, 8000U, 12000U}) index.write({.number = number});
+    CHECK(store::handle_counter(store::native_file_system(), state, jobs, {}).try_next() == "bg_12001");
 }
 
 TEST_CASE("ids and handles have one spelling each") {
