@@ -35,6 +35,7 @@ public:
 
     void on_tool_call(const tool_call& call) override { parent_.on_tool_call(call); }
     void on_change(const tool_call& call, std::string_view diff) override { parent_.on_change(call, diff); }
+    void on_result_held(const tool_call& call, bool is_error) override { parent_.on_result_held(call, is_error); }
     void on_tool_result(const tool_call& call, const message& result) override { parent_.on_tool_result(call, result); }
     void on_notice(std::string_view line) override { parent_.on_notice(line); }
     awaitable<void> until_ready() override { return parent_.until_ready(); }
@@ -108,6 +109,7 @@ awaitable<run_result> agent::run(state self, std::string prompt) {
     const token_usage& after = self->usage();
     result.usage = {after.input - before.input, after.output - before.output, after.cache_read - before.cache_read,
                     after.cache_write - before.cache_write};
+    if (after.cost_usd) result.usage.cost_usd = *after.cost_usd - before.cost_usd.value_or(0);
     co_return result;
 }
 

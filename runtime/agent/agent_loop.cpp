@@ -30,8 +30,9 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
       inbox_(home.get_executor(), options_.storage, history_, options_.secrets),
       messages_(home.get_executor()),
       delivery_(*this),
-      calls_(*this),
-      turns_(*this, usage_),
+      reply_(*this),
+      calls_(*this, reply_),
+      turns_(*this, reply_, usage_),
       disturbed_(home.get_executor()) {
     listener().on_start = std::bind_front(&delivery::on_start, &delivery_);
     listener().on_notice = std::bind_front(&delivery::on_notice, &delivery_);
@@ -108,16 +109,49 @@ awaitable<void> agent_loop::take_turn(run_state& run) {
     end_if_a_hook_says();
     run.waiting = false;
     const auto tools = offer_tools();
+    std::exception_ptr failure;
+    bool had_calls = false;
+    reply_.reset();
+    co_await alongside(answer_calls(tools, had_calls), receive_reply(run, *tools, failure));
+    turns_.close_cut_reply(failure != nullptr);
+    if (failure) std::rethrow_exception(failure);
+    end_if_a_hook_says();
+    if (had_calls) turns_.check_for_repeats(run);
+}
+
+/// A failure is kept until the calls that are running have their results.
+awaitable<void> agent_loop::receive_reply(run_state& run, const tool_set& tools, std::exception_ptr& failure) {
+    co_await yield();  // As in `work`.
+    try {
+        co_await turns_.take(run, tools, delivery_.pending_jobs() > 0);
+        co_return reply_.end();
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    reply_.abandon();
+    if (hook_stop_) failure = nullptr;
+}
+
+awaitable<void> agent_loop::answer_calls(std::shared_ptr<const tool_set> tools, bool& had_calls) {
     // A log can expire once the model has answered what it held.
     const std::uint64_t answered_growth = log_growth();
-    co_await turns_.take(run, *tools, delivery_.pending_jobs() > 0);
+    while (!reply_.is_over() && !reply_.has_calls()) co_await reply_.changed();
+    had_calls = !reply_.waiting().empty() || history_.has_open_calls();
+    if (!had_calls && reply_.is_abandoned()) co_return;
     release_logs(answered_growth);
     // The calls that follow may add as much again, so they wait for room.
     if (shared().expiry.has_outgrown()) co_await shared().expiry.run_if_due();
-    if (!history_.has_open_calls()) co_return;
-    co_await calls_.run(tools);
-    end_if_a_hook_says();
-    turns_.check_for_repeats(run);
+    if (had_calls) co_await calls_.run(std::move(tools));
+}
+
+awaitable<void> agent_loop::repair() {
+    co_await calls_.repair(tools_);
+    turns_.close_cut_reply(false);
+}
+
+void agent_loop::on_hook_stop(const std::string& reason) {
+    hook_stop_ = reason;
+    reply_.abandon();
 }
 
 void agent_loop::end_if_a_hook_says() {
@@ -134,7 +168,7 @@ void agent_loop::sync() {
 awaitable<void> agent_loop::resume() {
     co_await history_.load();
     const bool was_in_command = !has_resumed_ && calls_.has_open_command(*tools_);
-    co_await calls_.repair(tools_);
+    co_await repair();
     if (inbox_.has_unseen()) collect_inbox();
     if (has_resumed_) co_return;
     if (is_root()) sandbox().resume(history_.undelivered_jobs(), was_in_command, options().storage.workspace);
@@ -147,7 +181,7 @@ awaitable<void> agent_loop::resume() {
 
 awaitable<void> agent_loop::record_stop() {
     co_await history_.load();
-    co_await calls_.repair(tools_);
+    co_await repair();
     if (history_.messages().empty() || history_.is_stopped()) co_return;
     host_event stop{.kind = "user_stopped"};
     stop.fields["note"] =
@@ -171,7 +205,7 @@ awaitable<void> agent_loop::halve_history(std::string focus, bool& compacted) {
     co_await resume();
     offer_tools();
     if (history_.messages().empty()) co_return;
-    compacted = co_await turns_.compactor().compact(compactor::reason::must_halve, std::move(focus));
+    compacted = co_await turns_.compactor().compact(compactor::reason::asked_for, std::move(focus));
     history_.sync();
 }
 
@@ -210,6 +244,25 @@ void agent_loop::refuse_if_closing() const {
 
 awaitable<void> agent_loop::until_needed(std::span<const std::string> watched) {
     co_await first_of(messages_.until_urgent(), delivery_.until_attention_needed(watched));
+}
+
+awaitable<void> agent_loop::until_worth_waking(std::span<const std::string> watched, bool is_last) {
+    if (is_last && options_.wait_for_jobs && delivery_.awaits_any(watched))
+        options_.observer->on_waiting(delivery_.pending_jobs());
+    co_await first_of(delivery_.until_other_news(), end_wait_in_time(watched));
+}
+
+awaitable<void> agent_loop::end_wait_in_time(std::span<const std::string> watched) {
+    const auto cache_time = turns_.time_to_keep_cache();
+    co_await first_of(cache_time ? options_.clock->sleep(*cache_time) : until_cancelled(),
+                      wait_briefly_for_others(watched));
+}
+
+/// A run waits without a limit only for jobs that it would also sleep for.
+awaitable<void> agent_loop::wait_briefly_for_others(std::span<const std::string> watched) {
+    constexpr duration patience = std::chrono::minutes(1);
+    if (options_.wait_for_jobs) co_await delivery_.until_none_awaited(watched);
+    co_await options_.clock->sleep(patience);
 }
 
 awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) {

@@ -60,9 +60,12 @@ private:
     };
 
     awaitable<void> until_needed(std::span<const std::string> watched) override;
+    awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) override;
+    awaitable<void> end_wait_in_time(std::span<const std::string> watched);
+    awaitable<void> wait_briefly_for_others(std::span<const std::string> watched);
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
     bool is_stopped_by_hook() const override { return hook_stop_.has_value(); }
-    void on_hook_stop(const std::string& reason) override { hook_stop_ = reason; }
+    void on_hook_stop(const std::string& reason) override;
     void on_job_end(const job_record& job) override;
     std::shared_ptr<const job_work> work_for(const job_spec& spec);
     std::shared_ptr<job_kind> kind_of(const job_spec& spec);
@@ -74,6 +77,9 @@ private:
     awaitable<void> resume();
     awaitable<void> halve_history(std::string focus, bool& compacted);
     awaitable<void> take_turn(run_state& run);
+    awaitable<void> receive_reply(run_state& run, const tool_set& tools, std::exception_ptr& failure);
+    awaitable<void> answer_calls(std::shared_ptr<const tool_set> tools, bool& had_calls);
+    awaitable<void> repair();
     void end_if_a_hook_says();
     awaitable<void> record_stop();
     awaitable<bool> may_stop(run_state& run);
@@ -110,6 +116,7 @@ private:
     std::set<std::string> stashed_;
     std::optional<inbox_item> prompt_;  ///< The run's, until the history has it.
     delivery delivery_;
+    arriving_reply reply_;
     call_sequence calls_;
     turn_taker turns_;
     condition disturbed_;

@@ -27,10 +27,10 @@ public:
     /// How many bytes of history a request may carry. Throws `invalid_configuration` if there is no room for any.
     std::size_t room() const;
     bool is_due() const { return history_.size() > room(); }
-    /// Learns from a reply how many bytes a token really holds.
-    void calibrate(const token_usage& usage);
+    /// Learns from a reply how many bytes a token really holds. The request had `history_size` bytes of history.
+    void calibrate(const token_usage& usage, std::size_t history_size);
 
-    enum class reason { window_is_full, must_halve };
+    enum class reason { window_is_full, asked_for, overflowed };
     /// False if there was nothing to take out.
     awaitable<bool> compact(reason why, std::string focus = {});
 
@@ -39,7 +39,9 @@ private:
     std::size_t first_kept(std::size_t spare) const;
     awaitable<std::string> summarise(std::size_t count, std::size_t request_limit, std::size_t summary_limit,
                                      std::string focus);
-    awaitable<std::string> ask_for_summary(std::string transcript, std::size_t limit, std::string focus);
+    awaitable<std::string> summarise_from_cache(std::size_t limit, std::string focus);
+    awaitable<std::string> summarise_transcript(std::string transcript, std::size_t limit, std::string focus);
+    awaitable<std::string> ask_for_summary(model_request request, std::vector<message_ptr> messages, std::size_t limit);
     std::vector<std::string> requests_to_keep(std::size_t count, std::size_t budget) const;
     std::string preamble(const std::string& summary, const std::vector<std::string>& requests) const;
 

@@ -135,6 +135,7 @@ void delivery::push_news(const job_record& job, const job_notice& notice) {
 
 void delivery::post(inbox_item event) {
     queue_.push({std::move(event.id), host_event{std::move(event.kind), std::move(event.fields)}, event.quiet});
+    noticed_.notify_all();
 }
 
 std::size_t delivery::posted_count() const {
@@ -275,6 +276,26 @@ awaitable<void> delivery::until_attention_needed(std::span<const std::string> jo
         if (std::ranges::any_of(queue_.events(), needs_attention)) co_return;
         co_await noticed_.wait();
     }
+}
+
+awaitable<void> delivery::until_other_news() {
+    const auto is_other_news = [this](const event_queue::event_ptr& event) {
+        const auto* ended = std::get_if<job_ended>(&event->what);
+        return (ended == nullptr || ended->job.spec.service) && !can_wait(*event, true);
+    };
+    for (drop_delivered(); std::ranges::none_of(queue_.events(), is_other_news); drop_delivered())
+        co_await noticed_.wait();
+}
+
+bool delivery::awaits_any(std::span<const std::string> job_ids) const {
+    const auto held_up = graph_.behind(stalled_services_);
+    return std::ranges::any_of(job_ids, [&](const std::string& id) {
+        return pending_.contains(id) && !unreachable_.contains(id) && std::ranges::count(held_up, id) == 0;
+    });
+}
+
+awaitable<void> delivery::until_none_awaited(std::span<const std::string> job_ids) {
+    while (awaits_any(job_ids)) co_await noticed_.wait();
 }
 
 }  // namespace whilst

@@ -45,6 +45,12 @@ public:
     /// Waits until one of these jobs has stalled, or is a service with a line to tell.
     awaitable<void> until_attention_needed(std::span<const std::string> job_ids);
 
+    /// Waits for an event that would wake the model, other than the end of a job that is no service.
+    awaitable<void> until_other_news();
+    /// Whether any of these jobs is pending, and can be seen to end.
+    bool awaits_any(std::span<const std::string> job_ids) const;
+    awaitable<void> until_none_awaited(std::span<const std::string> job_ids);
+
     /// Lets go of the delivered ends that a keeper could not store. Call it once the history is synced.
     void acknowledge_unstored();
 

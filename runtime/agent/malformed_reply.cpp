@@ -58,6 +58,8 @@ std::optional<malformed_reply> malformation_of(const model_reply& reply, const t
 int repeat_counter::count(const history& past) {
     std::string round;
     auto item = past.messages().rbegin();
+    if ((*item)->role == role::user) ++item;
+    if ((*item)->is_error) last_failure_ = (*item)->text;
     for (; (*item)->role == role::tool; ++item) {
         if (!(*item)->is_error) {
             last_.clear();

@@ -17,11 +17,13 @@ std::optional<malformed_reply> malformation_of(const model_reply& reply, const t
 /// Counts the replies in a row that made the same calls, all of which failed in the same way.
 class repeat_counter {
 public:
-    /// `past` ends in a reply and its results.
+    /// `past` ends in a reply and its results, and perhaps a note that the reply was cut.
     int count(const history& past);
+    const std::string& last_failure() const { return last_failure_; }
 
 private:
     std::string last_;
+    std::string last_failure_;
     int repeats_ = 0;
 };
 

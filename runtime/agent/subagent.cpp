@@ -42,6 +42,7 @@ public:
         log_.write(fmt::format("{} {}\n", job.handle, to_string(job.status())));
         next_->on_job_ended(job);
     }
+    void on_result_held(const tool_call& call, bool is_error) override { next_->on_result_held(call, is_error); }
     void on_change(const tool_call& call, std::string_view diff) override { next_->on_change(call, diff); }
 
     void on_tool_result(const tool_call& call, const message& result) override {
@@ -94,8 +95,10 @@ awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std:
         one.jobs.only_submits = nullptr;
     }
     history past(std::move(id), std::nullopt, options.secrets);
-    auto child =
-        std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, "a subagent");
+    options.observer->on_delegated(task);
+    // Several may be at work, so a question has to say which asks.
+    const std::string name = fmt::format("a subagent ({})", text::head(task.substr(0, task.find('\n')), 60));
+    auto child = std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, name);
     co_return co_await run_to_last_text(std::move(child), std::move(task));
 }
 

@@ -21,35 +21,69 @@ constexpr const char* continue_cut_reply =
     "Your reply reached the length limit and was cut off. No tool call in it was run. Go on from exactly where it "
     "stopped; if you were making a call, make it again in smaller parts.";
 
+constexpr std::string_view rest_was_lost =
+    "Your last reply was cut off after the calls that have results. The rest was lost, and no other call in it was "
+    "run.";
+
+std::string names_of(std::span<const tool_call> calls) {
+    constexpr std::size_t most_named = 20;
+    std::string names;
+    for (const tool_call& call : calls.first(std::min(calls.size(), most_named)))
+        names += fmt::format("{}{} {}", names.empty() ? "" : "; ", call.name, text::head(call.arguments, 100));
+    return calls.size() > most_named ? fmt::format("{}; and {} more", names, calls.size() - most_named) : names;
+}
+
 }  // namespace
 
-awaitable<model_reply> turn_taker::request_reply(const tool_set& tools, bool has_jobs) {
+awaitable<model_reply> turn_taker::request_reply(const run_progress& run, const tool_set& tools, bool has_jobs) {
     observer& watcher = *options_.observer;
-    const model_request request{.system = history_.system_prompt().value(),
-                                .tools = tools.specs(),
-                                .messages = history_.messages(),
-                                .on_text = [&watcher](std::string_view piece) { watcher.on_text(piece); },
-                                .on_retry =
-                                    [&watcher](std::string_view line) {
-                                        watcher.on_text_discarded();
-                                        watcher.on_notice(line);
-                                    },
-                                .on_reasoning = [&watcher](std::string_view piece) { watcher.on_reasoning(piece); },
-                                .on_notice = [&watcher](std::string_view line) { watcher.on_notice(line); },
-                                .conversation_id = history_.id(),
-                                .may_idle = has_jobs};
+    // The history grows whilst the reply arrives.
+    const std::vector<message_ptr> messages = history_.messages();
+    const std::size_t size_sent = history_.size();
+    model_request request{.system = history_.system_prompt().value(),
+                          .tools = tools.specs(),
+                          .messages = messages,
+                          .on_text = [this](std::string_view piece) { reply_.add_text(piece); },
+                          .on_retry =
+                              [&](std::string_view line) {
+                                  end_attempt();
+                                  watcher.on_notice(line);
+                              },
+                          .on_reasoning = [&watcher](std::string_view piece) { watcher.on_reasoning(piece); },
+                          .on_notice = [&watcher](std::string_view line) { watcher.on_notice(line); },
+                          .conversation_id = history_.id(),
+                          .may_idle = has_jobs,
+                          .earlier_failures = run.failed_requests};
     watcher.on_request();
     co_await watcher.until_ready();
     const auto asked = options_.model;
+    if (asked->reports_calls()) request.on_call = std::bind_front(&arriving_reply::add_call, &reply_);
+    cache_expires_at_ = asked->short_cache_for(request);
+    if (cache_expires_at_) *cache_expires_at_ += options_.clock->now();
     try {
-        co_return co_await asked->complete(request);
+        model_reply reply = co_await asked->complete(request);
+        compactor_.calibrate(reply.usage, size_sent);
+        co_return reply;
     } catch (...) {
-        watcher.on_text_discarded();
+        end_attempt();
         throw;
     }
 }
 
-awaitable<model_reply> turn_taker::ask_model(const tool_set& tools, bool has_jobs) {
+/// Once a call has begun, another attempt would make it again, so the reply ends there.
+void turn_taker::end_attempt() {
+    if (history_.has_open_reply()) return reply_.cut();
+    reply_.discard();
+}
+
+std::optional<duration> turn_taker::time_to_keep_cache() const {
+    constexpr duration margin = std::chrono::minutes(1);
+    const duration now = options_.clock->now();
+    if (!cache_expires_at_ || *cache_expires_at_ <= now) return std::nullopt;
+    return std::max(*cache_expires_at_ - margin - now, duration::zero());
+}
+
+awaitable<model_reply> turn_taker::ask_model(const run_progress& run, const tool_set& tools, bool has_jobs) {
     // Only now, so that no short conversation waits for the answer.
     if (options_.learns_window && compactor_.is_due() && !std::exchange(has_asked_for_window_, true)) {
         const auto asked = options_.model;
@@ -59,12 +93,13 @@ awaitable<model_reply> turn_taker::ask_model(const tool_set& tools, bool has_job
     for (int overflows = 0;; ++overflows) {
         std::exception_ptr overflow;
         try {
-            co_return co_await request_reply(tools, has_jobs);
+            co_return co_await request_reply(run, tools, has_jobs);
         } catch (const error& failure) {
             if (failure.code() != errc::context_overflow || overflows == most_overflows) throw;
+            if (reply_.has_calls()) co_return model_reply{.cut_short = true};
             overflow = std::current_exception();
         }
-        const bool compacted = co_await compactor_.compact(compactor::reason::must_halve);
+        const bool compacted = co_await compactor_.compact(compactor::reason::overflowed);
         if (!compacted) std::rethrow_exception(overflow);
     }
 }
@@ -87,11 +122,35 @@ void turn_taker::ask_again(run_progress& run, const malformed_reply& made, messa
     history_.append(std::move(entries));
 }
 
+/// Keeps the reply up to the last call that has begun.
+awaitable<void> turn_taker::keep_start(run_progress& run, const model_reply& reply) {
+    if (!reply_.has_calls()) reply_.discard();
+    reply_.cut();
+    run.malformed_in_a_row = 0;
+    run.result.text.clear();
+    if (reply.broken) co_return co_await options_.clock->sleep(reply.broken->delay);
+    ++run.cuts_in_a_row;
+    if (reply.cut_short) usage_of_cut_reply_ = reply.usage;
+}
+
+void turn_taker::close_cut_reply(bool has_failed) {
+    const auto usage = std::exchange(usage_of_cut_reply_, std::nullopt);
+    if (!history_.has_open_reply()) return;
+    history_entry note = runtime_message(fmt::format(
+        "{}{}", rest_was_lost, usage ? " It reached the length limit, so make long calls in smaller parts." : ""));
+    note.usage = usage;
+    history_.append(std::move(note));
+    const message& kept = *history_.last_reply();
+    if (usage) options_.observer->on_reply(kept, *usage);
+    if (has_failed)
+        options_.observer->on_notice("these calls had begun before the reply failed: " + names_of(kept.calls));
+}
+
 void turn_taker::check_for_repeats(run_progress& run) {
     const int repeats = run.failures.count(history_);
     if (repeats >= most_repeats) {
         throw error(errc::model_failed, fmt::format("the model made the same failing call {} times in a row: {}",
-                                                    repeats, text::head(history_.messages().back()->text, 300)));
+                                                    repeats, text::head(run.failures.last_failure(), 300)));
     }
     if (repeats < repeats_before_advice) return;
     options_.observer->on_notice(fmt::format("the same call has failed {} times in a row", repeats));
@@ -108,9 +167,11 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_set& tools, bool 
     if (run.cuts_in_a_row >= most_cuts_in_a_row) {
         throw error(errc::model_failed, fmt::format("{} replies in a row ran to the length limit", most_cuts_in_a_row));
     }
-    model_reply reply = co_await ask_model(tools, has_jobs);
+    model_reply reply = co_await ask_model(run, tools, has_jobs);
     usage_ += reply.usage;
-    compactor_.calibrate(reply.usage);
+    run.failed_requests = reply.broken ? reply.broken->failures : 0;
+    if (reply.broken || (reply_.has_calls() && reply.cut_short) || !reply_.is_start_of(reply.message))
+        co_return co_await keep_start(run, reply);
     // After a cut, the answer may already be whole.
     const bool may_be_silent = has_jobs || (run.cuts_in_a_row > 0 && !run.result.text.empty());
     if (const auto made = malformation_of(reply, tools, may_be_silent))
@@ -125,10 +186,10 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_set& tools, bool 
         answer.calls.clear();
         entries.push_back(runtime_message(continue_cut_reply));
     }
-    const std::size_t index = history_.messages().size();
     history_.append(std::move(entries));
+    reply_.complete();
 
-    const message_ptr stored = history_.messages()[index];
+    const message* stored = history_.last_reply();
     if (run.cuts_in_a_row == 0 && (reply.cut_short || !stored->text.empty())) run.result.text.clear();
     run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
     run.result.text += stored->text;

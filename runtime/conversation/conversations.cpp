@@ -49,6 +49,15 @@ std::vector<store::conversation_file> starting_with(const storage& place, const 
     return found;
 }
 
+void add_to_shown_reply(json::object& shown, const json::object& entry) {
+    json::string& text = shown.at("text").as_string();
+    if (entry.at("type") == "reply_end") text.clear();
+    text += entry.at("text").as_string();
+    if (const auto* more = entry.if_contains("calls")) {
+        for (const json::value& call : more->as_array()) shown.at("calls").as_array().push_back(call);
+    }
+}
+
 [[noreturn]] void refuse_unknown_conversation(const storage& place, std::string_view name) {
     std::string message = fmt::format("there is no conversation {}", name);
     for (const std::string& entry : place.files->list(place.state_home)) {
@@ -124,8 +133,15 @@ awaitable<transcript> read_conversation(storage place, std::string name) {
     place = place.resolved();
     transcript read;
     read.summary = co_await describe_conversation(place, std::move(name));
+    std::optional<std::size_t> open_reply;
     const store::conversation_log::entry_handler on_entry = [&](const json::object& entry) {
-        if (entry.at("type") != "message" || read.messages.size() == read.summary.messages) return;
+        const json::value& type = entry.at("type");
+        if (open_reply && (type == "reply_part" || type == "reply_end"))
+            add_to_shown_reply(read.messages[*open_reply].get_object(), entry);
+        if (type != "message") return;
+        if (entry.at("role") != "tool") open_reply.reset();
+        if (read.messages.size() == read.summary.messages) return;
+        if (entry.contains("is_open")) open_reply = read.messages.size();
         json::object shown;
         for (const char* key : {"role", "from", "at", "text", "calls", "call_id", "is_error"}) {
             if (const auto* value = entry.if_contains(key)) shown[key] = *value;

@@ -13,12 +13,23 @@ namespace whilst {
 
 BOOST_DESCRIBE_ENUM(state_key, mode, briefings, protected_paths)
 BOOST_DESCRIBE_STRUCT(conversation_summary, (), (unfinished, stopped, messages, jobs, first_prompt))
-BOOST_DESCRIBE_STRUCT(token_usage, (), (input, output, cache_read, cache_write))
+BOOST_DESCRIBE_STRUCT(token_usage, (), (input, output, cache_read, cache_write, cost_usd))
 
 namespace {
 
 constexpr std::size_t most_stale_files = 100;
 constexpr std::size_t longest_first_prompt = 1000;
+
+void add_part(message& reply, message part) {
+    reply.text += part.text;
+    std::ranges::move(part.calls, std::back_inserter(reply.calls));
+    json::array* list = reply.state.data.if_array();
+    if (const json::array* rest = part.state.data.if_array(); list != nullptr && rest != nullptr) {
+        list->insert(list->end(), rest->begin(), rest->end());
+    } else if (!part.state.provider.empty()) {
+        reply.state = std::move(part.state);
+    }
+}
 
 }  // namespace
 
@@ -112,6 +123,20 @@ void history::append(history_entry entry) {
     commit(encode(std::move(entry)));
 }
 
+void history::extend_reply(std::span<const message> parts) {
+    std::vector<json::object> encoded;
+    for (const message& part : parts) {
+        json::object& entry = encoded.emplace_back(encode_message(part, origin::runtime, secrets_));
+        if (has_open_reply_ || encoded.size() > 1) {
+            entry["type"] = "reply_part";
+        } else {
+            entry["seed"] = store::random_uuid();
+            entry["is_open"] = true;
+        }
+    }
+    commit(encoded);
+}
+
 void history::remember(std::string_view key, json::value value) {
     commit(json::object{{"type", "tool_note"}, {"key", text::valid_utf8(key)}, {"value", std::move(value)}});
 }
@@ -152,12 +177,17 @@ void history::compact(const compaction& replacement) {
 }
 
 json::object history::encode(history_entry entry) const {
+    const bool ends_reply = has_open_reply_ && entry.message.role == role::assistant;
+    auto& calls = entry.message.calls;
+    if (ends_reply)
+        calls.erase(calls.begin(), calls.begin() + std::min(std::ssize(calls), std::ssize(last_reply_->calls)));
     json::object stored = encode_message(entry.message, entry.origin, secrets_);
-    if (!entry.message.calls.empty()) stored["seed"] = store::random_uuid();
+    if (ends_reply) stored["type"] = "reply_end";
+    if (!ends_reply && !calls.empty()) stored["seed"] = store::random_uuid();
     if (!entry.reminds_of.empty()) stored["reminds_of"] = entry.reminds_of;
     if (entry.stops_turn) stored["stops_turn"] = true;
     if (is_job_name(entry.cleared_job_name)) stored["unbinds"] = entry.cleared_job_name;
-    if (entry.usage) stored["usage"] = store::to_value(*entry.usage);
+    if (entry.usage) store::add_fields(stored["usage"].emplace_object(), *entry.usage, {"cost_usd"});
     for (const job_record& ended : entry.ends) {
         if (has_delivered(entry.delivers.emplace_back(ended.event_id()))) continue;
         stored.emplace("ends", json::array()).first->value().get_array().push_back(to_json(ended));
@@ -181,6 +211,8 @@ void history::apply(const json::object& entry) {
     const auto type = store::field<std::string>(entry, "type");
     if (type == "message") {
         apply_message(entry);
+    } else if (type == "reply_part" || type == "reply_end") {
+        apply_more_of_reply(entry);
     } else if (type == "prompt") {
         system_prompt_ = store::field<std::string>(entry, "text");
     } else if (type == "compaction") {
@@ -214,6 +246,7 @@ void history::add_message(message_ptr added, origin from) {
 void history::apply_compaction(const json::object& entry) {
     system_prompt_ = store::field<std::string>(entry, "prompt");
     earlier_requests_ = store::field<std::vector<std::string>>(entry, "requests");
+    has_open_reply_ = false;
     messages_.clear();
     origins_.clear();
     size_ = 0;
@@ -225,13 +258,14 @@ void history::apply_compaction(const json::object& entry) {
 }
 
 void history::apply_message(const json::object& entry) {
-    auto added = std::make_shared<const message>(decode_message(entry));
+    auto added = std::make_shared<message>(decode_message(entry));
     const bool call_is_open = has_open_calls();
     if (added->role == role::tool ? !call_is_open || last_reply_->calls[calls_answered_].id != added->call_id
                                   : call_is_open) {
         throw error(errc::damaged_file, "a call is not followed by its result");
     }
     if (added->role == role::tool) ++calls_answered_;
+    if (added->role != role::tool) has_open_reply_ = added->role == role::assistant && entry.contains("is_open");
     if (added->role == role::assistant) {
         last_reply_ = added;
         last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
@@ -249,6 +283,21 @@ void history::apply_message(const json::object& entry) {
     }
 
     apply_jobs(entry);
+}
+
+void history::apply_more_of_reply(const json::object& entry) {
+    if (!has_open_reply_) throw error(errc::damaged_file, "it continues a reply that has ended");
+    message more = decode_message(entry);
+    if (entry.at("type") == "reply_part") {
+        size_ += wire_size(more);
+        return add_part(*last_reply_, std::move(more));
+    }
+    size_ -= std::min(size_, wire_size(*last_reply_));
+    last_reply_->text.clear();
+    last_reply_->state = {};
+    add_part(*last_reply_, std::move(more));
+    size_ += wire_size(*last_reply_);
+    has_open_reply_ = false;
 }
 
 void history::apply_jobs(const json::object& entry) {
@@ -271,12 +320,9 @@ void history::apply_jobs(const json::object& entry) {
     }
 }
 
-std::vector<open_call> history::open_calls() const {
-    std::vector<open_call> open;
-    for (std::size_t i = calls_answered_; last_reply_ && i < last_reply_->calls.size(); ++i) {
-        open.push_back({last_reply_->calls[i], store::derived_uuid(last_reply_seed_ + "/" + std::to_string(i))});
-    }
-    return open;
+open_call history::open_call_at(std::size_t position) const {
+    const std::size_t index = calls_answered_ + position;
+    return {last_reply_->calls.at(index), store::derived_uuid(last_reply_seed_ + "/" + std::to_string(index))};
 }
 
 std::vector<job_record> history::undelivered_jobs() const {

@@ -82,6 +82,9 @@ public:
     void set_system_prompt(std::string_view prompt);
     void append(std::vector<history_entry> entries);
     void append(history_entry entry);
+    /// Logs more of a reply that is still arriving, so that its calls can run. The reply is then *open*, and ends with
+    /// the next message that is no result. If that is an assistant's, it is the whole reply, and takes its place.
+    void extend_reply(std::span<const message> parts);
     void remember(std::string_view key, json::value value);
     void set_state(state_key key, json::value value);
     /// `grant` says what a yes covers, as `grants_for` spells it.
@@ -100,14 +103,18 @@ public:
     const std::map<std::string, pinned_text>& pins() const { return pins_; }
     bool awaits_reply() const { return !messages_.empty() && messages_.back()->role != role::assistant && !stopped_; }
     bool is_stopped() const { return stopped_; }
-    bool has_open_calls() const { return last_reply_ && calls_answered_ < last_reply_->calls.size(); }
+    /// Null if there has been none.
+    const message* last_reply() const { return last_reply_.get(); }
+    bool has_open_reply() const { return has_open_reply_; }
+    std::size_t open_call_count() const { return last_reply_ ? last_reply_->calls.size() - calls_answered_ : 0; }
+    bool has_open_calls() const { return open_call_count() > 0; }
     /// Without what only the file can tell: its id, its time and whether it is in use.
     conversation_summary summary() const;
     /// Logs it, if the conversation has begun and was in another.
     void note_mode(mode current);
     /// If this cannot be done, the mode of the last request stands.
     void try_note_mode(mode current);
-    std::vector<open_call> open_calls() const;
+    open_call open_call_at(std::size_t position) const;
     bool has_delivered(const std::string& event_id) const { return delivered_.contains(event_id); }
     const json::value* recall(std::string_view key) const { return notes_.if_contains(key); }
     /// Null if it has never been set.
@@ -135,6 +142,7 @@ private:
     void commit(const json::object& entry) { commit(std::span(&entry, 1)); }
     void apply(const json::object& entry);
     void apply_message(const json::object& entry);
+    void apply_more_of_reply(const json::object& entry);
     void apply_jobs(const json::object& entry);
     void apply_compaction(const json::object& entry);
     void add_message(message_ptr added, origin from);
@@ -156,7 +164,8 @@ private:
     std::string first_prompt_;
     std::size_t messages_logged_ = 0;
     bool stopped_ = false;
-    message_ptr last_reply_;
+    std::shared_ptr<message> last_reply_;  ///< It changes only whilst it is open, when no request has it.
+    bool has_open_reply_ = false;
     std::string last_reply_seed_;
     std::size_t calls_answered_ = 0;
     json::object notes_;

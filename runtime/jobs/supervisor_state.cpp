@@ -204,7 +204,7 @@ std::vector<std::string> supervisor_state::leftovers() const {
 }
 
 bool supervisor_state::promote() {
-    return std::ranges::any_of(commands_, &foreground_command::request_promotion);
+    return std::ranges::count_if(commands_, &foreground_command::request_promotion) > 0;
 }
 
 std::shared_ptr<durable_execution> supervisor_state::foreground_work(std::string_view conversation_id,

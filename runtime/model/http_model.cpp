@@ -1,3 +1,4 @@
+#include "runtime/model/cost.hpp"
 #include "runtime/model/model_list.hpp"
 #include "runtime/model/overflow.hpp"
 #include "runtime/model/pictures.hpp"
@@ -126,26 +127,34 @@ public:
         const auto keep_alive = shared_from_this();
         // The seed only has to differ between clients that fail together.
         const auto seed = std::chrono::steady_clock::now().time_since_epoch().count();
-        retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed));
+        retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed), request.earlier_failures);
+        bool has_reported = false;
         while (true) {
             // The wire is held, since another request may switch to the fallback meanwhile.
             const auto format = wire_;
             std::chrono::milliseconds delay{};
             try {
-                co_return co_await attempt_adapting(*format, request);
+                co_return co_await attempt_adapting(*format, request, has_reported);
             } catch (const model_failure& failure) {
                 const provider_error& cause = failure.details().cause;
                 if (failure.code() == errc::context_overflow) {
                     learn_window(cause.window > 0 ? cause.window : stated_window(cause.message));
                     has_met_window_ = options_.known_window > 0;
                 }
-                delay = recover(failure.presentable(secrets_), policy, request);
+                delay =
+                    recover(failure.presentable(secrets_), policy, has_reported ? request.on_notice : request.on_retry);
             }
+            if (has_reported) co_return model_reply{.broken = breakage{policy.failures(), delay}};
             co_await options_.clock->sleep(delay);
         }
     }
 
     std::size_t window() const override { return options_.known_window; }
+    bool reports_calls() const override { return true; }
+
+    std::optional<std::chrono::milliseconds> short_cache_for(const model_request& request) const override {
+        return wire_->caching().short_cache_for(request);
+    }
 
     awaitable<void> look_up_window() override {
         constexpr std::chrono::seconds patience(5);
@@ -186,7 +195,7 @@ private:
 
     /// Says what happens next and gives the wait before it, or throws the final failure.
     std::chrono::milliseconds recover(const model_failure& failure, retry_policy& policy,
-                                      const model_request& request) {
+                                      const std::function<void(std::string_view)>& say) {
         const bool can_fall_back = !options_.fallback_model.empty() && options_.fallback_model != options_.model;
         const auto step = policy.after(failure, can_fall_back, std::chrono::system_clock::now());
         if (step.next == retry_step::action::give_up) {
@@ -201,24 +210,23 @@ private:
             wire_ = make_wire(options_, where_, options_.model);
             plan = "with the fallback model " + text::printable(options_.model);
         }
-        request.on_retry(
-            fmt::format("{}; retry {} of {} {}", brief_cause(failure), policy.failures(), options_.max_retries, plan));
+        say(fmt::format("{}; retry {} of {} {}", brief_cause(failure), policy.failures(), options_.max_retries, plan));
         return step.delay;
     }
 
     /// A refusal that the wire can learn from is no failure: the request is made again in the form that it asks for.
-    awaitable<model_reply> attempt_adapting(wire& format, const model_request& request) {
+    awaitable<model_reply> attempt_adapting(wire& format, const model_request& request, bool& has_reported) {
         constexpr int most_adaptations = 8;
         for (int round = 0;; ++round) {
             const auto known = adaptations_;
+            for (std::string notice; !(notice = format.take_notice()).empty();) request.on_notice(notice);
             try {
-                co_return co_await attempt(format, request);
+                co_return co_await attempt(format, request, has_reported);
             } catch (const model_failure& failure) {
-                if (failure.details().kind != failure_kind::refused || round == most_adaptations) throw;
+                if (failure.details().kind != failure_kind::refused || round == most_adaptations || has_reported) throw;
                 if (gives_up_pictures(failure, request, true) || format.adapt(failure) ||
                     gives_up_pictures(failure, request, false)) {
                     ++adaptations_;
-                    if (const std::string notice = format.take_notice(); !notice.empty()) request.on_notice(notice);
                     continue;
                 }
                 // An overlapping request may have met the same refusal first, and taught the wire.
@@ -238,7 +246,8 @@ private:
         return refuses_pictures_ = true;
     }
 
-    awaitable<model_reply> attempt(wire& format, const model_request& request) {
+    awaitable<model_reply> attempt(wire& format, const model_request& request, bool& has_reported) {
+        const auto prices = options_.prices.find(options_.model);
         http_request post = post_for(format, request);
         auto response = co_await send(std::move(post));
         auto& connection = *response.connection;
@@ -246,11 +255,19 @@ private:
             request.on_text ? request.on_text : [](std::string_view) {}, request.on_reasoning);
         model_request split = request;
         split.on_text = [&splitter](std::string_view piece) { splitter.add(piece); };
+        if (request.on_call) {
+            split.on_call = [&](tool_call call, provider_state state) {
+                has_reported = true;
+                request.on_call(std::move(call), std::move(state));
+            };
+        }
         reply_stream stream(format.decoder(split, limits_));
         const auto interruption = co_await pump_reply(connection, stream, options_);
         auto reply = finish_reply(stream, interruption);
         splitter.finish();
         if (reply.cut_short) format.make_room();
+        if (!reply.usage.cost_usd && prices != options_.prices.end() && reply.usage.input + reply.usage.output > 0)
+            reply.usage.cost_usd = cost_at(prices->second, reply.usage);
         if (interruption) co_return reply;
         if (std::string rest; !connection.is_finished()) {
             co_await finishes_within(read_rest_of_body(connection, rest, limits_.error_bytes), *options_.clock,

@@ -20,7 +20,7 @@ std::string picture_parts(const message& item, picture_format format);
 
 bool has_pictures(std::span<const message_ptr> history);
 
-/// `history` with a note in place of all but its last `most` pictures, and of those past 15 MB in all.
+/// `history` with a note in place of its oldest pictures, so that no more than `most` and 15 MB are left.
 std::vector<message_ptr> with_fewer_pictures(std::span<const message_ptr> history, std::size_t most);
 
 }  // namespace whilst

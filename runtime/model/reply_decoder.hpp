@@ -5,6 +5,8 @@
 
 #include <whilst/model.hpp>
 
+#include <deque>
+
 namespace whilst {
 
 /// How large one reply may be. docs/providers.md states these.
@@ -25,6 +27,8 @@ inline void check_reply_limit(std::size_t amount, std::size_t limit, const char*
     throw model_failure(failure_kind::malformed,
                         "the reply is past the limit of " + std::to_string(limit) + ' ' + unit);
 }
+
+tool_call mended(const tool_call& call);
 
 struct decoder_setup {
     std::string provider;  ///< Labels the state of the reply.
@@ -50,9 +54,35 @@ public:
     /// Grows with the reply, and not with keep-alives or empty deltas.
     virtual std::size_t progress() const { return kept_bytes_; }
 
+    /// Gives the request's `on_call` the calls that have arrived: they are whole, and the next has begun.
+    void report_calls();
+
     const reply_limits& limits() const { return setup_.limits; }
 
 protected:
+    struct arrived_call {
+        tool_call call;
+        json::value state;  ///< As `model_request::on_call` takes it. It may be null.
+    };
+
+    /// The first call that has not been taken, if it is whole and nothing says that the reply is ending. Asked only
+    /// once a later call has begun.
+    virtual std::optional<arrived_call> take_whole_call() = 0;
+    /// For that call's arguments so far.
+    bool is_whole_object(std::string_view arguments);
+
+    void begin_call() {
+        check_reply_limit(++kept_calls_, limits().calls, "tool calls");
+        if (setup_.request.on_call) text_after_calls_.emplace_back();
+    }
+
+    /// Passes on a piece of the answer, as soon as the calls before it have been.
+    void show(std::string_view piece) {
+        if (text_after_calls_.empty()) return relay_.add(piece);
+        text_after_calls_.back() += piece;
+    }
+    void finish_showing();
+
     void count(std::size_t bytes) {
         check_reply_limit(kept_bytes_ += bytes, limits().content_bytes, "bytes of text, reasoning and calls");
     }
@@ -61,7 +91,7 @@ protected:
     void count_part(bool is_call) {
         constexpr std::size_t overhead = 64;
         count(overhead);
-        if (is_call) check_reply_limit(++kept_calls_, limits().calls, "tool calls");
+        if (is_call) begin_call();
     }
 
     /// Counts a piece of the answer, adds it to `whole` and passes it on.
@@ -69,14 +99,19 @@ protected:
         if (piece.empty()) return;
         count(piece.size());
         whole += piece;
-        relay_.add(piece);
+        show(piece);
     }
 
     decoder_setup setup_;
-    text_relay relay_;
     model_reply reply_;
     std::size_t kept_bytes_ = 0;
     std::size_t kept_calls_ = 0;
+
+private:
+    text_relay relay_;
+    std::deque<std::string> text_after_calls_;  ///< For each call that has begun and is not reported.
+    std::size_t size_found_wanting_ = 0;
+    unsigned times_found_wanting_ = 0;
 };
 
 }  // namespace whilst

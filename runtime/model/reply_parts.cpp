@@ -33,6 +33,10 @@ message reply_builder::take(const std::string& provider) {
     return std::move(message_);
 }
 
+std::pair<tool_call, json::array> reply_builder::take_last_call() {
+    return {std::move(std::exchange(message_, {}).calls.back()), std::exchange(layout_, {})};
+}
+
 std::vector<reply_part> parts_of(const message& reply, bool use_state) {
     std::vector<reply_part> parts;
     std::string_view rest = reply.text;

@@ -19,6 +19,8 @@ public:
     /// Supplies an id if the call has none of its own, and `{}` for no arguments.
     void add_call(tool_call call, json::object fields = {});
     message take(const std::string& provider);
+    /// In place of `take`, after each `add_call`: that call, and the list's elements since the call before.
+    std::pair<tool_call, json::array> take_last_call();
 
 private:
     message message_{.role = role::assistant};

@@ -28,6 +28,8 @@ void reply_stream::feed(std::string_view bytes) {
         if (parser_.stray().size() > limits_.error_bytes) throw not_a_stream(parser_.stray());
         if (event) take(*event);
     }
+    // Only now, so that an ending which came with the calls is heeded.
+    if (!done_) decoder_->report_calls();
 }
 
 model_reply reply_stream::finish() {
@@ -40,7 +42,7 @@ model_reply reply_stream::finish() {
         if (!has_events_) throw not_a_stream(parser_.stray());
     }
     model_reply reply = decoder_->finish();
-    for (tool_call& call : reply.message.calls) call = {mended(call.id), mended(call.name), mended(call.arguments)};
+    for (tool_call& call : reply.message.calls) call = mended(call);
     mend_strings(reply.message.state.data);
     reply.message.text = without_thoughts(reply.message.text);
     return reply;

@@ -28,7 +28,8 @@ public:
     static constexpr std::chrono::seconds longest_requested_wait{300};
     static constexpr unsigned overloads_before_fallback = 3;
 
-    retry_policy(unsigned max_retries, std::uint_fast32_t seed) : max_retries_(max_retries), jitter_(seed) {}
+    retry_policy(unsigned max_retries, std::uint_fast32_t seed, unsigned earlier_failures = 0)
+        : max_retries_(max_retries), jitter_(seed), failures_(earlier_failures) {}
 
     retry_step after(const model_failure& failure, bool can_fall_back, std::chrono::system_clock::time_point now);
     unsigned failures() const { return failures_; }
@@ -39,7 +40,7 @@ private:
 
     unsigned max_retries_;
     std::minstd_rand jitter_;
-    unsigned failures_ = 0;
+    unsigned failures_;
     unsigned overloads_in_a_row_ = 0;
 };
 

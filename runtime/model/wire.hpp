@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/model/message_cache.hpp"
+#include "runtime/model/prompt_cache.hpp"
 #include "runtime/model/reply_decoder.hpp"
 #include "runtime/net/endpoint.hpp"
 
@@ -28,7 +29,8 @@ class wire {
 public:
     using decoder_factory = std::unique_ptr<reply_decoder> (*)(decoder_setup);
 
-    wire(wire_setup setup, decoder_factory make_decoder) : setup_(std::move(setup)), make_decoder_(make_decoder) {}
+    wire(wire_setup setup, decoder_factory make_decoder, cache_dialect dialect)
+        : setup_(std::move(setup)), make_decoder_(make_decoder), prompt_cache_(dialect, setup_.cache_lifetime) {}
     wire(const wire&) = delete;
     wire& operator=(const wire&) = delete;
     virtual ~wire() = default;
@@ -49,8 +51,10 @@ public:
     /// Called when a reply has run to its length limit.
     virtual void make_room() {}
 
-    /// What the user should know of the last adaptation. It is given once.
-    virtual std::string take_notice() { return {}; }
+    /// Something that the user should know of how requests are made, if there is news. Each is given once.
+    std::string take_notice() { return notice_.empty() ? prompt_cache_.take_notice() : std::exchange(notice_, {}); }
+
+    const prompt_cache& caching() const { return prompt_cache_; }
 
     /// The request target for the list of models.
     virtual std::string models_target(const endpoint& where) const;
@@ -62,6 +66,8 @@ protected:
 
     wire_setup setup_;
     decoder_factory make_decoder_;
+    prompt_cache prompt_cache_;
+    std::string notice_;
     message_cache cache_{[this](const message& item) { return encode_message(item); }};
 };
 

@@ -45,13 +45,6 @@ std::string open_request(const wire_setup& setup, json::object fields) {
     return body;
 }
 
-json::object cache_marker(const wire_setup& setup, const model_request& request) {
-    json::object marker{{"type", "ephemeral"}};
-    const bool is_automatic = setup.cache_lifetime == cache_lifetime::automatic;
-    if (is_automatic ? request.may_idle : setup.cache_lifetime == cache_lifetime::hour) marker["ttl"] = "1h";
-    return marker;
-}
-
 std::string checked_ending(std::string_view reason, std::string_view explanation) {
     const std::string lower = text::lower_case(reason);
     for (const std::string_view ordinary : {"", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_call",

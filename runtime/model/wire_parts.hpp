@@ -13,8 +13,6 @@ inline constexpr std::string_view empty_reply_text = "(no reply)";
 
 /// The start of a request, left open: the model, `stream`, `fields` and the user's own fields, which prevail.
 std::string open_request(const wire_setup& setup, json::object fields);
-/// Claude's `cache_control` for this request.
-json::object cache_marker(const wire_setup& setup, const model_request& request);
 
 /// `reason` for `model_reply::unknown_ending`, or nothing if it is an ordinary one. Throws if it is a refusal.
 std::string checked_ending(std::string_view reason, std::string_view explanation = {});

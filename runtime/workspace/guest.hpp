@@ -64,6 +64,10 @@ public:
     virtual std::string name() const { return {}; }
     /// Waits until the user has a message, or one of the `watched` jobs stalls or, being a service, announces itself.
     virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
+    /// Stands in for the limit of a wait that has none. `is_last` says that the model has nothing else under way.
+    virtual awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) = 0;
+    /// As `tool_context::undelivered_jobs`.
+    virtual std::vector<job_record> undelivered_jobs() { return history_.undelivered_jobs(); }
     /// Runs a subagent, known by `id`, to its end, and gives its last text.
     virtual awaitable<std::string> delegate(subagent_spec spec, std::string id) = 0;
     /// Whether a hook has said that no later call of the run may begin. A guest with no runs has no such state.

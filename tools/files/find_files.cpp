@@ -86,7 +86,8 @@ tool glob_tool() {
         .effect = effect::reads,
         .run = run_glob,
         .subject = path_to_read,
-        .display = tool_display::search};
+        .display = tool_display::search,
+        .overlap = overlap::reads};
 }
 
 }  // namespace whilst::tools::files

@@ -259,7 +259,8 @@ tool grep_tool() {
             .run = run_grep,
             .subject = path_to_read,
             .reveals_content = true,
-            .display = tool_display::search};
+            .display = tool_display::search,
+            .overlap = overlap::reads};
 }
 
 }  // namespace whilst::tools::files

@@ -167,7 +167,8 @@ tool read_file_tool() {
             .subject = path_to_read,
             .reveals_content = true,
             .guards_others = true,
-            .display = tool_display::read};
+            .display = tool_display::read,
+            .overlap = overlap::reads};
 }
 
 }  // namespace whilst::tools::files

@@ -45,6 +45,12 @@ awaitable<output_slice> read_masked(tool_context& context, const job_record& job
 
 }  // namespace
 
+tool_result json_reply(tool_result reply, const json::object& content) {
+    reply.content = json::serialize(content);
+    reply.is_json = true;
+    return reply;
+}
+
 json::object job_heading(const job_record& job) {
     json::object described = identity_json(job, longest_listed_command);
     described["status"] = to_string(job.status());
@@ -73,12 +79,11 @@ awaitable<json::object> job_with_result(tool_context& context, const job_record&
     co_return described;
 }
 
-void fit_result(json::object& job, std::size_t limit) {
-    auto* result = job.at("result").if_object();
-    if (result == nullptr) return;
+void fit_result(json::object& job, std::size_t limit, const std::string& file) {
+    json::value* result = job.if_contains("result");
+    if (result == nullptr || !result->is_object()) return;
     json::value& content = result->at("content");
     const std::string whole(content.as_string());
-    const std::string file(job.at("output_file").as_string());
     std::size_t allowed = whole.size();
     for (std::size_t size = 0; allowed > shortest_content && (size = json::serialize(job).size()) > limit;) {
         // Escapes make JSON longer than its text, by a ratio that only trying can find.

@@ -7,6 +7,11 @@
 /// How the job tools describe jobs to a model.
 namespace whilst::tools {
 
+inline constexpr std::size_t latest_output_limit = 4000;
+
+/// `reply` with `content`, which the caller has kept within the limit.
+tool_result json_reply(tool_result reply, const json::object& content);
+
 /// `{job_id, handle, status, ...}`, with no result.
 json::object job_heading(const job_record& job);
 
@@ -14,7 +19,8 @@ json::object job_heading(const job_record& job);
 awaitable<json::object> job_with_result(tool_context& context, const job_record& job, tool_result& reply);
 
 /// Shortens the result's content until `job` is within `limit` bytes of JSON, or there is next to no content left.
-void fit_result(json::object& job, std::size_t limit);
+/// The cut names `file`.
+void fit_result(json::object& job, std::size_t limit, const std::string& file);
 
 /// Adds `output` and `next_offset`: from `offset`, or else the latest, in about `limit` bytes of JSON.
 awaitable<void> add_output(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,

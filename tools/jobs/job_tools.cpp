@@ -1,6 +1,7 @@
 #include "store/base/ids.hpp"
 #include "tools/arguments.hpp"
 #include "tools/jobs/job_report.hpp"
+#include "tools/jobs/wait_tool.hpp"
 
 #include <whilst/supervisor.hpp>
 #include <whilst/text.hpp>
@@ -15,16 +16,9 @@
 namespace whilst::tools {
 namespace {
 
-constexpr std::size_t latest_output_limit = 4000;
 constexpr std::size_t output_page_limit = 16'000;
 // Long enough for most programs to respond to what is typed, which saves the model a query.
 constexpr duration answer_patience{250};
-
-tool_result json_reply(tool_result reply, const json::object& content) {
-    reply.content = json::serialize(content);
-    reply.is_json = true;
-    return reply;
-}
 
 awaitable<tool_result> query_job(tool_context& context, const json::object& arguments) {
     const job_record job = context.find_job(string_argument(arguments, "job_id"));
@@ -36,7 +30,7 @@ awaitable<tool_result> query_job(tool_context& context, const json::object& argu
     if (!job.end || offset) {
         co_await add_output(context, job, offset, offset ? output_page_limit : latest_output_limit, described);
     }
-    fit_result(described, text::result_limit);
+    fit_result(described, text::result_limit, job.output_file());
     co_return json_reply(std::move(reply), described);
 }
 
@@ -48,7 +42,7 @@ awaitable<tool_result> cancel_job(tool_context& context, const json::object& arg
     const job_record job = co_await context.jobs().async_cancel_as(who, found.id());
     tool_result reply;
     json::object described = co_await job_with_result(context, job, reply);
-    fit_result(described, text::result_limit);
+    fit_result(described, text::result_limit, job.output_file());
     co_return json_reply(std::move(reply), described);
 }
 
@@ -77,54 +71,6 @@ awaitable<tool_result> list_jobs(tool_context& context, const json::object& /*ar
     for (auto& [number, job] : listed) content["jobs"].get_array().push_back(std::move(job));
     if (latest.total > listed.size()) content["left_out"] = latest.total - listed.size();
     co_return json_reply({}, content);
-}
-
-awaitable<void> until_ended(supervisor& jobs, std::string id, std::size_t& ended, condition& changed) {
-    co_await jobs.async_wait(std::move(id));
-    ++ended;
-    changed.notify_all();
-}
-
-awaitable<void> watch_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t& ended,
-                           condition& changed) {
-    task_group waiters(jobs.get_executor());
-    for (const auto& id : ids) waiters.spawn(until_ended(jobs, id, ended, changed));
-    co_await waiters.join();
-}
-
-/// Returns when `wanted` of the jobs have ended.
-awaitable<void> await_jobs(supervisor& jobs, const std::vector<std::string>& ids, std::size_t wanted) {
-    std::size_t ended = 0;
-    condition changed(jobs.get_executor());
-    co_await first_of(watch_jobs(jobs, ids, ended, changed), changed.until([&] { return ended >= wanted; }));
-}
-
-awaitable<tool_result> wait_for_jobs(duration default_wait, tool_context& context, const json::object& arguments) {
-    std::vector<std::string> ids;
-    for (const auto& given : arguments.at("job_ids").as_array()) {
-        std::string id = context.find_job(given.as_string()).id();
-        if (std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
-    }
-    const std::size_t wanted = string_argument(arguments, "mode") == "any" ? 1 : ids.size();
-    const duration timeout = seconds_argument(arguments, "timeout_s").value_or(default_wait);
-    co_await first_of(await_jobs(context.jobs(), ids, wanted), context.pause(timeout, ids));
-
-    tool_result reply;
-    json::array jobs;
-    std::vector<std::size_t> sizes;
-    const std::size_t share = (text::result_limit - 100) / ids.size();
-    for (const auto& id : ids) {
-        const job_record job = context.find_job(id);
-        json::object described = co_await job_with_result(context, job, reply);
-        if (!job.end)
-            co_await add_output(context, job, std::nullopt, std::min(share / 4, latest_output_limit), described);
-        sizes.push_back(json::serialize(described).size());
-        jobs.push_back(std::move(described));
-    }
-    const auto shares = text::share_budget(sizes, text::result_limit - 20 - ids.size());
-    for (std::size_t i = 0; i < jobs.size(); ++i) fit_result(jobs[i].get_object(), shares[i]);
-    const json::object content{{"jobs", std::move(jobs)}};
-    co_return json_reply(std::move(reply), content);
 }
 
 awaitable<tool_result> send_input(tool_context& context, const json::object& arguments) {
@@ -157,7 +103,7 @@ std::string typing_preview(tool_context& context, const json::object& arguments)
 }  // namespace
 
 std::vector<tool> job_tools(job_tool_options options) {
-    const auto [has_events, default_wait] = options;
+    const bool has_events = options.has_events;
     std::vector<tool> tools;
     tools.push_back(
         {.spec = {"query_background_job",
@@ -178,19 +124,7 @@ std::vector<tool> job_tools(job_tool_options options) {
                               object_schema("{}", {})},
                      .run = list_jobs,
                      .jobs = {job_traits::role::looks}});
-    tools.push_back(
-        {.spec = {"wait_background_jobs",
-                  fmt::format(
-                      "Wait until all (the default) or any of some jobs have ended, for at most timeout_s ({}). "
-                      "For a service, until its notify_on matches.",
-                      default_wait.count()),
-                  object_schema(
-                      R"({"job_ids": {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 1000},
-                                                "mode": {"type": "string", "enum": ["all", "any"]},
-                                                "timeout_s": {"type": "number", "minimum": 0}})",
-                      {"job_ids"})},
-         .run = std::bind_front(wait_for_jobs, default_wait),
-         .jobs = {job_traits::role::waits}});
+    tools.push_back(wait_tool(options));
     tools.push_back(
         {.spec = {"send_job_input", R"(Type into an interactive job. End with \n to press Enter.)",
                   object_schema(R"({"job_id": {"type": "string"}, "text": {"type": "string", "minLength": 1}})",

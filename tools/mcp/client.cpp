@@ -113,6 +113,7 @@ struct mcp_client::state : mcp::client_parts, job_kind, std::enable_shared_from_
                 tool made{
                     .spec = mcp::spec_of(names[next], listed), .effect = effect::executes, .can_become_job = true};
                 made.remote = std::move(offered[next++]);
+                if (field(field(listed, "annotations"), "readOnlyHint") == true) made.overlap = overlap::reads;
                 made.run = std::bind_front(run_mcp_tool, server, listed, options.promote_after);
                 made.preview = [](tool_context&, const json::object& arguments) { return json::serialize(arguments); };
                 all.push_back(std::move(made));

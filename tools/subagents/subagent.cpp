@@ -55,7 +55,8 @@ tool subagent_tool(subagent_spec pattern) {
     auto shared = std::make_shared<const subagent_spec>(std::move(pattern));
     return {.spec = {"task",
                      "Have a subagent do a self-contained piece of work. It sees only the description, and its last "
-                     "message is the result. With run_in_background it is a job, and several can work at once.",
+                     "message is the result. Consecutive task calls in one reply work at once, so give them separate "
+                     "files. With run_in_background it is a job.",
                      with_scheduling(object_schema(
                          R"({"description": {"type": "string"}, "run_in_background": {"type": "boolean"}})",
                          {"description"}))},
@@ -64,7 +65,8 @@ tool subagent_tool(subagent_spec pattern) {
             .keeps_order = true,
             .can_become_job = true,
             .jobs = {job_traits::role::schedules, asks_for_background_task, std::make_shared<subagent_job>(shared)},
-            .display = tool_display::subagent};
+            .display = tool_display::subagent,
+            .overlap = overlap::own_calls};
 }
 
 }  // namespace whilst::tools

@@ -143,6 +143,9 @@ void add_connection_options(http_model_options& options, const configuration& se
         if (lifetime->value != "5m" && lifetime->value != "1h") lifetime->reject("auto, 5m or 1h");
         options.cache_lifetime = lifetime->value == "1h" ? cache_lifetime::hour : cache_lifetime::five_minutes;
     }
+    for (const auto& file : settings.files()) {
+        if (!file.from_workspace && !file.is_claude_codes()) options.prices.merge(prices_of(file));
+    }
 }
 
 /// OpenAI's newest models reason whilst they call tools only in the Responses format.

@@ -87,6 +87,9 @@ std::vector<std::string> apply_file(const settings_file& file, agent_options& op
         in_force.warnings.push_back(
             fmt::format("{} has guards that do not hold here: {}", file.name, fmt::join(given.unhonoured, "; ")));
     }
+    if (file.from_workspace && file.root.contains("prices"))
+        in_force.warnings.push_back(
+            fmt::format("the prices in {} are ignored: only your own settings give any", file.name));
     const auto scripts = [&] { return given.scripts(place.workspace); };
     const bool awaits_trust = file.from_workspace && given.grants() && !trust_store(place).trusts(file, scripts);
     std::ranges::copy_if(given.rules, std::back_inserter(in_force.rules),

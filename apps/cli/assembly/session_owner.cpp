@@ -3,6 +3,7 @@
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/settings/mode_settings.hpp"
+#include "apps/cli/terminal/layout.hpp"
 #include "store/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -120,9 +121,10 @@ void session_owner::report(console& screen, bool may_retry) {
     const auto shown = [this](const std::string& command) { return excerpt(text::mask(command, options().secrets)); };
     // Some servers report no usage.
     if (const token_usage used = usage(); used.input > 0 || used.output > 0) {
-        screen.entry(tone::quiet, "[USAGE]",
-                     fmt::format("{} tokens in ({} read from cache, {} written to it), {} out", used.input,
-                                 used.cache_read, used.cache_write, used.output));
+        screen.entry(
+            tone::quiet, "[USAGE]",
+            fmt::format("{} tokens in ({} read from cache, {} written to it), {} out{}", used.input, used.cache_read,
+                        used.cache_write, used.output, used.cost_usd ? ", " + layout_cost(*used.cost_usd) : ""));
     }
     bool has_left_jobs = false;
     for (const job_record& job : ending_.value().running) {

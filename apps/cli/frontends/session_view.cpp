@@ -23,8 +23,8 @@ bool is_any_of(const session_event& event) {
 }  // namespace
 
 bool concerns_user(const session_event& event) {
-    return event.subagent.empty() ||
-           is_any_of<events::call, events::question, events::change, events::result, events::notice>(event);
+    return event.subagent.empty() || is_any_of<events::call, events::question, events::change, events::result,
+                                               events::result_held, events::notice>(event);
 }
 
 void session_view::attach(session& current) {

@@ -9,9 +9,11 @@
 namespace whilst::cli {
 
 void timeline::show(const session_event& event) {
+    tasks_.follow(event);
     if (!concerns_user(event)) return;
     const auto known = handles_.find(event.subagent);
-    const std::string actor = known != handles_.end() ? known->second + ' ' : event.subagent.empty() ? "" : "subagent ";
+    std::string actor = known != handles_.end() ? known->second + ' ' : event.subagent.empty() ? "" : "subagent ";
+    if (const std::string label = tasks_.label_of(event.subagent); !label.empty()) actor += '(' + label + ") ";
     const auto background = [this](tone colour, std::string_view text) { screen_.entry(colour, "[BACKGROUND]", text); };
     visit_event(
         event, [&](const events::text& text) { screen_.stream(text.piece); },

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/cli/frontends/foreground_tasks.hpp"
 #include "apps/cli/frontends/session_view.hpp"
 #include "apps/cli/terminal/console.hpp"
 
@@ -17,6 +18,7 @@ public:
 private:
     console& screen_;
     std::span<const std::string> secrets_;
+    foreground_tasks tasks_;
     std::map<std::string, std::string> handles_;  ///< By job id, which is also a background subagent's id.
 };
 

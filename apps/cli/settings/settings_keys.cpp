@@ -6,6 +6,7 @@
 #include "store/base/strings.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
@@ -17,8 +18,8 @@
 namespace whilst::cli {
 namespace {
 
-constexpr std::array<std::string_view, 9> structured_keys{"executors", "mcpServers",  "sandbox", "add_dir", "headers",
-                                                          "body",      "permissions", "hooks",   "$schema"};
+constexpr std::array<std::string_view, 10> structured_keys{"executors", "mcpServers",  "sandbox", "add_dir", "headers",
+                                                           "body",      "permissions", "hooks",   "prices",  "$schema"};
 
 std::string key_of(const setting_flag& flag) {
     return boost::replace_all_copy(std::string(flag.name).substr(2), "-", "_");
@@ -86,6 +87,29 @@ named_values headers_of(const settings_file& file) {
     const settings_node given(file, "headers");
     for (const std::string& name : given.keys()) headers[text::lower_case(name)] = trimmed(given[name].text());
     return headers;
+}
+
+std::map<std::string, token_prices> prices_of(const settings_file& file) {
+    const auto price = [](const settings_node& given) -> std::optional<double> {
+        constexpr double most = 1e6;
+        if (!given.is_given()) return std::nullopt;
+        const std::string written = given.number_text();
+        const auto dollars = text::parse_number<double>(boost::erase_first_copy(std::string(trimmed(written)), "$"));
+        if (!dollars || std::isnan(*dollars) || *dollars < 0 || *dollars > most)
+            given.reject("must be a price in dollars a million tokens, such as 3.75");
+        return dollars;
+    };
+    std::map<std::string, token_prices> prices;
+    const settings_node given(file, "prices");
+    for (const std::string& model : given.keys()) {
+        const settings_node one = given[model];
+        one.require_keys_among({"input", "output", "cache_read", "cache_write"});
+        const auto input = price(one["input"]);
+        const auto output = price(one["output"]);
+        if (!input || !output) one.reject("needs the prices of input and output");
+        prices[std::string(trimmed(model))] = {*input, *output, price(one["cache_read"]), price(one["cache_write"])};
+    }
+    return prices;
 }
 
 std::string credential_in(std::string_view name, std::string_view value) {

@@ -2,6 +2,8 @@
 
 #include "apps/cli/settings/configuration.hpp"
 
+#include <whilst/http_model.hpp>
+
 /// What the keys of a settings file mean.
 namespace whilst::cli {
 
@@ -19,7 +21,7 @@ inline constexpr std::array setting_flags{
     setting_flag{"--fallback-model", "NAME", "The model that takes over after three overloads in a row"},
     setting_flag{"--mode", "plan|ask|auto", "Look only; ask first; or work unasked in a sandbox [ask; for mcp, auto]"},
     setting_flag{"--effort", "LEVEL", "How hard the model reasons, such as low, medium or high"},
-    setting_flag{"--cache-lifetime", "auto|5m|1h", "How long Claude's cache keeps the prompt [auto]"},
+    setting_flag{"--cache-lifetime", "auto|5m|1h", "How long the provider's cache keeps the prompt [auto]"},
     setting_flag{"--max-retries", "N", "Retries of one model request [10]"},
     setting_flag{"--idle-timeout", "SECONDS", "How long a model request may make no progress [300]"},
     setting_flag{"--progress-timeout", "SECONDS", "How long a reply may bring only keep-alives [1800]"},
@@ -43,6 +45,9 @@ std::string api_named_in(const settings_file& file);
 
 /// The file's `headers`, with names in lower case.
 named_values headers_of(const settings_file& file);
+
+/// The file's `prices`, by model.
+std::map<std::string, token_prices> prices_of(const settings_file& file);
 
 /// The part of a header's value that looks like a credential. Empty if none does.
 std::string credential_in(std::string_view name, std::string_view value);

@@ -61,6 +61,10 @@ std::string layout_json(const json::value& value) {
     return boost::replace_all_copy(spelled, "\u2029", "\\u2029");
 }
 
+std::string layout_cost(double dollars) {
+    return fmt::format("${:.{}f}", dollars, dollars < 0.1 ? 4 : 2);
+}
+
 std::string layout_age(std::int64_t then) {
     namespace chrono = std::chrono;
     const duration age(std::max<std::int64_t>(unix_time() - then, 0));

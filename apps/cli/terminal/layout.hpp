@@ -16,6 +16,9 @@ std::string layout_quote(std::string_view text);
 /// On one line, with no newline after it.
 std::string layout_json(const json::value& value);
 
+/// Such as `$1.25`, with more digits for less than ten cents.
+std::string layout_cost(double dollars);
+
 /// How long ago, in the largest unit that fits, such as `5m`. `then` is in milliseconds since the Unix epoch.
 std::string layout_age(std::int64_t then);
 

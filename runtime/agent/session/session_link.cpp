@@ -21,6 +21,7 @@ std::size_t size_of(const session_event& event) {
     const auto add_members = [&bytes](const auto& one) {
         if constexpr (requires { one.piece; }) bytes += one.piece.size();
         if constexpr (requires { one.text.size(); }) bytes += one.text.size();
+        if constexpr (requires { one.task.size(); }) bytes += one.task.size();
         if constexpr (requires { one.diff; }) bytes += one.diff.size();
         if constexpr (requires { one.line; }) bytes += one.line.size();
         if constexpr (requires { one.made; }) bytes += one.made.arguments.size();
@@ -39,6 +40,7 @@ public:
     event_source(std::shared_ptr<session_link> link, std::string subagent)
         : link_(std::move(link)), subagent_(std::move(subagent)) {}
 
+    void on_delegated(std::string_view task) override { add(events::delegated{std::string(task)}); }
     void on_request() override {
         has_streamed_ = false;
         job_calls_.clear();
@@ -77,6 +79,7 @@ public:
     }
     void on_reasoning(std::string_view piece) override { add(events::reasoning{std::string(piece)}); }
     void on_tool_call(const tool_call& call) override { add(events::call{call}); }
+    void on_result_held(const tool_call& call, bool is_error) override { add(events::result_held{call.id, is_error}); }
     void on_change(const tool_call& call, std::string_view diff) override {
         add(events::change{call.id, std::string(diff)});
     }

@@ -13,8 +13,17 @@ namespace whilst {
 
 enum class model_api { chat, anthropic, responses };
 
-/// How long Claude's cache keeps a prompt. `automatic` takes the hour whilst jobs are pending.
+/// How long the provider's cache should keep a prompt. `hour` asks for its long cache, which may last longer still.
+/// `automatic` buys only Claude's, and only whilst jobs are pending.
 enum class cache_lifetime { automatic, five_minutes, hour };
+
+/// In dollars a million tokens.
+struct token_prices {
+    double input = 0;
+    double output = 0;
+    std::optional<double> cache_read{};   ///< The default is `input`.
+    std::optional<double> cache_write{};  ///< The default is `input`.
+};
 
 struct http_model_options {
     model_api api = model_api::chat;
@@ -41,6 +50,8 @@ struct http_model_options {
     std::size_t known_window = 0;  ///< What `on_window` was told in an earlier run.
     /// Optional: told of a window that the provider has made known for the model with that name.
     std::function<void(const std::string& name, std::size_t tokens)> on_window{};
+    /// By the model's name, for replies whose cost the provider does not report.
+    std::map<std::string, token_prices> prices{};
 };
 
 /// A model behind a provider's streaming HTTP API. It connects on first use and keeps the connection, which

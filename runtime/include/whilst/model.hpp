@@ -9,6 +9,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -79,10 +80,12 @@ struct token_usage {
     std::uint64_t output = 0;
     std::uint64_t cache_read = 0;
     std::uint64_t cache_write = 0;
+    std::optional<double> cost_usd{};  ///< Of the requests whose cost is known, if there are any.
 
     token_usage& operator+=(const token_usage& more) {
         return *this = {input + more.input, output + more.output, cache_read + more.cache_read,
-                        cache_write + more.cache_write};
+                        cache_write + more.cache_write,
+                        more.cost_usd ? cost_usd.value_or(0) + *more.cost_usd : cost_usd};
     }
 };
 
@@ -103,14 +106,28 @@ struct model_request {
 
     std::string_view conversation_id{};  ///< Lets the provider find its cache. May be empty.
     bool may_idle = false;               ///< Jobs are pending, so the next request may be a long while off.
+
+    /// Set only for a model that `reports_calls`. It is given each call, in order, once its arguments are whole and
+    /// the next has begun, and the call may then run at once. Text that follows a call goes to `on_text` after it.
+    /// The state is what must go back if the reply ends here: a list continues the earlier calls' lists, and anything
+    /// else replaces what they gave. After the first call there is no retry, only a `broken` reply or a failure.
+    std::function<void(tool_call, provider_state)> on_call{};
+    unsigned earlier_failures = 0;  ///< From the last reply, if that was `broken`.
+};
+
+/// A failure that would have been retried, had no call been reported.
+struct breakage {
+    unsigned failures = 0;              ///< In a row, with this one.
+    std::chrono::milliseconds delay{};  ///< How long the next request should wait.
 };
 
 struct model_reply {
     whilst::message message{.role = role::assistant};
-    bool cut_short = false;  ///< The reply reached its length limit, so its calls must not run.
+    bool cut_short = false;  ///< The reply reached its length limit, so no more of its calls may start.
     token_usage usage{};
     /// The provider's reason for ending the reply, unless that is known to be an ordinary one.
     std::string unknown_ending{};
+    std::optional<breakage> broken{};  ///< If set, the reply is no more than what `on_call` was given.
 };
 
 class model {
@@ -126,6 +143,15 @@ public:
 
     /// Asks the provider for the window. Cancellable. If it does not say, nothing changes.
     virtual awaitable<void> look_up_window() { co_return; }
+
+    /// Whether it wants `model_request::on_call`. A model that wraps another, and retries or edits its replies, does
+    /// not.
+    virtual bool reports_calls() const { return false; }
+
+    /// How long the provider will cache `request`, if one with `may_idle` would buy longer. Otherwise nothing.
+    virtual std::optional<std::chrono::milliseconds> short_cache_for(const model_request& /*request*/) const {
+        return std::nullopt;
+    }
 };
 
 /// A model that plays a script, one step a request, for demonstrations and tests. Past its end it answers "done".
@@ -136,10 +162,11 @@ public:
     scripted_model& say(std::string text);
     /// A call without an id is given one.
     scripted_model& call(std::vector<tool_call> calls, std::string text = {});
-    /// A step that may look at the request, wait or fail.
+    /// A step that may look at the request, report calls, wait or fail.
     scripted_model& then(step next);
 
     awaitable<model_reply> complete(const model_request& request) override;
+    bool reports_calls() const override { return true; }
 
     std::size_t request_count() const { return request_count_; }
     const std::vector<message_ptr>& last_request() const { return last_request_; }

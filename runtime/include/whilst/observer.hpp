@@ -21,6 +21,8 @@ class observer {
 public:
     virtual ~observer() = default;
 
+    /// Only for a foreground subagent, and first of all: the task that it has been given.
+    virtual void on_delegated(std::string_view /*task*/) {}
     virtual void on_request() {}
     /// A piece of the reply that is arriving.
     virtual void on_text(std::string_view /*piece*/) {}
@@ -28,11 +30,15 @@ public:
     virtual void on_reasoning(std::string_view /*piece*/) {}
     /// The pieces since the last request or discard are void: it has failed, is retried or was stopped.
     virtual void on_text_discarded() {}
-    /// The reply is complete, and in the history.
+    /// The reply has ended, and is in the history. Some of its calls may have begun, or ended, before this. It is not
+    /// called for a reply that broke off after a call had begun.
     virtual void on_reply(const message& /*reply*/, const token_usage& /*usage*/) {}
     virtual void on_tool_call(const tool_call& /*call*/) {}
     /// With `agent_options::reports_changes`: what the call did to a file, as a diff, just before its result.
     virtual void on_change(const tool_call& /*call*/, std::string_view /*diff*/) {}
+    /// The call has ended, but its result waits for that of an earlier call that runs beside it.
+    virtual void on_result_held(const tool_call& /*call*/, bool /*is_error*/) {}
+    /// Results come in the order of their calls.
     virtual void on_tool_result(const tool_call& /*call*/, const message& /*result*/) {}
     /// The call has made a job, which may be queued.
     virtual void on_job_started(const job_record& /*job*/) {}

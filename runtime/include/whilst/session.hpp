@@ -38,7 +38,7 @@ struct cancel_jobs {};
 struct compact {
     std::string focus{};
 };
-/// Has the foreground command become a job. If there is none that may, a notice says so.
+/// Has each foreground command become a job. If there is none that may, a notice says so.
 struct promote {};
 /// Sets the workspace's mode from the next call on. The workspace must have a `confinement`.
 struct set_mode {
@@ -77,6 +77,9 @@ struct session_status {
 /// What a session tells its front end. Up to `notice`, these are `observer`'s.
 namespace events {
 
+struct delegated {
+    std::string task;
+};
 struct request {};
 /// The pieces add up to the reply's text, even if the model does not stream.
 struct text {
@@ -95,6 +98,10 @@ struct result {
     tool_call call;
     whilst::message message;
     bool is_placeholder = false;  ///< The call has made the job that a `job_started` told of.
+};
+struct result_held {
+    std::string call_id;
+    bool is_error = false;
 };
 struct change {
     std::string call_id;
@@ -155,7 +162,8 @@ struct session_event {
     std::variant<events::request, events::text, events::text_discarded, events::reply, events::call, events::result,
                  events::job_started, events::job_ended, events::delivered, events::waiting, events::notice,
                  events::question, events::question_closed, events::task_changed, events::idle, events::failed,
-                 events::unsent, events::job_dequeued, events::reasoning, events::change>
+                 events::unsent, events::job_dequeued, events::reasoning, events::change, events::result_held,
+                 events::delegated>
         what;
 };
 

@@ -14,8 +14,15 @@
 
 namespace whilst {
 
-/// What a tool can do to the workspace. It decides whether a call needs approval, and which calls may overlap.
+/// What a tool can do to the workspace. It decides whether a call needs approval.
 enum class effect { none, reads, writes, executes };
+
+/// Which of the calls next to it in a reply a call may run beside. It affects order only, never permission.
+enum class overlap {
+    none,       ///< It starts after all before it, and ends before all after it.
+    reads,      ///< It changes nothing, so it runs beside the calls of any tool that says the same.
+    own_calls,  ///< It runs beside the same tool's calls.
+};
 
 /// How rules read a call's subject.
 enum class subject_kind {
@@ -117,10 +124,12 @@ public:
     /// Runs a subagent to its end, or until this call is cancelled, and gives its last text.
     virtual awaitable<std::string> delegate(subagent_spec spec) = 0;
     /// Sleeps for `longest`, or until the user has a message for the model, or one of the `watched` jobs stalls or,
-    /// being a service, announces itself.
+    /// being a service, announces itself. With `duration::max()` it lasts until the model has another reason to go on.
     virtual awaitable<void> pause(duration longest, std::span<const std::string> watched) = 0;
 
     virtual supervisor& jobs() = 0;
+    /// The jobs whose ends the model has yet to hear of, as they were when they started. Oldest first.
+    virtual std::vector<job_record> undelivered_jobs() const { return {}; }
     /// As `supervisor::resolve`.
     job_record find_job(std::string_view reference) { return jobs().resolve(reference); }
     /// Passes a job's output through the PostToolUse hooks. Every route from a job to the model must.
@@ -196,6 +205,7 @@ struct tool {
     tool_display display = tool_display::other;
     /// Rules and hooks may name the tool in this spelling too.
     remote_name remote{};
+    whilst::overlap overlap = overlap::none;
 };
 
 /// A fresh conversation with the same model, rules and tool hooks. Only one that is itself a job can have jobs.

@@ -1,9 +1,11 @@
+#include "runtime/model/cost.hpp"
 #include "runtime/model/formats.hpp"
 #include "runtime/model/reply_parts.hpp"
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace whilst {
@@ -13,6 +15,7 @@ struct anthropic_block {
     std::string type;
     json::object fields;  ///< As the block started, with thinking and its signature added as they come.
     std::string content;  ///< Its text, or its input's JSON.
+    bool is_stopped = false;
 };
 
 class anthropic_decoder final : public reply_decoder {
@@ -24,6 +27,9 @@ public:
             take_delta(count_of(field(payload, "index")), field(payload, "delta"));
         } else if (type == "content_block_start") {
             start_block(count_of(field(payload, "index")), field(payload, "content_block"));
+        } else if (type == "content_block_stop") {
+            const auto position = by_index_.find(count_of(field(payload, "index")));
+            if (position != by_index_.end()) blocks_[position->second].is_stopped = true;
         } else if (type == "message_start") {
             take_usage(field(field(payload, "message"), "usage"));
         } else if (type == "message_delta") {
@@ -47,9 +53,9 @@ public:
         reply_.cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
                            stop_reason_ == "pause_turn";
         if (!reply_.cut_short) reply_.unknown_ending = checked_ending(stop_reason_, stop_details_);
-        relay_.finish();
+        finish_showing();
         reply_builder builder;
-        for (auto& block : blocks_) add_block(builder, block, reply_.cut_short);
+        for (auto& block : blocks_) add_block(builder, std::move(block), reply_.cut_short);
         reply_.message = builder.take(setup_.provider);
         // The provider's count of the input leaves out the cached parts.
         reply_.usage.input += reply_.usage.cache_read + reply_.usage.cache_write;
@@ -57,7 +63,21 @@ public:
     }
 
 private:
-    static void add_block(reply_builder& builder, anthropic_block& block, bool cut_short) {
+    std::optional<arrived_call> take_whole_call() override {
+        const auto rest = std::span(blocks_).subspan(blocks_taken_);
+        const auto call = std::ranges::find(rest, "tool_use", &anthropic_block::type);
+        // A call with no arguments has no deltas, so only its stop tells that none are coming.
+        if (!stop_reason_.empty() || !(call->content.empty() ? call->is_stopped : is_whole_object(call->content)))
+            return std::nullopt;
+        for (const auto& block : std::span(rest.begin(), call + 1)) {
+            add_block(taken_, block, !block.is_stopped);
+            ++blocks_taken_;
+        }
+        auto [whole, layout] = taken_.take_last_call();
+        return arrived_call{std::move(whole), std::move(layout)};
+    }
+
+    static void add_block(reply_builder& builder, anthropic_block block, bool cut_short) {
         const auto member = [&](std::string_view name) {
             const auto* found = block.fields.if_contains(name);
             return std::string(found != nullptr ? string_of(*found) : std::string_view());
@@ -124,10 +144,13 @@ private:
         update(reply_.usage.output, "output_tokens");
         update(reply_.usage.cache_read, "cache_read_input_tokens");
         update(reply_.usage.cache_write, "cache_creation_input_tokens");
+        if (const auto cost = reported_cost(usage)) reply_.usage.cost_usd = cost;
     }
 
     std::vector<anthropic_block> blocks_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
+    reply_builder taken_;
+    std::size_t blocks_taken_ = 0;
     std::string stop_reason_;
     std::string stop_details_;
     bool saw_stop_ = false;

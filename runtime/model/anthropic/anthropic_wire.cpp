@@ -85,10 +85,8 @@ public:
     }
 
     std::string encode(const model_request& request) override {
-        // Writing to the cache costs extra, which a lone question, such as the request for a summary, never repays.
-        const bool is_cached = !request.tools.empty() || request.messages.size() > 1;
-        const std::string marker =
-            is_cached ? R"(,"cache_control":)" + json::serialize(cache_marker(setup_, request)) : "";
+        const json::value control = prompt_cache_.marker(request);
+        const std::string marker = control.is_null() ? "" : R"(,"cache_control":)" + json::serialize(control);
         json::object fields{{"max_tokens", max_tokens_}};
         if (!setup_.effort.empty()) fields["output_config"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
@@ -112,9 +110,7 @@ public:
             return lower_max_tokens({});
         }
         if (!said.may_concern_encoding()) return false;
-        if (said.mentions("ttl")) {
-            return std::exchange(setup_.cache_lifetime, cache_lifetime::five_minutes) != cache_lifetime::five_minutes;
-        }
+        if (prompt_cache_.adapt(said)) return true;
         if (said.mentions("max_tokens")) {
             return !said.mentions("context") && lower_max_tokens(refusal.details().cause.message);
         }
@@ -184,7 +180,7 @@ private:
 }  // namespace
 
 std::unique_ptr<wire> make_anthropic_wire(wire_setup setup) {
-    return std::make_unique<anthropic_wire>(std::move(setup), make_anthropic_decoder);
+    return std::make_unique<anthropic_wire>(std::move(setup), make_anthropic_decoder, cache_dialect::claude);
 }
 
 }  // namespace whilst

@@ -60,12 +60,15 @@ std::optional<std::size_t> call_accumulator::continued_call(const std::string& i
     return is_late_id ? current : std::nullopt;
 }
 
+tool_call call_accumulator::finish(tool_call call, std::size_t position) const {
+    if (call.id.empty() || by_id_.at(call.id) != position) call.id = made_up_call_id();
+    if (text::is_blank(call.arguments)) call.arguments = "{}";
+    return call;
+}
+
 std::vector<tool_call> call_accumulator::take_calls() {
-    for (std::size_t position = 0; position < calls_.size(); ++position) {
-        auto& call = calls_[position];
-        if (call.id.empty() || by_id_.at(call.id) != position) call.id = made_up_call_id();
-        if (text::is_blank(call.arguments)) call.arguments = "{}";
-    }
+    for (std::size_t position = 0; position < calls_.size(); ++position)
+        calls_[position] = finish(std::move(calls_[position]), position);
     return std::move(calls_);
 }
 

@@ -19,12 +19,18 @@ public:
     std::size_t add(const json::value& fragment);
     std::size_t size() const { return calls_.size(); }
 
+    /// The call as far as it has come.
+    const tool_call& at(std::size_t position) const { return calls_.at(position); }
+    /// A copy of it as `take_calls` would give it, though an id that is made up is made anew.
+    tool_call finished(std::size_t position) const { return finish(calls_.at(position), position); }
+
     /// The calls, each with an id of its own and with `{}` for no arguments.
     std::vector<tool_call> take_calls();
     /// Each call's `extra_content` by position, up to the last call that has any.
-    json::array take_extras() { return std::move(extras_); }
+    const json::array& extras() const { return extras_; }
 
 private:
+    tool_call finish(tool_call call, std::size_t position) const;
     std::optional<std::size_t> continued_call(const std::string& id, std::optional<std::uint64_t> index,
                                               bool is_named) const;
 

@@ -1,4 +1,5 @@
 #include "runtime/model/chat/chat_calls.hpp"
+#include "runtime/model/cost.hpp"
 #include "runtime/model/formats.hpp"
 
 #include <boost/json/serialize.hpp>
@@ -14,7 +15,8 @@ token_usage read_chat_usage(const json::value& usage) {
             .output = count_of(field(usage, "completion_tokens")),
             .cache_read =
                 std::max(count_of(field(details, "cached_tokens")), count_of(field(usage, "prompt_cache_hit_tokens"))),
-            .cache_write = count_of(field(details, "cache_write_tokens"))};
+            .cache_write = count_of(field(details, "cache_write_tokens")),
+            .cost_usd = reported_cost(usage)};
 }
 
 /// OpenRouter streams one signed block of reasoning as many items, and Claude takes it back only whole.
@@ -39,6 +41,18 @@ bool join_reasoning_detail(json::array& details, const json::value& piece) {
         }
     }
     return true;
+}
+
+/// Claude refuses reasoning that has lost its signature.
+json::object without_unsigned_details(json::object fields) {
+    json::array kept;
+    for (const auto& detail : items_of(fields["reasoning_details"])) {
+        if (field(detail, "type") != "reasoning.text" || !string_of(field(detail, "signature")).empty())
+            kept.push_back(detail);
+    }
+    fields.erase("reasoning_details");
+    if (!kept.empty()) fields["reasoning_details"] = std::move(kept);
+    return fields;
 }
 
 class chat_decoder final : public reply_decoder {
@@ -84,7 +98,7 @@ public:
         reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length" ||
                            finish_reason_ == "max_tokens" || finish_reason_ == "MAX_TOKENS";
         if (!reply_.cut_short) reply_.unknown_ending = checked_ending(finish_reason_);
-        relay_.finish();
+        finish_showing();
         reply_.message.text = mended(reply_.message.text);
         reply_.message.calls = calls_.take_calls();
         if (finish_reason_.empty() && reply_.message.text.empty() && returned_.empty() &&
@@ -92,15 +106,30 @@ public:
             throw model_failure(failure_kind::connection, "the reply ended with nothing in it");
         }
 
-        json::object state;
-        if (!returned_.empty()) state["message"] = std::move(returned_);
-        if (!thinking_.empty()) state["thinking"] = std::move(thinking_);
-        if (auto extras = calls_.take_extras(); !extras.empty()) state["calls"] = std::move(extras);
-        if (!state.empty()) reply_.message.state = {setup_.provider, std::move(state)};
+        if (json::value state = state_so_far(reply_.cut_short); !state.is_null())
+            reply_.message.state = {setup_.provider, std::move(state)};
         return std::move(reply_);
     }
 
 private:
+    std::optional<arrived_call> take_whole_call() override {
+        const tool_call& call = calls_.at(calls_taken_);
+        if (!finish_reason_.empty() || call.name.empty() || !is_whole_object(call.arguments)) return std::nullopt;
+        // The reasoning comes before the calls, and Gemini signs only the first.
+        json::value state = calls_taken_ == 0 ? state_so_far(true) : nullptr;
+        return arrived_call{calls_.finished(calls_taken_++), std::move(state)};
+    }
+
+    /// Null if there is none.
+    json::value state_so_far(bool may_be_cut) const {
+        json::object state;
+        if (json::object fields = may_be_cut ? without_unsigned_details(returned_) : returned_; !fields.empty())
+            state["message"] = std::move(fields);
+        if (!thinking_.empty()) state["thinking"] = thinking_;
+        if (!calls_.extras().empty()) state["calls"] = calls_.extras();
+        return state.empty() ? json::value() : json::value(std::move(state));
+    }
+
     void take_delta(const json::value& delta) {
         take_reasoning(delta);
         const auto& content = field(delta, "content");
@@ -113,7 +142,7 @@ private:
         take_text(reply_.message.text, string_of(field(delta, "refusal")));
         for (const auto& fragment : items_of(field(delta, "tool_calls"))) {
             count(calls_.add(fragment));
-            check_reply_limit(calls_.size(), limits().calls, "tool calls");
+            if (calls_.size() > kept_calls_) begin_call();
         }
     }
 
@@ -151,6 +180,7 @@ private:
     }
 
     call_accumulator calls_;
+    std::size_t calls_taken_ = 0;
     json::object returned_;  ///< The fields that go back with the message.
     json::object thinking_;  ///< Mistral's, which goes back as a part of the content.
     std::string finish_reason_;

@@ -24,21 +24,20 @@ struct chat_quirks {
     bool needs_no_reasoning_for_tools = false;
     bool refuses_stream_options = false;
     bool takes_cache_key = false;
-    bool takes_cache_marker = false;
 };
 
-chat_quirks quirks_of(std::string_view host, std::string_view model) {
-    const bool knows_cache_key =
-        host.ends_with("api.openai.com") || host.ends_with(".azure.com") || host == "openrouter.ai";
+bool is_openai_host(std::string_view host) {
+    return host.ends_with("api.openai.com") || host.ends_with(".azure.com");
+}
+
+chat_quirks quirks_of(std::string_view host) {
     const bool is_mistral = host.ends_with(".mistral.ai");
     return {.needs_bridge = is_mistral,
             .needs_short_ids = is_mistral,
             .needs_reasoning_content = host == "api.deepseek.com",
             .needs_signatures = host == "generativelanguage.googleapis.com",
             .refuses_stream_options = is_mistral,
-            .takes_cache_key = knows_cache_key || is_mistral,
-            // Routers name a model by its maker, and Claude caches only when asked to.
-            .takes_cache_marker = model.starts_with("anthropic/") || model.starts_with("~anthropic/")};
+            .takes_cache_key = is_openai_host(host) || host == "openrouter.ai" || is_mistral};
 }
 
 json::array encode_chat_calls(std::span<const tool_call> calls, std::span<const json::value> extras, bool is_signed) {
@@ -105,8 +104,7 @@ public:
         if (!quirks_.refuses_stream_options) fields["stream_options"].emplace_object()["include_usage"] = true;
         if (quirks_.takes_cache_key && !request.conversation_id.empty())
             fields["prompt_cache_key"] = request.conversation_id;
-        if (quirks_.takes_cache_marker && !request.tools.empty())
-            fields["cache_control"] = cache_marker(setup_, request);
+        prompt_cache_.add_fields(fields, request, setup_.extra_body);
         if (!setup_.effort.empty()) fields["reasoning_effort"] = setup_.effort;
         if (quirks_.needs_no_reasoning_for_tools && !request.tools.empty()) fields["reasoning_effort"] = "none";
         std::string body = open_request(setup_, std::move(fields));
@@ -132,8 +130,6 @@ public:
         return (said.may_concern_encoding() && adapt_fields(said)) || (may_need_bridge && learn(quirks_.needs_bridge));
     }
 
-    std::string take_notice() override { return std::exchange(notice_, {}); }
-
 private:
     /// Returns true if the quirk is news.
     static bool learn(bool& quirk) { return !std::exchange(quirk, true); }
@@ -146,7 +142,7 @@ private:
             return learn(quirks_.refuses_stream_options);
         }
         if (is_our_field("prompt_cache_key")) return std::exchange(quirks_.takes_cache_key, false);
-        if (is_our_field("cache_control")) return std::exchange(quirks_.takes_cache_marker, false);
+        if (prompt_cache_.adapt(said)) return true;
         if (is_our_field("reasoning_effort")) return turn_reasoning_off(said);
         if (said.mentions("reasoning_content") && (said.mentions("passed back") || said.mentions("missing"))) {
             return learn(quirks_.needs_reasoning_content);
@@ -238,17 +234,19 @@ private:
         append_pictures();
     }
 
-    chat_quirks quirks_ = quirks_of(setup_.host, setup_.model);
+    chat_quirks quirks_ = quirks_of(setup_.host);
     message_cache pictures_{[](const message& item) { return picture_parts(item, picture_format::chat); }};
     unsigned bare_faults_ = 0;
-    std::string notice_;
     bool has_sent_user_after_tool_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<wire> make_chat_wire(wire_setup setup) {
-    return std::make_unique<chat_wire>(std::move(setup), make_chat_decoder);
+    // Routers name a model by its maker.
+    const bool is_openai = is_openai_host(setup.host) || setup.model.find("openai/") != std::string::npos;
+    const auto dialect = cache_dialect_for(setup.model, is_openai ? cache_dialect::openai : cache_dialect::none);
+    return std::make_unique<chat_wire>(std::move(setup), make_chat_decoder, dialect);
 }
 
 }  // namespace whilst

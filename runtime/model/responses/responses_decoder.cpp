@@ -1,3 +1,4 @@
+#include "runtime/model/cost.hpp"
 #include "runtime/model/formats.hpp"
 #include "runtime/model/reply_parts.hpp"
 
@@ -38,7 +39,8 @@ token_usage read_responses_usage(const json::value& usage) {
     return {.input = count_of(field(usage, "input_tokens")),
             .output = count_of(field(usage, "output_tokens")),
             .cache_read = count_of(field(details, "cached_tokens")),
-            .cache_write = count_of(field(details, "cache_write_tokens"))};
+            .cache_write = count_of(field(details, "cache_write_tokens")),
+            .cost_usd = reported_cost(usage)};
 }
 
 class responses_decoder final : public reply_decoder {
@@ -77,16 +79,31 @@ public:
         // An item's id ties it to the reasoning before it, so neither goes back without the other.
         const bool keeps_ids = std::ranges::any_of(items_, &output_item::is_returnable_reasoning);
         reply_builder builder;
-        for (auto& item : items_) add_item(builder, item, keeps_ids);
+        for (auto& item : items_) add_item(builder, std::move(item), keeps_ids);
         reply_.message = builder.take(setup_.provider);
         const std::string_view text = reply_.message.text;
-        relay_.finish();
+        finish_showing();
         if (const std::string shown = mended(shown_); text.starts_with(shown)) show(text.substr(shown.size()));
         return std::move(reply_);
     }
 
 private:
-    static void add_item(reply_builder& builder, output_item& item, bool keeps_id) {
+    std::optional<arrived_call> take_whole_call() override {
+        const auto rest = std::span(items_).subspan(items_taken_);
+        const auto call = std::ranges::find(rest, "function_call", &output_item::type);
+        if (call == rest.end() || string_of(field(call->whole, "name")).empty() ||
+            !(call->content.empty() ? call->is_done : is_whole_object(call->content)))
+            return std::nullopt;
+        for (const auto& item : std::span(rest.begin(), call + 1)) {
+            has_taken_reasoning_ = has_taken_reasoning_ || (item.is_done && item.is_returnable_reasoning());
+            add_item(taken_, item, has_taken_reasoning_);
+            ++items_taken_;
+        }
+        auto [whole, layout] = taken_.take_last_call();
+        return arrived_call{std::move(whole), std::move(layout)};
+    }
+
+    static void add_item(reply_builder& builder, output_item item, bool keeps_id) {
         const auto member = [&](std::string_view name) { return std::string(string_of(field(item.whole, name))); };
         json::object fields;
         if (keeps_id && !member("id").empty()) fields["id"] = member("id");
@@ -124,7 +141,7 @@ private:
         const auto piece = string_of(field(event, "delta"));
         count(piece.size());
         item.content += piece;
-        if (type == "message") show(piece);
+        if (type == "message") note_and_show(piece);
     }
 
     void take_item(const json::value& event, bool is_done) {
@@ -135,7 +152,7 @@ private:
         const std::size_t streamed = item.content.size();
         const bool adds_text = is_done && type == "message" && content_of_item(whole).starts_with(item.content);
         fill(item, whole, is_done);
-        if (adds_text) show(std::string_view(item.content).substr(streamed));
+        if (adds_text) note_and_show(std::string_view(item.content).substr(streamed));
     }
 
     void fill(output_item& item, const json::value& whole, bool is_done) {
@@ -169,13 +186,16 @@ private:
         for (const auto& whole : output) fill(new_item({}, string_of(field(whole, "type"))), whole, true);
     }
 
-    void show(std::string_view piece) {
+    void note_and_show(std::string_view piece) {
         shown_ += piece;
-        relay_.add(piece);
+        show(piece);
     }
 
     std::vector<output_item> items_;
     std::unordered_map<std::uint64_t, std::size_t> by_index_;
+    reply_builder taken_;
+    std::size_t items_taken_ = 0;
+    bool has_taken_reasoning_ = false;
     std::string shown_;
     std::size_t reasoned_ = 0;
     bool is_complete_ = false;

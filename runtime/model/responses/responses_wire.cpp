@@ -60,6 +60,7 @@ public:
         json::object fields{{"store", false}};
         if (asks_for_reasoning_) fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
         if (takes_cache_key_ && !request.conversation_id.empty()) fields["prompt_cache_key"] = request.conversation_id;
+        prompt_cache_.add_fields(fields, request, setup_.extra_body);
         if (!setup_.effort.empty()) fields["reasoning"].emplace_object()["effort"] = setup_.effort;
         std::string body = open_request(setup_, std::move(fields));
         // Strict is the default, and would make every optional parameter a required one.
@@ -76,6 +77,7 @@ public:
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
         if (!said.may_concern_encoding()) return false;
+        if (prompt_cache_.adapt(said)) return true;
         if (said.mentions("prompt_cache_key")) return std::exchange(takes_cache_key_, false);
         const bool refuses_include = refusal.details().cause.param == "include" ||
                                      (said.mentions("encrypted") && said.mentions("not supported"));
@@ -103,7 +105,8 @@ private:
 }  // namespace
 
 std::unique_ptr<wire> make_responses_wire(wire_setup setup) {
-    return std::make_unique<responses_wire>(std::move(setup), make_responses_decoder);
+    const cache_dialect dialect = cache_dialect_for(setup.model, cache_dialect::openai);
+    return std::make_unique<responses_wire>(std::move(setup), make_responses_decoder, dialect);
 }
 
 }  // namespace whilst

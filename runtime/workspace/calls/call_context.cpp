@@ -108,7 +108,9 @@ awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<du
 }
 
 awaitable<void> call_context::pause(duration longest, std::span<const std::string> watched) {
-    co_await first_of(clock().sleep(longest), guest_.until_needed(watched));
+    auto limit =
+        longest == duration::max() ? guest_.until_worth_waking(watched, !has_dependents_) : clock().sleep(longest);
+    co_await first_of(std::move(limit), guest_.until_needed(watched));
 }
 
 }  // namespace whilst

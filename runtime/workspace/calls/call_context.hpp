@@ -39,6 +39,7 @@ public:
     awaitable<void> pause(duration longest, std::span<const std::string> watched) override;
 
     supervisor& jobs() override { return guest_.jobs(); }
+    std::vector<job_record> undelivered_jobs() const override { return guest_.undelivered_jobs(); }
     awaitable<std::string> filter_output(const job_record& job, std::string output) override {
         return guest_.filter_output(job, std::move(output));
     }

@@ -5,78 +5,167 @@
 namespace whilst {
 namespace {
 
-// Enough to keep the processors busy, and few enough that a half does not hold the loop for long. It is topped up by
-// halves, so that the executor is never left idle and each half shares one sync of the handles.
-constexpr std::size_t most_submitted_together = 32;
+tool_result not_begun() {
+    return {"the turn was stopped before this call began, so it did nothing.", to_string(errc::not_started)};
+}
 
 }  // namespace
 
 awaitable<void> call_sequence::run(std::shared_ptr<const tool_set> tools) {
-    // These outlive the coroutine that uses them, so that submissions can be joined however it ends.
-    calls pending;
-    task_group submissions(guest_.jobs().get_executor());
-    co_await on_failure(run_in_order(*tools, pending, submissions), submissions.stop());
+    // This outlives the coroutine that uses it, so that the running calls can be joined however that ends.
+    round now{*tools, reply_scope(guest_.scope()), task_group(guest_.jobs().get_executor())};
+    co_await on_failure(run_in_order(now), stop(now));
+    begun_.clear();
 }
 
-awaitable<void> call_sequence::run_in_order(const tool_set& tools, calls& pending, task_group& submissions) {
-    history& past = guest_.past();
-    const auto open = past.open_calls();
-    for (const open_call& one : open) not_begun_.insert(one.job_id);
-    std::string promoted_handle;
-    reply_scope names(guest_.scope());
-    for (std::size_t i = 0; i < open.size(); ++i) {
-        pipeline& call = pending.emplace_back(guest_, tools, open[i]);
-        const bool may_submit = call.only_submits() && !call.waits_for_handle();
-        if (!may_submit || i % (most_submitted_together / 2) == 0) {
-            co_await submissions.until_at_most(may_submit ? most_submitted_together / 2 : 0);
-            log_results(pending);
-        }
-        watcher_.on_tool_call(call.call());
-        co_await call.admit(names, i + 1 < open.size(), promoted_handle);
-        if (call.has_result()) continue;
-
-        // After a power cut, a call that the log had forgotten could be made again.
-        if (call.called()->effect != effect::reads) past.sync();
-        if (call.only_submits()) {
-            not_begun_.erase(open[i].job_id);
-            submissions.spawn(call.execute());
-            continue;
-        }
-        co_await submissions.join();
-        log_results(pending);
-        not_begun_.erase(open[i].job_id);
-        co_await call.execute();
-        if (promoted_handle.empty()) promoted_handle = call.promoted_handle();
-        log_results(pending);
+awaitable<void> call_sequence::run_in_order(round& now) {
+    for (;;) {
+        const bool has_next = co_await has_next_call(now);
+        if (!has_next) break;
+        open_call next = guest_.past().open_call_at(now.taken.size());
+        co_await take_up(now, now.taken.emplace_back(guest_, now.tools, std::move(next)));
     }
-    co_await submissions.join();
-    log_results(pending);
-    not_begun_.clear();
+    co_await make_way(now, lane());
+}
+
+/// Waits until the history has a call that has not been taken up, or will get no more.
+awaitable<bool> call_sequence::has_next_call(round& now) {
+    while (now.taken.size() == guest_.past().open_call_count()) {
+        if (const std::size_t count = parts_that_may_start(now); count > 0) {
+            reply_.log(count);
+        } else if (!reply_.waiting().empty()) {
+            co_await make_way(now, lane_of_part(now, reply_.waiting().front()));
+        } else if (reply_.is_over()) {
+            co_return false;
+        } else if (now.lane.of == lane::kind::submissions && !now.taken.empty()) {
+            co_await make_way(now, lane());
+        } else {
+            co_await reply_.changed();
+        }
+    }
+    co_return true;
+}
+
+/// They are logged together, and so share a sync.
+std::size_t call_sequence::parts_that_may_start(const round& now) const {
+    const auto& parts = reply_.waiting();
+    if (parts.empty()) return 0;
+    const lane first = lane_of_part(now, parts.front());
+    if (now.running.size() > most_running_before(now.lane, first)) return 0;
+    const std::size_t room = std::min(parts.size(), width_of(first) - now.running.size());
+    std::size_t count = 1;
+    while (count < room && lane_of_part(now, parts[count]) == first) ++count;
+    return count;
+}
+
+lane call_sequence::lane_of_part(const round& now, const message& part) const {
+    return pipeline(guest_, now.tools, {part.calls.front()}).lane();
+}
+
+/// Waits until a call of the lane `next` may start.
+awaitable<void> call_sequence::make_way(round& now, lane next) {
+    const std::size_t most = most_running_before(now.lane, next);
+    if (most == 0) {
+        co_await now.running.join();
+    } else if (next.of != lane::kind::submissions) {
+        co_await now.running.until_at_most(most);
+    } else if (now.taken.size() > most) {
+        // Topped up by halves, the executor is never idle, and each half shares one write and one sync.
+        co_await now.running.until_at_most(most / 2);
+    } else {
+        co_return;
+    }
+    log_results(now.taken);
+}
+
+awaitable<void> call_sequence::take_up(round& now, taken_call& call) {
+    pipeline& steps = call.steps;
+    const lane expected = steps.lane();
+    co_await make_way(now, steps.waits_for_handle() ? lane() : expected);
+    watcher_.on_tool_call(steps.call());
+    co_await admit(now, steps);
+    // A hook may have changed what kind of call it is.
+    if (!steps.has_result() && steps.lane() != expected) co_await make_way(now, steps.lane());
+    if (!steps.has_result() && reply_.is_abandoned()) {
+        steps.answer(not_begun());
+        co_await steps.clear_unused_name();
+    }
+    if (steps.has_result()) {
+        call.is_done = true;
+        co_return log_results(now.taken);
+    }
+
+    // After a power cut, a call that the log had forgotten could be made again.
+    if (steps.called()->effect != effect::reads) guest_.past().sync();
+    begun_.insert(steps.job_id());
+    now.lane = steps.lane();
+    if (now.lane.of == lane::kind::alone) {
+        co_await execute(now, call);
+    } else {
+        now.running.spawn(execute(now, call));
+    }
+}
+
+awaitable<void> call_sequence::admit(round& now, pipeline& call) {
+    history& past = guest_.past();
+    const bool has_dependents = past.has_open_reply() || now.taken.size() < past.open_call_count();
+    if (reply_.is_abandoned() && !guest_.is_stopped_by_hook()) co_return;
+    const bool shares_lane = call.lane() == now.lane && now.lane.of == lane::kind::reads;
+    auto admission = call.admit(now.names, has_dependents, shares_lane ? "" : now.promoted_handle);
+    // Only the stream or another call can end the run whilst a question is open.
+    const bool has_company = !reply_.is_over() || (now.running.size() > 0 && now.lane.of != lane::kind::submissions);
+    if (has_company && !reply_.is_abandoned()) {
+        co_await first_of(std::move(admission), until_abandoned());
+    } else {
+        co_await std::move(admission);
+    }
+}
+
+awaitable<void> call_sequence::until_abandoned() {
+    while (!reply_.is_abandoned()) co_await reply_.changed();
+}
+
+awaitable<void> call_sequence::execute(round& now, taken_call& call) {
+    co_await call.steps.execute();
+    call.is_done = true;
+    if (call.steps.only_submits()) co_return;
+    if (now.promoted_handle.empty()) now.promoted_handle = call.steps.promoted_handle();
+    if (&call != &now.taken.front())
+        watcher_.on_result_held(call.steps.call(), !call.steps.result().error_code.empty());
+    log_results(now.taken);
+}
+
+/// Joins the running calls, and keeps what has ended for `repair`.
+awaitable<void> call_sequence::stop(round& now) {
+    now.running.cancel();
+    co_await now.running.until_at_most(0);
+    for (const taken_call& call : now.taken) {
+        if (call.is_done && begun_.contains(call.steps.job_id()))
+            held_results_.emplace(call.steps.job_id(), call.steps.result());
+    }
 }
 
 /// Puts the results that are ready, up to the first that is not, into the history.
-void call_sequence::log_results(calls& pending) {
+void call_sequence::log_results(taken_calls& taken) {
     history& past = guest_.past();
     std::vector<history_entry> entries;
-    while (entries.size() < pending.size() && pending[entries.size()].has_result()) {
-        entries.push_back(pending[entries.size()].to_entry());
+    while (entries.size() < taken.size() && taken[entries.size()].is_done) {
+        entries.push_back(taken[entries.size()].steps.to_entry());
     }
     if (entries.empty()) return;
     const std::size_t first = past.messages().size();
     past.append(std::move(entries));
     for (std::size_t i = first; i < past.messages().size(); ++i) {
-        if (const pipeline& done = pending.front(); !done.change().empty())
-            watcher_.on_change(done.call(), done.change());
-        watcher_.on_tool_result(pending.front().call(), *past.messages()[i]);
-        pending.pop_front();
+        const pipeline& done = taken.front().steps;
+        if (!done.change().empty()) watcher_.on_change(done.call(), done.change());
+        watcher_.on_tool_result(done.call(), *past.messages()[i]);
+        taken.pop_front();
     }
 }
 
 awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
-    if (not_begun_.contains(open.job_id)) {
-        co_return tool_result{"the turn was stopped before this call began, so it did nothing.",
-                              to_string(errc::not_started)};
-    }
+    if (has_repaired_ && !begun_.contains(open.job_id)) co_return not_begun();
+    if (const auto held = held_results_.find(open.job_id); held != held_results_.end()) co_return held->second;
     try {
         const auto job = co_await guest_.jobs().async_recover(open.job_id);
         if (job) co_return placeholder_for(*job, guest_.jobs());
@@ -92,21 +181,28 @@ awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
 }
 
 bool call_sequence::has_open_command(const tool_set& tools) const {
-    return std::ranges::any_of(guest_.past().open_calls(), [&tools](const open_call& open) {
-        const tool* called = tools.find(open.call.name);
-        return called != nullptr && (called->effect == effect::executes || called->can_become_job);
-    });
+    const history& past = guest_.past();
+    for (std::size_t i = 0; i < past.open_call_count(); ++i) {
+        const tool* called = tools.find(past.open_call_at(i).call.name);
+        if (called != nullptr && (called->effect == effect::executes || called->can_become_job)) return true;
+    }
+    return false;
 }
 
 awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
-    for (const open_call& open : guest_.past().open_calls()) {
+    while (guest_.past().has_open_calls()) {
+        const open_call open = guest_.past().open_call_at(0);
+        taken_calls one;
+        taken_call& call = one.emplace_back(guest_, *tools, open);
         tool_result result = co_await result_after_stop(open);
-        calls one;
-        one.emplace_back(guest_, *tools, open).answer(std::move(result));
-        co_await one.front().clear_unused_name();
+        call.steps.answer(std::move(result));
+        co_await call.steps.clear_unused_name();
+        call.is_done = true;
         log_results(one);
     }
-    not_begun_.clear();
+    begun_.clear();
+    held_results_.clear();
+    has_repaired_ = true;
 }
 
 }  // namespace whilst

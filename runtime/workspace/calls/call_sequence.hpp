@@ -1,20 +1,23 @@
 #pragma once
 
+#include "runtime/workspace/calls/arriving_reply.hpp"
 #include "runtime/workspace/calls/pipeline.hpp"
 
-#include <whilst/observer.hpp>
-
 #include <deque>
+#include <map>
 #include <unordered_set>
 
 namespace whilst {
 
-/// Takes the calls of a conversation's last reply through the pipeline, so that they take effect in order.
+/// Takes the calls of a conversation's last reply through the pipeline as they arrive, so that they take effect in
+/// order, and logs their results in that order.
 class call_sequence {
 public:
-    explicit call_sequence(guest& by) : guest_(by), watcher_(*by.options().observer) {}
+    /// The references must outlive it.
+    call_sequence(guest& by, arriving_reply& reply) : guest_(by), watcher_(*by.options().observer), reply_(reply) {}
 
-    /// If this is cancelled or fails, some calls may be left open.
+    /// Ends once the reply is over and its calls have their results. If this is cancelled or fails, some calls may be
+    /// left open.
     awaitable<void> run(std::shared_ptr<const tool_set> tools);
     /// Answers the calls that a crash or a cancellation left open, and runs none. A call that became a job gets its
     /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
@@ -24,15 +27,44 @@ public:
     bool has_open_command(const tool_set& tools) const;
 
 private:
-    using calls = std::deque<pipeline>;
+    /// A call that has been taken up, until its result is logged.
+    struct taken_call {
+        taken_call(guest& by, const tool_set& tools, open_call open) : steps(by, tools, std::move(open)) {}
 
-    awaitable<void> run_in_order(const tool_set& tools, calls& pending, task_group& submissions);
+        pipeline steps;
+        bool is_done = false;  ///< It has its result, and no coroutine is in `steps`.
+    };
+    using taken_calls = std::deque<taken_call>;
+
+    struct round {
+        const tool_set& tools;
+        reply_scope names;
+        task_group running;
+        taken_calls taken{};
+        whilst::lane lane{};  ///< Of the calls that are running.
+        std::string promoted_handle{};
+    };
+
+    awaitable<void> run_in_order(round& now);
+    awaitable<bool> has_next_call(round& now);
+    std::size_t parts_that_may_start(const round& now) const;
+    lane lane_of_part(const round& now, const message& part) const;
+    awaitable<void> make_way(round& now, lane next);
+    awaitable<void> take_up(round& now, taken_call& call);
+    awaitable<void> admit(round& now, pipeline& call);
+    awaitable<void> until_abandoned();
+    awaitable<void> execute(round& now, taken_call& call);
+    awaitable<void> stop(round& now);
     awaitable<tool_result> result_after_stop(const open_call& open);
-    void log_results(calls& pending);
+    void log_results(taken_calls& taken);
 
     guest& guest_;
     observer& watcher_;
-    std::unordered_set<std::string> not_begun_;  ///< By `open_call::job_id`.
+    arriving_reply& reply_;
+    // These are by `open_call::job_id`. They tell the whole story only of replies that came after the first repair.
+    std::unordered_set<std::string> begun_;
+    std::map<std::string, tool_result> held_results_;
+    bool has_repaired_ = false;
 };
 
 }  // namespace whilst

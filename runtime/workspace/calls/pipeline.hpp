@@ -2,6 +2,7 @@
 
 #include "runtime/workspace/calls/call_context.hpp"
 #include "runtime/workspace/calls/job_names.hpp"
+#include "runtime/workspace/calls/lane.hpp"
 #include "runtime/workspace/calls/log_origins.hpp"
 #include "runtime/workspace/calls/tool_set.hpp"
 
@@ -26,9 +27,11 @@ public:
     awaitable<void> clear_unused_name();
 
     const tool_call& call() const { return open_.call; }
+    const std::string& job_id() const { return open_.job_id; }
     /// Null if there is no such tool.
     const tool* called() const { return called_; }
     bool only_submits() const { return !flaw_ && called_->jobs.only_submits && called_->jobs.only_submits(arguments_); }
+    whilst::lane lane() const { return lane_of(flaw_ ? nullptr : called_, only_submits()); }
     /// Whether its `after` has a handle, which is known only once that job's result is logged.
     bool waits_for_handle() const;
     /// The name that it gives a job. Empty if there is none.
@@ -36,6 +39,7 @@ public:
     /// Whether it refers to any job by name.
     bool reads_names() const;
     bool has_result() const { return result_.has_value(); }
+    const tool_result& result() const { return result_.value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }
     /// The handle of the job that the call became without being asked to, or nothing.

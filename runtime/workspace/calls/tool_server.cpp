@@ -5,6 +5,8 @@
 
 #include <boost/json/serialize.hpp>
 
+#include <list>
+
 namespace whilst {
 
 class tool_server::impl final : public guest {
@@ -23,6 +25,12 @@ public:
         while (std::ranges::none_of(watched, is_ready)) co_await options().clock->sleep(std::chrono::milliseconds(100));
     }
 
+    awaitable<void> until_worth_waking(std::span<const std::string> /*watched*/, bool /*is_last*/) override {
+        return until_cancelled();
+    }
+
+    std::vector<job_record> undelivered_jobs() override { return {undelivered_.begin(), undelivered_.end()}; }
+
     awaitable<std::string> delegate(subagent_spec /*spec*/, std::string /*id*/) override {
         throw error(errc::invalid_arguments, "there is no model here for a subagent");
     }
@@ -39,6 +47,7 @@ public:
         }
         if (!call.has_result()) co_await call.execute();
         history_entry entry = call.to_entry();
+        note_deliveries(entry);
         sandbox().check();
         release_logs(log_growth());
         reply given{std::move(entry.message.text), entry.message.is_error, std::move(entry.started)};
@@ -51,6 +60,15 @@ public:
 
 private:
     void on_job_end(const job_record& /*job*/) override { release_logs(log_growth()); }
+
+    // A client need never ask about its jobs, so only the latest are kept in mind.
+    void note_deliveries(const history_entry& result) {
+        constexpr std::size_t most_undelivered = 1000;
+        if (result.started) undelivered_.push_back(*result.started);
+        if (undelivered_.size() > most_undelivered) undelivered_.pop_front();
+        for (const job_record& ended : result.ends)
+            undelivered_.remove_if([&](const job_record& one) { return one.id() == ended.id(); });
+    }
 
     // A wait looks its names up as it begins, and must not hold up the calls that follow.
     awaitable<void> take_in_order(pipeline& call, semaphore::permit& order) {
@@ -75,6 +93,7 @@ private:
     }
 
     semaphore naming_;
+    std::list<job_record> undelivered_;
 };
 
 tool_server::tool_server(const asio::any_io_executor& executor, agent_options options) {

@@ -62,14 +62,14 @@ void editor_view::show(const session_event& event) {
             unfinished_character_.clear();
             say("agent_message_chunk", "\n\n*(that reply was broken off)*\n\n");
         },
-        [&](const events::reply& reply) {
-            const std::size_t window = owner_.options().window();
-            if (reply.usage.input > 0 && window > 0)
-                update("usage_update", {{"used", reply.usage.input + reply.usage.output}, {"size", window}});
-        },
+        [&](const events::reply& reply) { show_usage(reply.usage); },
         [&](const events::reasoning& reasoning) { say("agent_thought_chunk", reasoning.piece); },
-        [&](const events::call& call) { show_call(call.made, false); },
-        [&](const events::result& result) { show_result(result); },
+        [&](const events::call& call) { show_call(call.made, false, event.subagent); },
+        [&](const events::result& result) { show_result(result, event.subagent); },
+        [&](const events::result_held& held) {
+            update("tool_call_update", {{"toolCallId", calls_[event.subagent + held.call_id].id},
+                                        {"status", held.is_error ? "failed" : "completed"}});
+        },
         [&](const events::job_started& started) { show_job_start(started.job); },
         [&](const events::job_ended& ended) { show_job_end(ended.job); },
         [&](const events::notice& notice) { show_notice(notice.line); },
@@ -125,7 +125,7 @@ awaitable<void> editor_view::replay() {
 }
 
 awaitable<approval> editor_view::ask(const approval_request& request) {
-    const open_call call = calls_[request.call_id];
+    const open_call call = calls_[(request.asker.empty() ? "" : request.agent_id) + request.call_id];
     json::object about{{"toolCallId", call.id}};
     if (!call.has_diff)
         about["content"] =
@@ -142,12 +142,12 @@ awaitable<approval> editor_view::ask(const approval_request& request) {
     co_return given;
 }
 
-void editor_view::show_call(const tool_call& call, bool is_past) {
+void editor_view::show_call(const tool_call& call, bool is_past, const std::string& subagent) {
     const json::value arguments = arguments_of(call);
     const std::string_view path = string_of(field(arguments, "path"));
     const std::filesystem::path file = (owner_.options().storage.workspace / path).lexically_normal();
     const json::object diff = diff_of(call.display, arguments, file, is_past);
-    const open_call& open = calls_[call.id] = {store::random_uuid(), !diff.empty()};
+    const open_call& open = calls_[subagent + call.id] = {store::random_uuid(), !diff.empty()};
     json::object fields{{"toolCallId", open.id},
                         {"kind", kind_of_tool(call.display)},
                         {"status", "pending"},
@@ -162,10 +162,18 @@ void editor_view::show_call(const tool_call& call, bool is_past) {
     update("tool_call", std::move(fields));
 }
 
-void editor_view::show_result(const events::result& event) {
+void editor_view::show_usage(const token_usage& last) const {
+    const std::size_t window = owner_.options().window();
+    if (last.input == 0 || window == 0) return;
+    json::object fields{{"used", last.input + last.output}, {"size", window}};
+    if (const auto cost = owner_.usage().cost_usd) fields["cost"] = {{"amount", *cost}, {"currency", "USD"}};
+    update("usage_update", std::move(fields));
+}
+
+void editor_view::show_result(const events::result& event, const std::string& subagent) {
     const tool_call& call = event.call;
     const message& result = event.message;
-    const auto found = calls_.extract(call.id);
+    const auto found = calls_.extract(subagent + call.id);
     if (!found || event.is_placeholder) return;
     json::object fields{{"toolCallId", found.mapped().id}, {"status", result.is_error ? "failed" : "completed"}};
     if (result.is_error || !found.mapped().has_diff) fields["content"] = as_output(result.text);

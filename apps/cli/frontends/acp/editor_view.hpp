@@ -28,15 +28,16 @@ private:
     };
 
     void say(std::string_view kind, std::string_view text) const;
-    void show_call(const tool_call& call, bool is_past);
-    void show_result(const events::result& event);
+    void show_call(const tool_call& call, bool is_past, const std::string& subagent = {});
+    void show_result(const events::result& event, const std::string& subagent = {});
+    void show_usage(const token_usage& last) const;
     void show_job_start(const job_record& job);
     void show_job_end(const job_record& job);
 
     rpc::peer& editor_;
     output& out_;
     session_owner& owner_;
-    std::map<std::string, open_call> calls_;
+    std::map<std::string, open_call> calls_;  ///< By the id of any subagent, and then the call's.
     std::map<std::string, std::string> calls_of_jobs_;
     std::string unfinished_character_;
 };

@@ -3,6 +3,8 @@
 #include "apps/cli/frontends/gists.hpp"
 #include "apps/cli/frontends/session_view.hpp"
 
+#include <fmt/format.h>
+
 namespace whilst::cli {
 
 activity::activity(session& current, live_screen& screen)
@@ -16,14 +18,12 @@ void activity::follow(const session_event& event) {
             event, [&](const events::request&) { reset("thinking"); },
             [&](const events::call& call) {
                 const bool is_command = call.made.display == tool_display::command;
-                calls_.push_back({call.made.id,
-                                  "running: " + (is_command ? gist_of(call.made) : excerpt(call.made.name)),
-                                  is_command});
+                const std::string name = is_command ? "" : excerpt(call.made.name) + ' ';
+                calls_.push_back({call.made.id, "running: " + name + gist_of(call.made), is_command});
                 tail_.clear();
             },
-            [&](const events::result& result) {
-                std::erase_if(calls_, [&](const open_call& open) { return open.id == result.call.id; });
-            },
+            [&](const events::result& result) { close(result.call.id); },
+            [&](const events::result_held& held) { close(held.call_id); },
             // The jobs' rows already say what is being waited for.
             [&](const events::waiting&) { reset(""); },
             [&](const events::task_changed& task) {
@@ -74,10 +74,29 @@ std::vector<styled_text> activity::rows(std::size_t width, std::size_t most) con
     const bool has_room = width > 2 * hint.size();
     std::vector<styled_text> shown(1, cut({{tone::busy, label}}, width - (has_room ? hint.size() : 0)));
     if (has_room) append(shown.back(), tone::busy, hint);
-    const auto lines = lines_of(runs_command() ? std::string_view(tail_) : "");
+    if (!runs_command()) return rows_of_calls(std::move(shown), width, std::min(most, most_lines + 1));
+    const auto lines = lines_of(tail_);
     for (const std::string_view line : std::span(lines).last(std::min({lines.size(), most_lines, most - 1})))
         shown.push_back({{tone::quiet, "  | " + std::string(line)}});
     return shown;
+}
+
+/// Puts the calls that run beside the last one above it, or a count of those that do not fit.
+std::vector<styled_text> activity::rows_of_calls(std::vector<styled_text> last, std::size_t width,
+                                                 std::size_t most) const {
+    std::vector<styled_text> shown;
+    for (std::size_t i = 0; i + 1 < calls_.size() && shown.size() + 1 < most; ++i) {
+        const std::size_t left = calls_.size() - 1 - i;
+        const bool is_summed_up = shown.size() + 2 == most && left > 1;
+        shown.push_back(
+            cut({{tone::busy, is_summed_up ? fmt::format("running: {} more", left) : calls_[i].label}}, width));
+    }
+    shown.push_back(std::move(last.front()));
+    return shown;
+}
+
+void activity::close(const std::string& call_id) {
+    std::erase_if(calls_, [&](const open_call& open) { return open.id == call_id; });
 }
 
 void activity::reset(std::string label) {

@@ -6,7 +6,7 @@
 
 namespace whilst::cli {
 
-/// Keeps the row that says what the agent is doing, and a foreground command's latest lines.
+/// Keeps the rows that say what the agent is doing, and a foreground command's latest lines.
 class activity {
 public:
     activity(session& current, live_screen& screen);
@@ -25,8 +25,10 @@ private:
     };
 
     void reset(std::string label);
+    void close(const std::string& call_id);
     bool runs_command() const;
     std::vector<styled_text> rows(std::size_t width, std::size_t most) const;
+    std::vector<styled_text> rows_of_calls(std::vector<styled_text> last, std::size_t width, std::size_t most) const;
 
     session& session_;
     live_screen& screen_;

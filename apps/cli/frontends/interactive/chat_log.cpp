@@ -21,8 +21,13 @@ chat_log::chat_log(live_screen& screen) : screen_(screen) {
 }
 
 void chat_log::show(const session_event& event) {
+    tasks_.follow(event);
     if (!concerns_user(event)) return;
-    if (!event.subagent.empty()) actor_ = '[' + subagents_.try_emplace(event.subagent, last_task_).first->second + "] ";
+    maker_ = event.subagent;
+    if (!maker_.empty()) {
+        const std::string name = subagents_.contains(maker_) ? subagents_.at(maker_) : tasks_.label_of(maker_);
+        actor_ = '[' + (name.empty() ? "subagent" : name) + "] ";
+    }
     const auto show_start = [this](const job_record& job) {
         show_item(tone::busy, "○", {{tone::plain, gist_of_start(job, title_of(job))}});
     };
@@ -37,10 +42,10 @@ void chat_log::show(const session_event& event) {
         },
         [&](const events::reply&) { end_prose(); }, [&](const events::task_changed&) { end_prose(); },
         [&](const events::call& call) { show_call(call.made); },
-        [&](const events::question& question) { previewed_call_ = question.request.call_id; },
+        [&](const events::question& question) { previewed_call_ = maker_ + question.request.call_id; },
         [&](const events::change& change) {
             changed_call_ = change.call_id;
-            if (std::exchange(previewed_call_, {}) != change.call_id) show_diff(change.diff);
+            if (std::exchange(previewed_call_, {}) != maker_ + change.call_id) show_diff(change.diff);
         },
         [&](const events::result& result) { show_result(result); },
         [&](const events::job_started& started) {
@@ -108,7 +113,7 @@ void chat_log::keep_whole(std::string_view text, bool is_diff, bool was_shortene
 }
 
 void chat_log::show_call(const tool_call& call) {
-    if (call.display == tool_display::subagent) last_task_ = text::head_lines(gist_of(call), 24);
+    if (maker_.empty()) end_prose();
     if (call.display != tool_display::plan && field(arguments_of(call), "run_in_background") != true)
         show_heading(call);
 }
@@ -123,7 +128,7 @@ void chat_log::show_result(const events::result& event) {
         if (call.display == tool_display::read || call.display == tool_display::search)
             return keep_whole(result.text, false, false);
     }
-    if (headed_call_ != call.id) show_heading(call);
+    if (headed_call_ != maker_ + call.id) show_heading(call);
     if (result.is_error) {
         const std::size_t end = std::min(result.text.find('\n'), result.text.size());
         show_item(tone::bad, "  ✗", {{tone::bad, std::string(text::head(result.text.substr(0, end), 1000))}});
@@ -164,7 +169,7 @@ std::vector<styled_text> chat_log::toned(std::vector<styled_text> rows) const {
 
 void chat_log::show_heading(const tool_call& call) {
     show_item(tone::busy, "●", {{tone::strong, excerpt(call.name)}, {tone::plain, ' ' + gist_of(call)}});
-    headed_call_ = call.id;
+    headed_call_ = maker_ + call.id;
 }
 
 void chat_log::show_diff(std::string_view diff) {

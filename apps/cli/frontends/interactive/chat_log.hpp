@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/cli/frontends/foreground_tasks.hpp"
 #include "apps/cli/frontends/interactive/live_screen.hpp"
 #include "apps/cli/terminal/markdown.hpp"
 
@@ -42,8 +43,9 @@ private:
     live_screen& screen_;
     markdown_stream prose_;
     bool is_reasoning_ = false;
-    std::map<std::string, std::string> subagents_;  ///< Names, by id. A background subagent's is its job's.
-    std::string last_task_;
+    std::map<std::string, std::string> subagents_;  ///< Names, by id, of those in the background.
+    foreground_tasks tasks_;
+    std::string maker_;  ///< The id of the subagent whose event is being shown. Its call ids may be another's too.
     std::string actor_;
     std::string headed_call_;  ///< The call whose heading is the last thing shown.
     std::string previewed_call_;

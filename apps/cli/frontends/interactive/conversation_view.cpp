@@ -6,6 +6,7 @@
 #include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
+#include "apps/cli/terminal/layout.hpp"
 #include "runtime/policy/approvals.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
@@ -20,7 +21,7 @@ std::string round_count(std::uint64_t count) {
     return count >= 10'000 ? fmt::format("{}k", count / 1000) : std::to_string(count);
 }
 
-/// The mode, the model, how full the window was at the last request, and the tokens used.
+/// The mode, the model, how full the window was at the last request, and what has been used.
 styled_text status_line(session_owner& owner, const token_usage& last) {
     const agent_options& agent = owner.options();
     const token_usage total = owner.usage();
@@ -33,6 +34,7 @@ styled_text status_line(session_owner& owner, const token_usage& last) {
         rest += fmt::format(" · {} in ({}% cached), {} out", round_count(total.input),
                             total.cache_read * 100 / total.input, round_count(total.output));
     }
+    if (total.cost_usd) rest += " · " + layout_cost(*total.cost_usd);
     const tone colour = now == mode::ask ? tone::quiet : now == mode::plan ? tone::busy : tone::good;
     return {{colour, std::string(to_string(now))}, {tone::quiet, rest}};
 }

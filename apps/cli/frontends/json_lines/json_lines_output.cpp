@@ -9,10 +9,18 @@ namespace whilst::cli {
 namespace {
 
 json::object usage_fields(const token_usage& usage) {
-    return {{"input_tokens", usage.input},
-            {"output_tokens", usage.output},
-            {"cache_read_tokens", usage.cache_read},
-            {"cache_write_tokens", usage.cache_write}};
+    json::object fields{{"input_tokens", usage.input},
+                        {"output_tokens", usage.output},
+                        {"cache_read_tokens", usage.cache_read},
+                        {"cache_write_tokens", usage.cache_write}};
+    if (usage.cost_usd) fields["cost_usd"] = *usage.cost_usd;
+    return fields;
+}
+
+/// Subagents work side by side, and their models may give calls the same ids.
+json::object with_maker(json::object fields, const session_event& event) {
+    if (!event.subagent.empty()) fields["subagent"] = event.subagent;
+    return fields;
 }
 
 json::object job_fields(const job_record& job) {
@@ -62,14 +70,17 @@ void json_lines_output::show(const session_event& event) {
             write("usage", usage_fields(reply.usage));
         },
         [&](const events::call& call) {
+            if (event.subagent.empty()) write_text(mask_.finish());
             write("tool_call",
-                  {{"id", call.made.id}, {"name", call.made.name}, {"arguments", arguments_of(call.made)}});
+                  with_maker({{"id", call.made.id}, {"name", call.made.name}, {"arguments", arguments_of(call.made)}},
+                             event));
         },
         [&](const events::result& result) {
-            write("tool_result", {{"id", result.call.id},
-                                  {"name", result.call.name},
-                                  {"content", result.message.text},
-                                  {"is_error", result.message.is_error}});
+            write("tool_result", with_maker({{"id", result.call.id},
+                                             {"name", result.call.name},
+                                             {"content", result.message.text},
+                                             {"is_error", result.message.is_error}},
+                                            event));
         },
         [&](const events::job_started& started) {
             json::object fields = job_fields(started.job);

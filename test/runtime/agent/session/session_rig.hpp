@@ -57,10 +57,11 @@ struct session_rig : agent_rig {
 
     /// The events' names. A subagent's are in brackets.
     std::string story() const {
-        constexpr std::array names{"request", "text",        "text_discarded",  "reply",        "call",
-                                   "result",  "job_started", "job_ended",       "delivered",    "waiting",
-                                   "notice",  "question",    "question_closed", "task_changed", "idle",
-                                   "failed",  "unsent",      "job_dequeued",    "reasoning",    "change"};
+        constexpr std::array names{"request",     "text",        "text_discarded",  "reply",        "call",
+                                   "result",      "job_started", "job_ended",       "delivered",    "waiting",
+                                   "notice",      "question",    "question_closed", "task_changed", "idle",
+                                   "failed",      "unsent",      "job_dequeued",    "reasoning",    "change",
+                                   "result_held", "delegated"};
         static_assert(names.size() == std::variant_size_v<decltype(session_event::what)>);
         std::string told;
         for (const session_event& event : seen) {

@@ -24,8 +24,8 @@ void offer_executors(tool& shell, const std::map<std::string, std::string>& desc
 tool foreground_shell(duration timeout = std::chrono::minutes(10));
 
 struct job_tool_options {
-    bool has_events = true;  ///< As in `shell_options`.
-    std::chrono::seconds default_wait{60};
+    bool has_events = true;                              ///< As in `shell_options`.
+    std::optional<std::chrono::seconds> default_wait{};  ///< The limit of a wait that gives none.
 };
 
 /// The tools with which a model looks at and controls its jobs.

@@ -1,0 +1,165 @@
+#include "tools/jobs/wait_tool.hpp"
+
+#include "tools/arguments.hpp"
+#include "tools/jobs/job_report.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace whilst::tools {
+namespace {
+
+constexpr std::size_t most_rows = 1000;
+
+/// The jobs of one wait, and what ends it.
+class job_watch {
+public:
+    job_watch(tool_context& context, const json::object& arguments)
+        : context_(context),
+          ends_on_failure_(!arguments.contains("timeout_s")),
+          changed_(context.jobs().get_executor()) {
+        const auto* given = arguments.if_contains("job_ids");
+        const bool is_listed = given != nullptr && !given->as_array().empty();
+        for (const job_record& job : context.undelivered_jobs()) {
+            undelivered_.insert(job.id());
+            if (!is_listed && !job.spec.service) ids_.push_back(job.id());
+        }
+        for (std::size_t i = 0; is_listed && i < given->get_array().size(); ++i) {
+            std::string id = context.find_job(given->get_array()[i].as_string()).id();
+            if (std::ranges::count(ids_, id) == 0) ids_.push_back(std::move(id));
+        }
+        wanted_ = string_argument(arguments, "mode") == "any" ? 1 : ids_.size();
+    }
+
+    const std::vector<std::string>& ids() const { return ids_; }
+
+    awaitable<void> wait(duration longest) {
+        if (ids_.empty()) co_return;
+        co_await first_of(until_enough(), context_.pause(longest, ids_));
+        // The skips that follow from a failure come a moment after it, and belong in the same reply.
+        constexpr duration skips_patience = std::chrono::seconds(2);
+        if (!failed_.empty() && ended_ < ids_.size())
+            co_await first_of(until_skips_are_known(), context_.clock().sleep(skips_patience));
+    }
+
+private:
+    awaitable<void> until_enough() {
+        co_await first_of(watch_all(), changed_.until([this] { return ended_ >= wanted_ || has_bad_news_; }));
+    }
+
+    awaitable<void> watch_all() {
+        task_group waiters(context_.jobs().get_executor());
+        co_await on_failure(start_and_join(waiters), waiters.stop());
+    }
+
+    awaitable<void> start_and_join(task_group& waiters) {
+        pacer pace;
+        for (const std::string& id : ids_) {
+            waiters.spawn(watch(id));
+            if (pace.due()) co_await pace.rest();
+        }
+        co_await waiters.join();
+    }
+
+    awaitable<void> watch(std::string id) {
+        const job_record job = co_await context_.jobs().async_wait(id);
+        ++ended_;
+        if (job.status() != job_status::completed) {
+            failed_.insert(id);
+            // A failure that the model knows of would end each of its later waits at once.
+            has_bad_news_ = has_bad_news_ || (ends_on_failure_ && undelivered_.contains(id));
+        }
+        changed_.notify_all();
+    }
+
+    awaitable<void> until_skips_are_known() {
+        const auto has_failed = [this](const std::string& id) { return failed_.contains(id); };
+        // Oldest first, so that each job comes after those that it depends on.
+        for (const job_record& job : context_.undelivered_jobs()) {
+            if (!has_failed(job.id()) && std::ranges::any_of(job.spec.after, has_failed)) co_await watch(job.id());
+        }
+    }
+
+    tool_context& context_;
+    bool ends_on_failure_;
+    condition changed_;
+    std::vector<std::string> ids_;
+    std::unordered_set<std::string> undelivered_;
+    std::unordered_set<std::string> failed_;
+    std::size_t wanted_ = 0;
+    std::size_t ended_ = 0;
+    bool has_bad_news_ = false;
+};
+
+/// Leaves out what the model has in its conversation already, and what says nothing. Every later request repeats it.
+void abridge(json::object& row) {
+    for (const char* known : {"job_id", "source_tool_call_id", "tool_name", "command", "output_file", "output_bytes"})
+        row.erase(known);
+    const auto drop_if = [](json::object& from, const char* key, const json::value& usual) {
+        if (const auto* found = from.if_contains(key); found != nullptr && *found == usual) from.erase(key);
+    };
+    for (const char* key : {"result", "exit_code", "signal"}) drop_if(row, key, nullptr);
+    drop_if(row, "stale_files", json::array());
+    if (json::value* result = row.if_contains("result")) {
+        drop_if(result->get_object(), "error_code", nullptr);
+        drop_if(result->get_object(), "is_error", false);
+    }
+}
+
+awaitable<tool_result> report(tool_context& context, std::span<const std::string> all, bool is_abridged) {
+    const auto ids = all.first(std::min(all.size(), most_rows));
+    tool_result reply;
+    json::array rows;
+    std::vector<std::size_t> sizes;
+    std::vector<std::string> files;
+    for (pacer pace; const std::string& id : ids) {
+        if (pace.due()) co_await pace.rest();
+        const job_record job = context.find_job(id);
+        json::object row = co_await job_with_result(context, job, reply);
+        const std::size_t share = std::min((text::result_limit - 100) / ids.size() / 4, latest_output_limit);
+        if (!job.end && !(is_abridged && job.queued)) co_await add_output(context, job, std::nullopt, share, row);
+        if (is_abridged) abridge(row);
+        sizes.push_back(json::serialize(row).size());
+        files.push_back(job.output_file());
+        rows.push_back(std::move(row));
+    }
+    const auto shares = text::share_budget(sizes, text::result_limit - 40 - ids.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) fit_result(rows[i].get_object(), shares[i], files[i]);
+    json::object content;
+    content["jobs"] = std::move(rows);
+    if (all.size() > ids.size()) content["left_out"] = all.size() - ids.size();
+    co_return json_reply(std::move(reply), content);
+}
+
+awaitable<tool_result> wait_for_jobs(job_tool_options options, tool_context& context, const json::object& arguments) {
+    job_watch watch(context, arguments);
+    const duration usual = options.default_wait ? *options.default_wait : duration::max();
+    co_await watch.wait(seconds_argument(arguments, "timeout_s").value_or(usual));
+    co_return co_await report(context, watch.ids(), options.has_events);
+}
+
+}  // namespace
+
+tool wait_tool(job_tool_options options) {
+    const std::string limit =
+        options.default_wait ? fmt::format("{} s at most", options.default_wait->count()) : "as long as it takes";
+    return {
+        .spec = {"wait_background_jobs",
+                 fmt::format("Get the results of jobs once all (the default) or any have ended. With no job_ids: "
+                             "every job whose result you lack, apart from services. With no timeout_s: {}, or until "
+                             "the first failure. For a service, until its notify_on matches.",
+                             limit),
+                 object_schema(R"({"job_ids": {"type": "array", "items": {"type": "string"}, "maxItems": 1000},
+                                       "mode": {"type": "string", "enum": ["all", "any"]},
+                                       "timeout_s": {"type": "number", "minimum": 0}})",
+                               {})},
+        .run = std::bind_front(wait_for_jobs, options),
+        .jobs = {job_traits::role::waits}};
+}
+
+}  // namespace whilst::tools
