@@ -6,6 +6,8 @@ namespace whilst::bench {
 
 inline constexpr int rounds = 5;
 
+/// Against a model with a real one's pace and cache.
+report whole_sessions();
 report short_jobs();
 report short_jobs_under_load();
 report foreground_turn();

@@ -17,7 +17,8 @@ struct benchmark {
     report (*run)();
 };
 
-constexpr std::array benchmarks{benchmark{"short", short_jobs},
+constexpr std::array benchmarks{benchmark{"sessions", whole_sessions},
+                                benchmark{"short", short_jobs},
                                 benchmark{"loaded", short_jobs_under_load},
                                 benchmark{"turn", foreground_turn},
                                 benchmark{"output", output_flood},

@@ -254,8 +254,8 @@ awaitable<void> agent_loop::until_worth_waking(std::span<const std::string> watc
 
 awaitable<void> agent_loop::end_wait_in_time(std::span<const std::string> watched) {
     const auto cache_time = turns_.time_to_keep_cache();
-    co_await first_of(cache_time ? options_.clock->sleep(*cache_time) : until_cancelled(),
-                      wait_briefly_for_others(watched));
+    auto renewal = cache_time ? options_.clock->sleep(*cache_time) : until_cancelled();
+    co_await first_of(std::move(renewal), wait_briefly_for_others(watched));
 }
 
 /// A run waits without a limit only for jobs that it would also sleep for.

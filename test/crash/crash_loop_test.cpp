@@ -1,4 +1,5 @@
 #include "store/base/ids.hpp"
+#include "store/base/json_fields.hpp"
 #include "store/records/job_store.hpp"
 #include "test/apps/cli/served_program.hpp"
 #include "test/support/processes.hpp"
@@ -19,9 +20,10 @@
 #include <set>
 #include <sstream>
 
-// Kills the real program at random moments whilst jobs start, end and are cancelled, and messages arrive on its stdin
-// and from another process. Then lets it finish, and compares what the model was told with what really ran.
-// WHILST_KILLS and WHILST_SEED set the length and the seed, and WHILST_MODE=auto puts the jobs in the sandbox.
+// Kills the real program at random moments whilst replies stream, jobs start, end and are cancelled, and messages
+// arrive on its stdin and from another process. Then lets it finish, and compares what the model was told with what
+// really ran. WHILST_KILLS and WHILST_SEED set the length and the seed, and WHILST_MODE=auto puts the jobs in the
+// sandbox.
 namespace whilst::test {
 namespace {
 
@@ -36,6 +38,7 @@ struct tally {
     unsigned long kills = 0;
     std::map<job_status, unsigned long> ends;
     unsigned long interrupted_calls = 0;
+    unsigned long cut_replies = 0;
     unsigned long messages = 0;
     unsigned long messages_in_flight = 0;  ///< Those that a kill found in the inbox.
 };
@@ -92,6 +95,7 @@ public:
         for (const auto& id : ran) REQUIRE_MESSAGE(ran.count(id) == 1, id, " ran twice");
 
         check_messages();
+        check_calls(ran);
         auto told = ends_told();
         const store::job_store jobs = records();
         for (const std::filesystem::path name : store::native_file_system()->list(jobs.records_folder())) {
@@ -164,6 +168,24 @@ private:
             REQUIRE(contains(request, text) == accepted_.contains(text));
             REQUIRE(request.find(text) == request.rfind(text));
         }
+    }
+
+    /// Each command that ran is among the model's calls, and each call is followed by its one result.
+    void check_calls(const std::multiset<std::string>& ran) const {
+        std::vector<std::string> calls;
+        std::size_t answered = 0;
+        const json::value request = json::parse(last_request());
+        for (const auto& entry : request.at("messages").as_array()) {
+            if (entry.at("role") == "tool") {
+                REQUIRE(entry.at("tool_call_id") == json::string_view(calls.at(answered++)));
+                continue;
+            }
+            REQUIRE(answered == calls.size());
+            for (const auto& made : items_of(field(entry, "tool_calls"))) calls.emplace_back(made.at("id").as_string());
+        }
+        REQUIRE(answered == calls.size());
+        // A subagent's command is in its own conversation.
+        for (const auto& id : ran) REQUIRE_MESSAGE(std::ranges::count(calls, id) == (id.starts_with("ft") ? 0 : 1), id);
     }
 
     const std::string& last_request() const {
@@ -241,6 +263,24 @@ private:
         return {stream_head() + http_chunk(event) + http_chunk("")};
     }
 
+    /// The calls come one or a few at a time, over some tens of milliseconds, so that kills fall inside the reply.
+    scripted_response streamed(const json::array& calls) {
+        scripted_response response{stream_head()};
+        for (const json::value& one : calls) {
+            const std::string event =
+                R"(data: {"choices":[{"delta":{"tool_calls":[)" + json::serialize(one) + "]}}]}\n\n";
+            if (response.later.empty() || chance_() % calls.size() < 6) response.later.emplace_back();
+            response.later.back() += http_chunk(event);
+        }
+        // Now and then the reply runs to its length limit.
+        const std::string reason = chance_() % 8 == 0 ? "length" : "tool_calls";
+        response.later.push_back(
+            http_chunk(R"(data: {"choices":[{"finish_reason":")" + reason + "\"}]}\n\ndata: [DONE]\n\n") +
+            http_chunk(""));
+        response.pause = std::chrono::milliseconds(1 + chance_() % 8);
+        return response;
+    }
+
     void script(bool with_work) {
         server_.responses.clear();
         for (int reply = 0; with_work && reply < 2; ++reply) {
@@ -260,7 +300,7 @@ private:
             };
             add_call(calls, 'c', "cancel_background_job", any_job);
             if (chance_() % 2 == 0) add_command(calls, false);
-            server_.responses.push_back(reply_with(calls));
+            server_.responses.push_back(chance_() % 4 == 0 ? reply_with(calls) : streamed(calls));
         }
         for (int i = 0; i < 200; ++i) server_.responses.push_back({chat_reply("waiting")});
     }
@@ -273,6 +313,7 @@ private:
             const auto* content = entry.at("content").if_string();
             if (content == nullptr) continue;
             totals_.interrupted_calls += content->starts_with("Error [interrupted]") ? 1 : 0;
+            totals_.cut_replies += contains(std::string(*content), "The rest was lost") ? 1 : 0;
             // Adjacent user messages may have been merged, a line each.
             std::istringstream lines{std::string(*content)};
             for (std::string line; std::getline(lines, line);) {
@@ -314,11 +355,12 @@ TEST_CASE("killed at any moment, no end or message is lost or doubled, no comman
     }
     CHECK(totals.ends[job_status::completed] + totals.ends[job_status::failed] > 0);
     CHECK(totals.messages_in_flight > 0);
+    CHECK(totals.cut_replies > 0);
     MESSAGE(totals.kills, " kills; jobs: ", totals.ends[job_status::completed], " completed, ",
             totals.ends[job_status::failed], " failed, ", totals.ends[job_status::cancelled], " cancelled, ",
             totals.ends[job_status::skipped], " skipped, ", totals.ends[job_status::interrupted], " interrupted; ",
-            totals.interrupted_calls, " calls interrupted; ", totals.messages, " messages, with ",
-            totals.messages_in_flight, " found in the inbox at a kill");
+            totals.interrupted_calls, " calls interrupted; ", totals.cut_replies, " replies cut; ", totals.messages,
+            " messages, with ", totals.messages_in_flight, " found in the inbox at a kill");
 }
 
 }  // namespace

@@ -126,6 +126,11 @@ struct http_server::state {
             const auto response = std::move(owner.responses.front());
             owner.responses.pop_front();
             co_await peer.write(response.bytes);
+            for (const std::string& piece : response.later) {
+                const auto time = real_clock();
+                co_await time->sleep(response.pause);
+                co_await peer.write(piece);
+            }
             if (response.then_close) co_return;
         }
     }

@@ -24,6 +24,8 @@ certificate make_certificate(const std::string& names, int days_left = 1);
 struct scripted_response {
     std::string bytes;
     bool then_close = false;
+    std::vector<std::string> later{};  ///< Each follows after `pause`.
+    std::chrono::milliseconds pause{};
 };
 
 /// A whole response with a length. Each of `headers` ends in CRLF.

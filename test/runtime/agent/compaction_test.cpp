@@ -24,9 +24,16 @@ public:
         }
         largest = std::max(largest, size);
         if (size > real_window) throw error("context_overflow", "too long");
-        if (!request.tools.empty()) co_return co_await script->complete(request);
+        const bool is_on_prefix = request.messages.back()->text.starts_with("<compaction>");
+        if (!request.tools.empty() && !is_on_prefix) {
+            last_start.assign(request.messages.begin(), request.messages.end());
+            co_return co_await script->complete(request);
+        }
         if (fails_to_summarise) throw error("model_failed", "down");
-        transcripts.push_back(request.messages.front()->text);
+        transcripts.push_back(request.messages.back()->text);
+        on_prefix +=
+            is_on_prefix && std::ranges::mismatch(last_start, request.messages).in1 == last_start.end() ? 1 : 0;
+        if (is_on_prefix && reply_on_prefix) co_return *reply_on_prefix;
         model_reply reply;
         reply.message.text = "SUMMARY";
         co_return reply;
@@ -34,6 +41,9 @@ public:
 
     std::shared_ptr<model> script;
     std::vector<std::string> transcripts;
+    std::vector<message_ptr> last_start;
+    std::size_t on_prefix = 0;  ///< The requests for a summary that began with the request before them.
+    std::optional<model_reply> reply_on_prefix;
     std::size_t largest = 0;
     std::size_t real_window = 1 << 30;
     bool well_paired = true;
@@ -84,6 +94,17 @@ TEST_CASE_FIXTURE(small_window, "a thousand turns stay in the window and keep th
     CHECK(checker->largest <= window_bytes);
     CHECK(checker->well_paired);
     CHECK(checker->transcripts.size() < 60);
+    CHECK(checker->on_prefix == checker->transcripts.size());
+}
+
+TEST_CASE_FIXTURE(small_window, "a model that goes on working in place of a summary is asked again, with no tools") {
+    checker->reply_on_prefix.emplace().message = {.text = "Now the tests.", .calls = {job_call("j", "make")}};
+    will_fill(30, 1000);
+    play();
+    CHECK(checker->on_prefix > 0);
+    CHECK(jobs->jobs.empty());
+    CHECK(contains(user_texts().front(), "SUMMARY"));
+    CHECK_FALSE(contains(user_texts().front(), "Now the tests."));
 }
 
 TEST_CASE_FIXTURE(small_window, "what the model has yet to see is cut and saved, never summarised") {

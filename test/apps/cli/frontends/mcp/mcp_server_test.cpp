@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(served_tools,
 
 TEST_CASE_FIXTURE(served_tools, "over whilst mcp a wait is for 50 s, and no tool promises an event") {
     const std::string listed = json::serialize(connect().ask("tools/list"));
-    CHECK(contains(listed, "timeout_s (50)"));
+    CHECK(contains(listed, "50 s at most"));
     CHECK(contains(listed, "later, from wait_background_jobs"));
     CHECK_FALSE(contains(listed, "as an event"));
     CHECK_FALSE(contains(listed, "comes by itself"));

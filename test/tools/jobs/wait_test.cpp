@@ -1,0 +1,151 @@
+#include "test/support/agent_rig.hpp"
+
+#include <whilst/tool_server.hpp>
+#include <whilst/tools/standard.hpp>
+
+#include <boost/json.hpp>
+#include <doctest/doctest.h>
+
+namespace whilst::test {
+namespace {
+
+struct waiting_rig : agent_rig {
+    /// Has the first reply make these calls and then wait, and returns once it does.
+    void wait_after(std::vector<tool_call> calls, const json::object& arguments = {}) {
+        calls.push_back(call("w", "wait_background_jobs", arguments));
+        model->call(std::move(calls));
+        running = begin();
+        until([&] { return !jobs->jobs.empty(); });
+        settle();
+    }
+
+    std::string rows(std::string_view call_id = "w") const {
+        std::string told;
+        const json::object reply = result_json(call_id);
+        for (const json::value& row : reply.at("jobs").as_array())
+            told += std::string(row.at("handle").as_string()).substr(6) + ' ' +
+                    std::string(row.at("status").as_string()) + "; ";
+        return told;
+    }
+
+    pending<run_result> running;
+};
+
+TEST_CASE_FIXTURE(waiting_rig, "a bare wait covers every job but a service, has no limit, and gives short rows") {
+    wait_after({job_call("a", "one"), job_call("s", "serve", {{"service", true}}), job_call("b", "two")});
+    jobs->jobs.at(2)->finish("second");
+    time->advance(std::chrono::hours(9));
+    settle();
+    CHECK(model->request_count() == 1);
+    jobs->jobs.at(0)->finish("first");
+    finish(running);
+    CHECK(model->request_count() == 2);
+    CHECK(rows() == "1 completed; 3 completed; ");
+    json::object row = result_json("w").at("jobs").at(0).as_object();
+    row.erase("duration_ms");
+    CHECK(row ==
+          json::parse(R"({"handle":"bg_0001","status":"completed","exit_code":0,"result":{"content":"first"}})"));
+    CHECK(events().empty());
+}
+
+TEST_CASE_FIXTURE(waiting_rig,
+                  "a wait returns at the first failure with its skips, and the next one waits for the rest") {
+    wait_after({job_call("a", "slow"), job_call("b", "bad", {{"name", "bad"}}),
+                job_call("c", "next", {{"name", "next"}, {"after", json::array(1, "bad")}}),
+                job_call("d", "last", {{"after", json::array(1, "next")}})});
+    model->call({call("again", "wait_background_jobs", {{"job_ids", {"bg_0002", "bg_0001"}}})});
+    jobs->jobs.at(1)->finish("no", 1);
+    until_requests(2);
+    CHECK(rows() == "1 running; 2 failed; 3 skipped; 4 skipped; ");
+    CHECK(model->request_count() == 2);
+    jobs->jobs.at(0)->finish();
+    finish(running);
+    CHECK(rows("again") == "2 failed; 1 completed; ");
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait with a limit outlasts a failure") {
+    wait_after({job_call("a", "slow"), job_call("b", "bad")}, {{"timeout_s", 600}});
+    jobs->jobs.at(1)->finish("no", 1);
+    settle();
+    CHECK(model->request_count() == 1);
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "what would wake a sleeping agent ends a wait that has no limit") {
+    wait_after({job_call("a", "train", {{"notify_on", json::array(1, "NaN")}})});
+    SUBCASE("a line that the model asked to hear of") {
+        jobs->jobs.at(0)->tell({job_notice::kind::matched, "NaN", 1});
+    }
+    SUBCASE("the host's event") {
+        worker().post({.kind = "alarm"});
+    }
+    SUBCASE("a message") {
+        worker().send("Well?");
+    }
+    until_requests(2);
+    CHECK(rows() == "1 running; ");
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait lasts a minute where the run itself would not wait") {
+    SUBCASE("when it detaches") {
+        options.wait_for_jobs = false;
+        wait_after({job_call("a", "slow")});
+    }
+    SUBCASE("for a service that announces nothing") {
+        wait_after({job_call("a", "serve", {{"service", true}})}, {{"job_ids", json::array(1, "bg_0001")}});
+    }
+    time->advance(std::chrono::seconds(59));
+    settle();
+    CHECK(model->request_count() == 1);
+    time->advance(std::chrono::seconds(1));
+    finish(running);
+    CHECK(rows() == "1 running; ");
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait returns once before a short cache expires, and not after a long one is bought") {
+    struct cached_model : whilst::model {
+        awaitable<model_reply> complete(const model_request& request) override { return inner->complete(request); }
+        std::optional<duration> short_cache_for(const model_request& request) const override {
+            return request.may_idle ? std::nullopt : std::optional<duration>(std::chrono::minutes(5));
+        }
+        std::shared_ptr<whilst::model> inner;
+    };
+    wrap_model = [](std::shared_ptr<whilst::model> inner) {
+        auto outer = std::make_shared<cached_model>();
+        outer->inner = std::move(inner);
+        return outer;
+    };
+    wait_after({job_call("a", "slow")});
+    model->call({call("again", "wait_background_jobs")});
+    time->advance(std::chrono::seconds(239));
+    settle();
+    CHECK(model->request_count() == 1);
+    time->advance(std::chrono::seconds(1));
+    until_requests(2);
+    time->advance(std::chrono::hours(1));
+    settle();
+    CHECK(model->request_count() == 2);
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait for nothing returns at once") {
+    model->call({call("w", "wait_background_jobs")});
+    play();
+    CHECK(result("w") == R"({"jobs":[]})");
+}
+
+TEST_CASE_FIXTURE(agent_rig, "a tool server's bare wait gives whole rows, for the ends that it has not yet told") {
+    options.tools = tools::job_tools({.has_events = false, .default_wait = std::chrono::seconds(50)});
+    options.tools.push_back(tools::shell());
+    tool_server server(executor(), options);
+    const json::object arguments{{"command", "quick"}, {"run_in_background", true}};
+    run(server.call("shell", arguments));
+    jobs->jobs.at(0)->finish("early");
+    settle();
+    const json::value first = json::parse(run(server.call("wait_background_jobs", json::object())).text);
+    CHECK(first.at("jobs").at(0).at("command") == "quick");
+    CHECK(first.at("jobs").at(0).at("result").at("content") == "early");
+    CHECK(run(server.call("wait_background_jobs", json::object())).text == R"({"jobs":[]})");
+    run(server.close());
+}
+
+}  // namespace
+}  // namespace whilst::test
