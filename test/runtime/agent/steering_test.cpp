@@ -92,7 +92,8 @@ TEST_CASE_FIXTURE(waiting_agent, "between runs, a job's end is work") {
 
 TEST_CASE_FIXTURE(waiting_agent, "a wait ends with its time, a message or its job, and only the last delivers") {
     const json::object one_job{{"job_ids", {"bg_0001"}}};
-    for (const char* id : {"late", "spoken", "ended"}) model->call({call(id, "wait_background_jobs", one_job)});
+    model->call({call("late", "wait_background_jobs", {{"timeout_s", 60}})});
+    for (const char* id : {"spoken", "ended"}) model->call({call(id, "wait_background_jobs", one_job)});
     worker().send("Wait for it.");
     until_requests(3);
     time->advance(std::chrono::seconds(60));

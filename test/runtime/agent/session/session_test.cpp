@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(session_rig, "a subagent's events and questions carry its id")
     model->call({call("t", "task", {{"description", "Write."}})});
     model->call({call("w", "write_file", {{"path", "a"}, {"content", "x"}})}).say("Written.").say("It is written.");
     open();
-    CHECK(story() == "task_changed request reply call [request] [reply] [call] [question]");
+    CHECK(story() == "task_changed request reply call [delegated] [request] [reply] [call] [question]");
     const std::string id = seen.back().subagent;
     CHECK(all<events::question>().at(0).request.agent_id == id);
     submit(commands::answer{"w", {true}});
@@ -230,7 +230,7 @@ TEST_CASE_FIXTURE(session_rig, "a compaction waits for the model, but not for a 
     std::vector<session_task> tasks;
     for (const auto& change : all<events::task_changed>()) tasks.push_back(change.now);
     CHECK(tasks == std::vector{session_task::none, session_task::compaction, session_task::none, session_task::turn});
-    CHECK(contains(user_texts().at(0), "Keep the ports."));
+    CHECK(contains(user_texts().back(), "Keep the ports."));
 
     jobs->jobs.at(0)->finish();
     read();
