@@ -111,12 +111,27 @@ void abridge(json::object& row) {
     }
 }
 
+/// Among many jobs, an equal share would cut the one output that the model has to read. So failures first share half.
+std::vector<std::size_t> shares_of(std::vector<std::size_t> sizes, const std::vector<bool>& have_failed, std::size_t budget) {
+    std::vector<std::size_t> of_failures(sizes.size());
+    for (std::size_t i = 0; i < sizes.size(); ++i) of_failures[i] = have_failed[i] ? sizes[i] : 0;
+    auto shares = text::share_budget(of_failures, budget / 2);
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+        shares[i] = std::min(shares[i], of_failures[i]);
+        sizes[i] -= shares[i];
+        budget -= shares[i];
+    }
+    std::ranges::transform(shares, text::share_budget(sizes, budget), shares.begin(), std::plus());
+    return shares;
+}
+
 awaitable<tool_result> report(tool_context& context, std::span<const std::string> all, bool is_abridged) {
     const auto ids = all.first(std::min(all.size(), most_rows));
     tool_result reply;
     json::array rows;
     std::vector<std::size_t> sizes;
     std::vector<std::string> files;
+    std::vector<bool> have_failed;
     for (pacer pace; const std::string& id : ids) {
         if (pace.due()) co_await pace.rest();
         const job_record job = context.find_job(id);
@@ -125,10 +140,11 @@ awaitable<tool_result> report(tool_context& context, std::span<const std::string
         if (!job.end && !(is_abridged && job.queued)) co_await add_output(context, job, std::nullopt, share, row);
         if (is_abridged) abridge(row);
         sizes.push_back(json::serialize(row).size());
+        have_failed.push_back(job.end && job.status() != job_status::completed);
         files.push_back(job.output_file());
         rows.push_back(std::move(row));
     }
-    const auto shares = text::share_budget(sizes, text::result_limit - 40 - ids.size());
+    const auto shares = shares_of(sizes, have_failed, text::result_limit - 40 - ids.size());
     for (std::size_t i = 0; i < rows.size(); ++i) fit_result(rows[i].get_object(), shares[i], files[i]);
     json::object content;
     content["jobs"] = std::move(rows);

@@ -63,6 +63,16 @@ TEST_CASE_FIXTURE(waiting_rig,
     CHECK(rows("again") == "2 failed; 1 completed; ");
 }
 
+TEST_CASE_FIXTURE(waiting_rig, "among many long results, a failure's is kept whole") {
+    std::vector<tool_call> calls(30);
+    for (std::size_t i = 0; i < calls.size(); ++i) calls[i] = job_call(std::to_string(i), "shard");
+    wait_after(calls);
+    for (const auto& job : jobs->jobs) job->finish(std::string(8000, 'x'), job == jobs->jobs.back() ? 1 : 0);
+    finish(running);
+    CHECK(result_json("w").at("jobs").at(29).at("result").at("content").as_string().size() == 8000);
+    CHECK(result("w").size() <= 30'000);
+}
+
 TEST_CASE_FIXTURE(waiting_rig, "a wait with a limit outlasts a failure") {
     wait_after({job_call("a", "slow"), job_call("b", "bad")}, {{"timeout_s", 600}});
     jobs->jobs.at(1)->finish("no", 1);
