@@ -1,5 +1,6 @@
 #include "store/base/strings.hpp"
 #include "tools/files/definitions.hpp"
+#include "tools/files/line_matcher.hpp"
 #include "tools/files/line_reader.hpp"
 #include "tools/files/listing.hpp"
 #include "tools/files/near_miss.hpp"
@@ -14,71 +15,10 @@ namespace whilst::tools::files {
 namespace {
 
 constexpr std::size_t most_matches = 500;
-constexpr std::size_t longest_excerpt = 400;
-constexpr std::size_t excerpt_lead = 100;
-constexpr std::size_t longest_expression = 4096;
 /// How much of a line of over 1 MiB is searched again with its next piece.
 constexpr std::size_t piece_overlap = 4096;
-
-/// Some of a line, without its ending.
-struct line_window {
-    std::string_view text;
-    bool starts_line;
-    bool ends_line;
-
-    bool is_short() const { return starts_line && ends_line && text.size() <= longest_excerpt; }
-
-    std::string excerpt(std::size_t match_at) const {
-        const auto rest = text::tail(text, text.size() - match_at + excerpt_lead);
-        const auto shown = text::head(rest, longest_excerpt);
-        return fmt::format("{}{}{}", starts_line && rest.size() == text.size() ? "" : "[...]", displayable(shown),
-                           ends_line && shown.size() == rest.size() ? "" : "[...]");
-    }
-};
-
-class line_matcher {
-public:
-    explicit line_matcher(std::string_view pattern) : expression_(bounded(pattern), RE2::Quiet) {
-        if (!RE2::PartialMatch(std::string(pattern), R"(\\[Az]|\(\?\w*-)"))
-            across_lines_.emplace("(?m)" + std::string(pattern), RE2::Quiet);
-        if (!expression_.ok()) throw error(errc::invalid_arguments, "pattern is not valid RE2: " + expression_.error());
-    }
-
-    /// False only if no line of `whole` matches. Most files have none, and one search is far quicker than one a line.
-    bool may_match(std::string_view whole) const {
-        return !across_lines_ || !across_lines_->ok() || whole.find('\r') != std::string_view::npos ||
-               RE2::PartialMatch({whole.data(), whole.size()}, *across_lines_) || !text::is_utf8(whole);
-    }
-
-    /// Where the first match in `window` starts. In a line that is shown whole, that does not matter, and is 0.
-    std::optional<std::size_t> find(line_window window) const {
-        const auto line = window.text;
-        // A cut edge is left out of the search but not of its context, so that `^`, `$` and `\b` stay true.
-        const std::size_t from = window.starts_line ? 0 : std::min<std::size_t>(line.size(), 1);
-        const std::size_t to = std::max(from + 1, line.size() + (window.ends_line ? 1 : 0)) - 1;
-        re2::StringPiece found(line.data(), 0);
-        const int wanted = window.is_short() ? 0 : 1;
-        if (!expression_.Match({line.data(), line.size()}, from, to, RE2::UNANCHORED, &found, wanted)) {
-            // Not even a dot matches a byte that is not UTF-8, so such a line is tried as the model would see it.
-            const bool is_odd = window.starts_line && window.ends_line && !text::is_utf8(line);
-            if (is_odd && (RE2::PartialMatch(text::valid_utf8(line), expression_) ||
-                           RE2::PartialMatch(displayable(line), expression_)))
-                return 0;
-            return std::nullopt;
-        }
-        return static_cast<std::size_t>(found.data() - line.data());
-    }
-
-private:
-    static std::string bounded(std::string_view pattern) {
-        if (pattern.size() > longest_expression)
-            throw error(errc::invalid_arguments, "pattern is longer than 4096 bytes");
-        return std::string(pattern);
-    }
-
-    RE2 expression_;
-    std::optional<RE2> across_lines_;
-};
+/// How much is searched between two looks at the clock. A hard pattern is slow, so this bounds a hold on the loop.
+constexpr std::size_t search_step = std::size_t{16} << 10U;
 
 class text_search {
 public:
@@ -114,13 +54,12 @@ public:
         walker files(context_, pace_, where, wanted);
         bool has_searched = false;
         while (!found_.is_cut()) {
-            const auto next = co_await files.next();
+            auto next = co_await files.next();
             if (!next) break;
             has_searched = true;
             try {
-                const input_file file(next->target);
+                const input_file file(std::move(next->target), input_file::listed_as_regular{});
                 line_reader lines(file, context_.secrets());
-                if (const auto whole = lines.whole(); whole && !matcher_.may_match(*whole)) continue;
                 if (lines.sample().find('\0') == std::string_view::npos) co_await scan(next->path, lines);
             } catch (const error& cause) {
                 files.skip(cause);
@@ -144,11 +83,14 @@ private:
     awaitable<void> scan(std::string_view path, line_reader& lines) {
         progress at{path};
         std::string carried;
-        while (auto piece = lines.next()) {
+        while (true) {
             const bool starts_line = carried.empty();
+            if (starts_line && at.line > at.show_until) skip_unmatched(at, lines);
+            auto piece = lines.next();
+            if (!piece) break;
             if (!starts_line || !piece->ends_line) piece = lines.join_rest(*piece, carried);
             const line_window window{without_ending(piece->text), starts_line, piece->ends_line};
-            const bool is_match = at.last_shown < at.line && matcher_.find(window);
+            const bool is_match = at.last_shown < at.line && matcher_.matches(window);
             if (is_match && files_only_) co_return found_.add(path);
             if (is_match) co_await show_match(at, window);
             if (!starts_line && window.ends_line && at.last_shown < at.line) note_long_line(at);
@@ -162,6 +104,15 @@ private:
             }
             if (pace_.due()) co_await pace_.rest();
         }
+    }
+
+    /// Passes over lines in bulk, up to one that needs a look of its own.
+    void skip_unmatched(progress& at, line_reader& lines) {
+        const std::string_view unmatched = matcher_.unmatched_start(lines.peek_lines(search_step));
+        lines.skip(unmatched);
+        if (lines.is_finished()) return;
+        at.line += count_endings(unmatched);
+        for (auto last = last_lines(unmatched, lines_round_); !last.empty();) hold(at, without_ending(take_line(last)));
     }
 
     void note_long_line(const progress& at) {
@@ -190,8 +141,11 @@ private:
             at.last_shown = at.line;
             co_return co_await show(at.path, at.line, '-', window);
         }
-        at.unshown.emplace_back(window.starts_line && window.text.size() <= chunk_size ? window.text
-                                                                                       : "[a line of over 64 KiB]");
+        hold(at, window.starts_line && window.text.size() <= chunk_size ? window.text : "[a line of over 64 KiB]");
+    }
+
+    void hold(progress& at, std::string_view line) const {
+        at.unshown.emplace_back(line);
         if (at.unshown.size() > lines_round_) at.unshown.pop_front();
     }
 
@@ -218,11 +172,12 @@ private:
 /// A pattern with no slash is for names at any depth. Any other is for paths from the workspace or from `start`.
 /// A leading `!` negates the pattern.
 walker::filter file_filter(std::string_view pattern, const location& start) {
+    if (pattern.empty()) return [](std::string_view /*path*/, bool /*is_folder*/) { return true; };
     const bool is_negated = pattern.size() > 1 && pattern.starts_with('!');
     if (is_negated) pattern.remove_prefix(1);
     const bool by_name = pattern.find('/') == std::string_view::npos;
     const bool is_list = pattern.find(',') != std::string_view::npos && pattern.find('{') == std::string_view::npos;
-    std::string meant = pattern.empty() ? "*" : fmt::format("{}{}", pattern, pattern.ends_with('/') ? "**" : "");
+    std::string meant = fmt::format("{}{}", pattern, pattern.ends_with('/') ? "**" : "");
     if (is_list)
         meant = fmt::format("{{{},{}}}", boost::replace_all_copy(meant, ", ", ","),
                             boost::replace_all_copy(meant, ",", "\\,"));

@@ -35,6 +35,12 @@ void require_regular(const location& where, const file_facts& facts) {
     }
 }
 
+/// Merely opening a pipe or device has effects, so this looks first.
+location unless_irregular(location where) {
+    if (const auto facts = examine(where)) require_regular(where, *facts);
+    return where;
+}
+
 }  // namespace
 
 void fail_to(std::string_view action, const location& where, int cause) {
@@ -60,10 +66,11 @@ std::string stamp(const file_facts& facts) {
                        facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
 }
 
-input_file::input_file(location where) : where_(std::move(where)) {
-    // Merely opening a pipe or device has effects, so look first; and again after, in case it was swapped between.
-    if (const auto facts = examine(where_)) require_regular(where_, *facts);
+input_file::input_file(location where) : input_file(unless_irregular(std::move(where)), listed_as_regular{}) {}
+
+input_file::input_file(location where, listed_as_regular /*seen*/) : where_(std::move(where)) {
     descriptor_ = open_exactly(where_, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    // The file may have been swapped since it was seen.
     if (::fstat(descriptor_.get(), &facts_) < 0) fail_to("examine", where_);
     require_regular(where_, facts_);
 }

@@ -38,6 +38,9 @@ class input_file {
 public:
     /// Throws for a folder, pipe, socket or device, without opening it.
     explicit input_file(location where);
+    /// For a file that its folder's listing has shown to be regular, which spares a second look before it is opened.
+    struct listed_as_regular {};
+    input_file(location where, listed_as_regular);
 
     const location& where() const { return where_; }
     int descriptor() const { return descriptor_.get(); }

@@ -1,5 +1,7 @@
 #include "tools/files/line_endings.hpp"
 
+#include "tools/files/byte_vector.hpp"
+
 #include <map>
 #include <set>
 
@@ -15,6 +17,39 @@ std::size_t end_of_line(std::string_view text) {
         if (at != std::string_view::npos) return from + at + (text.substr(from + at).starts_with("\r\n") ? 2 : 1);
     }
     return std::string_view::npos;
+}
+
+std::size_t start_of_line(std::string_view text, std::size_t at) {
+    if (at > 0 && text.substr(at - 1).starts_with("\r\n")) --at;
+    constexpr std::size_t width = sizeof(byte_vector);
+    for (; at >= width; at -= width) {
+        const byte_vector bytes = load_vector(text.data() + at - width);
+        if (any_set((bytes == '\n') | (bytes == '\r'))) break;
+    }
+    while (at > 0 && text[at - 1] != '\n' && text[at - 1] != '\r') --at;
+    return at;
+}
+
+std::size_t count_endings(std::string_view text) {
+    constexpr std::size_t width = sizeof(byte_vector);
+    std::size_t count = 0;
+    while (text.size() > width) {
+        // A comparison gives -1 in each byte where it holds, and a byte can count only so far.
+        byte_vector counts{};
+        for (int round = 0; round < 127 && text.size() > width; ++round, text.remove_prefix(width)) {
+            const byte_vector bytes = load_vector(text.data());
+            counts -= (bytes == '\n') | ((bytes == '\r') & ~(load_vector(text.data() + 1) == '\n'));
+        }
+        for (std::size_t i = 0; i < width; ++i) count += static_cast<std::size_t>(counts[i]);
+    }
+    while (!text.empty()) count += ending_of(take_line(text)).empty() ? 0 : 1;
+    return count;
+}
+
+std::string_view last_lines(std::string_view text, std::size_t count) {
+    std::size_t start = text.size();
+    for (; count > 0 && start > 0; --count) start = start_of_line(text, start - 1);
+    return text.substr(start);
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include <algorithm>
+#include <cstring>
 
 namespace whilst::tools::files {
 
@@ -40,15 +41,28 @@ line_piece line_reader::join_rest(line_piece piece, std::string& line) {
     return {line, piece.ends_line};
 }
 
+std::string_view line_reader::peek_lines(std::size_t limit) const {
+    const auto rest = std::string_view(buffer_).substr(taken_);
+    if (at_end_ && rest.size() <= limit) return rest;
+    const std::size_t ready = rest.size() - (at_end_ ? 0 : std::min(held_back_, rest.size()));
+    return rest.substr(0, start_of_line(rest, std::min(ready, limit)));
+}
+
 void line_reader::refill() {
-    const std::string read = file_.read(offset_, chunk_size);
+    std::string read = file_.read(offset_, chunk_size);
     at_end_ = read.size() < chunk_size;
     if (offset_ == 0) encoding_ = text::encoding_of(read);
     const std::size_t mark = offset_ == 0 ? text::mark_of(encoding_).size() : 0;
     const std::string_view more = at_end_ ? std::string_view(read) : text::decodable_start(read, encoding_);
     offset_ += more.size();
-    buffer_.erase(0, std::exchange(taken_, 0)).append(text::decode(more.substr(mark), encoding_, file_.where().name()));
-    buffer_ = text::mask(std::move(buffer_), secrets_);
+    if (encoding_ != text::encoding::unmarked) read = text::decode(more.substr(mark), encoding_, file_.where().name());
+    buffer_.erase(0, std::exchange(taken_, 0));
+    buffer_ = buffer_.empty() ? std::move(read) : std::move(buffer_) + read;
+    // Nearly no file has a secret, and `memmem` shows that many times sooner than `mask` would.
+    const auto is_in_buffer = [&](const std::string& secret) {
+        return ::memmem(buffer_.data(), buffer_.size(), secret.data(), secret.size()) != nullptr;
+    };
+    if (std::ranges::any_of(secrets_, is_in_buffer)) buffer_ = text::mask(std::move(buffer_), secrets_);
 }
 
 std::string displayable(std::string_view bytes) {

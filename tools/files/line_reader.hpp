@@ -25,15 +25,17 @@ public:
 
     /// The start of the file, until `next` is called.
     std::string_view sample() const { return std::string_view(buffer_).substr(0, 8000); }
-    /// Before the first `next`: all of the text, if it is short enough to be held at once.
-    std::optional<std::string_view> whole() const {
-        return at_end_ ? std::optional<std::string_view>(buffer_) : std::nullopt;
-    }
 
     /// Valid until the next call. Nothing at the end of the file.
     std::optional<line_piece> next();
     /// Appends `piece` and the rest of its line to `line`, and gives that. It stops once `line` is over 1 MiB.
     line_piece join_rest(line_piece piece, std::string& line);
+
+    /// Between lines: the whole lines that come next, as many as are at hand and fit in `limit` bytes. It may be none.
+    std::string_view peek_lines(std::size_t limit) const;
+    /// Passes over a start of what `peek_lines` gave.
+    void skip(std::string_view lines) { taken_ += lines.size(); }
+    bool is_finished() const { return at_end_ && taken_ == buffer_.size(); }
 
 private:
     void refill();

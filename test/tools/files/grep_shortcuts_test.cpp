@@ -1,0 +1,166 @@
+#include "test/tools/files/file_fixture.hpp"
+#include "tools/files/line_matcher.hpp"
+#include "tools/files/line_reader.hpp"
+
+#include <whilst/text.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <fmt/format.h>
+
+#include <random>
+
+namespace whilst::test {
+namespace {
+
+namespace files = tools::files;
+
+/// Patterns and texts from so few parts that they often match, and often nearly do.
+class grep_samples {
+public:
+    std::size_t below(std::size_t bound) { return random_() % bound; }
+
+    std::string pattern(int depth = 2) {
+        std::string out = below(5) == 0 ? one_of({"(?i)", "(?i)", "(?s)", "(?m)", "(?-m)", "(?U)"}) : "";
+        for (std::size_t terms = 1 + below(4); terms > 0; --terms) {
+            out += term(depth);
+            if (below(4) == 0) out += one_of({"?", "*", "+", "{2}", "{0,2}", "{1,}", "+?"});
+        }
+        return below(4) == 0 ? out + "|" + (below(8) == 0 ? "" : pattern(depth - 1)) : out;
+    }
+
+    std::string line() {
+        std::string out;
+        for (std::size_t parts = below(below(20) == 0 ? 60 : 8); parts > 0; --parts) {
+            out += below(40) == 0 ? one_of({"\xec", "\xc3", "\u017F", "\u212A", "\u00e9", "\u00c9", "\u4f60", "\uFFFD"})
+                                  : one_of({"a", "b", "ab", "AB", "k", "K", "s", "c", "ask", " ", "1", "-", "@", "`"});
+        }
+        return out;
+    }
+
+    std::string ending() { return one_of({"\n", "\n", "\r\n", "\r"}); }
+
+private:
+    std::string one_of(std::initializer_list<const char*> choices) { return choices.begin()[below(choices.size())]; }
+
+    std::string term(int depth) {
+        switch (below(depth > 0 ? 7 : 6)) {
+            case 0: return one_of({".", "\\w", "\\s", "\\d", "\\W", "[^a]", "[a-z]", "\\pL", "\\C", "[^\\s\\S]"});
+            case 1: return one_of({"^", "$", "\\b", "\\B", "\\A", "\\z", "\\n", "\\r", "[ab]", "[Kk]", "[a\u00e9]"});
+            case 2:
+                return one_of({"\u00e9", "\u00c9", "\u017F", "\u212A", "\u4f60", "\uFFFD", "\\\\x", "ec", "\\Qa-\\E"});
+            case 6: return one_of({"(", "(?:", "(?i:", "(|"}) + pattern(depth - 1) + ")";
+            default: return one_of({"a", "b", "ab", "AB", "k", "S", "c", "ask", " ", "1", "-", "@"});
+        }
+    }
+
+    std::mt19937 random_{1};
+};
+
+bool matches_plainly(std::string_view line, const RE2& expression) {
+    return RE2::PartialMatch(std::string(line), expression) || RE2::PartialMatch(text::valid_utf8(line), expression) ||
+           RE2::PartialMatch(text::spelled_utf8(line), expression);
+}
+
+bool prefilter_passes(std::string_view pattern, std::string_view line) {
+    const files::prefilter filter(pattern);
+    return files::prefilter::pass(filter, line).next(0) == 0;
+}
+
+TEST_CASE("a needle is found where a plain search finds it, with or without AVX2") {
+    grep_samples samples;
+    for (int round = 0; round < 2000; ++round) {
+        std::string sought = samples.line().substr(0, samples.below(8)) + "k";
+        std::erase_if(sought, [](char byte) { return static_cast<unsigned char>(byte) >= 0x80; });
+        std::string searched;
+        for (std::size_t lines = samples.below(30); lines > 0; --lines) searched += samples.line();
+        const std::size_t from = samples.below(searched.size() + 1);
+        const std::size_t expected = boost::to_lower_copy(searched).find(boost::to_lower_copy(sought), from);
+        REQUIRE(files::needle(sought).find(searched, from) == expected);
+        REQUIRE(files::needle(sought).find_portably(searched, from) == expected);
+    }
+}
+
+TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
+    CHECK_FALSE(prefilter_passes("needle", "needl e"));
+    CHECK_FALSE(prefilter_passes("(?i)task list", "task lost"));
+    CHECK_FALSE(prefilter_passes("one|two|three", "four"));
+    CHECK_FALSE(prefilter_passes(R"(\bclass\s+\w+Name\b)", "class Other"));
+    CHECK_FALSE(prefilter_passes(R"(\bclass\s+\w+Name\b)", "struct FileName"));
+    CHECK_FALSE(prefilter_passes("\u4f60\u597d", "hello"));
+    CHECK(prefilter_passes(R"(needle|\w+)", "other"));
+}
+
+TEST_CASE("grep's shortcuts pass over no line that the plain expression matches") {
+    grep_samples samples;
+    std::size_t passed_over = 0;
+    std::size_t matched = 0;
+    for (int round = 0; round < 1500; ++round) {
+        const std::string pattern = samples.pattern();
+        const RE2 expression(pattern, RE2::Quiet);
+        if (!expression.ok()) continue;
+        CAPTURE(pattern);
+        const files::line_matcher matcher(pattern);
+        std::string content;
+        for (int i = 0; i < 40; ++i) content += samples.line() + samples.ending();
+        content += samples.line();
+        for (std::string_view rest = content; !rest.empty();) {
+            const std::size_t unmatched = matcher.unmatched_start(rest).size();
+            const std::string_view whole_line = files::take_line(rest);
+            const std::string line(files::without_ending(whole_line));
+            CAPTURE(line);
+            const bool is_match = matches_plainly(line, expression);
+            REQUIRE(matcher.matches({line, true, true}) == is_match);
+            REQUIRE((unmatched == 0 || unmatched >= whole_line.size()));
+            REQUIRE_FALSE((unmatched > 0 && is_match));
+            // A search from an earlier line must not have reached past a match either.
+            for (auto ahead = rest.substr(0, unmatched - std::min(unmatched, whole_line.size())); !ahead.empty();)
+                REQUIRE_FALSE(matches_plainly(files::without_ending(files::take_line(ahead)), expression));
+            if (unmatched > 0) rest.remove_prefix(unmatched - whole_line.size());
+            passed_over += unmatched > 0 ? 1 : 0;
+            matched += is_match ? 1 : 0;
+        }
+    }
+    CHECK(passed_over > 3000);
+    CHECK(matched > 3000);
+}
+
+TEST_CASE_FIXTURE(file_fixture, "grep keeps line numbers and context across the lines that it passes over") {
+    grep_samples samples;
+    for (std::size_t round = 0; round < 12; ++round) {
+        // No line is empty, so that no CR and LF of two lines make one ending.
+        std::vector<std::string> lines(12'000);
+        std::string content;
+        for (std::string& line : lines) {
+            line = samples.below(2000) == 0 ? "Needle" : "x" + samples.line().substr(0, 100);
+            content += line + samples.ending();
+        }
+        work.write("a", content);
+        const std::size_t round_match = std::array<std::size_t, 3>{0, 2, 15}[round % 3];
+        std::string expected;
+        for (std::size_t at = 0, last_shown = 0; at < lines.size(); ++at) {
+            const auto near = std::span(lines).first(std::min(lines.size(), at + round_match + 1));
+            if (std::ranges::count(near.subspan(at - std::min(at, round_match)), "Needle") == 0) continue;
+            if (round_match > 0 && !expected.empty() && at > last_shown + 1) expected += "--\n";
+            expected += fmt::format("a{0}{1}{0}{2}\n", lines[at] == "Needle" ? ':' : '-', at + 1,
+                                    files::displayable(lines[at]));
+            last_shown = at;
+        }
+        for (const char* pattern : {"Needle", "^[L-Z][d-z]{5}$"})
+            CHECK(call("grep", {{"pattern", pattern}, {"context", round_match}}) == expected);
+    }
+}
+
+TEST_CASE_FIXTURE(file_fixture, "grep counts a CRLF once, and masks a secret, wherever a step or a chunk ends") {
+    for (const std::size_t edge : {std::size_t{16} << 10U, files::chunk_size}) {
+        for (std::size_t shift = 0; shift < 40; ++shift) {
+            const std::size_t blank_lines = edge / 2 - 18;
+            work.write(
+                "a", std::string(shift, 'x') + repeated("\r\n", blank_lines) + secret + "\r\nend" + repeated("\n", 99));
+            CHECK(grep("sk-0|masked|end") ==
+                  fmt::format("a:{}:[masked]\na:{}:end\n", blank_lines + 1, blank_lines + 2));
+        }
+    }
+}
+
+}  // namespace
+}  // namespace whilst::test

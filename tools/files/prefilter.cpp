@@ -1,0 +1,94 @@
+#include "tools/files/prefilter.hpp"
+
+#include "tools/files/line_endings.hpp"
+
+#include <re2/filtered_re2.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace whilst::tools::files {
+namespace {
+
+/// Choosing a clause takes time in the square of this.
+constexpr std::size_t most_atoms = 128;
+constexpr std::size_t most_needles = 32;
+constexpr std::size_t most_clauses = 3;
+
+bool can_match_with(const re2::FilteredRE2& analysis, const std::vector<int>& present) {
+    std::vector<int> possible;
+    analysis.AllPotentials(present, &possible);
+    return !possible.empty();
+}
+
+/// RE2 does not show how its atoms combine, but says whether a text with some of them could match. This moves from
+/// `absent` to `present` each atom that still allows no match, in order, so a match needs one of those that stay.
+void keep_needed(const re2::FilteredRE2& analysis, std::vector<int> present, std::vector<int>& absent) {
+    std::vector<int> needed;
+    for (const int atom : absent) {
+        present.push_back(atom);
+        if (!can_match_with(analysis, present)) continue;
+        present.pop_back();
+        needed.push_back(atom);
+    }
+    absent = std::move(needed);
+}
+
+}  // namespace
+
+prefilter::prefilter(std::string_view pattern) {
+    re2::FilteredRE2 analysis(1);
+    int id = 0;
+    if (analysis.Add({pattern.data(), pattern.size()}, RE2::Quiet, &id) != RE2::NoError) return;
+    std::vector<std::string> atoms;
+    analysis.Compile(&atoms);
+    if (atoms.size() > most_atoms) return;
+
+    const std::vector<needle> needles(atoms.begin(), atoms.end());
+    std::vector<int> unused(atoms.size());
+    std::iota(unused.begin(), unused.end(), 0);
+    std::ranges::stable_sort(unused, {}, [&](int atom) { return needles[atom].rarity(); });
+    std::vector<int> used;
+    std::size_t room = most_needles;
+    for (std::size_t round = 0; round < most_clauses && !unused.empty() && !can_match_with(analysis, used); ++round) {
+        std::vector<int> clause = unused;
+        keep_needed(analysis, used, clause);
+        used.insert(used.end(), clause.begin(), clause.end());
+        std::erase_if(unused, [&](int atom) { return std::ranges::count(clause, atom) > 0; });
+        if (clause.empty() || clause.size() > room) continue;
+        room -= clause.size();
+        clauses_.emplace_back();
+        for (const int atom : clause) clauses_.back().push_back(needles[atom]);
+    }
+}
+
+prefilter::pass::pass(const prefilter& filter, std::string_view lines) : lines_(lines) {
+    clauses_.reserve(filter.clauses_.size());
+    for (const auto& clause : filter.clauses_) {
+        clauses_.emplace_back().reserve(clause.size());
+        for (const needle& each : clause) clauses_.back().push_back({&each});
+    }
+}
+
+std::size_t prefilter::pass::next(std::size_t from) {
+    // Each clause searches on from the line that the last one reached, so the rarest in this text sets the pace.
+    for (std::size_t agreed = 0, turn = 0; agreed < clauses_.size(); turn = (turn + 1) % clauses_.size()) {
+        const std::size_t found = first_of(clauses_[turn], from);
+        if (found == std::string_view::npos) return found;
+        const std::size_t passed = start_of_line(lines_.substr(from), found - from);
+        agreed = passed == 0 ? agreed + 1 : 1;
+        from += passed;
+    }
+    return from;
+}
+
+std::size_t prefilter::pass::first_of(std::vector<cursor>& clause, std::size_t from) {
+    std::size_t first = std::string_view::npos;
+    for (cursor& each : clause) {
+        if (!each.has_searched || each.found_at < from) each = {each.sought, each.sought->find(lines_, from), true};
+        first = std::min(first, each.found_at);
+    }
+    return first;
+}
+
+}  // namespace whilst::tools::files
