@@ -16,8 +16,9 @@ namespace {
 constexpr std::size_t longest_excerpt = 400;
 constexpr std::size_t excerpt_lead = 100;
 constexpr std::size_t longest_expression = 4096;
-/// Finding the literals compiles the pattern once more, which would hold the loop if the program is large.
-constexpr int largest_program_to_analyse = 5000;
+/// Finding the literals of a larger pattern would hold the loop for too long.
+constexpr std::size_t longest_analysed_expression = 1024;
+constexpr int largest_analysed_program = 2500;
 
 std::string bounded_expression(std::string_view pattern) {
     if (pattern.size() > longest_expression) throw error(errc::invalid_arguments, "pattern is longer than 4096 bytes");
@@ -74,7 +75,8 @@ std::string line_window::excerpt(std::size_t match_at) const {
 
 line_matcher::line_matcher(std::string_view pattern) : expression_(bounded_expression(pattern), RE2::Quiet) {
     if (!expression_.ok()) throw error(errc::invalid_arguments, "pattern is not valid RE2: " + expression_.error());
-    if (expression_.ProgramSize() <= largest_program_to_analyse) literals_ = prefilter(pattern);
+    if (pattern.size() <= longest_analysed_expression && expression_.ProgramSize() <= largest_analysed_program)
+        literals_ = prefilter(pattern);
     if (literals_.is_useful() || !suits_many_lines(expression_)) return;
     RE2::Options within_a_line(RE2::Quiet);
     within_a_line.set_never_nl(true);
