@@ -3,6 +3,7 @@
 #include "bench/longest_handler.hpp"
 #include "bench/probes.hpp"
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include <fstream>
@@ -21,12 +22,61 @@ double processor_ms(int whose) {
     return in_ms(used.ru_utime) + in_ms(used.ru_stime);
 }
 
-double cost_of_call(driver& agent, const char* tool, const char* arguments) {
+double cost_of_call(driver& agent, const char* tool, const std::string& arguments,
+                    std::string_view expected = "found") {
     agent.script->call({{"", tool, arguments}});
     const double before = processor_ms(RUSAGE_SELF);
     agent.play();
-    if (agent.last_output.find("found") == std::string::npos) throw std::runtime_error("a search missed its match");
+    if (agent.last_output.find(expected) == std::string::npos) throw std::runtime_error("a search missed its match");
     return processor_ms(RUSAGE_SELF) - before;
+}
+
+/// Throws unless grep's last result is whole, and has each line that ripgrep finds.
+void compare_with_ripgrep(const driver& agent, const char* pattern, const char* tree) {
+    const auto listed = agent.where.root() / "ripgrep.txt";
+    reap(spawn({"bash", "-c", R"(rg --no-config -n -e "$1" "$2" >"$3")", "bash", pattern, tree, listed}));
+    std::ifstream lines(listed);
+    for (std::string path, number, rest;
+         getline(lines, path, ':') && getline(lines, number, ':') && getline(lines, rest);) {
+        if (agent.last_output.find(fmt::format("{}:{}:", path, number)) == std::string::npos)
+            throw std::runtime_error("grep missed a match in " + path);
+    }
+    if (agent.last_output.find("[Cut after") != std::string::npos) throw std::runtime_error("grep stopped early");
+}
+
+/// The build needs the headers of the C library and of Boost, which have a few matches for each pattern.
+report searches_of_headers() {
+    constexpr const char* tree = "/usr/include";
+    driver agent([&](agent_options& options) {
+        options.storage.read_only_folders.emplace_back(tree);
+        // An agent nearly always has an API key, which grep must look for in all that it reads.
+        options.secrets.emplace_back("sk-Zq81mXw0Lr5TbVn3Kd7YhGf2Js9PaEc4Uo6iRt0WxQ1z");
+    });
+    report rows;
+    for (const auto& [kind, pattern] : {std::pair{"a literal", "pthread_mutex_timedlock"},
+                                        {"a literal in any case", "(?i)broken pipe"},
+                                        {"one of three words", "ECONNRESET|EHOSTDOWN|SIGWINCH"},
+                                        {"a class's declaration", R"(\bclass\s+\w+Name\b)"}}) {
+        row figure{fmt::format("grep of {} for {}, processor time", tree, kind),
+                   "ms",
+                   {},
+                   "ripgrep",
+                   {},
+                   goal::ratio_at_most,
+                   1.3};
+        const std::string search = json::serialize(json::object{{"pattern", pattern}, {"path", tree}});
+        // This first search also brings the files into the page cache.
+        cost_of_call(agent, "grep", search, tree);
+        compare_with_ripgrep(agent, pattern, tree);
+        for (int round = 0; round < rounds; ++round) {
+            figure.measured.add(cost_of_call(agent, "grep", search, tree));
+            const double before = processor_ms(RUSAGE_CHILDREN);
+            reap(spawn({"rg", "--no-config", "--threads=1", "-n", "-e", pattern, tree}));
+            figure.reference.add(processor_ms(RUSAGE_CHILDREN) - before);
+        }
+        rows.push_back(std::move(figure));
+    }
+    return rows;
 }
 
 void write_ignore_rules(const std::filesystem::path& tree, int count) {
@@ -34,8 +84,7 @@ void write_ignore_rules(const std::filesystem::path& tree, int count) {
     for (int i = 0; i < count / 4; ++i) rules << fmt::format("*.ext{0}\nbuild{0}/\n/docs/{0}/*.html\ncache{0}-*\n", i);
 }
 
-report searches_of_a_tree() {
-    row against_ripgrep{"grep of 50,000 files, processor time", "ms", {}, "ripgrep", {}, goal::ratio_at_most, 1.3};
+row search_with_ignore_rules() {
     row by_rules{"grep with 2,000 ignore rules", "ms", {}, "with 200", {}, goal::ratio_at_most, 1.5};
     driver agent;
     const auto tree = agent.where.place().workspace;
@@ -48,17 +97,12 @@ report searches_of_a_tree() {
     }
     constexpr const char* search = R"({"pattern":"found_[0-9]+"})";
     for (int round = 0; round < rounds; ++round) {
-        write_ignore_rules(tree, 0);
-        against_ripgrep.measured.add(cost_of_call(agent, "grep", search));
-        const double before = processor_ms(RUSAGE_CHILDREN);
-        reap(spawn({"rg", "found_[0-9]+", tree}));
-        against_ripgrep.reference.add(processor_ms(RUSAGE_CHILDREN) - before);
         for (const int count : {200, 2000}) {
             write_ignore_rules(tree, count);
             (count == 200 ? by_rules.reference : by_rules.measured).add(cost_of_call(agent, "grep", search));
         }
     }
-    return {against_ripgrep, by_rules};
+    return by_rules;
 }
 
 row glob_of_one_folder() {
@@ -111,7 +155,8 @@ report edit_of_a_large_file() {
 }  // namespace
 
 report file_tools() {
-    report rows = searches_of_a_tree();
+    report rows = searches_of_headers();
+    rows.push_back(search_with_ignore_rules());
     rows.push_back(glob_of_one_folder());
     std::ranges::move(edit_of_a_large_file(), std::back_inserter(rows));
     return rows;
