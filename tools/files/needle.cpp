@@ -3,6 +3,7 @@
 #include "tools/files/byte_vector.hpp"
 
 #include <boost/endian/conversion.hpp>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,11 +17,23 @@ namespace {
 constexpr std::size_t longest_needle = 32;
 constexpr char case_bit = 0x20;
 
-std::string_view longest_ascii_part(std::string_view text) {
+/// A character that the tables do not know may have cases in RE2's.
+bool lacks_case(utf8proc_int32_t character) {
+    const utf8proc_category_t category = utf8proc_category(character);
+    return category != UTF8PROC_CATEGORY_CN && category != UTF8PROC_CATEGORY_LL && category != UTF8PROC_CATEGORY_LU &&
+           utf8proc_toupper(character) == character && utf8proc_tolower(character) == character;
+}
+
+/// The longest run of characters that are ASCII or have no case. The cases of the rest differ by more than one bit.
+std::string_view longest_simple_part(std::string_view text) {
     std::string_view longest;
-    for (std::size_t start = 0, at = 0; at < text.size(); ++at) {
-        if (static_cast<unsigned char>(text[at]) >= 0x80) start = at + 1;
-        if (at + 1 - start > longest.size()) longest = text.substr(start, at + 1 - start);
+    for (std::size_t start = 0, at = 0; at < text.size();) {
+        utf8proc_int32_t character = 0;
+        const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data() + at),
+                                           static_cast<utf8proc_ssize_t>(text.size() - at), &character);
+        at += size > 0 ? static_cast<std::size_t>(size) : 1;
+        if (size < 1 || (size > 1 && !lacks_case(character))) start = at;
+        if (at - start > longest.size()) longest = text.substr(start, at - start);
     }
     return longest;
 }
@@ -36,7 +49,7 @@ int rarity_of(char byte) {
 }  // namespace
 
 needle::needle(std::string_view literal) {
-    for (const char byte : longest_ascii_part(literal).substr(0, longest_needle)) {
+    for (const char byte : longest_simple_part(literal).substr(0, longest_needle)) {
         const auto lower = static_cast<char>(byte | case_bit);
         const bool is_letter = lower >= 'a' && lower <= 'z';
         wanted_ += is_letter ? lower : byte;

@@ -7,11 +7,11 @@
 
 namespace whilst::tools::files {
 
-/// A short run of ASCII that is searched for in either case, many bytes at a time.
+/// A short text that is searched for without regard to case, many bytes at a time.
 class needle {
 public:
-    /// Found in any text that has `literal`, in any case. It keeps only the longest ASCII part of `literal`, and with
-    /// no such part it finds any byte beyond ASCII. `literal` must not be empty.
+    /// Found in any text that has `literal`, in any case. Letters such as `é` split `literal`, and its longest part
+    /// is kept. With no part left, the needle finds any byte beyond ASCII. `literal` must not be empty.
     explicit needle(std::string_view literal);
 
     /// Where the needle first starts at or after `from`, or `npos`.

@@ -86,8 +86,18 @@ TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
     CHECK_FALSE(prefilter_passes("one|two|three", "four"));
     CHECK_FALSE(prefilter_passes(R"(\bclass\s+\w+Name\b)", "class Other"));
     CHECK_FALSE(prefilter_passes(R"(\bclass\s+\w+Name\b)", "struct FileName"));
-    CHECK_FALSE(prefilter_passes("\u4f60\u597d", "hello"));
+    CHECK_FALSE(prefilter_passes("\u4f60\u597d", "\u4f60 \u597d"));
+    CHECK_FALSE(prefilter_passes("\u00e9", "e"));
     CHECK(prefilter_passes(R"(needle|\w+)", "other"));
+}
+
+TEST_CASE("the prefilter passes each case of a character beyond ASCII") {
+    for (const auto& [pattern, line] : {std::pair{"(?i)\u00e9t\u00e9", "\u00c9T\u00c9"},
+                                        {"\u0416", "\u0416"},
+                                        {"(?i)\u00df", "\u1E9E"},
+                                        {"(?i)\u24d0", "\u24b6"},
+                                        {"\u2167", "\u2167"}})
+        CHECK(prefilter_passes(pattern, line));
 }
 
 TEST_CASE("grep's shortcuts pass over no line that the plain expression matches") {
