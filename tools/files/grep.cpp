@@ -83,11 +83,8 @@ private:
     awaitable<void> scan(std::string_view path, line_reader& lines) {
         progress at{path};
         std::string carried;
-        while (true) {
+        while (auto piece = carried.empty() ? next_of_interest(at, lines) : lines.next()) {
             const bool starts_line = carried.empty();
-            if (starts_line && at.line > at.show_until) skip_unmatched(at, lines);
-            auto piece = lines.next();
-            if (!piece) break;
             if (!starts_line || !piece->ends_line) piece = lines.join_rest(*piece, carried);
             const line_window window{without_ending(piece->text), starts_line, piece->ends_line};
             const bool is_match = at.last_shown < at.line && matcher_.matches(window);
@@ -106,13 +103,16 @@ private:
         }
     }
 
-    /// Passes over lines in bulk, up to one that needs a look of its own.
-    void skip_unmatched(progress& at, line_reader& lines) {
+    /// Between lines: passes over up to one step of lines that need not be shown, and gives what follows them.
+    std::optional<line_piece> next_of_interest(progress& at, line_reader& lines) const {
+        if (at.line <= at.show_until) return lines.next();
         const std::string_view unmatched = matcher_.unmatched_start(lines.peek_lines(search_step));
         lines.skip(unmatched);
-        if (lines.is_finished()) return;
+        // Most files end here, and need no count of their lines.
+        if (lines.is_finished()) return std::nullopt;
         at.line += count_endings(unmatched);
         for (auto last = last_lines(unmatched, lines_round_); !last.empty();) hold(at, without_ending(take_line(last)));
+        return lines.next();
     }
 
     void note_long_line(const progress& at) {
