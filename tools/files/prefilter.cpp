@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t most_atoms = 128;
 constexpr std::size_t most_needles = 32;
 constexpr std::size_t most_clauses = 3;
+constexpr int least_further_rarity = 6;
 
 bool can_match_with(const re2::FilteredRE2& analysis, const std::vector<int>& present) {
     std::vector<int> possible;
@@ -56,6 +57,8 @@ prefilter::prefilter(std::string_view pattern) {
         used.insert(used.end(), clause.begin(), clause.end());
         std::erase_if(unused, [&](int atom) { return std::ranges::count(clause, atom) > 0; });
         if (clause.empty() || clause.size() > room) continue;
+        // A further clause with a needle as common as a space or a digit costs more than it saves.
+        if (!clauses_.empty() && needles[clause.front()].rarity() < least_further_rarity) continue;
         room -= clause.size();
         clauses_.emplace_back();
         for (const int atom : clause) clauses_.back().push_back(needles[atom]);
