@@ -112,7 +112,8 @@ void abridge(json::object& row) {
 }
 
 /// Among many jobs, an equal share would cut the one output that the model has to read. So failures first share half.
-std::vector<std::size_t> shares_of(std::vector<std::size_t> sizes, const std::vector<bool>& have_failed, std::size_t budget) {
+std::vector<std::size_t> shares_of(std::vector<std::size_t> sizes, const std::vector<bool>& have_failed,
+                                   std::size_t budget) {
     std::vector<std::size_t> of_failures(sizes.size());
     for (std::size_t i = 0; i < sizes.size(); ++i) of_failures[i] = have_failed[i] ? sizes[i] : 0;
     auto shares = text::share_budget(of_failures, budget / 2);

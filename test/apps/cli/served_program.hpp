@@ -34,12 +34,33 @@ struct served_program : program {
     }
 
     std::string reply_calling(std::string_view tool, const boost::json::object& arguments) {
+        return stream_head() + call_chunk("call_" + std::to_string(++calls), tool, arguments) + end_of_calls();
+    }
+
+    static std::string call_chunk(const std::string& id, std::string_view tool, const boost::json::object& arguments) {
         const boost::json::object function{{"name", tool}, {"arguments", boost::json::serialize(arguments)}};
-        const boost::json::object call{
-            {"index", 0}, {"id", "call_" + std::to_string(++calls)}, {"type", "function"}, {"function", function}};
-        const auto event = R"(data: {"choices":[{"index":0,"finish_reason":"tool_calls","delta":{"tool_calls":[)" +
-                           boost::json::serialize(call) + "]}}]}\n\ndata: [DONE]\n\n";
-        return stream_head() + http_chunk(event) + http_chunk("");
+        const boost::json::object call{{"id", id}, {"type", "function"}, {"function", function}};
+        return http_chunk(R"(data: {"choices":[{"delta":{"tool_calls":[)" + boost::json::serialize(call) + "]}}]}\n\n");
+    }
+
+    static std::string end_of_calls() {
+        return http_chunk("data: {\"choices\":[{\"finish_reason\":\"tool_calls\"}]}\n\ndata: [DONE]\n\n") +
+               http_chunk("");
+    }
+
+    /// Has the model start the subagents `north` and `south` in one reply. Each makes a call with the id `same`, which
+    /// waits for the file that has its name.
+    void will_delegate_twice() {
+        server.responses.push_back({stream_head() + call_chunk("n", "task", {{"description", "north"}}) +
+                                    call_chunk("s", "task", {{"description", "south"}}) + end_of_calls()});
+        server.answer_first = [](const received_request& asked) -> std::optional<scripted_response> {
+            if (!contains(asked.body, "You are a subagent")) return std::nullopt;
+            const std::string name = contains(asked.body, R"("content":"north")") ? "north" : "south";
+            if (contains(asked.body, R"("role":"tool")")) return scripted_response{chat_reply("found " + name)};
+            const boost::json::object arguments{
+                {"command", "until [ -e " + name + " ]; do sleep 0.02; done; echo " + name + "$((1+1))"}};
+            return scripted_response{stream_head() + call_chunk("same", "shell", arguments) + end_of_calls()};
+        };
     }
 
     int finish() {

@@ -142,5 +142,18 @@ TEST_CASE_FIXTURE(served_program, "settings reach the request, and a failed run 
     CHECK(contains(err(), "900 tokens in (800 read from cache, 0 written to it), 7 out"));
 }
 
+TEST_CASE_FIXTURE(settings_rig, "prices come only from the user's own settings, and a bad one is named") {
+    workspace = R"({"prices": {"m": {"input": 0, "output": 0}, "other": {"input": 1, "output": 1}}})";
+    mine = R"({"prices": {"m": {"input": 3, "output": "$15", "cache_read": 0.3}}})";
+    REQUIRE(model().prices.size() == 1);
+    const token_prices read = model().prices.at("m");
+    CHECK(std::tuple(read.input, read.output, read.cache_read, read.cache_write) ==
+          std::tuple(3.0, 15.0, 0.3, std::nullopt));
+    mine = R"({"prices": {"m": {"input": -3, "output": 15}}})";
+    CHECK(contains(refusal(), "prices.m.input"));
+    mine = R"({"prices": {"m": {"input": 3}}})";
+    CHECK(contains(refusal(), "input and output"));
+}
+
 }  // namespace
 }  // namespace whilst::test

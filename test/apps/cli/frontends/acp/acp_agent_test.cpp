@@ -176,5 +176,32 @@ TEST_CASE_FIXTURE(scripted_editor, "a loaded session shows a job that runs on as
     workspace.write("go");
 }
 
+TEST_CASE_FIXTURE(scripted_editor, "calls that overlap each end when they do, even if their ids are the same") {
+    will_delegate_twice();
+    will_say("done");
+    connect();
+    const int id = prompt("work");
+    const auto id_of = [&](std::string_view title) {
+        const json::value told = until_heard([&](const json::value& one) {
+            return string_of(field(field(field(one, "params"), "update"), "title")).starts_with(title);
+        });
+        return told.at("params").at("update").at("toolCallId");
+    };
+    const auto end_of = [&](const json::value& call) {
+        return json::serialize(until_heard([&](const json::value& one) {
+            const json::value& update = field(field(one, "params"), "update");
+            return field(update, "toolCallId") == call && field(update, "status") == "completed";
+        }));
+    };
+    const json::value north = id_of("until [ -e north");
+    const json::value south = id_of("until [ -e south");
+    workspace.write("south");
+    CHECK(contains(end_of(south), "south2"));
+    end_of(id_of("task south"));
+    workspace.write("north");
+    CHECK(contains(end_of(north), "north2"));
+    CHECK(stop_reason_of(id) == "end_turn");
+}
+
 }  // namespace
 }  // namespace whilst::test

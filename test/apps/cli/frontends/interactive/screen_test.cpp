@@ -165,5 +165,19 @@ TEST_CASE_FIXTURE(watched_program, "the first start in a repository asks for the
     again.until_seen("plan · scripted");
 }
 
+TEST_CASE_FIXTURE(watched_program, "each call that is running has a row, and each subagent's work bears its task") {
+    will_delegate_twice();
+    will_say("ALL-DONE");
+    open({"--yes", "Do it"});
+    until_seen("running: task north\nrunning: task south\n");
+    until_seen("[north] shell");
+    until_seen("[south] shell");
+    workspace.write("south");
+    until_seen("running: task north\n>");
+    workspace.write("north");
+    until_seen("ALL-DONE");
+    CHECK(seen().find("found north") < seen().find("found south"));
+}
+
 }  // namespace
 }  // namespace whilst::test

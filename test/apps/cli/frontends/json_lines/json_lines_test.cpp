@@ -10,6 +10,7 @@
 
 #include <array>
 #include <csignal>
+#include <set>
 #include <sstream>
 
 #include <fcntl.h>
@@ -308,6 +309,49 @@ TEST_CASE_FIXTURE(served_program, "on a terminal, the answer to a question is no
     CHECK(finish() == 0);
     CHECK(workspace.has("ran"));
     CHECK_FALSE(contains(screen(), "input line"));
+}
+
+TEST_CASE_FIXTURE(served_program, "a call's lines come whilst its reply streams, and a break takes no text back") {
+    const std::string words = R"(data: {"choices":[{"delta":{"content":"first sk-"}}]})"
+                              "\n\n";
+    server.responses.push_back({stream_head() + http_chunk(words) + call_chunk("a", "shell", {{"command", "true"}}) +
+                                call_chunk("b", "shell", {{"command", "touch never"}})});
+    will_say("done");
+    start({"run", "--yes", "--output-format", "jsonl", "Go."});
+    events.until([&] { return contains(out(), "tool_result"); });
+    server.close(0);
+    CHECK(finish() == 0);
+    CHECK(types_of(parse_lines(out())) == "text text tool_call tool_result notice text usage result");
+    CHECK_FALSE(workspace.has("never"));
+}
+
+TEST_CASE_FIXTURE(served_program, "a subagent's calls say whose they are") {
+    will_delegate_twice();
+    will_say("done");
+    for (const char* name : {"north", "south"}) workspace.write(name);
+    CHECK(run({"run", "--yes", "--output-format", "jsonl", "Go."}) == 0);
+    std::set<std::string> makers;
+    for (const json::object& line : parse_lines(out())) {
+        if (!line.contains("id")) continue;
+        CHECK(line.contains("subagent") == (line.at("id") == "same"));
+        if (line.contains("subagent")) makers.emplace(line.at("subagent").as_string());
+    }
+    CHECK(makers.size() == 2);
+}
+
+TEST_CASE_FIXTURE(served_program, "the cost that a provider reports is summed, in the last line and in [USAGE]") {
+    const std::string usage = R"(data: {"usage":{"prompt_tokens":9,"cost":0.25}})"
+                              "\n\n";
+    for (int i = 0; i < 2; ++i)
+        server.responses.push_back({http_reply(200, usage + chat_events(i == 0 ? "" : "done"))});
+    SUBCASE("JSON lines") {
+        CHECK(run({"run", "--output-format", "jsonl", "Go."}) == 0);
+        CHECK(parse_lines(out()).back().at("usage").at("cost_usd") == 0.5);
+    }
+    SUBCASE("text") {
+        CHECK(run({"run", "Go."}) == 0);
+        CHECK(contains(err(), "0 out, $0.50"));
+    }
 }
 
 }  // namespace
