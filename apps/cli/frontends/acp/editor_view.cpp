@@ -126,7 +126,7 @@ awaitable<void> editor_view::replay() {
 
 awaitable<approval> editor_view::ask(const approval_request& request) {
     const open_call call = calls_[(request.asker.empty() ? "" : request.agent_id) + request.call_id];
-    json::object about{{"toolCallId", call.id}};
+    json::object about{{"toolCallId", call.id}, {"status", "pending"}};
     if (!call.has_diff)
         about["content"] =
             as_output(request.preview + (request.ruling.reason.empty() ? "" : "\n\n" + request.ruling.reason));
@@ -148,9 +148,10 @@ void editor_view::show_call(const tool_call& call, bool is_past, const std::stri
     const std::filesystem::path file = (owner_.options().storage.workspace / path).lexically_normal();
     const json::object diff = diff_of(call.display, arguments, file, is_past);
     const open_call& open = calls_[subagent + call.id] = {store::random_uuid(), !diff.empty()};
+    // A call is announced only when its turn has come, so it is pending only whilst the user is asked.
     json::object fields{{"toolCallId", open.id},
                         {"kind", kind_of_tool(call.display)},
-                        {"status", "pending"},
+                        {"status", is_past ? "pending" : "in_progress"},
                         {"title", call.display == tool_display::command ? gist_of(call)
                                   : call.display == tool_display::plan  ? "Update the plan"
                                                                         : call.name + ' ' + gist_of(call)}};

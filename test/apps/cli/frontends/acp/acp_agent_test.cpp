@@ -185,6 +185,7 @@ TEST_CASE_FIXTURE(scripted_editor, "calls that overlap each end when they do, ev
         const json::value told = until_heard([&](const json::value& one) {
             return string_of(field(field(field(one, "params"), "update"), "title")).starts_with(title);
         });
+        CHECK(told.at("params").at("update").at("status") == "in_progress");
         return told.at("params").at("update").at("toolCallId");
     };
     const auto end_of = [&](const json::value& call) {
