@@ -36,7 +36,7 @@ constexpr const char* waiting_advice =
 
 constexpr const char* detaching_advice =
     "When nothing is left but to wait, end your turn: the jobs run on, and you get their results when the conversation "
-    "is continued. Do not poll or sleep.";
+    "is continued. Do not poll or sleep. Here a wait with no timeout_s lasts 60 s at most.";
 
 constexpr const char* subagent_prompt =
     "You are a subagent: another agent has given you one piece of work in a workspace. Do it with your tools, in fewer "

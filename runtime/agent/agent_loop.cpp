@@ -106,16 +106,18 @@ awaitable<void> agent_loop::work(run_state& run) {
 }
 
 awaitable<void> agent_loop::take_turn(run_state& run) {
-    end_if_a_hook_says();
+    throw_if_halted();
     run.waiting = false;
     const auto tools = offer_tools();
     std::exception_ptr failure;
     bool had_calls = false;
     reply_.reset();
     co_await alongside(answer_calls(tools, had_calls), receive_reply(run, *tools, failure));
-    turns_.close_cut_reply(failure != nullptr);
+    turns_.close_cut_reply();
+    if (const std::string started = failure && had_calls ? calls_.names_of_started() : ""; !started.empty())
+        tell_user("these calls had begun before the reply failed: " + started);
     if (failure) std::rethrow_exception(failure);
-    end_if_a_hook_says();
+    throw_if_halted();
     if (had_calls) turns_.check_for_repeats(run);
 }
 
@@ -129,7 +131,7 @@ awaitable<void> agent_loop::receive_reply(run_state& run, const tool_set& tools,
         failure = std::current_exception();
     }
     reply_.abandon();
-    if (hook_stop_) failure = nullptr;
+    if (halt_) failure = nullptr;
 }
 
 awaitable<void> agent_loop::answer_calls(std::shared_ptr<const tool_set> tools, bool& had_calls) {
@@ -146,17 +148,26 @@ awaitable<void> agent_loop::answer_calls(std::shared_ptr<const tool_set> tools, 
 
 awaitable<void> agent_loop::repair() {
     co_await calls_.repair(tools_);
-    turns_.close_cut_reply(false);
+    turns_.close_cut_reply();
 }
 
 void agent_loop::on_hook_stop(const std::string& reason) {
-    hook_stop_ = reason;
+    halt(error(errc::hook_blocked, "a hook stopped the run: " + reason));
+}
+
+/// Nothing more starts, and the run fails once the calls that are running have ended.
+void agent_loop::halt(const error& why) {
+    halt_ = why;
     reply_.abandon();
 }
 
-void agent_loop::end_if_a_hook_says() {
-    if (const auto reason = std::exchange(hook_stop_, std::nullopt))
-        throw error(errc::hook_blocked, "a hook stopped the run: " + *reason);
+awaitable<void> agent_loop::pass_halt_to(agent_loop& subagent) {
+    co_await reply_.until_abandoned();
+    subagent.halt(halt_.value_or(error(errc::interrupted, "the reply that called it has failed")));
+}
+
+void agent_loop::throw_if_halted() {
+    if (auto why = std::exchange(halt_, std::nullopt)) throw std::move(*why);
 }
 
 void agent_loop::sync() {
@@ -243,6 +254,10 @@ void agent_loop::refuse_if_closing() const {
 }
 
 awaitable<void> agent_loop::until_needed(std::span<const std::string> watched) {
+    co_await first_of(until_urgent_news(watched), reply_.until_abandoned());
+}
+
+awaitable<void> agent_loop::until_urgent_news(std::span<const std::string> watched) {
     co_await first_of(messages_.until_urgent(), delivery_.until_attention_needed(watched));
 }
 
@@ -260,9 +275,8 @@ awaitable<void> agent_loop::end_wait_in_time(std::span<const std::string> watche
 
 /// A run waits without a limit only for jobs that it would also sleep for.
 awaitable<void> agent_loop::wait_briefly_for_others(std::span<const std::string> watched) {
-    constexpr duration patience = std::chrono::minutes(1);
     if (options_.wait_for_jobs) co_await delivery_.until_none_awaited(watched);
-    co_await options_.clock->sleep(patience);
+    co_await options_.clock->sleep(brief_wait);
 }
 
 awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) {

@@ -36,6 +36,8 @@ public:
     std::size_t unread_messages() const { return messages_.size() + stashed_.size(); }
     /// Has the run in flight end as stopped by the user.
     void stop_turn();
+    /// Waits until the reply in flight is abandoned, and then has a subagent that it called start nothing more.
+    awaitable<void> pass_halt_to(agent_loop& subagent);
     /// Has the operation in flight, and every later one, fail with `agent_closed`.
     void begin_closing();
     void refuse_if_closing() const;
@@ -61,10 +63,11 @@ private:
 
     awaitable<void> until_needed(std::span<const std::string> watched) override;
     awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) override;
+    awaitable<void> until_urgent_news(std::span<const std::string> watched);
     awaitable<void> end_wait_in_time(std::span<const std::string> watched);
     awaitable<void> wait_briefly_for_others(std::span<const std::string> watched);
     awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
-    bool is_stopped_by_hook() const override { return hook_stop_.has_value(); }
+    bool is_stopped_by_hook() const override { return halt_ && halt_->code() == errc::hook_blocked; }
     void on_hook_stop(const std::string& reason) override;
     void on_job_end(const job_record& job) override;
     std::shared_ptr<const job_work> work_for(const job_spec& spec);
@@ -80,7 +83,8 @@ private:
     awaitable<void> receive_reply(run_state& run, const tool_set& tools, std::exception_ptr& failure);
     awaitable<void> answer_calls(std::shared_ptr<const tool_set> tools, bool& had_calls);
     awaitable<void> repair();
-    void end_if_a_hook_says();
+    void halt(const error& why);
+    void throw_if_halted();
     awaitable<void> record_stop();
     awaitable<bool> may_stop(run_state& run);
     std::shared_ptr<const tool_set> offer_tools();
@@ -124,7 +128,7 @@ private:
     std::int64_t last_sent_at_ = opened_at_;
     std::int64_t prompt_at_ = opened_at_;  ///< The messages from before this go ahead of a run's prompt.
     bool is_prompt_followed_ = false;
-    std::optional<std::string> hook_stop_;
+    std::optional<error> halt_;
     bool has_resumed_ = false;
     bool has_briefed_ = false;
     bool stopping_ = false;

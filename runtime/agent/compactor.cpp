@@ -2,6 +2,7 @@
 
 #include "runtime/agent/system_prompt.hpp"
 #include "runtime/conversation/shorten.hpp"
+#include "runtime/model/retry_policy.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
 
@@ -193,7 +194,7 @@ awaitable<std::string> compactor::summarise_transcript(std::string transcript, s
 }
 
 /// The request is the conversation's own with one more message, so the provider has nearly all of it in its cache.
-/// Gives nothing if that does not fit, or brings no summary.
+/// Gives nothing if that does not fit, is refused or brings no summary.
 awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::string focus) {
     const std::string ask = fmt::format(compaction_request, limit / bytes_per_word, what_a_summary_holds, focus);
     const auto needed = static_cast<double>(fixed_size() + history_.size() + wire_size(ask) + limit);
@@ -206,6 +207,9 @@ awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::s
     messages.push_back(said_by(role::user, text::mask(ask, options_.secrets)));
     try {
         co_return co_await ask_for_summary(std::move(request), std::move(messages), limit);
+    } catch (const model_failure& failure) {
+        // An outage has had its retries, and would meet the transcript too.
+        if (is_transient(failure)) throw;
     } catch (const error& failure) {
         if (failure.code() != errc::context_overflow) throw;
     }
@@ -215,8 +219,6 @@ awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::s
 /// Gives nothing if the reply is no summary.
 awaitable<std::string> compactor::ask_for_summary(model_request request, std::vector<message_ptr> messages,
                                                   std::size_t limit) {
-    // A few words before a call are the model going on with its work.
-    constexpr std::size_t shortest_beside_calls = 500;
     request.on_retry = request.on_notice = [this](std::string_view line) { options_.observer->on_notice(line); };
     const auto asked = options_.model;
     std::string summary;
@@ -225,7 +227,8 @@ awaitable<std::string> compactor::ask_for_summary(model_request request, std::ve
         const model_reply reply = co_await asked->complete(request);
         usage_ += reply.usage;
         summary += reply.message.text;
-        if (!reply.message.calls.empty() && summary.size() < shortest_beside_calls) co_return "";
+        // Text before a call, however long, may be the model going on with its work.
+        if (!request.tools.empty() && !reply.message.calls.empty()) co_return "";
         if (!reply.cut_short || summary.size() >= limit) break;
         messages.push_back(said_by(role::assistant, reply.message.text));
         messages.push_back(said_by(role::user, "Go on from where you were cut off."));

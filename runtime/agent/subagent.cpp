@@ -99,7 +99,9 @@ awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std:
     // Several may be at work, so a question has to say which asks.
     const std::string name = fmt::format("a subagent ({})", text::head(task.substr(0, task.find('\n')), 60));
     auto child = std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, name);
-    co_return co_await run_to_last_text(std::move(child), std::move(task));
+    std::string answer;
+    co_await alongside(assign(answer, run_to_last_text(child, std::move(task))), parent.pass_halt_to(*child));
+    co_return answer;
 }
 
 awaitable<std::string> run_subagent_job(agent_loop& parent, subagent_spec spec, job_output& log) {

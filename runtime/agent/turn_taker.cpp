@@ -25,14 +25,6 @@ constexpr std::string_view rest_was_lost =
     "Your last reply was cut off after the calls that have results. The rest was lost, and no other call in it was "
     "run.";
 
-std::string names_of(std::span<const tool_call> calls) {
-    constexpr std::size_t most_named = 20;
-    std::string names;
-    for (const tool_call& call : calls.first(std::min(calls.size(), most_named)))
-        names += fmt::format("{}{} {}", names.empty() ? "" : "; ", call.name, text::head(call.arguments, 100));
-    return calls.size() > most_named ? fmt::format("{}; and {} more", names, calls.size() - most_named) : names;
-}
-
 }  // namespace
 
 awaitable<model_reply> turn_taker::request_reply(const run_progress& run, const tool_set& tools, bool has_jobs) {
@@ -53,7 +45,7 @@ awaitable<model_reply> turn_taker::request_reply(const run_progress& run, const 
                           .on_notice = [&watcher](std::string_view line) { watcher.on_notice(line); },
                           .conversation_id = history_.id(),
                           .may_idle = has_jobs,
-                          .earlier_failures = run.failed_requests};
+                          .last_breakage = run.last_breakage};
     watcher.on_request();
     co_await watcher.until_ready();
     const auto asked = options_.model;
@@ -70,7 +62,7 @@ awaitable<model_reply> turn_taker::request_reply(const run_progress& run, const 
     }
 }
 
-/// Once a call has begun, another attempt would make it again, so the reply ends there.
+/// Once a call is logged, another attempt would make it again, so the reply ends there.
 void turn_taker::end_attempt() {
     if (history_.has_open_reply()) return reply_.cut();
     reply_.discard();
@@ -122,28 +114,26 @@ void turn_taker::ask_again(run_progress& run, const malformed_reply& made, messa
     history_.append(std::move(entries));
 }
 
-/// Keeps the reply up to the last call that has begun.
+/// Keeps the reply up to its last logged call.
 awaitable<void> turn_taker::keep_start(run_progress& run, const model_reply& reply) {
     if (!reply_.has_calls()) reply_.discard();
     reply_.cut();
     run.malformed_in_a_row = 0;
     run.result.text.clear();
     if (reply.broken) co_return co_await options_.clock->sleep(reply.broken->delay);
-    ++run.cuts_in_a_row;
-    if (reply.cut_short) usage_of_cut_reply_ = reply.usage;
+    run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
+    cut_reply_ = {reply.usage, reply.cut_short};
 }
 
-void turn_taker::close_cut_reply(bool has_failed) {
-    const auto usage = std::exchange(usage_of_cut_reply_, std::nullopt);
+void turn_taker::close_cut_reply() {
+    const auto [usage, is_too_long] = std::exchange(cut_reply_, {});
     if (!history_.has_open_reply()) return;
-    history_entry note = runtime_message(fmt::format(
-        "{}{}", rest_was_lost, usage ? " It reached the length limit, so make long calls in smaller parts." : ""));
+    history_entry note = runtime_message(
+        fmt::format("{}{}", rest_was_lost,
+                    is_too_long ? " It reached the length limit, so make long calls in smaller parts." : ""));
     note.usage = usage;
     history_.append(std::move(note));
-    const message& kept = *history_.last_reply();
-    if (usage) options_.observer->on_reply(kept, *usage);
-    if (has_failed)
-        options_.observer->on_notice("these calls had begun before the reply failed: " + names_of(kept.calls));
+    if (usage) options_.observer->on_reply(*history_.last_reply(), *usage);
 }
 
 void turn_taker::check_for_repeats(run_progress& run) {
@@ -169,7 +159,7 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_set& tools, bool 
     }
     model_reply reply = co_await ask_model(run, tools, has_jobs);
     usage_ += reply.usage;
-    run.failed_requests = reply.broken ? reply.broken->failures : 0;
+    run.last_breakage = reply.broken.value_or(breakage{});
     if (reply.broken || (reply_.has_calls() && reply.cut_short) || !reply_.is_start_of(reply.message))
         co_return co_await keep_start(run, reply);
     // After a cut, the answer may already be whole.

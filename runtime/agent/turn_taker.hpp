@@ -12,7 +12,7 @@ struct run_progress {
     std::size_t turns = 0;  ///< Requests since the user's last message.
     int cuts_in_a_row = 0;
     int malformed_in_a_row = 0;
-    unsigned failed_requests = 0;  ///< In a row, up to a reply that broke off.
+    breakage last_breakage;
     repeat_counter failures;
 };
 
@@ -29,7 +29,7 @@ public:
     awaitable<void> take(run_progress& run, const tool_set& tools, bool has_jobs);
 
     /// Tells the model if the rest of its last reply was lost. Call it once that reply's calls have their results.
-    void close_cut_reply(bool has_failed);
+    void close_cut_reply();
     /// How soon the model should be asked again, if that would keep a cache that is about to expire.
     std::optional<duration> time_to_keep_cache() const;
 
@@ -39,6 +39,11 @@ public:
     whilst::compactor& compactor() { return compactor_; }
 
 private:
+    struct cut_reply {
+        std::optional<token_usage> usage;  ///< A reply that broke off has none.
+        bool is_too_long = false;
+    };
+
     awaitable<model_reply> ask_model(const run_progress& run, const tool_set& tools, bool has_jobs);
     awaitable<model_reply> request_reply(const run_progress& run, const tool_set& tools, bool has_jobs);
     awaitable<void> keep_start(run_progress& run, const model_reply& reply);
@@ -51,8 +56,8 @@ private:
     token_usage& usage_;
     whilst::compactor compactor_;
     bool has_asked_for_window_ = false;
-    std::optional<token_usage> usage_of_cut_reply_;  ///< If the open reply ran to its length limit.
-    std::optional<duration> cache_expires_at_;       ///< If another request could buy longer.
+    cut_reply cut_reply_;
+    std::optional<duration> cache_expires_at_;  ///< If another request could buy longer.
 };
 
 }  // namespace whilst

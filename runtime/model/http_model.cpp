@@ -127,7 +127,7 @@ public:
         const auto keep_alive = shared_from_this();
         // The seed only has to differ between clients that fail together.
         const auto seed = std::chrono::steady_clock::now().time_since_epoch().count();
-        retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed), request.earlier_failures);
+        retry_policy policy(options_.max_retries, static_cast<std::uint_fast32_t>(seed), request.last_breakage);
         bool has_reported = false;
         while (true) {
             // The wire is held, since another request may switch to the fallback meanwhile.
@@ -144,7 +144,7 @@ public:
                 delay =
                     recover(failure.presentable(secrets_), policy, has_reported ? request.on_notice : request.on_retry);
             }
-            if (has_reported) co_return model_reply{.broken = breakage{policy.failures(), delay}};
+            if (has_reported) co_return model_reply{.broken = policy.as_breakage(delay)};
             co_await options_.clock->sleep(delay);
         }
     }

@@ -27,16 +27,19 @@ void prompt_cache::add_fields(json::object& fields, const model_request& request
     if (dialect_ == cache_dialect::openai_retention) fields["prompt_cache_retention"] = "24h";
 }
 
-bool prompt_cache::adapt(const complaint& said) {
+bool prompt_cache::adapt(const complaint& said, const json::object& users) {
+    const auto names_ours = [&](std::string_view name) { return said.mentions(name) && !users.contains(name); };
     const auto before = std::pair(dialect_, lifetime_);
     if (dialect_ == cache_dialect::claude) {
-        if (said.mentions("ttl") && lifetime_ != cache_lifetime::five_minutes) {
+        if (users.contains("cache_control")) return false;
+        if (said.mentions_word("ttl") && lifetime_ != cache_lifetime::five_minutes) {
             lifetime_ = cache_lifetime::five_minutes;
         } else if (said.mentions("cache_control")) {
             dialect_ = cache_dialect::none;
+            has_lost_cache_ = true;
         }
     } else if (lifetime_ == cache_lifetime::hour &&
-               (said.mentions("prompt_cache_options") || said.mentions("prompt_cache_retention"))) {
+               (names_ours("prompt_cache_options") || names_ours("prompt_cache_retention"))) {
         dialect_ = dialect_ == cache_dialect::openai ? cache_dialect::openai_retention : cache_dialect::none;
     }
     return before != std::pair(dialect_, lifetime_);
@@ -48,6 +51,10 @@ std::optional<std::chrono::milliseconds> prompt_cache::short_cache_for(const mod
 }
 
 std::string prompt_cache::take_notice() {
+    if (std::exchange(has_lost_cache_, false)) {
+        owes_notice_ = false;
+        return "this provider refused cache_control, so requests go without it, and may each be billed in full";
+    }
     const bool is_asked_for = dialect_ != cache_dialect::none && lifetime_ == cache_lifetime::hour;
     if (is_asked_for || !std::exchange(owes_notice_, false)) return {};
     return "this provider has no long cache to ask for, so it caches as it does by default";

@@ -28,16 +28,17 @@ public:
     /// Adds to the top level of a request, leaving out what the user's own fields settle.
     void add_fields(json::object& fields, const model_request& request, const json::object& users) const;
     /// Returns true if the refusal was of what this asks, which it now asks differently.
-    bool adapt(const complaint& said);
+    bool adapt(const complaint& said, const json::object& users);
     /// As `model::short_cache_for`.
     std::optional<std::chrono::milliseconds> short_cache_for(const model_request& request) const;
-    /// Says, once, that the long cache was wanted and cannot be had.
+    /// Says, once, that the cache which was wanted cannot be had.
     std::string take_notice();
 
 private:
     cache_dialect dialect_;
     cache_lifetime lifetime_;
     bool owes_notice_;
+    bool has_lost_cache_ = false;
 };
 
 }  // namespace whilst

@@ -2,6 +2,8 @@
 
 #include "runtime/model/failure.hpp"
 
+#include <whilst/model.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <random>
@@ -28,11 +30,16 @@ public:
     static constexpr std::chrono::seconds longest_requested_wait{300};
     static constexpr unsigned overloads_before_fallback = 3;
 
-    retry_policy(unsigned max_retries, std::uint_fast32_t seed, unsigned earlier_failures = 0)
-        : max_retries_(max_retries), jitter_(seed), failures_(earlier_failures) {}
+    retry_policy(unsigned max_retries, std::uint_fast32_t seed, const breakage& earlier = {})
+        : max_retries_(max_retries),
+          jitter_(seed),
+          failures_(earlier.failures),
+          overloads_in_a_row_(earlier.overloads) {}
 
     retry_step after(const model_failure& failure, bool can_fall_back, std::chrono::system_clock::time_point now);
     unsigned failures() const { return failures_; }
+    /// What the next request goes on from, if this one cannot be made again.
+    breakage as_breakage(std::chrono::milliseconds delay) const { return {failures_, delay, overloads_in_a_row_}; }
 
 private:
     retry_step give_up(std::string reason = {}) const;
@@ -41,7 +48,7 @@ private:
     unsigned max_retries_;
     std::minstd_rand jitter_;
     unsigned failures_;
-    unsigned overloads_in_a_row_ = 0;
+    unsigned overloads_in_a_row_;
 };
 
 }  // namespace whilst

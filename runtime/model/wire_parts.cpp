@@ -7,6 +7,8 @@
 
 #include <whilst/text.hpp>
 
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -45,12 +47,17 @@ std::string open_request(const wire_setup& setup, json::object fields) {
     return body;
 }
 
-std::string checked_ending(std::string_view reason, std::string_view explanation) {
+std::string unknown_ending(std::string_view reason) {
     const std::string lower = text::lower_case(reason);
     for (const std::string_view ordinary : {"", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_call",
                                             "tool_use", "function_call", "eos", "eos_token", "complete", "completed"}) {
         if (lower == ordinary) return {};
     }
+    return std::string(reason);
+}
+
+void throw_if_refusal(std::string_view reason, std::string_view explanation) {
+    const std::string lower = text::lower_case(reason);
     for (const char* refusal : {"content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist",
                                 "spii", "sensitive", "guardrail"}) {
         if (lower.find(refusal) == std::string::npos) continue;
@@ -58,7 +65,6 @@ std::string checked_ending(std::string_view reason, std::string_view explanation
                                                      explanation.empty() ? "" : ": ", explanation),
                               .code = "content_filter"});
     }
-    return std::string(reason);
 }
 
 void close_list(std::string& body, char bracket) {
@@ -109,6 +115,11 @@ complaint::complaint(const model_failure& failure) {
     may_concern_encoding_ = details.kind == failure_kind::refused && failure.code() != errc::context_overflow &&
                             !is_transient(failure) &&
                             std::ranges::find(other_causes, details.status) == other_causes.end();
+}
+
+bool complaint::mentions_word(std::string_view lower_case) const {
+    std::vector<std::string> words;
+    return std::ranges::count(boost::split(words, words_, !boost::is_alpha()), lower_case) > 0;
 }
 
 json::value parse_event_object(std::string_view data, json::storage_ptr storage) {

@@ -14,8 +14,10 @@ inline constexpr std::string_view empty_reply_text = "(no reply)";
 /// The start of a request, left open: the model, `stream`, `fields` and the user's own fields, which prevail.
 std::string open_request(const wire_setup& setup, json::object fields);
 
-/// `reason` for `model_reply::unknown_ending`, or nothing if it is an ordinary one. Throws if it is a refusal.
-std::string checked_ending(std::string_view reason, std::string_view explanation = {});
+/// `reason` for `model_reply::unknown_ending`, or nothing if it is an ordinary one.
+std::string unknown_ending(std::string_view reason);
+/// For a reply's reason for ending.
+void throw_if_refusal(std::string_view reason, std::string_view explanation = {});
 
 /// Ends an array or object, each of whose elements was followed by a comma.
 void close_list(std::string& body, char bracket);
@@ -40,6 +42,8 @@ public:
     bool may_concern_encoding() const { return may_concern_encoding_; }
     /// `lower_case` is looked for in the message, the code and the name of the parameter.
     bool mentions(std::string_view lower_case) const { return words_.find(lower_case) != std::string::npos; }
+    /// The same, but not inside a longer word.
+    bool mentions_word(std::string_view lower_case) const;
 
 private:
     std::string words_;

@@ -9,6 +9,9 @@
 
 namespace whilst {
 
+/// The limit of a wait that gives none, where waiting for ever would be wrong.
+inline constexpr duration brief_wait = std::chrono::minutes(1);
+
 /// A maker of calls in a workspace: an agent, a subagent, or a server that has no model. It has a working folder, a
 /// history and a supervisor of its own. A subagent differs only in having a parent, whose user it shares: questions,
 /// approvals, checkpoints and the sandbox are those of the guest at the root.
@@ -62,7 +65,8 @@ public:
 
     /// For people. Empty for the agent that they talk to.
     virtual std::string name() const { return {}; }
-    /// Waits until the user has a message, or one of the `watched` jobs stalls or, being a service, announces itself.
+    /// Waits until the user has a message, the run is ending, or one of the `watched` jobs stalls or, being a service,
+    /// announces itself.
     virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
     /// Stands in for the limit of a wait that has none. `is_last` says that the model has nothing else under way.
     virtual awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) = 0;

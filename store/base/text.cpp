@@ -4,6 +4,7 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 #include <numeric>
 
@@ -126,7 +127,10 @@ std::vector<std::size_t> share_budget(std::span<const std::size_t> sizes, std::s
 std::string mask(std::string text, std::span<const std::string> secrets, masking how) {
     constexpr std::string_view replacement = "[masked]";
     for (const auto& secret : secrets) {
-        if (secret.size() < shortest_secret || text.find(secret) == std::string::npos) continue;
+        // Nearly no text has a secret, and `memmem` shows that many times sooner than `find`.
+        if (secret.size() < shortest_secret ||
+            ::memmem(text.data(), text.size(), secret.data(), secret.size()) == nullptr)
+            continue;
         std::string masked;
         std::size_t from = 0;
         for (std::size_t at = 0; (at = text.find(secret, from)) != std::string::npos; from = at + secret.size()) {

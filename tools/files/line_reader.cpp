@@ -5,7 +5,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace whilst::tools::files {
 
@@ -58,11 +57,7 @@ void line_reader::refill() {
     if (encoding_ != text::encoding::unmarked) read = text::decode(more.substr(mark), encoding_, file_.where().name());
     buffer_.erase(0, std::exchange(taken_, 0));
     buffer_ = buffer_.empty() ? std::move(read) : std::move(buffer_) + read;
-    // Nearly no file has a secret, and `memmem` shows that many times sooner than `mask` would.
-    const auto is_in_buffer = [&](const std::string& secret) {
-        return ::memmem(buffer_.data(), buffer_.size(), secret.data(), secret.size()) != nullptr;
-    };
-    if (std::ranges::any_of(secrets_, is_in_buffer)) buffer_ = text::mask(std::move(buffer_), secrets_);
+    buffer_ = text::mask(std::move(buffer_), secrets_);
 }
 
 std::string displayable(std::string_view bytes) {

@@ -157,6 +157,7 @@ awaitable<tool_result> wait_for_jobs(job_tool_options options, tool_context& con
     job_watch watch(context, arguments);
     const duration usual = options.default_wait ? *options.default_wait : duration::max();
     co_await watch.wait(seconds_argument(arguments, "timeout_s").value_or(usual));
+    // Events come only in a conversation, which also has what an abridged row leaves out.
     co_return co_await report(context, watch.ids(), options.has_events);
 }
 

@@ -89,6 +89,13 @@ struct token_usage {
     }
 };
 
+/// A failure that would have been retried, had no call been reported.
+struct breakage {
+    unsigned failures = 0;              ///< In a row, with this one.
+    std::chrono::milliseconds delay{};  ///< How long the next request should wait.
+    unsigned overloads = 0;             ///< How many of the latest failures said that the model is overloaded.
+};
+
 /// What it views stays valid and unchanged until the reply is complete.
 struct model_request {
     std::string_view system{};
@@ -112,13 +119,7 @@ struct model_request {
     /// The state is what must go back if the reply ends here: a list continues the earlier calls' lists, and anything
     /// else replaces what they gave. After the first call there is no retry, only a `broken` reply or a failure.
     std::function<void(tool_call, provider_state)> on_call{};
-    unsigned earlier_failures = 0;  ///< From the last reply, if that was `broken`.
-};
-
-/// A failure that would have been retried, had no call been reported.
-struct breakage {
-    unsigned failures = 0;              ///< In a row, with this one.
-    std::chrono::milliseconds delay{};  ///< How long the next request should wait.
+    breakage last_breakage{};  ///< The last reply's `broken`, if it had that.
 };
 
 struct model_reply {

@@ -52,7 +52,7 @@ public:
         if (stop_reason_.empty() && (!saw_stop_ || blocks_.empty())) throw incomplete_reply();
         reply_.cut_short = stop_reason_ == "max_tokens" || stop_reason_ == "model_context_window_exceeded" ||
                            stop_reason_ == "pause_turn";
-        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(stop_reason_, stop_details_);
+        if (!reply_.cut_short) reply_.unknown_ending = unknown_ending(stop_reason_);
         finish_showing();
         reply_builder builder;
         for (auto& block : blocks_) add_block(builder, std::move(block), reply_.cut_short);
@@ -99,10 +99,10 @@ private:
     void take_ending(const json::value& ending) {
         if (const auto reason = string_of(field(ending, "stop_reason")); !reason.empty()) stop_reason_ = reason;
         const auto& details = field(ending, "stop_details");
-        if (!details.is_object()) return;
-        stop_details_ = string_of(field(details, "explanation"));
+        std::string explanation(string_of(field(details, "explanation")));
         const auto category = string_of(field(details, "category"));
-        if (!category.empty()) stop_details_ += fmt::format("{}({})", stop_details_.empty() ? "" : " ", category);
+        if (!category.empty()) explanation += fmt::format("{}({})", explanation.empty() ? "" : " ", category);
+        throw_if_refusal(stop_reason_, explanation);
     }
 
     void start_block(std::uint64_t index, const json::value& start) {
@@ -152,7 +152,6 @@ private:
     reply_builder taken_;
     std::size_t blocks_taken_ = 0;
     std::string stop_reason_;
-    std::string stop_details_;
     bool saw_stop_ = false;
 };
 

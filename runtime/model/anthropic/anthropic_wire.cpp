@@ -110,7 +110,7 @@ public:
             return lower_max_tokens({});
         }
         if (!said.may_concern_encoding()) return false;
-        if (prompt_cache_.adapt(said)) return true;
+        if (prompt_cache_.adapt(said, setup_.extra_body)) return true;
         if (said.mentions("max_tokens")) {
             return !said.mentions("context") && lower_max_tokens(refusal.details().cause.message);
         }

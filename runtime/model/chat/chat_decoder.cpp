@@ -66,6 +66,8 @@ public:
         throw_if_error(choices.front());
         take_delta(field(choices.front(), "delta"));
         const auto reason = string_of(field(choices.front(), "finish_reason"));
+        // The calls that are waiting their turn must not start whilst the usage is still to come.
+        throw_if_refusal(reason);
         // A later `stop` does not make a cut reply whole.
         if (!reason.empty() && (finish_reason_.empty() || reason != "stop")) finish_reason_ = reason;
         return false;
@@ -97,7 +99,7 @@ public:
         }
         reply_.cut_short = finish_reason_ == "length" || finish_reason_ == "model_length" ||
                            finish_reason_ == "max_tokens" || finish_reason_ == "MAX_TOKENS";
-        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(finish_reason_);
+        if (!reply_.cut_short) reply_.unknown_ending = unknown_ending(finish_reason_);
         finish_showing();
         reply_.message.text = mended(reply_.message.text);
         reply_.message.calls = calls_.take_calls();

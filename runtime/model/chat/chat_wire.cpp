@@ -142,7 +142,7 @@ private:
             return learn(quirks_.refuses_stream_options);
         }
         if (is_our_field("prompt_cache_key")) return std::exchange(quirks_.takes_cache_key, false);
-        if (prompt_cache_.adapt(said)) return true;
+        if (prompt_cache_.adapt(said, setup_.extra_body)) return true;
         if (is_our_field("reasoning_effort")) return turn_reasoning_off(said);
         if (said.mentions("reasoning_content") && (said.mentions("passed back") || said.mentions("missing"))) {
             return learn(quirks_.needs_reasoning_content);

@@ -174,7 +174,8 @@ private:
         const auto reason = string_of(field(field(response, "incomplete_details"), "reason"));
         reply_.cut_short =
             status == "incomplete" && (reason.empty() || reason.starts_with("max_") || reason == "length");
-        if (!reply_.cut_short) reply_.unknown_ending = checked_ending(reason.empty() ? status : reason);
+        throw_if_refusal(reason.empty() ? status : reason);
+        if (!reply_.cut_short) reply_.unknown_ending = unknown_ending(reason.empty() ? status : reason);
         is_complete_ = true;
         reply_.usage = read_responses_usage(field(response, "usage"));
 

@@ -77,7 +77,7 @@ public:
     bool adapt(const model_failure& refusal) override {
         const complaint said(refusal);
         if (!said.may_concern_encoding()) return false;
-        if (prompt_cache_.adapt(said)) return true;
+        if (prompt_cache_.adapt(said, setup_.extra_body)) return true;
         if (said.mentions("prompt_cache_key")) return std::exchange(takes_cache_key_, false);
         const bool refuses_include = refusal.details().cause.param == "include" ||
                                      (said.mentions("encrypted") && said.mentions("not supported"));

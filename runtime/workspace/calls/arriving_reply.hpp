@@ -10,8 +10,8 @@ namespace whilst {
 
 /// The reply that the model is writing, as it passes from the request to the calls.
 ///
-/// Each *part* is a call that has arrived, with the text before it. A part is logged only when its call is about to
-/// begin, so the log always holds just what is to be kept if the rest is lost. After the first part, text is shown only
+/// Each *part* is a call that has arrived, with the text before it. A part is logged only when its call's turn has
+/// come, so the log always holds just what is to be kept if the rest is lost. After the first part, text is shown only
 /// as it is logged, so none that is shown has to be taken back.
 class arriving_reply {
 public:
@@ -23,7 +23,7 @@ public:
     void reset();
 
     void add_text(std::string_view piece);
-    /// The attempt has failed before any call began, and another follows.
+    /// The attempt has failed before any call was logged, and another follows.
     void discard();
     void add_call(tool_call call, provider_state state);
     bool has_calls() const { return !calls_.empty(); }
@@ -31,7 +31,7 @@ public:
     bool is_start_of(const message& whole) const;
     /// Shows the text that was held, once the whole reply is in the history.
     void complete();
-    /// The rest is lost. The calls that have begun go on, and so does the first, since the request will not be retried.
+    /// The rest is lost. The logged calls go on, and so does the first, since the request will not be retried.
     void cut();
     /// Nothing more may start, not even a call that is being asked about.
     void abandon();
@@ -45,6 +45,9 @@ public:
     bool is_abandoned() const { return is_abandoned_; }
     /// Waits until any of those may have changed.
     awaitable<void> changed() { return changed_.wait(); }
+    awaitable<void> until_abandoned() {
+        return changed_.until([this] { return is_abandoned_; });
+    }
 
 private:
     history& history_;

@@ -1,11 +1,14 @@
 #include "runtime/workspace/calls/call_sequence.hpp"
 
 #include <whilst/error.hpp>
+#include <whilst/text.hpp>
+
+#include <fmt/format.h>
 
 namespace whilst {
 namespace {
 
-tool_result not_begun() {
+tool_result not_started() {
     return {"the turn was stopped before this call began, so it did nothing.", to_string(errc::not_started)};
 }
 
@@ -14,8 +17,9 @@ tool_result not_begun() {
 awaitable<void> call_sequence::run(std::shared_ptr<const tool_set> tools) {
     // This outlives the coroutine that uses it, so that the running calls can be joined however that ends.
     round now{*tools, reply_scope(guest_.scope()), task_group(guest_.jobs().get_executor())};
-    co_await on_failure(run_in_order(now), stop(now));
-    begun_.clear();
+    started_.clear();
+    note_log_writers(guest_, *tools);
+    co_await on_failure(run_in_order(now), stop(now, tools));
 }
 
 awaitable<void> call_sequence::run_in_order(round& now) {
@@ -80,6 +84,7 @@ awaitable<void> call_sequence::make_way(round& now, lane next) {
 
 awaitable<void> call_sequence::take_up(round& now, taken_call& call) {
     pipeline& steps = call.steps;
+    const std::size_t position = now.calls_taken++;
     const lane expected = steps.lane();
     co_await make_way(now, steps.waits_for_handle() ? lane() : expected);
     watcher_.on_tool_call(steps.call());
@@ -87,17 +92,18 @@ awaitable<void> call_sequence::take_up(round& now, taken_call& call) {
     // A hook may have changed what kind of call it is.
     if (!steps.has_result() && steps.lane() != expected) co_await make_way(now, steps.lane());
     if (!steps.has_result() && reply_.is_abandoned()) {
-        steps.answer(not_begun());
+        steps.answer(not_started());
         co_await steps.clear_unused_name();
     }
-    if (steps.has_result()) {
-        call.is_done = true;
-        co_return log_results(now.taken);
-    }
+    if (steps.has_result()) co_return finish(now, call);
 
     // After a power cut, a call that the log had forgotten could be made again.
-    if (steps.called()->effect != effect::reads) guest_.past().sync();
-    begun_.insert(steps.job_id());
+    if (steps.called()->effect != effect::reads && position >= now.calls_synced) {
+        guest_.past().sync();
+        now.calls_synced = guest_.past().last_reply()->calls.size();
+    }
+    call.has_started = true;
+    started_.push_back(position);
     now.lane = steps.lane();
     if (now.lane.of == lane::kind::alone) {
         co_await execute(now, call);
@@ -115,34 +121,37 @@ awaitable<void> call_sequence::admit(round& now, pipeline& call) {
     // Only the stream or another call can end the run whilst a question is open.
     const bool has_company = !reply_.is_over() || (now.running.size() > 0 && now.lane.of != lane::kind::submissions);
     if (has_company && !reply_.is_abandoned()) {
-        co_await first_of(std::move(admission), until_abandoned());
+        co_await first_of(std::move(admission), reply_.until_abandoned());
     } else {
         co_await std::move(admission);
     }
 }
 
-awaitable<void> call_sequence::until_abandoned() {
-    while (!reply_.is_abandoned()) co_await reply_.changed();
-}
-
 awaitable<void> call_sequence::execute(round& now, taken_call& call) {
     co_await call.steps.execute();
-    call.is_done = true;
-    if (call.steps.only_submits()) co_return;
+    // Placeholders are logged in batches, by `make_way`.
+    if (call.steps.only_submits()) {
+        call.is_done = true;
+        co_return;
+    }
     if (now.promoted_handle.empty()) now.promoted_handle = call.steps.promoted_handle();
-    if (&call != &now.taken.front())
-        watcher_.on_result_held(call.steps.call(), !call.steps.result().error_code.empty());
+    finish(now, call);
+}
+
+/// The call has its result, which is logged now unless an earlier call lacks one.
+void call_sequence::finish(round& now, taken_call& call) {
+    const bool is_held = &*std::ranges::find(now.taken, false, &taken_call::is_done) != &call;
+    call.is_done = true;
+    if (is_held) watcher_.on_result_held(call.steps.call(), !call.steps.result().error_code.empty());
     log_results(now.taken);
 }
 
-/// Joins the running calls, and keeps what has ended for `repair`.
-awaitable<void> call_sequence::stop(round& now) {
+/// Joins the running calls, and leaves them for `repair`.
+awaitable<void> call_sequence::stop(round& now, std::shared_ptr<const tool_set> tools) {
     now.running.cancel();
     co_await now.running.until_at_most(0);
-    for (const taken_call& call : now.taken) {
-        if (call.is_done && begun_.contains(call.steps.job_id()))
-            held_results_.emplace(call.steps.job_id(), call.steps.result());
-    }
+    stopped_ = std::move(now.taken);
+    tools_of_stopped_ = std::move(tools);
 }
 
 /// Puts the results that are ready, up to the first that is not, into the history.
@@ -164,8 +173,7 @@ void call_sequence::log_results(taken_calls& taken) {
 }
 
 awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
-    if (has_repaired_ && !begun_.contains(open.job_id)) co_return not_begun();
-    if (const auto held = held_results_.find(open.job_id); held != held_results_.end()) co_return held->second;
+    if (has_repaired_ && (stopped_.empty() || !stopped_.front().has_started)) co_return not_started();
     try {
         const auto job = co_await guest_.jobs().async_recover(open.job_id);
         if (job) co_return placeholder_for(*job, guest_.jobs());
@@ -192,6 +200,11 @@ bool call_sequence::has_open_command(const tool_set& tools) const {
 awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
     while (guest_.past().has_open_calls()) {
         const open_call open = guest_.past().open_call_at(0);
+        while (!stopped_.empty() && stopped_.front().steps.job_id() != open.job_id) stopped_.pop_front();
+        if (!stopped_.empty() && stopped_.front().is_done) {
+            log_results(stopped_);
+            continue;
+        }
         taken_calls one;
         taken_call& call = one.emplace_back(guest_, *tools, open);
         tool_result result = co_await result_after_stop(open);
@@ -200,9 +213,19 @@ awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
         call.is_done = true;
         log_results(one);
     }
-    begun_.clear();
-    held_results_.clear();
+    stopped_.clear();
+    tools_of_stopped_ = nullptr;
     has_repaired_ = true;
+}
+
+std::string call_sequence::names_of_started() const {
+    constexpr std::size_t most_named = 20;
+    std::string names;
+    for (const std::size_t position : std::span(started_).first(std::min(started_.size(), most_named))) {
+        const tool_call& call = guest_.past().last_reply()->calls.at(position);
+        names += fmt::format("{}{} {}", names.empty() ? "" : "; ", call.name, text::head(call.arguments, 100));
+    }
+    return started_.size() > most_named ? fmt::format("{}; and {} more", names, started_.size() - most_named) : names;
 }
 
 }  // namespace whilst

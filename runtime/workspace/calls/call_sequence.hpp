@@ -4,8 +4,6 @@
 #include "runtime/workspace/calls/pipeline.hpp"
 
 #include <deque>
-#include <map>
-#include <unordered_set>
 
 namespace whilst {
 
@@ -20,11 +18,13 @@ public:
     /// left open.
     awaitable<void> run(std::shared_ptr<const tool_set> tools);
     /// Answers the calls that a crash or a cancellation left open, and runs none. A call that became a job gets its
-    /// placeholder, one that this process knows it never began is `not_started`, and any other is `interrupted`.
+    /// placeholder, one that this process knows it never started is `not_started`, and any other is `interrupted`.
     awaitable<void> repair(std::shared_ptr<const tool_set> tools);
 
     /// Whether one of the open calls may have run a command.
     bool has_open_command(const tool_set& tools) const;
+    /// For people: the calls that the last `run` started. Empty if it started none.
+    std::string names_of_started() const;
 
 private:
     /// A call that has been taken up, until its result is logged.
@@ -32,6 +32,7 @@ private:
         taken_call(guest& by, const tool_set& tools, open_call open) : steps(by, tools, std::move(open)) {}
 
         pipeline steps;
+        bool has_started = false;
         bool is_done = false;  ///< It has its result, and no coroutine is in `steps`.
     };
     using taken_calls = std::deque<taken_call>;
@@ -43,6 +44,9 @@ private:
         taken_calls taken{};
         whilst::lane lane{};  ///< Of the calls that are running.
         std::string promoted_handle{};
+        // These count from the reply's first call.
+        std::size_t calls_taken = 0;
+        std::size_t calls_synced = 0;
     };
 
     awaitable<void> run_in_order(round& now);
@@ -52,19 +56,19 @@ private:
     awaitable<void> make_way(round& now, lane next);
     awaitable<void> take_up(round& now, taken_call& call);
     awaitable<void> admit(round& now, pipeline& call);
-    awaitable<void> until_abandoned();
     awaitable<void> execute(round& now, taken_call& call);
-    awaitable<void> stop(round& now);
+    void finish(round& now, taken_call& call);
+    awaitable<void> stop(round& now, std::shared_ptr<const tool_set> tools);
     awaitable<tool_result> result_after_stop(const open_call& open);
     void log_results(taken_calls& taken);
 
     guest& guest_;
     observer& watcher_;
     arriving_reply& reply_;
-    // These are by `open_call::job_id`. They tell the whole story only of replies that came after the first repair.
-    std::unordered_set<std::string> begun_;
-    std::map<std::string, tool_result> held_results_;
-    bool has_repaired_ = false;
+    std::vector<std::size_t> started_;  ///< Positions in the reply.
+    std::shared_ptr<const tool_set> tools_of_stopped_;
+    taken_calls stopped_;
+    bool has_repaired_ = false;  ///< If not, an earlier process may have started the open calls.
 };
 
 }  // namespace whilst

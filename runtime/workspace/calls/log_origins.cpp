@@ -42,4 +42,11 @@ awaitable<std::set<log_writer>> log_origins::writers_of(guest& reader, std::stri
     co_return writers;
 }
 
+void note_log_writers(guest& caller, const tool_set& tools) {
+    for (const auto& one : tools.all()) {
+        const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
+        if (writes_logs) caller.shared().log_writers[one->spec.name] = one->remote;
+    }
+}
+
 }  // namespace whilst

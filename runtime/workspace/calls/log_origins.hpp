@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/workspace/calls/tool_set.hpp"
+
 #include <whilst/async.hpp>
 #include <whilst/job.hpp>
 
@@ -24,5 +26,8 @@ private:
     /// By the log's id. A foreground command's has no record, and so no known writer.
     std::map<std::string, std::optional<log_writer>> recorded_;
 };
+
+/// Tells the workspace which of `tools` write logs. Call it before any of them runs.
+void note_log_writers(guest& caller, const tool_set& tools);
 
 }  // namespace whilst

@@ -27,10 +27,6 @@ tool_result withheld(std::string_view reason) {
 
 pipeline::pipeline(guest& by, const tool_set& tools, open_call call)
     : guest_(by), open_(std::move(call)), called_(tools.find(open_.call.name)) {
-    for (const auto& one : tools.all()) {
-        const bool writes_logs = one->effect == effect::executes && one->subject_kind != subject_kind::keystrokes;
-        if (writes_logs) guest_.shared().log_writers[one->spec.name] = one->remote;
-    }
     try {
         parse();
     } catch (const std::exception&) {

@@ -12,7 +12,7 @@ namespace whilst {
 /// PostToolUse, exactly one result. It needs no model.
 class pipeline {
 public:
-    /// Parses and validates the call. The references must outlive it.
+    /// Parses and validates the call, with no other effect. The references must outlive it.
     pipeline(guest& by, const tool_set& tools, open_call call);
 
     /// Takes the call up to where it would run. If it is refused, it then has its result. A call that may depend on the

@@ -14,7 +14,9 @@ public:
     impl(const workspace& home, agent_options given)
         : guest(home, std::move(given), history("", std::nullopt, {})),
           tools(options().tools),
-          naming_(home.get_executor(), 1) {}
+          naming_(home.get_executor(), 1) {
+        note_log_writers(*this, tools);
+    }
 
     // A service may be another process's, whose notices go to its owner alone, so the record is what tells.
     awaitable<void> until_needed(std::span<const std::string> watched) override {
@@ -25,8 +27,9 @@ public:
         while (std::ranges::none_of(watched, is_ready)) co_await options().clock->sleep(std::chrono::milliseconds(100));
     }
 
+    // No message can end a client's wait, so it must end by itself.
     awaitable<void> until_worth_waking(std::span<const std::string> /*watched*/, bool /*is_last*/) override {
-        return until_cancelled();
+        return options().clock->sleep(brief_wait);
     }
 
     std::vector<job_record> undelivered_jobs() override { return {undelivered_.begin(), undelivered_.end()}; }

@@ -1,4 +1,5 @@
 #include "runtime/conversation/message_json.hpp"
+#include "runtime/model/failure.hpp"
 #include "test/support/agent_rig.hpp"
 
 #include <boost/json.hpp>
@@ -33,6 +34,7 @@ public:
         transcripts.push_back(request.messages.back()->text);
         on_prefix +=
             is_on_prefix && std::ranges::mismatch(last_start, request.messages).in1 == last_start.end() ? 1 : 0;
+        if (is_on_prefix && refuses_on_prefix) throw stream_failure({.message = "no", .code = "content_filter"});
         if (is_on_prefix && reply_on_prefix) co_return *reply_on_prefix;
         model_reply reply;
         reply.message.text = "SUMMARY";
@@ -48,6 +50,7 @@ public:
     std::size_t real_window = 1 << 30;
     bool well_paired = true;
     bool fails_to_summarise = false;
+    bool refuses_on_prefix = false;
 };
 
 struct small_window : agent_rig {
@@ -98,13 +101,22 @@ TEST_CASE_FIXTURE(small_window, "a thousand turns stay in the window and keep th
 }
 
 TEST_CASE_FIXTURE(small_window, "a model that goes on working in place of a summary is asked again, with no tools") {
-    checker->reply_on_prefix.emplace().message = {.text = "Now the tests.", .calls = {job_call("j", "make")}};
+    checker->reply_on_prefix.emplace().message = {.text = "Now the tests." + std::string(900, '.'),
+                                                  .calls = {job_call("j", "make")}};
     will_fill(30, 1000);
     play();
     CHECK(checker->on_prefix > 0);
     CHECK(jobs->jobs.empty());
     CHECK(contains(user_texts().front(), "SUMMARY"));
     CHECK_FALSE(contains(user_texts().front(), "Now the tests."));
+}
+
+TEST_CASE_FIXTURE(small_window, "a refused request for a summary is made again as a transcript") {
+    checker->refuses_on_prefix = true;
+    will_fill(30, 1000);
+    play();
+    CHECK(checker->on_prefix > 0);
+    CHECK(contains(user_texts().front(), "SUMMARY"));
 }
 
 TEST_CASE_FIXTURE(small_window, "what the model has yet to see is cut and saved, never summarised") {

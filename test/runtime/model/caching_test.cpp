@@ -51,6 +51,20 @@ TEST_CASE("a provider with no long cache is not asked for one, and the user is t
     CHECK(contains(rig.format->take_notice(), "no long cache"));
 }
 
+TEST_CASE("the user is told when Claude's cache is given up, which only a refusal of whilst's own field brings about") {
+    caching_rig rig(model_api::chat, cache_lifetime::hour, "https://example.org", "claude");
+    CHECK_FALSE(rig.adapts(400, R"({"error":{"message":"little is left of your allowance"}})"));
+    CHECK(rig.adapts(400, R"({"error":{"message":"cache_control.ttl is not permitted"}})"));
+    CHECK(contains(rig.format->take_notice(), "no long cache"));
+    CHECK(rig.adapts(400, R"({"error":{"message":"unknown field cache_control"}})"));
+    CHECK(contains(rig.format->take_notice(), "billed in full"));
+    CHECK(rig.format->take_notice().empty());
+
+    rig.options.extra_body["cache_control"] = "wrong";
+    rig.format = make_wire(rig.options, parse_endpoint("https://example.org"), "claude");
+    CHECK_FALSE(rig.adapts(400, R"({"error":{"message":"cache_control must be an object"}})"));
+}
+
 TEST_CASE("old pictures go ten or more at a time, and never one that the model has yet to see") {
     std::vector<message_ptr> history;
     const auto add_round = [&](std::size_t pictures) {

@@ -137,5 +137,26 @@ TEST_CASE_FIXTURE(retry_rig, "three overloads in a row hand over to the fallback
     CHECK(contains(notices.back(), "fallback model spare"));
 }
 
+TEST_CASE_FIXTURE(retry_rig, "overloads that break replies after a call count towards the fallback") {
+    options.fallback_model = "spare";
+    request.on_call = [](const tool_call&, const provider_state&) {};
+    const std::string two_calls =
+        R"(data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{}"}},)"
+        R"({"index":1,"id":"b","function":{"name":"f"}}]}}]})"
+        "\n\n";
+    // A comment that is longer than one read keeps the error from arriving with the calls.
+    const std::string overload = ":" + std::string(200'000, ' ') +
+                                 "\n\n"
+                                 R"(data: {"error":{"type":"overloaded_error"}})"
+                                 "\n\n";
+    for (int i = 0; i < 3; ++i) {
+        server.responses.push_back({http_reply(200, two_calls + overload)});
+        request.last_breakage = events.finish(start()).broken.value();
+    }
+    CHECK(answer_to(chat_reply("a")) == "a");
+    CHECK_FALSE(contains(server.requests.at(2).body, "spare"));
+    CHECK(contains(server.requests.at(3).body, "spare"));
+}
+
 }  // namespace
 }  // namespace whilst::test

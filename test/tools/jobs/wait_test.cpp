@@ -157,5 +157,19 @@ TEST_CASE_FIXTURE(agent_rig, "a tool server's bare wait gives whole rows, for th
     run(server.close());
 }
 
+TEST_CASE_FIXTURE(agent_rig, "a tool server's wait lasts a minute if neither its host nor its client gives a limit") {
+    options.tools = tools::job_tools();
+    options.tools.push_back(tools::shell());
+    tool_server server(executor(), options);
+    const json::object arguments{{"command", "slow"}, {"run_in_background", true}};
+    run(server.call("shell", arguments));
+    const auto waiting = start(server.call("wait_background_jobs", json::object()));
+    settle();
+    CHECK_FALSE(waiting.done());
+    time->advance(std::chrono::minutes(1));
+    CHECK(contains(finish(waiting).text, "running"));
+    run(server.close());
+}
+
 }  // namespace
 }  // namespace whilst::test

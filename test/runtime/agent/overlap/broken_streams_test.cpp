@@ -47,7 +47,7 @@ struct provider_rig : overlap_rig {
     http_server server{*this};
 };
 
-enum class mishap { broken, length, refusal, killed, none };
+enum class mishap { broken, length, refusal, cancelled, killed, none };
 
 void suffer(provider_rig& rig, pending<run_result>& running, mishap what) {
     const auto end_with = [&](stream_ending how) { rig.send(http_chunk(rig.format.ending(how)) + http_chunk("")); };
@@ -56,11 +56,15 @@ void suffer(provider_rig& rig, pending<run_result>& running, mishap what) {
     if (what == mishap::broken) {
         rig.break_off();
         rig.until([&] { return !rig.told->lines.empty(); });
-    } else if (what == mishap::killed) {
-        // A run that is cancelled writes nothing more, so the next agent finds the log as a kill would leave it.
+    } else if (what == mishap::cancelled || what == mishap::killed) {
+        // A kill leaves the log as it is at this moment, without what a close would add.
+        const store::path log = rig.log_path();
+        const store::path at_kill = rig.workspace.path() / "at-kill";
+        copy_file(log, at_kill);
         running.cancel();
         rig.until([&] { return running.done(); });
         rig.restart(close_mode::detach);
+        if (what == mishap::killed) copy_file(at_kill, log, std::filesystem::copy_options::overwrite_existing);
     } else {
         end_with(what == mishap::none     ? stream_ending::calls
                  : what == mishap::length ? stream_ending::length
@@ -68,7 +72,7 @@ void suffer(provider_rig& rig, pending<run_result>& running, mishap what) {
     }
     while (!rig.held.empty()) rig.release(std::string(*rig.held.begin()));
     if (what == mishap::refusal) CHECK(error_from([&] { rig.finish(running); }).code() == "model_failed");
-    if (what == mishap::refusal || what == mishap::killed) running = rig.begin("");
+    if (what == mishap::refusal || what == mishap::cancelled || what == mishap::killed) running = rig.begin("");
     rig.until_in_time([&] { return running.done(); });
     CHECK(running.get().text.ends_with("done"));
 }
@@ -118,7 +122,8 @@ TEST_CASE("broken, cut, refused or killed at any event, a reply keeps the calls 
         const std::size_t events = format.events("abc").size();
         CAPTURE(static_cast<int>(format.api));
         for (std::size_t count = 0; count <= events; ++count) {
-            for (const mishap what : {mishap::broken, mishap::length, mishap::refusal, mishap::killed}) {
+            for (const mishap what :
+                 {mishap::broken, mishap::length, mishap::refusal, mishap::cancelled, mishap::killed}) {
                 CAPTURE(count);
                 CAPTURE(static_cast<int>(what));
                 check_one_stream(format, count, what, chance);
@@ -151,6 +156,23 @@ TEST_CASE("an ending that comes with the calls is heeded before any starts") {
         rig.server.responses.push_back({http_reply(200, bytes)});
         CHECK(error_from([&] { rig.play(); }).code() == "model_failed");
         CHECK(rig.ran.empty());
+    }
+}
+
+TEST_CASE("a refusal is heeded at its own event, without waiting for the stream to close") {
+    for (const provider_format& format : provider_formats()) {
+        provider_rig rig(format);
+        rig.held = {"a"};
+        const auto running = rig.begin();
+        rig.open_stream(1);
+        for (const stream_event& event : format.events("abc")) rig.send(http_chunk(event.bytes));
+        rig.until([&] { return rig.ran == "a"; });
+        const std::string ending = format.ending(stream_ending::refusal);
+        const std::size_t reason = std::min(ending.find("content_filter"), ending.find("refusal"));
+        rig.send(http_chunk(ending.substr(0, ending.find("\n\n", reason) + 2)));
+        rig.release("a");
+        CHECK(error_from([&] { rig.finish(running); }).code() == "model_failed");
+        CHECK(rig.ran == "a");
     }
 }
 

@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(streaming_rig, "a broken reply is kept up to the last call tha
     CHECK(model->request_count() == 1);
     time->advance(std::chrono::seconds(7));
     until([&] { return streaming != nullptr; });
-    CHECK(streaming->earlier_failures == 3);
+    CHECK(streaming->last_breakage.failures == 3);
     CHECK(ran == "ab");
     CHECK(calls_sent() == "ab");
     CHECK(model->last_request().at(1)->state.data == json::array{1, 2});
@@ -90,6 +90,42 @@ TEST_CASE_FIXTURE(streaming_rig, "a whole reply that contradicts a call which ha
     finish(running);
     CHECK(ran == "a");
     CHECK(calls_sent() == "a");
+    CHECK_FALSE(contains(user_texts().back(), "length limit"));
+    CHECK(told->story.starts_with("+a -a reply"));
+}
+
+TEST_CASE_FIXTURE(streaming_rig, "replies that contradict their calls do not count as running to the length limit") {
+    const auto contradict = [this](const model_request& request) -> awaitable<model_reply> {
+        request.on_call(marked("step", std::to_string(model->request_count())), {});
+        co_return model_reply{};
+    };
+    for (int i = 0; i < 9; ++i) model->then(contradict);
+    play();
+    CHECK(ran == "123456789");
+}
+
+TEST_CASE_FIXTURE(streaming_rig, "a refusal ends a wait, which could hold the run open for ever") {
+    begin_streaming();
+    arrive(job_call("j", "slow"));
+    arrive(call("w", "wait_background_jobs"));
+    REQUIRE(told->story.ends_with("+w"));
+    end_stream(std::make_exception_ptr(error(errc::model_failed, "refused")));
+    CHECK(error_from([&] { finish(running); }).code() == "model_failed");
+    CHECK(told->story.ends_with("-w"));
+}
+
+TEST_CASE_FIXTURE(streaming_rig, "a subagent does no more once the reply that called it has failed") {
+    begin_streaming();
+    model->then([](const model_request&) -> awaitable<model_reply> {
+        co_await until_cancelled();
+        co_return model_reply{};
+    });
+    arrive(call("x", "task", {{"description", "North."}}));
+    until_requests(2);
+    end_stream(std::make_exception_ptr(error(errc::model_failed, "refused")));
+    CHECK(std::string(error_from([&] { finish(running); }).what()) == "refused");
+    play("Again.");
+    CHECK(contains(result("x"), "the reply that called it has failed"));
 }
 
 TEST_CASE_FIXTURE(streaming_rig, "after a refusal nothing more starts, and the calls that began are named") {
@@ -101,7 +137,7 @@ TEST_CASE_FIXTURE(streaming_rig, "after a refusal nothing more starts, and the c
     CHECK_FALSE(running.done());
     release("a");
     CHECK(error_from([&] { finish(running); }).code() == "model_failed");
-    CHECK(contains(told->lines, R"(had begun before the reply failed: step {"mark":"a"})"));
+    CHECK(told->lines == "these calls had begun before the reply failed: step {\"mark\":\"a\"}\n");
     play("Again.");
     CHECK(ran == "a");
     CHECK(result("a") == "a");
@@ -126,6 +162,7 @@ TEST_CASE_FIXTURE(streaming_rig, "whatever ends the turn ends both an open quest
     until([&] { return running.done(); });
     CHECK_FALSE(is_asking);
     CHECK(streaming == nullptr);
+    CHECK_FALSE(contains(told->lines, "had begun"));
     play("Again.");
     CHECK(failed_with("q", "not_started"));
     CHECK(ran.empty());

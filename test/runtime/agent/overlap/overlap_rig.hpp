@@ -39,6 +39,11 @@ struct overlap_rig : agent_rig {
         return call(mark, name, {{"mark", mark}});
     }
 
+    store::path log_path() {
+        const store::path folder = options.storage.resolved().jobs().records_folder().parent_path();
+        return folder / "conversations" / (worker().conversation_id() + ".jsonl");
+    }
+
     void release(const std::string& mark) {
         held.erase(mark);
         changed_.notify_all();

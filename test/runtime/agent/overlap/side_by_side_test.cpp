@@ -1,4 +1,5 @@
 #include "test/runtime/agent/overlap/overlap_rig.hpp"
+#include "test/support/faulty_file_system.hpp"
 
 namespace whilst::test {
 namespace {
@@ -81,6 +82,74 @@ TEST_CASE_FIXTURE(overlap_rig, "consecutive foreground subagents work at once") 
     finish(running);
     CHECK(result("x") == "Found North.");
     CHECK(result("y") == "Found South.");
+}
+
+TEST_CASE_FIXTURE(overlap_rig, "a hook's stop in one subagent stops the one beside it") {
+    const auto stop = [](const hook_input&) -> awaitable<hook_output> {
+        hook_output output;
+        output.stops_run = true;
+        co_return output;
+    };
+    options.hooks.push_back({hook_event::post_tool_use, {"glob"}, stop});
+    model->call({call("x", "task", {{"description", "North."}}), call("y", "task", {{"description", "South."}})});
+    const auto think = [this](const model_request&) -> awaitable<model_reply> {
+        model_reply reply;
+        reply.message.calls.push_back(call("g", "glob", {{"pattern", "*"}}));
+        const std::chrono::seconds pause(model->request_count() == 2 ? 1 : 1000);
+        co_await time->sleep(pause);
+        co_return reply;
+    };
+    model->then(think).then(think);
+    const auto running = begin();
+    until_requests(3);
+    time->advance(std::chrono::seconds(1));
+    CHECK(error_from([&] { finish(running); }).code() == "hook_blocked");
+    CHECK(model->request_count() == 3);
+}
+
+TEST_CASE_FIXTURE(overlap_rig,
+                  "a refusal behind a running call is told at once, and it outlasts a stop, as a hook's context does") {
+    const auto add_context = [](const hook_input&) -> awaitable<hook_output> {
+        hook_output output;
+        output.additional_context = "CONTEXT";
+        co_return output;
+    };
+    options.hooks.push_back({hook_event::post_tool_use, {"scout"}, add_context});
+    options.tools.back().effect = effect::executes;
+    options.approver = [](const approval_request& request) -> awaitable<approval> {
+        co_return approval{request.call_id != "b"};
+    };
+    held = {"a"};
+    model->call({marked("scout", "a"), marked("scout", "b"), marked("scout", "c")});
+    auto running = begin();
+    CHECK(told->story == "reply +a +b ~b +c ~c");
+    running.cancel();
+    until([&] { return running.done(); });
+    play("Go on.");
+    CHECK(failed_with("b", "permission_denied"));
+    CHECK(result("c") == "c\n\nCONTEXT");
+}
+
+TEST_CASE_FIXTURE(overlap_rig, "calls that arrive together share one sync, and one that comes later has its own") {
+    const auto disk = std::make_shared<faulty_file_system>(std::vector{workspace.path(), state.path()});
+    options.storage.files = disk;
+    const auto durable_log = [&] { return disk->after_power_cut()->peek(log_path()).value_or(""); };
+    held = {"a", "b", "c"};
+    will_stream();
+    begin();
+    until([&] { return streaming != nullptr; });
+    arrive(marked("step", "a"));
+    whole.message.calls.push_back(marked("step", "b"));
+    whole.message.calls.push_back(marked("step", "c"));
+    const std::string before_first = durable_log();
+    CHECK(contains(before_first, R"("id":"a")"));
+    end_stream();
+    release("a");
+    const std::string before_second = durable_log();
+    CHECK(contains(before_second, R"("id":"c")"));
+    release("b");
+    CHECK(ran == "abc");
+    CHECK(durable_log() == before_second);
 }
 
 }  // namespace
