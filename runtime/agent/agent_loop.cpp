@@ -279,8 +279,8 @@ awaitable<void> agent_loop::wait_briefly_for_others(std::span<const std::string>
     co_await options_.clock->sleep(brief_wait);
 }
 
-awaitable<std::string> agent_loop::delegate(subagent_spec spec, std::string id) {
-    return run_subagent(*this, std::move(spec), std::move(id));
+awaitable<std::string> agent_loop::delegate(subagent_spec spec, open_call call) {
+    return run_subagent(*this, std::move(spec), std::move(call));
 }
 
 std::shared_ptr<job_kind> agent_loop::kind_of(const job_spec& spec) {
@@ -305,6 +305,8 @@ void agent_loop::on_job_end(const job_record& job) {
 awaitable<void> agent_loop::close(close_mode mode) {
     try {
         if (!std::exchange(is_closed_, true)) {
+            // No later process could learn the result of a call that ended beside one that was cut short.
+            if (calls_.holds_results()) co_await repair();
             history_.finish(options_.confinement ? std::optional(options_.confinement->mode()) : std::nullopt);
             delivery_.acknowledge_unstored();
             inbox_.clear_delivered();

@@ -66,7 +66,7 @@ private:
     awaitable<void> until_urgent_news(std::span<const std::string> watched);
     awaitable<void> end_wait_in_time(std::span<const std::string> watched);
     awaitable<void> wait_briefly_for_others(std::span<const std::string> watched);
-    awaitable<std::string> delegate(subagent_spec spec, std::string id) override;
+    awaitable<std::string> delegate(subagent_spec spec, open_call call) override;
     bool is_stopped_by_hook() const override { return halt_ && halt_->code() == errc::hook_blocked; }
     void on_hook_stop(const std::string& reason) override;
     void on_job_end(const job_record& job) override;

@@ -2,7 +2,6 @@
 
 #include "runtime/agent/system_prompt.hpp"
 #include "runtime/conversation/shorten.hpp"
-#include "runtime/model/retry_policy.hpp"
 #include "store/base/ids.hpp"
 #include "store/base/strings.hpp"
 
@@ -125,6 +124,7 @@ awaitable<bool> compactor::compact(reason why, std::string focus) {
     if (count > 0) {
         options_.observer->on_notice("compacting the conversation");
         const std::size_t summary_limit = std::clamp(goal / 4, smallest_room / 4, longest_summary);
+        if (!focus.empty()) focus = "The user asks that it cover: " + focus;
         std::string summary;
         if (why != reason::overflowed) summary = co_await summarise_from_cache(summary_limit, focus);
         if (summary.empty())
@@ -185,7 +185,7 @@ awaitable<std::string> compactor::summarise_transcript(std::string transcript, s
     transcript += fmt::format("[end of transcript]\nWrite the summary now, in at most {} words. {}",
                               limit / bytes_per_word, focus);
     const std::string system = fmt::format(transcript_prompt, what_a_summary_holds);
-    model_request request{.system = system};
+    model_request request{.system = system, .on_retry = owner_.user_teller()};
     std::vector messages(1, said_by(role::user, text::mask(std::move(transcript), options_.secrets)));
     std::string summary = co_await ask_for_summary(std::move(request), std::move(messages), limit);
     if (summary.empty())
@@ -197,21 +197,34 @@ awaitable<std::string> compactor::summarise_transcript(std::string transcript, s
 /// Gives nothing if that does not fit, is refused or brings no summary.
 awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::string focus) {
     const std::string ask = fmt::format(compaction_request, limit / bytes_per_word, what_a_summary_holds, focus);
-    const auto needed = static_cast<double>(fixed_size() + history_.size() + wire_size(ask) + limit);
-    if (options_.window() > 0 && needed > static_cast<double>(options_.window()) * bytes_per_token_) co_return "";
+    std::vector<message_ptr> messages = history_.messages();
+    std::size_t needed = fixed_size() + history_.size() + wire_size(ask) + limit;
+    const auto fits = [&] {
+        return options_.window() == 0 ||
+               static_cast<double>(needed) <= static_cast<double>(options_.window()) * bytes_per_token_;
+    };
+    // The last reply and what follows it are kept anyway, and without them this is the last request.
+    for (const std::size_t last_sent = fits() ? messages.size() : first_kept(0); messages.size() > last_sent;) {
+        needed -= std::min(needed, wire_size(*messages.back()));
+        messages.pop_back();
+    }
+    if (!fits()) co_return "";
 
     const auto tools = tools_;
     model_request request{
         .system = history_.system_prompt().value(), .tools = tools->specs(), .conversation_id = history_.id()};
-    std::vector<message_ptr> messages = history_.messages();
+    bool was_retried = false;
+    request.on_retry = [&](std::string_view line) {
+        was_retried = true;
+        owner_.tell_user(line);
+    };
     messages.push_back(said_by(role::user, text::mask(ask, options_.secrets)));
     try {
         co_return co_await ask_for_summary(std::move(request), std::move(messages), limit);
-    } catch (const model_failure& failure) {
-        // An outage has had its retries, and would meet the transcript too.
-        if (is_transient(failure)) throw;
     } catch (const error& failure) {
-        if (failure.code() != errc::context_overflow) throw;
+        // What was retried is an outage, which the transcript would meet too.
+        const bool is_refusal = failure.code() == errc::model_failed && !was_retried;
+        if (failure.code() != errc::context_overflow && !is_refusal) throw;
     }
     co_return "";
 }
@@ -219,7 +232,7 @@ awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::s
 /// Gives nothing if the reply is no summary.
 awaitable<std::string> compactor::ask_for_summary(model_request request, std::vector<message_ptr> messages,
                                                   std::size_t limit) {
-    request.on_retry = request.on_notice = [this](std::string_view line) { options_.observer->on_notice(line); };
+    request.on_notice = owner_.user_teller();
     const auto asked = options_.model;
     std::string summary;
     for (int part = 0; part < most_summary_parts; ++part) {

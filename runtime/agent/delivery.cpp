@@ -283,8 +283,13 @@ awaitable<void> delivery::until_other_news() {
         const auto* ended = std::get_if<job_ended>(&event->what);
         return (ended == nullptr || ended->job.spec.service) && !can_wait(*event, true);
     };
-    for (drop_delivered(); std::ranges::none_of(queue_.events(), is_other_news); drop_delivered())
+    for (;;) {
+        // A watched job may be queued behind any other, so every silence counts, as in `sleep`.
+        mention_silence([this](const std::string& id) { return pending_.contains(id); });
+        drop_delivered();
+        if (std::ranges::any_of(queue_.events(), is_other_news)) co_return;
         co_await noticed_.wait();
+    }
 }
 
 bool delivery::awaits_any(std::span<const std::string> job_ids) const {

@@ -86,16 +86,16 @@ awaitable<std::string> run_to_last_text(std::shared_ptr<agent_loop> child, std::
 
 }  // namespace
 
-awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, std::string id) {
+awaitable<std::string> run_subagent(agent_loop& parent, subagent_spec spec, open_call call) {
     std::string task = spec.task;
-    agent_options options = options_for_subagent(parent, std::move(spec), id);
+    agent_options options = options_for_subagent(parent, std::move(spec), call.job_id);
     // A job's end is delivered through its conversation's log, and this one has none.
     for (tool& one : options.tools) {
         one.can_become_job = false;
         one.jobs.only_submits = nullptr;
     }
-    history past(std::move(id), std::nullopt, options.secrets);
-    options.observer->on_delegated(task);
+    history past(call.job_id, std::nullopt, options.secrets);
+    options.observer->on_delegated(task, call.call.id);
     // Several may be at work, so a question has to say which asks.
     const std::string name = fmt::format("a subagent ({})", text::head(task.substr(0, task.find('\n')), 60));
     auto child = std::make_shared<agent_loop>(parent.home(), std::move(options), std::move(past), &parent, name);

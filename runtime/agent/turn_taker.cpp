@@ -25,6 +25,14 @@ constexpr std::string_view rest_was_lost =
     "Your last reply was cut off after the calls that have results. The rest was lost, and no other call in it was "
     "run.";
 
+std::string in_last_call(const message& cut) {
+    return cut.calls.empty() ? "" : fmt::format(" in a call to {}", text::head(cut.calls.back().name, 64));
+}
+
+std::string length_notice(const message& cut) {
+    return fmt::format("the reply reached its length limit{}, so the model is asked to go on", in_last_call(cut));
+}
+
 }  // namespace
 
 awaitable<model_reply> turn_taker::request_reply(const run_progress& run, const tool_set& tools, bool has_jobs) {
@@ -122,15 +130,17 @@ awaitable<void> turn_taker::keep_start(run_progress& run, const model_reply& rep
     run.result.text.clear();
     if (reply.broken) co_return co_await options_.clock->sleep(reply.broken->delay);
     run.cuts_in_a_row = reply.cut_short ? run.cuts_in_a_row + 1 : 0;
-    cut_reply_ = {reply.usage, reply.cut_short};
+    cut_reply_.usage = reply.usage;
+    if (!reply.cut_short) co_return;
+    options_.observer->on_notice(length_notice(reply.message));
+    cut_reply_.advice = fmt::format(" It reached the length limit{}, so make long calls in smaller parts.",
+                                    in_last_call(reply.message));
 }
 
 void turn_taker::close_cut_reply() {
-    const auto [usage, is_too_long] = std::exchange(cut_reply_, {});
+    const auto [usage, advice] = std::exchange(cut_reply_, {});
     if (!history_.has_open_reply()) return;
-    history_entry note = runtime_message(
-        fmt::format("{}{}", rest_was_lost,
-                    is_too_long ? " It reached the length limit, so make long calls in smaller parts." : ""));
+    history_entry note = runtime_message(fmt::format("{}{}", rest_was_lost, advice));
     note.usage = usage;
     history_.append(std::move(note));
     if (usage) options_.observer->on_reply(*history_.last_reply(), *usage);
@@ -173,6 +183,8 @@ awaitable<void> turn_taker::take(run_progress& run, const tool_set& tools, bool 
     answer.role = role::assistant;
     entries.front().usage = reply.usage;
     if (reply.cut_short) {
+        // Text simply goes on, but a call that was cut would leave no trace on the screen.
+        if (!answer.calls.empty()) options_.observer->on_notice(length_notice(answer));
         answer.calls.clear();
         entries.push_back(runtime_message(continue_cut_reply));
     }

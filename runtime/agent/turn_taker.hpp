@@ -41,7 +41,7 @@ public:
 private:
     struct cut_reply {
         std::optional<token_usage> usage;  ///< A reply that broke off has none.
-        bool is_too_long = false;
+        std::string advice;
     };
 
     awaitable<model_reply> ask_model(const run_progress& run, const tool_set& tools, bool has_jobs);

@@ -107,6 +107,10 @@ model_failure stream_failure(provider_error cause) {
     return {{.kind = failure_kind::refused, .cause = std::move(cause)}, message};
 }
 
+bool is_refused_reply(const model_failure& failure) {
+    return failure.details().status == 0 && failure.details().cause.code == "content_filter";
+}
+
 void throw_if_error(const json::value& payload) {
     if (!field(payload, "error").is_null() || string_of(field(payload, "object")) == "error")
         throw stream_failure(read_provider_error(payload));

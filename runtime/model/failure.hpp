@@ -52,6 +52,8 @@ provider_error read_error_body(std::string_view body);
 model_failure status_failure(unsigned status, http_headers headers, std::string_view body);
 /// The failure for an error that came under a successful status.
 model_failure stream_failure(provider_error cause);
+/// Whether the model or a filter has ended the reply, which says nothing of how the request was written.
+bool is_refused_reply(const model_failure& failure);
 /// Throws that failure if `payload` is an error, or holds one.
 void throw_if_error(const boost::json::value& payload);
 

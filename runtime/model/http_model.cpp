@@ -141,8 +141,7 @@ public:
                     learn_window(cause.window > 0 ? cause.window : stated_window(cause.message));
                     has_met_window_ = options_.known_window > 0;
                 }
-                delay =
-                    recover(failure.presentable(secrets_), policy, has_reported ? request.on_notice : request.on_retry);
+                delay = recover(failure.presentable(secrets_), policy, request, has_reported);
             }
             if (has_reported) co_return model_reply{.broken = policy.as_breakage(delay)};
             co_await options_.clock->sleep(delay);
@@ -194,8 +193,8 @@ private:
     }
 
     /// Says what happens next and gives the wait before it, or throws the final failure.
-    std::chrono::milliseconds recover(const model_failure& failure, retry_policy& policy,
-                                      const std::function<void(std::string_view)>& say) {
+    std::chrono::milliseconds recover(const model_failure& failure, retry_policy& policy, const model_request& request,
+                                      bool has_reported) {
         const bool can_fall_back = !options_.fallback_model.empty() && options_.fallback_model != options_.model;
         const auto step = policy.after(failure, can_fall_back, std::chrono::system_clock::now());
         if (step.next == retry_step::action::give_up) {
@@ -210,7 +209,14 @@ private:
             wire_ = make_wire(options_, where_, options_.model);
             plan = "with the fallback model " + text::printable(options_.model);
         }
-        say(fmt::format("{}; retry {} of {} {}", brief_cause(failure), policy.failures(), options_.max_retries, plan));
+        const std::string retry = fmt::format("retry {} of {} {}", policy.failures(), options_.max_retries, plan);
+        if (has_reported) {
+            request.on_notice(
+                fmt::format("{}; the calls so far stand, and the rest of the reply is lost: {}, or once they end",
+                            brief_cause(failure), retry));
+        } else {
+            request.on_retry(fmt::format("{}; {}", brief_cause(failure), retry));
+        }
         return step.delay;
     }
 
@@ -223,7 +229,8 @@ private:
             try {
                 co_return co_await attempt(format, request, has_reported);
             } catch (const model_failure& failure) {
-                if (failure.details().kind != failure_kind::refused || round == most_adaptations || has_reported) throw;
+                const bool is_complaint = failure.details().kind == failure_kind::refused && !is_refused_reply(failure);
+                if (!is_complaint || round == most_adaptations || has_reported) throw;
                 if (gives_up_pictures(failure, request, true) || format.adapt(failure) ||
                     gives_up_pictures(failure, request, false)) {
                     ++adaptations_;

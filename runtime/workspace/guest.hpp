@@ -72,8 +72,8 @@ public:
     virtual awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) = 0;
     /// As `tool_context::undelivered_jobs`.
     virtual std::vector<job_record> undelivered_jobs() { return history_.undelivered_jobs(); }
-    /// Runs a subagent, known by `id`, to its end, and gives its last text.
-    virtual awaitable<std::string> delegate(subagent_spec spec, std::string id) = 0;
+    /// Runs a subagent, known by the `job_id` of `call`, to its end, and gives its last text.
+    virtual awaitable<std::string> delegate(subagent_spec spec, open_call call) = 0;
     /// Whether a hook has said that no later call of the run may begin. A guest with no runs has no such state.
     virtual bool is_stopped_by_hook() const { return false; }
 

@@ -13,8 +13,9 @@ namespace whilst::tools {
 namespace {
 
 constexpr std::size_t longest_listed_command = 200;
-// Enough for the line that names the file with the rest.
 constexpr std::size_t shortest_content = 120;
+// Enough for the last line, which most often says how a command went.
+constexpr std::size_t shortest_result = 64;
 constexpr std::size_t longest_line_restarted = 4096;
 
 std::size_t json_size(std::string_view text) {
@@ -79,19 +80,23 @@ awaitable<json::object> job_with_result(tool_context& context, const job_record&
     co_return described;
 }
 
-void fit_result(json::object& job, std::size_t limit, const std::string& file) {
+bool fit_result(json::object& job, std::size_t limit, const std::string& file) {
     json::value* result = job.if_contains("result");
-    if (result == nullptr || !result->is_object()) return;
+    if (result == nullptr || !result->is_object()) return true;
     json::value& content = result->at("content");
     const std::string whole(content.as_string());
     std::size_t allowed = whole.size();
-    for (std::size_t size = 0; allowed > shortest_content && (size = json::serialize(job).size()) > limit;) {
+    bool names_file = true;
+    for (std::size_t size = 0; allowed > shortest_result && (size = json::serialize(job).size()) > limit;) {
         // Escapes make JSON longer than its text, by a ratio that only trying can find.
         const std::size_t escaped = json_size(content.as_string());
         const std::size_t wanted = escaped - std::min(escaped, size - limit);
-        allowed = std::clamp(allowed * wanted / escaped, shortest_content, allowed - 1);
-        content = text::keep_ends(whole, allowed, file);
+        allowed = std::clamp(allowed * wanted / escaped, shortest_result, allowed - 1);
+        names_file = allowed >= 2 * (file.size() + shortest_content);
+        content = names_file ? text::keep_ends(whole, allowed, file)
+                             : "[...]\n" + std::string(text::tail_lines(whole, allowed));
     }
+    return names_file;
 }
 
 awaitable<void> add_output(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,

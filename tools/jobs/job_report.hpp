@@ -19,8 +19,8 @@ json::object job_heading(const job_record& job);
 awaitable<json::object> job_with_result(tool_context& context, const job_record& job, tool_result& reply);
 
 /// Shortens the result's content until `job` is within `limit` bytes of JSON, or there is next to no content left.
-/// The cut names `file`.
-void fit_result(json::object& job, std::size_t limit, const std::string& file);
+/// The cut names `file`, unless that would crowd the content out: then only its end is kept, and this returns false.
+bool fit_result(json::object& job, std::size_t limit, const std::string& file);
 
 /// Adds `output` and `next_offset`: from `offset`, or else the latest, in about `limit` bytes of JSON.
 awaitable<void> add_output(tool_context& context, const job_record& job, std::optional<std::uint64_t> offset,

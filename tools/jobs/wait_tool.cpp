@@ -2,6 +2,7 @@
 
 #include "tools/arguments.hpp"
 #include "tools/jobs/job_report.hpp"
+#include "tools/jobs/reruns.hpp"
 
 #include <whilst/text.hpp>
 
@@ -15,6 +16,7 @@ namespace whilst::tools {
 namespace {
 
 constexpr std::size_t most_rows = 1000;
+constexpr std::size_t room_for_notes = 250;
 
 /// The jobs of one wait, and what ends it.
 class job_watch {
@@ -27,6 +29,7 @@ public:
         const bool is_listed = given != nullptr && !given->as_array().empty();
         for (const job_record& job : context.undelivered_jobs()) {
             undelivered_.insert(job.id());
+            reruns_.add(job);
             if (!is_listed && !job.spec.service) ids_.push_back(job.id());
         }
         for (std::size_t i = 0; is_listed && i < given->get_array().size(); ++i) {
@@ -38,9 +41,17 @@ public:
 
     const std::vector<std::string>& ids() const { return ids_; }
 
+    std::string rerun_of(const job_record& ended) const { return reruns_.of(ended, context_); }
+    /// Whether it ended before its jobs and its time limit did.
+    bool is_cut_short() const { return ended_ < wanted_ && !has_timed_out_; }
+    bool waits_for_all() const { return wanted_ == ids_.size(); }
+    bool has_bad_news() const { return has_bad_news_; }
+
     awaitable<void> wait(duration longest) {
         if (ids_.empty()) co_return;
+        const duration began_at = context_.clock().now();
         co_await first_of(until_enough(), context_.pause(longest, ids_));
+        has_timed_out_ = context_.clock().now() - began_at >= longest;
         // The skips that follow from a failure come a moment after it, and belong in the same reply.
         constexpr duration skips_patience = std::chrono::seconds(2);
         if (!failed_.empty() && ended_ < ids_.size())
@@ -72,7 +83,7 @@ private:
         if (job.status() != job_status::completed) {
             failed_.insert(id);
             // A failure that the model knows of would end each of its later waits at once.
-            has_bad_news_ = has_bad_news_ || (ends_on_failure_ && undelivered_.contains(id));
+            has_bad_news_ = has_bad_news_ || (ends_on_failure_ && undelivered_.contains(id) && rerun_of(job).empty());
         }
         changed_.notify_all();
     }
@@ -91,9 +102,11 @@ private:
     std::vector<std::string> ids_;
     std::unordered_set<std::string> undelivered_;
     std::unordered_set<std::string> failed_;
+    reruns reruns_;
     std::size_t wanted_ = 0;
     std::size_t ended_ = 0;
     bool has_bad_news_ = false;
+    bool has_timed_out_ = false;
 };
 
 /// Leaves out what the model has in its conversation already, and what says nothing. Every later request repeats it.
@@ -126,9 +139,22 @@ std::vector<std::size_t> shares_of(std::vector<std::size_t> sizes, const std::ve
     return shares;
 }
 
-awaitable<tool_result> report(tool_context& context, std::span<const std::string> all, bool is_abridged) {
+/// The handle of a job that the reply's later calls would wrongly take to have ended, or nothing.
+std::string first_unfinished(tool_context& context, const job_watch& watch) {
+    std::string handle;
+    for (const std::string& id : watch.is_cut_short() ? std::span(watch.ids()) : std::span<const std::string>()) {
+        const job_record job = context.find_job(id);
+        if (job.ready && !watch.waits_for_all()) return {};
+        if (!job.end && !job.spec.service && handle.empty()) handle = job.handle;
+        if (!handle.empty() && watch.waits_for_all()) break;
+    }
+    return handle;
+}
+
+awaitable<tool_result> report(tool_context& context, const job_watch& watch, bool is_abridged) {
+    const std::span all(watch.ids());
     const auto ids = all.first(std::min(all.size(), most_rows));
-    tool_result reply;
+    tool_result reply{.still_running = first_unfinished(context, watch)};
     json::array rows;
     std::vector<std::size_t> sizes;
     std::vector<std::string> files;
@@ -140,16 +166,23 @@ awaitable<tool_result> report(tool_context& context, std::span<const std::string
         const std::size_t share = std::min((text::result_limit - 100) / ids.size() / 4, latest_output_limit);
         if (!job.end && !(is_abridged && job.queued)) co_await add_output(context, job, std::nullopt, share, row);
         if (is_abridged) abridge(row);
+        const std::string rerun = job.end ? watch.rerun_of(job) : "";
+        if (!rerun.empty()) row["superseded_by"] = rerun;
         sizes.push_back(json::serialize(row).size());
-        have_failed.push_back(job.end && job.status() != job_status::completed);
+        have_failed.push_back(job.end && job.status() != job_status::completed && rerun.empty());
         files.push_back(job.output_file());
         rows.push_back(std::move(row));
     }
-    const auto shares = shares_of(sizes, have_failed, text::result_limit - 40 - ids.size());
-    for (std::size_t i = 0; i < rows.size(); ++i) fit_result(rows[i].get_object(), shares[i], files[i]);
+    const auto shares = shares_of(sizes, have_failed, text::result_limit - room_for_notes - ids.size());
+    bool lacks_paths = false;
+    for (std::size_t i = 0; i < rows.size(); ++i)
+        lacks_paths = !fit_result(rows[i].get_object(), shares[i], files[i]) || lacks_paths;
     json::object content;
     content["jobs"] = std::move(rows);
     if (all.size() > ids.size()) content["left_out"] = all.size() - ids.size();
+    if (lacks_paths) content["cut"] = "A result that starts with [...] is whole in query_background_job.";
+    if (is_abridged && !reply.still_running.empty() && !watch.has_bad_news())
+        content["note"] = "The wait ended early, and the jobs run on. If nothing else needs you, wait again.";
     co_return json_reply(std::move(reply), content);
 }
 
@@ -158,7 +191,7 @@ awaitable<tool_result> wait_for_jobs(job_tool_options options, tool_context& con
     const duration usual = options.default_wait ? *options.default_wait : duration::max();
     co_await watch.wait(seconds_argument(arguments, "timeout_s").value_or(usual));
     // Events come only in a conversation, which also has what an abridged row leaves out.
-    co_return co_await report(context, watch.ids(), options.has_events);
+    co_return co_await report(context, watch, options.has_events);
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ tool shell(shell_options options) {
             "description": "true: start a job. false: wait here. Omitted: wait, but a slow command becomes a job."},
         "timeout_s": {"type": "number", "minimum": 0.001,
             "description": "Stop it after this many seconds. Default: 120 when waiting, a day for a job."},
-        "service": {"type": "boolean", "description": "For a server or watcher, which has no end to wait for. It runs until you cancel it or whilst exits. To know when it is ready, set notify_on and end your turn."},
+        "service": {"type": "boolean", "description": "For a server or watcher, which has no end to wait for. It runs until you cancel it or whilst exits. To know when it is ready, set notify_on and wait for it by name."},
         "notify_on": {"type": "array", "items": {"type": "string", "minLength": 1, "maxLength": 1000}, "maxItems": 32,
             "description": "Get an event when an output line contains one of these, such as a server's ready line."},
         "unconfined": {"type": "boolean", "description": "Run outside the sandbox, if there is one. The user is asked."},

@@ -42,7 +42,7 @@ std::string gist_of(const tool_call& call) {
     for (const char* name : {"command", "pattern", "path", "job_id", "subject", "name", "description", "task_id"}) {
         if (field(arguments, name).is_string()) return excerpt(string_of(field(arguments, name)));
     }
-    return excerpt(call.arguments);
+    return arguments == json::object() ? "" : excerpt(call.arguments);
 }
 
 std::string gist_of_text(std::string_view text) {

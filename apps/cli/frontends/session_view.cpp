@@ -15,16 +15,11 @@ awaitable<void> put_question(session& current, const approver& ask, approval_req
     current.submit(std::move(reply));
 }
 
-template <typename... Kinds>
-bool is_any_of(const session_event& event) {
-    return (std::holds_alternative<Kinds>(event.what) || ...);
-}
-
 }  // namespace
 
 bool concerns_user(const session_event& event) {
-    return event.subagent.empty() || is_any_of<events::call, events::question, events::change, events::result,
-                                               events::result_held, events::notice>(event);
+    return event.subagent.empty() || is_any_of<events::delegated, events::call, events::question, events::change,
+                                               events::result, events::result_held, events::notice>(event);
 }
 
 void session_view::attach(session& current) {

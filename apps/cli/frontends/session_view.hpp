@@ -4,6 +4,11 @@
 
 namespace whilst::cli {
 
+template <typename... Kinds>
+bool is_any_of(const session_event& event) {
+    return (std::holds_alternative<Kinds>(event.what) || ...);
+}
+
 /// Shows a session's events to a person or a program.
 class session_view {
 public:

@@ -89,6 +89,7 @@ std::string question_about(const approval_request& request, bool may_intervene) 
     if (preview.ends_with('\n')) preview.remove_suffix(1);
     const auto lines = 1 + static_cast<std::size_t>(std::ranges::count(preview, '\n'));
     const std::string subject = request.action.tool_name + (request.asker.empty() ? "" : " for " + request.asker);
+    may_intervene = may_intervene || !request.asker.empty();
     if (lines == 1 && preview.size() <= one_row)
         return fmt::format("Allow {}{}?", subject, may_intervene ? ": " + start_of_preview(preview, one_row) : "");
     const auto start =

@@ -40,7 +40,9 @@ public:
     event_source(std::shared_ptr<session_link> link, std::string subagent)
         : link_(std::move(link)), subagent_(std::move(subagent)) {}
 
-    void on_delegated(std::string_view task) override { add(events::delegated{std::string(task)}); }
+    void on_delegated(std::string_view task, std::string_view call_id) override {
+        add(events::delegated{std::string(task), std::string(call_id)});
+    }
     void on_request() override {
         has_streamed_ = false;
         job_calls_.clear();

@@ -21,10 +21,10 @@ class observer {
 public:
     virtual ~observer() = default;
 
-    /// Only for a foreground subagent, and first of all: the task that it has been given.
-    virtual void on_delegated(std::string_view /*task*/) {}
+    /// Only for a foreground subagent, and first of all: its task, and the parent's call that gave it.
+    virtual void on_delegated(std::string_view /*task*/, std::string_view /*call_id*/) {}
     virtual void on_request() {}
-    /// A piece of the reply that is arriving.
+    /// A piece of the reply that is arriving, with secrets masked.
     virtual void on_text(std::string_view /*piece*/) {}
     /// A piece of its reasoning, where the provider shows that.
     virtual void on_reasoning(std::string_view /*piece*/) {}

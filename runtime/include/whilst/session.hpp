@@ -79,6 +79,7 @@ namespace events {
 
 struct delegated {
     std::string task;
+    std::string call_id;
 };
 struct request {};
 /// The pieces add up to the reply's text, even if the model does not stream.

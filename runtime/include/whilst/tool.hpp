@@ -65,6 +65,9 @@ struct tool_result {
     std::function<void()> on_unaltered{};
     bool is_whole = false;            ///< The tool has a limit of its own, so the content must not be cut.
     std::vector<picture> pictures{};  ///< From `store_picture`. A hook that changes the content withholds them.
+    /// The handle of a job that the call was to wait for, if it has returned early. The reply's later calls that may
+    /// depend on that job are then not started.
+    std::string still_running{};
 };
 
 struct agent_options;

@@ -1,6 +1,9 @@
 #include "runtime/workspace/calls/arriving_reply.hpp"
 
 #include "store/base/cut_characters.hpp"
+#include "store/base/stream_masker.hpp"
+
+#include <whilst/text.hpp>
 
 #include <algorithm>
 
@@ -22,6 +25,7 @@ void arriving_reply::discard() {
     calls_.clear();
     waiting_.clear();
     text_.clear();
+    unshown_.clear();
     watcher_.on_text_discarded();
 }
 
@@ -29,17 +33,28 @@ void arriving_reply::reset() {
     calls_.clear();
     waiting_.clear();
     text_.clear();
+    unshown_.clear();
     has_logged_ = is_cut_ = is_abandoned_ = is_over_ = false;
 }
 
 void arriving_reply::add_text(std::string_view piece) {
     if (is_cut_) return;
     text_ += piece;
-    if (!has_calls()) watcher_.on_text(piece);
+    if (has_calls()) return;
+    std::string masked = text::mask(std::move(unshown_.append(piece)), secrets_);
+    const std::size_t safe = masked.size() - store::longest_secret_start(masked, secrets_);
+    unshown_ = masked.substr(safe);
+    masked.resize(safe);
+    show(std::move(masked));
+}
+
+void arriving_reply::show(std::string text) {
+    if (!text.empty()) watcher_.on_text(text::mask(std::move(text), secrets_));
 }
 
 void arriving_reply::add_call(tool_call call, provider_state state) {
     if (is_cut_) return;
+    show(std::exchange(unshown_, {}));
     calls_.push_back(call);
     message& part = waiting_.emplace_back(
         message{.role = role::assistant, .text = std::exchange(text_, {}), .state = std::move(state)});
@@ -53,12 +68,12 @@ bool arriving_reply::is_start_of(const message& whole) const {
 }
 
 void arriving_reply::complete() {
-    if (!has_calls()) return;
+    if (!has_calls()) return show(std::exchange(unshown_, {}));
     std::string held;
     for (std::size_t i = has_logged_ ? 0 : 1; i < waiting_.size(); ++i) held += waiting_[i].text;
     held += text_;
     waiting_.clear();
-    if (!held.empty()) watcher_.on_text(held);
+    show(std::move(held));
 }
 
 void arriving_reply::cut() {
@@ -84,7 +99,7 @@ void arriving_reply::log(std::size_t count) {
     history_.extend_reply(parts);
     for (const message& part : parts) {
         // The first part's text was shown as it came.
-        if (std::exchange(has_logged_, true) && !part.text.empty()) watcher_.on_text(part.text);
+        if (std::exchange(has_logged_, true)) show(part.text);
     }
 }
 

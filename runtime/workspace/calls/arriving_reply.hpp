@@ -17,7 +17,10 @@ class arriving_reply {
 public:
     /// `owner` must outlive it.
     explicit arriving_reply(guest& owner)
-        : history_(owner.past()), watcher_(*owner.options().observer), changed_(owner.jobs().get_executor()) {}
+        : history_(owner.past()),
+          watcher_(*owner.options().observer),
+          secrets_(owner.options().secrets),
+          changed_(owner.jobs().get_executor()) {}
 
     /// Begins a turn.
     void reset();
@@ -50,12 +53,16 @@ public:
     }
 
 private:
+    void show(std::string text);
+
     history& history_;
     observer& watcher_;
+    std::span<const std::string> secrets_;
     condition changed_;
     std::vector<tool_call> calls_;  ///< As they arrived, before the history masked them.
     std::deque<message> waiting_;
-    std::string text_;  ///< Since the last call.
+    std::string text_;     ///< Since the last call.
+    std::string unshown_;  ///< The end of the text so far, if it may be the start of a secret.
     bool has_logged_ = false;
     bool is_cut_ = false;
     bool is_abandoned_ = false;

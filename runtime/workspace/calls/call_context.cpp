@@ -37,7 +37,7 @@ tool_result placeholder_for(const job_record& job, const supervisor& jobs, const
                              {"handle", job.handle},
                              {"status", job.queued ? "queued" : "running"},
                              {"tool_name", job.spec.tool_name},
-                             {"note", "No result yet; an event will bring it. Do other work or end your turn."}};
+                             {"note", "No result yet; a wait or an event brings it."}};
     if (const std::string first = jobs.same_as(job); !first.empty()) placeholder["same_as"] = first;
     if (output) placeholder["output"] = *output;
     return {.content = json::serialize(placeholder), .started = job, .is_json = true};

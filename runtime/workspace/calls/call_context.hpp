@@ -33,9 +33,7 @@ public:
     awaitable<tool_result> submit(job_spec spec) override;
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }
-    awaitable<std::string> delegate(subagent_spec spec) override {
-        return guest_.delegate(std::move(spec), call_.job_id);
-    }
+    awaitable<std::string> delegate(subagent_spec spec) override { return guest_.delegate(std::move(spec), call_); }
     awaitable<void> pause(duration longest, std::span<const std::string> watched) override;
 
     supervisor& jobs() override { return guest_.jobs(); }

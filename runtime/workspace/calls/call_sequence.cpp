@@ -117,7 +117,7 @@ awaitable<void> call_sequence::admit(round& now, pipeline& call) {
     const bool has_dependents = past.has_open_reply() || now.taken.size() < past.open_call_count();
     if (reply_.is_abandoned() && !guest_.is_stopped_by_hook()) co_return;
     const bool shares_lane = call.lane() == now.lane && now.lane.of == lane::kind::reads;
-    auto admission = call.admit(now.names, has_dependents, shares_lane ? "" : now.promoted_handle);
+    auto admission = call.admit(now.names, has_dependents, shares_lane ? "" : now.running_handle);
     // Only the stream or another call can end the run whilst a question is open.
     const bool has_company = !reply_.is_over() || (now.running.size() > 0 && now.lane.of != lane::kind::submissions);
     if (has_company && !reply_.is_abandoned()) {
@@ -134,7 +134,7 @@ awaitable<void> call_sequence::execute(round& now, taken_call& call) {
         call.is_done = true;
         co_return;
     }
-    if (now.promoted_handle.empty()) now.promoted_handle = call.steps.promoted_handle();
+    if (now.running_handle.empty()) now.running_handle = call.steps.running_handle();
     finish(now, call);
 }
 
@@ -172,10 +172,12 @@ void call_sequence::log_results(taken_calls& taken) {
     }
 }
 
-awaitable<tool_result> call_sequence::result_after_stop(const open_call& open) {
+awaitable<tool_result> call_sequence::result_after_stop(const pipeline& call) {
     if (has_repaired_ && (stopped_.empty() || !stopped_.front().has_started)) co_return not_started();
+    if (call.called() != nullptr && call.called()->jobs.part == job_traits::role::waits)
+        co_return tool_result{"the wait was broken off. That has not stopped any job.", to_string(errc::interrupted)};
     try {
-        const auto job = co_await guest_.jobs().async_recover(open.job_id);
+        const auto job = co_await guest_.jobs().async_recover(call.job_id());
         if (job) co_return placeholder_for(*job, guest_.jobs());
     } catch (const error& failure) {
         // Calling it interrupted whilst the disk merely hides its job would lose that job's end.
@@ -207,7 +209,7 @@ awaitable<void> call_sequence::repair(std::shared_ptr<const tool_set> tools) {
         }
         taken_calls one;
         taken_call& call = one.emplace_back(guest_, *tools, open);
-        tool_result result = co_await result_after_stop(open);
+        tool_result result = co_await result_after_stop(call.steps);
         call.steps.answer(std::move(result));
         co_await call.steps.clear_unused_name();
         call.is_done = true;

@@ -23,6 +23,8 @@ public:
 
     /// Whether one of the open calls may have run a command.
     bool has_open_command(const tool_set& tools) const;
+    /// Whether a call that `repair` has yet to answer had ended.
+    bool holds_results() const { return std::ranges::any_of(stopped_, &taken_call::is_done); }
     /// For people: the calls that the last `run` started. Empty if it started none.
     std::string names_of_started() const;
 
@@ -43,7 +45,7 @@ private:
         task_group running;
         taken_calls taken{};
         whilst::lane lane{};  ///< Of the calls that are running.
-        std::string promoted_handle{};
+        std::string running_handle{};
         // These count from the reply's first call.
         std::size_t calls_taken = 0;
         std::size_t calls_synced = 0;
@@ -59,7 +61,7 @@ private:
     awaitable<void> execute(round& now, taken_call& call);
     void finish(round& now, taken_call& call);
     awaitable<void> stop(round& now, std::shared_ptr<const tool_set> tools);
-    awaitable<tool_result> result_after_stop(const open_call& open);
+    awaitable<tool_result> result_after_stop(const pipeline& call);
     void log_results(taken_calls& taken);
 
     guest& guest_;

@@ -206,7 +206,9 @@ awaitable<void> pipeline::filter_as(hook_input input, tool_result& result) {
     const hook_output verdict = co_await guest_.run_hooks(std::move(input));
     // A job's end that the model can no longer read here is left for its event to tell.
     if (verdict.block) {
+        std::string still_running = std::move(result.still_running);
         result = withheld(*verdict.block);
+        result.still_running = std::move(still_running);
     } else if (verdict.updated_output) {
         result.content = text::valid_utf8(*verdict.updated_output);
         boost::system::error_code not_json;
@@ -217,8 +219,9 @@ awaitable<void> pipeline::filter_as(hook_input input, tool_result& result) {
     hook_context_ += verdict.additional_context;
 }
 
-std::string pipeline::promoted_handle() const {
-    return context_ && context_->was_promoted() && result_ && result_->started ? result_->started->handle : "";
+std::string pipeline::running_handle() const {
+    if (!result_) return {};
+    return context_ && context_->was_promoted() && result_->started ? result_->started->handle : result_->still_running;
 }
 
 history_entry pipeline::to_entry() const {

@@ -16,7 +16,7 @@ public:
     pipeline(guest& by, const tool_set& tools, open_call call);
 
     /// Takes the call up to where it would run. If it is refused, it then has its result. A call that may depend on the
-    /// earlier ones is refused if one of those has become the job with `running_handle`.
+    /// earlier ones is refused if one of those has left a job running, with `running_handle`.
     awaitable<void> admit(reply_scope& names, bool has_dependents, std::string running_handle = {});
     /// Runs an admitted call. It has its result afterwards, unless this is cancelled.
     awaitable<void> execute();
@@ -42,8 +42,9 @@ public:
     const tool_result& result() const { return result_.value(); }
     /// What it did to a file, if that is reported.
     const std::string& change() const { return change_; }
-    /// The handle of the job that the call became without being asked to, or nothing.
-    std::string promoted_handle() const;
+    /// The handle of a job that later calls may wrongly take to have ended, or nothing: the call became it without
+    /// being asked to, or gave up waiting for it.
+    std::string running_handle() const;
 
     /// The result as the model is to read it.
     history_entry to_entry() const;

@@ -34,7 +34,7 @@ public:
 
     std::vector<job_record> undelivered_jobs() override { return {undelivered_.begin(), undelivered_.end()}; }
 
-    awaitable<std::string> delegate(subagent_spec /*spec*/, std::string /*id*/) override {
+    awaitable<std::string> delegate(subagent_spec /*spec*/, open_call /*call*/) override {
         throw error(errc::invalid_arguments, "there is no model here for a subagent");
     }
 

@@ -1,5 +1,4 @@
 #include "runtime/conversation/message_json.hpp"
-#include "runtime/model/failure.hpp"
 #include "test/support/agent_rig.hpp"
 
 #include <boost/json.hpp>
@@ -34,7 +33,7 @@ public:
         transcripts.push_back(request.messages.back()->text);
         on_prefix +=
             is_on_prefix && std::ranges::mismatch(last_start, request.messages).in1 == last_start.end() ? 1 : 0;
-        if (is_on_prefix && refuses_on_prefix) throw stream_failure({.message = "no", .code = "content_filter"});
+        if (is_on_prefix && refuses_on_prefix) throw error("model_failed", "refused");
         if (is_on_prefix && reply_on_prefix) co_return *reply_on_prefix;
         model_reply reply;
         reply.message.text = "SUMMARY";
@@ -117,6 +116,16 @@ TEST_CASE_FIXTURE(small_window, "a refused request for a summary is made again a
     play();
     CHECK(checker->on_prefix > 0);
     CHECK(contains(user_texts().front(), "SUMMARY"));
+}
+
+TEST_CASE_FIXTURE(small_window, "results that leap past the window leave the summary to the last request's prefix") {
+    will_fill(5, 3000);
+    model->call({fill(7, 12'000), fill(8, 12'000)});
+    play();
+    CHECK(checker->transcripts.size() == 1);
+    CHECK(checker->on_prefix == 1);
+    CHECK(checker->largest <= window_bytes);
+    CHECK(checker->well_paired);
 }
 
 TEST_CASE_FIXTURE(small_window, "what the model has yet to see is cut and saved, never summarised") {

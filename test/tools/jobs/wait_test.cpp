@@ -93,6 +93,98 @@ TEST_CASE_FIXTURE(waiting_rig, "what would wake a sleeping agent ends a wait tha
     }
     until_requests(2);
     CHECK(rows() == "1 running; ");
+    CHECK(contains(result("w"), "ended early"));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait hears of the silence of a service that its jobs are queued behind") {
+    wait_after({job_call("s", "serve", {{"service", true}, {"name", "up"}, {"notify_on", json::array(1, "READY")}}),
+                job_call("t", "test", {{"after", json::array(1, "up")}})});
+    jobs->jobs.at(0)->tell({job_notice::kind::silent});
+    until_requests(2);
+    CHECK(events("job_stalled").size() == 1);
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "the failure of a job that has been started again is marked, and ends no wait") {
+    json::object more;
+    SUBCASE("under the same name") {
+        more["name"] = "suite";
+    }
+    SUBCASE("with the same command, after an edit") {}
+    model->call({job_call("old", "test", more)});
+    model->call({call("e", "write_file", {{"path", "f"}, {"content", "fixed"}}), job_call("new", "test", more),
+                 call("w", "wait_background_jobs")});
+    running = begin();
+    until([&] { return jobs->jobs.size() == 2; });
+    jobs->jobs.at(0)->finish("no", 1);
+    settle();
+    CHECK(model->request_count() == 2);
+    jobs->jobs.at(1)->finish();
+    finish(running);
+    CHECK(rows() == "1 failed; 2 completed; ");
+    CHECK(result_json("w").at("jobs").at(0).at("superseded_by") == "bg_0002");
+    CHECK_FALSE(result_json("w").at("jobs").at(1).as_object().contains("superseded_by"));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "of copies of a command that run together, any failure ends the wait") {
+    wait_after({job_call("a", "flaky"), job_call("b", "flaky")});
+    jobs->jobs.at(0)->finish("no", 1);
+    until_requests(2);
+    CHECK_FALSE(contains(result("w"), "superseded_by"));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "what follows a wait starts only if that got what it asked for") {
+    const auto begin_with = [&](const json::object& job, const json::object& wait) {
+        model->call({job_call("a", "build", job), call("w", "wait_background_jobs", wait),
+                     call("use", "write_file", {{"path", "used"}, {"content", ""}})});
+        running = begin();
+        until([&] { return !jobs->jobs.empty(); });
+        settle();
+    };
+    bool is_used = true;
+    SUBCASE("a message cuts it short") {
+        begin_with({}, {});
+        worker().send("Well?");
+        is_used = false;
+    }
+    SUBCASE("the job ends") {
+        begin_with({}, {});
+        jobs->jobs.at(0)->finish();
+    }
+    SUBCASE("its own time is up") {
+        begin_with({}, {{"timeout_s", 5}});
+        time->advance(std::chrono::seconds(5));
+    }
+    SUBCASE("a service is ready") {
+        begin_with({{"service", true}, {"notify_on", json::array(1, "UP")}}, {{"job_ids", json::array(1, "bg_0001")}});
+        jobs->jobs.at(0)->tell({job_notice::kind::matched, "UP", 1});
+    }
+    until_requests(2);
+    CHECK(workspace.has("used") == is_used);
+    CHECK(failed_with("use", "not_started") == !is_used);
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "where rows are too many to name their logs, each keeps its last line") {
+    options.limits.max_jobs = 200;
+    std::vector<tool_call> calls(150);
+    for (std::size_t i = 0; i < calls.size(); ++i) calls[i] = job_call(std::to_string(i), "shard");
+    wait_after(calls);
+    until([&] { return jobs->jobs.size() == calls.size(); });
+    for (const auto& job : jobs->jobs) job->finish(std::string(700, 'x') + "\n7 passed\n");
+    finish(running);
+    const json::object reply = result_json("w");
+    for (const json::value& row : reply.at("jobs").as_array())
+        REQUIRE(row.at("result").at("content").as_string().ends_with("\n7 passed\n"));
+    CHECK(result("w").size() <= 30'000);
+    CHECK(contains(reply.at("cut").as_string(), "query_background_job"));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait that is stopped says that its jobs are not") {
+    wait_after({job_call("a", "slow")});
+    running.cancel();
+    until([&] { return running.done(); });
+    running = begin("Go on.");
+    until_requests(2);
+    CHECK(contains(result("w"), "has not stopped any job"));
 }
 
 TEST_CASE_FIXTURE(waiting_rig, "a wait lasts a minute where the run itself would not wait") {

@@ -22,7 +22,17 @@ chat_log::chat_log(live_screen& screen) : screen_(screen) {
 
 void chat_log::show(const session_event& event) {
     tasks_.follow(event);
-    if (!concerns_user(event)) return;
+    if (is_any_of<events::question, events::question_closed>(event)) is_asking_ = is_any_of<events::question>(event);
+    // Calls that run beside the one in question would part the question from its command or its diff.
+    const bool is_put_off = is_asking_ && is_any_of<events::call, events::change, events::result>(event);
+    if (is_put_off) put_off_.push_back(event);
+    if (constexpr std::size_t most_put_off = 256; !is_asking_ || put_off_.size() > most_put_off) {
+        for (const session_event& earlier : std::exchange(put_off_, {})) show_now(earlier);
+    }
+    if (!is_put_off && concerns_user(event)) show_now(event);
+}
+
+void chat_log::show_now(const session_event& event) {
     maker_ = event.subagent;
     if (!maker_.empty()) {
         const std::string name = subagents_.contains(maker_) ? subagents_.at(maker_) : tasks_.label_of(maker_);
@@ -42,10 +52,10 @@ void chat_log::show(const session_event& event) {
         },
         [&](const events::reply&) { end_prose(); }, [&](const events::task_changed&) { end_prose(); },
         [&](const events::call& call) { show_call(call.made); },
-        [&](const events::question& question) { previewed_call_ = maker_ + question.request.call_id; },
+        [&](const events::question& question) { previewed_calls_.insert(maker_ + question.request.call_id); },
         [&](const events::change& change) {
             changed_call_ = change.call_id;
-            if (std::exchange(previewed_call_, {}) != maker_ + change.call_id) show_diff(change.diff);
+            if (previewed_calls_.erase(maker_ + change.call_id) == 0) show_diff(change.diff);
         },
         [&](const events::result& result) { show_result(result); },
         [&](const events::job_started& started) {
@@ -121,6 +131,7 @@ void chat_log::show_call(const tool_call& call) {
 void chat_log::show_result(const events::result& event) {
     const tool_call& call = event.call;
     const message& result = event.message;
+    previewed_calls_.erase(maker_ + call.id);
     const bool is_shown = event.is_placeholder || std::exchange(changed_call_, {}) == call.id;
     if (!result.is_error) {
         if (is_shown) return;

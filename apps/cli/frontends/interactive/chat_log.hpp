@@ -6,6 +6,8 @@
 
 #include <whilst/session.hpp>
 
+#include <set>
+
 namespace whilst::cli {
 
 /// The conversation as it scrolls by: the model's words, what it did, and what came of that.
@@ -27,6 +29,7 @@ public:
     bool shows_reasoning = false;
 
 private:
+    void show_now(const session_event& event);
     void show_call(const tool_call& call);
     void show_result(const events::result& event);
     void show_job_end(const job_record& job);
@@ -47,9 +50,11 @@ private:
     foreground_tasks tasks_;
     std::string maker_;  ///< The id of the subagent whose event is being shown. Its call ids may be another's too.
     std::string actor_;
-    std::string headed_call_;  ///< The call whose heading is the last thing shown.
-    std::string previewed_call_;
+    std::string headed_call_;                ///< The call whose heading is the last thing shown.
+    std::set<std::string> previewed_calls_;  ///< Until they have their results.
     std::string changed_call_;
+    bool is_asking_ = false;
+    std::vector<session_event> put_off_;
     bool is_whole_owed_ = false;  ///< The screen has said that Ctrl-O shows `whole_`.
     std::string whole_;
     bool is_whole_a_diff_ = false;

@@ -13,18 +13,6 @@ namespace whilst::cli {
 /// One line of valid UTF-8 and its newline, with `secrets` masked in every string.
 std::string json_line(const json::object& fields, std::span<const std::string> secrets = {});
 
-/// Masks text that arrives in pieces, which may part a secret or a character.
-class piecewise_mask {
-public:
-    /// What can be shown now. An end that may be the start of a secret is held back.
-    std::string pass(std::string_view piece, std::span<const std::string> secrets);
-    /// What was held back.
-    std::string finish() { return std::exchange(held_, {}); }
-
-private:
-    std::string held_;
-};
-
 /// What the last line says.
 struct run_outcome {
     int status = 0;
@@ -62,7 +50,6 @@ private:
     void write_held_ends();
 
     output& to_;
-    piecewise_mask mask_;
     /// We hear of a matched line only when the model does, so the end of a job that may have one waits until then.
     std::vector<json::object> held_ends_;
     /// Jobs whose end has been written whilst older news of them may still be on its way to the model.

@@ -3,7 +3,6 @@
 #include "apps/cli/terminal/layout.hpp"
 #include "store/base/fields.hpp"
 #include "store/base/masked_json.hpp"
-#include "store/base/stream_masker.hpp"
 
 namespace whilst::cli {
 namespace {
@@ -35,14 +34,6 @@ std::string json_line(const json::object& fields, std::span<const std::string> s
     return layout_json(masked(fields, secrets)) + '\n';
 }
 
-std::string piecewise_mask::pass(std::string_view piece, std::span<const std::string> secrets) {
-    held_ = text::mask(std::move(held_.append(piece)), secrets);
-    const std::size_t doubtful = store::longest_secret_start(held_, secrets);
-    std::string shown(text::whole_characters(std::string_view(held_).substr(0, held_.size() - doubtful)));
-    held_.erase(0, shown.size());
-    return shown;
-}
-
 void run_outcome::fail(const std::exception& cause) {
     if (!failure) failure.emplace(code_of(cause, "failed"), cause.what());
 }
@@ -60,17 +51,13 @@ void json_lines_output::show(const session_event& event) {
     if (!concerns_user(event)) return;
     visit_event(
         event, [&](const events::request&) { write_held_ends(); },
-        [&](const events::text& text) { write_text(mask_.pass(text.piece, secrets)); },
-        [&](const events::text_discarded&) {
-            mask_ = {};
-            write("text_discarded", {});
-        },
-        [&](const events::reply& reply) {
-            write_text(mask_.finish());
-            write("usage", usage_fields(reply.usage));
+        [&](const events::text& text) { write_text(text.piece); },
+        [&](const events::text_discarded&) { write("text_discarded", {}); },
+        [&](const events::reply& reply) { write("usage", usage_fields(reply.usage)); },
+        [&](const events::delegated& begun) {
+            write("subagent_started", with_maker({{"source_tool_call_id", begun.call_id}}, event));
         },
         [&](const events::call& call) {
-            if (event.subagent.empty()) write_text(mask_.finish());
             write("tool_call",
                   with_maker({{"id", call.made.id}, {"name", call.made.name}, {"arguments", arguments_of(call.made)}},
                              event));

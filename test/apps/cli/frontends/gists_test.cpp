@@ -24,6 +24,9 @@ TEST_CASE("a question names its command if other output may come between the two
     const approval_request request{.action = {.tool_name = "shell"}, .preview = "make test"};
     CHECK(question_about(request) == "Allow shell?");
     CHECK(question_about(request, true) == "Allow shell: make test?");
+    approval_request subagents = request;
+    subagents.asker = "bg_0001";
+    CHECK(question_about(subagents) == "Allow shell for bg_0001: make test?");
 }
 
 }  // namespace

@@ -195,5 +195,17 @@ TEST_CASE("the stream is read whilst a call is slow, however long that takes") {
     CHECK(rig.told->lines.empty());
 }
 
+TEST_CASE("a reply that is filtered is not asked for again without its pictures") {
+    for (const provider_format& format : provider_formats()) {
+        provider_rig rig(format);
+        rig.server.responses.push_back({http_reply(200, format.ending(stream_ending::refusal))});
+        rig.server.responses.push_back({http_reply(200, format.ending(stream_ending::answer))});
+        const picture shown{"image/png", rig.workspace.write("shot.png", "bytes")};
+        rig.worker().send("Look.", urgency::immediate, {shown});
+        CHECK(error_from([&] { rig.play(""); }).code() == "model_failed");
+        CHECK(rig.server.requests.size() == 1);
+    }
+}
+
 }  // namespace
 }  // namespace whilst::test

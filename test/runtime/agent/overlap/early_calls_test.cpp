@@ -207,5 +207,32 @@ TEST_CASE_FIXTURE(streaming_rig, "a model that wraps another is not handed the w
     CHECK_FALSE(static_cast<bool>(streaming->on_call));
 }
 
+TEST_CASE("a key in a reply's text is masked for every observer, wherever the pieces part") {
+    const std::string key = "sk-test-0123456789abcdef";
+    const std::string whole = "sk-t " + key + " sk-";
+    for (std::size_t size = 1; size <= whole.size(); ++size) {
+        streaming_rig rig;
+        rig.options.secrets = {key};
+        rig.begin_streaming();
+        for (std::size_t at = 0; at < whole.size(); at += size) rig.streaming->on_text(whole.substr(at, size));
+        if (size % 2 == 0) rig.arrive(overlap_rig::marked("step", "a"));
+        rig.whole.message.text = whole;
+        rig.end_stream();
+        rig.finish(rig.running);
+        CHECK(rig.told->text.starts_with("sk-t [masked] sk-"));
+    }
+}
+
+TEST_CASE_FIXTURE(streaming_rig, "the user and the model are told which call ran into the length limit") {
+    begin_streaming();
+    arrive(marked("step", "a"));
+    whole.message.calls.push_back({"b", "write_file", "{"});
+    whole.cut_short = true;
+    end_stream();
+    finish(running);
+    CHECK(contains(told->lines, "length limit in a call to write_file"));
+    CHECK(contains(user_texts().back(), "length limit in a call to write_file"));
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -10,7 +10,10 @@ namespace whilst::test {
 
 /// Notes, in order, what an observer is told.
 struct story_log : notice_log {
-    void on_text(std::string_view piece) override { add('"' + std::string(piece) + '"'); }
+    void on_text(std::string_view piece) override {
+        text += piece;
+        add('"' + std::string(piece) + '"');
+    }
     void on_text_discarded() override { add("discarded"); }
     void on_reply(const message& /*reply*/, const token_usage& /*usage*/) override { add("reply"); }
     void on_tool_call(const tool_call& made) override { add("+" + made.id); }
@@ -19,6 +22,7 @@ struct story_log : notice_log {
     void add(const std::string& word) { story += (story.empty() ? "" : " ") + word; }
 
     std::string story;
+    std::string text;
 };
 
 /// An agent with tools whose calls can be held: `step` keeps its place, `look` and `peek` read, and `scout` runs beside

@@ -46,6 +46,10 @@ TEST_CASE_FIXTURE(overlap_rig, "a stop keeps the result that was waiting for an 
     auto running = begin();
     running.cancel();
     until([&] { return running.done(); });
+    SUBCASE("in this process") {}
+    SUBCASE("in the next") {
+        restart(close_mode::cancel);
+    }
     play("Go on.");
     CHECK(failed_with("a", "interrupted"));
     CHECK(result("b") == "b");

@@ -179,5 +179,28 @@ TEST_CASE_FIXTURE(watched_program, "each call that is running has a row, and eac
     CHECK(seen().find("found north") < seen().find("found south"));
 }
 
+TEST_CASE_FIXTURE(watched_program, "another subagent's work is not shown between a question and its command") {
+    will_delegate_twice();
+    will_say("ALL-DONE");
+    open({"Do it"});
+    until_seen("[y/n/a]");
+    const bool is_north_first = seen().find("| until [ -e north") != std::string::npos;
+    const std::string first = is_north_first ? "north" : "south";
+    const std::string second = is_north_first ? "south" : "north";
+    type("y\r");
+    until_seen("| until [ -e " + second);
+    until_seen("[y/n/a]");
+    workspace.write(first);
+    // Its request shows that the first subagent's result has reached the view.
+    request(3);
+    type("x");
+    until_seen("[y/n/a] x");
+    CHECK(times_seen("| " + first + "2") == 0);
+    workspace.write(second);
+    type("\x7fy\r");
+    until_seen("ALL-DONE");
+    CHECK(times_seen("| " + first + "2") == 1);
+}
+
 }  // namespace
 }  // namespace whilst::test

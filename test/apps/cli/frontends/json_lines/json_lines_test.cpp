@@ -81,20 +81,6 @@ struct piped_lines {
     run_result result;
 };
 
-TEST_CASE("a key is masked, and a character kept whole, wherever the pieces part") {
-    const std::vector<std::string> secrets{served_program::key};
-    const std::string whole = "sk-t 密钥 " + secrets[0] + " sk-";
-    for (std::size_t size = 1; size <= whole.size(); ++size) {
-        cli::piecewise_mask mask;
-        std::string shown;
-        for (std::size_t at = 0; at < whole.size(); at += size) {
-            const json::object line{{"text", mask.pass(whole.substr(at, size), secrets)}};
-            shown += json::parse(cli::json_line(line)).at("text").as_string();
-        }
-        CHECK(shown + mask.finish() == "sk-t 密钥 [masked] sk-");
-    }
-}
-
 TEST_CASE("a JSON line holds nothing that ends a line or drives a terminal") {
     const json::object line{{"text", "a\n\u2028\xC2\x85\x1b\xFF"}, {"number", 1}};
     CHECK(cli::json_line(line) == "{\"text\":\"a\\n\\u2028\\u0085\\u001b\uFFFD\",\"number\":1}\n");
@@ -331,8 +317,15 @@ TEST_CASE_FIXTURE(served_program, "a subagent's calls say whose they are") {
     for (const char* name : {"north", "south"}) workspace.write(name);
     CHECK(run({"run", "--yes", "--output-format", "jsonl", "Go."}) == 0);
     std::set<std::string> makers;
+    std::map<std::string, std::string> task_calls;
     for (const json::object& line : parse_lines(out())) {
+        if (line.at("type") == "subagent_started")
+            task_calls[std::string(line.at("subagent").as_string())] = line.at("source_tool_call_id").as_string();
         if (!line.contains("id")) continue;
+        if (line.contains("subagent") && line.contains("content")) {
+            const bool is_north = line.at("content") == "north2\n";
+            CHECK(task_calls.at(std::string(line.at("subagent").as_string())) == (is_north ? "n" : "s"));
+        }
         CHECK(line.contains("subagent") == (line.at("id") == "same"));
         if (line.contains("subagent")) makers.emplace(line.at("subagent").as_string());
     }
