@@ -156,7 +156,9 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     const auto old_folder = follow_rename();
     if (is_new) co_await set_system_prompt();
     offer_tools();
+    const bool has_waited_for_ends = history_.ends_delivered() > ends_at_last_input_;
     const bool had_news = co_await delivery_.deliver(turns_.compactor().room() / 2);
+    ends_at_last_input_ = history_.ends_delivered();
     if (old_folder && !is_new) {
         const std::string news = fmt::format("the workspace {} has been renamed to {}", old_folder->native(),
                                              options_.storage.workspace.native());
@@ -170,7 +172,7 @@ awaitable<void> agent_loop::take_input(run_state& run) {
     has_briefed_ = true;
     if (options_.confinement) history_.note_mode(options_.confinement->mode());
     add_reminders();
-    if (had_news || !holds_deferred()) messages_.release(urgency::deferred);
+    if (had_news || has_waited_for_ends || !holds_deferred()) messages_.release(urgency::deferred);
     if (!run.prompt.empty()) {
         // What an earlier process or a failed run left was said before the prompt.
         co_await take_messages(run, prompt_at_);

@@ -187,12 +187,14 @@ awaitable<void> agent_loop::resume() {
                                                          history_.latest_ended_jobs(records_checked_on_resume));
     co_await delivery_.adopt_jobs();
     sandbox().check();
+    ends_at_last_input_ = history_.ends_delivered();
     has_resumed_ = true;
 }
 
 awaitable<void> agent_loop::record_stop() {
     co_await history_.load();
     co_await repair();
+    halt_.reset();
     if (history_.messages().empty() || history_.is_stopped()) co_return;
     host_event stop{.kind = "user_stopped"};
     stop.fields["note"] =
@@ -261,16 +263,23 @@ awaitable<void> agent_loop::until_urgent_news(std::span<const std::string> watch
     co_await first_of(messages_.until_urgent(), delivery_.until_attention_needed(watched));
 }
 
-awaitable<void> agent_loop::until_worth_waking(std::span<const std::string> watched, bool is_last) {
-    if (is_last && options_.wait_for_jobs && delivery_.awaits_any(watched))
-        options_.observer->on_waiting(delivery_.pending_jobs());
-    co_await first_of(delivery_.until_other_news(), end_wait_in_time(watched));
+awaitable<bool> agent_loop::until_worth_waking(std::span<const std::string> watched) {
+    auto news = alongside(until_news_or_renewal(watched), announce_wait(watched));
+    const std::size_t first = co_await first_of(std::move(news), wait_briefly_for_others(watched));
+    co_return first == 1;
 }
 
-awaitable<void> agent_loop::end_wait_in_time(std::span<const std::string> watched) {
+awaitable<void> agent_loop::until_news_or_renewal(std::span<const std::string> watched) {
     const auto cache_time = turns_.time_to_keep_cache();
     auto renewal = cache_time ? options_.clock->sleep(*cache_time) : until_cancelled();
-    co_await first_of(std::move(renewal), wait_briefly_for_others(watched));
+    co_await first_of(delivery_.until_other_news(watched), std::move(renewal));
+}
+
+/// A wait that turns out to be its reply's last call is as good as a stop.
+awaitable<void> agent_loop::announce_wait(std::span<const std::string> watched) {
+    while (!reply_.is_over()) co_await reply_.changed();
+    if (history_.open_call_count() == 1 && options_.wait_for_jobs && delivery_.awaits_any(watched))
+        options_.observer->on_waiting(delivery_.pending_jobs());
 }
 
 /// A run waits without a limit only for jobs that it would also sleep for.

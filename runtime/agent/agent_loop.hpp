@@ -62,9 +62,11 @@ private:
     };
 
     awaitable<void> until_needed(std::span<const std::string> watched) override;
-    awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) override;
+    awaitable<bool> until_worth_waking(std::span<const std::string> watched) override;
+    awaitable<void> until_ready(const job_record& service) override { return delivery_.until_ready(service); }
     awaitable<void> until_urgent_news(std::span<const std::string> watched);
-    awaitable<void> end_wait_in_time(std::span<const std::string> watched);
+    awaitable<void> until_news_or_renewal(std::span<const std::string> watched);
+    awaitable<void> announce_wait(std::span<const std::string> watched);
     awaitable<void> wait_briefly_for_others(std::span<const std::string> watched);
     awaitable<std::string> delegate(subagent_spec spec, open_call call) override;
     bool is_stopped_by_hook() const override { return halt_ && halt_->code() == errc::hook_blocked; }
@@ -127,6 +129,7 @@ private:
     std::int64_t opened_at_ = inbox_time();
     std::int64_t last_sent_at_ = opened_at_;
     std::int64_t prompt_at_ = opened_at_;  ///< The messages from before this go ahead of a run's prompt.
+    std::size_t ends_at_last_input_ = 0;
     bool is_prompt_followed_ = false;
     std::optional<error> halt_;
     bool has_resumed_ = false;

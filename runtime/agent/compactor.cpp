@@ -125,6 +125,7 @@ awaitable<bool> compactor::compact(reason why, std::string focus) {
         options_.observer->on_notice("compacting the conversation");
         const std::size_t summary_limit = std::clamp(goal / 4, smallest_room / 4, longest_summary);
         if (!focus.empty()) focus = "The user asks that it cover: " + focus;
+        retries_in_a_row_ = 0;
         std::string summary;
         if (why != reason::overflowed) summary = co_await summarise_from_cache(summary_limit, focus);
         if (summary.empty())
@@ -185,7 +186,7 @@ awaitable<std::string> compactor::summarise_transcript(std::string transcript, s
     transcript += fmt::format("[end of transcript]\nWrite the summary now, in at most {} words. {}",
                               limit / bytes_per_word, focus);
     const std::string system = fmt::format(transcript_prompt, what_a_summary_holds);
-    model_request request{.system = system, .on_retry = owner_.user_teller()};
+    model_request request{.system = system};
     std::vector messages(1, said_by(role::user, text::mask(std::move(transcript), options_.secrets)));
     std::string summary = co_await ask_for_summary(std::move(request), std::move(messages), limit);
     if (summary.empty())
@@ -194,7 +195,7 @@ awaitable<std::string> compactor::summarise_transcript(std::string transcript, s
 }
 
 /// The request is the conversation's own with one more message, so the provider has nearly all of it in its cache.
-/// Gives nothing if that does not fit, is refused or brings no summary.
+/// Gives nothing if that does not fit, fails or brings no summary.
 awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::string focus) {
     const std::string ask = fmt::format(compaction_request, limit / bytes_per_word, what_a_summary_holds, focus);
     std::vector<message_ptr> messages = history_.messages();
@@ -213,18 +214,11 @@ awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::s
     const auto tools = tools_;
     model_request request{
         .system = history_.system_prompt().value(), .tools = tools->specs(), .conversation_id = history_.id()};
-    bool was_retried = false;
-    request.on_retry = [&](std::string_view line) {
-        was_retried = true;
-        owner_.tell_user(line);
-    };
     messages.push_back(said_by(role::user, text::mask(ask, options_.secrets)));
     try {
         co_return co_await ask_for_summary(std::move(request), std::move(messages), limit);
     } catch (const error& failure) {
-        // What was retried is an outage, which the transcript would meet too.
-        const bool is_refusal = failure.code() == errc::model_failed && !was_retried;
-        if (failure.code() != errc::context_overflow && !is_refusal) throw;
+        if (failure.code() != errc::context_overflow && failure.code() != errc::model_failed) throw;
     }
     co_return "";
 }
@@ -233,11 +227,17 @@ awaitable<std::string> compactor::summarise_from_cache(std::size_t limit, std::s
 awaitable<std::string> compactor::ask_for_summary(model_request request, std::vector<message_ptr> messages,
                                                   std::size_t limit) {
     request.on_notice = owner_.user_teller();
+    request.on_retry = [this](std::string_view line) {
+        ++retries_in_a_row_;
+        owner_.tell_user(line);
+    };
     const auto asked = options_.model;
     std::string summary;
     for (int part = 0; part < most_summary_parts; ++part) {
         request.messages = messages;
+        request.last_breakage.failures = retries_in_a_row_;
         const model_reply reply = co_await asked->complete(request);
+        retries_in_a_row_ = 0;
         usage_ += reply.usage;
         summary += reply.message.text;
         // Text before a call, however long, may be the model going on with its work.

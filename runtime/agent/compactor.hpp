@@ -51,6 +51,7 @@ private:
     token_usage& usage_;
     std::shared_ptr<const tool_set> tools_;
     std::size_t tools_size_ = 0;
+    unsigned retries_in_a_row_ = 0;  ///< So that an outage is not sat through again for the transcript.
     double bytes_per_token_ = 4;
 };
 

@@ -24,6 +24,12 @@ const job_record* job_of(const runtime_event& event) {
     return nullptr;
 }
 
+const job_record* service_that_matched(const runtime_event& event) {
+    const auto* news = std::get_if<job_news>(&event.what);
+    const bool is_match = news != nullptr && news->job.spec.service && news->notice.what == job_notice::kind::matched;
+    return is_match ? &news->job : nullptr;
+}
+
 std::string raw_output(const runtime_event& event) {
     if (const auto* ended = std::get_if<job_ended>(&event.what)) return ended->job.end.value().content;
     return std::get<job_news>(event.what).notice.text;
@@ -166,9 +172,7 @@ bool delivery::has_news() {
 bool delivery::can_wait(const runtime_event& event, bool has_pending) const {
     const job_record* job = job_of(event);
     if (event.quiet || job == nullptr || !has_pending) return event.quiet;
-    const auto* news = std::get_if<job_news>(&event.what);
-    const bool is_ready = news != nullptr && job->spec.service && news->notice.what == job_notice::kind::matched &&
-                          job->spec.bash.notify_limit == 1;
+    const bool is_ready = service_that_matched(event) != nullptr && job->spec.bash.notify_limit == 1;
     return (is_ready || job->status() == job_status::completed) && graph_.is_unremarkable(*job);
 }
 
@@ -217,6 +221,8 @@ awaitable<bool> delivery::deliver(std::size_t room) {
                               ? event_fields(event, {}, {})
                               : event_fields(event, text::keep_ends(batch[i].output, shares[i], job->output_file()),
                                              history_.stale_files(*job));
+            if (const std::string rerun = job == nullptr ? "" : history_.superseded_by(*job); !rerun.empty())
+                fields["superseded_by"] = rerun;
             history_entry& entry = entries.emplace_back();
             entry.message.text = event_text(fields, i, batch.size(), owner_.options().event_format);
             entry.origin = origin::event;
@@ -267,8 +273,7 @@ awaitable<void> delivery::until_attention_needed(std::span<const std::string> jo
     const auto is_watched = [&](const std::string& id) { return std::ranges::count(job_ids, id) > 0; };
     const auto needs_attention = [&](const event_queue::event_ptr& event) {
         const auto* news = std::get_if<job_news>(&event->what);
-        return news != nullptr && is_watched(news->job.id()) &&
-               (news->job.spec.service || news->notice.what != job_notice::kind::matched);
+        return news != nullptr && is_watched(news->job.id()) && news->notice.what != job_notice::kind::matched;
     };
     for (;;) {
         mention_silence(is_watched);
@@ -278,10 +283,28 @@ awaitable<void> delivery::until_attention_needed(std::span<const std::string> jo
     }
 }
 
-awaitable<void> delivery::until_other_news() {
-    const auto is_other_news = [this](const event_queue::event_ptr& event) {
+awaitable<void> delivery::until_ready(const job_record& service) {
+    const auto is_its_line = [&](const event_queue::event_ptr& event) {
+        const job_record* job = service_that_matched(*event);
+        return job != nullptr && job->id() == service.id();
+    };
+    const auto has_matched_for_good = [&] {
+        return service.spec.bash.notify_limit == 1 && !pending_.contains(service.id()) &&
+               !stalled_services_.contains(service.id());
+    };
+    for (drop_delivered(); !has_matched_for_good() && std::ranges::none_of(queue_.events(), is_its_line);
+         drop_delivered())
+        co_await noticed_.wait();
+}
+
+awaitable<void> delivery::until_other_news(std::span<const std::string> job_ids) {
+    const auto is_other_news = [&](const event_queue::event_ptr& event) {
+        if (can_wait(*event, true)) return false;
+        // A model that needs a service to be ready waits for it by name, which `until_ready` answers.
+        if (const job_record* service = service_that_matched(*event))
+            return service->spec.bash.notify_limit > 1 && std::ranges::count(job_ids, service->id()) == 0;
         const auto* ended = std::get_if<job_ended>(&event->what);
-        return (ended == nullptr || ended->job.spec.service) && !can_wait(*event, true);
+        return ended == nullptr || ended->job.spec.service || graph_.wakes_midway(ended->job);
     };
     for (;;) {
         // A watched job may be queued behind any other, so every silence counts, as in `sleep`.

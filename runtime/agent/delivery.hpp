@@ -42,11 +42,13 @@ public:
     void throw_if_all_unreachable();
     void wake() { queue_.wake(); }
 
-    /// Waits until one of these jobs has stalled, or is a service with a line to tell.
+    /// Waits until one of these jobs has stalled.
     awaitable<void> until_attention_needed(std::span<const std::string> job_ids);
 
-    /// Waits for an event that would wake the model, other than the end of a job that is no service.
-    awaitable<void> until_other_news();
+    /// As `tool_context::until_ready`. For a service that may match many times, it takes a line that the model lacks.
+    awaitable<void> until_ready(const job_record& service);
+    /// Waits for an event that would wake the model, and that a wait for `job_ids` is not meant to sleep through.
+    awaitable<void> until_other_news(std::span<const std::string> job_ids);
     /// Whether any of these jobs is pending, and can be seen to end.
     bool awaits_any(std::span<const std::string> job_ids) const;
     awaitable<void> until_none_awaited(std::span<const std::string> job_ids);

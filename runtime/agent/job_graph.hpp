@@ -34,6 +34,11 @@ public:
         return job.spec.wake ? job.spec.wake == wake_on::failure : awaited_.contains(job.id());
     }
 
+    /// Whether the model has asked to hear of this job's end although others follow it.
+    bool wakes_midway(const job_record& job) const {
+        return job.spec.wake == wake_on::end && awaited_.contains(job.id());
+    }
+
     /// The jobs that wait for one of `roots`, directly or through others.
     std::unordered_set<std::string> behind(const std::unordered_set<std::string>& roots) const {
         std::unordered_set<std::string> found;

@@ -1,5 +1,6 @@
 #include "runtime/agent/turn_taker.hpp"
 
+#include "store/base/cut_characters.hpp"
 #include "store/base/strings.hpp"
 
 #include <whilst/error.hpp>
@@ -26,7 +27,9 @@ constexpr std::string_view rest_was_lost =
     "run.";
 
 std::string in_last_call(const message& cut) {
-    return cut.calls.empty() ? "" : fmt::format(" in a call to {}", text::head(cut.calls.back().name, 64));
+    boost::system::error_code flaw;
+    if (!cut.calls.empty()) parse_mended(cut.calls.back().arguments, flaw);
+    return !flaw ? "" : fmt::format(" in a call to {}", text::head(cut.calls.back().name, 64));
 }
 
 std::string length_notice(const message& cut) {

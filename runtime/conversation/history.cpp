@@ -229,6 +229,7 @@ void history::apply(const json::object& entry) {
     } else if (type == "write") {
         const auto path = store::field<std::string>(entry, "path");
         const auto at = store::field<std::int64_t>(entry, "at");
+        reruns_.advance();
         for (auto& [event, job] : undelivered_) {
             if (job.writes.size() < most_stale_files) job.writes.emplace(path, at);
         }
@@ -267,6 +268,7 @@ void history::apply_message(const json::object& entry) {
     if (added->role == role::tool) ++calls_answered_;
     if (added->role != role::tool) has_open_reply_ = added->role == role::assistant && entry.contains("is_open");
     if (added->role == role::assistant) {
+        reruns_.advance();
         last_reply_ = added;
         last_reply_seed_ = added->calls.empty() ? "" : store::field<std::string>(entry, "seed");
         calls_answered_ = 0;
@@ -310,13 +312,15 @@ void history::apply_jobs(const json::object& entry) {
         job_record job = parse_job_record(started->as_object());
         jobs_->add(job);
         const std::string event_id = job.event_id();
-        undelivered_.try_emplace(event_id, undelivered_job{std::move(job), jobs_->size()});
+        const std::size_t epoch = reruns_.add(job);
+        undelivered_.try_emplace(event_id, undelivered_job{std::move(job), jobs_->size(), epoch});
     }
     if (auto events = store::optional_field<std::vector<std::string>>(entry, "delivers")) {
         for (auto& event_id : *events) {
             undelivered_.erase(event_id);
             delivered_.insert(std::move(event_id));
         }
+        if (undelivered_.empty()) reruns_ = {};
     }
 }
 
@@ -336,6 +340,11 @@ std::vector<job_record> history::undelivered_jobs() const {
 
 std::vector<std::string> history::latest_ended_jobs(std::size_t most) const {
     return {ended_ids_.end() - static_cast<std::ptrdiff_t>(std::min(most, ended_ids_.size())), ended_ids_.end()};
+}
+
+std::string history::superseded_by(const job_record& job) const {
+    const auto found = undelivered_.find(job.event_id());
+    return found == undelivered_.end() ? "" : reruns_.of(found->second.record, found->second.epoch);
 }
 
 std::vector<std::string> history::stale_files(const job_record& job) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/conversation/message_json.hpp"
+#include "runtime/conversation/reruns.hpp"
 #include "runtime/jobs/job_scope.hpp"
 #include "store/conversations/conversation_log.hpp"
 
@@ -130,11 +131,16 @@ public:
     /// The ids of up to `most` of the last jobs whose ended records the log holds.
     std::vector<std::string> latest_ended_jobs(std::size_t most) const;
     std::vector<std::string> stale_files(const job_record& job) const;
+    /// As `tool_context::superseded_by`.
+    std::string superseded_by(const job_record& job) const;
+    /// How many jobs' ends the model has had.
+    std::size_t ends_delivered() const { return ended_ids_.size(); }
 
 private:
     struct undelivered_job {
         job_record record;
         std::size_t position = 0;                    ///< Among the conversation's jobs.
+        std::size_t epoch = 0;                       ///< See `reruns`.
         std::map<std::string, std::int64_t> writes;  ///< When each file was first written since the job started.
     };
 
@@ -173,6 +179,7 @@ private:
     std::unordered_set<std::string> approved_;
     std::unordered_set<std::string> delivered_;
     std::vector<std::string> ended_ids_;
+    reruns reruns_;
     std::shared_ptr<conversation_scope> jobs_ = std::make_shared<conversation_scope>();
     std::unordered_map<std::string, undelivered_job> undelivered_;  ///< By the id of the end's event.
 };

@@ -65,11 +65,12 @@ public:
 
     /// For people. Empty for the agent that they talk to.
     virtual std::string name() const { return {}; }
-    /// Waits until the user has a message, the run is ending, or one of the `watched` jobs stalls or, being a service,
-    /// announces itself.
+    /// Waits until the user has a message, the run is ending, or one of the `watched` jobs stalls.
     virtual awaitable<void> until_needed(std::span<const std::string> watched) = 0;
-    /// Stands in for the limit of a wait that has none. `is_last` says that the model has nothing else under way.
-    virtual awaitable<void> until_worth_waking(std::span<const std::string> watched, bool is_last) = 0;
+    /// Stands in for the limit of a wait that has none. Returns true if that came to `brief_wait`.
+    virtual awaitable<bool> until_worth_waking(std::span<const std::string> watched) = 0;
+    /// As `tool_context::until_ready`.
+    virtual awaitable<void> until_ready(const job_record& service) = 0;
     /// As `tool_context::undelivered_jobs`.
     virtual std::vector<job_record> undelivered_jobs() { return history_.undelivered_jobs(); }
     /// Runs a subagent, known by the `job_id` of `call`, to its end, and gives its last text.

@@ -40,7 +40,10 @@ public:
     bool has_dependent_calls() const override { return false; }
 
     awaitable<std::string> delegate(subagent_spec spec) override;
-    awaitable<void> pause(duration /*longest*/, std::span<const std::string> /*watched*/) override { return yield(); }
+    awaitable<bool> pause(duration /*longest*/, std::span<const std::string> /*watched*/) override {
+        co_await yield();
+        co_return true;
+    }
     supervisor& jobs() override;
     awaitable<std::string> filter_output(const job_record& job, std::string output) override;
     std::vector<std::string> stale_files(const job_record& /*job*/) const override { return writes; }

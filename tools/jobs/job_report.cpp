@@ -76,6 +76,7 @@ awaitable<json::object> job_with_result(tool_context& context, const job_record&
     described["result"].get_object()["content"] = content;
     const auto stale = context.stale_files(job);
     described["stale_files"] = json::array(stale.begin(), stale.end());
+    if (const std::string rerun = context.superseded_by(job); !rerun.empty()) described["superseded_by"] = rerun;
     reply.delivers.push_back(job);
     co_return described;
 }

@@ -2,7 +2,6 @@
 
 #include "tools/arguments.hpp"
 #include "tools/jobs/job_report.hpp"
-#include "tools/jobs/reruns.hpp"
 
 #include <whilst/text.hpp>
 
@@ -10,6 +9,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 namespace whilst::tools {
@@ -29,38 +29,42 @@ public:
         const bool is_listed = given != nullptr && !given->as_array().empty();
         for (const job_record& job : context.undelivered_jobs()) {
             undelivered_.insert(job.id());
-            reruns_.add(job);
             if (!is_listed && !job.spec.service) ids_.push_back(job.id());
         }
         for (std::size_t i = 0; is_listed && i < given->get_array().size(); ++i) {
-            std::string id = context.find_job(given->get_array()[i].as_string()).id();
-            if (std::ranges::count(ids_, id) == 0) ids_.push_back(std::move(id));
+            const job_record job = context.find_job(given->get_array()[i].as_string());
+            if (std::ranges::count(ids_, job.id()) == 0) ids_.push_back(job.id());
+            if (!job.end && job.spec.service && !job.spec.bash.notify_on.empty()) starting_.emplace(job.id(), job);
         }
         wanted_ = string_argument(arguments, "mode") == "any" ? 1 : ids_.size();
     }
 
     const std::vector<std::string>& ids() const { return ids_; }
 
-    std::string rerun_of(const job_record& ended) const { return reruns_.of(ended, context_); }
-    /// Whether it ended before its jobs and its time limit did.
-    bool is_cut_short() const { return ended_ < wanted_ && !has_timed_out_; }
-    bool waits_for_all() const { return wanted_ == ids_.size(); }
     bool has_bad_news() const { return has_bad_news_; }
 
     awaitable<void> wait(duration longest) {
         if (ids_.empty()) co_return;
-        const duration began_at = context_.clock().now();
-        co_await first_of(until_enough(), context_.pause(longest, ids_));
-        has_timed_out_ = context_.clock().now() - began_at >= longest;
+        co_await first_of(until_enough(), assign(has_timed_out_, context_.pause(longest, ids_)));
         // The skips that follow from a failure come a moment after it, and belong in the same reply.
         constexpr duration skips_patience = std::chrono::seconds(2);
-        if (!failed_.empty() && ended_ < ids_.size())
+        if (!failed_.empty() && settled_.size() < ids_.size())
             co_await first_of(until_skips_are_known(), context_.clock().sleep(skips_patience));
+    }
+
+    /// If the wait ended before its jobs and its time limit did, the handle of one that it was still waiting for.
+    std::string first_unsettled() const {
+        if (has_timed_out_ || settled_.size() >= wanted_) return {};
+        for (const std::string& id : ids_) {
+            const job_record job = context_.find_job(id);
+            if (!settled_.contains(id) && !job.end && (!job.spec.service || starting_.contains(id))) return job.handle;
+        }
+        return {};
     }
 
 private:
     awaitable<void> until_enough() {
-        co_await first_of(watch_all(), changed_.until([this] { return ended_ >= wanted_ || has_bad_news_; }));
+        co_await first_of(watch_all(), changed_.until([this] { return settled_.size() >= wanted_ || has_bad_news_; }));
     }
 
     awaitable<void> watch_all() {
@@ -78,21 +82,30 @@ private:
     }
 
     awaitable<void> watch(std::string id) {
-        const job_record job = co_await context_.jobs().async_wait(id);
-        ++ended_;
-        if (job.status() != job_status::completed) {
-            failed_.insert(id);
-            // A failure that the model knows of would end each of its later waits at once.
-            has_bad_news_ = has_bad_news_ || (ends_on_failure_ && undelivered_.contains(id) && rerun_of(job).empty());
-        }
+        auto settling = starting_.contains(id) ? until_ended_or_ready(starting_.at(id)) : until_ended(id);
+        co_await std::move(settling);
+        settled_.insert(id);
         changed_.notify_all();
+    }
+
+    awaitable<void> until_ended_or_ready(const job_record& service) {
+        co_await first_of(until_ended(service.id()), context_.until_ready(service));
+    }
+
+    awaitable<void> until_ended(std::string id) {
+        const job_record job = co_await context_.jobs().async_wait(id);
+        if (job.status() == job_status::completed) co_return;
+        failed_.insert(id);
+        // A failure that the model knows of would end each of its later waits at once.
+        if (ends_on_failure_ && undelivered_.contains(id) && context_.superseded_by(job).empty()) has_bad_news_ = true;
     }
 
     awaitable<void> until_skips_are_known() {
         const auto has_failed = [this](const std::string& id) { return failed_.contains(id); };
         // Oldest first, so that each job comes after those that it depends on.
         for (const job_record& job : context_.undelivered_jobs()) {
-            if (!has_failed(job.id()) && std::ranges::any_of(job.spec.after, has_failed)) co_await watch(job.id());
+            if (!has_failed(job.id()) && std::ranges::any_of(job.spec.after, has_failed))
+                co_await until_ended(job.id());
         }
     }
 
@@ -100,11 +113,11 @@ private:
     bool ends_on_failure_;
     condition changed_;
     std::vector<std::string> ids_;
+    std::map<std::string, job_record> starting_;  ///< The services that will say when they are ready.
     std::unordered_set<std::string> undelivered_;
+    std::unordered_set<std::string> settled_;  ///< Those that have ended or, being services, are ready.
     std::unordered_set<std::string> failed_;
-    reruns reruns_;
     std::size_t wanted_ = 0;
-    std::size_t ended_ = 0;
     bool has_bad_news_ = false;
     bool has_timed_out_ = false;
 };
@@ -139,22 +152,10 @@ std::vector<std::size_t> shares_of(std::vector<std::size_t> sizes, const std::ve
     return shares;
 }
 
-/// The handle of a job that the reply's later calls would wrongly take to have ended, or nothing.
-std::string first_unfinished(tool_context& context, const job_watch& watch) {
-    std::string handle;
-    for (const std::string& id : watch.is_cut_short() ? std::span(watch.ids()) : std::span<const std::string>()) {
-        const job_record job = context.find_job(id);
-        if (job.ready && !watch.waits_for_all()) return {};
-        if (!job.end && !job.spec.service && handle.empty()) handle = job.handle;
-        if (!handle.empty() && watch.waits_for_all()) break;
-    }
-    return handle;
-}
-
 awaitable<tool_result> report(tool_context& context, const job_watch& watch, bool is_abridged) {
     const std::span all(watch.ids());
     const auto ids = all.first(std::min(all.size(), most_rows));
-    tool_result reply{.still_running = first_unfinished(context, watch)};
+    tool_result reply{.still_running = watch.first_unsettled()};
     json::array rows;
     std::vector<std::size_t> sizes;
     std::vector<std::string> files;
@@ -166,10 +167,8 @@ awaitable<tool_result> report(tool_context& context, const job_watch& watch, boo
         const std::size_t share = std::min((text::result_limit - 100) / ids.size() / 4, latest_output_limit);
         if (!job.end && !(is_abridged && job.queued)) co_await add_output(context, job, std::nullopt, share, row);
         if (is_abridged) abridge(row);
-        const std::string rerun = job.end ? watch.rerun_of(job) : "";
-        if (!rerun.empty()) row["superseded_by"] = rerun;
         sizes.push_back(json::serialize(row).size());
-        have_failed.push_back(job.end && job.status() != job_status::completed && rerun.empty());
+        have_failed.push_back(job.end && job.status() != job_status::completed && !row.contains("superseded_by"));
         files.push_back(job.output_file());
         rows.push_back(std::move(row));
     }

@@ -126,9 +126,11 @@ public:
 
     /// Runs a subagent to its end, or until this call is cancelled, and gives its last text.
     virtual awaitable<std::string> delegate(subagent_spec spec) = 0;
-    /// Sleeps for `longest`, or until the user has a message for the model, or one of the `watched` jobs stalls or,
-    /// being a service, announces itself. With `duration::max()` it lasts until the model has another reason to go on.
-    virtual awaitable<void> pause(duration longest, std::span<const std::string> watched) = 0;
+    /// Sleeps for `longest`, or until the user has a message for the model, or one of the `watched` jobs stalls. With
+    /// `duration::max()` it lasts until the model has another reason to go on. Returns true if a time limit ended it.
+    virtual awaitable<bool> pause(duration longest, std::span<const std::string> watched) = 0;
+    /// Waits until a service's `notify_on` has matched.
+    virtual awaitable<void> until_ready(const job_record& /*service*/) { return until_cancelled(); }
 
     virtual supervisor& jobs() = 0;
     /// The jobs whose ends the model has yet to hear of, as they were when they started. Oldest first.
@@ -143,6 +145,8 @@ public:
     virtual awaitable<std::string> filter_line(std::string line, std::string /*file*/) { co_return line; }
     /// The files that the file tools changed whilst `job` ran.
     virtual std::vector<std::string> stale_files(const job_record& job) const = 0;
+    /// For a job whose end the model has yet to hear of: the handle of the one that it has since started in its place.
+    virtual std::string superseded_by(const job_record& /*job*/) const { return {}; }
 };
 
 /// Runs a subagent as the work of a job, whose conversation is stored and goes on if it exists. Gives its last text.

@@ -107,10 +107,12 @@ awaitable<tool_result> call_context::run_command(job_spec spec, std::optional<du
     co_return placeholder_for(job, jobs(), text::keep_ends(output, promoted_output_limit));
 }
 
-awaitable<void> call_context::pause(duration longest, std::span<const std::string> watched) {
+awaitable<bool> call_context::pause(duration longest, std::span<const std::string> watched) {
+    bool is_time_limit = true;
     auto limit =
-        longest == duration::max() ? guest_.until_worth_waking(watched, !has_dependents_) : clock().sleep(longest);
-    co_await first_of(std::move(limit), guest_.until_needed(watched));
+        longest == duration::max() ? assign(is_time_limit, guest_.until_worth_waking(watched)) : clock().sleep(longest);
+    const std::size_t first = co_await first_of(std::move(limit), guest_.until_needed(watched));
+    co_return first == 0 && is_time_limit;
 }
 
 }  // namespace whilst

@@ -34,7 +34,8 @@ public:
     awaitable<tool_result> run_command(job_spec spec, std::optional<duration> promote_after) override;
     bool has_dependent_calls() const override { return has_dependents_; }
     awaitable<std::string> delegate(subagent_spec spec) override { return guest_.delegate(std::move(spec), call_); }
-    awaitable<void> pause(duration longest, std::span<const std::string> watched) override;
+    awaitable<bool> pause(duration longest, std::span<const std::string> watched) override;
+    awaitable<void> until_ready(const job_record& service) override { return guest_.until_ready(service); }
 
     supervisor& jobs() override { return guest_.jobs(); }
     std::vector<job_record> undelivered_jobs() const override { return guest_.undelivered_jobs(); }
@@ -46,6 +47,7 @@ public:
         return filter_(std::move(line), std::move(file));
     }
     std::vector<std::string> stale_files(const job_record& job) const override { return own().stale_files(job); }
+    std::string superseded_by(const job_record& job) const override { return own().superseded_by(job); }
 
     /// For the job that the call may become.
     void set_arguments(json::object arguments) { arguments_ = std::move(arguments); }

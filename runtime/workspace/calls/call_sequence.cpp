@@ -134,6 +134,8 @@ awaitable<void> call_sequence::execute(round& now, taken_call& call) {
         call.is_done = true;
         co_return;
     }
+    if (std::ranges::count(call.steps.result().delivers, now.running_handle, &job_record::handle) > 0)
+        now.running_handle.clear();
     if (now.running_handle.empty()) now.running_handle = call.steps.running_handle();
     finish(now, call);
 }

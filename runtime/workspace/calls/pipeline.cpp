@@ -92,15 +92,24 @@ awaitable<void> pipeline::clear_unused_name() {
     if (is_job_name(job_name_) && !has_submitted) co_await guest_.jobs().async_clear_name(job_name_);
 }
 
+bool pipeline::may_depend_on_end_of(const std::string& handle) const {
+    // A job that asks a question cannot end without its answer.
+    const auto* typed_into =
+        called_->subject_kind == subject_kind::keystrokes ? arguments_.if_contains("job_id") : nullptr;
+    if (typed_into != nullptr && guest_.jobs().resolve(string_of(*typed_into)).handle == handle) return false;
+    return called_->effect != effect::none || called_->keeps_order;
+}
+
 awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, const std::string& running_handle) {
     if (flaw_) std::rethrow_exception(flaw_);
     const std::string& name = called_->spec.name;
     context_.emplace(guest_, *called_, open_, has_dependents, std::bind_front(&pipeline::filter_line, this));
     if (guest_.is_stopped_by_hook()) throw error(errc::not_started, "a hook has stopped the run");
-    if (!running_handle.empty() && (called_->effect != effect::none || called_->keeps_order)) {
-        throw error(errc::not_started, fmt::format("an earlier call is still running, as job {}. Make this call again "
-                                                   "when that ends, or now if it does not depend on it.",
-                                                   running_handle));
+    if (!running_handle.empty() && may_depend_on_end_of(running_handle)) {
+        throw error(errc::not_started,
+                    fmt::format("an earlier call's job, {}, is still running. Make this call again "
+                                "once that has ended or is ready, or now if it does not depend on it.",
+                                running_handle));
     }
 
     hook_output hooks;

@@ -52,6 +52,7 @@ public:
 private:
     awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
+    bool may_depend_on_end_of(const std::string& handle) const;
     hook_input hook_input_for(hook_event event) const;
     bool has_read_a_log(const tool_result& result) const;
     awaitable<void> filter_result(tool_result& result, const std::string& path);

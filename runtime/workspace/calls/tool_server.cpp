@@ -18,18 +18,18 @@ public:
         note_log_writers(*this, tools);
     }
 
-    // A service may be another process's, whose notices go to its owner alone, so the record is what tells.
-    awaitable<void> until_needed(std::span<const std::string> watched) override {
-        const auto record_of = [this](const std::string& id) { return jobs().find(id).value_or(job_record{}); };
-        const auto is_service = [&](const std::string& id) { return record_of(id).spec.service; };
-        const auto is_ready = [&](const std::string& id) { return record_of(id).ready; };
-        if (std::ranges::none_of(watched, is_service)) co_await until_cancelled();
-        while (std::ranges::none_of(watched, is_ready)) co_await options().clock->sleep(std::chrono::milliseconds(100));
-    }
+    awaitable<void> until_needed(std::span<const std::string> /*watched*/) override { return until_cancelled(); }
 
     // No message can end a client's wait, so it must end by itself.
-    awaitable<void> until_worth_waking(std::span<const std::string> /*watched*/, bool /*is_last*/) override {
-        return options().clock->sleep(brief_wait);
+    awaitable<bool> until_worth_waking(std::span<const std::string> /*watched*/) override {
+        co_await options().clock->sleep(brief_wait);
+        co_return true;
+    }
+
+    // A service may be another process's, whose notices go to its owner alone, so the record is what tells.
+    awaitable<void> until_ready(const job_record& service) override {
+        const auto is_ready = [&] { return jobs().find(service.id()).value_or(service).ready; };
+        while (!is_ready()) co_await options().clock->sleep(std::chrono::milliseconds(100));
     }
 
     std::vector<job_record> undelivered_jobs() override { return {undelivered_.begin(), undelivered_.end()}; }

@@ -33,7 +33,11 @@ public:
         transcripts.push_back(request.messages.back()->text);
         on_prefix +=
             is_on_prefix && std::ranges::mismatch(last_start, request.messages).in1 == last_start.end() ? 1 : 0;
-        if (is_on_prefix && refuses_on_prefix) throw error("model_failed", "refused");
+        if (is_on_prefix && refuses_on_prefix) {
+            request.on_retry("busy");
+            throw error("model_failed", "refused");
+        }
+        retries_spent = request.last_breakage.failures;
         if (is_on_prefix && reply_on_prefix) co_return *reply_on_prefix;
         model_reply reply;
         reply.message.text = "SUMMARY";
@@ -47,6 +51,7 @@ public:
     std::optional<model_reply> reply_on_prefix;
     std::size_t largest = 0;
     std::size_t real_window = 1 << 30;
+    unsigned retries_spent = 0;
     bool well_paired = true;
     bool fails_to_summarise = false;
     bool refuses_on_prefix = false;
@@ -115,6 +120,7 @@ TEST_CASE_FIXTURE(small_window, "a refused request for a summary is made again a
     will_fill(30, 1000);
     play();
     CHECK(checker->on_prefix > 0);
+    CHECK(checker->retries_spent == 1);
     CHECK(contains(user_texts().front(), "SUMMARY"));
 }
 

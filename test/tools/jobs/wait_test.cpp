@@ -109,8 +109,8 @@ TEST_CASE_FIXTURE(waiting_rig, "the failure of a job that has been started again
     SUBCASE("under the same name") {
         more["name"] = "suite";
     }
-    SUBCASE("with the same command, after an edit") {}
-    model->call({job_call("old", "test", more)});
+    SUBCASE("with the same command, under another name") {}
+    model->call({job_call("old", more.empty() ? "test" : "test -x", {{"name", "suite"}})});
     model->call({call("e", "write_file", {{"path", "f"}, {"content", "fixed"}}), job_call("new", "test", more),
                  call("w", "wait_background_jobs")});
     running = begin();
@@ -132,6 +132,80 @@ TEST_CASE_FIXTURE(waiting_rig, "of copies of a command that run together, any fa
     CHECK_FALSE(contains(result("w"), "superseded_by"));
 }
 
+TEST_CASE_FIXTURE(waiting_rig, "an old run that outlasts the new one is marked in its event") {
+    model->call({job_call("old", "test")});
+    model->call({job_call("new", "test"), call("w", "wait_background_jobs", {{"job_ids", json::array(1, "bg_0002")}})});
+    running = begin();
+    until([&] { return jobs->jobs.size() == 2; });
+    jobs->jobs.at(1)->finish();
+    until_requests(3);
+    jobs->jobs.at(0)->finish("no", 1);
+    finish(running);
+    CHECK(events().at(0).at("superseded_by") == "bg_0002");
+}
+
+TEST_CASE_FIXTURE(waiting_rig,
+                  "a wait for services lasts until all are ready, and their lines do not end the next wait") {
+    const json::object service{{"service", true}, {"notify_on", json::array(1, "UP")}};
+    wait_after({job_call("a", "db", service), job_call("b", "web", service),
+                call("up", "wait_background_jobs", {{"job_ids", {"bg_0001", "bg_0002"}}}), job_call("t", "test")});
+    jobs->jobs.at(0)->tell({job_notice::kind::matched, "UP", 1});
+    settle();
+    CHECK(jobs->jobs.size() == 2);
+    jobs->jobs.at(1)->tell({job_notice::kind::matched, "UP", 1});
+    until([&] { return jobs->jobs.size() == 3; });
+    settle();
+    CHECK(model->request_count() == 1);
+    jobs->jobs.at(2)->finish();
+    until_requests(2);
+    CHECK(rows() == "3 completed; ");
+    CHECK(events("job_output").size() == 2);
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a wait returns for a step that others follow only if it has wake: end") {
+    wait_after({job_call("a", "one", {{"name", "a"}}),
+                job_call("b", "two", {{"name", "b"}, {"wake", "end"}, {"after", json::array(1, "a")}}),
+                job_call("c", "three", {{"after", json::array(1, "b")}})});
+    jobs->jobs.at(0)->finish();
+    until([&] { return jobs->jobs.size() == 2; });
+    CHECK(model->request_count() == 1);
+    jobs->jobs.at(1)->finish();
+    until_requests(2);
+    CHECK(rows().starts_with("1 completed; 2 completed; "));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a deferred message goes with the end that a wait brings") {
+    wait_after({job_call("a", "quick"), job_call("b", "slow")}, {{"job_ids", json::array(1, "bg_0001")}});
+    worker().send("Later.", urgency::deferred);
+    jobs->jobs.at(0)->finish();
+    until_requests(2);
+    CHECK(user_texts().back() == "Later.");
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "a skip outside a wait's jobs does not stand in for one that is still running") {
+    model->call({job_call("a", "bad", {{"name", "a"}}), job_call("b", "next", {{"after", json::array(1, "a")}}),
+                 job_call("c", "slow", {{"name", "c"}}), call("w", "wait_background_jobs", {{"job_ids", {"a", "c"}}}),
+                 job_call("use", "deploy")});
+    running = begin();
+    until([&] { return jobs->jobs.size() == 2; });
+    settle();
+    jobs->jobs.at(0)->finish("no", 1);
+    until_requests(2);
+    CHECK(failed_with("use", "not_started"));
+}
+
+TEST_CASE_FIXTURE(waiting_rig, "after a wait that a job's question cut short, the answer is not held back") {
+    model->call({job_call("a", "ask"), call("w", "wait_background_jobs"),
+                 call("in", "send_job_input", {{"job_id", "bg_0001"}, {"text", "y"}}), job_call("use", "deploy")});
+    running = begin();
+    until([&] { return !jobs->jobs.empty(); });
+    settle();
+    jobs->jobs.at(0)->tell({job_notice::kind::prompt, "Sure?", 1});
+    until_requests(2);
+    CHECK_FALSE(failed_with("in", "not_started"));
+    CHECK(failed_with("use", "not_started"));
+}
+
 TEST_CASE_FIXTURE(waiting_rig, "what follows a wait starts only if that got what it asked for") {
     const auto begin_with = [&](const json::object& job, const json::object& wait) {
         model->call({job_call("a", "build", job), call("w", "wait_background_jobs", wait),
@@ -145,6 +219,16 @@ TEST_CASE_FIXTURE(waiting_rig, "what follows a wait starts only if that got what
         begin_with({}, {});
         worker().send("Well?");
         is_used = false;
+    }
+    SUBCASE("a message comes before a service is ready") {
+        begin_with({{"service", true}, {"notify_on", json::array(1, "UP")}}, {{"job_ids", json::array(1, "bg_0001")}});
+        worker().send("Well?");
+        is_used = false;
+    }
+    SUBCASE("the minute of a run that detaches is up") {
+        options.wait_for_jobs = false;
+        begin_with({}, {});
+        time->advance(std::chrono::minutes(1));
     }
     SUBCASE("the job ends") {
         begin_with({}, {});
@@ -161,6 +245,7 @@ TEST_CASE_FIXTURE(waiting_rig, "what follows a wait starts only if that got what
     until_requests(2);
     CHECK(workspace.has("used") == is_used);
     CHECK(failed_with("use", "not_started") == !is_used);
+    CHECK(contains(result("w"), "wait again") == !is_used);
 }
 
 TEST_CASE_FIXTURE(waiting_rig, "where rows are too many to name their logs, each keeps its last line") {

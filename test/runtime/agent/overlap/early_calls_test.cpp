@@ -234,5 +234,26 @@ TEST_CASE_FIXTURE(streaming_rig, "the user and the model are told which call ran
     CHECK(contains(user_texts().back(), "length limit in a call to write_file"));
 }
 
+TEST_CASE_FIXTURE(streaming_rig, "a wait that a break has left as the last call is told as waiting") {
+    begin_streaming();
+    arrive(job_call("j", "slow"));
+    arrive(call("w", "wait_background_jobs"));
+    CHECK(told->waits == 0);
+    whole = {.broken = breakage{1}};
+    end_stream();
+    time->advance(std::chrono::seconds(1));
+    until([&] { return told->waits == 1; });
+}
+
+TEST_CASE_FIXTURE(streaming_rig, "a whole call is not blamed for the length limit") {
+    begin_streaming();
+    arrive(marked("step", "a"));
+    whole.message.calls.push_back(marked("step", "b"));
+    whole.cut_short = true;
+    end_stream();
+    finish(running);
+    CHECK(told->lines == "the reply reached its length limit, so the model is asked to go on\n");
+}
+
 }  // namespace
 }  // namespace whilst::test

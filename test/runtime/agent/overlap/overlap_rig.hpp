@@ -19,10 +19,12 @@ struct story_log : notice_log {
     void on_tool_call(const tool_call& made) override { add("+" + made.id); }
     void on_result_held(const tool_call& made, bool /*is_error*/) override { add("~" + made.id); }
     void on_tool_result(const tool_call& made, const message& /*result*/) override { add("-" + made.id); }
+    void on_waiting(std::size_t /*jobs*/) override { ++waits; }
     void add(const std::string& word) { story += (story.empty() ? "" : " ") + word; }
 
     std::string story;
     std::string text;
+    int waits = 0;
 };
 
 /// An agent with tools whose calls can be held: `step` keeps its place, `look` and `peek` read, and `scout` runs beside

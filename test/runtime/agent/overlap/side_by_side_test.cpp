@@ -156,5 +156,20 @@ TEST_CASE_FIXTURE(overlap_rig, "calls that arrive together share one sync, and o
     CHECK(durable_log() == before_second);
 }
 
+TEST_CASE_FIXTURE(overlap_rig, "a hook's stop does not outlast a turn that the user stopped") {
+    const auto stop = [](const hook_input&) -> awaitable<hook_output> {
+        hook_output output;
+        output.stops_run = true;
+        co_return output;
+    };
+    options.hooks.push_back({hook_event::post_tool_use, {"peek"}, stop});
+    held = {"a"};
+    model->call({marked("look", "a"), marked("peek", "b")});
+    const auto running = begin();
+    worker().stop_turn();
+    CHECK(finish(running).stopped);
+    CHECK(play("Go on.").text == "done");
+}
+
 }  // namespace
 }  // namespace whilst::test
