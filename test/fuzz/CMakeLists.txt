@@ -36,7 +36,8 @@ endfunction()
 
 whilst_fuzzer(stream NAMES chat anthropic responses SOURCES
     model/*/* model/call_ids model/thoughts model/wire* model/overflow model/failure
-    model/message_cache model/pictures model/reply_* model/retry_policy net/base64 net/headers net/sse_parser)
+    model/cost model/prompt_cache model/message_cache model/pictures model/reply_* model/retry_policy
+    net/base64 net/headers net/sse_parser)
 whilst_fuzzer(shell SOURCES policy/shell/*)
 whilst_fuzzer(glob SOURCES policy/rules/glob policy/rules/loose_match policy/rules/rule_patterns
     policy/rules/tool_matching policy/claude_code/tool_names policy/shell/*)

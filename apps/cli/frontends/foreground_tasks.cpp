@@ -1,6 +1,6 @@
 #include "apps/cli/frontends/foreground_tasks.hpp"
 
-#include "apps/cli/frontends/gists.hpp"
+#include "apps/cli/terminal/console.hpp"
 
 #include <whilst/text.hpp>
 
