@@ -9,6 +9,8 @@ whilst_configure(whilst_cli)
 whilst_precompile(whilst_cli)
 target_compile_definitions(whilst_cli PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst_cli PUBLIC whilst::whilst fmt::fmt PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::MD4C ${WHILST_UNICODE_LIBRARIES})
+# The front ends do little in a turn, and a process's memory is mostly the pages of its program.
+target_compile_options(whilst_cli PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-Os>)
 
 add_executable(whilst_program main.cpp)
 whilst_configure(whilst_program)
