@@ -133,7 +133,9 @@ class Cluster(Case):
         self.assertIn("running", self.output(PROGRAM, "jobs"))
         (self.work / "go").touch()
         self.assertEqual([end["result"]["content"] for end in self.play("--continue").ends()], ["RESULT\n"])
+        # Slurm's step would try for ever to report its end, and so outlive the test.
         self.start("slurmctld", "-D")
+        until(lambda: not self.output("squeue", "--noheader"))
 
     def test_the_command_hears_slurms_warning_and_has_slurms_grace(self):
         traps = "trap 'touch warned' USR1; trap 'trap \"\" TERM; sleep 3; echo saved; exit' TERM"
