@@ -77,10 +77,11 @@ awaitable<confined> authoriser::authorise(approval_request request, const hook_o
                                           const std::function<std::string()>& preview, const setting& where) {
     auto outcome = decide_unasked(request, from_hooks, where);
     if (!outcome) {
+        const bool is_behind_another = one_question_.size() > 0;
         auto permit = one_question_.request();
         co_await permit.wait();
         // Another agent's question may have been answered for good meanwhile.
-        outcome = decide_unasked(request, from_hooks, where);
+        if (is_behind_another) outcome = decide_unasked(request, from_hooks, where);
         if (!outcome) {
             request.preview = preview();
             outcome = co_await ask(request, where.approvals);

@@ -71,6 +71,30 @@ TEST_CASE_FIXTURE(overlap_rig, "saying that a tool may overlap does not spare it
     CHECK(failed_with("b", "permission_denied"));
 }
 
+TEST_CASE_FIXTURE(overlap_rig, "a call is judged again only if it waited for another's question, which may cover it") {
+    int rulings = 0;
+    int questions = 0;
+    options.policy = [&](const action& attempt) {
+        if (attempt.tool_name != "glob") return ruling{permission::allow};
+        ++rulings;
+        return ruling{permission::ask};
+    };
+    options.approver = [&](const approval_request&) -> awaitable<approval> {
+        ++questions;
+        co_await time->sleep(std::chrono::seconds(1));
+        co_return approval{.granted = true, .covers = approval::scope::same_tool};
+    };
+    model->call({call("x", "task", {{"description", "North."}}), call("y", "task", {{"description", "South."}})});
+    model->call({call("a", "glob", {{"pattern", "*"}})});
+    model->call({call("b", "glob", {{"pattern", "*"}})});
+    const auto running = begin();
+    until([&] { return rulings >= 2; });
+    time->advance(std::chrono::seconds(1));
+    finish(running);
+    CHECK(questions == 1);
+    CHECK(rulings == 3);
+}
+
 TEST_CASE_FIXTURE(overlap_rig, "consecutive foreground subagents work at once") {
     model->call({call("x", "task", {{"description", "North."}}), call("y", "task", {{"description", "South."}})});
     const auto think = [this](const model_request& request) -> awaitable<model_reply> {
