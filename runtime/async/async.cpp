@@ -5,6 +5,7 @@
 #include <boost/asio/deferred.hpp>
 #include <boost/asio/experimental/parallel_group.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
@@ -54,9 +55,12 @@ awaitable<void> end_quietly(awaitable<void> task) {
     if (failure) std::rethrow_exception(failure);
 }
 
-awaitable<void> then_wait_for_ever(awaitable<void> task) {
+// The wait returns when it is cancelled, since that is its usual end, and unwinding would slow every turn.
+awaitable<void> then_wait_for_cancellation(awaitable<void> task) {
     co_await std::move(task);
-    co_await until_cancelled();
+    asio::steady_timer never(co_await asio::this_coro::executor, asio::steady_timer::time_point::max());
+    boost::system::error_code aborted;
+    co_await never.async_wait(asio::redirect_error(asio::use_awaitable, aborted));
 }
 
 }  // namespace
@@ -118,7 +122,8 @@ awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up) {
 }
 
 awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task) {
-    co_await first_of(then_wait_for_ever(std::move(side_task)), std::move(body));
+    const std::size_t first = co_await first_of(then_wait_for_cancellation(std::move(side_task)), std::move(body));
+    if (first == 0) throw boost::system::system_error(asio::error::operation_aborted);
 }
 
 awaitable<void> isolated(awaitable<void> task) {

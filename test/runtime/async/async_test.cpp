@@ -140,6 +140,18 @@ TEST_CASE_FIXTURE(gated_steps, "a side task lasts as long as the body, and only 
     CHECK(body.ended == failure.empty());
 }
 
+TEST_CASE_FIXTURE(gated_steps, "a body whose side task has ended is still cancelled, and waited for") {
+    auto both = start(alongside(finally(body.run(), next.run()), other.run()));
+    other.open();
+    settle();
+    both.cancel();
+    settle();
+    CHECK_FALSE(both.done());
+    next.open();
+    settle();
+    CHECK(both.was_cancelled());
+}
+
 TEST_CASE_FIXTURE(gated_steps, "a cancelled join waits for its tasks, and leaves its caller cancelled") {
     task_group group(executor());
     group.spawn(finally(body.run(), other.run()));
