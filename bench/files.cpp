@@ -56,6 +56,9 @@ report searches_of_headers() {
     for (const auto& [kind, pattern] : {std::pair{"a literal", "pthread_mutex_timedlock"},
                                         {"a literal in any case", "(?i)broken pipe"},
                                         {"one of three words", "ECONNRESET|EHOSTDOWN|SIGWINCH"},
+                                        {"one of ten words",
+                                         "ENOTEMPTY|EDEADLOCK|SIGSTKFLT|O_TMPFILE|MADV_COLD|"
+                                         "getrandom|posix_fadvise|sched_yield|TCP_CORK|renameat2"},
                                         {"a class's declaration", R"(\bclass\s+\w+Name\b)"}}) {
         row figure{fmt::format("grep of {} for {}, processor time", tree, kind),
                    "ms",

@@ -37,9 +37,14 @@ bool is_utf8(std::string_view bytes) {
         return (boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(eight)) &
                 0x8080'8080'8080'8080U) == 0;
     };
-    while (bytes.size() >= 8 && is_ascii(bytes.begin())) bytes.remove_prefix(8);
-    while (bytes.size() >= 8 && is_ascii(bytes.end() - 8)) bytes.remove_suffix(8);
-    return utf8::is_valid(bytes.begin(), bytes.end());
+    while (!bytes.empty()) {
+        while (bytes.size() >= 8 && is_ascii(bytes.begin())) bytes.remove_prefix(8);
+        const auto* const end =
+            std::find_if_not(bytes.begin() + std::min<std::size_t>(bytes.size(), 16), bytes.end(), is_continuation);
+        if (!utf8::is_valid(bytes.begin(), end)) return false;
+        bytes = {end, bytes.end()};
+    }
+    return true;
 }
 
 std::string spelled_utf8(std::string_view bytes) {

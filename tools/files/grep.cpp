@@ -82,10 +82,10 @@ private:
 
     awaitable<void> scan(std::string_view path, line_reader& lines) {
         progress at{path};
-        std::string carried;
-        while (auto piece = carried.empty() ? next_of_interest(at, lines) : lines.next()) {
-            const bool starts_line = carried.empty();
-            if (!starts_line || !piece->ends_line) piece = lines.join_rest(*piece, carried);
+        carried_.clear();
+        while (auto piece = carried_.empty() ? next_of_interest(at, lines) : lines.next()) {
+            const bool starts_line = carried_.empty();
+            if (!starts_line || !piece->ends_line) piece = lines.join_rest(*piece, carried_);
             const line_window window{without_ending(piece->text), starts_line, piece->ends_line};
             const bool is_match = at.last_shown < at.line && matcher_.matches(window);
             if (is_match && files_only_) co_return found_.add(path);
@@ -94,10 +94,10 @@ private:
             if (lines_round_ > 0 && window.ends_line && at.last_shown < at.line) co_await show_or_hold(at, window);
             if (found_.is_cut()) break;
             if (piece->ends_line) {
-                carried.clear();
+                carried_.clear();
                 ++at.line;
             } else {
-                carried = std::string(text::tail(piece->text, piece_overlap));
+                carried_.erase(0, carried_.size() - text::tail(carried_, piece_overlap).size());
             }
             if (pace_.due()) co_await pace_.rest();
         }
@@ -164,6 +164,8 @@ private:
     bool files_only_;
     std::string no_matches_ = "No matches.";
     std::string long_line_note_;
+    /// The part of a long line that is at hand. It outlives a file, since to grow it anew costs more than to search it.
+    std::string carried_;
     std::uint64_t lines_round_ = 0;
     pacer pace_;
     listing found_{most_matches};

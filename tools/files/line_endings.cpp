@@ -2,6 +2,7 @@
 
 #include "tools/files/byte_vector.hpp"
 
+#include <bit>
 #include <map>
 #include <set>
 
@@ -24,7 +25,8 @@ std::size_t start_of_line(std::string_view text, std::size_t at) {
     constexpr std::size_t width = sizeof(byte_vector);
     for (; at >= width; at -= width) {
         const byte_vector bytes = load_vector(text.data() + at - width);
-        if (any_set((bytes == '\n') | (bytes == '\r'))) break;
+        const byte_vector endings = (bytes == '\n') | (bytes == '\r');
+        if (any_set(endings)) return at - width + static_cast<std::size_t>(std::bit_width(as_bits(endings)));
     }
     while (at > 0 && text[at - 1] != '\n' && text[at - 1] != '\r') --at;
     return at;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,8 +9,8 @@ namespace whilst::tools::files {
 /// A short text that is searched for without regard to case, many bytes at a time.
 class needle {
 public:
-    /// Found in any text that has `literal`, in any case. Letters such as `é` split `literal`, and its longest part
-    /// is kept. With no part left, the needle finds any byte beyond ASCII. `literal` must not be empty.
+    /// Found in any text that has `literal` with each letter as it is or in `upper_case_of_same_size`, and in a few
+    /// others. `literal` must not be empty.
     explicit needle(std::string_view literal);
 
     /// Where the needle first starts at or after `from`, or `npos`.
@@ -19,8 +18,15 @@ public:
     /// What `find` does on a processor without AVX2.
     std::size_t find_portably(std::string_view text, std::size_t from) const;
 
+    std::size_t size() const { return wanted_.size(); }
+    bool fits(std::size_t offset, char byte) const { return (byte | ignored_[offset]) == wanted_[offset]; }
+    /// Whether `text` starts with the needle.
+    bool starts(std::string_view text) const { return text.size() >= size() && starts_at(text.data()); }
+
     /// A guess at how seldom source code has the needle. It affects only speed.
     int rarity() const;
+    /// By the same guess, the offset of the rarest `size` bytes in a row.
+    std::size_t rarest_part(std::size_t size) const;
 
 private:
     static constexpr std::size_t probe_count = 3;
@@ -28,8 +34,6 @@ private:
     template <typename Vector>
     std::size_t find_with(std::string_view text, std::size_t from) const;
     std::size_t find_with_avx2(std::string_view text, std::size_t from) const;
-    /// The offset of the first of `places` whose flag is set and where the needle starts, or `npos`.
-    std::size_t first_confirmed(const char* places, std::span<const unsigned char> flags) const;
     bool starts_at(const char* place) const;
 
     /// A byte of text fits if it equals the byte of `wanted_` once the bits of `ignored_` are set in it.

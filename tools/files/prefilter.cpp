@@ -1,5 +1,6 @@
 #include "tools/files/prefilter.hpp"
 
+#include "tools/files/letter_cases.hpp"
 #include "tools/files/line_endings.hpp"
 
 #include <re2/filtered_re2.h>
@@ -12,7 +13,7 @@ namespace {
 
 /// Choosing a clause takes time in the square of this.
 constexpr std::size_t most_atoms = 128;
-constexpr std::size_t most_needles = 32;
+constexpr std::size_t most_passes = 32;
 constexpr std::size_t most_clauses = 3;
 constexpr int least_further_rarity = 6;
 
@@ -35,6 +36,18 @@ void keep_needed(const re2::FilteredRE2& analysis, std::vector<int> present, std
     absent = std::move(needed);
 }
 
+/// A line that has one of the chosen atoms, in any case, has one of these needles.
+std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std::vector<int>& chosen) {
+    std::vector<needle> needles;
+    std::string all;
+    for (const int atom : chosen) {
+        needles.emplace_back(atoms[atom]);
+        all += atoms[atom];
+    }
+    for (const std::string& letter : further_cases(all)) needles.emplace_back(letter);
+    return needles;
+}
+
 }  // namespace
 
 prefilter::prefilter(std::string_view pattern) {
@@ -50,18 +63,19 @@ prefilter::prefilter(std::string_view pattern) {
     std::iota(unused.begin(), unused.end(), 0);
     std::ranges::stable_sort(unused, {}, [&](int atom) { return needles[atom].rarity(); });
     std::vector<int> used;
-    std::size_t room = most_needles;
+    std::size_t room = most_passes;
     for (std::size_t round = 0; round < most_clauses && !unused.empty() && !can_match_with(analysis, used); ++round) {
         std::vector<int> clause = unused;
         keep_needed(analysis, used, clause);
         used.insert(used.end(), clause.begin(), clause.end());
         std::erase_if(unused, [&](int atom) { return std::ranges::count(clause, atom) > 0; });
-        if (clause.empty() || clause.size() > room) continue;
+        if (clause.empty()) continue;
         // A further clause with a needle as common as a space or a digit costs more than it saves.
         if (!clauses_.empty() && needles[clause.front()].rarity() < least_further_rarity) continue;
-        room -= clause.size();
-        clauses_.emplace_back();
-        for (const int atom : clause) clauses_.back().push_back(needles[atom]);
+        auto groups = needle_group::share_out(needles_for(atoms, clause));
+        if (groups.size() > room) continue;
+        room -= groups.size();
+        clauses_.push_back(std::move(groups));
     }
 }
 
@@ -69,7 +83,7 @@ prefilter::pass::pass(const prefilter& filter, std::string_view lines) : lines_(
     clauses_.reserve(filter.clauses_.size());
     for (const auto& clause : filter.clauses_) {
         clauses_.emplace_back().reserve(clause.size());
-        for (const needle& each : clause) clauses_.back().push_back({&each});
+        for (const needle_group& each : clause) clauses_.back().push_back({&each});
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/files/needle.hpp"
+#include "tools/files/needle_group.hpp"
 
 #include <vector>
 
@@ -8,8 +8,8 @@ namespace whilst::tools::files {
 
 /// Rules out the lines that lack the literals which every match of a pattern has.
 ///
-/// It knows only ASCII's cases, so it must not be given a line that has `ſ` or the kelvin sign: `(?i)` takes those for
-/// `s` and `k`.
+/// It must not be given a line that has `ſ` or the kelvin sign. `(?i)` takes those for `s` and `k`, and a search for
+/// them too would slow nearly every pattern.
 class prefilter {
 public:
     /// One pass over some whole lines. The filter and the lines must outlive it.
@@ -22,7 +22,7 @@ public:
 
     private:
         struct cursor {
-            const needle* sought;
+            const needle_group* sought;
             std::size_t found_at = 0;
             bool has_searched = false;
         };
@@ -42,7 +42,7 @@ public:
 
 private:
     /// A matching line has at least one needle of each clause.
-    std::vector<std::vector<needle>> clauses_;
+    std::vector<std::vector<needle_group>> clauses_;
 };
 
 }  // namespace whilst::tools::files

@@ -5,6 +5,7 @@
 #include <whilst/text.hpp>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/format.h>
 
 #include <random>
@@ -31,7 +32,8 @@ public:
     std::string line() {
         std::string out;
         for (std::size_t parts = below(below(20) == 0 ? 60 : 8); parts > 0; --parts) {
-            out += below(40) == 0 ? one_of({"\xec", "\xc3", "\u017F", "\u212A", "\u00e9", "\u00c9", "\u4f60", "\uFFFD"})
+            out += below(40) == 0 ? one_of({"\xec", "\xc3", "\u017F", "\u212A", "\u00e9", "\u00c9", "\u4f60", "\uFFFD",
+                                            "т", "Т", "ᲄ", "ß", "ẞ"})
                                   : one_of({"a", "b", "ab", "AB", "k", "K", "s", "c", "ask", " ", "1", "-", "@", "`"});
         }
         return out;
@@ -47,7 +49,8 @@ private:
             case 0: return one_of({".", "\\w", "\\s", "\\d", "\\W", "[^a]", "[a-z]", "\\pL", "\\C", "[^\\s\\S]"});
             case 1: return one_of({"^", "$", "\\b", "\\B", "\\A", "\\z", "\\n", "\\r", "[ab]", "[Kk]", "[a\u00e9]"});
             case 2:
-                return one_of({"\u00e9", "\u00c9", "\u017F", "\u212A", "\u4f60", "\uFFFD", "\\\\x", "ec", "\\Qa-\\E"});
+                return one_of({"\u00e9", "\u00c9", "\u017F", "\u212A", "\u4f60", "\uFFFD", "т", "ᲄ", "ẞ", "\\\\x", "ec",
+                               "\\Qa-\\E"});
             case 6: return one_of({"(", "(?:", "(?i:", "(|"}) + pattern(depth - 1) + ")";
             default: return one_of({"a", "b", "ab", "AB", "k", "S", "c", "ask", " ", "1", "-", "@"});
         }
@@ -74,9 +77,49 @@ TEST_CASE("a needle is found where a plain search finds it, with or without AVX2
         std::string searched;
         for (std::size_t lines = samples.below(30); lines > 0; --lines) searched += samples.line();
         const std::size_t from = samples.below(searched.size() + 1);
-        const std::size_t expected = boost::to_lower_copy(searched).find(boost::to_lower_copy(sought), from);
-        REQUIRE(files::needle(sought).find(searched, from) == expected);
-        REQUIRE(files::needle(sought).find_portably(searched, from) == expected);
+        const std::string lower = boost::to_lower_copy(sought);
+        const std::size_t expected = boost::to_lower_copy(searched).find(lower, from);
+        REQUIRE(files::needle(lower).find(searched, from) == expected);
+        REQUIRE(files::needle(lower).find_portably(searched, from) == expected);
+    }
+}
+
+TEST_CASE("a group finds one of its needles, and passes over none") {
+    std::mt19937 random(1);
+    const auto letters = [&](std::size_t count, std::string_view alphabet) {
+        std::string out(count, ' ');
+        for (char& letter : out) letter = alphabet[random() % alphabet.size()];
+        return out;
+    };
+    std::size_t far_finds = 0;
+    for (int round = 0; round < 2000; ++round) {
+        std::vector<std::string> words(1 + random() % 16);
+        const std::size_t shortest = 1 + random() % 5;
+        for (std::string& word : words) word = letters(shortest + random() % 5, "aeqz 1\xE4");
+        const files::needle_group group({words.begin(), words.end()});
+        // A copy of the exact size, so that a sanitizer sees any read past its end.
+        const std::string text = letters(random() % 300, "aAeqQz 1!\xE4\xC4") + words[0].substr(0, random() % 10);
+        const std::vector<char> bytes(text.begin(), text.end());
+        const std::string lower = boost::to_lower_copy(text);
+        const std::size_t from = random() % (text.size() + 1);
+        const std::size_t found = group.find({bytes.data(), bytes.size()}, from);
+        for (const std::string& word : words) REQUIRE(lower.substr(0, found).find(word, from) == std::string::npos);
+        if (found == std::string::npos) continue;
+        REQUIRE(found >= from);
+        REQUIRE(std::ranges::any_of(words, [&](const auto& word) { return lower.substr(found).starts_with(word); }));
+        far_finds += found > from + 40 ? 1 : 0;
+    }
+    CHECK(far_finds > 200);
+}
+
+TEST_CASE("the prefilter passes each word of a long alternation, and no other") {
+    for (const int count : {2, 3, 16, 17, 19, 30}) {
+        std::vector<std::string> words;
+        for (int i = 0; i < count; ++i) words.push_back(fmt::format("{0}w{0}q", i + 10));
+        const std::string pattern = fmt::to_string(fmt::join(words, "|"));
+        const std::string gap(70, '.');
+        for (const std::string& word : words) CHECK(prefilter_passes(pattern, fmt::format("{0}{1}{0}", gap, word)));
+        CHECK_FALSE(prefilter_passes(pattern, fmt::format("{0}10w11q{0}", gap)));
     }
 }
 
@@ -88,16 +131,31 @@ TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
     CHECK_FALSE(prefilter_passes(R"(\bclass\s+\w+Name\b)", "struct FileName"));
     CHECK_FALSE(prefilter_passes("\u4f60\u597d", "\u4f60 \u597d"));
     CHECK_FALSE(prefilter_passes("\u00e9", "e"));
+    CHECK_FALSE(prefilter_passes("Müller", "caller é"));
+    CHECK_FALSE(prefilter_passes("нет слов", "есть слово"));
     CHECK(prefilter_passes(R"(needle|\w+)", "other"));
 }
 
-TEST_CASE("the prefilter passes each case of a character beyond ASCII") {
-    for (const auto& [pattern, line] : {std::pair{"(?i)\u00e9t\u00e9", "\u00c9T\u00c9"},
-                                        {"\u0416", "\u0416"},
-                                        {"(?i)\u00df", "\u1E9E"},
-                                        {"(?i)\u24d0", "\u24b6"},
-                                        {"\u2167", "\u2167"}})
-        CHECK(prefilter_passes(pattern, line));
+TEST_CASE("the prefilter passes every character that RE2 takes for a case of another") {
+    std::vector<std::string> letters;
+    const RE2 cased(R"([\p{Lu}\p{Ll}\p{Lt}\p{Nl}\x{345}\x{24B6}-\x{24E9}])");
+    for (char32_t number = 0x80; number < 0x20000; ++number) {
+        if (number == 0x17F || number == 0x212A || (number >= 0xD800 && number < 0xE000)) continue;
+        const std::string letter = boost::locale::conv::utf_to_utf<char>(&number, &number + 1);
+        if (RE2::FullMatch(letter, cased)) letters.push_back(letter);
+    }
+    const std::string all = fmt::to_string(fmt::join(letters, ""));
+    std::size_t pairs = 0;
+    for (const std::string& letter : letters) {
+        CAPTURE(letter);
+        CHECK(prefilter_passes(letter, letter));
+        const RE2 any_case(fmt::format("(?i)({})", letter));
+        const files::prefilter filter(any_case.pattern());
+        std::string other;
+        for (re2::StringPiece rest(all); RE2::FindAndConsume(&rest, any_case, &other); ++pairs)
+            CHECK(files::prefilter::pass(filter, other).next(0) == 0);
+    }
+    CHECK(pairs > 6000);
 }
 
 TEST_CASE("grep's shortcuts pass over no line that the plain expression matches") {
