@@ -18,6 +18,12 @@ public:
         asio::steady_timer timer(co_await asio::this_coro::executor, delay);
         co_await timer.async_wait(asio::use_awaitable);
     }
+
+    awaitable<void> sleep_quietly(std::chrono::milliseconds delay) override {
+        asio::steady_timer timer(co_await asio::this_coro::executor, delay);
+        boost::system::error_code aborted;
+        co_await timer.async_wait(asio::redirect_error(asio::use_awaitable, aborted));
+    }
 };
 
 // The clean-up is a coroutine of its own, out of reach of the caller's cancellation state, which is thus left as it is.
@@ -55,12 +61,11 @@ awaitable<void> end_quietly(awaitable<void> task) {
     if (failure) std::rethrow_exception(failure);
 }
 
-// The wait returns when it is cancelled, since that is its usual end, and unwinding would slow every turn.
+// The wait is quiet, since a cancellation is its usual end, and unwinding would slow every turn.
 awaitable<void> then_wait_for_cancellation(awaitable<void> task) {
     co_await std::move(task);
-    asio::steady_timer never(co_await asio::this_coro::executor, asio::steady_timer::time_point::max());
-    boost::system::error_code aborted;
-    co_await never.async_wait(asio::redirect_error(asio::use_awaitable, aborted));
+    condition never(co_await asio::this_coro::executor);
+    co_await never.wait_quietly();
 }
 
 }  // namespace
@@ -129,6 +134,14 @@ awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task) {
 awaitable<void> isolated(awaitable<void> task) {
     const auto executor = co_await asio::this_coro::executor;
     co_await asio::co_spawn(executor, end_quietly(std::move(task)), asio::use_awaitable);
+}
+
+awaitable<void> clock::sleep_quietly(std::chrono::milliseconds delay) {
+    try {
+        co_await sleep(delay);
+    } catch (const boost::system::system_error& failure) {
+        if (failure.code() != asio::error::operation_aborted) throw;
+    }
 }
 
 std::chrono::milliseconds clock::now() const {

@@ -25,13 +25,16 @@ condition::condition(const asio::any_io_executor& executor)
 condition::~condition() = default;
 
 awaitable<void> condition::wait() {
+    const bool is_woken = co_await wait_quietly();
+    if (!is_woken) throw boost::system::system_error(asio::error::operation_aborted);
+}
+
+awaitable<bool> condition::wait_quietly() {
     const auto keep_alive = state_;
     boost::system::error_code woken;
     co_await keep_alive->timer.async_wait(asio::redirect_error(asio::use_awaitable, woken));
     const auto cancellation = co_await asio::this_coro::cancellation_state;
-    if (cancellation.cancelled() != asio::cancellation_type::none) {
-        throw boost::system::system_error(asio::error::operation_aborted);
-    }
+    co_return cancellation.cancelled() == asio::cancellation_type::none;
 }
 
 void condition::notify_all() {

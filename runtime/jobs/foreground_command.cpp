@@ -33,7 +33,9 @@ awaitable<std::shared_ptr<durable_execution>> foreground_command::run(durable_ex
     if (stopped_by_) work_->stop(*stopped_by_);
     while (!record_.end && record_.handle.empty()) {
         co_await first_of(collect_end(), until_promotion_is_due());
-        if (!record_.end && !stopped_by_ && scheduler_.has_room(record_)) co_await try_promotion();
+        if (record_.end) break;
+        co_await throw_if_cancelled();
+        if (!stopped_by_ && scheduler_.has_room(record_)) co_await try_promotion();
         promotion_asked_ = false;
     }
     co_return std::exchange(work_, nullptr);
@@ -48,11 +50,15 @@ awaitable<void> foreground_command::collect_end() {
     }
 }
 
+/// The waits are quiet, since most commands end first, and their results should not wait for any unwinding.
 awaitable<void> foreground_command::until_promotion_is_due() {
     const auto delay = std::exchange(how_.promote_after, std::nullopt);
-    auto asked = changed_.until([this] { return promotion_asked_; });
-    if (!delay) co_return co_await std::move(asked);
-    co_await first_of(std::move(asked), clock_.sleep(*delay));
+    if (!delay) co_return co_await until_promotion_is_asked();
+    co_await first_of(until_promotion_is_asked(), clock_.sleep_quietly(*delay));
+}
+
+awaitable<void> foreground_command::until_promotion_is_asked() {
+    for (bool may_wait = true; may_wait && !promotion_asked_;) may_wait = co_await changed_.wait_quietly();
 }
 
 awaitable<void> foreground_command::try_promotion() {

@@ -32,6 +32,7 @@ public:
 private:
     awaitable<void> collect_end();
     awaitable<void> until_promotion_is_due();
+    awaitable<void> until_promotion_is_asked();
     awaitable<void> try_promotion();
 
     job_record record_;

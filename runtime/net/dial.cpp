@@ -120,7 +120,7 @@ awaitable<void> dial(asio::ip::tcp::socket& socket, const connector_options& opt
 }
 
 awaitable<bool> finishes_within(awaitable<void> step, clock& time, std::chrono::milliseconds limit) {
-    const std::size_t winner = co_await first_of(std::move(step), time.sleep(limit));
+    const std::size_t winner = co_await first_of(std::move(step), time.sleep_quietly(limit));
     co_await throw_if_cancelled();
     co_return winner == 0;
 }

@@ -58,8 +58,9 @@ void keeper_execution::dispatch(keeper::message received) {
 }
 
 awaitable<void> keeper_execution::with_patience(awaitable<void> waiting) {
-    const std::size_t first = co_await first_of(std::move(waiting), clock_->sleep(keeper_patience));
+    const std::size_t first = co_await first_of(std::move(waiting), clock_->sleep_quietly(keeper_patience));
     if (first == 0) co_return;
+    co_await throw_if_cancelled();
     given_up_ = hung_up_ = true;
     ::shutdown(socket_.native_handle(), SHUT_RDWR);
     wake_waiters();

@@ -82,6 +82,9 @@ public:
     virtual ~clock() = default;
     /// Cancellable.
     virtual awaitable<void> sleep(std::chrono::milliseconds delay) = 0;
+    /// As `sleep`, but a cancellation ends it without an exception. It suits a timeout, which is nearly always
+    /// cancelled, and whose unwinding would cost more than the step that it guards. By default it calls `sleep`.
+    virtual awaitable<void> sleep_quietly(std::chrono::milliseconds delay);
     /// The time since some fixed moment.
     virtual std::chrono::milliseconds now() const;
 };
@@ -99,6 +102,8 @@ public:
     awaitable<void> until(plain_function auto holds) {
         while (!holds()) co_await wait();
     }
+    /// As `wait`, but gives false for a cancellation, and does not throw.
+    awaitable<bool> wait_quietly();
     void notify_all();
 
 private:
