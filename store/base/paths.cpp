@@ -2,11 +2,29 @@
 
 #include "store/base/strings.hpp"
 
+#include <cerrno>
 #include <cstdlib>
 
 #include <unistd.h>
 
 namespace whilst {
+namespace {
+
+/// Whether `path` is absolute, has no needless part, and passes no link as far as it exists.
+bool is_resolved(const std::string& path) {
+    if (!path.starts_with('/') || has_component(path.substr(1), "") || has_component(path, ".") ||
+        has_component(path, ".."))
+        return false;
+    for (std::size_t end = 0; end != std::string::npos;) {
+        end = path.find('/', end + 1);
+        char target = 0;
+        if (::readlink(path.substr(0, end).c_str(), &target, 1) >= 0) return false;
+        if (errno != EINVAL) return errno == ENOENT;
+    }
+    return true;
+}
+
+}  // namespace
 
 bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder) {
     // A final slash makes `a` and `a/` the same.
@@ -38,6 +56,8 @@ std::string_view last_component(std::string_view path) {
 }
 
 std::filesystem::path without_links(const std::filesystem::path& path) {
+    // Nearly every path is resolved already, and `weakly_canonical` on each would take a twentieth of start-up.
+    if (is_resolved(path.native())) return path;
     std::error_code unresolved;
     const auto real = weakly_canonical(path, unresolved);
     return unresolved ? path : real.has_filename() ? real : real.parent_path();

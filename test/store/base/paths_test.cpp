@@ -1,5 +1,7 @@
 #include "store/base/paths.hpp"
 
+#include "test/support/scratch.hpp"
+
 #include <doctest/doctest.h>
 
 namespace whilst::test {
@@ -32,6 +34,27 @@ TEST_CASE("a path is named from a folder only if it lies there") {
     CHECK(path_below("/a/b", "/") == "a/b");
     CHECK(path_below("a/b", "a") == "b");
     CHECK(path_below("a", "a").empty());
+}
+
+TEST_CASE("links are resolved in as much of a path as exists, however it is spelled") {
+    const scratch folder;
+    folder.write("real/file");
+    const std::string top = canonical(folder.path());
+    std::filesystem::create_directory_symlink("real", top + "/link");
+    std::filesystem::create_symlink("file", top + "/real/alias");
+    for (const auto& [written, resolved] : {std::pair{"/real/file", "/real/file"},
+                                            {"/real/new/file", "/real/new/file"},
+                                            {"/real/alias", "/real/file"},
+                                            {"/link", "/real"},
+                                            {"/link/new/file", "/real/new/file"},
+                                            {"/real/", "/real"},
+                                            {"/real//new", "/real/new"},
+                                            {"/real/./new", "/real/new"},
+                                            {"/real/new/..", "/real"},
+                                            {"/real/../link/file", "/real/file"}})
+        CHECK(without_links(top + written).native() == top + resolved);
+    CHECK(without_links("/").native() == "/");
+    CHECK(without_links(".") == std::filesystem::current_path());
 }
 
 }  // namespace
