@@ -1,4 +1,5 @@
 #include "test/support/loop.hpp"
+#include "test/support/manual_clock.hpp"
 
 #include <doctest/doctest.h>
 
@@ -150,6 +151,34 @@ TEST_CASE_FIXTURE(gated_steps, "a body whose side task has ended is still cancel
     next.open();
     settle();
     CHECK(both.was_cancelled());
+}
+
+TEST_CASE_FIXTURE(gated_steps, "a quiet sleep returns when it is cancelled, and its caller stays cancelled") {
+    std::shared_ptr<clock> time = real_clock();
+    SUBCASE("on the real clock") {}
+    SUBCASE("on a clock that has only sleep") {
+        time = std::make_shared<manual_clock>(executor());
+    }
+    auto alone = start(time->sleep_quietly(std::chrono::hours(1)));
+    auto followed = start(in_turn(time->sleep_quietly(std::chrono::hours(1)), next.run()));
+    CHECK_FALSE(alone.done());
+    alone.cancel();
+    followed.cancel();
+    CHECK_NOTHROW(finish(alone));
+    CHECK_THROWS(finish(followed));
+    CHECK(followed.was_cancelled());
+    CHECK_FALSE(next.began);
+}
+
+TEST_CASE_FIXTURE(loop, "a quiet wait tells a notification from a cancellation") {
+    condition changed(executor());
+    auto cancelled = start(changed.wait_quietly());
+    const auto woken = start(changed.wait_quietly());
+    cancelled.cancel();
+    CHECK_FALSE(finish(cancelled));
+    CHECK_FALSE(woken.done());
+    changed.notify_all();
+    CHECK(finish(woken));
 }
 
 TEST_CASE_FIXTURE(gated_steps, "a cancelled join waits for its tasks, and leaves its caller cancelled") {
