@@ -25,6 +25,9 @@ constexpr std::size_t summary_bytes = 2400;
 class fast_clock final : public clock {
 public:
     awaitable<void> sleep(std::chrono::milliseconds delay) override { return real_->sleep(delay / speed_up); }
+    awaitable<void> sleep_quietly(std::chrono::milliseconds delay) override {
+        return real_->sleep_quietly(delay / speed_up);
+    }
     std::chrono::milliseconds now() const override { return real_->now() * speed_up; }
 
 private:

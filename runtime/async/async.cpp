@@ -128,6 +128,7 @@ awaitable<void> on_failure(awaitable<void> body, awaitable<void> clean_up) {
 
 awaitable<void> alongside(awaitable<void> body, awaitable<void> side_task) {
     const std::size_t first = co_await first_of(then_wait_for_cancellation(std::move(side_task)), std::move(body));
+    // The side task's wait ends only if the caller is cancelled.
     if (first == 0) throw boost::system::system_error(asio::error::operation_aborted);
 }
 
@@ -137,11 +138,16 @@ awaitable<void> isolated(awaitable<void> task) {
 }
 
 awaitable<void> clock::sleep_quietly(std::chrono::milliseconds delay) {
+    std::exception_ptr failure;
     try {
-        co_await sleep(delay);
-    } catch (const boost::system::system_error& failure) {
-        if (failure.code() != asio::error::operation_aborted) throw;
+        co_return co_await sleep(delay);
+    } catch (...) {
+        failure = std::current_exception();
     }
+    // A clock may abort its own sleeps, as at a shutdown, and that must not pass for the end of the delay.
+    const auto cancellation = co_await asio::this_coro::cancellation_state;
+    if (cancellation.cancelled() == asio::cancellation_type::none || !is_cancellation(failure))
+        std::rethrow_exception(failure);
 }
 
 std::chrono::milliseconds clock::now() const {

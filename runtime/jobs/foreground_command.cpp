@@ -33,9 +33,7 @@ awaitable<std::shared_ptr<durable_execution>> foreground_command::run(durable_ex
     if (stopped_by_) work_->stop(*stopped_by_);
     while (!record_.end && record_.handle.empty()) {
         co_await first_of(collect_end(), until_promotion_is_due());
-        if (record_.end) break;
-        co_await throw_if_cancelled();
-        if (!stopped_by_ && scheduler_.has_room(record_)) co_await try_promotion();
+        if (!record_.end && !stopped_by_ && scheduler_.has_room(record_)) co_await try_promotion();
         promotion_asked_ = false;
     }
     co_return std::exchange(work_, nullptr);

@@ -12,9 +12,10 @@ namespace {
 
 /// Whether `path` is absolute, has no needless part, and passes no link as far as it exists.
 bool is_resolved(const std::string& path) {
-    if (!path.starts_with('/') || has_component(path.substr(1), "") || has_component(path, ".") ||
-        has_component(path, ".."))
-        return false;
+    if (!path.starts_with('/') || path.find('\0') != std::string::npos) return false;
+    for (const char* needless : {"", ".", ".."}) {
+        if (has_component(std::string_view(path).substr(1), needless)) return false;
+    }
     for (std::size_t end = 0; end != std::string::npos;) {
         end = path.find('/', end + 1);
         char target = 0;

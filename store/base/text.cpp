@@ -39,8 +39,8 @@ bool is_utf8(std::string_view bytes) {
     };
     while (!bytes.empty()) {
         while (bytes.size() >= 8 && is_ascii(bytes.begin())) bytes.remove_prefix(8);
-        const auto* const end =
-            std::find_if_not(bytes.begin() + std::min<std::size_t>(bytes.size(), 16), bytes.end(), is_continuation);
+        // The part that is decoded is short, as ASCII may follow, and splits no character.
+        const auto* const end = std::find_if_not(bytes.substr(0, 16).end(), bytes.end(), is_continuation);
         if (!utf8::is_valid(bytes.begin(), end)) return false;
         bytes = {end, bytes.end()};
     }

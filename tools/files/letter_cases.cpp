@@ -10,6 +10,9 @@
 namespace whilst::tools::files {
 namespace {
 
+/// Enough for Latin, Greek and Cyrillic together, and searched in under a millisecond.
+constexpr utf8proc_int32_t widest_range = 0x4000;
+
 struct character {
     std::string_view bytes;
     /// Negative for a byte that is not UTF-8.
@@ -39,13 +42,16 @@ bool may_have_cases(utf8proc_int32_t number) {
 }
 
 /// Every character from the least that `one_character` matches to the greatest.
-std::string characters_in_range_of(const RE2& one_character) {
+std::optional<std::string> characters_in_range_of(const RE2& one_character) {
     std::string least;
     std::string greatest;
-    one_character.PossibleMatchRange(&least, &greatest, 8);
+    if (!one_character.PossibleMatchRange(&least, &greatest, 8)) return std::nullopt;
     const auto number_of = [](std::string_view bytes) { return take_character(bytes).number; };
+    const utf8proc_int32_t first = number_of(least);
+    const utf8proc_int32_t last = number_of(greatest);
+    if (first < 0 || last < first || last - first > widest_range) return std::nullopt;
     std::string all;
-    for (auto number = number_of(least), last = number_of(greatest); number <= last; ++number) all += encoded(number);
+    for (auto number = first; number <= last; ++number) all += encoded(number);
     return all;
 }
 
@@ -61,21 +67,22 @@ std::string upper_case_of_same_size(std::string_view text) {
     return out;
 }
 
-std::vector<std::string> further_cases(std::string_view text) {
+std::optional<std::vector<std::string>> further_cases(std::string_view text) {
     std::string letters;
     for (std::string_view rest = text; !rest.empty();) {
         const character next = take_character(rest);
         if (next.number >= 0x80 && may_have_cases(next.number) && letters.find(next.bytes) == std::string::npos)
             letters += next.bytes;
     }
-    if (letters.empty()) return {};
+    std::vector<std::string> further;
+    if (letters.empty()) return further;
     // RE2 does not show its table of cases, and utf8proc's may be of another Unicode version, so RE2 is asked.
     const RE2 any_case(fmt::format("(?i)([{}])", letters));
     const std::string known = letters + upper_case_of_same_size(letters);
-    const std::string candidates = characters_in_range_of(any_case);
-    std::vector<std::string> further;
+    const auto candidates = characters_in_range_of(any_case);
+    if (!candidates) return std::nullopt;
     std::string found;
-    for (re2::StringPiece rest(candidates); RE2::FindAndConsume(&rest, any_case, &found);) {
+    for (re2::StringPiece rest(*candidates); RE2::FindAndConsume(&rest, any_case, &found);) {
         if (known.find(found) == std::string::npos) further.push_back(found);
     }
     return further;

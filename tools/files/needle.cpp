@@ -61,6 +61,8 @@ template <typename Vector>
         wanted[i] = Vector{} + static_cast<signed char>(wanted_[probes_[i]]);
     }
     const auto probes = probes_;
+    const std::size_t start = from;
+    std::size_t misses = 0;
     for (; from + 2 * width <= places; from += 2 * width) {
         Vector fits[2]{~Vector{}, ~Vector{}};
 #pragma GCC unroll 8
@@ -72,7 +74,7 @@ template <typename Vector>
         if (!any_set<Vector>(fits[0] | fits[1])) continue;
         for (auto bits = as_bits<Vector>(fits[0]) | as_bits<Vector>(fits[1]) << width; bits != 0; bits &= bits - 1) {
             const std::size_t at = from + static_cast<std::size_t>(std::countr_zero(bits));
-            if (starts_at(text.data() + at)) return at;
+            if (starts_at(text.data() + at) || are_too_many_misses(++misses, at - start)) return at;
         }
     }
     for (; from < places; ++from) {

@@ -6,6 +6,11 @@
 
 namespace whilst::tools::files {
 
+/// A search gives up once this holds, since a repetitive text could otherwise cost it many comparisons for each byte.
+constexpr bool are_too_many_misses(std::size_t misses, std::size_t bytes_passed) {
+    return misses > 64 + bytes_passed / 8;
+}
+
 /// A short text that is searched for without regard to case, many bytes at a time.
 class needle {
 public:
@@ -13,7 +18,7 @@ public:
     /// others. `literal` must not be empty.
     explicit needle(std::string_view literal);
 
-    /// Where the needle first starts at or after `from`, or `npos`.
+    /// Where the needle first starts at or after `from`, or `npos`. If the search gives up, where it has got to.
     std::size_t find(std::string_view text, std::size_t from) const;
     /// What `find` does on a processor without AVX2.
     std::size_t find_portably(std::string_view text, std::size_t from) const;

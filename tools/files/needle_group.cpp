@@ -74,30 +74,30 @@ std::vector<needle_group> needle_group::share_out(std::vector<needle> needles) {
 needle_group::needle_group(std::vector<needle> needles) : is_single_(needles.size() == 1) {
     for (std::size_t i = 0; i < needles.size(); ++i) {
         const std::size_t bit = i * bit_count / needles.size();
-        const std::size_t probed_from = needles[i].rarest_part(probe_count);
-        for (std::size_t probe = 0; probe < probe_count; ++probe) {
-            const std::size_t offset = probed_from + probe;
+        const std::size_t fingerprint_at = needles[i].rarest_part(fingerprint_size);
+        for (std::size_t place = 0; place < fingerprint_size; ++place) {
+            const std::size_t offset = fingerprint_at + place;
             for (unsigned byte = 0; byte < 256; ++byte) {
                 if (offset < needles[i].size() && !needles[i].fits(offset, static_cast<char>(byte))) continue;
-                by_low_half_[probe][byte & 0xFU] |= 1U << bit;
-                by_high_half_[probe][byte >> 4U] |= 1U << bit;
+                by_low_half_[place][byte & 0xFU] |= 1U << bit;
+                by_high_half_[place][byte >> 4U] |= 1U << bit;
             }
         }
-        members_[bit].push_back({std::move(needles[i]), probed_from});
+        members_[bit].push_back({std::move(needles[i]), fingerprint_at});
     }
 }
 
 #ifdef WHILST_USES_LOOKUPS
 WHILST_USES_LOOKUPS std::size_t needle_group::next_candidate(std::string_view text, std::size_t at) const {
     constexpr std::size_t width = sizeof(lookup_vector);
-    for (; at + width + probe_count <= text.size(); at += width) {
+    for (; at + width + fingerprint_size <= text.size(); at += width) {
         lookup_vector bits = ~lookup_vector{};
 #pragma GCC unroll 4
-        for (std::size_t probe = 0; probe < probe_count; ++probe) {
+        for (std::size_t place = 0; place < fingerprint_size; ++place) {
             lookup_vector bytes;
-            std::memcpy(&bytes, text.data() + at + probe, width);
-            bits &= look_up(std::bit_cast<byte_vector>(by_low_half_[probe]), bytes & 0xF) &
-                    look_up(std::bit_cast<byte_vector>(by_high_half_[probe]), high_halves(bytes));
+            std::memcpy(&bytes, text.data() + at + place, width);
+            bits &= look_up(std::bit_cast<byte_vector>(by_low_half_[place]), bytes & 0xF) &
+                    look_up(std::bit_cast<byte_vector>(by_high_half_[place]), high_halves(bytes));
         }
         if (any_set(bits)) return at + static_cast<std::size_t>(std::countr_zero(as_bits<lookup_vector>(bits != 0)));
     }
@@ -111,20 +111,23 @@ std::size_t needle_group::next_candidate(std::string_view /*text*/, std::size_t 
 
 unsigned needle_group::bits_that_fit(std::string_view rest) const {
     unsigned bits = 0xFF;
-    for (std::size_t probe = 0; probe < std::min(probe_count, rest.size()); ++probe) {
-        const auto byte = static_cast<unsigned char>(rest[probe]);
-        bits &= by_low_half_[probe][byte & 0xFU] & by_high_half_[probe][byte >> 4U];
+    for (std::size_t place = 0; place < std::min(fingerprint_size, rest.size()); ++place) {
+        const auto byte = static_cast<unsigned char>(rest[place]);
+        bits &= by_low_half_[place][byte & 0xFU] & by_high_half_[place][byte >> 4U];
     }
     return bits;
 }
 
 std::size_t needle_group::find(std::string_view text, std::size_t from) const {
     if (is_single_) return members_[0][0].sought.find(text, from);
+    std::size_t misses = 0;
     for (std::size_t at = from; at < text.size(); ++at) {
         if (has_lookups()) at = next_candidate(text, at);
         for (unsigned bits = bits_that_fit(text.substr(at)); bits != 0; bits &= bits - 1) {
-            for (const auto& [sought, probed_from] : members_[std::countr_zero(bits)]) {
-                if (at >= from + probed_from && sought.starts(text.substr(at - probed_from))) return at - probed_from;
+            for (const auto& [sought, fingerprint_at] : members_[std::countr_zero(bits)]) {
+                if (at >= from + fingerprint_at && sought.starts(text.substr(at - fingerprint_at)))
+                    return at - fingerprint_at;
+                if (are_too_many_misses(++misses, at - from)) return at;
             }
         }
     }

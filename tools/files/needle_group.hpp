@@ -7,10 +7,10 @@
 
 namespace whilst::tools::files {
 
-/// Needles that are searched for in one pass.
+/// Needles that are searched for in one pass, by the method known as Teddy.
 ///
-/// Each needle has one of eight bits. For each of its four rarest neighbouring bytes, two tables give the bits of the
-/// needles that a byte's low and high half fit there. A processor looks up a whole vector in such a table at once.
+/// Each needle has one of eight bits, and its four rarest bytes in a row are its fingerprint. For each of the four, two
+/// tables give the bits of the needles that a byte's low and high half fit. One instruction looks up a whole vector.
 class needle_group {
 public:
     /// Shares `needles` among the groups that search for them all most quickly on this processor.
@@ -20,17 +20,17 @@ public:
     explicit needle_group(std::vector<needle> needles);
 
     /// A place at or after `from` where a needle starts, or `npos`. No needle lies wholly between the two.
+    /// If the search gives up, where it has got to.
     std::size_t find(std::string_view text, std::size_t from) const;
 
 private:
-    static constexpr std::size_t probe_count = 4;
+    static constexpr std::size_t fingerprint_size = 4;
     static constexpr std::size_t bit_count = 8;
 
     using table = std::array<unsigned char, 16>;
     struct member {
         needle sought;
-        /// The offset of the bytes that the tables describe.
-        std::size_t probed_from;
+        std::size_t fingerprint_at;
     };
 
     /// The first place from `at` on that the tables allow, or one near the end of `text`.
@@ -40,8 +40,8 @@ private:
     /// By bit.
     std::array<std::vector<member>, bit_count> members_;
     bool is_single_;
-    std::array<table, probe_count> by_low_half_{};
-    std::array<table, probe_count> by_high_half_{};
+    std::array<table, fingerprint_size> by_low_half_{};
+    std::array<table, fingerprint_size> by_high_half_{};
 };
 
 }  // namespace whilst::tools::files

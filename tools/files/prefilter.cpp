@@ -36,7 +36,7 @@ void keep_needed(const re2::FilteredRE2& analysis, std::vector<int> present, std
     absent = std::move(needed);
 }
 
-/// A line that has one of the chosen atoms, in any case, has one of these needles.
+/// A line that has one of the chosen atoms, in any case, has one of these needles. None if that is not certain.
 std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std::vector<int>& chosen) {
     std::vector<needle> needles;
     std::string all;
@@ -44,7 +44,9 @@ std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std
         needles.emplace_back(atoms[atom]);
         all += atoms[atom];
     }
-    for (const std::string& letter : further_cases(all)) needles.emplace_back(letter);
+    const auto further = further_cases(all);
+    if (!further) return {};
+    for (const std::string& letter : *further) needles.emplace_back(letter);
     return needles;
 }
 
@@ -73,7 +75,7 @@ prefilter::prefilter(std::string_view pattern) {
         // A further clause with a needle as common as a space or a digit costs more than it saves.
         if (!clauses_.empty() && needles[clause.front()].rarity() < least_further_rarity) continue;
         auto groups = needle_group::share_out(needles_for(atoms, clause));
-        if (groups.size() > room) continue;
+        if (groups.empty() || groups.size() > room) continue;
         room -= groups.size();
         clauses_.push_back(std::move(groups));
     }

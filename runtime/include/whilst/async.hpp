@@ -82,8 +82,8 @@ public:
     virtual ~clock() = default;
     /// Cancellable.
     virtual awaitable<void> sleep(std::chrono::milliseconds delay) = 0;
-    /// As `sleep`, but a cancellation ends it without an exception. It suits a timeout, which is nearly always
-    /// cancelled, and whose unwinding would cost more than the step that it guards. By default it calls `sleep`.
+    /// As `sleep`, but a cancellation that comes meanwhile ends it without an exception. It suits a timeout, which is
+    /// nearly always cancelled. The default calls `sleep`, and so saves no unwinding.
     virtual awaitable<void> sleep_quietly(std::chrono::milliseconds delay);
     /// The time since some fixed moment.
     virtual std::chrono::milliseconds now() const;
@@ -102,7 +102,7 @@ public:
     awaitable<void> until(plain_function auto holds) {
         while (!holds()) co_await wait();
     }
-    /// As `wait`, but gives false for a cancellation, and does not throw.
+    /// As `wait`, but a cancellation that comes meanwhile gives false, and no exception.
     awaitable<bool> wait_quietly();
     void notify_all();
 

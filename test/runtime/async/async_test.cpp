@@ -170,6 +170,15 @@ TEST_CASE_FIXTURE(gated_steps, "a quiet sleep returns when it is cancelled, and 
     CHECK_FALSE(next.began);
 }
 
+TEST_CASE_FIXTURE(loop, "a quiet sleep that its own clock aborts does not pass for one that has run out") {
+    struct closed_clock : clock {
+        awaitable<void> sleep(std::chrono::milliseconds /*delay*/) override { return detail::abort_at_once<void>(); }
+    } time;
+    const auto sleeping = start(time.sleep_quietly(std::chrono::hours(1)));
+    CHECK_THROWS(finish(sleeping));
+    CHECK(sleeping.was_cancelled());
+}
+
 TEST_CASE_FIXTURE(loop, "a quiet wait tells a notification from a cancellation") {
     condition changed(executor());
     auto cancelled = start(changed.wait_quietly());

@@ -6,6 +6,7 @@
 
 #include <whilst/supervisor.hpp>
 
+#include <boost/asio/post.hpp>
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -156,6 +157,18 @@ TEST_CASE_FIXTURE(supervised, "cancelling a foreground command stops it; cancell
     CHECK(command.was_cancelled());
     CHECK_FALSE(runner->jobs[0]->stopped);
     CHECK(runner->jobs[1]->stopped);
+}
+
+TEST_CASE_FIXTURE(supervised, "a foreground command that is cancelled before its promotion does not become a job") {
+    auto command = start(jobs.async_run({.command = "slow"}, {true, seconds(30)}));
+    asio::post(executor(), [&] {
+        time->advance(seconds(1));
+        command.cancel();
+    });
+    CHECK_THROWS(finish(command));
+    CHECK(command.was_cancelled());
+    CHECK(runner->jobs[0]->stopped);
+    CHECK(ends.empty());
 }
 
 TEST_CASE_FIXTURE(supervised, "close cancels and records, twice over, and leaves the context without work") {

@@ -53,6 +53,7 @@ TEST_CASE("links are resolved in as much of a path as exists, however it is spel
                                             {"/real/new/..", "/real"},
                                             {"/real/../link/file", "/real/file"}})
         CHECK(without_links(top + written).native() == top + resolved);
+    CHECK(without_links(top + "/real/file" + '\0' + "more").native() == top + "/real/file");
     CHECK(without_links("/").native() == "/");
     CHECK(without_links(".") == std::filesystem::current_path());
 }

@@ -24,6 +24,16 @@ TEST_CASE("a byte that is not UTF-8 is found at any place among ASCII") {
     }
 }
 
+TEST_CASE("a run of characters beyond ASCII is UTF-8 wherever it starts, unless it has a byte too many or too few") {
+    std::string run;
+    for (int i = 0; i < 20; ++i) run += "汉";
+    for (std::size_t at = 0; at < run.size(); ++at) {
+        CHECK(text::is_utf8(std::string(at, 'a') + run));
+        CHECK_FALSE(text::is_utf8(std::string(run).erase(at, 1)));
+        CHECK_FALSE(text::is_utf8(std::string(run).insert(at, "\x80")));
+    }
+}
+
 TEST_CASE("a long text keeps its ends and names its file") {
     const std::string cut = text::keep_ends("FIRST" + std::string(1000, 'x') + "LAST", 100, "the.log");
     CHECK(cut.size() <= 100);

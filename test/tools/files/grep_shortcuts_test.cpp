@@ -112,6 +112,16 @@ TEST_CASE("a group finds one of its needles, and passes over none") {
     CHECK(far_finds > 200);
 }
 
+TEST_CASE("a search that nearly fits at every place gives up, and leaves the line to RE2") {
+    const std::string line(10'000, 'z');
+    CHECK(files::needle("zzzzze").find(line, 0) < 200);
+    CHECK(files::needle_group({files::needle("zzzzze"), files::needle("zzzzzt")}).find(line, 0) < 200);
+    for (const char* pattern : {"zzzzze", "zzzzze|zzzzzt|zzzzza"}) {
+        const files::line_matcher matcher(pattern);
+        CHECK(matcher.unmatched_start(fmt::format("{0}\r\n{0}\n{0}e\n", line)).size() == 2 * line.size() + 3);
+    }
+}
+
 TEST_CASE("the prefilter passes each word of a long alternation, and no other") {
     for (const int count : {2, 3, 16, 17, 19, 30}) {
         std::vector<std::string> words;
@@ -133,6 +143,8 @@ TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
     CHECK_FALSE(prefilter_passes("\u00e9", "e"));
     CHECK_FALSE(prefilter_passes("Müller", "caller é"));
     CHECK_FALSE(prefilter_passes("нет слов", "есть слово"));
+    // These letters are too far apart for their cases to be looked up.
+    CHECK(prefilter_passes(R"(é\x{10FFFF})", "other"));
     CHECK(prefilter_passes(R"(needle|\w+)", "other"));
 }
 
