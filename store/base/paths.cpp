@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <deque>
 
 #include <unistd.h>
 
@@ -62,6 +63,30 @@ std::filesystem::path without_links(const std::filesystem::path& path) {
     std::error_code unresolved;
     const auto real = weakly_canonical(path, unresolved);
     return unresolved ? path : real.has_filename() ? real : real.parent_path();
+}
+
+std::optional<std::filesystem::path> follow_links(std::filesystem::path start, const std::filesystem::path& path) {
+    constexpr int most_links = 40;
+    std::filesystem::path reached = std::move(start);
+    std::deque<std::filesystem::path> ahead(path.begin(), path.end());
+    for (int links = 0; !ahead.empty();) {
+        const auto step = std::move(ahead.front());
+        ahead.pop_front();
+        if (step.empty() || step == ".") continue;
+        if (step == "..") {
+            reached = reached.parent_path();
+            continue;
+        }
+        reached /= step;
+
+        std::error_code not_a_link;
+        const auto target = std::filesystem::read_symlink(reached, not_a_link);
+        if (not_a_link) continue;
+        if (++links > most_links) return std::nullopt;
+        reached = reached.parent_path();
+        ahead.insert(ahead.begin(), target.begin(), target.end());
+    }
+    return reached;
 }
 
 std::string with_home(std::string_view path) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,10 @@ std::string_view last_component(std::string_view path);
 
 /// Resolves the links in as much of `path` as exists, and drops a final slash. On failure, `path` is unchanged.
 std::filesystem::path without_links(const std::filesystem::path& path);
+
+/// Where a write to `path` from the resolved folder `start` would land. Unlike `without_links`, it follows a dangling
+/// link too, as the write would. Nothing if the links loop.
+std::optional<std::filesystem::path> follow_links(std::filesystem::path start, const std::filesystem::path& path);
 
 /// Replaces a leading `~/` with `$HOME/`.
 std::string with_home(std::string_view path);

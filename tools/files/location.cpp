@@ -7,37 +7,7 @@
 #include <climits>
 #include <fmt/format.h>
 
-#include <deque>
-
 namespace whilst::tools::files {
-namespace {
-
-constexpr int most_links = 40;
-
-// `weakly_canonical` will not do: it takes a dangling link for a missing file, and a write would then follow it.
-std::filesystem::path follow_links(std::filesystem::path reached, const std::filesystem::path& path) {
-    std::deque<std::filesystem::path> ahead(path.begin(), path.end());
-    for (int links = 0; !ahead.empty();) {
-        const auto step = std::move(ahead.front());
-        ahead.pop_front();
-        if (step.empty() || step == ".") continue;
-        if (step == "..") {
-            reached = reached.parent_path();
-            continue;
-        }
-        reached /= step;
-
-        std::error_code not_a_link;
-        const auto target = std::filesystem::read_symlink(reached, not_a_link);
-        if (not_a_link) continue;
-        if (++links > most_links) throw error(errc::invalid_arguments, path.native() + " leads into a loop of links");
-        reached = reached.parent_path();
-        ahead.insert(ahead.begin(), target.begin(), target.end());
-    }
-    return reached;
-}
-
-}  // namespace
 
 location location::operator/(std::string_view child) const {
     return {absolute / child, relative.empty() ? std::string(child) : fmt::format("{}/{}", relative, child), is_log};
@@ -49,7 +19,9 @@ location locate(const storage& place, std::string_view path) {
     if (path.size() >= PATH_MAX) throw error(errc::invalid_arguments, "the path is too long");
 
     // Whoever writes `~/` means the home folder, and would not want a folder named `~`.
-    auto absolute = follow_links(workspace, with_home(path));
+    const auto reached = follow_links(workspace, with_home(path));
+    if (!reached) throw error(errc::invalid_arguments, fmt::format("{} leads into a loop of links", path));
+    const std::filesystem::path& absolute = *reached;
     const auto is_in = [&](const std::filesystem::path& folder) {
         return lies_in_as_written(absolute.native(), folder.native());
     };

@@ -38,7 +38,7 @@ awaitable<hook_output> run_if_covered(const hook& inner, const hook_condition& c
         const std::filesystem::path written = input.workspace / with_home(attempt.subject);
         attempt.subject = relative_if_inside(written.lexically_normal(), input.workspace);
         may_be_covered = condition.covers_call(attempt).by_rule;
-        attempt.subject = relative_if_inside(without_links(written), input.workspace);
+        attempt.subject = relative_if_inside(follow_links(input.workspace, written).value_or(written), input.workspace);
     }
     const bool is_covered = condition.covers_call(attempt).by_rule;
     if (!is_covered && !may_be_covered) co_return hook_output{};

@@ -22,7 +22,8 @@ std::pair<std::filesystem::path, std::string_view> with_links_followed(std::stri
                                                                        const std::filesystem::path& workspace) {
     const auto special = pattern.find_first_of("*?[{\\");
     const auto fixed = special == std::string_view::npos ? pattern.size() : pattern.rfind('/', special) + 1;
-    return {without_links(workspace / with_home(pattern.substr(0, fixed))), pattern.substr(fixed)};
+    const std::string start = with_home(pattern.substr(0, fixed));
+    return {follow_links(workspace, start).value_or(workspace / start), pattern.substr(fixed)};
 }
 
 bool matches_among(std::span<const glob_pattern> patterns, std::string_view path) {

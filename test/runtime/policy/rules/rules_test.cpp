@@ -120,6 +120,20 @@ TEST_CASE_FIXTURE(rule_book, "deny beats ask, which beats allow") {
     CHECK(run("git push; git push -f") == permission::deny);
 }
 
+TEST_CASE_FIXTURE(rule_book, "a guard on a link holds where a write would land, though nothing is there yet") {
+    std::filesystem::create_symlink("real", workspace.path() / "link");
+    add(permission::allow, "write_file");
+    SUBCASE("named plainly") {
+        add(permission::deny, "write_file(link)");
+    }
+    SUBCASE("named by way of a missing folder") {
+        add(permission::deny, "write_file(missing/../link)");
+    }
+    CHECK(of("write_file", effect::writes, "real") == permission::deny);
+    CHECK(of("write_file", effect::writes, "real/a") == permission::deny);
+    CHECK(of("write_file", effect::writes, "other") == permission::allow);
+}
+
 TEST_CASE_FIXTURE(rule_book, "a guard on a path holds for each tool that could reach it") {
     std::filesystem::create_directory_symlink("real", workspace.path() / "link");
     workspace.write("real/a");
