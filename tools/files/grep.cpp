@@ -33,6 +33,11 @@ public:
         if (RE2::PartialMatch(pattern, R"(\\[|<>])")) {
             no_matches_ += R"( In RE2, "or" is a plain |, and a word's edge is \b.)";
         }
+        if (RE2::PartialMatch(pattern, R"(\\[bBwW])") && RE2::PartialMatch(pattern, R"([^\PL[:ascii:]])")) {
+            ascii_note_ =
+                R"([\w and \b know only ASCII letters. For others use \pL, and (^|\PL) or (\PL|$) for an edge.])"
+                "\n";
+        }
         const auto* lines = arguments.if_contains("context");
         if (lines != nullptr && !files_only_) lines_round_ = lines->to_number<std::uint64_t>();
     }
@@ -47,7 +52,7 @@ public:
             co_return where.name() + " is a binary file, and was not searched.\n";
         }
         co_await scan(where.relative, lines);
-        co_return found_.str(no_matches_) + long_line_note_;
+        co_return found_.str(no_matches_) + long_line_note_ + ascii_note_;
     }
 
     awaitable<std::string> in_folder(const location& where, const walker::filter& wanted) {
@@ -67,7 +72,7 @@ public:
         }
         co_return found_.str(no_matches_ + (has_searched ? " Binary files are skipped." : " No file was selected.") +
                              files.ignored()) +
-            files.skipped() + long_line_note_;
+            files.skipped() + long_line_note_ + ascii_note_;
     }
 
 private:
@@ -164,6 +169,7 @@ private:
     bool files_only_;
     std::string no_matches_ = "No matches.";
     std::string long_line_note_;
+    std::string ascii_note_;
     /// The part of a long line that is at hand. It outlives a file, since to grow it anew costs more than to search it.
     std::string carried_;
     std::uint64_t lines_round_ = 0;

@@ -1,7 +1,7 @@
 #include "tools/files/line_matcher.hpp"
 
-#include "tools/files/byte_vector.hpp"
 #include "tools/files/line_reader.hpp"
+#include "tools/files/ordinary_lines.hpp"
 
 #include <whilst/error.hpp>
 #include <whilst/text.hpp>
@@ -29,35 +29,6 @@ bool suits_many_lines(const RE2& expression) {
     // The ends of the text, "any byte" and a flag that is turned off mean something else among many lines. A pattern
     // that matches an empty line would stop at every CRLF.
     return !RE2::PartialMatch(expression.pattern(), R"(\\[AzC]|\(\?\w*-)") && !RE2::PartialMatch("", expression);
-}
-
-std::size_t end_of_ascii(std::string_view text, std::size_t at) {
-    constexpr std::size_t width = sizeof(byte_vector);
-    for (; at + 4 * width <= text.size(); at += 4 * width) {
-        const char* const bytes = text.data() + at;
-        const byte_vector merged = load_vector(bytes) | load_vector(bytes + width) | load_vector(bytes + 2 * width) |
-                                   load_vector(bytes + 3 * width);
-        if (any_set(merged < 0)) break;
-    }
-    while (at < text.size() && static_cast<unsigned char>(text[at]) < 0x80) ++at;
-    return at;
-}
-
-/// The lines before the first that no shortcut can judge. Such a line is not UTF-8, and so may match only as the model
-/// sees it, or has one of the two letters that `prefilter` does not know for cases of ASCII ones.
-std::string_view ordinary_start(std::string_view lines) {
-    constexpr std::size_t stride = 64;
-    for (std::size_t at = 0; (at = end_of_ascii(lines, at)) < lines.size();) {
-        // A part ends before an ASCII byte, so that no character is split.
-        std::size_t end = std::min(at + stride, lines.size());
-        while (end < lines.size() && static_cast<unsigned char>(lines[end]) >= 0x80) ++end;
-        const std::string_view part = lines.substr(at, end - at);
-        if (!text::is_utf8(part) || part.find("\u017F") != std::string_view::npos ||
-            part.find("\u212A") != std::string_view::npos)
-            return lines.substr(0, start_of_line(lines, at));
-        at = end;
-    }
-    return lines;
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace whilst::tools::files {
 
 /// A search gives up once this holds, since a repetitive text could otherwise cost it many comparisons for each byte.
 constexpr bool are_too_many_misses(std::size_t misses, std::size_t bytes_passed) {
-    return misses > 64 + bytes_passed / 8;
+    return misses > 64 + bytes_passed / 32;
 }
 
 /// A short text that is searched for without regard to case, many bytes at a time.

@@ -54,8 +54,11 @@ std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std
 
 prefilter::prefilter(std::string_view pattern) {
     re2::FilteredRE2 analysis(1);
-    int id = 0;
-    if (analysis.Add({pattern.data(), pattern.size()}, RE2::Quiet, &id) != RE2::NoError) return;
+    // With one expression alone, RE2 may prune every link to an alternative whose atoms are much shared, and then says
+    // that it can never match. With two, it always keeps one.
+    for (int copy = 0, id = 0; copy < 2; ++copy) {
+        if (analysis.Add({pattern.data(), pattern.size()}, RE2::Quiet, &id) != RE2::NoError) return;
+    }
     std::vector<std::string> atoms;
     analysis.Compile(&atoms);
     if (atoms.size() > most_atoms) return;

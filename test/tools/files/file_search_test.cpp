@@ -160,5 +160,12 @@ TEST_CASE_FIXTURE(file_fixture, "a folder larger than a batch is still walked in
     CHECK(walked == names);
 }
 
+TEST_CASE_FIXTURE(file_fixture, "grep says that RE2's words are ASCII, to a pattern with other letters") {
+    work.write("a", "ваш пароль\n");
+    CHECK(contains(grep(R"(\bпароль\b)"), "know only ASCII letters"));
+    CHECK(grep(R"((^|\PL)пароль(\PL|$))") == "a:1:ваш пароль\n");
+    CHECK_FALSE(contains(grep(R"(\bword\b …)"), "ASCII"));
+}
+
 }  // namespace
 }  // namespace whilst::test

@@ -1,6 +1,7 @@
 #include "test/tools/files/file_fixture.hpp"
 #include "tools/files/line_matcher.hpp"
 #include "tools/files/line_reader.hpp"
+#include "tools/files/ordinary_lines.hpp"
 
 #include <whilst/text.hpp>
 
@@ -131,6 +132,42 @@ TEST_CASE("the prefilter passes each word of a long alternation, and no other") 
         for (const std::string& word : words) CHECK(prefilter_passes(pattern, fmt::format("{0}{1}{0}", gap, word)));
         CHECK_FALSE(prefilter_passes(pattern, fmt::format("{0}10w11q{0}", gap)));
     }
+}
+
+TEST_CASE("the prefilter passes each of many alternatives that share their words") {
+    grep_samples samples;
+    const std::array words{"name", "user", "id", "put"};
+    for (int round = 0; round < 300; ++round) {
+        std::vector<std::string> alternatives(10 + samples.below(15));
+        for (std::string& one : alternatives) {
+            for (std::size_t count = 2 + samples.below(3); count > 0; --count)
+                one += fmt::format("{}.*", words[samples.below(words.size())]);
+        }
+        const std::string pattern = fmt::to_string(fmt::join(alternatives, "|"));
+        CAPTURE(pattern);
+        const files::prefilter filter(pattern);
+        for (const std::string& line : alternatives) REQUIRE(files::prefilter::pass(filter, line).next(0) == 0);
+    }
+}
+
+TEST_CASE("a line is ordinary if it is UTF-8 without a long s or a kelvin sign, wherever it lies") {
+    // The bytes at which UTF-8's rules change, and those of the two letters.
+    const std::string_view edges =
+        "a\x80\x84\x8F\x90\x9F\xA0\xAA\xBF\xC0\xC1\xC2\xC5\xDF\xE0\xE2\xED\xEF\xF0\xF1\xF4\xF5\xFF";
+    const std::size_t count = edges.size();
+    std::size_t wrong = 0;
+    std::size_t ordinary = 0;
+    for (std::size_t n = 0; n < count * count * count * count; ++n) {
+        const std::string line{edges[n % count], edges[n / count % count], edges[n / count / count % count],
+                               edges[n / count / count / count]};
+        const bool is_ordinary = text::is_utf8(line) && !contains(line, "\u017F") && !contains(line, "\u212A");
+        const std::string before(n % 131, '\n');
+        const std::string lines = before + line + std::array{"", "\r\n", "\né"}[n % 3] + std::string(n % 3 * 50, 'x');
+        wrong += files::ordinary_start(lines) == (is_ordinary ? lines : before) ? 0 : 1;
+        ordinary += is_ordinary ? 1 : 0;
+    }
+    CHECK(wrong == 0);
+    CHECK(ordinary > 2000);
 }
 
 TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
