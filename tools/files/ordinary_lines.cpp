@@ -3,75 +3,98 @@
 #include "tools/files/byte_vector.hpp"
 #include "tools/files/line_endings.hpp"
 
-#include <algorithm>
-#include <bit>
+#include <whilst/text.hpp>
 
-// Every byte that grep reads passes through here, so nothing is decoded: for text in Russian or Chinese, that would
-// cost ten times the search. Each byte is instead compared with the three before it, a vector at a time.
+#include <algorithm>
+
+// Every byte that grep reads passes through here, and to decode Russian or Chinese would cost ten times the search. So
+// each byte is first compared with the two before it, a vector at a time, and only what that leaves in doubt is
+// decoded.
 namespace whilst::tools::files {
 namespace {
 
-constexpr std::size_t width = sizeof(byte_vector);
-constexpr std::size_t block_size = 4 * width;
-constexpr std::size_t look_back = 3;
+constexpr std::size_t block_size = 256;
+constexpr std::size_t look_back = 2;
 
 /// A byte beyond ASCII as a vector holds it. Those keep their order, and are all less than any ASCII one.
 constexpr signed char high(unsigned byte) {
     return static_cast<signed char>(byte);
 }
 
-/// Flags the bytes at `place` that UTF-8 does not allow there, or that end `ſ` or the kelvin sign.
-byte_vector odd_bytes(const char* place) {
-    const byte_vector bytes = load_vector(place);
-    const byte_vector one_back = load_vector(place - 1);
-    const byte_vector two_back = load_vector(place - 2);
-    const auto has_bits = [](byte_vector some, unsigned bits) -> byte_vector {
-        return (some & high(bits)) == high(bits);
-    };
-    const byte_vector must_continue =
-        has_bits(one_back, 0xC0) | has_bits(two_back, 0xE0) | has_bits(load_vector(place - 3), 0xF0);
-    const byte_vector misplaced = must_continue ^ (bytes < high(0xC0));
-    const byte_vector never_valid = ((bytes & high(0xFE)) == high(0xC0)) | ((bytes > high(0xF4)) & (bytes < 0));
-    // These first bytes allow only some second ones. The others would be too long a form, a surrogate, or too great.
-    const byte_vector out_of_range = (one_back == (bytes < high(0xA0) ? high(0xE0) : high(0xED))) |
-                                     (one_back == (bytes < high(0x90) ? high(0xF0) : high(0xF4)));
-    const byte_vector long_s = (one_back == high(0xC5)) & (bytes == high(0xBF));
-    const byte_vector kelvin = (two_back == high(0xE2)) & (one_back == high(0x84)) & (bytes == high(0xAA));
-    return misplaced | never_valid | out_of_range | long_s | kelvin;
-}
-
-/// A bit for each odd byte of `block`, before which `look_back` bytes must be readable.
-std::uint64_t odd_bits(const char* block) {
-    byte_vector merged = load_vector(block - look_back);
+/// Flags in `doubts` the bytes at `place` that UTF-8 does not allow there, or that may end `ſ` or the kelvin sign, or
+/// start a character of four bytes.
+template <typename Vector>
+[[gnu::always_inline]] inline void flag_doubts(const char* place, Vector& doubts) {
+    Vector back[look_back + 1];
 #pragma GCC unroll 4
-    for (std::size_t at = 0; at < block_size; at += width) merged |= load_vector(block + at);
-    if (!any_set(merged < 0)) return 0;
-    std::uint64_t bits = 0;
-    for (std::size_t at = 0; at < block_size; at += width) {
-        if (const byte_vector flags = odd_bytes(block + at); any_set(flags)) bits |= as_bits(flags) << at;
-    }
-    return bits;
+    for (std::size_t i = 0; i <= look_back; ++i) std::memcpy(&back[i], place - i, sizeof(Vector));
+    const Vector& bytes = back[0];
+    const Vector must_continue = ((back[1] & high(0xC0)) == high(0xC0)) | ((back[2] & high(0xE0)) == high(0xE0));
+    doubts |= must_continue ^ (bytes < high(0xC0));
+    doubts |= ((bytes & high(0xFE)) == high(0xC0)) | ((bytes & high(0xF0)) == high(0xF0));
+    // After E0, a low byte makes too long a form. After ED, a high one makes a surrogate.
+    doubts |= back[1] == (bytes < high(0xA0) ? high(0xE0) : high(0xED));
+    doubts |= ((back[1] == high(0xC5)) & (bytes == high(0xBF))) | ((back[1] == high(0x84)) & (bytes == high(0xAA)));
 }
 
-/// The same for a block at either end of `text`, which is taken to have NULs round it.
-std::uint64_t odd_bits_at_edge(std::string_view text, std::size_t at) {
-    std::array<char, look_back + block_size> padded{};
-    const std::size_t before = std::min(at, look_back);
-    text.copy(&padded[look_back - before], before + block_size, at - before);
-    return odd_bits(&padded[look_back]);
+/// Whether the characters that reach into the block at `at`, or should, are all ordinary.
+bool decodes_as_ordinary(std::string_view lines, std::size_t at) {
+    const auto continues = [lines](std::size_t i) { return static_cast<signed char>(lines[i]) < high(0xC0); };
+    std::size_t start = at - std::min<std::size_t>(at, 1);
+    while (start > 0 && continues(start)) --start;
+    std::size_t end = std::min(at + block_size, lines.size());
+    while (end < lines.size() && continues(end)) ++end;
+    const std::string_view part = lines.substr(start, end - start);
+    return text::is_utf8(part) && part.find("\u017F") == std::string_view::npos &&
+           part.find("\u212A") == std::string_view::npos;
 }
+
+/// Whether `block` is ASCII, and so are the bytes before it that could start a character in it.
+[[gnu::always_inline]] inline bool is_ascii(const char* block) {
+    byte_vector merged = load_vector(block - look_back);
+#pragma GCC unroll 16
+    for (std::size_t at = 0; at < block_size; at += sizeof merged) merged |= load_vector(block + at);
+    return !any_set(merged < 0);
+}
+
+/// Inlined, so that it is compiled for its caller's instruction set.
+template <typename Vector>
+[[gnu::always_inline]] inline std::string_view ordinary_start_with(std::string_view lines) {
+    std::array<char, look_back + block_size> padded{};
+    // The place after the last byte counts, as it shows a character that is cut short.
+    for (std::size_t at = 0; at <= lines.size(); at += block_size) {
+        const char* block = lines.data() + at;
+        if (at == 0 || at + block_size > lines.size()) {
+            const std::size_t before = std::min(at, look_back);
+            padded.fill('\0');
+            lines.copy(&padded[look_back - before], before + block_size, at - before);
+            block = &padded[look_back];
+        }
+        if (is_ascii(block)) continue;
+        Vector doubts{};
+        for (std::size_t part = 0; part < block_size; part += sizeof doubts) flag_doubts(block + part, doubts);
+        if (any_set(doubts) && !decodes_as_ordinary(lines, at)) return lines.substr(0, start_of_line(lines, at));
+    }
+    return lines;
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] std::string_view ordinary_start_with_avx2(std::string_view lines) {
+    return ordinary_start_with<wide_byte_vector>(lines);
+}
+#endif
 
 }  // namespace
 
 std::string_view ordinary_start(std::string_view lines) {
-    // The place after the last byte counts, as it shows a character that is cut short.
-    for (std::size_t at = 0; at <= lines.size(); at += block_size) {
-        const bool is_inside = at > 0 && at + block_size <= lines.size();
-        const std::uint64_t bits = is_inside ? odd_bits(lines.data() + at) : odd_bits_at_edge(lines, at);
-        if (bits != 0)
-            return lines.substr(0, start_of_line(lines, at + static_cast<std::size_t>(std::countr_zero(bits))));
-    }
-    return lines;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) return ordinary_start_with_avx2(lines);
+#endif
+    return ordinary_start_portably(lines);
+}
+
+std::string_view ordinary_start_portably(std::string_view lines) {
+    return ordinary_start_with<byte_vector>(lines);
 }
 
 }  // namespace whilst::tools::files

@@ -161,9 +161,14 @@ TEST_CASE("a line is ordinary if it is UTF-8 without a long s or a kelvin sign, 
         const std::string line{edges[n % count], edges[n / count % count], edges[n / count / count % count],
                                edges[n / count / count / count]};
         const bool is_ordinary = text::is_utf8(line) && !contains(line, "\u017F") && !contains(line, "\u212A");
-        const std::string before(n % 131, '\n');
-        const std::string lines = before + line + std::array{"", "\r\n", "\né"}[n % 3] + std::string(n % 3 * 50, 'x');
-        wrong += files::ordinary_start(lines) == (is_ordinary ? lines : before) ? 0 : 1;
+        const std::string before(n % 521, '\n');
+        const std::string lines = before + line + std::array{"", "\r\n", "\né"}[n % 3] + std::string(n % 3 * 150, 'x');
+        for (const auto start_of : {files::ordinary_start, files::ordinary_start_portably}) {
+            const std::size_t size = start_of(lines).size();
+            const bool is_right =
+                is_ordinary ? size == lines.size() : size <= before.size() && size + 256 > before.size();
+            wrong += is_right ? 0 : 1;
+        }
         ordinary += is_ordinary ? 1 : 0;
     }
     CHECK(wrong == 0);
@@ -211,7 +216,7 @@ TEST_CASE("grep's shortcuts pass over no line that the plain expression matches"
     grep_samples samples;
     std::size_t passed_over = 0;
     std::size_t matched = 0;
-    for (int round = 0; round < 1500; ++round) {
+    for (int round = 0; round < 2000; ++round) {
         const std::string pattern = samples.pattern();
         const RE2 expression(pattern, RE2::Quiet);
         if (!expression.ok()) continue;
