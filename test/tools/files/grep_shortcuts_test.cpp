@@ -125,8 +125,8 @@ TEST_CASE("a search that nearly fits at every place gives up, and leaves the lin
 
 TEST_CASE("the prefilter passes each word of a long alternation, and no other") {
     for (const int count : {2, 3, 16, 17, 19, 30}) {
-        std::vector<std::string> words;
-        for (int i = 0; i < count; ++i) words.push_back(fmt::format("{0}w{0}q", i + 10));
+        std::vector<std::string> words(count);
+        for (int i = 0; i < count; ++i) words[i] = fmt::format("{0}w{0}q", i + 10);
         const std::string pattern = fmt::to_string(fmt::join(words, "|"));
         const std::string gap(70, '.');
         for (const std::string& word : words) CHECK(prefilter_passes(pattern, fmt::format("{0}{1}{0}", gap, word)));
