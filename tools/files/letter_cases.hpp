@@ -11,7 +11,7 @@ namespace whilst::tools::files {
 std::string upper_case_of_same_size(std::string_view text);
 
 /// What `(?i)` takes for the letters of `text` beyond ASCII, apart from themselves and `upper_case_of_same_size`: `ς`
-/// for `σ`, or `ẞ` for `ß`. Nothing if they lie so far apart in Unicode that to find out would hold the loop.
+/// for `σ`, or `ẞ` for `ß`. `nullopt` if they lie so far apart in Unicode that to find out would hold the loop.
 std::optional<std::vector<std::string>> further_cases(std::string_view text);
 
 }  // namespace whilst::tools::files

@@ -20,7 +20,7 @@ public:
     explicit needle_group(std::vector<needle> needles);
 
     /// A place at or after `from` where a needle starts, or `npos`. No needle lies wholly between the two.
-    /// If the search gives up, where it has got to.
+    /// If the search gives up, where it has got to, which may be inside a needle.
     std::size_t find(std::string_view text, std::size_t from) const;
 
 private:

@@ -6,6 +6,7 @@
 #include <whilst/text.hpp>
 
 #include <algorithm>
+#include <bit>
 
 // Every byte that grep reads passes through here, and to decode Russian or Chinese would cost ten times the search. So
 // each byte is first compared with the two before it, a vector at a time, and only what that leaves in doubt is
@@ -37,7 +38,16 @@ template <typename Vector>
     doubts |= ((back[1] == high(0xC5)) & (bytes == high(0xBF))) | ((back[1] == high(0x84)) & (bytes == high(0xAA)));
 }
 
-/// Whether the characters that reach into the block at `at`, or should, are all ordinary.
+/// The offset of the first byte of `block` that is in doubt. There must be one.
+std::size_t first_doubt(const char* block) {
+    for (std::size_t part = 0;; part += sizeof(byte_vector)) {
+        byte_vector doubts{};
+        flag_doubts(block + part, doubts);
+        if (any_set(doubts)) return part + static_cast<std::size_t>(std::countr_zero(as_bits(doubts)));
+    }
+}
+
+/// Whether the block at `at` is ordinary, with the characters that cross its edges.
 bool decodes_as_ordinary(std::string_view lines, std::size_t at) {
     const auto continues = [lines](std::size_t i) { return static_cast<signed char>(lines[i]) < high(0xC0); };
     std::size_t start = at - std::min<std::size_t>(at, 1);
@@ -73,7 +83,8 @@ template <typename Vector>
         if (is_ascii(block)) continue;
         Vector doubts{};
         for (std::size_t part = 0; part < block_size; part += sizeof doubts) flag_doubts(block + part, doubts);
-        if (any_set(doubts) && !decodes_as_ordinary(lines, at)) return lines.substr(0, start_of_line(lines, at));
+        if (any_set(doubts) && !decodes_as_ordinary(lines, at))
+            return lines.substr(0, start_of_line(lines, at + first_doubt(block)));
     }
     return lines;
 }

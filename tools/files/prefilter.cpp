@@ -36,7 +36,8 @@ void keep_needed(const re2::FilteredRE2& analysis, std::vector<int> present, std
     absent = std::move(needed);
 }
 
-/// A line that has one of the chosen atoms, in any case, has one of these needles. None if that is not certain.
+/// A line that has one of the chosen atoms, in any case, has one of these needles. None, if no such list is known, and
+/// the clause must be dropped.
 std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std::vector<int>& chosen) {
     std::vector<needle> needles;
     std::string all;

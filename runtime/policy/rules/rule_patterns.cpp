@@ -17,13 +17,17 @@ std::string_view before_wildcard(std::string_view pattern) {
     return pattern.substr(0, pattern.find('*'));
 }
 
-/// A pattern's fixed start, absolute and with its links followed, and the rest.
+/// A pattern's fixed start, absolute and with its links followed, and the rest. A guard follows a dangling link too, as
+/// a write would, if that leads to where a tool can write.
 std::pair<std::filesystem::path, std::string_view> with_links_followed(std::string_view pattern,
-                                                                       const std::filesystem::path& workspace) {
+                                                                       const reachable_folders& reach, bool is_guard) {
     const auto special = pattern.find_first_of("*?[{\\");
     const auto fixed = special == std::string_view::npos ? pattern.size() : pattern.rfind('/', special) + 1;
     const std::string start = with_home(pattern.substr(0, fixed));
-    return {follow_links(workspace, start).value_or(workspace / start), pattern.substr(fixed)};
+    const auto reached = is_guard ? follow_links(reach.workspace, start) : std::nullopt;
+    const bool is_in_reach = reached && (lies_in_as_written(reached->native(), reach.workspace.native()) ||
+                                         lies_in_any(reached->native(), reach.added));
+    return {is_in_reach ? *reached : without_links(reach.workspace / start), pattern.substr(fixed)};
 }
 
 bool matches_among(std::span<const glob_pattern> patterns, std::string_view path) {
@@ -103,7 +107,7 @@ path_pattern::path_pattern(std::string_view pattern, const reachable_folders& re
     const std::string whole = fmt::format("{}{}", pattern, pattern.ends_with('/') || pattern == "." ? "/**" : "");
     const bool is_indirect =
         whole.starts_with('/') || whole.starts_with("~/") || ('/' + whole + '/').find("/../") != std::string::npos;
-    const auto [start, rest] = with_links_followed(whole, reach.workspace);
+    const auto [start, rest] = with_links_followed(whole, reach, is_guard);
     const auto from = [&, &start = start, &rest = rest](const std::filesystem::path& root) {
         return fmt::format("./{}/{}", literal_path_pattern(start.lexically_relative(root).native()), rest);
     };

@@ -159,10 +159,11 @@ TEST_CASE_FIXTURE(supervised, "cancelling a foreground command stops it; cancell
     CHECK(runner->jobs[1]->stopped);
 }
 
-TEST_CASE_FIXTURE(supervised, "a foreground command that is cancelled before its promotion does not become a job") {
+TEST_CASE_FIXTURE(supervised,
+                  "a foreground command that is cancelled as its promotion falls due does not become a job") {
     auto command = start(jobs.async_run({.command = "slow"}, {true, seconds(30)}));
     asio::post(executor(), [&] {
-        time->advance(seconds(1));
+        time->advance(seconds(30));
         command.cancel();
     });
     CHECK_THROWS(finish(command));

@@ -175,6 +175,16 @@ TEST_CASE("a line is ordinary if it is UTF-8 without a long s or a kelvin sign, 
     CHECK(ordinary > 2000);
 }
 
+TEST_CASE("the ordinary lines end just before a character that is cut short, at any length") {
+    for (std::size_t size = 1; size < 600; ++size) {
+        const std::string before(size, '\n');
+        for (const char* cut : {"\xC3", "\xE2\x82", "\xF0\x9F\x98"}) {
+            CHECK(files::ordinary_start(before + cut).size() == size);
+            CHECK(files::ordinary_start_portably(before + cut).size() == size);
+        }
+    }
+}
+
 TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
     CHECK_FALSE(prefilter_passes("needle", "needl e"));
     CHECK_FALSE(prefilter_passes("(?i)task list", "task lost"));

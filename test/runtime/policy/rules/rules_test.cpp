@@ -134,6 +134,15 @@ TEST_CASE_FIXTURE(rule_book, "a guard on a link holds where a write would land, 
     CHECK(of("write_file", effect::writes, "other") == permission::allow);
 }
 
+TEST_CASE_FIXTURE(rule_book, "a dangling link widens no allow rule, and spoils no guard by leading outside") {
+    const std::string top = workspace.path();
+    std::filesystem::create_symlink("real", top + "/link");
+    std::filesystem::create_symlink("../missing", top + "/out");
+    add(permission::allow, "write_file(" + top + "/link/**)");
+    add(permission::deny, "write_file(" + top + "/out)");
+    CHECK(of("write_file", effect::writes, "real/a") == permission::ask);
+}
+
 TEST_CASE_FIXTURE(rule_book, "a guard on a path holds for each tool that could reach it") {
     std::filesystem::create_directory_symlink("real", workspace.path() / "link");
     workspace.write("real/a");
