@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace whilst::tools::files {
 namespace {
@@ -47,7 +48,10 @@ std::vector<needle> needles_for(const std::vector<std::string>& atoms, const std
     }
     const auto further = further_cases(all);
     if (!further) return {};
-    for (const std::string& letter : *further) needles.emplace_back(letter);
+    // Cyrillic's further cases share their first two bytes, so one needle finds them all, and a phrase needs no group.
+    std::set<std::string> starts;
+    for (const std::string& letter : *further) starts.insert(letter.substr(0, 2));
+    for (const std::string& start : starts) needles.emplace_back(start);
     return needles;
 }
 
