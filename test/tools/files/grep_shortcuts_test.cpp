@@ -200,6 +200,15 @@ TEST_CASE("the prefilter rules out a line that lacks a needed literal") {
     CHECK(prefilter_passes(R"(needle|\w+)", "other"));
 }
 
+TEST_CASE("the prefilter passes each case of a character beyond ASCII") {
+    for (const auto& [pattern, line] : {std::pair{"(?i)\u00e9t\u00e9", "\u00c9T\u00c9"},
+                                        {"\u0416", "\u0416"},
+                                        {"(?i)\u00df", "\u1E9E"},
+                                        {"(?i)\u24d0", "\u24b6"},
+                                        {"\u2167", "\u2167"}})
+        CHECK(prefilter_passes(pattern, line));
+}
+
 TEST_CASE("the prefilter passes every character that RE2 takes for a case of another") {
     std::vector<std::string> letters;
     const RE2 cased(R"([\p{Lu}\p{Ll}\p{Lt}\p{Nl}\x{345}\x{24B6}-\x{24E9}])");
