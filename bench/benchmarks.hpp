@@ -17,6 +17,7 @@ report live_jobs();
 report sleeping_jobs();
 report queued_jobs();
 report sandbox_costs();
+report undo_costs();
 report terminal_drawing();
 report mcp_call();
 report file_tools();

@@ -12,12 +12,14 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(WHILST_RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(WHILST_YAML REQUIRED IMPORTED_TARGET yaml-cpp>=0.7)
 pkg_check_modules(WHILST_UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(WHILST_ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4)
 find_path(WHILST_UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 find_path(WHILST_DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
 
 list(TRANSFORM WHILST_BOOST_COMPONENTS PREPEND Boost:: OUTPUT_VARIABLE WHILST_BOOST_LIBRARIES)
 set(WHILST_YAML_LIBRARIES PkgConfig::WHILST_YAML)
 set(WHILST_UNICODE_LIBRARIES PkgConfig::WHILST_UTF8PROC)
+set(WHILST_COMPRESSION_LIBRARIES PkgConfig::WHILST_ZSTD)
 set(WHILST_REGEX_LIBRARIES PkgConfig::WHILST_RE2)
 
 # Puts the static library that lies beside `shared`, if one does, first in `libraries`. With --as-needed, that spares
@@ -47,6 +49,7 @@ if(PROJECT_IS_TOP_LEVEL)
     whilst_prefer_static(WHILST_BOOST_LIBRARIES "${boost_url}")
     whilst_prefer_static(WHILST_YAML_LIBRARIES "${WHILST_YAML_LINK_LIBRARIES}")
     whilst_prefer_static(WHILST_UNICODE_LIBRARIES "${WHILST_UTF8PROC_LINK_LIBRARIES}")
+    whilst_prefer_static(WHILST_COMPRESSION_LIBRARIES "${WHILST_ZSTD_LINK_LIBRARIES}")
 
     find_program(CCACHE_PROGRAM ccache)
     if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -23,7 +23,7 @@ set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
 set(boost ${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR})
 list(TRANSFORM WHILST_BOOST_COMPONENTS REPLACE ".+" "libboost-\\0${boost}-dev" OUTPUT_VARIABLE needed)
 list(APPEND needed libboost${boost}-dev libssl-dev libfmt-dev libre2-dev libyaml-cpp-dev libutf8proc-dev
-    pkg-config bash ca-certificates)
+    libzstd-dev pkg-config bash ca-certificates)
 list(JOIN needed ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libwhilst-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)

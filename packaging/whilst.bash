@@ -29,7 +29,7 @@ _whilst() {
     run) options="$agent --output-format --input-format" ;;
     setup) options='--api --base-url --model' ;;
     doctor | mcp | acp) options=$agent ;;
-    undo) options='-C -y --yes' ;;
+    undo) options='-C -y --yes --conversation --steps --list' ;;
     trust) options='-C' ;;
     jobs) options='-C --json' words='list show logs wait cancel prune run' ;;
     jobs/run) options='-C --json --name --on --after --timeout --max-jobs --max-queued --settings' ;;
@@ -54,7 +54,7 @@ _whilst() {
     --mode) words='plan ask auto' ;;
     --event-format) words='json xml' ;;
     --output-format | --input-format) words='text jsonl' ;;
-    --allow | --ask | --deny | --name | --on | --after | --timeout | --older-than) return ;;
+    --allow | --ask | --deny | --name | --on | --after | --timeout | --older-than | --steps) return ;;
     --conversation | --base-url | --*model | --max-* | --*-timeout | --*-after | --context-tokens) return ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

@@ -67,6 +67,9 @@ complete -c whilst -n $top -l output-format -xa 'text jsonl' -d 'What stdout car
 complete -c whilst -n $run -l input-format -xa 'text jsonl' -d 'What stdin carries'
 complete -c whilst -n $top -l input-format -xa 'text jsonl' -d 'What stdin carries'
 complete -c whilst -n "$seen undo" -s y -l yes -d 'Do not ask first'
+complete -c whilst -n "$seen undo" -l conversation -x -d 'Undo the steps of the conversation of this id'
+complete -c whilst -n "$seen undo" -l steps -x -d 'Take back the last so many steps'
+complete -c whilst -n "$seen undo" -l list -d 'Show the steps, and change nothing'
 
 complete -c whilst -n "$seen jobs conversations; and not $seen logs" -l json -d 'Print JSON'
 complete -c whilst -n "$seen logs" -s f -l follow -d 'Go on until the job ends'

@@ -79,7 +79,11 @@ run)
     ;;
 doctor | mcp | acp) _arguments $common $agent_options ;;
 setup) _arguments $help $model_options ;;
-undo) _arguments $common {-y,--yes}'[Do not ask first]' ;;
+undo)
+    _arguments $common {-y,--yes}'[Do not ask first]' '--list[Show the steps, and change nothing]' \
+        '--conversation=[Undo the steps of the conversation of this id]:id: ' \
+        '--steps=[Take back the last so many steps]:count: '
+    ;;
 trust) _arguments $common ;;
 demo) _arguments $help ;;
 jobs | conversations)

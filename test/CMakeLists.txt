@@ -35,7 +35,9 @@ whilst_test(policy runtime/git runtime/policy)
 whilst_test(tools tools runtime/rpc)
 add_test(NAME sandbox_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:process_test>
     --test-suite=sandbox)
-set_tests_properties(sandbox_unprivileged PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+add_test(NAME undo_unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/unprivileged.sh $<TARGET_FILE:tools_test>
+    --test-suite=undo)
+set_tests_properties(sandbox_unprivileged undo_unprivileged PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
 target_compile_definitions(model_test PRIVATE WHILST_SAMPLE_STREAMS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds")
 target_sources(keeper_test PRIVATE ${PROJECT_SOURCE_DIR}/runtime/process/keeper/output_watch.cpp
     ${PROJECT_SOURCE_DIR}/runtime/process/keeper/recorder.cpp)
@@ -51,7 +53,8 @@ if(WHILST_BUILD_CLI)
         target_compile_definitions(${test} PRIVATE WHILST_PROGRAM="$<TARGET_FILE:whilst_program>")
         add_dependencies(${test} whilst_program)
     endforeach()
-    # For `./dev check-upgrade`.
-    add_library(kill_at_step MODULE EXCLUDE_FROM_ALL upgrade/kill_at_step.cpp)
-    whilst_configure(kill_at_step)
+    add_library(fault_at_step MODULE fault_at_step.cpp)
+    whilst_configure(fault_at_step)
+    target_compile_definitions(cli_test PRIVATE WHILST_FAULTS="$<TARGET_FILE:fault_at_step>")
+    add_dependencies(cli_test fault_at_step)
 endif()

@@ -6,5 +6,6 @@ whilst_precompile(whilst)
 target_compile_definitions(whilst PRIVATE WHILST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(whilst
     PUBLIC whilst_runtime
-    PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES} ${WHILST_UNICODE_LIBRARIES})
+    PRIVATE fmt::fmt ${WHILST_REGEX_LIBRARIES} ${WHILST_YAML_LIBRARIES} ${WHILST_UNICODE_LIBRARIES}
+        ${WHILST_COMPRESSION_LIBRARIES} OpenSSL::Crypto)
 target_include_directories(whilst SYSTEM PRIVATE ${WHILST_DTL_INCLUDE_DIR})

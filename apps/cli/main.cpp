@@ -41,7 +41,7 @@ int with_host(awaitable<int> (*perform)(host&, const invocation&), const invocat
 }
 
 int dispatch(const invocation& asked) {
-    if (!asked.conversation.empty()) name_state_above(asked.workspace);
+    if (!asked.conversation.empty() && asked.command != command::undo) name_state_above(asked.workspace);
     switch (asked.command) {
         case command::interactive: return run_interactively(asked);
         case command::run: return with_host(run_task, asked);

@@ -225,6 +225,7 @@ awaitable<void> agent_loop::add_user_message(inbox_item message, run_state& run)
     while (stopping_) co_await disturbed_.wait();
     if (verdict.block) throw error(errc::hook_blocked, "a hook refused the message: " + *verdict.block);
 
+    if (changes_) changes_->on_message(text::mask(message.text, options_.secrets));
     std::vector<history_entry> entries(1);
     entries.front().message.text = std::move(message.text);
     entries.front().message.pictures = std::move(message.pictures);
@@ -235,7 +236,6 @@ awaitable<void> agent_loop::add_user_message(inbox_item message, run_state& run)
     run.malformed_in_a_row = 0;
     run.failures = {};
     run.stop_hook_spent = false;
-    if (options_.checkpoints) options_.checkpoints->on_new_turn();
 }
 
 void agent_loop::add_reminders() {

@@ -33,8 +33,9 @@ agent_loop::agent_loop(const workspace& home, agent_options given, history past,
       reply_(*this),
       calls_(*this, reply_),
       turns_(*this, reply_, usage_),
-      disturbed_(home.get_executor()) {
-    listener().on_start = std::bind_front(&delivery::on_start, &delivery_);
+      disturbed_(home.get_executor()),
+      changes_(options_.checkpoints ? options_.checkpoints->recorder_for(jobs(), user_teller()) : nullptr) {
+    listener().on_start = std::bind_front(&agent_loop::on_job_start, this);
     listener().on_notice = std::bind_front(&delivery::on_notice, &delivery_);
     listener().work_for = std::bind_front(&agent_loop::work_for, this);
 }
@@ -45,13 +46,14 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
     is_prompt_followed_ = false;
     run_result result;
     auto turns = alongside(assign(result, take_turns(std::move(prompt))), stash_prompt_if_held_up());
+    if (changes_) turns = alongside(std::move(turns), changes_->work_ahead());
     co_await finally(alongside(std::move(turns), watch_inbox()), end_run());
     co_return result;
 }
 
 awaitable<void> agent_loop::end_run() {
     settle_prompt();
-    if (!closing_ && options_.checkpoints) co_await options_.checkpoints->after_run(jobs(), user_teller());
+    if (changes_) co_await changes_->on_rest();
 }
 
 awaitable<run_result> agent_loop::take_turns(std::string prompt) {
@@ -95,7 +97,12 @@ awaitable<void> agent_loop::work(run_state& run) {
         sync();
         if (options_.wait_for_jobs && (delivery_.has_news() || has_user_input())) continue;
         if (options_.wait_for_jobs && delivery_.pending_jobs() > 0) {
-            if (!std::exchange(run.waiting, true)) options_.observer->on_waiting(delivery_.pending_jobs());
+            if (!std::exchange(run.waiting, true)) {
+                options_.observer->on_waiting(delivery_.pending_jobs());
+                if (changes_) co_await changes_->on_rest();
+                // News may have come meanwhile.
+                continue;
+            }
             delivery_.throw_if_all_unreachable();
             co_await delivery_.sleep();
             continue;
@@ -112,6 +119,7 @@ awaitable<void> agent_loop::take_turn(run_state& run) {
     std::exception_ptr failure;
     bool had_calls = false;
     reply_.reset();
+    if (changes_) changes_->on_request();
     co_await alongside(answer_calls(tools, had_calls), receive_reply(run, *tools, failure));
     turns_.close_cut_reply();
     if (const std::string started = failure && had_calls ? calls_.names_of_started() : ""; !started.empty())
@@ -278,8 +286,9 @@ awaitable<void> agent_loop::until_news_or_renewal(std::span<const std::string> w
 /// A wait that turns out to be its reply's last call is as good as a stop.
 awaitable<void> agent_loop::announce_wait(std::span<const std::string> watched) {
     while (!reply_.is_over()) co_await reply_.changed();
-    if (history_.open_call_count() == 1 && options_.wait_for_jobs && delivery_.awaits_any(watched))
-        options_.observer->on_waiting(delivery_.pending_jobs());
+    if (history_.open_call_count() != 1 || !options_.wait_for_jobs || !delivery_.awaits_any(watched)) co_return;
+    options_.observer->on_waiting(delivery_.pending_jobs());
+    if (changes_) co_await changes_->on_rest();
 }
 
 /// A run waits without a limit only for jobs that it would also sleep for.
@@ -306,7 +315,13 @@ std::shared_ptr<const job_work> agent_loop::work_for(const job_spec& spec) {
     return std::make_shared<job_work>(job_work{std::bind_front(work_as_kind, weak_from_this(), std::move(kind)), true});
 }
 
+void agent_loop::on_job_start(const job_record& job) {
+    if (changes_) changes_->on_job_start(job);
+    delivery_.on_start(job);
+}
+
 void agent_loop::on_job_end(const job_record& job) {
+    if (changes_) changes_->on_job_end(job);
     if (const auto kind = kind_of(job.spec)) kind->on_end(job);
     delivery_.on_end(job);
 }
@@ -324,6 +339,8 @@ awaitable<void> agent_loop::close(close_mode mode) {
         tell_user(failure.what());
     }
     co_await leave(mode);
+    // The jobs that the close has stopped can change nothing more.
+    if (changes_) co_await changes_->on_rest();
     // If this fails, only an empty log or inbox is left behind.
     if (try_to([&] { history_.close(inbox_.close()); })) history_.close();
 }

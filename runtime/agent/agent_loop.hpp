@@ -70,7 +70,9 @@ private:
     awaitable<void> wait_briefly_for_others(std::span<const std::string> watched);
     awaitable<std::string> delegate(subagent_spec spec, open_call call) override;
     bool is_stopped_by_hook() const override { return halt_ && halt_->code() == errc::hook_blocked; }
+    change_recorder* changes() override { return changes_.get(); }
     void on_hook_stop(const std::string& reason) override;
+    void on_job_start(const job_record& job);
     void on_job_end(const job_record& job) override;
     std::shared_ptr<const job_work> work_for(const job_spec& spec);
     std::shared_ptr<job_kind> kind_of(const job_spec& spec);
@@ -126,6 +128,7 @@ private:
     call_sequence calls_;
     turn_taker turns_;
     condition disturbed_;
+    std::unique_ptr<change_recorder> changes_;
     std::int64_t opened_at_ = inbox_time();
     std::int64_t last_sent_at_ = opened_at_;
     std::int64_t prompt_at_ = opened_at_;  ///< The messages from before this go ahead of a run's prompt.

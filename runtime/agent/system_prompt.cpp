@@ -50,7 +50,7 @@ awaitable<void> update_briefings(const agent_options& options, supervisor& jobs,
         const std::string now = co_await one.write(unwatched, jobs);
         const json::value* before = told.digests.if_contains(one.topic);
         if (now.empty()) {
-            if (told.digests.erase(one.topic) == 0) continue;
+            if (one.is_only_news || told.digests.erase(one.topic) == 0) continue;
             news.push_back(runtime_message(fmt::format("<update>\nForget the earlier {}.\n</update>", one.topic)));
         } else if (const json::value digest(store::derived_uuid(now)); before == nullptr || *before != digest) {
             const std::string paragraph = co_await one.write(options, jobs);

@@ -16,6 +16,7 @@ constexpr std::size_t largest_index = std::size_t{256} << 20U;
 constexpr std::size_t index_chunk = std::size_t{64} << 10U;
 /// An entry's times, device, inode, mode, owner, group and size.
 constexpr std::size_t entry_facts_size = 40;
+constexpr std::size_t mode_offset = 24;
 constexpr unsigned has_more_flags = 0x4000;
 
 class index_cursor {
@@ -36,13 +37,15 @@ public:
     }
 
     /// Replaces the previous entry's path with the next one's.
-    void take_entry(std::size_t version, std::size_t hash_size, std::string& path) {
+    staged_entry take_entry(std::size_t version, std::size_t hash_size, std::string& path) {
         const std::size_t before = left();
-        take(entry_facts_size + hash_size);
+        const std::string_view mode = take(entry_facts_size).substr(mode_offset, 4);
+        const std::string_view hash = take(hash_size);
         if ((take_number(2) & has_more_flags) != 0) take(2);
         path.resize(version == 4 ? path.size() - std::min(path.size(), take_varying_number()) : 0);
         path += take(rest_.find('\0'));
         take(version == 4 ? 1 : 8 - (before - left()) % 8);
+        return {path, mode, hash};
     }
 
 private:
@@ -57,9 +60,9 @@ private:
     std::string_view rest_;
 };
 
-}  // namespace
-
-awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size_t hash_size, pacer& pace) {
+/// Gives the name of the file that holds the rest of a split index, if this is one.
+awaitable<std::string> read_index_file(std::filesystem::path name, std::size_t hash_size, pacer& pace,
+                                       const entry_handler& on_entry) {
     const auto file = open_file(name);
     if (!file) co_return "";
     const std::uint64_t size = file->size();
@@ -77,8 +80,8 @@ awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size
     if (!is_index || version < 2 || version > 4) throw error(errc::file_error, "git's index is of an unknown version");
     std::string path;
     for (std::size_t count = cursor.take_number(4); count > 0; --count) {
-        cursor.take_entry(version, hash_size, path);
-        if (path.size() < PATH_MAX) paths_.push_back(path);
+        const staged_entry entry = cursor.take_entry(version, hash_size, path);
+        if (path.size() < PATH_MAX) on_entry(entry);
         if (pace.due()) co_await pace.rest();
     }
     while (cursor.left() > hash_size) {
@@ -90,12 +93,19 @@ awaitable<std::string> git_index::add_file(std::filesystem::path name, std::size
     co_return "";
 }
 
-awaitable<void> git_index::load(const repository& found, pacer& pace) {
+}  // namespace
+
+awaitable<bool> read_index(const repository& found, pacer& pace, const entry_handler& on_entry) {
     const std::size_t hash_size = settings_of(found).hash_size;
-    const std::string shared = co_await add_file(found.own_folder / "index", hash_size, pace);
-    if (shared.empty()) co_return;
-    co_await add_file(found.own_folder / shared, hash_size, pace);
-    std::ranges::sort(paths_);
+    const std::string shared = co_await read_index_file(found.own_folder / "index", hash_size, pace, on_entry);
+    if (!shared.empty()) co_await read_index_file(found.own_folder / shared, hash_size, pace, on_entry);
+    co_return shared.empty();
+}
+
+awaitable<void> git_index::load(const repository& found, pacer& pace) {
+    const entry_handler add = [this](const staged_entry& entry) { paths_.emplace_back(entry.path); };
+    const bool is_sorted = co_await read_index(found, pace, add);
+    if (!is_sorted) std::ranges::sort(paths_);
 }
 
 bool git_index::tracks(std::string_view path) const {

@@ -8,7 +8,19 @@
 
 namespace whilst::git {
 
-/// The paths that a repository tracks, from versions 2 to 4 of git's index.
+/// What is staged at one path. `mode` and `hash` are the index's own bytes.
+struct staged_entry {
+    std::string_view path;
+    std::string_view mode;
+    std::string_view hash;
+};
+
+using entry_handler = std::function<void(const staged_entry&)>;
+
+/// Reads versions 2 to 4 of git's index, and gives whether its entries came in order. Throws if it cannot be read.
+awaitable<bool> read_index(const repository& found, pacer& pace, const entry_handler& on_entry);
+
+/// The paths that a repository tracks.
 class git_index {
 public:
     /// Throws if the index cannot be read. A missing one tracks nothing.
@@ -20,9 +32,6 @@ public:
     const std::vector<std::string>& paths() const { return paths_; }
 
 private:
-    /// Gives the name of the file that holds the rest of a split index, if this is one.
-    awaitable<std::string> add_file(std::filesystem::path name, std::size_t hash_size, pacer& pace);
-
     std::vector<std::string> paths_;
 };
 

@@ -63,6 +63,28 @@ std::string branch_of(const repository& found) {
     return head.starts_with(prefix) ? head.substr(prefix.size()) : "";
 }
 
+std::map<std::string, std::string> branches_of(const repository& found) {
+    constexpr std::size_t most_branches = 10'000;
+    std::map<std::string, std::string> commits;
+    // The file is sorted, so its start has the branches.
+    const std::string packed = read_start_if_able(found.shared_folder / "packed-refs");
+    for (std::string_view rest = packed; !rest.empty();) {
+        std::string_view name = text::take_field(rest, '\n');
+        const std::string_view commit = text::take_field(name, ' ');
+        if (name.starts_with("refs/heads/") || name == "refs/stash") commits[std::string(name)] = commit;
+    }
+    const auto add_loose = [&](const path& file) {
+        const std::string commit = text::one_line(read_start_if_able(file));
+        if (!commit.empty()) commits[file.lexically_relative(found.shared_folder)] = commit;
+    };
+    add_loose(found.shared_folder / "refs/stash");
+    std::error_code failure;
+    for (std::filesystem::recursive_directory_iterator entry(found.shared_folder / "refs/heads", failure);
+         !failure && entry != end(entry) && commits.size() < most_branches; entry.increment(failure))
+        add_loose(entry->path());
+    return commits;
+}
+
 std::unique_ptr<store::file> open_file(const path& name) {
     std::error_code missing;
     if (!is_regular_file(name, missing)) return nullptr;

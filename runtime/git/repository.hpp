@@ -3,6 +3,7 @@
 #include "store/base/file_system.hpp"
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -25,6 +26,9 @@ std::optional<repository> verified_repository_around(const std::filesystem::path
 
 /// Empty if `HEAD` is detached. Throws if it cannot be read.
 std::string branch_of(const repository& found);
+
+/// The commit of each branch, and of the stash, by its full name. With reftable there are none.
+std::map<std::string, std::string> branches_of(const repository& found);
 
 /// Follows links. Null unless there is a regular file. Throws if it cannot be opened.
 std::unique_ptr<store::file> open_file(const std::filesystem::path& name);

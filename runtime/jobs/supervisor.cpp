@@ -280,6 +280,10 @@ awaitable<std::optional<job_record>> supervisor::recover(state self, std::string
                 "a keeper holds " + self->engine->store.log_path(id).native() + ", and seems to be stuck");
 }
 
+const std::string& supervisor::conversation_id() const {
+    return state_->conversation_id();
+}
+
 bool supervisor::promote() {
     return state_->promote();
 }

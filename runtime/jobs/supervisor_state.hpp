@@ -28,6 +28,7 @@ public:
         std::shared_ptr<const job_scope> scope{};  ///< Null takes the workspace's.
         /// Optional: its close is this one's too, and it takes over what this guest's commands leave running.
         std::shared_ptr<supervisor_state> parent{};
+        std::string conversation_id{};  ///< Whose `scope` that is.
     };
 
     /// The supervisor that closes the engine when it is closed.
@@ -48,6 +49,7 @@ public:
     bool is_idle() const { return registry.is_empty() && commands_.empty() && leftovers().empty(); }
     std::vector<std::string> leftovers() const;
     const job_scope& scope() const { return guest_.scope ? *guest_.scope : engine->scope; }
+    const std::string& conversation_id() const { return guest_.conversation_id; }
     const std::shared_ptr<working_folder>& folder() const { return guest_.folder; }
 
     /// The two halves of a close, which the engine does for all its supervisors at once. The first mode stands.

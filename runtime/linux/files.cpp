@@ -56,11 +56,4 @@ bool copy_attributes(int from, int to) {
     return true;
 }
 
-std::int64_t birth_time_of(const std::filesystem::path& name) {
-    struct statx facts {};
-    if (::statx(AT_FDCWD, name.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_MTIME, &facts) < 0) return 0;
-    const statx_timestamp& time = (facts.stx_mask & STATX_BTIME) != 0 ? facts.stx_btime : facts.stx_mtime;
-    return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
-}
-
 }  // namespace whilst::os

@@ -39,8 +39,7 @@ descriptor nameless_file(int folder, unsigned mode);
 bool link_file(int file, int folder, const char* name);
 /// Gives `to` the extended attributes of `from`, access lists among them, and no others.
 bool copy_attributes(int from, int to);
-/// When the file was made, in milliseconds since 1970, or last written if its disk does not say. 0 if it is missing.
-std::int64_t birth_time_of(const std::filesystem::path& name);
+
 /// A folder's entries, apart from `.` and `..`.
 class folder_stream {
 public:

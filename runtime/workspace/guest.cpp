@@ -76,7 +76,8 @@ guest::guest(workspace home, agent_options given, history past, guest* parent)
       jobs_state_(supervisor_state::make_guest(
           shared().engine,
           {folder_within(is_root() ? shared().engine->root : parent->jobs_state_->folder(), options_.folder),
-           history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_})),
+           history_.id().empty() ? nullptr : history_.jobs(), is_root() ? nullptr : parent->jobs_state_,
+           history_.id()})),
       supervisor_(jobs_state_),
       sandbox_(shared().options.confinement, shared().engine->root,
                {.noted = [this] { return history_.state(state_key::protected_paths); },

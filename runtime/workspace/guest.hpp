@@ -3,6 +3,7 @@
 #include "runtime/conversation/history.hpp"
 #include "runtime/sandbox/guest_sandbox.hpp"
 #include "runtime/workspace/authoriser.hpp"
+#include "runtime/workspace/change_recorder.hpp"
 #include "runtime/workspace/workspace_state.hpp"
 
 #include <whilst/agent.hpp>
@@ -63,6 +64,8 @@ public:
     /// Tells expiry that this much of the growth may now expire, and gives it a chance to run.
     void release_logs(std::uint64_t bytes);
 
+    /// What keeps this guest's changes for undo, or null. A subagent's are kept by its root's.
+    virtual change_recorder* changes() { return nullptr; }
     /// For people. Empty for the agent that they talk to.
     virtual std::string name() const { return {}; }
     /// Waits until the user has a message, the run is ending, or one of the `watched` jobs stalls.

@@ -1,4 +1,4 @@
-"""Release 0.1.0 kept jobs in the workspace. WHILST_KILLER is the library that kill_at_step.cpp makes."""
+"""Release 0.1.0 kept jobs in the workspace. WHILST_KILLER is the library that fault_at_step.cpp makes."""
 
 import itertools
 import json

@@ -114,3 +114,65 @@ class StoredState(Rig):
 
         self.whilst(NEW, "jobs", "prune", "--all")
         self.assertEqual([one.read_bytes() for one in self.root.glob("state/whilst/*/pictures/*")], [PICTURE])
+
+
+class Checkpoints(Rig):
+    """OLD saved one turn for the whole workspace, in a git repository of its own."""
+
+    def setUp(self):
+        super().setUp()
+        self.bash("git init -q; mkdir lib; echo f >lib/f; echo key >key; chmod 600 key; echo run >run; chmod 755 run")
+        self.bash("echo .env >.gitignore; echo secret >.env; echo kept >kept; ln -s kept link")
+        self.before = self.look()
+
+    def bash(self, script):
+        return subprocess.run(["bash", "-ec", script], cwd=self.work, check=True, capture_output=True).stdout
+
+    def look(self):
+        return self.bash("find . -name .git -prune -o -name .env -o -printf '%p %m %l\\n' -type f -exec cat {} + | sort")
+
+    def turn(self, program, command, *options):
+        self.converse(program, "--mode", "auto", *options, "Go.", script=[[("s", "shell", {"command": command})]])
+
+    def test_its_turn_is_undone_and_that_is_undone_too(self):
+        self.turn(OLD, "rm -r lib key link .env; echo more >>run; mkdir -p new/in; touch new/in/x; echo y >kept")
+        after = self.look()
+        self.whilst(NEW, "undo")
+        self.assertEqual(self.look(), self.before, self.stderr)
+        self.assertIn("unsaved .env", self.stderr)
+        self.whilst(NEW, "undo")
+        self.assertEqual(self.look(), after)
+        self.whilst(NEW, "jobs", "prune")
+        self.assertEqual(list(self.root.glob("state/whilst/*/checkpoints")), [])
+
+    def test_its_turn_is_a_step_of_its_own_conversation(self):
+        self.turn(OLD, "rm -r lib")
+        first = json.loads(self.whilst(NEW, "conversations", "--json"))[0]["id"]
+        self.converse(OLD, "Only talk.")
+        self.turn(NEW, "touch later", "--conversation", first)
+        self.whilst(NEW, "undo", "--conversation", first, "--steps", "2")
+        self.assertEqual(self.look(), self.before, self.stderr)
+
+    def test_its_undo_can_be_taken_back(self):
+        self.turn(OLD, "rm -r lib; touch made")
+        after = self.look()
+        self.whilst(OLD, "undo", "--yes")
+        self.whilst(NEW, "undo")
+        self.assertEqual(self.look(), after, self.stderr)
+
+    def test_a_turn_that_was_killed_is_undone_with_a_yes(self):
+        self.model.script[:] = [[("s", "shell", {"command": "rm -r lib; touch made; sleep 60"})]]
+        doomed = self.start(OLD, "run", "--mode", "auto", "Go.")
+        until((self.work / "made").exists)
+        doomed.kill()
+        doomed.communicate()
+        self.whilst(NEW, "undo", status=1)
+        self.whilst(NEW, "undo", "--yes")
+        self.assertEqual(self.look(), self.before, self.stderr)
+
+    def test_in_a_folder_of_the_repository(self):
+        whole, self.work = self.work, self.work / "lib"
+        self.turn(OLD, "rm f; touch made")
+        self.whilst(NEW, "undo")
+        self.work = whole
+        self.assertEqual(self.look(), self.before, self.stderr)

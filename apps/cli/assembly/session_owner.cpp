@@ -4,6 +4,7 @@
 #include "apps/cli/frontends/job_layout.hpp"
 #include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/terminal/layout.hpp"
+#include "runtime/git/repository.hpp"
 #include "store/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -68,12 +69,28 @@ void session_owner::restore_mode(std::optional<mode> last) {
         current().submit(commands::set_mode{*last});
         is_mode_chosen_ = true;
     }
-    checkpoints().set_enabled(modes.mode() == mode::automatic || asked_.command != command::run);
+    warn_if_no_undo();
+}
+
+// People choose `auto` because they can take it back.
+void session_owner::warn_if_no_undo() {
+    if (options().confinement->mode() == mode::automatic && !git::repository_around(options().storage.workspace))
+        on_warning_("there is no undo here, since this is not a git repository; git init would give it one");
+}
+
+void session_owner::set_mode(mode chosen) {
+    current().submit(commands::set_mode{chosen});
+    warn_if_no_undo();
+}
+
+bool session_owner::is_at_rest() {
+    const session_status now = current().status();
+    return now.task == session_task::none || now.is_waiting;
 }
 
 bool session_owner::settle_mode() {
     const auto remembered = is_mode_chosen_ ? std::nullopt : remembered_mode(options().storage);
-    if (remembered) current().submit(commands::set_mode{*remembered});
+    if (remembered) set_mode(*remembered);
     return is_mode_chosen_ || remembered;
 }
 

@@ -26,6 +26,7 @@ public:
 
     /// Takes the mode that was remembered for the workspace, unless one is chosen. False if there is neither.
     bool settle_mode();
+    void set_mode(mode chosen);
     /// Holds from the next request, and for later conversations.
     void switch_model(std::string name);
 
@@ -38,6 +39,8 @@ public:
 
     /// These need a session to have been opened.
     session& current() { return session_.value(); }
+    /// False whilst the model is at work.
+    bool is_at_rest();
     const supervisor& jobs() { return current().jobs(); }
     const std::string& conversation_id() { return current().agent().conversation_id(); }
     token_usage usage() { return current().agent().usage(); }
@@ -52,6 +55,7 @@ private:
     };
 
     void restore_mode(std::optional<mode> last);
+    void warn_if_no_undo();
     awaitable<void> name_other_conversations();
     awaitable<void> stop_servers();
 

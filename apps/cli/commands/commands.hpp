@@ -32,10 +32,21 @@ awaitable<int> clear_job_name(host& program, const invocation& asked);
 /// Prints a job's output so far, or with `follow` up to its end.
 awaitable<int> print_job_logs(host& program, supervisor& jobs, job_record job, bool follow);
 
-/// Asks a question. The second argument is the answer if nobody can be asked.
-using undo_confirmation = std::function<awaitable<bool>(std::string, bool)>;
-/// Lists what taking back the last turn would change, asks `confirm`, and does it. It fails if nothing was undone.
-awaitable<int> undo_last_turn(tools::checkpoints& saved, const supervisor& jobs, console& screen,
-                              undo_confirmation confirm);
+struct undo_question {
+    std::string text;
+    bool has_both = false;  ///< Some of the changes are in doubt and some are not, so there is a third answer.
+};
+enum class undo_answer { no, only_sure, all };
+
+/// How one front end speaks of an undo.
+struct undo_dialogue {
+    console& screen;
+    std::function<awaitable<undo_answer>(undo_question)> ask;
+    std::string command;  ///< What the user would type before a number of steps.
+};
+
+/// Shows what taking back the steps would do, asks, and does it. It fails if nothing was undone.
+awaitable<int> undo_steps(const tools::checkpoints& saved, const supervisor& jobs, tools::undo_request wanted,
+                          const undo_dialogue& dialogue);
 
 }  // namespace whilst::cli

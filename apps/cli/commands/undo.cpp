@@ -1,9 +1,9 @@
 #include "apps/cli/assembly/assembly.hpp"
 #include "apps/cli/assembly/workspace.hpp"
 #include "apps/cli/commands/commands.hpp"
+#include "apps/cli/commands/undo_report.hpp"
 #include "apps/cli/terminal/approval.hpp"
 #include "apps/cli/terminal/input.hpp"
-#include "apps/cli/terminal/layout.hpp"
 #include "store/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -11,84 +11,111 @@
 namespace whilst::cli {
 namespace {
 
-// In a long list a crowded folder takes one line, or a new Python environment would hide the source files.
-void list_for_undo(console& screen, tone colour, std::string_view verb, std::span<const std::string> paths) {
-    constexpr std::size_t most_listed = 200;
-    constexpr std::size_t most_in_folder = 40;
-    const auto top_of = [](std::string_view path) { return path.substr(0, path.find('/') + 1); };
-    std::map<std::string_view, std::size_t> counts;
-    for (const std::string& path : paths) ++counts[top_of(path)];
-    std::vector<std::string> lines;
-    for (const std::string& path : paths) {
-        const std::string_view top = top_of(path);
-        if (top.empty() || paths.size() <= most_listed || (counts[top] > 0 && counts[top] <= most_in_folder)) {
-            lines.push_back(path);
-        } else if (const std::size_t count = std::exchange(counts[top], 0); count > 0) {
-            lines.push_back(fmt::format("{} files in {}", count, top));
-        }
-    }
-    for (const std::string& line : std::span(lines).first(std::min(lines.size(), most_listed)))
-        screen.entry(colour, verb, line);
-    if (lines.size() > most_listed) screen.entry(colour, verb, fmt::format("and {} more", lines.size() - most_listed));
+std::size_t count_files(const tools::undo_plan& plan, bool in_doubt) {
+    const auto counts = [&](const std::string& path) {
+        return !tools::is_build_cache(path) && plan.doubtful.contains(path) == in_doubt;
+    };
+    return static_cast<std::size_t>(std::ranges::count_if(plan.restored, counts) +
+                                    std::ranges::count_if(plan.removed, counts));
 }
 
-void say_limits_of(const tools::undo_plan& plan, console& screen) {
-    list_for_undo(screen, tone::urgent, "  unsaved", plan.unsaved);
-    if (!plan.unsaved.empty())
-        screen.warn("what is unsaved was changed or removed, but is ignored or too large, so undo cannot restore it");
-    if (!plan.head_before.empty())
-        screen.warn(
-            fmt::format("HEAD was moved from {}; undo changes only files, not branches or commits", plan.head_before));
-    if (plan.is_empty()) return;
-    if (plan.is_unfinished) screen.warn("that turn was cut short, so this also lists what was done after it");
-    if (plan.is_earlier) {
-        screen.warn(fmt::format("these changes are from {} ago: the turns since have changed no file that undo covers",
-                                layout_age(plan.began_at)));
-    }
+undo_question question_for(const tools::undo_plan& plan) {
+    const std::size_t doubtful = count_files(plan, true);
+    const std::string files = text::counted(count_files(plan, false) + doubtful, "file");
+    if (plan.finishes_undo) return {"Finish the undo that was interrupted?"};
+    const bool is_redo = plan.steps.size() == 1 && plan.steps.front().is_undo;
+    if (is_redo) return {fmt::format("Take back the last undo, of {}?", files)};
+    if (doubtful == 0) return {fmt::format("Undo {}?", files)};
+    if (count_files(plan, false) == 0) return {fmt::format("Undo {} all the same?", files)};
+    return {fmt::format("Undo {}? y: all of them; o: only the {} not in doubt", files, count_files(plan, false)), true};
 }
 
-awaitable<bool> confirm_on_terminal(console& screen, bool says_yes, std::string question, bool otherwise) {
-    if (says_yes) co_return true;
-    if (!has_keyboard()) {
-        if (!otherwise) screen.complain("nothing was undone; --yes does it all the same");
-        co_return otherwise;
+awaitable<undo_answer> ask_at_command_line(console& screen, bool says_yes, undo_question asked) {
+    if (says_yes) co_return undo_answer::all;
+    if (!has_keyboard()) co_return undo_answer::only_sure;
+    const std::string typed =
+        co_await ask_on_terminal(screen, asked.text + (asked.has_both ? " [y/o/N]" : " [y/N]"), nullptr);
+    const std::string answer = typed_id(typed);
+    if (answer == "y" || answer == "yes") co_return undo_answer::all;
+    co_return asked.has_both && (answer == "o" || answer == "only") ? undo_answer::only_sure : undo_answer::no;
+}
+
+awaitable<void> say_how_to_finish(console& screen) {
+    screen.warn("if the undo had begun, nothing is lost: the next undo finishes it");
+    co_return;
+}
+
+awaitable<int> list_or_undo(host& program, const invocation& asked, const tools::checkpoints& saved, workspace home) {
+    constexpr std::size_t usually_listed = 20;
+    const std::size_t usual = asked.lists_steps ? usually_listed : 1;
+    const tools::undo_request wanted{asked.conversation, asked.steps.value_or(usual)};
+    // A step that has expired is not offered, even if nothing has run here since.
+    co_await home.async_expire();
+    if (!asked.lists_steps) {
+        const std::string named = asked.conversation.empty() ? "" : " --conversation " + asked.conversation;
+        const undo_dialogue dialogue{program.screen(),
+                                     std::bind_front(ask_at_command_line, std::ref(program.screen()), asked.yes),
+                                     "whilst undo" + named + " --steps"};
+        co_return co_await undo_steps(saved, home.jobs(), wanted, dialogue);
     }
-    const std::string answer = co_await ask_on_terminal(screen, question + " [y/N]", nullptr);
-    co_return typed_id(answer) == "y" || typed_id(answer) == "yes";
+    const auto steps = co_await saved.list_steps(home.jobs(), wanted);
+    if (steps.empty()) program.screen().note("there are no steps");
+    co_await program.print(layout_steps(steps));
+    if (!asked.steps && steps.size() == usually_listed) program.screen().note("--steps N lists more");
+    co_return exit_status::done;
 }
 
 }  // namespace
 
-awaitable<int> undo_last_turn(tools::checkpoints& saved, const supervisor& jobs, console& screen,
-                              undo_confirmation confirm) {
-    tools::undo_plan plan = co_await saved.plan_undo(jobs);
-    list_for_undo(screen, tone::good, "  restore", plan.restored);
-    list_for_undo(screen, tone::bad, "  remove ", plan.removed);
-    list_for_undo(screen, tone::urgent, "  leave  ", plan.left);
-    if (!plan.left.empty()) screen.note("what is left has changed since the turn, or was not in its checkpoint");
-    say_limits_of(plan, screen);
+awaitable<int> undo_steps(const tools::checkpoints& saved, const supervisor& jobs, tools::undo_request wanted,
+                          const undo_dialogue& dialogue) {
+    console& screen = dialogue.screen;
+    tools::undo_plan plan = co_await saved.plan_undo(jobs, wanted);
+    const std::size_t steps = plan.steps.size();
+    if (steps > 0 && steps < wanted.steps && !plan.finishes_undo)
+        throw error(errc::invalid_arguments,
+                    fmt::format("that conversation has only {}", text::counted(steps, "step")));
+    show_undo_plan(screen, plan);
     if (plan.is_empty()) {
-        screen.note("there is nothing to undo");
+        screen.note(steps == 0 ? "there is nothing to undo"
+                               : fmt::format("none of that can be undone; `{} {}` reaches the step before",
+                                             dialogue.command, steps + 1));
         co_return exit_status::failed;
     }
-    std::string question = plan.is_redo ? "Take back the last undo?"
-                                        : fmt::format("Undo {} turn, with any edits of yours during it?",
-                                                      plan.is_earlier ? "that earlier" : "the last");
-    const bool is_wanted = co_await confirm(std::move(question), !plan.is_unfinished && !plan.is_earlier);
-    if (!is_wanted) co_return exit_status::failed;
-    plan = co_await saved.undo(jobs, std::move(plan));
+    undo_question question = question_for(plan);
+    const undo_answer answer = co_await dialogue.ask(std::move(question));
+    if (answer == undo_answer::no) co_return exit_status::failed;
+    plan.takes_doubtful = answer == undo_answer::all;
+    const std::size_t spared = plan.takes_doubtful ? 0 : count_files(plan, true);
+    if (spared > 0 && count_files(plan, false) == 0) {
+        screen.complain("nothing was undone, since all of that is in doubt; --yes undoes it all the same");
+        co_return exit_status::failed;
+    }
+
+    tools::undo_plan done;
+    co_await on_failure(assign(done, saved.undo(jobs, plan)), say_how_to_finish(screen));
+    show_undo_surprises(screen, plan, done);
+    const std::size_t files = count_files(done, false) + count_files(done, true);
     screen.entry(tone::good, "whilst:",
-                 fmt::format("undid {}; undo again to take that back",
-                             text::counted(plan.restored.size() + plan.removed.size(), "file")));
-    co_return exit_status::done;
+                 fmt::format("{} {}; undo again to take that back",
+                             plan.finishes_undo ? "finished the undo with" : "undid", text::counted(files, "file")));
+    if (spared > 0) {
+        screen.warn(fmt::format("left {} in doubt; `{} {}` and a yes would undo all", text::counted(spared, "file"),
+                                dialogue.command, steps + 1));
+    } else if (!plan.steps.back().is_undo) {
+        const tools::undo_request further{plan.steps.front().conversation, steps + 2};
+        const auto earlier = co_await saved.list_steps(jobs, further);
+        if (earlier.size() == further.steps)
+            screen.note(fmt::format("`{} {}` goes back one step more", dialogue.command, further.steps));
+    }
+    co_return done.failures.empty() ? exit_status::done : exit_status::failed;
 }
 
 awaitable<int> run_undo_command(host& program, const invocation& asked) {
     assembled_agent parts = assemble(asked);
-    tools::checkpoints saved(parts.options.storage, parts.options.confinement);
+    const tools::checkpoints saved(parts.options.storage, parts.options.confinement);
     const workspace home = open_workspace(program, parts.options, problems_to_stderr(program));
-    const undo_confirmation confirm = std::bind_front(confirm_on_terminal, std::ref(program.screen()), asked.yes);
-    co_return co_await work_and_leave(program, home, undo_last_turn(saved, home.jobs(), program.screen(), confirm));
+    co_return co_await work_and_leave(program, home, list_or_undo(program, asked, saved, home));
 }
 
 }  // namespace whilst::cli

@@ -29,16 +29,18 @@ void add_setting(CLI::App& app, const setting_flag& flag, invocation& asked) {
     app.add_option_function<std::string>(flag.name, store, flag.help)->type_name(flag.value);
 }
 
-void add_conversation_options(CLI::App& app, invocation& asked) {
-    const auto take_newest = [&asked] { asked.conversation = newest_conversation; };
+CLI::Option* add_conversation_id(CLI::App& app, const char* help, invocation& asked) {
     const auto take_named = [&asked](const std::string& id) {
         asked.conversation = typed_id(id);
         if (asked.conversation.empty()) throw usage_error("--conversation needs an id; see whilst conversations");
     };
+    return app.add_option_function<std::string>("--conversation", take_named, help)->type_name("ID");
+}
+
+void add_conversation_options(CLI::App& app, invocation& asked) {
+    const auto take_newest = [&asked] { asked.conversation = newest_conversation; };
     auto* newest = app.add_flag_callback("-c,--continue", take_newest, "Go on with the newest conversation");
-    app.add_option_function<std::string>("--conversation", take_named, "Go on with the one whose id starts like this")
-        ->type_name("ID")
-        ->excludes(newest);
+    add_conversation_id(app, "Go on with the one whose id starts like this", asked)->excludes(newest);
     app.add_flag("--detach", asked.detach, "Exit when the model stops, and leave the jobs running");
 }
 
@@ -184,7 +186,11 @@ void define_setup(CLI::App& app, invocation& asked) {
 
 void define_undo(CLI::App& app, invocation& asked) {
     add_workspace_option(app, asked);
-    app.add_flag("-y,--yes", asked.yes, "Do not ask first");
+    add_conversation_id(app, "Undo this conversation's steps [the one with the newest step]", asked);
+    const auto take_steps = [&asked](const std::string& count) { asked.steps = parse_step_count(count, "--steps"); };
+    app.add_option_function<std::string>("--steps", take_steps, "Take back the last N steps [1]")->type_name("N");
+    app.add_flag("--list", asked.lists_steps, "Show the steps, and change nothing");
+    app.add_flag("-y,--yes", asked.yes, "Do not ask first, and undo even what may be somebody else's");
     app.footer("");
 }
 
@@ -209,7 +215,7 @@ void add_commands(CLI::App& app, invocation& asked) {
     add("setup", "Choose a provider and a model, try them and save them", command::setup, define_setup);
     add("doctor", "Say which settings, instructions, skills and rules are in force", command::doctor,
         add_agent_options);
-    add("undo", "Take back the last turn's changes to files", command::undo, define_undo);
+    add("undo", "Take back a conversation's last changes to files", command::undo, define_undo);
     add("mcp", "Serve shell and the job tools to another agent, on stdio", command::mcp, add_agent_options);
     add("acp", "Be the agent of an editor, on stdio", command::acp, define_acp);
     add("demo", "Watch a scripted model drive real jobs; needs no key", command::demo, define_demo);
@@ -271,6 +277,11 @@ invocation parse_command_line(int argc, const char* const* argv) {
     asked.text = first_message;
     asked.command = only_prints ? command::run : command::interactive;
     return asked;
+}
+
+std::size_t parse_step_count(std::string_view typed, std::string source) {
+    constexpr std::uint64_t most_steps = 1'000'000;
+    return setting{.value = std::string(trimmed(typed)), .source = std::move(source)}.whole_number(1, most_steps);
 }
 
 std::string rule_options(const invocation& asked) {

@@ -47,6 +47,9 @@ struct invocation {
     bool json_output = false;
     bool follow = false;
     bool all = false;
+    /// Of `undo`.
+    std::optional<std::size_t> steps;
+    bool lists_steps = false;
     /// Of `jobs run`.
     std::vector<std::string> words;
     std::string job_name;
@@ -61,6 +64,9 @@ struct invocation {
 
 /// Throws `usage_error`.
 invocation parse_command_line(int argc, const char* const* argv);
+
+/// A number of steps to undo. Throws a `usage_error` that names its `source`.
+std::size_t parse_step_count(std::string_view typed, std::string source);
 
 /// The rules that were given as options, which hold for one run only, ready to paste after a command.
 std::string rule_options(const invocation& asked);

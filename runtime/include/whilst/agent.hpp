@@ -18,19 +18,17 @@ namespace whilst {
 
 enum class event_format { json, xml };
 
-/// Called before and after a turn changes files, to support undo. `on_notice` is for the user.
+class change_recorder;
+
+/// Keeps what turns change, to support undo. `tools::checkpoints` is the one implementation.
 class change_tracker {
 public:
     virtual ~change_tracker() = default;
 
-    /// Awaited before each call that may change a file. `jobs` has the working folder.
-    virtual awaitable<void> before_change(supervisor& jobs, problem_handler on_notice) = 0;
-    /// The user has sent a message.
-    virtual void on_new_turn() = 0;
-    /// Awaited when a run is over, unless the agent is closing.
-    virtual awaitable<void> after_run(supervisor& jobs, problem_handler on_notice) = 0;
-    /// Optional: what the workspace's expiry is to call for the tracker's own files.
-    virtual sweeper expiry() const { return {}; }
+    /// For the agent that has `jobs`, which outlives the recorder. `on_notice` is for the user.
+    virtual std::unique_ptr<change_recorder> recorder_for(const supervisor& jobs, problem_handler on_notice) const = 0;
+    /// What the workspace's expiry is to call for the tracker's own files.
+    virtual sweeper expiry() const = 0;
 };
 
 /// An agent, and the workspace that it makes for itself unless it is given one.

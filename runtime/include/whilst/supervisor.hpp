@@ -88,6 +88,8 @@ public:
     /// Runs helper processes in the working folder.
     whilst::processes processes() const;
     whilst::clock& clock() const;
+    /// The conversation whose jobs are its scope. Empty if that is the workspace.
+    const std::string& conversation_id() const;
 
     /// Records a job, starts or queues it, and gives its record. Cancelling stops only the waiting.
     /// Fails with `background_capacity`, `background_closed`, `background_storage_error`, `invalid_arguments`,

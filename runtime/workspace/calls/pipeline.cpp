@@ -143,12 +143,18 @@ awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, c
     context_->confine(how);
     const bool may_change_files =
         called_->effect == effect::writes || (called_->effect == effect::executes && how != confined::to_look);
-    if (may_change_files && root.options().checkpoints)
-        co_await root.options().checkpoints->before_change(root.jobs(), root.user_teller());
+    if (may_change_files && root.changes() != nullptr) co_await root.changes()->before_change(written_path());
     // A view that shows the file as it was must have seen the call before the write.
     if (guest_.options().reports_changes && called_->effect == effect::writes)
         co_await guest_.options().observer->until_ready();
     hook_context_ = std::move(hooks.additional_context);
+}
+
+std::string pipeline::written_path() const {
+    const bool has_path =
+        called_->subject_kind == subject_kind::path || called_->subject_kind == subject_kind::by_effect;
+    if (called_->effect != effect::writes || !has_path || subject_.empty()) return {};
+    return relative_if_inside(context_->workspace() / subject_, guest_.root().jobs().storage().workspace);
 }
 
 awaitable<void> pipeline::execute() {
@@ -161,6 +167,10 @@ awaitable<void> pipeline::execute() {
     } catch (const std::exception& failure) {
         result = result_of_failure(failure);
         has_thrown = true;
+    }
+    if (change_recorder* changes = guest_.root().changes()) {
+        if (const std::string path = written_path(); !path.empty())
+            changes->after_write(path, guest_.is_root() ? "" : guest_.past().id());
     }
     if (!result.error_code.empty()) change_.clear();
     if (has_thrown) co_await throw_if_cancelled();

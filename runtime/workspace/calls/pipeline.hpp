@@ -53,6 +53,8 @@ private:
     awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
     bool may_depend_on_end_of(const std::string& handle) const;
+    /// The file that a file tool's call is to write, from the root guest's folder. Empty for any other call.
+    std::string written_path() const;
     hook_input hook_input_for(hook_event event) const;
     bool has_read_a_log(const tool_result& result) const;
     awaitable<void> filter_result(tool_result& result, const std::string& path);

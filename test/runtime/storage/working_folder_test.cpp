@@ -99,11 +99,11 @@ TEST_CASE_FIXTURE(renamed_workspace, "what the sandbox hides stays hidden after 
 
 TEST_CASE_FIXTURE(renamed_workspace, "a turn can be undone after a rename") {
     shell("git init -q; echo old >a");
-    tools::checkpoints saved(options.storage, nullptr);
-    const problem_handler on_notice = [](std::string_view line) { FAIL_CHECK(line); };
-    run(saved.before_change(worker().jobs(), on_notice));
+    restart(close_mode::cancel);
+    const auto made = std::make_shared<tools::checkpoints>(options.storage, nullptr);
+    const tools::checkpoints& saved = *made;
+    options.checkpoints = made;
     shell("echo new >a");
-    run(saved.after_run(worker().jobs(), on_notice));
     rename();
     run(saved.undo(worker().jobs(), run(saved.plan_undo(worker().jobs()))));
     CHECK(workspace.read(now / "a") == "old\n");

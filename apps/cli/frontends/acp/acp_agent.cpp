@@ -239,7 +239,7 @@ private:
         const bool is_option = field(params, "modeId").is_null();
         const auto chosen = parse_mode(string_of(field(params, is_option ? "value" : "modeId")));
         if (!chosen) throw rpc::failure(rpc::invalid_params, "the modes are plan, ask and auto");
-        current.owner.current().submit(commands::set_mode{*chosen});
+        current.owner.set_mode(*chosen);
         json::object reply = modes_of(current.owner);
         reply.erase("modes");
         if (is_option) current.view.update("current_mode_update", {{"currentModeId", to_string(*chosen)}});

@@ -52,9 +52,7 @@ conversation_view::conversation_view(live_screen& screen, session_owner& owner, 
 }
 
 input_area::handlers conversation_view::key_handlers() {
-    const auto next_mode = [this] {
-        session_.submit(commands::set_mode{mode_after(owner_.options().confinement->mode())});
-    };
+    const auto next_mode = [this] { owner_.set_mode(mode_after(owner_.options().confinement->mode())); };
     return {.on_line = std::bind_front(&conversation_view::take_line, this),
             .on_interrupt = std::bind_front(&conversation_view::interrupt, this),
             .on_end_of_input = [this] { leave(); },

@@ -1,8 +1,8 @@
 #include "apps/cli/frontends/interactive/slash_commands.hpp"
 
-#include "apps/cli/commands/commands.hpp"
 #include "apps/cli/frontends/interactive/conversation_view.hpp"
 #include "apps/cli/frontends/interactive/mentions.hpp"
+#include "apps/cli/frontends/interactive/review.hpp"
 #include "apps/cli/settings/mode_settings.hpp"
 #include "apps/cli/terminal/input.hpp"
 #include "apps/cli/terminal/layout.hpp"
@@ -37,46 +37,15 @@ std::string slash_name_in(std::string_view line) {
     return typed_id(line.substr(0, line.find_first_of(" \t\n")));
 }
 
-/// False whilst the model is at work.
-bool is_at_rest(conversation_view& view) {
-    const session_status now = view.owner().current().status();
-    return now.task == session_task::none || now.is_waiting;
-}
-
 void ask_to_compact(conversation_view& view, const std::string& focus) {
-    if (!is_at_rest(view)) view.log().note("will compact when the model next stops");
+    if (!view.owner().is_at_rest()) view.log().note("will compact when the model next stops");
     view.owner().current().submit(commands::compact{focus});
-}
-
-awaitable<bool> confirm_undo(input_area& input, std::string text, bool /*otherwise*/) {
-    question asked{.text = std::move(text), .answers = {"yes", "no"}, .is_expected = true};
-    const std::string answer = co_await input.ask(std::move(asked));
-    co_return answer == "yes";
-}
-
-/// No turn starts meanwhile, nor afterwards until the next message.
-awaitable<void> undo_at_rest(conversation_view& view, std::string /*none*/) {
-    if (!is_at_rest(view)) throw usage_error("the model is at work; Esc stops it");
-    session_owner& owner = view.owner();
-    owner.current().submit(commands::pause{});
-    co_await owner.current().async_wait_until_idle();
-    undo_confirmation confirm = std::bind_front(confirm_undo, std::ref(view.input()));
-    co_await undo_last_turn(owner.checkpoints(), owner.jobs(), view.log(), std::move(confirm));
-}
-
-awaitable<void> show_changes(conversation_view& view, std::string /*none*/) {
-    session_owner& owner = view.owner();
-    if (!git::repository_around(owner.options().storage.workspace))
-        throw usage_error("the workspace is not in a git repository");
-    const std::string patch = co_await owner.checkpoints().diff(owner.jobs());
-    const std::string shown = text::mask(text::keep_ends(text::spelled_utf8(patch), 200'000), owner.options().secrets);
-    view.log().quote(patch.empty() ? "nothing has changed since the last commit" : shown, true);
 }
 
 void set_mode(conversation_view& view, const std::string& name) {
     const std::optional<mode> chosen = parse_mode(typed_id(name));
     if (!chosen) throw usage_error("the modes are plan, ask and auto");
-    view.owner().current().submit(commands::set_mode{*chosen});
+    view.owner().set_mode(*chosen);
     remember_mode(view.owner().options().storage, *chosen);
     view.log().note(fmt::format("the mode here is {}; /mode changes it", to_string(*chosen)));
 }
@@ -183,8 +152,10 @@ constexpr std::array slash_commands{
     slash_command{"/resume", "[ID]", "Go on with another conversation", as_errand<resume_conversation>},
     slash_command{"/model", "[NAME]", "Change the model", as_errand<switch_model>},
     slash_command{"/mode", "[MODE]", "Choose plan, ask or auto for this workspace", choose_mode},
-    slash_command{"/diff", "", "Show what has changed since the last commit", as_errand<show_changes>},
-    slash_command{"/undo", "", "Take back the last turn's changes to files", as_errand<undo_at_rest>},
+    slash_command{"/diff", "[last|N]", "Show what has changed since the last commit, or in the last steps",
+                  as_errand<show_changes>},
+    slash_command{"/undo", "[N|list]", "Take back this conversation's last changes to files, or list them",
+                  as_errand<undo_at_rest>},
     slash_command{"/mcp", "", "Show the MCP servers", show_servers},
     slash_command{"/reasoning", "", "Show or hide the model's reasoning", toggle_reasoning},
     slash_command{"/help", "", "Show this", show_slash_help},
@@ -248,6 +219,8 @@ std::vector<std::string> completions_of(conversation_view& view, std::string_vie
         for (const auto& skill : skills_of(view.owner().options().storage)) found.push_back('/' + skill.name);
     } else if (text.starts_with("/mode ")) {
         found = {"plan", "ask", "auto"};
+    } else if (text.starts_with("/diff ") || text.starts_with("/undo ")) {
+        found = {text.starts_with("/diff ") ? "last" : "list"};
     } else if (is_slash_command(text) || !word.empty()) {
         for (const job_record& job : view.owner().jobs().running()) found.push_back(job.handle);
     }

@@ -1,0 +1,177 @@
+#include "test/tools/checkpoints/undo_rig.hpp"
+
+namespace whilst::test {
+namespace {
+
+using tools::undo_doubt;
+using doubts = std::map<std::string, undo_doubt>;
+
+struct shared_tree : undo_rig {
+    /// Has `ours` stop in the middle of a turn, with its step begun, until `go_on`.
+    void pause_in_turn() {
+        ours.model->then([this](const model_request&) { return reply_when_released(); });
+        paused = start(ours.worker->async_run("Take long."));
+        until([this] { return is_paused; });
+    }
+    void go_on() {
+        is_paused = false;
+        released.notify_all();
+        finish(*paused);
+    }
+    /// As `whilst undo` plans it.
+    tools::undo_plan newest_plan() {
+        supervisor whole(executor(), {.storage = options.storage});
+        const auto planned = start(ours.saved->plan_undo(whole));
+        until([&] { return planned.done(); });
+        run(whole.async_close());
+        return planned.get();
+    }
+
+    undoable_conversation theirs{*this, options};
+
+private:
+    awaitable<model_reply> reply_when_released() {
+        is_paused = true;
+        while (is_paused) co_await released.wait();
+        co_return model_reply{.message = {.role = role::assistant, .text = "done"}};
+    }
+
+    condition released{executor()};
+    bool is_paused = false;
+    std::optional<pending<run_result>> paused;
+};
+
+TEST_CASE_FIXTURE(shared_tree, "each conversation undoes its own steps, and the workspace the newest") {
+    turn("echo ours >a");
+    let_time_pass();
+    theirs.turn(running("echo theirs >b"));
+    CHECK(newest_plan().restored == names{"b"});
+    CHECK(ours.undo().doubtful.empty());
+    CHECK(sh("cat a b") == "a\ntheirs\n");
+    CHECK(newest_plan().steps.at(0).is_undo);
+}
+
+TEST_CASE_FIXTURE(shared_tree, "beside another conversation, only a file tool's change is sure") {
+    ours.will_write("new/ours", "1").will_write("both", "1").will_write("a", "1").will_act(running("touch by-ours"));
+    pause_in_turn();
+    CHECK(error_from([&] { ours.plan(); }).code() == errc::agent_busy);
+    theirs.will_write("theirs", "2").will_write("both", "22").will_act(running("touch by-theirs; echo 2 >>a")).play();
+    go_on();
+    const auto plan = ours.plan();
+    CHECK(plan.doubtful == doubts{{"a", undo_doubt::other_conversation},
+                                  {"by-ours", undo_doubt::other_conversation},
+                                  {"by-theirs", undo_doubt::other_conversation}});
+    CHECK(ours.undo().removed == names{"new/ours"});
+    CHECK_FALSE(workspace.has("new"));
+    CHECK(workspace.has("by-theirs"));
+    ours.undo(2, true);
+    CHECK(sh("cat a theirs both; ls by-* 2>/dev/null || :") == "a\n222");
+}
+
+TEST_CASE_FIXTURE(shared_tree, "a conversation in a folder of the same tree counts as company") {
+    sh("mkdir sub");
+    agent_options below = options;
+    below.storage.workspace /= "sub";
+    undoable_conversation inner(*this, below);
+    ours.will_act(running("echo ours >a"));
+    pause_in_turn();
+    inner.turn(running("touch sub/theirs"));
+    go_on();
+    CHECK(ours.plan().doubtful.contains("sub/theirs"));
+}
+
+TEST_CASE_FIXTURE(shared_tree, "another conversation's job counts as company") {
+    theirs.will_start_job().play();
+    turn("echo ours >a");
+    CHECK(ours.plan().doubtful == doubts{{"a", undo_doubt::other_conversation}});
+}
+
+TEST_CASE_FIXTURE(undo_rig, "the user's edit during a turn that ran no command is not taken back unasked") {
+    ours.will_write("a", "model").will_stop_after(running("echo mine >b")).play();
+    CHECK(ours.plan().doubtful == doubts{{"b", undo_doubt::no_command}});
+    ours.undo();
+    CHECK(sh("cat a b") == "a\nmine\n");
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a formatter's change to a file that the model wrote is the turn's") {
+    ours.will_write("a", "model").will_stop_after(running("echo formatted >a")).play();
+    ours.undo();
+    CHECK(workspace.read("a") == "a\n");
+}
+
+TEST_CASE_FIXTURE(undo_rig, "what a job changes belongs to the turn that started it") {
+    ours.will_act(running("echo turn >a")).will_start_job().play("First.");
+    sh("rm untracked");
+    const error refusal = error_from([&] { ours.plan(); });
+    CHECK((refusal.code() == errc::background_job_state && contains(refusal.what(), "bg_0001")));
+
+    SUBCASE("and a later edit of the user's does not") {
+        ours.end_job(0);
+        let_time_pass();
+        sh("echo mine >b");
+        CHECK(ours.plan().doubtful == doubts{{"untracked", undo_doubt::job}});
+        CHECK(ours.undo(1, true).left.contains("b"));
+        CHECK(sh("cat a b untracked") == "a\nmine\nu\n");
+    }
+    SUBCASE("even if a later turn comes first") {
+        ours.will_write("b", "second").will_stop_after(running("touch late")).play("Second.");
+        CHECK(ours.undo().restored == names{"b"});
+        sh("touch later");
+        ours.end_job(0);
+        CHECK(ours.steps().at(2).files == names{"a", "late", "later", "untracked"});
+        ours.undo(3, true);
+        CHECK(sh("cat a b untracked; ls late* 2>/dev/null || :") == "a\nb\r\nu\n");
+    }
+    SUBCASE("and it puts a later turn's commands in doubt") {
+        turn("touch anyones");
+        CHECK(ours.plan().doubtful == doubts{{"anyones", undo_doubt::job}});
+    }
+    SUBCASE("and so does what the model does when it hears of the end") {
+        ours.end_job(0);
+        ours.will_write("b", "fixed").play("");
+        sh("touch mine");
+        CHECK(ours.steps().size() == 1);
+        CHECK(ours.plan().steps.at(0).files == names{"a", "b", "untracked"});
+    }
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a service does not hold up an undo, nor put later turns in doubt") {
+    ours.will_act(running("echo turn >a")).will_start_job({{"service", true}}).play();
+    turn("echo turn >b");
+    CHECK(ours.plan().doubtful.empty());
+    ours.undo(2);
+    CHECK(sh("cat a b") == "a\nb\r\n");
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a turn that goes on in a later process is one step, and a new message begins another") {
+    turn("echo first >a");
+    options.conversation = ours.worker->conversation_id();
+    SUBCASE("the same turn") {
+        ours.worker->post({.kind = "news"});
+    }
+    SUBCASE("another") {
+        ours.play("Second.");
+        ours.worker->post({.kind = "news"});
+    }
+    const std::size_t turns = ours.model->request_count() - 1;
+    run(ours.worker->async_close());
+    undoable_conversation later(*this, options);
+    later.will_act(running("echo later >b")).play("");
+    CHECK(later.steps().size() == turns);
+}
+
+TEST_CASE_FIXTURE(shared_tree, "a step that is older than a loss needs a yes") {
+    turn("echo turn >a");
+    SUBCASE("in its own conversation") {
+        turn("rm .env");
+    }
+    SUBCASE("in another") {
+        theirs.turn(running("rm .env"));
+    }
+    const auto plan = newest_plan();
+    CHECK(plan.unsaved == names{".env"});
+    CHECK(plan.doubtful == doubts{{"a", undo_doubt::earlier_step}});
+}
+
+}  // namespace
+}  // namespace whilst::test

@@ -1,0 +1,276 @@
+#include "tools/checkpoints/recorder.hpp"
+
+#include "runtime/async/semaphore.hpp"
+#include "runtime/git/repository.hpp"
+#include "tools/checkpoints/early_scan.hpp"
+#include "tools/checkpoints/format_1.hpp"
+#include "tools/checkpoints/snapshots/live_tree.hpp"
+#include "tools/checkpoints/steps/listed.hpp"
+#include "tools/checkpoints/steps/step_log.hpp"
+#include "tools/locking.hpp"
+
+#include <fcntl.h>
+
+namespace whilst::tools::checkpointing {
+namespace {
+
+constexpr std::size_t longest_prompt = 200;
+constexpr std::size_t most_pending_jobs = 10'000;
+// The request goes first, and a model that answers at once has no use for an early scan.
+constexpr duration early_scan_delay{20};
+// An undo of a large step may hold the log for this long.
+constexpr duration longest_log_wait = std::chrono::minutes(2);
+
+class recorder final : public change_recorder {
+public:
+    recorder(const supervisor& jobs, std::shared_ptr<confinement> sandbox, problem_handler on_notice)
+        : jobs_(jobs),
+          sandbox_(std::move(sandbox)),
+          on_notice_(std::move(on_notice)),
+          files_(jobs.storage().files),
+          log_(*files_, jobs.storage().state_folder(), jobs.conversation_id()),
+          one_scan_(jobs.get_executor(), 1),
+          asked_(jobs.get_executor()) {}
+
+    void on_message(std::string_view text) override {
+        is_new_turn_ = true;
+        has_failed_ = false;
+        turn_ = {unix_time(), text::valid_utf8(text::head(text, longest_prompt))};
+        // A later process must know where this turn began. With no log, there is no earlier turn to take it for.
+        try_to([this] {
+            if (log_.exists() && note(*turn_)) turn_.reset();
+        });
+    }
+
+    void on_request() override {
+        is_resting_ = false;
+        is_asked_ = true;
+        asked_.notify_all();
+    }
+
+    awaitable<void> work_ahead() override {
+        for (;;) {
+            while (!std::exchange(is_asked_, false)) {
+                const bool is_woken = co_await asked_.wait_quietly();
+                if (!is_woken) co_return;
+            }
+            if (!wants_early_scan()) continue;
+            co_await jobs_.clock().sleep(early_scan_delay);
+            auto permit = one_scan_.request();
+            co_await permit.wait();
+            if (wants_early_scan()) co_await early_.make(jobs_);
+        }
+    }
+
+    awaitable<void> before_change(std::string path) override {
+        if (needs_checkpoint()) co_await save_checkpoint();
+        if (state_ == state::idle) co_return;
+        if (path.empty()) co_return note_command();
+        try_to([&] { stamps_[path] = look_at(path).stamp(); });
+    }
+
+    void after_write(const std::string& path, const std::string& subagent) override {
+        const auto before = stamps_.extract(path);
+        if (before.empty()) return;
+        // A write that is not noted is only in more doubt.
+        try_to([&] {
+            const entry now = look_at(path);
+            // A host's tool may have a folder as its subject, and so may have written anything.
+            if (now.is_folder()) return note_command();
+            if (now.stamp() == before.mapped()) return;
+            note(file_written{unix_time(), text::valid_utf8(path), before.mapped(), now.stamp(), subagent});
+        });
+    }
+
+    void on_job_start(const job_record& job) override {
+        running_.insert(job.id());
+        const job_began began{unix_time(), job.id(), job.handle, job.spec.service};
+        if (state_ != state::idle && !is_new_turn_) {
+            try_to([&] { note(began); });
+        } else if (pending_jobs_.size() < most_pending_jobs) {
+            pending_jobs_.emplace(job.id(), began);
+        }
+    }
+
+    void on_job_end(const job_record& job) override {
+        running_.erase(job.id());
+        pending_jobs_.erase(job.id());
+    }
+
+    awaitable<void> on_rest() override {
+        is_resting_ = true;
+        if (!needs_end()) {
+            if (one_scan_.size() == 0) early_.forget();
+            co_return;
+        }
+        auto permit = one_scan_.request();
+        co_await permit.wait();
+        if (!needs_end()) co_return;
+        try {
+            co_await lock_log();
+            snapshot_store saved(jobs_.storage());
+            const scan now = co_await saved.take(jobs_.clock());
+            end_work(now);
+            log_.sync();
+        } catch (const error& failure) {
+            state_ = state::idle;
+            on_notice_(
+                fmt::format("the turn's end was not saved, so undo will also offer later changes: {}", failure.what()));
+        }
+        log_.unlock();
+        early_.forget();
+    }
+
+private:
+    enum class state {
+        idle,
+        working,
+        following_jobs,  ///< The model has stopped, and what changes now is its jobs'.
+    };
+
+    /// A repository that a step has destroyed goes on having checkpoints.
+    bool has_checkpoints() const {
+        const storage& place = jobs_.storage();
+        if (git::repository_around(place.workspace)) return true;
+        std::optional<latest_scan> last;
+        try_to([&] { last = snapshot_store(place).latest(); });
+        return last && !last->taken.project.is_other_than(project_of(place));
+    }
+
+    bool needs_checkpoint() const {
+        // A subagent may write whilst the model that the user talks to has stopped.
+        const bool is_covered = state_ == state::working || (state_ == state::following_jobs && is_resting_);
+        return !has_failed_ && (is_new_turn_ || !is_covered);
+    }
+
+    bool wants_early_scan() const {
+        const bool may_change = !sandbox_ || sandbox_->mode() != mode::plan;
+        return may_change && !is_resting_ && needs_checkpoint() && early_.is_worth_making() && has_checkpoints();
+    }
+
+    bool needs_end() const { return state_ == state::working || (state_ == state::following_jobs && running_.empty()); }
+
+    entry look_at(const std::string& path) const {
+        return examine(AT_FDCWD, (jobs_.storage().workspace / path).c_str()).value_or(entry{});
+    }
+
+    awaitable<void> lock_log() {
+        jobs_.storage().make_state_folder();
+        const std::function<bool()> attempt = [this] { return log_.try_lock(); };
+        co_await retry_whilst_locked(attempt, "the conversation's steps", jobs_.clock(), longest_log_wait);
+    }
+
+    /// Appends, unless an undo has the log.
+    bool note(const log_entry& entry) {
+        if (log_.is_ours()) {
+            log_.append(entry);
+            return true;
+        }
+        step_log briefly(*files_, jobs_.storage().state_folder(), jobs_.conversation_id());
+        if (briefly.try_lock()) briefly.append(entry);
+        return briefly.is_ours();
+    }
+
+    void note_command() {
+        if (!has_run_command_) try_to([this] { has_run_command_ = note(command_began{unix_time()}); });
+    }
+
+    awaitable<void> save_checkpoint() {
+        auto permit = one_scan_.request();
+        co_await permit.wait();
+        if (!needs_checkpoint()) co_return;
+        // A repository that the turn goes on to make would have only half of the turn.
+        has_failed_ = !has_checkpoints();
+        if (has_failed_) co_return;
+        try {
+            if (!std::exchange(has_imported_, true)) co_await import_quietly();
+            co_await lock_log();
+            const scan now = co_await early_.take(jobs_);
+            begin_work(now);
+        } catch (const error& failure) {
+            has_failed_ = true;
+            on_notice_(fmt::format("no checkpoint was saved, so undo will not cover this turn: {}", failure.what()));
+            state_ = state::idle;
+            // Undo must not take an earlier turn for the last.
+            try_to([this] {
+                if (log_.try_lock()) log_.append(with_pending(work_began{unix_time()}));
+            });
+        }
+        if (state_ != state::working) log_.unlock();
+    }
+
+    awaitable<void> import_quietly() {
+        try {
+            co_await import_format_1(jobs_, sandbox_.get());
+        } catch (const error&) {
+            // An undo tries again, and says what is wrong.
+        }
+    }
+
+    std::vector<log_entry> with_pending(const work_began& began) {
+        std::vector<log_entry> entries;
+        if (turn_) entries.emplace_back(*std::exchange(turn_, std::nullopt));
+        entries.emplace_back(began);
+        for (auto& [id, job] : std::exchange(pending_jobs_, {})) entries.emplace_back(std::move(job));
+        return entries;
+    }
+
+    void begin_work(const scan& now) {
+        if (state_ == state::working) end_work(now);
+        log_.append(with_pending({unix_time(), now.taken}));
+        state_ = state::working;
+        is_new_turn_ = has_run_command_ = false;
+        repositories_ = now.repositories;
+        if (is_resting_) end_work(now);
+        log_.sync();
+        const std::string left_out = now.left_out.empty() ? "" : listed(now.left_out, 10);
+        bool is_news = !left_out.empty();
+        if (is_news) try_to([&] { is_news = snapshot_store(jobs_.storage()).is_news(left_out); });
+        if (is_news) on_notice_("undo has no copy of what is too large or cannot be read: " + left_out);
+    }
+
+    void end_work(const scan& now) {
+        // An earlier process may have started some.
+        for (const job_record& job : jobs_.running()) running_.insert(job.id());
+        log_.append(work_ended{unix_time(), now.taken, !running_.empty()});
+        state_ = running_.empty() ? state::idle : state::following_jobs;
+        has_run_command_ = false;
+        for (const std::string& name : now.repositories) {
+            if (repositories_.contains(name)) continue;
+            on_notice_(text::spelled_utf8(name) +
+                       " is a new git repository, whose settings can make git run programs. Undo does not cover it.");
+        }
+        repositories_ = now.repositories;
+    }
+
+    const supervisor& jobs_;
+    std::shared_ptr<confinement> sandbox_;
+    problem_handler on_notice_;
+    std::shared_ptr<store::file_system> files_;
+    step_log log_;
+    early_scan early_;
+    semaphore one_scan_;
+    condition asked_;
+
+    state state_ = state::idle;
+    std::optional<turn_began> turn_;                 ///< Until the log has it.
+    std::map<std::string, job_began> pending_jobs_;  ///< Started by a turn that has no checkpoint yet.
+    std::set<std::string> running_;
+    std::map<std::string, std::string> stamps_;  ///< Of the files that are about to be written.
+    std::set<std::string> repositories_;
+    bool is_new_turn_ = false;
+    bool is_resting_ = false;
+    bool is_asked_ = false;
+    bool has_run_command_ = false;
+    bool has_failed_ = false;  ///< This turn goes without a checkpoint.
+    bool has_imported_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<change_recorder> make_recorder(const supervisor& jobs, std::shared_ptr<confinement> sandbox,
+                                               problem_handler on_notice) {
+    return std::make_unique<recorder>(jobs, std::move(sandbox), std::move(on_notice));
+}
+
+}  // namespace whilst::tools::checkpointing

@@ -1,0 +1,173 @@
+#include "tools/checkpoints/steps/attribution.hpp"
+
+namespace whilst::tools::checkpointing {
+namespace {
+
+/// What a conversation's file tools did to one path.
+struct own_writes {
+    std::string before;
+    std::string after;
+    bool is_unbroken = true;  ///< Nothing else changed the file between two of them.
+    std::size_t step = 0;
+};
+
+class attributor {
+public:
+    attributor(const period& during, const circumstances& around) : period_(during), around_(around) {
+        for (const file_written& write : during.writes) {
+            own_writes& own = written_.try_emplace(write.path, own_writes{write.before, write.before}).first->second;
+            own.is_unbroken = own.is_unbroken && own.after == write.before;
+            own.after = write.after;
+            const auto job = around.steps_of_jobs.find(write.subagent);
+            own.step = std::max(own.step, job != around.steps_of_jobs.end() ? job->second : during.step);
+        }
+    }
+
+    /// False if the change is nobody's concern.
+    bool assign(claim& one) const {
+        const own_writes* own = writes_to(one);
+        one.step = own != nullptr ? own->step : period_.step;
+        const bool is_exact =
+            own != nullptr && (one.to.is_folder() ||
+                               (own->is_unbroken && own->before == one.from.stamp() && own->after == one.to.stamp()));
+        if (is_exact) return true;
+        if (one.to.has_bytes() && around_.written_by_others.contains(one.to.stamp())) {
+            one.obstacle = undo_obstacle::anothers;
+            return own != nullptr || period_.has_run_command || !around_.jobs.empty();
+        }
+        if (period_.what == period::kind::jobs) {
+            if (around_.jobs.empty() && own == nullptr) return false;
+            one.doubt = undo_doubt::job;
+            if (own == nullptr) give_to_job(one);
+        } else {
+            assign_during_work(one, own != nullptr);
+        }
+        if (around_.has_company) one.doubt = undo_doubt::other_conversation;
+        if (period_.is_cut_short) one.doubt = undo_doubt::cut_short;
+        return true;
+    }
+
+private:
+    /// A file tool also makes the folders on its way.
+    const own_writes* writes_to(const change& one) const {
+        const bool is_new_folder = !one.from.exists() && one.to.is_folder();
+        const std::string start = is_new_folder ? one.path + '/' : one.path;
+        const auto found = written_.lower_bound(start);
+        if (found == written_.end()) return nullptr;
+        return (is_new_folder ? found->first.starts_with(start) : found->first == start) ? &found->second : nullptr;
+    }
+
+    /// The latest step that had a job running when the path last changed. A removal has no time, so any will do.
+    std::optional<std::size_t> step_of_job(const change& one, std::int64_t job_ends::*which) const {
+        const std::int64_t at = one.to.has_bytes() ? one.to.changed_ns / 1'000'000 : period_.began_at;
+        for (auto each = around_.jobs.rbegin(); each != around_.jobs.rend(); ++each) {
+            if (each->second.*which >= at) return each->first;
+        }
+        return std::nullopt;
+    }
+
+    void give_to_job(claim& one) const {
+        const auto step = step_of_job(one, &job_ends::any);
+        one.step = step.value_or(around_.jobs.rbegin()->first);
+        if (!step) one.obstacle = undo_obstacle::changed_since;
+    }
+
+    void assign_during_work(claim& one, bool is_written) const {
+        if (!period_.has_run_command && !is_written) {
+            const auto step = step_of_job(one, &job_ends::any);
+            one.step = step.value_or(period_.step);
+            one.doubt = !step ? undo_doubt::no_command : *step != period_.step ? undo_doubt::job : undo_doubt::none;
+            return;
+        }
+        // An earlier turn's server would put every later change in doubt, so services do not count here.
+        const std::int64_t at = one.to.has_bytes() ? one.to.changed_ns / 1'000'000 : period_.began_at;
+        const auto may_be_its = [&](const auto& each) {
+            return each.first < period_.step && each.second.apart_from_services >= at;
+        };
+        if (std::ranges::any_of(around_.jobs, may_be_its)) one.doubt = undo_doubt::job;
+    }
+
+    const period& period_;
+    const circumstances& around_;
+    std::map<std::string, own_writes> written_;
+};
+
+bool is_movable(const entry& facts) {
+    return facts.what == kind::file && facts.covered != coverage::inside;
+}
+
+/// Says which changes have the copies that an undo needs.
+class copy_checker {
+public:
+    copy_checker(const std::vector<claim>& claims, std::int64_t began_at) : began_ns_(began_at * 1'000'000) {
+        for (const claim& one : claims) {
+            if (one.from.has_bytes()) vacated_[one.from.inode] = one.from;
+            if (one.from.has_copy()) copies_.insert(one.from.hash);
+            if (is_movable(one.to)) arrived_[one.to.stamp()] = one.to;
+        }
+    }
+
+    void check(claim& one) const {
+        const bool is_moved_away = is_movable(one.from) && !one.from.has_copy() && arrived_.contains(one.from.stamp());
+        if (is_moved_away) {
+            // A file that had no copy was only renamed, so it can come back from its new name.
+            const entry& there = arrived_.at(one.from.stamp());
+            one.from.hash = there.hash;
+            one.from.content = there.content;
+        } else if (one.from.exists()) {
+            one.is_unsaved = one.from.is_folder() ? one.from.covered != coverage::saved : !one.from.has_copy();
+        } else if (!has_known_origin(one.to)) {
+            const coverage covered = one.to.covered;
+            one.is_unsaved = one.to.what == kind::special || covered == coverage::ignored ||
+                             covered == coverage::repository || covered == coverage::inside;
+            if (!one.is_unsaved && !one.obstacle && is_older_than_period(one.to))
+                one.obstacle = undo_obstacle::moved_in;
+        }
+    }
+
+private:
+    bool has_known_origin(const entry& to) const {
+        const auto origin = vacated_.find(to.inode);
+        if (!is_movable(to) || origin == vacated_.end()) return false;
+        return is_movable(origin->second) && origin->second.stamp() == to.stamp();
+    }
+
+    /// If so, this may be the only copy of a file that the step brought from elsewhere.
+    bool is_older_than_period(const entry& to) const {
+        if (!to.has_bytes() || to.names > 1 || copies_.contains(to.hash)) return false;
+        const auto origin = vacated_.find(to.inode);
+        if (origin != vacated_.end() && origin->second.born_ns == to.born_ns) return !origin->second.has_copy();
+        // Files are dated by a clock that may be a tick behind ours.
+        constexpr std::int64_t longest_tick_ns = 10'000'000;
+        return to.born_ns < began_ns_ - longest_tick_ns;
+    }
+
+    std::int64_t began_ns_;
+    std::map<std::uint64_t, entry> vacated_;
+    std::map<std::string, entry> arrived_;
+    std::set<digest> copies_;
+};
+
+}  // namespace
+
+std::vector<claim> attribute(const period& during, std::size_t period_number, std::vector<change> changes,
+                             const circumstances& around) {
+    std::vector<claim> claims;
+    const attributor owners(during, around);
+    for (change& one : changes) {
+        claim made{std::move(one), during.step, period_number};
+        if (during.what == period::kind::import) {
+            made.doubt = during.is_cut_short ? undo_doubt::cut_short
+                         : during.is_earlier ? undo_doubt::earlier_step
+                                             : undo_doubt::none;
+        }
+        if (during.has_listed_changes() || owners.assign(made)) claims.push_back(std::move(made));
+    }
+    // An undo has saved all that it changed.
+    if (during.what == period::kind::undo) return claims;
+    const copy_checker copies(claims, during.before ? during.before->at : during.began_at);
+    for (claim& one : claims) copies.check(one);
+    return claims;
+}
+
+}  // namespace whilst::tools::checkpointing

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "tools/checkpoints/steps/timeline.hpp"
+
+#include <whilst/tools/checkpoints.hpp>
+
+#include <unordered_set>
+
+/// Decides, without I/O, whose each change of a period is and whether it can be taken back.
+namespace whilst::tools::checkpointing {
+
+/// A change, and what is known of it.
+struct claim : change {
+    std::size_t step = 0;
+    std::size_t period = 0;  ///< It orders the claims in time, as `step` does not if a job ends late.
+    undo_doubt doubt = undo_doubt::none;
+    std::optional<undo_obstacle> obstacle{};
+    bool is_unsaved = false;
+
+    bool can_be_undone() const { return !obstacle && !is_unsaved; }
+};
+
+/// When the last of one step's jobs ended. `never` if one still runs, and 0 if it had none.
+struct job_ends {
+    std::int64_t any = 0;
+    std::int64_t apart_from_services = 0;
+};
+
+/// What else went on during a period.
+struct circumstances {
+    std::map<std::size_t, job_ends> jobs;                 ///< By step.
+    std::map<std::string, std::size_t> steps_of_jobs;     ///< For the subagents that wrote.
+    bool has_company = false;                             ///< Another conversation was at work in the tree.
+    std::unordered_set<std::string> written_by_others{};  ///< Stamps.
+};
+
+std::vector<claim> attribute(const period& during, std::size_t period_number, std::vector<change> changes,
+                             const circumstances& around);
+
+}  // namespace whilst::tools::checkpointing

@@ -1,0 +1,214 @@
+#include "tools/checkpoints/undo/undoing.hpp"
+
+#include "store/base/strings.hpp"
+#include "tools/checkpoints/snapshots/remade.hpp"
+#include "tools/checkpoints/steps/listed.hpp"
+#include "tools/checkpoints/steps/step_reader.hpp"
+#include "tools/checkpoints/undo/draft.hpp"
+#include "tools/checkpoints/undo/restorer.hpp"
+
+#include <fmt/format.h>
+
+namespace whilst::tools::checkpointing {
+namespace {
+
+[[noreturn]] void refuse_whilst_at_work(const std::string& conversation) {
+    throw error(errc::agent_busy,
+                fmt::format("conversation {:.8} is at work; undo once it has stopped, or stop it", conversation));
+}
+
+const period* unfinished_undo(const history& owner) {
+    const period* open = owner.past.open_period();
+    return open != nullptr && open->what == period::kind::undo ? open : nullptr;
+}
+
+/// One plan, and the carrying out of it. The locks are its caller's concern.
+class undoing {
+public:
+    undoing(const supervisor& jobs, histories& known, step_reader& reader)
+        : jobs_(jobs), known_(known), reader_(reader), tree_(known.place().workspace), kept_(known.place()) {}
+
+    undo_plan report;
+
+    /// `agreed` is null for a plan that is only to be shown.
+    awaitable<void> plan(std::size_t steps, const undo_plan* agreed) {
+        const history& owner = reader_.owner();
+        if (owner.is_at_work) refuse_whilst_at_work(owner.conversation);
+        const period* unfinished = unfinished_undo(owner);
+        co_await reader_.read(unfinished != nullptr ? 1 : steps);
+        const recent_work& work = reader_.work();
+        report = work.limits;
+        report.steps = work.steps;
+        report.finishes_undo = unfinished != nullptr && !work.steps.empty();
+        report.takes_doubtful = agreed != nullptr && agreed->takes_doubtful;
+        if (!report.finishes_undo) co_await refuse_if_jobs_run();
+
+        planner making(tree_, kept_, known_.pace(), report);
+        if (report.finishes_undo) {
+            co_await making.finish(std::vector<change>(work.claims.begin(), work.claims.end()));
+        } else {
+            co_await making.take_back(claims_to_take_back());
+            if (agreed != nullptr) making.keep_to(*agreed);
+        }
+        planned_ = co_await making.conclude();
+        for (const std::string& folder : work.unchecked) report.unchecked.push_back(folder);
+    }
+
+    awaitable<void> carry_out(step_log& log) {
+        restorer changing(tree_, known_.contents(), kept_, known_.pace(), report);
+        if (report.finishes_undo) {
+            remove_drafts();
+        } else {
+            const std::map<digest, object> copies = known_copies();
+            co_await changing.save(planned_, copies);
+            co_await log_beginning(log);
+        }
+        const bool needs_sync = co_await changing.apply(planned_);
+        if (needs_sync) co_await sync_tree();
+        co_await log_end(log);
+    }
+
+private:
+    awaitable<void> refuse_if_jobs_run() {
+        std::vector<std::string> running;
+        for (const step_job& job : reader_.work().jobs) {
+            const auto end = co_await known_.end_of(reader_.owner(), job);
+            if (end == never && !job.is_service) running.push_back(job.handle);
+        }
+        if (running.empty()) co_return;
+        throw error(
+            errc::background_job_state,
+            fmt::format("{} of that step {} not ended, and may change more files; wait or cancel, and then undo",
+                        listed(running, 5), running.size() == 1 ? "has" : "have"));
+    }
+
+    std::vector<claim> claims_to_take_back() const {
+        const recent_work& work = reader_.work();
+        std::vector<claim> claims = work.claims;
+        if (work.steps.empty()) std::erase_if(claims, [](const claim& one) { return !one.is_unsaved; });
+        for (claim& one : claims) {
+            if (work.has_later_loss && one.doubt == undo_doubt::none) one.doubt = undo_doubt::earlier_step;
+        }
+        return claims;
+    }
+
+    std::map<digest, object> known_copies() const {
+        std::map<digest, object> copies;
+        for (const claim& one : reader_.work().claims) {
+            if (one.to.has_copy()) copies[one.to.hash] = one.to.content;
+        }
+        return copies;
+    }
+
+    awaitable<void> log_beginning(step_log& log) {
+        undo_began began{.at = unix_time(), .project = project_of(known_.place()), .news = news()};
+        if (reader_.owner().past.open_period() != nullptr) began.tree = co_await known_.now();
+        std::vector<change> changes;
+        began.oldest_pack = known_.contents().current();
+        for (const auto& [path, one] : planned_) {
+            changes.push_back(static_cast<const change&>(one));
+            for (const entry* side : {&one.from, &one.to}) {
+                if (side->has_copy()) began.oldest_pack = std::min(began.oldest_pack, side->content.pack);
+            }
+        }
+        began.changes = co_await known_.contents().put(encode_rows(changes), known_.pace());
+        known_.contents().commit();
+        log.append(began);
+        log.sync();
+    }
+
+    /// The model hears only the latest news, so that also covers the undos just before this one.
+    std::string news() const {
+        const auto& steps = reader_.owner().past.steps;
+        std::set<std::string> files(report.restored.begin(), report.restored.end());
+        files.insert(report.removed.begin(), report.removed.end());
+        const bool follows_undo = steps.back().is_undo;
+        for (const undo_step& step : report.steps) {
+            if (step.is_undo) files.insert(step.files.begin(), step.files.end());
+        }
+        std::erase_if(files, is_build_cache);
+        const std::vector<std::string> names(files.begin(), files.end());
+        const bool is_redo = report.steps.size() == 1 && report.steps.front().is_undo;
+        // The count keeps two undos of the same files from reading as one piece of news.
+        const auto count = std::ranges::count_if(steps, &step_outline::is_undo) + 1;
+        return fmt::format(
+            "The user {} (undo number {}). These files {} changed or removed, so read them again before you "
+            "use them: {}",
+            is_redo ? "took back their last undo" : "undid work of yours", count,
+            follows_undo ? "may have been" : "were", listed(names, 100));
+    }
+
+    void remove_drafts() {
+        std::set<std::string_view> folders;
+        for (const claim& one : reader_.work().claims) folders.insert(parent_of(one.path));
+        for (const std::string_view folder : folders) {
+            try_to([&] {
+                const spot at = tree_.find(fmt::format("{}/{}", folder, draft::name));
+                const draft removed(at);
+            });
+        }
+    }
+
+    awaitable<void> sync_tree() {
+        helper_spec spec{.script = "sync -f .", .timeout = std::nullopt};
+        const helper_result ran = co_await jobs_.processes().async_run(std::move(spec));
+        if (!ran.succeeded())
+            throw error(errc::storage_error, "the files were not written: " + text::one_line(ran.errors));
+    }
+
+    awaitable<void> log_end(step_log& log) {
+        bool has_jobs = false;
+        for (const step_job& job : reader_.owner().past.jobs) {
+            const auto end = co_await known_.end_of(reader_.owner(), job);
+            has_jobs = has_jobs || end == never;
+        }
+        undo_ended ended;
+        if (has_jobs) ended.tree = co_await known_.scan_again();
+        ended.at = unix_time();
+        log.append(ended);
+        log.sync();
+    }
+
+    const supervisor& jobs_;
+    histories& known_;
+    step_reader& reader_;
+    live_tree tree_;
+    kept_files kept_;
+    operations planned_;
+};
+
+}  // namespace
+
+awaitable<undo_plan> propose_undo(const supervisor& jobs, undo_request asked) {
+    snapshot_store saved(jobs.storage());
+    histories known(jobs, saved);
+    const auto readers = co_await readers_for(known, asked.conversation, 1);
+    if (readers.empty()) co_return undo_plan{};
+    undoing proposed(jobs, known, *readers.front());
+    co_await proposed.plan(asked.steps, nullptr);
+    co_return std::move(proposed.report);
+}
+
+awaitable<undo_plan> carry_out_undo(const supervisor& jobs, undo_plan agreed) {
+    if (agreed.steps.empty()) co_return undo_plan{};
+    const std::string conversation = agreed.steps.front().conversation;
+    snapshot_store saved(jobs.storage());
+    step_log log(*saved.place().files, saved.place().state_folder(), conversation);
+    if (!log.try_lock()) refuse_whilst_at_work(conversation);
+    co_await saved.lock(jobs.clock());
+
+    histories known(jobs, saved, conversation);
+    const auto readers = co_await readers_for(known, conversation, 1);
+    undoing doing(jobs, known, *readers.front());
+    co_await doing.plan(agreed.steps.size(), &agreed);
+    const auto is_same_step = [](const undo_step& one, const undo_step& other) {
+        return one.began_at == other.began_at;
+    };
+    if (doing.report.finishes_undo != agreed.finishes_undo ||
+        !std::ranges::equal(doing.report.steps, agreed.steps, is_same_step))
+        throw error(errc::file_changed, "there has been another step meanwhile, so nothing was undone");
+    if (!doing.report.is_empty()) co_await doing.carry_out(log);
+    co_return std::move(doing.report);
+}
+
+}  // namespace whilst::tools::checkpointing
