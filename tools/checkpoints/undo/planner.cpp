@@ -111,7 +111,13 @@ void planner::keep_to(const undo_plan& agreed) {
         const bool is_listed = path.ends_with('/') || listed.contains(path);
         const bool was_told = one.doubt == undo_doubt::none || path.ends_with('/') || agreed.doubtful.contains(path);
         if (is_listed && was_told && (one.doubt == undo_doubt::none || agreed.takes_doubtful)) return false;
-        if (!is_listed || !was_told) report_.left[path] = undo_obstacle::changed_since;
+        if (agreed.left.contains(path)) {
+            report_.left[path] = agreed.left.at(path);
+        } else if (std::ranges::binary_search(agreed.unsaved, path)) {
+            unsaved_.insert(path);
+        } else if (!is_listed || !was_told) {
+            report_.left[path] = undo_obstacle::changed_since;
+        }
         passed_over_.insert(one.path);
         return true;
     });
