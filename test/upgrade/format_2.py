@@ -122,24 +122,24 @@ class Checkpoints(Rig):
     def setUp(self):
         super().setUp()
         self.bash("git init -q; mkdir lib; echo f >lib/f; echo key >key; chmod 600 key; echo run >run; chmod 755 run")
-        self.bash("echo .env >.gitignore; echo secret >.env; echo kept >kept; ln -s kept link")
+        self.bash("echo local.db >.gitignore; echo secret >local.db; echo kept >kept; ln -s kept link")
         self.before = self.look()
 
     def bash(self, script):
         return subprocess.run(["bash", "-ec", script], cwd=self.work, check=True, capture_output=True).stdout
 
     def look(self):
-        return self.bash("find . -name .git -prune -o -name .env -o -printf '%p %m %l\\n' -type f -exec cat {} + | sort")
+        return self.bash("find . -name .git -prune -o -name local.db -o -printf '%p %m %l\\n' -type f -exec cat {} + | sort")
 
     def turn(self, program, command, *options):
         self.converse(program, "--mode", "auto", *options, "Go.", script=[[("s", "shell", {"command": command})]])
 
     def test_its_turn_is_undone_and_that_is_undone_too(self):
-        self.turn(OLD, "rm -r lib key link .env; echo more >>run; mkdir -p new/in; touch new/in/x; echo y >kept")
+        self.turn(OLD, "rm -r lib key link local.db; echo more >>run; mkdir -p new/in; touch new/in/x; echo y >kept")
         after = self.look()
         self.whilst(NEW, "undo")
         self.assertEqual(self.look(), self.before, self.stderr)
-        self.assertIn("unsaved .env", self.stderr)
+        self.assertIn("unsaved local.db", self.stderr)
         self.whilst(NEW, "undo")
         self.assertEqual(self.look(), after)
         self.whilst(NEW, "jobs", "prune")

@@ -47,8 +47,7 @@ awaitable<std::int64_t> expire_log(const storage& place, step_log& log, std::int
     }
     std::int64_t oldest = never;
     for (const period& one : past.periods) {
-        const std::int64_t pack = one.before ? one.before->table.pack : one.oldest_pack;
-        if (one.step >= first && pack != 0) oldest = std::min(oldest, pack);
+        if (one.step >= first && one.oldest_pack != 0) oldest = std::min(oldest, one.oldest_pack);
     }
     co_return oldest;
 }

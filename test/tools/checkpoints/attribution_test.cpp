@@ -86,6 +86,15 @@ TEST_CASE_FIXTURE(shared_tree, "another conversation's job counts as company") {
     CHECK(ours.plan().doubtful == doubts{{"a", undo_doubt::other_conversation}});
 }
 
+TEST_CASE_FIXTURE(shared_tree, "what another conversation removes after a job has ended is not the job's") {
+    ours.will_start_job().play();
+    sh("rm a");
+    ours.end_job(0);
+    let_time_pass();
+    theirs.turn(running("rm b"));
+    CHECK(ours.plan().restored == names{"a"});
+}
+
 TEST_CASE_FIXTURE(undo_rig, "the user's edit during a turn that ran no command is not taken back unasked") {
     ours.will_write("a", "model").will_stop_after(running("echo mine >b")).play();
     CHECK(ours.plan().doubtful == doubts{{"b", undo_doubt::no_command}});

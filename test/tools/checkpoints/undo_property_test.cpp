@@ -158,14 +158,28 @@ struct random_history : undo_rig {
         return made;
     }
 
+    std::string describe() const {
+        std::string lines;
+        for (std::size_t i = 1; i < versions.size(); ++i) {
+            lines += fmt::format("{} {}:", versions[i].conversation, versions[i].step);
+            for (const std::string& path : differing(versions[i - 1].tree, versions[i].tree))
+                lines += fmt::format(" {}=[{:.8}]", path, state_in(versions[i].tree, path));
+            lines += '\n';
+        }
+        return lines;
+    }
+
     void check_undo(int who, const tools::undo_plan& done, const file_tree& now) {
         const std::vector<std::size_t> made = versions_of(who, done);
+        INFO("undoing ", done.steps.size(), " of conversation ", who, " after:\n", describe());
         std::map<std::string, std::string> wanted;
+        std::map<std::string, std::string> left_as;
         std::set<std::string> disturbed;
         for (std::size_t i = made.at(0); i < versions.size(); ++i) {
             const bool is_ours = std::ranges::count(made, i) > 0;
             for (const std::string& path : differing(versions[i - 1].tree, versions[i].tree)) {
                 if (is_ours) wanted.try_emplace(path, state_in(versions[i - 1].tree, path));
+                if (is_ours) left_as[path] = state_in(versions[i].tree, path);
                 // The reference does not work out which rules were in force, so any of these may have been ignored.
                 if (!is_ours || has_component(path, "hidden")) disturbed.insert(path);
             }
@@ -185,6 +199,8 @@ struct random_history : undo_rig {
                 ++restored;
                 continue;
             }
+            // What the steps themselves put back is no longer their change.
+            if (left_as.at(each.first) == each.second && disturbed.contains(each.first)) continue;
             // A folder has to be there for whatever is restored in it.
             const bool is_needed =
                 state_in(now, each.first).starts_with("folder") && any_related(disturbed, each.first);

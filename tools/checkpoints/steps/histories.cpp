@@ -111,6 +111,39 @@ awaitable<bool> histories::had_job_during(const history& other, const period& du
     co_return false;
 }
 
+awaitable<std::int64_t> histories::end_of_jobs(const history& owner, const period& during) {
+    std::int64_t last = during.began_at;
+    for (const step_job& job : owner.past.jobs) {
+        if (!may_have_run_during(job, during)) continue;
+        const auto end = co_await end_of(owner, job);
+        last = std::max(last, end.value_or(never));
+    }
+    co_return last;
+}
+
+awaitable<period> histories::completed(const history& owner, period during) {
+    if (during.is_open() && during.what == period::kind::work && !owner.is_at_work) during.is_cut_short = true;
+    if (during.what == period::kind::jobs) {
+        const std::int64_t quiet_since = co_await end_of_jobs(owner, during);
+        const auto consider = [&](const std::optional<snapshot>& tree) {
+            const bool is_sooner = tree && tree->at > quiet_since && tree->at < during.ended_at;
+            if (!is_sooner || tree->project.is_other_than(during.before->project)) return;
+            during.after = tree;
+            during.ended_at = tree->at;
+        };
+        const auto others = co_await all();
+        for (const history* other : others) {
+            if (other == &owner) continue;
+            for (const period& theirs : other->past.periods) {
+                consider(theirs.before);
+                consider(theirs.after);
+            }
+        }
+    }
+    if (during.is_open() && during.before) during.after = co_await now();
+    co_return during;
+}
+
 awaitable<circumstances> histories::circumstances_of(const history& owner, const period& during) {
     circumstances around;
     for (const step_job& job : owner.past.jobs) {

@@ -35,12 +35,16 @@ public:
     awaitable<snapshot> scan_again();
     /// `never` if it still runs. Nothing if its record is gone, and the log does not say.
     awaitable<std::optional<std::int64_t>> end_of(const history& owner, const step_job& job);
+    /// The period as closely as it can be known. One whose jobs ended with nobody there to save the tree is ended by
+    /// the first snapshot since, whichever conversation took that. One that is still open gets the tree as it is now.
+    awaitable<period> completed(const history& owner, period during);
     awaitable<circumstances> circumstances_of(const history& owner, const period& during);
 
 private:
     awaitable<const history*> load(store::path state_folder, std::string conversation);
     /// Also those of the workspaces above and below this one, which have files in common with it.
     awaitable<std::vector<const history*>> all_in_tree();
+    awaitable<std::int64_t> end_of_jobs(const history& owner, const period& during);
     awaitable<bool> had_job_during(const history& other, const period& during);
 
     const supervisor& jobs_;

@@ -116,30 +116,25 @@ awaitable<void> step_reader::read_step() {
 }
 
 awaitable<bool> step_reader::read_period(std::size_t number) {
-    const period& during = owner_.past.periods[number];
-    const std::int64_t oldest_pack = during.before ? during.before->table.pack : during.oldest_pack;
+    const std::int64_t oldest_pack = owner_.past.periods[number].oldest_pack;
     if (oldest_pack != 0 && !known_.contents().has(oldest_pack)) co_return false;
-    std::optional<snapshot> after = during.after;
-    if (during.is_open() && during.before) after = co_await known_.now();
-    if (!is_in_this_project(during, after)) co_return false;
+    const period during = co_await known_.completed(owner_, owner_.past.periods[number]);
+    if (!is_in_this_project(during)) co_return false;
 
     std::vector<change> changes;
     if (during.has_listed_changes()) {
         changes = co_await known_.contents().read_rows<change>(during.changes, known_.pace());
         if (!during.head_before.empty()) work_.limits.head_before = during.head_before;
-    } else if (during.before && after) {
-        changes = co_await compare_ends(during, *after);
+    } else if (during.before && during.after) {
+        changes = co_await compare_ends(during);
     } else {
         work_.limits.has_unsaved_turn = true;
     }
     if (changes.empty()) co_return true;
 
-    period judged = during;
-    judged.is_cut_short =
-        during.is_cut_short || (during.is_open() && during.what == period::kind::work && !owner_.is_at_work);
     circumstances around;
-    if (!during.has_listed_changes()) around = co_await known_.circumstances_of(owner_, judged);
-    for (claim& one : attribute(judged, number, std::move(changes), around)) {
+    if (!during.has_listed_changes()) around = co_await known_.circumstances_of(owner_, during);
+    for (claim& one : attribute(during, number, std::move(changes), around)) {
         // Neither a turn that was killed nor a server may seem newer than it is, however late its period ends.
         std::int64_t at = during.is_open() && owner_.is_at_work ? unix_time() : during.last_seen_at;
         if (during.what == period::kind::jobs) {
@@ -154,11 +149,11 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
     co_return true;
 }
 
-awaitable<std::vector<change>> step_reader::compare_ends(const period& during, snapshot after) {
-    difference found = co_await compare(known_.contents(), *during.before, after, known_.pace());
+awaitable<std::vector<change>> step_reader::compare_ends(const period& during) {
+    difference found = co_await compare(known_.contents(), *during.before, *during.after, known_.pace());
     if (during.has_run_command || during.what == period::kind::jobs) {
         work_.unchecked.merge(found.unchecked);
-        note_repository(during.before->git, after.git);
+        note_repository(during.before->git, during.after->git);
     }
     // A file tool's write is known even where nothing is compared.
     for (const file_written& write : during.writes) {
@@ -171,11 +166,11 @@ awaitable<std::vector<change>> step_reader::compare_ends(const period& during, s
     co_return std::move(found.changes);
 }
 
-bool step_reader::is_in_this_project(const period& during, const std::optional<snapshot>& after) {
+bool step_reader::is_in_this_project(const period& during) {
     const project& first = during.before ? during.before->project : during.project;
     // Work with a true end may itself have made the folder or the repository anew, and can take that back.
     const bool has_own_end = during.what == period::kind::work && during.after && !during.is_cut_short;
-    if ((has_own_end ? after->project : first).is_other_than(project_)) {
+    if ((has_own_end ? during.after->project : first).is_other_than(project_)) {
         work_.limits.has_other_project = true;
         return false;
     }

@@ -39,8 +39,8 @@ private:
     awaitable<void> read_step();
     /// False if the period, and so all before it, is out of reach.
     awaitable<bool> read_period(std::size_t number);
-    awaitable<std::vector<change>> compare_ends(const period& during, snapshot after);
-    bool is_in_this_project(const period& during, const std::optional<snapshot>& after);
+    awaitable<std::vector<change>> compare_ends(const period& during);
+    bool is_in_this_project(const period& during);
     void note_repository(const git_state& before, const git_state& after);
 
     histories& known_;

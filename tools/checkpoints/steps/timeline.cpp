@@ -20,8 +20,12 @@ void timeline::end_period(std::int64_t at, const std::optional<snapshot>& tree, 
 
 period& timeline::begin_period(period::kind what, std::int64_t at, const std::optional<snapshot>& tree) {
     if (steps.back().began_at == 0) steps.back().began_at = at;
-    return periods.emplace_back(
-        period{.what = what, .step = steps.size() - 1, .began_at = at, .last_seen_at = at, .before = tree});
+    return periods.emplace_back(period{.what = what,
+                                       .step = steps.size() - 1,
+                                       .began_at = at,
+                                       .last_seen_at = at,
+                                       .before = tree,
+                                       .oldest_pack = tree ? tree->table.pack : 0});
 }
 
 void timeline::rest(std::int64_t at, const std::optional<snapshot>& tree_if_jobs_run) {

@@ -161,8 +161,9 @@ TEST_CASE_FIXTURE(program_in_repository,
     sh("echo mine >a");
     server.send(server.requests.back().connection, chat_reply("written"));
     until_shown("written");
-    events.until(
-        [&] { return contains(sh("cat " + records().records_folder().parent_path().native() + "/undo/steps/*"), R"("rest")"); });
+    events.until([&] {
+        return contains(sh("cat " + records().records_folder().parent_path().native() + "/undo/steps/*"), R"("rest")");
+    });
     type_until("/diff last\r", "+mine");
     CHECK_FALSE(contains(screen(), "uncommitted"));
     type_until("/undo x\r", "whole number");
