@@ -53,7 +53,7 @@ awaitable<run_result> agent_loop::run(std::string prompt) {
 
 awaitable<void> agent_loop::end_run() {
     settle_prompt();
-    if (changes_) co_await changes_->on_rest();
+    if (changes_) co_await changes_->on_end();
 }
 
 awaitable<run_result> agent_loop::take_turns(std::string prompt) {
@@ -108,6 +108,7 @@ awaitable<void> agent_loop::work(run_state& run) {
             continue;
         }
         const bool done = co_await may_stop(run);
+        if (done && changes_) co_await changes_->on_rest();
         if (done) co_return;
     }
 }
@@ -288,7 +289,10 @@ awaitable<void> agent_loop::announce_wait(std::span<const std::string> watched) 
     while (!reply_.is_over()) co_await reply_.changed();
     if (history_.open_call_count() != 1 || !options_.wait_for_jobs || !delivery_.awaits_any(watched)) co_return;
     options_.observer->on_waiting(delivery_.pending_jobs());
-    if (changes_) co_await changes_->on_rest();
+    if (!changes_) co_return;
+    // A short wait is like a command in the foreground. In a long one, the user turns to work of their own.
+    co_await options_.clock->sleep(std::chrono::seconds(10));
+    co_await changes_->on_rest();
 }
 
 /// A run waits without a limit only for jobs that it would also sleep for.
@@ -340,7 +344,7 @@ awaitable<void> agent_loop::close(close_mode mode) {
     }
     co_await leave(mode);
     // The jobs that the close has stopped can change nothing more.
-    if (changes_) co_await changes_->on_rest();
+    if (changes_) co_await changes_->on_end();
     // If this fails, only an empty log or inbox is left behind.
     if (try_to([&] { history_.close(inbox_.close()); })) history_.close();
 }

@@ -66,6 +66,12 @@ agent_options with_workspace_members(agent_options given, const workspace_option
     return given;
 }
 
+awaitable<void> as_command(change_recorder& recorder, awaitable<void> work) {
+    co_await throw_if_cancelled();
+    recorder.before_command();
+    co_await finally(std::move(work), [&recorder] { recorder.after_command(); });
+}
+
 }  // namespace
 
 guest::guest(workspace home, agent_options given, history past, guest* parent)
@@ -150,7 +156,11 @@ awaitable<hook_output> guest::run_hooks(hook_input input) {
     input.workspace = supervisor_.storage().workspace;
     input.jobs = &supervisor_;
     const problem_handler tell = user_teller();
-    hook_output output = co_await shared().hooks.run(std::move(input), tell);
+    hook_output output;
+    auto running = assign(output, shared().hooks.run(std::move(input), tell));
+    // A hook, such as a formatter, may change files as a command does.
+    if (change_recorder* recorder = root().changes()) running = as_command(*recorder, std::move(running));
+    co_await std::move(running);
     for (guest* one = this; output.stops_run && one != nullptr; one = one->parent_) one->on_hook_stop(output.notice);
     co_return output;
 }

@@ -3,7 +3,7 @@
 #include "tools/checkpoints/format_1.hpp"
 #include "tools/checkpoints/patch.hpp"
 #include "tools/checkpoints/recorder.hpp"
-#include "tools/checkpoints/snapshots/remade.hpp"
+#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/steps/step_reader.hpp"
 #include "tools/checkpoints/undo/undoing.hpp"
 
@@ -39,7 +39,7 @@ awaitable<std::string> write_undo_news(const agent_options& /*options*/, supervi
     std::string news;
     const storage& place = jobs.storage();
     // A log that cannot be read is reported by an undo, and must not fail a run.
-    try_to([&] { news = step_log(*place.files, place.state_folder(), jobs.conversation_id()).last_news(); });
+    try_to([&] { news = step_log(*place.files, place.state_folder(), jobs.conversation_id()).news(); });
     co_return news;
 }
 
@@ -47,7 +47,7 @@ awaitable<std::string> write_undo_news(const agent_options& /*options*/, supervi
 }  // namespace checkpointing
 
 bool is_build_cache(std::string_view path) {
-    return !checkpointing::remade_part(path, false).empty();
+    return !checkpointing::built_part(path, false).empty();
 }
 
 checkpoints::checkpoints(const storage& /*place*/, std::shared_ptr<confinement> sandbox)

@@ -1,8 +1,22 @@
 #include "tools/checkpoints/early_scan.hpp"
 
+#include "tools/checkpoints/snapshots/live_tree.hpp"
+
 #include <whilst/error.hpp>
 
+#include <fcntl.h>
+
 namespace whilst::tools::checkpointing {
+namespace {
+
+bool are_unchanged(const std::filesystem::path& workspace, const std::vector<named_entry>& files) {
+    return std::ranges::all_of(files, [&workspace](const named_entry& one) {
+        const auto now = examine(AT_FDCWD, (workspace.native() + '/' + one.name).c_str());
+        return now && now->changed_ns == one.facts.changed_ns;
+    });
+}
+
+}  // namespace
 
 bool early_scan::is_worth_making() const {
     return !has_tried_ || (is_watchable_ && !(made_ && watch_->has_seen_nothing()));
@@ -17,7 +31,8 @@ awaitable<void> early_scan::make(const supervisor& jobs) {
         snapshot_store saved(jobs.storage());
         const auto last = saved.latest();
         if (!last || last->entries >= least_worth_watching) watch_.emplace();
-        made_ = co_await saved.take(jobs.clock(), watch_ ? &*watch_ : nullptr);
+        const scan_options how{watch_ ? &*watch_ : nullptr};
+        made_ = co_await saved.take(jobs.clock(), how);
         // If the tree changed even whilst it was scanned, or cannot be watched, another try would do no better.
         is_watchable_ = watch_ && watch_->has_seen_nothing();
     } catch (const error&) {
@@ -29,7 +44,9 @@ awaitable<void> early_scan::make(const supervisor& jobs) {
 awaitable<scan> early_scan::take(const supervisor& jobs) {
     snapshot_store saved(jobs.storage());
     std::optional<scan> made = std::exchange(made_, std::nullopt);
-    const bool is_current = made && watch_ && watch_->has_seen_nothing() && saved.contents.has(made->taken.table.pack);
+    const bool is_current = made && watch_ && watch_->has_seen_nothing() &&
+                            saved.contents.has(made->taken.table.pack) &&
+                            are_unchanged(saved.place().workspace, made->busiest);
     if (watch_) watch_->stop();
     if (!is_current) co_return co_await saved.take(jobs.clock());
     // The repository's own files are not watched.

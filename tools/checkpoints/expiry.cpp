@@ -34,9 +34,12 @@ awaitable<std::int64_t> expire_log(const storage& place, step_log& log, std::int
     // An older step can be undone only through the newer ones, so those stay with it.
     auto first =
         static_cast<std::size_t>(std::ranges::find_if(ends, [&](auto end) { return end >= before; }) - ends.begin());
-    const std::size_t first_entry = first < ends.size() ? past.steps[first].first_entry : entries.size();
-    const bool is_all_old = entries.empty() || time_of(entries.back()) < before || first == ends.size();
-    if (first > 0 || (ends.empty() && is_all_old)) {
+    std::size_t first_entry = first < ends.size() ? past.steps[first].first_entry : entries.size();
+    // A turn that has just begun has yet to be a step.
+    const bool ends_in_new_turn =
+        !entries.empty() && std::holds_alternative<turn_began>(entries.back()) && time_of(entries.back()) >= before;
+    if (ends_in_new_turn) first_entry = std::min(first_entry, entries.size() - 1);
+    if (first_entry > 0 || entries.empty()) {
         const bool is_ours = log.try_lock();
         const auto again = co_await log.read(pace);
         if (is_ours && again.size() == entries.size()) {
@@ -63,10 +66,17 @@ awaitable<std::size_t> expire_checkpoints(const storage& place, duration max_age
     const std::int64_t before = unix_time() - max_age.count() + 1;
     pacer pace;
     std::int64_t oldest_needed = never;
+    std::optional<error> flaw;
     const auto conversations = step_log::list(*place.files, place.state_folder());
     for (const std::string& id : conversations) {
         step_log log(*place.files, place.state_folder(), id);
-        const std::int64_t oldest = co_await expire_log(place, log, before, pace);
+        // A log that cannot be read may need any pack.
+        std::int64_t oldest = 0;
+        try {
+            oldest = co_await expire_log(place, log, before, pace);
+        } catch (const error& failure) {
+            flaw = failure;
+        }
         oldest_needed = std::min(oldest_needed, oldest);
         if (!log.exists()) ++removed;
     }
@@ -84,7 +94,9 @@ awaitable<std::size_t> expire_checkpoints(const storage& place, duration max_age
         place.files->remove(name);
         ++removed;
     }
-    co_return removed + kept_files(place).expire(before);
+    removed += kept_files(place).expire(before);
+    if (flaw) throw error(*flaw);
+    co_return removed;
 }
 
 }  // namespace whilst::tools

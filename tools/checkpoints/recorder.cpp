@@ -2,6 +2,8 @@
 
 #include "runtime/async/semaphore.hpp"
 #include "runtime/git/repository.hpp"
+#include "store/base/files.hpp"
+#include "store/base/ids.hpp"
 #include "tools/checkpoints/early_scan.hpp"
 #include "tools/checkpoints/format_1.hpp"
 #include "tools/checkpoints/snapshots/live_tree.hpp"
@@ -15,11 +17,21 @@ namespace whilst::tools::checkpointing {
 namespace {
 
 constexpr std::size_t longest_prompt = 200;
-constexpr std::size_t most_pending_jobs = 10'000;
 // The request goes first, and a model that answers at once has no use for an early scan.
 constexpr duration early_scan_delay{20};
-// An undo of a large step may hold the log for this long.
-constexpr duration longest_log_wait = std::chrono::minutes(2);
+// Another process may be undoing a large step, or making the first copy of a large tree.
+constexpr duration usual_patience = std::chrono::minutes(2);
+constexpr duration patience_at_end = std::chrono::seconds(2);
+constexpr duration longest_silent_wait = std::chrono::seconds(3);
+
+/// Whether `text` differs from what the last call was given, in any process.
+bool is_news(const storage& place, std::string_view text) {
+    const std::string hash = store::derived_uuid(text);
+    const auto told = store::create_file(*place.files, undo_folder(place.state_folder()) / "told");
+    if (told->read(0, hash.size()) == hash) return false;
+    told->write(0, hash);
+    return true;
+}
 
 class recorder final : public change_recorder {
 public:
@@ -34,7 +46,7 @@ public:
 
     void on_message(std::string_view text) override {
         is_new_turn_ = true;
-        has_failed_ = false;
+        skips_turn_ = false;
         turn_ = {unix_time(), text::valid_utf8(text::head(text, longest_prompt))};
         // A later process must know where this turn began. With no log, there is no earlier turn to take it for.
         try_to([this] {
@@ -56,17 +68,27 @@ public:
             }
             if (!wants_early_scan()) continue;
             co_await jobs_.clock().sleep(early_scan_delay);
-            auto permit = one_scan_.request();
-            co_await permit.wait();
-            if (wants_early_scan()) co_await early_.make(jobs_);
+            co_await one_at_a_time(scan_early());
         }
     }
 
-    awaitable<void> before_change(std::string path) override {
-        if (needs_checkpoint()) co_await save_checkpoint();
-        if (state_ == state::idle) co_return;
-        if (path.empty()) co_return note_command();
-        try_to([&] { stamps_[path] = look_at(path).stamp(); });
+    awaitable<void> before_change() override {
+        if (!needs_checkpoint()) co_return;
+        co_await first_of(one_at_a_time(with_log(save_checkpoint())), say_if_slow());
+    }
+
+    void before_command() override {
+        ++commands_;
+        note_commands();
+    }
+
+    void after_command() override {
+        --commands_;
+        note_commands();
+    }
+
+    void before_write(const std::string& path) override {
+        if (state_ != state::idle) try_to([&] { stamps_[path] = {look_at(path).stamp(), unix_time()}; });
     }
 
     void after_write(const std::string& path, const std::string& subagent) override {
@@ -76,50 +98,25 @@ public:
         try_to([&] {
             const entry now = look_at(path);
             // A host's tool may have a folder as its subject, and so may have written anything.
-            if (now.is_folder()) return note_command();
-            if (now.stamp() == before.mapped()) return;
-            note(file_written{unix_time(), text::valid_utf8(path), before.mapped(), now.stamp(), subagent});
+            if (now.is_folder() && state_ == state::working) {
+                note(commands_changed{before.mapped().second, true});
+                note(commands_changed{unix_time(), is_in_command_});
+            }
+            if (now.stamp() == before.mapped().first) return;
+            note(file_written{unix_time(), text::valid_utf8(path), before.mapped().first, now.stamp(), subagent});
         });
     }
 
     void on_job_start(const job_record& job) override {
         running_.insert(job.id());
-        const job_began began{unix_time(), job.id(), job.handle, job.spec.service};
-        if (state_ != state::idle && !is_new_turn_) {
-            try_to([&] { note(began); });
-        } else if (pending_jobs_.size() < most_pending_jobs) {
-            pending_jobs_.emplace(job.id(), began);
-        }
+        if (state_ != state::idle && !is_new_turn_)
+            try_to([&] { note(job_began{unix_time(), job.id(), job.handle, job.spec.service}); });
     }
 
-    void on_job_end(const job_record& job) override {
-        running_.erase(job.id());
-        pending_jobs_.erase(job.id());
-    }
+    void on_job_end(const job_record& job) override { running_.erase(job.id()); }
 
-    awaitable<void> on_rest() override {
-        is_resting_ = true;
-        if (!needs_end()) {
-            if (one_scan_.size() == 0) early_.forget();
-            co_return;
-        }
-        auto permit = one_scan_.request();
-        co_await permit.wait();
-        if (!needs_end()) co_return;
-        try {
-            co_await lock_log();
-            snapshot_store saved(jobs_.storage());
-            const scan now = co_await saved.take(jobs_.clock());
-            end_work(now);
-            log_.sync();
-        } catch (const error& failure) {
-            state_ = state::idle;
-            on_notice_(
-                fmt::format("the turn's end was not saved, so undo will also offer later changes: {}", failure.what()));
-        }
-        log_.unlock();
-        early_.forget();
-    }
+    awaitable<void> on_rest() override { return rest(usual_patience); }
+    awaitable<void> on_end() override { return rest(patience_at_end); }
 
 private:
     enum class state {
@@ -127,6 +124,13 @@ private:
         working,
         following_jobs,  ///< The model has stopped, and what changes now is its jobs'.
     };
+
+    /// The log's lock says that the conversation is at work, so however `saving` ends it is kept only if that is so.
+    awaitable<void> with_log(awaitable<void> saving) {
+        return finally(std::move(saving), [this] {
+            if (state_ != state::working) log_.unlock();
+        });
+    }
 
     /// A repository that a step has destroyed goes on having checkpoints.
     bool has_checkpoints() const {
@@ -140,7 +144,7 @@ private:
     bool needs_checkpoint() const {
         // A subagent may write whilst the model that the user talks to has stopped.
         const bool is_covered = state_ == state::working || (state_ == state::following_jobs && is_resting_);
-        return !has_failed_ && (is_new_turn_ || !is_covered);
+        return !skips_turn_ && (is_new_turn_ || !is_covered);
     }
 
     bool wants_early_scan() const {
@@ -154,10 +158,10 @@ private:
         return examine(AT_FDCWD, (jobs_.storage().workspace / path).c_str()).value_or(entry{});
     }
 
-    awaitable<void> lock_log() {
+    awaitable<void> lock_log(duration patience) {
         jobs_.storage().make_state_folder();
         const std::function<bool()> attempt = [this] { return log_.try_lock(); };
-        co_await retry_whilst_locked(attempt, "the conversation's steps", jobs_.clock(), longest_log_wait);
+        co_await retry_whilst_locked(attempt, "the conversation's steps", jobs_.clock(), patience);
     }
 
     /// Appends, unless an undo has the log.
@@ -171,32 +175,73 @@ private:
         return briefly.is_ours();
     }
 
-    void note_command() {
-        if (!has_run_command_) try_to([this] { has_run_command_ = note(command_began{unix_time()}); });
+    /// What a command has left running may change files as the command did.
+    void note_commands() {
+        if (state_ != state::working) return;
+        const bool runs = commands_ > 0 || !jobs_.leftovers().empty();
+        if (runs != is_in_command_ && !try_to([&] { note(commands_changed{unix_time(), runs}); }))
+            is_in_command_ = runs;
+    }
+
+    /// Each scan must ask again whether it is needed.
+    awaitable<void> one_at_a_time(awaitable<void> scanning) {
+        auto permit = one_scan_.request();
+        co_await permit.wait();
+        co_await std::move(scanning);
+    }
+
+    awaitable<void> scan_early() {
+        if (wants_early_scan()) co_await early_.make(jobs_);
+    }
+
+    awaitable<void> say_if_slow() {
+        co_await jobs_.clock().sleep(longest_silent_wait);
+        on_notice_("saving a checkpoint before the first change");
+        co_await until_cancelled();
     }
 
     awaitable<void> save_checkpoint() {
-        auto permit = one_scan_.request();
-        co_await permit.wait();
         if (!needs_checkpoint()) co_return;
         // A repository that the turn goes on to make would have only half of the turn.
-        has_failed_ = !has_checkpoints();
-        if (has_failed_) co_return;
+        skips_turn_ = !has_checkpoints();
+        if (skips_turn_) co_return;
         try {
             if (!std::exchange(has_imported_, true)) co_await import_quietly();
-            co_await lock_log();
+            co_await lock_log(usual_patience);
             const scan now = co_await early_.take(jobs_);
             begin_work(now);
         } catch (const error& failure) {
-            has_failed_ = true;
+            skips_turn_ = true;
             on_notice_(fmt::format("no checkpoint was saved, so undo will not cover this turn: {}", failure.what()));
             state_ = state::idle;
             // Undo must not take an earlier turn for the last.
             try_to([this] {
-                if (log_.try_lock()) log_.append(with_pending(work_began{unix_time()}));
+                if (log_.try_lock()) log_.append(after_turn(work_began{unix_time()}));
             });
         }
-        if (state_ != state::working) log_.unlock();
+    }
+
+    awaitable<void> rest(duration patience) {
+        is_resting_ = true;
+        if (needs_end()) co_await one_at_a_time(with_log(save_end(patience)));
+        if (one_scan_.size() == 0) early_.forget();
+    }
+
+    awaitable<void> save_end(duration patience) {
+        if (!needs_end()) co_return;
+        try {
+            co_await lock_log(patience);
+            snapshot_store saved(jobs_.storage());
+            co_await saved.lock(jobs_.clock(), patience);
+            const scan_options ends_period{.keeps_coverage = true};
+            const scan now = co_await saved.take(jobs_.clock(), ends_period);
+            end_work(now);
+            log_.sync();
+        } catch (const error& failure) {
+            state_ = state::idle;
+            on_notice_(
+                fmt::format("the turn's end was not saved, so undo will also offer later changes: {}", failure.what()));
+        }
     }
 
     awaitable<void> import_quietly() {
@@ -207,26 +252,28 @@ private:
         }
     }
 
-    std::vector<log_entry> with_pending(const work_began& began) {
+    std::vector<log_entry> after_turn(const work_began& began) {
         std::vector<log_entry> entries;
         if (turn_) entries.emplace_back(*std::exchange(turn_, std::nullopt));
         entries.emplace_back(began);
-        for (auto& [id, job] : std::exchange(pending_jobs_, {})) entries.emplace_back(std::move(job));
         return entries;
     }
 
     void begin_work(const scan& now) {
         if (state_ == state::working) end_work(now);
-        log_.append(with_pending({unix_time(), now.taken}));
+        log_.append(after_turn({unix_time(), now.taken}));
         state_ = state::working;
-        is_new_turn_ = has_run_command_ = false;
+        is_new_turn_ = is_in_command_ = false;
+        if (commands_ > 0) note_commands();
         repositories_ = now.repositories;
         if (is_resting_) end_work(now);
         log_.sync();
-        const std::string left_out = now.left_out.empty() ? "" : listed(now.left_out, 10);
-        bool is_news = !left_out.empty();
-        if (is_news) try_to([&] { is_news = snapshot_store(jobs_.storage()).is_news(left_out); });
-        if (is_news) on_notice_("undo has no copy of what is too large or cannot be read: " + left_out);
+        if (now.left_out.empty()) return;
+        const std::string notice =
+            "undo has no copy of what is too large or cannot be read: " + listed(now.left_out, 10);
+        bool is_told = false;
+        try_to([&] { is_told = !is_news(jobs_.storage(), notice); });
+        if (!is_told) on_notice_(notice);
     }
 
     void end_work(const scan& now) {
@@ -234,7 +281,6 @@ private:
         for (const job_record& job : jobs_.running()) running_.insert(job.id());
         log_.append(work_ended{unix_time(), now.taken, !running_.empty()});
         state_ = running_.empty() ? state::idle : state::following_jobs;
-        has_run_command_ = false;
         for (const std::string& name : now.repositories) {
             if (repositories_.contains(name)) continue;
             on_notice_(text::spelled_utf8(name) +
@@ -253,16 +299,17 @@ private:
     condition asked_;
 
     state state_ = state::idle;
-    std::optional<turn_began> turn_;                 ///< Until the log has it.
-    std::map<std::string, job_began> pending_jobs_;  ///< Started by a turn that has no checkpoint yet.
+    std::optional<turn_began> turn_;  ///< Until the log has it.
     std::set<std::string> running_;
-    std::map<std::string, std::string> stamps_;  ///< Of the files that are about to be written.
+    /// Of the files that are about to be written, and when each was taken.
+    std::map<std::string, std::pair<std::string, std::int64_t>> stamps_;
     std::set<std::string> repositories_;
+    std::size_t commands_ = 0;
     bool is_new_turn_ = false;
     bool is_resting_ = false;
     bool is_asked_ = false;
-    bool has_run_command_ = false;
-    bool has_failed_ = false;  ///< This turn goes without a checkpoint.
+    bool is_in_command_ = false;  ///< As far as the log says.
+    bool skips_turn_ = false;     ///< This turn goes without a checkpoint.
     bool has_imported_ = false;
 };
 

@@ -11,9 +11,12 @@
 namespace whilst::cli {
 namespace {
 
+/// Build caches count only if there is nothing else.
 std::size_t count_files(const tools::undo_plan& plan, bool in_doubt) {
+    const bool has_only_caches = std::ranges::all_of(plan.restored, tools::is_build_cache) &&
+                                 std::ranges::all_of(plan.removed, tools::is_build_cache);
     const auto counts = [&](const std::string& path) {
-        return !tools::is_build_cache(path) && plan.doubtful.contains(path) == in_doubt;
+        return (has_only_caches || !tools::is_build_cache(path)) && plan.doubtful.contains(path) == in_doubt;
     };
     return static_cast<std::size_t>(std::ranges::count_if(plan.restored, counts) +
                                     std::ranges::count_if(plan.removed, counts));
@@ -27,7 +30,7 @@ undo_question question_for(const tools::undo_plan& plan) {
     if (is_redo) return {fmt::format("Take back the last undo, of {}?", files)};
     if (doubtful == 0) return {fmt::format("Undo {}?", files)};
     if (count_files(plan, false) == 0) return {fmt::format("Undo {} all the same?", files)};
-    return {fmt::format("Undo {}? y: all of them; o: only the {} not in doubt", files, count_files(plan, false)), true};
+    return {fmt::format("Undo {}? (y: all; o: just the {} not in doubt)", files, count_files(plan, false)), true};
 }
 
 awaitable<undo_answer> ask_at_command_line(console& screen, bool says_yes, undo_question asked) {
@@ -38,6 +41,18 @@ awaitable<undo_answer> ask_at_command_line(console& screen, bool says_yes, undo_
     const std::string answer = typed_id(typed);
     if (answer == "y" || answer == "yes") co_return undo_answer::all;
     co_return asked.has_both && (answer == "o" || answer == "only") ? undo_answer::only_sure : undo_answer::no;
+}
+
+/// An undo is a step too, so the way further back is not plain to see.
+awaitable<void> say_how_to_go_further(const tools::checkpoints& saved, const supervisor& jobs,
+                                      tools::undo_request further, const undo_dialogue& dialogue) {
+    try {
+        const auto earlier = co_await saved.list_steps(jobs, further);
+        if (earlier.size() == further.steps)
+            dialogue.screen.note(fmt::format("`{} {}` goes back one step more", dialogue.command, further.steps));
+    } catch (const error&) {
+        // An undo that tries to go so far will say what is wrong.
+    }
 }
 
 awaitable<void> say_how_to_finish(console& screen) {
@@ -77,9 +92,9 @@ awaitable<int> undo_steps(const tools::checkpoints& saved, const supervisor& job
                     fmt::format("that conversation has only {}", text::counted(steps, "step")));
     show_undo_plan(screen, plan);
     if (plan.is_empty()) {
-        screen.note(steps == 0 ? "there is nothing to undo"
-                               : fmt::format("none of that can be undone; `{} {}` reaches the step before",
-                                             dialogue.command, steps + 1));
+        screen.note(steps == 0 ? "there is nothing to undo" : "none of that can be undone");
+        const tools::undo_request further{steps == 0 ? "" : plan.steps.front().conversation, steps + 1};
+        if (steps > 0) co_await say_how_to_go_further(saved, jobs, further, dialogue);
         co_return exit_status::failed;
     }
     undo_question question = question_for(plan);
@@ -96,19 +111,18 @@ awaitable<int> undo_steps(const tools::checkpoints& saved, const supervisor& job
     co_await on_failure(assign(done, saved.undo(jobs, plan)), say_how_to_finish(screen));
     show_undo_surprises(screen, plan, done);
     const std::size_t files = count_files(done, false) + count_files(done, true);
-    screen.entry(tone::good, "whilst:",
-                 fmt::format("{} {}; undo again to take that back",
-                             plan.finishes_undo ? "finished the undo with" : "undid", text::counted(files, "file")));
+    const bool is_whole = spared == 0 && done.failures.empty();
+    const char* verb = plan.finishes_undo ? "finished the undo with" : is_whole ? "undid" : "undid only";
+    screen.entry(is_whole ? tone::good : tone::urgent,
+                 "whilst:", fmt::format("{} {}; undo again to take that back", verb, text::counted(files, "file")));
     if (spared > 0) {
         screen.warn(fmt::format("left {} in doubt; `{} {}` and a yes would undo all", text::counted(spared, "file"),
                                 dialogue.command, steps + 1));
     } else if (!plan.steps.back().is_undo) {
         const tools::undo_request further{plan.steps.front().conversation, steps + 2};
-        const auto earlier = co_await saved.list_steps(jobs, further);
-        if (earlier.size() == further.steps)
-            screen.note(fmt::format("`{} {}` goes back one step more", dialogue.command, further.steps));
+        co_await say_how_to_go_further(saved, jobs, further, dialogue);
     }
-    co_return done.failures.empty() ? exit_status::done : exit_status::failed;
+    co_return is_whole ? exit_status::done : exit_status::failed;
 }
 
 awaitable<int> run_undo_command(host& program, const invocation& asked) {

@@ -14,29 +14,8 @@ constexpr std::size_t most_undo_lines = 30;
 
 using path_group = std::span<const std::string>;
 
-/// Up to the last slash that all of a group's paths have in common.
-std::string_view common_folder(path_group paths) {
-    const std::string_view same(paths.front().begin(), std::ranges::mismatch(paths.front(), paths.back()).in1);
-    return same.substr(0, same.rfind('/') + 1);
-}
-
-/// One group for each name in the folder that is `depth` bytes long.
-std::vector<path_group> split_below(path_group paths, std::size_t depth) {
-    std::vector<path_group> groups;
-    while (!paths.empty()) {
-        const std::size_t slash = paths.front().find('/', depth);
-        const std::string_view folder = std::string_view(paths.front()).substr(0, slash + 1);
-        const auto is_outside = [&](const std::string& path) { return folder.empty() || !path.starts_with(folder); };
-        const auto size =
-            static_cast<std::size_t>(std::find_if(paths.begin() + 1, paths.end(), is_outside) - paths.begin());
-        groups.push_back(paths.first(size));
-        paths = paths.subspan(size);
-    }
-    return groups;
-}
-
 std::string on_one_line(std::span<const std::string> paths, std::size_t most) {
-    return text::spelled_utf8(fmt::format("{}", fmt::join(summarise_paths(paths, most), ", ")));
+    return text::spelled_utf8(fmt::format("{}", fmt::join(tools::summarise_paths(paths, most), ", ")));
 }
 
 std::string_view words_for(tools::undo_doubt doubt) {
@@ -44,9 +23,10 @@ std::string_view words_for(tools::undo_doubt doubt) {
     switch (doubt) {
         case other_conversation: return "may be another conversation's, which was at work here too";
         case job: return "may be anyone's: it changed whilst a job ran on";
-        case no_command: return "may be yours: the model did not write it, and ran no command";
+        case no_command: return "may be yours: it changed whilst no command ran";
+        case edited_too: return "may have an edit of yours as well as the model's";
         case cut_short: return "may be anyone's: the turn was cut short, so its end is not known";
-        case earlier_step: return "an earlier step's: what came later cannot be restored";
+        case earlier_step: return "an earlier step's: what a later turn did cannot be undone";
         default: return {};
     }
 }
@@ -55,15 +35,16 @@ std::string_view words_for(tools::undo_obstacle obstacle) {
     using enum tools::undo_obstacle;
     switch (obstacle) {
         case changed_since: return "changed since";
+        case changed_between: return "in part: it was edited between the steps, and goes back only that far";
         case anothers: return "another conversation wrote it";
-        case moved_in: return "moved here from a place that has no checkpoint";
+        case moved_in: return "it was moved here and cannot go back, so it may be the only copy";
         case in_the_way: return "other files are in the way";
         default: return "it could not be changed";
     }
 }
 
 void show_paths(console& screen, tone colour, std::string_view verb, path_group paths, std::string_view why = {}) {
-    for (const std::string& line : summarise_paths(paths, most_undo_lines))
+    for (const std::string& line : tools::summarise_paths(paths, most_undo_lines))
         screen.entry(colour, verb, text::spelled_utf8(why.empty() ? line : fmt::format("{} ({})", line, why)));
 }
 
@@ -94,7 +75,7 @@ void show_failures(console& screen, path_group failures) {
 
 void show_build_products(console& screen, const tools::undo_plan& plan) {
     std::set<std::string> names;
-    for (const std::string& path : plan.remade) {
+    for (const std::string& path : plan.built) {
         const std::string_view name = std::string_view(path).substr(path.rfind('/', path.size() - 2) + 1);
         const std::size_t dot = name.rfind('.');
         names.insert(dot > 0 && dot != std::string_view::npos ? fmt::format("*{}", name.substr(dot))
@@ -104,7 +85,9 @@ void show_build_products(console& screen, const tools::undo_plan& plan) {
                         std::ranges::count_if(plan.removed, tools::is_build_cache);
     std::vector<std::string> parts;
     if (caches > 0) parts.push_back(text::counted(static_cast<std::size_t>(caches), "cache file") + " taken back too");
-    if (!names.empty()) parts.push_back(on_one_line(std::vector(names.begin(), names.end()), 8) + " left as they are");
+    if (!names.empty())
+        parts.push_back(on_one_line(std::vector(names.begin(), names.end()), 8) +
+                        " changed, and undo leaves what builds make");
     if (!parts.empty()) screen.entry(tone::quiet, "  built  ", fmt::format("{}", fmt::join(parts, "; ")));
 }
 
@@ -112,7 +95,8 @@ void show_limits(console& screen, const tools::undo_plan& plan) {
     show_paths(screen, tone::urgent, "  unsaved", plan.unsaved);
     show_build_products(screen, plan);
     if (!plan.unchecked.empty())
-        screen.entry(tone::quiet, "  unchecked", on_one_line(plan.unchecked, 8) + " (too many files to compare)");
+        screen.entry(tone::quiet, "  unchecked",
+                     on_one_line(plan.unchecked, 8) + " (too many files to compare, or unreadable)");
     if (!plan.unsaved.empty()) {
         screen.warn(
             "what is unsaved was changed, made or removed, and stays so: it is ignored, too large, or outside "
@@ -121,10 +105,11 @@ void show_limits(console& screen, const tools::undo_plan& plan) {
     if (plan.has_lost_repository)
         screen.warn("the repository, .git, was removed or damaged; undo cannot bring it back");
     if (!plan.head_before.empty()) {
-        screen.warn(fmt::format("HEAD, a branch or the stash has moved, and undo changes only files; HEAD was {}",
+        screen.warn(fmt::format("HEAD, a branch or the stash has moved, and stays where it is now; HEAD was {}",
                                 plan.head_before));
     }
-    if (plan.has_changed_index) screen.warn("what is staged in git's index has changed, and undo leaves it as it is");
+    if (plan.has_changed_index)
+        screen.warn("what is staged in git's index has changed, and stays so; git reset unstages it");
     if (plan.has_unsaved_turn) screen.warn("a turn had no checkpoint, so undo cannot take back what that did");
     if (plan.has_other_project) screen.note("earlier steps are not offered: another project was at this path then");
     show_failures(screen, plan.failures);
@@ -132,39 +117,11 @@ void show_limits(console& screen, const tools::undo_plan& plan) {
 
 }  // namespace
 
-std::vector<std::string> summarise_paths(std::span<const std::string> paths, std::size_t most) {
-    std::vector<path_group> groups = split_below(paths, 0);
-    // The smallest folders are opened first, for as long as there is room.
-    for (std::set<const std::string*> closed;;) {
-        const auto cost = [&](path_group one) {
-            return one.size() == 1 || closed.contains(one.data()) ? paths.size() + 1 : one.size();
-        };
-        const auto smallest = std::ranges::min_element(groups, {}, cost);
-        if (smallest == groups.end() || cost(*smallest) > paths.size()) break;
-        const auto parts = split_below(*smallest, common_folder(*smallest).size());
-        const auto is_small = [most](path_group one) { return one.size() <= most; };
-        const bool shows_more = is_small(*smallest) || groups.size() == 1;
-        if (shows_more && groups.size() + parts.size() - 1 <= most) {
-            groups.insert(groups.erase(smallest), parts.begin(), parts.end());
-        } else {
-            closed.insert(smallest->data());
-        }
-    }
-    std::vector<std::string> lines;
-    std::size_t shown = 0;
-    for (const path_group one : groups) {
-        if (lines.size() + 1 == most && groups.size() > most) break;
-        lines.push_back(one.size() == 1 ? one.front() : fmt::format("{} files in {}", one.size(), common_folder(one)));
-        shown += one.size();
-    }
-    if (shown < paths.size()) lines.push_back(fmt::format("and {} more", paths.size() - shown));
-    return lines;
-}
-
 std::string describe_step(const tools::undo_step& step) {
     const std::string prompt = text::one_line(step.prompt);
     const std::string_view start = text::head(prompt, 60);
-    const std::string what = step.is_undo ? "an undo"
+    const std::string what = step.is_unfinished ? "an undo that was interrupted"
+                             : step.is_undo     ? "an undo"
                              : prompt.empty()
                                  ? "a turn"
                                  : fmt::format("\"{}{}\"", start, start.size() < prompt.size() ? "..." : "");
@@ -173,7 +130,7 @@ std::string describe_step(const tools::undo_step& step) {
 
 void show_undo_plan(console& screen, const tools::undo_plan& plan) {
     constexpr std::size_t most_steps = 5;
-    const std::string_view label = plan.finishes_undo ? "To finish" : "To undo";
+    const std::string_view label = plan.finishes_undo ? "To finish" : "To take back";
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
         if (i + 1 < most_steps || i + 1 == plan.steps.size())
             screen.entry(tone::strong, label, describe_step(plan.steps[i]));

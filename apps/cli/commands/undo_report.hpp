@@ -7,10 +7,6 @@
 /// Shows steps and undos to a person, as summaries that stay short however many files there are.
 namespace whilst::cli {
 
-/// At most `most` lines for sorted paths. The largest folders take one line each, so that a new environment cannot
-/// hide the source files.
-std::vector<std::string> summarise_paths(std::span<const std::string> paths, std::size_t most);
-
 /// Such as `"Fix the tests", 5m ago`.
 std::string describe_step(const tools::undo_step& step);
 

@@ -141,13 +141,20 @@ awaitable<void> pipeline::check(const reply_scope& names, bool has_dependents, c
     const authoriser::setting where{std::bind_front(&guest::rule_on, &guest_), context_->workspace(), root.past()};
     const confined how = co_await guest_.permissions().authorise(std::move(request), hooks, preview, where);
     context_->confine(how);
-    const bool may_change_files =
+    may_change_files_ =
         called_->effect == effect::writes || (called_->effect == effect::executes && how != confined::to_look);
-    if (may_change_files && root.changes() != nullptr) co_await root.changes()->before_change(written_path());
+    // A background subagent may first write after the next message, and its work is still this turn's.
+    if (root.changes() != nullptr && (may_change_files_ || starts_subagent_that_may_write()))
+        co_await root.changes()->before_change();
     // A view that shows the file as it was must have seen the call before the write.
     if (guest_.options().reports_changes && called_->effect == effect::writes)
         co_await guest_.options().observer->until_ready();
     hook_context_ = std::move(hooks.additional_context);
+}
+
+bool pipeline::starts_subagent_that_may_write() const {
+    const auto& modes = guest_.options().confinement;
+    return called_->jobs.kind && only_submits() && (!modes || modes->mode() != mode::plan);
 }
 
 std::string pipeline::written_path() const {
@@ -160,6 +167,11 @@ std::string pipeline::written_path() const {
 awaitable<void> pipeline::execute() {
     tool_result result;
     bool has_thrown = false;
+    change_recorder* changes = guest_.root().changes();
+    const std::string written = changes != nullptr ? written_path() : "";
+    const bool is_command = changes != nullptr && may_change_files_ && written.empty();
+    if (!written.empty()) changes->before_write(written);
+    if (is_command) changes->before_command();
     try {
         if (guest_.options().reports_changes && called_->effect == effect::writes && called_->preview)
             change_ = text::mask(called_->preview(*context_, arguments_), guest_.options().secrets);
@@ -168,10 +180,8 @@ awaitable<void> pipeline::execute() {
         result = result_of_failure(failure);
         has_thrown = true;
     }
-    if (change_recorder* changes = guest_.root().changes()) {
-        if (const std::string path = written_path(); !path.empty())
-            changes->after_write(path, guest_.is_root() ? "" : guest_.past().id());
-    }
+    if (is_command) changes->after_command();
+    if (!written.empty()) changes->after_write(written, guest_.is_root() ? "" : guest_.past().id());
     if (!result.error_code.empty()) change_.clear();
     if (has_thrown) co_await throw_if_cancelled();
     result.content = text::mask(text::spelled_utf8(result.content), guest_.options().secrets);

@@ -53,6 +53,7 @@ private:
     awaitable<void> check(const reply_scope& names, bool has_dependents, const std::string& running_handle);
     void parse();
     bool may_depend_on_end_of(const std::string& handle) const;
+    bool starts_subagent_that_may_write() const;
     /// The file that a file tool's call is to write, from the root guest's folder. Empty for any other call.
     std::string written_path() const;
     hook_input hook_input_for(hook_event event) const;
@@ -74,6 +75,7 @@ private:
     std::string hook_context_;
     std::string change_;
     std::optional<tool_result> result_;
+    bool may_change_files_ = false;
 };
 
 }  // namespace whilst

@@ -95,17 +95,83 @@ TEST_CASE_FIXTURE(shared_tree, "what another conversation removes after a job ha
     CHECK(ours.plan().restored == names{"a"});
 }
 
-TEST_CASE_FIXTURE(undo_rig, "the user's edit during a turn that ran no command is not taken back unasked") {
-    ours.will_write("a", "model").will_stop_after(running("echo mine >b")).play();
+TEST_CASE_FIXTURE(shared_tree, "what another conversation's undo does meanwhile is its own") {
+    theirs.turn(running("touch theirs"));
+    let_time_pass();
+    ours.will_act(running("echo ours >a"));
+    pause_in_turn();
+    theirs.undo();
+    go_on();
+    CHECK(ours.undo(1, true).restored == names{"a"});
+    CHECK_FALSE(workspace.has("theirs"));
+}
+
+TEST_CASE_FIXTURE(undo_rig, "the user's edit whilst no command runs is not taken back unasked") {
+    SUBCASE("in a turn with no command") {
+        ours.will_write("a", "model").will_stop_after(editing("echo mine >b"));
+    }
+    SUBCASE("between two commands") {
+        ours.will_act(running("echo 1 >a")).will_think_during(editing("echo mine >b")).will_act(running("echo 2 >a"));
+    }
+    ours.play();
     CHECK(ours.plan().doubtful == doubts{{"b", undo_doubt::no_command}});
     ours.undo();
     CHECK(sh("cat a b") == "a\nmine\n");
 }
 
-TEST_CASE_FIXTURE(undo_rig, "a formatter's change to a file that the model wrote is the turn's") {
-    ours.will_write("a", "model").will_stop_after(running("echo formatted >a")).play();
-    ours.undo();
-    CHECK(workspace.read("a") == "a\n");
+TEST_CASE_FIXTURE(undo_rig, "the user's edit to a file that the model also wrote is in doubt") {
+    SUBCASE("after it") {
+        ours.will_write("a", "model").will_stop_after(editing("echo mine >>a"));
+    }
+    SUBCASE("before it") {
+        ours.will_write("b", "model").will_think_during(editing("echo mine >>a")).will_write("a", "model");
+    }
+    ours.play();
+    CHECK(ours.plan().doubtful == doubts{{"a", undo_doubt::edited_too}});
+}
+
+TEST_CASE_FIXTURE(undo_rig, "the user's edit during a turn that only looked can be passed over") {
+    turn("echo turn >a");
+    ours.will_act([] {}).will_stop_after(editing("touch mine")).play();
+    CHECK(ours.undo().is_empty());
+    CHECK(ours.undo(2).restored == names{"a"});
+    CHECK(workspace.has("mine"));
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a hook's changes are the turn's") {
+    const auto format = [this](const hook_input&) -> awaitable<hook_output> {
+        sh("echo formatted | tee a b");
+        co_return hook_output{};
+    };
+    options.hooks.push_back({.event = hook_event::post_tool_use, .tools = {"write_file"}, .run = format});
+    undoable_conversation hooked(*this, options);
+    hooked.will_write("a", "model").play();
+    CHECK(hooked.undo().restored == names{"a", "b"});
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a background subagent's step is that of the turn that started it") {
+    condition released(executor());
+    const auto think = [&](const model_request&) -> awaitable<model_reply> {
+        co_await released.wait();
+        model_reply reply{.message = {.role = role::assistant}};
+        reply.message.calls.push_back(call("w", "write_file", {{"path", "made"}, {"content", "x"}}));
+        co_return reply;
+    };
+    const auto route = [&](const model_request& request) -> awaitable<model_reply> {
+        if (request.messages.back()->text == "Work.") co_return co_await think(request);
+        co_return model_reply{.message = {.role = role::assistant, .text = "done"}};
+    };
+    ours.model->call({call("t", "task", {{"description", "Work."}, {"run_in_background", true}})})
+        .then(route)
+        .then(route);
+    ours.play("First.");
+    until([&] { return ours.model->request_count() == 3; });
+    ours.will_write("a", "second").play("Second.");
+    released.notify_all();
+    until([&] { return ours.worker->jobs().running().empty(); });
+    const auto steps = ours.steps();
+    REQUIRE(steps.size() == 2);
+    CHECK((steps[1].prompt == "First." && steps[1].files == names{"made"}));
 }
 
 TEST_CASE_FIXTURE(undo_rig, "what a job changes belongs to the turn that started it") {
@@ -144,12 +210,29 @@ TEST_CASE_FIXTURE(undo_rig, "what a job changes belongs to the turn that started
     }
 }
 
-TEST_CASE_FIXTURE(undo_rig, "a service does not hold up an undo, nor put later turns in doubt") {
+TEST_CASE_FIXTURE(undo_rig, "a service does not hold up an undo, and its step ends with the next") {
     ours.will_act(running("echo turn >a")).will_start_job({{"service", true}}).play();
+    editing("touch served")();
     turn("echo turn >b");
     CHECK(ours.plan().doubtful.empty());
-    ours.undo(2);
-    CHECK(sh("cat a b") == "a\nb\r\n");
+    editing("touch mine")();
+    CHECK(ours.undo(2, true).removed == names{"served"});
+    CHECK(sh("cat a b mine") == "a\nb\r\n");
+}
+
+TEST_CASE_FIXTURE(undo_rig, "what a job changes during a wait is in doubt only if the wait is long") {
+    undoable_conversation waiting(*this, options, true);
+    waiting.will_start_job().model->call({call("w", "wait_background_jobs")});
+    const auto running_turn = start(waiting.worker->async_run("Go."));
+    until([&] { return time->delays.contains(std::chrono::seconds(10)); });
+    sh("touch early");
+    time->advance(std::chrono::seconds(10));
+    until([&] { return error_from([&] { waiting.plan(); }).code() == errc::background_job_state; });
+    editing("touch late")();
+    waiting.jobs->jobs.at(0)->finish();
+    finish(running_turn);
+    CHECK(waiting.plan().removed == names{"early", "late"});
+    CHECK(waiting.plan().doubtful == doubts{{"late", undo_doubt::job}});
 }
 
 TEST_CASE_FIXTURE(undo_rig, "a turn that goes on in a later process is one step, and a new message begins another") {
@@ -169,16 +252,48 @@ TEST_CASE_FIXTURE(undo_rig, "a turn that goes on in a later process is one step,
     CHECK(later.steps().size() == turns);
 }
 
-TEST_CASE_FIXTURE(shared_tree, "a step that is older than a loss needs a yes") {
+TEST_CASE_FIXTURE(shared_tree, "a step that is older than what cannot be undone needs a yes") {
+    const scratch outside;
+    outside.write("only-copy");
+    sh("echo build >>.git/info/exclude; mkdir -p build/in; touch build/in/notes");
+    let_time_pass();
     turn("echo turn >a");
-    SUBCASE("in its own conversation") {
+    names unsaved;
+    SUBCASE("a loss in its own conversation") {
         turn("rm .env");
+        unsaved = {".env"};
     }
     SUBCASE("in another") {
         theirs.turn(running("rm .env"));
+        unsaved = {".env"};
+    }
+    SUBCASE("by a job") {
+        ours.will_start_job().play();
+        sh("rm .env");
+        ours.end_job(0);
+        unsaved = {".env"};
+    }
+    SUBCASE("of a whole folder that a build fills") {
+        turn("rm -r build");
+        unsaved = {"build/"};
+    }
+    SUBCASE("a file tool's write there") {
+        ours.will_write("build/in/notes", "new").play();
+        unsaved = {"build/in/notes"};
+    }
+    SUBCASE("a file tool's write in .git") {
+        ours.will_write(".git/info/more", "new").play();
+        unsaved = {".git/info/more"};
+    }
+    SUBCASE("a file that is moved in") {
+        turn("mv " + outside.path().native() + "/only-copy .");
+    }
+    SUBCASE("a commit") {
+        turn("git commit -qam more");
     }
     const auto plan = newest_plan();
-    CHECK(plan.unsaved == names{".env"});
+    CHECK(plan.unsaved == unsaved);
+    CHECK(plan.built.empty());
     CHECK(plan.doubtful == doubts{{"a", undo_doubt::earlier_step}});
 }
 

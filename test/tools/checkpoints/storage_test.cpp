@@ -1,3 +1,4 @@
+#include "store/base/file_system.hpp"
 #include "test/tools/checkpoints/undo_rig.hpp"
 
 #include <boost/json.hpp>
@@ -46,7 +47,7 @@ TEST_CASE_FIXTURE(stored_steps, "a step expires by its own age, and its copies g
     ours.undo();
     age(std::chrono::days(10));
     start_new_pack();
-    turn("echo 2 >b");
+    turn("rm b");
     expire(std::chrono::days(14));
     CHECK((ours.steps().size() == 3 && packs().size() == 2));
 
@@ -96,6 +97,110 @@ TEST_CASE_FIXTURE(stored_steps,
     CHECK(std::ranges::count(ours.notices->lines, '\n') == 1);
 }
 
+TEST_CASE_FIXTURE(stored_steps,
+                  "a turn whose end was not saved stays in reach, even if the next checkpoint fails too") {
+    ours.turn([this] {
+        sh("rm untracked");
+        std::filesystem::remove(stored("undo/lock"));
+        std::filesystem::create_directory(stored("undo/lock"));
+    });
+    CHECK(contains(ours.notices->lines, "the turn's end was not saved"));
+    turn("rm a");
+    std::filesystem::remove(stored("undo/lock"));
+    CHECK(ours.undo(1, true).restored == names{"a", "untracked"});
+}
+
+TEST_CASE_FIXTURE(stored_steps, "a wait for another process's checkpoint is said, can be stopped, and leaves no lock") {
+    turn("echo turn >a");
+    auto others = options.storage.files->open(stored("undo/lock"), store::open_mode::update);
+    REQUIRE(others->try_lock());
+    const auto stuck = start(ours.will_act([] { FAIL("it ran"); }).worker->async_run("Go."));
+    until([&] {
+        time->advance(std::chrono::seconds(1));
+        return contains(ours.notices->lines, "saving a checkpoint");
+    });
+    ours.worker->stop_turn();
+    CHECK(finish(stuck).stopped);
+    others.reset();
+    CHECK(ours.undo().restored == names{"a"});
+}
+
+TEST_CASE_FIXTURE(stored_steps, "a stop does not wait long for another process's checkpoint") {
+    std::unique_ptr<store::file> others;
+    ours.will_act([&] {
+        others = options.storage.files->open(stored("undo/lock"), store::open_mode::update);
+        REQUIRE(others->try_lock());
+    });
+    const auto stuck = start(ours.worker->async_run("Go."));
+    until([&] { return ours.model->request_count() == 2; });
+    ours.worker->stop_turn();
+    const auto began = time->now();
+    until([&] {
+        time->advance(duration(5));
+        return stuck.done();
+    });
+    CHECK(time->now() - began < std::chrono::seconds(10));
+}
+
+TEST_CASE_FIXTURE(stored_steps, "an interrupted undo is finished by the next, whatever has come between") {
+    sh("mkdir -m 750 d; (cd d; seq 3000 | xargs touch); echo small >z");
+    file_tree before = tree();
+    turn("rm -r d; truncate -s 17M z");
+    std::optional<undoable_conversation> theirs;
+    SUBCASE("a turn that looks") {
+        interrupt_undo("d");
+        turn("true");
+    }
+    SUBCASE("a turn that changes files, in another conversation too") {
+        interrupt_undo("d");
+        turn("echo 1 >a");
+        theirs.emplace(*this, options).turn(running("echo 2 >b"));
+        before["a"] = "file 644 1\n";
+        before["b"] = "file 644 2\n";
+    }
+    SUBCASE("the end of a service") {
+        ours.will_start_job({{"service", true}}).play();
+        interrupt_undo("d");
+        ours.end_job(0);
+        ours.play("");
+    }
+    CHECK(std::ranges::count(ours.steps(), true, &tools::undo_step::is_unfinished) == 1);
+    supervisor whole(executor(), {.storage = options.storage});
+    const auto plan = run(ours.saved->plan_undo(whole));
+    run(whole.async_close());
+    REQUIRE(plan.finishes_undo);
+    CHECK(ours.carry_out(plan).left.empty());
+    REQUIRE(file_size(workspace.path() / "z") == 6);
+    CHECK(tree() == before);
+    CHECK_FALSE(ours.plan().finishes_undo);
+}
+
+TEST_CASE_FIXTURE(stored_steps, "one conversation's damaged steps do not hide another's later ones") {
+    turn("echo turn >a");
+    state.write(packs().at(0), std::string(file_size(packs().at(0)), 'x'));
+    let_time_pass();
+    undoable_conversation theirs(*this, options);
+    theirs.turn(running("echo turn >b"));
+    supervisor whole(executor(), {.storage = options.storage});
+    CHECK(run(ours.saved->plan_undo(whole)).restored == names{"b"});
+    run(whole.async_close());
+}
+
+TEST_CASE_FIXTURE(stored_steps, "a large file is kept on another disk too") {
+    const std::filesystem::path other_disk = "/dev/shm/" + state.path().filename().native();
+    options.storage.state_home = other_disk;
+    {
+        undoable_conversation apart(*this, options);
+        apart.turn(running("echo start >large; truncate -s 30G large; echo end >>large"));
+        const std::string look = "stat -c '%s %y' large; head -c 6 large; tail -c 4 large";
+        const std::string after = sh(look);
+        CHECK(apart.undo().removed == names{"large"});
+        CHECK(apart.undo().restored == names{"large"});
+        CHECK(sh(look) == after);
+    }
+    remove_all(other_disk);
+}
+
 TEST_CASE_FIXTURE(stored_steps, "a log that is cut at any line still offers the turn, in doubt if its end is lost") {
     turn("echo turn >a");
     const std::string whole = state.read(log());
@@ -121,6 +226,8 @@ TEST_CASE_FIXTURE(stored_steps, "damage to what is stored fails no run, and undo
         CHECK(done.restored == names{"a"});
         CHECK(contains(done.failures.at(0), "damaged"));
         CHECK(workspace.read("b") == "turn\n");
+        // The next checkpoint trusts none of the old copies.
+        CHECK_FALSE(exists(stored("undo/latest.json")));
     }
     SUBCASE("a whole pack") {
         state.write(packs().at(0), "rubbish");
@@ -156,7 +263,10 @@ TEST_CASE_FIXTURE(stored_steps, "a checkpoint is saved whilst the model writes, 
     }
     turn("echo earlier >a");
     const auto last_scan = [this] { return state.read(stored("undo/latest.json")); };
-    for (const bool user_edits : {false, true}) {
+    // No watch sees a write through a name that is outside the tree.
+    sh("ln untracked .git/other-name");
+    for (const std::string edited : {"", "a", ".git/other-name"}) {
+        const bool user_edits = !edited.empty();
         let_time_pass();
         std::string scanned = last_scan();
         condition released(executor());
@@ -172,7 +282,7 @@ TEST_CASE_FIXTURE(stored_steps, "a checkpoint is saved whilst the model writes, 
         });
         scanned = last_scan();
         let_time_pass();
-        if (user_edits) sh("echo mine >untracked");
+        if (user_edits) sh("echo mine >" + edited);
         bool was_scanned_again = false;
         ours.will_stop_after([&] { was_scanned_again = last_scan() != scanned; });
         released.notify_all();

@@ -105,6 +105,7 @@ struct random_history : undo_rig {
         file_tree tree;
         int conversation = -1;  ///< Or the user.
         std::string step{};     ///< A turn's prompt, or `undo` and a number.
+        bool is_late = false;   ///< A job made it, after the model had stopped.
     };
 
     explicit random_history(unsigned seed) : shaker(workspace, seed) {
@@ -113,16 +114,16 @@ struct random_history : undo_rig {
         versions.push_back({tree()});
     }
 
-    void change_as(int who, const std::string& step) {
+    void change_as(int who, const std::string& step, bool is_late = true) {
         shaker.shake();
-        versions.push_back({tree(), who, step});
+        versions.push_back({tree(), who, step, is_late});
     }
 
     void take_turn(int who) {
         undoable_conversation& taker = *both[who];
         const std::string prompt = fmt::format("turn {}", ++turns);
         const bool has_job = shaker.below(4) == 0;
-        taker.will_act([&] { change_as(who, prompt); });
+        taker.will_act([&] { change_as(who, prompt, false); });
         if (has_job) taker.will_start_job();
         taker.play(prompt);
         if (!has_job) return;
@@ -138,8 +139,8 @@ struct random_history : undo_rig {
             change_as(who, prompt);
         }
         taker.end_job(taker.jobs->jobs.size() - 1);
-        if (shaker.below(2) == 0) taker.play("");
-        has_loose_end[who] = true;
+        has_loose_end[who] = has_loose_end[who] || shaker.below(2) == 0;
+        if (!has_loose_end[who]) taker.play("");
         let_time_pass();
     }
 
@@ -188,7 +189,11 @@ struct random_history : undo_rig {
             if (has_component(path, "hidden")) disturbed.insert(path);
         }
         std::vector<std::string> named = done.unsaved;
-        for (const auto& [path, why] : done.left) named.push_back(path);
+        std::vector<std::string> stranded;
+        for (const auto& [path, why] : done.left) {
+            named.push_back(path);
+            if (why == tools::undo_obstacle::moved_in) stranded.push_back(path);
+        }
         for (std::string& path : named) path = path.substr(0, path.find_last_not_of('/') + 1);
         const auto any_related = [](const auto& paths, const std::string& path) {
             return std::ranges::any_of(paths, [&](const std::string& other) { return are_related(other, path); });
@@ -206,7 +211,7 @@ struct random_history : undo_rig {
                 state_in(now, each.first).starts_with("folder") && any_related(disturbed, each.first);
             REQUIRE((any_related(named, each.first) || is_needed));
             REQUIRE((any_related(disturbed, each.first) || any_related(done.unsaved, each.first) ||
-                     std::ranges::count(done.left, undo_moved_in, &decltype(done.left)::value_type::second) > 0));
+                     any_related(stranded, each.first)));
         }
         // Nothing else is touched, but for what a job may have removed, which no time can tell from the user's
         // removals.
@@ -219,11 +224,50 @@ struct random_history : undo_rig {
         }
     }
 
+    /// No undo may pass over an undo, or a turn that plainly edited a file, and none may stop short whilst one is left.
+    void check_steps(int who, std::size_t asked, const tools::undo_plan& plan) const {
+        const std::vector<std::size_t> made = plan.steps.empty() ? std::vector<std::size_t>() : versions_of(who, plan);
+        for (std::size_t i = 1; i < versions.size(); ++i) {
+            const version& one = versions[i];
+            if (one.conversation != who || std::ranges::count(versions, one.step, &version::step) > 1) continue;
+            const auto is_edit = [&](const std::string& path) {
+                return !has_component(path, "hidden") && state_in(one.tree, path).starts_with("file") &&
+                       state_in(versions[i - 1].tree, path).starts_with("file");
+            };
+            const bool is_undo = one.step.starts_with("undo");
+            if (!is_undo && std::ranges::none_of(differing(versions[i - 1].tree, one.tree), is_edit)) continue;
+            INFO(one.step, " of conversation ", who, " after:\n", describe());
+            if (std::ranges::count(made, i) == 0) {
+                REQUIRE((plan.steps.size() == asked && i < made.at(0)));
+            } else if (!is_undo) {
+                REQUIRE(std::ranges::count(plan.steps, one.step, &tools::undo_step::prompt) == 1);
+            }
+        }
+    }
+
+    /// Without a yes, a file that anyone but the model or an undo of its own changed last stays as it is.
+    void check_doubts(int who, const file_tree& now) const {
+        for (const std::string& path : differing(versions.back().tree, now)) {
+            const auto changed_it = [&](std::size_t i) {
+                return state_in(versions[i - 1].tree, path) != state_in(versions[i].tree, path);
+            };
+            std::size_t last = versions.size() - 1;
+            while (last > 0 && !changed_it(last)) --last;
+            const bool is_file = state_in(versions.back().tree, path).starts_with("file");
+            INFO(path, " in conversation ", who, " after:\n", describe());
+            if (is_file) REQUIRE((versions[last].conversation == who && !versions[last].is_late));
+        }
+    }
+
     void undo_some(int who) {
-        const tools::undo_plan done = both[who]->undo(1 + shaker.below(3), true);
+        const std::size_t asked = 1 + shaker.below(3);
+        const bool says_yes = shaker.below(4) != 0;
+        const tools::undo_plan done = both[who]->undo(asked, says_yes);
+        check_steps(who, asked, done);
+        if (!says_yes) check_doubts(who, tree());
         const file_tree now = tree();
         REQUIRE(done.failures.empty());
-        if (!done.steps.empty()) check_undo(who, done, now);
+        if (says_yes && !done.steps.empty()) check_undo(who, done, now);
         REQUIRE(done.is_empty() == (now == versions.back().tree));
         if (done.is_empty()) return;
         const file_tree before = versions.back().tree;
@@ -245,7 +289,7 @@ struct random_history : undo_rig {
             const auto readers = run(readers_for(known, one->worker->conversation_id(), 1));
             run(readers.at(0)->read(1000));
             for (const auto& claim : readers.at(0)->work().claims) {
-                if (claim.from.has_copy())
+                if (claim.from.has_copy() && claim.can_be_undone())
                     in_reach.insert(run(saved.contents.read_whole(claim.from.content, known.pace())));
             }
         }
@@ -265,7 +309,6 @@ struct random_history : undo_rig {
         }
     }
 
-    static constexpr auto undo_moved_in = tools::undo_obstacle::moved_in;
     tree_shaker shaker;
     undoable_conversation theirs{*this, options};
     std::array<undoable_conversation*, 2> both{&ours, &theirs};

@@ -17,12 +17,12 @@ using action = std::function<void()>;
 /// Its runs end when the model stops, as they do after Esc.
 class undoable_conversation {
 public:
-    undoable_conversation(loop& events, agent_options options) : events_(events) {
+    undoable_conversation(loop& events, agent_options options, bool waits_for_jobs = false) : events_(events) {
         jobs = std::make_shared<manual_executor>(events.executor());
         options.executor = jobs;
         options.model = model;
         options.observer = notices;
-        options.wait_for_jobs = false;
+        options.wait_for_jobs = waits_for_jobs;
         options.checkpoints = saved = std::make_shared<tools::checkpoints>(options.storage, nullptr);
         options.briefings = {saved->briefing()};
         options.tools.push_back({.spec = {"act", "Acts.", {{"type", "object"}}},
@@ -52,7 +52,14 @@ public:
     /// `doing` happens whilst the model writes its next reply, which makes no call.
     undoable_conversation& will_stop_after(action doing) {
         actions_.push_back(std::move(doing));
-        model->then(std::bind_front(&undoable_conversation::reply_after_action, this));
+        model->then(std::bind_front(&undoable_conversation::reply_after_action, this, false));
+        return *this;
+    }
+
+    /// `doing` happens whilst the model writes its next reply, after which it goes on.
+    undoable_conversation& will_think_during(action doing) {
+        actions_.push_back(std::move(doing));
+        model->then(std::bind_front(&undoable_conversation::reply_after_action, this, true));
         return *this;
     }
 
@@ -93,9 +100,11 @@ private:
         take_action();
         co_return tool_result{"done"};
     }
-    awaitable<model_reply> reply_after_action(const model_request& /*request*/) {
+    awaitable<model_reply> reply_after_action(bool goes_on, const model_request& /*request*/) {
         take_action();
-        co_return model_reply{.message = {.role = role::assistant, .text = "done"}};
+        model_reply reply{.message = {.role = role::assistant, .text = "done"}};
+        if (goes_on) reply.message.calls.push_back(call("", "list_tasks"));
+        co_return reply;
     }
 
     loop& events_;
@@ -114,6 +123,8 @@ struct undo_rig : agent_rig {
     action running(std::string script) const {
         return [this, script = std::move(script)] { sh(script); };
     }
+    /// The user's own, well apart in time from any command.
+    action editing(const std::string& script) const { return running("sleep 0.03; " + script + "; sleep 0.03"); }
     void turn(std::string script) { ours.turn(running(std::move(script))); }
     file_tree tree() const { return read_tree(workspace.path()); }
     /// File times are coarser than our clock, so what must count as later than now waits for this.
@@ -122,6 +133,17 @@ struct undo_rig : agent_rig {
     }
     std::filesystem::path stored(const std::string& name) const {
         return options.storage.resolved().state_folder() / name;
+    }
+
+    /// Starts an undo, and cancels it once `path` has come or gone.
+    void interrupt_undo(const std::string& path) {
+        const bool was_there = workspace.has(path);
+        const tools::undo_plan agreed = ours.plan();
+        const auto until_changed = [&]() -> awaitable<void> {
+            while (workspace.has(path) == was_there) co_await yield();
+        };
+        tools::undo_plan done;
+        REQUIRE(run(first_of(until_changed(), assign(done, ours.saved->undo(ours.worker->jobs(), agreed)))) == 0);
     }
 
     undoable_conversation ours{*this, options};

@@ -50,6 +50,14 @@ TEST_CASE_FIXTURE(undo_rig, "undo restores a turn's changes exactly, spares git'
     SUBCASE("a file that the turn also has git ignore") {
         changes = "echo untracked >>.gitignore; echo more >>untracked";
     }
+    SUBCASE("a folder that it has git ignore, once no more can be compared") {
+        sh("mkdir d ledgers; echo f >d/f; echo g >d/g; cd ledgers; seq 10000 | xargs touch");
+        changes = "echo d/ >>.gitignore; rm d/g; echo bad >d/f";
+    }
+    SUBCASE("a committed file that is named like a cache") {
+        sh("mkdir __pycache__; echo x >__pycache__/a.pyc");
+        changes = "rm -r __pycache__";
+    }
     SUBCASE("an ignored file that is only renamed") {
         changes = "mv .env old.env.txt";
     }
@@ -118,6 +126,25 @@ TEST_CASE_FIXTURE(undo_rig, "undo leaves what is not as the step left it, and sa
     CHECK(sh("cat a made/* lib only-copy") == "mine\nmine\nmine\nprecious");
 }
 
+TEST_CASE_FIXTURE(undo_rig, "a renamed file that cannot have its old name back keeps the new one") {
+    std::string name = "a";
+    SUBCASE("a plain one") {}
+    SUBCASE("an ignored one") {
+        name = ".env";
+    }
+    turn("mkdir d; mv " + name + " d/moved; echo turn >b");
+    sh("echo mine >" + name);
+    CHECK(ours.undo().left == obstacles{{name, undo_obstacle::changed_since}, {"d/moved", undo_obstacle::moved_in}});
+    CHECK(workspace.has("d/moved"));
+}
+
+TEST_CASE_FIXTURE(undo_rig, "a large file with several names gets them all back") {
+    turn("truncate -s 17M one; ln one two; ln one three");
+    CHECK(ours.undo().removed.size() == 3);
+    CHECK(ours.undo().left.empty());
+    CHECK(sh("stat -c %s one two three | uniq") == "17825792\n");
+}
+
 TEST_CASE_FIXTURE(undo_rig, "undo writes through no link that has taken a folder's place") {
     const scratch outside;
     sh("mkdir d; echo x >d/x");
@@ -135,6 +162,13 @@ TEST_CASE_FIXTURE(undo_rig, "undo does no more than was agreed") {
         CHECK(ours.carry_out(agreed).left.contains("a"));
         CHECK(sh("cat a b") == "mine\nb\r\n");
     }
+    SUBCASE("an empty folder is not in what was agreed") {
+        turn("mkdir empty; touch c");
+        auto fewer = ours.plan();
+        std::erase(fewer.removed, "empty/");
+        CHECK(ours.carry_out(fewer).removed == names{"c"});
+        CHECK(workspace.has("empty"));
+    }
     SUBCASE("another step is taken") {
         turn("touch c");
         CHECK(error_from([&] { ours.carry_out(agreed); }).code() == errc::file_changed);
@@ -148,7 +182,7 @@ TEST_CASE_FIXTURE(undo_rig, "several steps are taken back together, up to an edi
     turn("true");
     turn("echo 2 >a; echo 2 >b");
     CHECK(ours.steps().size() == 2);
-    CHECK(ours.undo(2).left == obstacles{{"b", undo_obstacle::changed_since}});
+    CHECK(ours.undo(2).left == obstacles{{"b", undo_obstacle::changed_between}});
     CHECK(sh("cat a b") == "a\nmine\n");
     ours.undo();
     CHECK(sh("cat a b") == "2\n2\n");
@@ -212,7 +246,7 @@ TEST_CASE_FIXTURE(undo_rig, "ignored folders are compared up to a limit, the sma
     const auto plan = ours.plan();
     CHECK(plan.unchecked == names{"archive/"});
     CHECK(plan.unsaved == names{"archive/new", "ledgers/x"});
-    CHECK(plan.remade == names{"node_modules/"});
+    CHECK(plan.built == names{"node_modules/"});
 }
 
 TEST_CASE_FIXTURE(undo_rig, "a turn that only fills a build's caches is no step") {
@@ -293,7 +327,8 @@ TEST_CASE_FIXTURE(undo_rig, "the model is told of each undo once, by file") {
     turn("echo turn >b");
     ours.undo();
     ours.undo(3);
-    CHECK(contains(told(), "read them again before you use them: a, b\n"));
+    const std::string news = told();
+    CHECK((contains(news, R"(for "Do the task.")") && contains(news, "before you use them: a, b\n")));
     CHECK_FALSE(contains(told(), "<update>"));
     ours.undo();
     CHECK(contains(told(), "took back their last undo"));

@@ -2,8 +2,8 @@
 
 #include "runtime/linux/system.hpp"
 #include "store/base/paths.hpp"
+#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/snapshots/live_tree.hpp"
-#include "tools/checkpoints/snapshots/remade.hpp"
 #include "tools/files/ignore_scope.hpp"
 
 #include <whilst/job.hpp>
@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t most_entries = 500'000;
 constexpr std::size_t most_compared = 10'000;
 constexpr std::size_t most_named = 1000;
+constexpr std::size_t most_rechecked = 500;
 // Past this much, an untracked file that is larger than a source file is taken for data.
 constexpr std::uint64_t most_saved_bytes = std::uint64_t{1} << 30U;
 constexpr std::uint64_t largest_source_file = std::uint64_t{32} << 10U;
@@ -26,8 +27,8 @@ constexpr std::int64_t longest_tick_ms = 2000;
 
 class scanner {
 public:
-    scanner(const storage& place, packs& into, os::folder_watch* watch)
-        : place_(place), into_(into), watch_(watch), root_((place.workspace / "").native()) {}
+    scanner(const storage& place, packs& into, scan_options how)
+        : place_(place), into_(into), how_(how), root_((place.workspace / "").native()) {}
 
     awaitable<scan> run(std::optional<snapshot> last) {
         made_.taken = {.at = unix_time(), .project = project_of(place_)};
@@ -54,7 +55,7 @@ public:
         co_await compare_all(foreign_, allowance);
         allowance = most_compared;
         co_await compare_all(ignored_, allowance);
-        co_await compare_all(remade_, allowance);
+        co_await compare_all(built_, allowance);
 
         std::ranges::sort(table_, {}, &folder_row::path);
         table_.erase(std::ranges::unique(table_, {}, &folder_row::path).begin(), table_.end());
@@ -99,7 +100,7 @@ private:
         if (!opened.stream && !is_forbidden()) fail_on_file("list", absolute(row.path));
         table_.push_back(row);
         if (!opened.stream) co_return std::nullopt;
-        if (watch_ != nullptr && row.top == 0) watch_->add(opened.stream.number());
+        if (how_.watch != nullptr && row.top == 0) how_.watch->add(opened.stream.number());
 
         std::vector<std::string> names;
         while (const dirent* found = opened.stream.next()) {
@@ -154,24 +155,43 @@ private:
             if (pace_.due()) co_await pace_.rest();
             path.replace(prefix, std::string::npos, one.name);
             entry& facts = one.facts;
-            facts.covered = coverage_of(one, number, scope.covers(path, facts.is_folder()));
-            if (facts.covered == coverage::ignored || is_data(facts)) {
-                const bool is_tracked = co_await scope.is_tracked(path);
-                if (is_tracked) facts.covered = coverage_of(one, number, false);
-                if (!is_tracked && facts.covered == coverage::saved) facts.covered = coverage::too_large;
-            }
-            if (facts.is_folder()) {
-                enqueue(path.substr(root_.size()) + '/', facts.covered, scope);
-            } else if (facts.has_bytes() && facts.covered == coverage::saved) {
-                const entry last = entry_named(opened->last_entries, one.name);
-                if (!reuse_unread(facts, last)) co_await save_file(number, one, last);
-                if (facts.has_copy()) made_.saved_bytes += facts.size;
-            }
-            if (facts.covered == coverage::too_large || facts.covered == coverage::unreadable)
-                leave_out(path.substr(root_.size()));
+            const entry last = entry_named(opened->last_entries, one.name);
+            const bool stays_covered = how_.keeps_coverage && last.exists() && last.covered == coverage::saved;
+            facts.covered = coverage_of(one, number, !stays_covered && scope.covers(path, facts.is_folder()));
+            if (facts.covered == coverage::ignored || (is_data(facts) && !stays_covered))
+                co_await spare_if_tracked(one, number, scope, path);
+            if (facts.has_bytes() && facts.covered == coverage::saved && !reuse_unread(facts, last))
+                co_await save_file(number, one, last);
+            take_note_of(std::string_view(path).substr(root_.size()), facts, scope);
         }
         std::erase_if(opened->entries, [](const named_entry& one) { return !one.facts.exists(); });
         co_await store_listing(*opened);
+    }
+
+    static awaitable<void> spare_if_tracked(named_entry& one, int folder, const files::ignore_scope& scope,
+                                            const std::string& path) {
+        const bool is_tracked = co_await scope.is_tracked(path);
+        if (is_tracked) one.facts.covered = coverage_of(one, folder, false);
+        if (!is_tracked && one.facts.covered == coverage::saved) one.facts.covered = coverage::too_large;
+    }
+
+    void take_note_of(std::string_view path, const entry& facts, const files::ignore_scope& scope) {
+        if (facts.is_folder()) enqueue(std::string(path) + '/', facts.covered, scope);
+        if (facts.covered == coverage::too_large || facts.covered == coverage::unreadable) leave_out(std::string(path));
+        if (!facts.has_copy()) return;
+        made_.saved_bytes += facts.size;
+        if (how_.watch == nullptr) return;
+        // A heap, with the least busy on top.
+        const auto rank = [](const entry& file) { return std::pair(file.names > 1, file.changed_ns); };
+        const auto rank_of = [&rank](const named_entry& file) { return rank(file.facts); };
+        auto& busiest = made_.busiest;
+        if (busiest.size() == most_rechecked) {
+            if (rank(facts) <= rank_of(busiest.front())) return;
+            std::ranges::pop_heap(busiest, std::greater<>(), rank_of);
+            busiest.pop_back();
+        }
+        busiest.push_back({std::string(path), facts});
+        std::ranges::push_heap(busiest, std::greater<>(), rank_of);
     }
 
     static coverage coverage_of(const named_entry& one, int folder, bool is_ignored) {
@@ -193,7 +213,7 @@ private:
     void enqueue(std::string path, coverage covered, const files::ignore_scope& outer) {
         if (covered == coverage::saved) return covered_.push_back({std::move(path), outer});
         if (covered == coverage::repository) made_.repositories.insert(path);
-        auto& queue = covered == coverage::repository ? foreign_ : remade_part(path, true).empty() ? ignored_ : remade_;
+        auto& queue = covered == coverage::repository ? foreign_ : built_part(path, true).empty() ? ignored_ : built_;
         queue.push_back({path, path.size()});
     }
 
@@ -238,7 +258,7 @@ private:
             for (named_entry& one : opened->entries) {
                 one.facts.covered = coverage::inside;
                 if (!one.facts.is_folder() || one.name == ".git") continue;
-                auto& next = remade_part(one.name, true).empty() ? queue : remade_;
+                auto& next = built_part(one.name, true).empty() ? queue : built_;
                 const std::string path = row.path + one.name + '/';
                 next.push_back({path, &next == &queue ? row.top : path.size()});
             }
@@ -248,7 +268,7 @@ private:
 
     const storage& place_;
     packs& into_;
-    os::folder_watch* watch_;
+    scan_options how_;
     std::string root_;
     pacer pace_;
     std::vector<folder_row> last_table_;
@@ -256,15 +276,15 @@ private:
     std::vector<covered_folder> covered_;
     std::deque<folder_row> ignored_;
     std::deque<folder_row> foreign_;  ///< Repositories and added folders.
-    std::deque<folder_row> remade_;
+    std::deque<folder_row> built_;
     std::vector<folder_row> table_;
     scan made_;
 };
 
 }  // namespace
 
-awaitable<scan> scan_tree(storage place, packs& into, std::optional<snapshot> last, os::folder_watch* watch) {
-    scanner reading(place, into, watch);
+awaitable<scan> scan_tree(storage place, packs& into, std::optional<snapshot> last, scan_options how) {
+    scanner reading(place, into, how);
     co_return co_await reading.run(std::move(last));
 }
 

@@ -2,7 +2,6 @@
 
 #include "store/base/fields.hpp"
 #include "store/base/files.hpp"
-#include "store/base/ids.hpp"
 #include "tools/locking.hpp"
 
 #include <whilst/job.hpp>
@@ -13,8 +12,6 @@ namespace {
 constexpr store::json_file latest_file{.may_be_unsynced = true};
 constexpr duration longest_pack_use = std::chrono::days(14);
 constexpr std::uint64_t most_pack_growth = std::uint64_t{2} << 30U;
-// Another process may be making the first copy of a large tree.
-constexpr duration longest_lock_wait = std::chrono::minutes(2);
 
 }  // namespace
 
@@ -38,16 +35,16 @@ std::optional<latest_scan> snapshot_store::latest() const {
 }
 
 void snapshot_store::forget_latest() const {
-    for (const char* name : {"latest.json", "told"}) place_.files->remove(folder_ / name);
+    place_.files->remove(folder_ / "latest.json");
 }
 
-awaitable<void> snapshot_store::lock(clock& time) {
+awaitable<void> snapshot_store::lock(clock& time, duration patience) {
     if (lock_) co_return;
     place_.make_state_folder();
     if (place_.files->make_folder(folder_)) place_.files->sync_folder(place_.state_folder());
     auto file = store::create_file(*place_.files, folder_ / "lock");
     const std::function<bool()> attempt = [&file] { return file->try_lock(); };
-    co_await retry_whilst_locked(attempt, "the checkpoints", time, longest_lock_wait);
+    co_await retry_whilst_locked(attempt, "the checkpoints", time, patience);
     contents.append_to(choose_pack());
     lock_ = std::move(file);
 }
@@ -66,31 +63,23 @@ std::int64_t snapshot_store::choose_pack() const {
     return is_full || is_old ? std::max(unix_time(), ids.back() + 1) : ids.back();
 }
 
-awaitable<scan> snapshot_store::take(clock& time, os::folder_watch* watch) {
+awaitable<scan> snapshot_store::take(clock& time, scan_options how) {
     co_await lock(time);
     const auto known = latest();
     std::optional<scan> made;
     try {
         if (known && known->taken.table.pack == contents.current())
-            made = co_await scan_tree(place_, contents, known->taken, watch);
+            made = co_await scan_tree(place_, contents, known->taken, how);
     } catch (const error& failure) {
         // A copy of everything leaves the damage behind.
         if (failure.code() != errc::damaged_file) throw;
     }
-    if (!made) made = co_await scan_tree(place_, contents, std::nullopt, watch);
+    if (!made) made = co_await scan_tree(place_, contents, std::nullopt, how);
     contents.commit();
     const latest_scan now{made->taken, made->entries, made->saved_bytes};
     store::replace_file(*place_.files, folder_ / "latest.json", latest_file.encode(store::to_object(now)),
                         store::durability::lazy);
     co_return std::move(*made);
-}
-
-bool snapshot_store::is_news(std::string_view text) const {
-    const std::string hash = store::derived_uuid(text);
-    const auto told = store::create_file(*place_.files, folder_ / "told");
-    if (told->read(0, hash.size()) == hash) return false;
-    told->write(0, hash);
-    return true;
 }
 
 }  // namespace whilst::tools::checkpointing

@@ -29,14 +29,13 @@ public:
     void forget_latest() const;
 
     /// Waits for any other writer, and readies `contents` for appending. It holds until this is destroyed.
-    awaitable<void> lock(clock& time);
+    /// The other may be making the first copy of a large tree.
+    awaitable<void> lock(clock& time, std::chrono::milliseconds patience = std::chrono::minutes(2));
     /// For one that only removes. False if another has the lock, or there is nothing stored.
     bool try_lock();
     /// Locks, scans and commits.
-    awaitable<scan> take(clock& time, os::folder_watch* watch = nullptr);
-
-    /// Whether `text` differs from what the last call was given, in any process.
-    bool is_news(std::string_view text) const;
+    awaitable<scan> take(clock& time, scan_options how);
+    awaitable<scan> take(clock& time) { return take(time, {}); }
 
     packs contents;
 

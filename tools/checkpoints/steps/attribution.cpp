@@ -1,5 +1,7 @@
 #include "tools/checkpoints/steps/attribution.hpp"
 
+#include "tools/checkpoints/snapshots/built.hpp"
+
 namespace whilst::tools::checkpointing {
 namespace {
 
@@ -23,6 +25,8 @@ public:
         }
     }
 
+    bool has_written(const change& one) const { return written_.contains(one.path); }
+
     /// False if the change is nobody's concern.
     bool assign(claim& one) const {
         const own_writes* own = writes_to(one);
@@ -31,16 +35,16 @@ public:
             own != nullptr && (one.to.is_folder() ||
                                (own->is_unbroken && own->before == one.from.stamp() && own->after == one.to.stamp()));
         if (is_exact) return true;
-        if (one.to.has_bytes() && around_.written_by_others.contains(one.to.stamp())) {
+        if (is_anothers(one)) {
             one.obstacle = undo_obstacle::anothers;
-            return own != nullptr || period_.has_run_command || !around_.jobs.empty();
+            return own != nullptr || !period_.commands.empty() || !around_.jobs.empty();
         }
         if (period_.what == period::kind::jobs) {
             if (around_.jobs.empty() && own == nullptr) return false;
             one.doubt = undo_doubt::job;
             if (own == nullptr) give_to_job(one);
         } else {
-            assign_during_work(one, own != nullptr);
+            assign_during_work(one, own);
         }
         if (around_.has_company) one.doubt = undo_doubt::other_conversation;
         if (period_.is_cut_short) one.doubt = undo_doubt::cut_short;
@@ -57,34 +61,55 @@ private:
         return (is_new_folder ? found->first.starts_with(start) : found->first == start) ? &found->second : nullptr;
     }
 
-    /// The latest step that had a job running when the path last changed. A removal has no time, so any will do.
-    std::optional<std::size_t> step_of_job(const change& one, std::int64_t job_ends::*which) const {
-        const std::int64_t at = one.to.has_bytes() ? one.to.changed_ns / 1'000'000 : period_.began_at;
+    bool is_anothers(const change& one) const {
+        const auto [first, last] = around_.undone_by_others.equal_range(one.path);
+        return std::any_of(first, last, [&one](const auto& put) { return is_same(put.second, one.to); }) ||
+               (one.to.has_bytes() && around_.written_by_others.contains(one.to.stamp()));
+    }
+
+    /// Whether the path's last change may have come between the two times. A removal has no time, and nor has a file
+    /// that came with its folder.
+    bool may_be_from(const change& one, std::int64_t first, std::int64_t last) const {
+        // Files are dated by a clock that may be a tick behind ours, and a job is noted just after it has started.
+        const std::int64_t slack = one.to.changed_ns % 1'000'000'000 == 0 ? 2000 : 20;
+        const std::int64_t at = one.to.changed_ns / 1'000'000;
+        if (!one.to.has_bytes() || at <= period_.before->at) return last >= period_.began_at;
+        return at + slack >= first && at <= last;
+    }
+
+    /// The latest step that had a job running when the path last changed.
+    std::optional<std::size_t> step_of_job(const change& one) const {
         for (auto each = around_.jobs.rbegin(); each != around_.jobs.rend(); ++each) {
-            if (each->second.*which >= at) return each->first;
+            if (may_be_from(one, each->second.first_start, each->second.last_end)) return each->first;
         }
         return std::nullopt;
     }
 
     void give_to_job(claim& one) const {
-        const auto step = step_of_job(one, &job_ends::any);
+        const auto step = step_of_job(one);
         one.step = step.value_or(around_.jobs.rbegin()->first);
         if (!step) one.obstacle = undo_obstacle::changed_since;
     }
 
-    void assign_during_work(claim& one, bool is_written) const {
-        if (!period_.has_run_command && !is_written) {
-            const auto step = step_of_job(one, &job_ends::any);
-            one.step = step.value_or(period_.step);
-            one.doubt = !step ? undo_doubt::no_command : *step != period_.step ? undo_doubt::job : undo_doubt::none;
+    void assign_during_work(claim& one, const own_writes* own) const {
+        // The time of a file tool's write says nothing of what changed the file before it.
+        const bool was_written_last = own != nullptr && own->after == one.to.stamp();
+        const auto is_in = [&](const auto& times) {
+            return was_written_last || may_be_from(one, times.first, times.second);
+        };
+        const auto is_jobs = [&](const auto& each) {
+            return is_in(std::pair(each.second.first_start, each.second.last_end_but_services));
+        };
+        const auto is_earlier_jobs = [&](const auto& each) { return each.first < period_.step && is_jobs(each); };
+        const auto ours = around_.jobs.find(period_.step);
+        const bool has_job = ours != around_.jobs.end() && ours->second.last_end_but_services > 0 && is_jobs(*ours);
+        if (has_job || std::ranges::any_of(period_.commands, is_in)) {
+            if (std::ranges::any_of(around_.jobs, is_earlier_jobs)) one.doubt = undo_doubt::job;
             return;
         }
-        // An earlier turn's server would put every later change in doubt, so services do not count here.
-        const std::int64_t at = one.to.has_bytes() ? one.to.changed_ns / 1'000'000 : period_.began_at;
-        const auto may_be_its = [&](const auto& each) {
-            return each.first < period_.step && each.second.apart_from_services >= at;
-        };
-        if (std::ranges::any_of(around_.jobs, may_be_its)) one.doubt = undo_doubt::job;
+        const auto step = step_of_job(one);
+        if (step && own == nullptr) one.step = *step;
+        one.doubt = step ? undo_doubt::job : own != nullptr ? undo_doubt::edited_too : undo_doubt::no_command;
     }
 
     const period& period_;
@@ -94,6 +119,15 @@ private:
 
 bool is_movable(const entry& facts) {
     return facts.what == kind::file && facts.covered != coverage::inside;
+}
+
+/// The removal of a whole folder such as `build` is a loss all the same, since it may have held more than products.
+bool is_left_to_build(const change& one) {
+    const coverage covered = (one.from.exists() ? one.from : one.to).covered;
+    if (!built_part(one.path, false).empty()) return true;
+    if (covered != coverage::ignored && covered != coverage::inside) return false;
+    const std::string_view part = built_part(one.path, true);
+    return !part.empty() && !(part == one.path && one.from.is_folder() && !one.to.is_folder());
 }
 
 /// Says which changes have the copies that an undo needs.
@@ -166,7 +200,10 @@ std::vector<claim> attribute(const period& during, std::size_t period_number, st
     // An undo has saved all that it changed.
     if (during.what == period::kind::undo) return claims;
     const copy_checker copies(claims, during.before ? during.before->at : during.began_at);
-    for (claim& one : claims) copies.check(one);
+    for (claim& one : claims) {
+        copies.check(one);
+        one.is_built = one.is_unsaved && !owners.has_written(one) && is_left_to_build(one);
+    }
     return claims;
 }
 

@@ -16,22 +16,25 @@ struct claim : change {
     undo_doubt doubt = undo_doubt::none;
     std::optional<undo_obstacle> obstacle{};
     bool is_unsaved = false;
+    bool is_built = false;  ///< It is unsaved, but a build makes it again.
 
     bool can_be_undone() const { return !obstacle && !is_unsaved; }
 };
 
-/// When the last of one step's jobs ended. `never` if one still runs, and 0 if it had none.
-struct job_ends {
-    std::int64_t any = 0;
-    std::int64_t apart_from_services = 0;
+/// When one step's jobs ran. An end is `never` if one still runs.
+struct job_times {
+    std::int64_t first_start = never;
+    std::int64_t last_end = 0;
+    std::int64_t last_end_but_services = 0;
 };
 
 /// What else went on during a period.
 struct circumstances {
-    std::map<std::size_t, job_ends> jobs;                 ///< By step.
-    std::map<std::string, std::size_t> steps_of_jobs;     ///< For the subagents that wrote.
-    bool has_company = false;                             ///< Another conversation was at work in the tree.
-    std::unordered_set<std::string> written_by_others{};  ///< Stamps.
+    std::map<std::size_t, job_times> jobs;                 ///< By step.
+    std::map<std::string, std::size_t> steps_of_jobs;      ///< For the subagents that wrote.
+    bool has_company = false;                              ///< Another conversation was at work in the tree.
+    std::unordered_set<std::string> written_by_others{};   ///< Stamps.
+    std::multimap<std::string, entry> undone_by_others{};  ///< What their undos put at each path.
 };
 
 std::vector<claim> attribute(const period& during, std::size_t period_number, std::vector<change> changes,

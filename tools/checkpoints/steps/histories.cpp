@@ -74,13 +74,25 @@ awaitable<std::vector<const history*>> histories::all_in_tree() {
     co_return in_tree_.emplace(std::move(found));
 }
 
+const period* histories::unfinished_undo(const history& owner) {
+    if (!owner.past.unfinished_undo) return nullptr;
+    const period& undo = owner.past.periods[*owner.past.unfinished_undo];
+    return contents().has(undo.oldest_pack) && !undo.project.is_other_than(project_of(place())) ? &undo : nullptr;
+}
+
+awaitable<std::vector<change>> histories::listed_changes(const period& during) {
+    if (!contents().has(during.changes.pack)) co_return std::vector<change>();
+    co_return co_await contents().read_rows<change>(during.changes, pace_);
+}
+
 awaitable<snapshot> histories::now() {
     if (!now_) co_await scan_again();
     co_return *now_;
 }
 
 awaitable<snapshot> histories::scan_again() {
-    const scan made = co_await saved_.take(jobs_.clock());
+    const scan_options ends_period{.keeps_coverage = true};
+    const scan made = co_await saved_.take(jobs_.clock(), ends_period);
     co_return now_.emplace(made.taken);
 }
 
@@ -147,13 +159,16 @@ awaitable<period> histories::completed(const history& owner, period during) {
 awaitable<circumstances> histories::circumstances_of(const history& owner, const period& during) {
     circumstances around;
     for (const step_job& job : owner.past.jobs) {
-        if (job.step > during.step || !may_have_run_during(job, during)) continue;
+        // A server runs all day, and its step must not gather every edit that the user makes meanwhile.
+        const bool counts = job.is_service ? job.step == during.step : job.step <= during.step;
+        if (!counts || !may_have_run_during(job, during)) continue;
         const auto known_end = co_await end_of(owner, job);
         const std::int64_t end = known_end.value_or(never);
         if (end < start_of(during)) continue;
-        job_ends& ends = around.jobs[job.step];
-        ends.any = std::max(ends.any, end);
-        if (!job.is_service) ends.apart_from_services = std::max(ends.apart_from_services, end);
+        job_times& ends = around.jobs[job.step];
+        ends.first_start = std::min(ends.first_start, job.at);
+        ends.last_end = std::max(ends.last_end, end);
+        if (!job.is_service) ends.last_end_but_services = std::max(ends.last_end_but_services, end);
         around.steps_of_jobs[job.id] = job.step;
     }
     const auto others = co_await all_in_tree();
@@ -165,6 +180,9 @@ awaitable<circumstances> histories::circumstances_of(const history& owner, const
             if (theirs.began_at > during.ended_at || end < start_of(during)) continue;
             around.has_company = around.has_company || theirs.what != period::kind::jobs;
             for (const file_written& write : theirs.writes) around.written_by_others.insert(write.after);
+            if (theirs.what != period::kind::undo || other->state_folder != place().state_folder()) continue;
+            const auto undone = co_await listed_changes(theirs);
+            for (const change& one : undone) around.undone_by_others.emplace(one.path, one.to);
         }
         if (!around.has_company) around.has_company = co_await had_job_during(*other, during);
     }

@@ -30,6 +30,11 @@ public:
     awaitable<std::vector<const history*>> all();
     awaitable<const history*> of(std::string conversation);
 
+    /// Null unless the conversation has an interrupted undo that can still be finished.
+    const period* unfinished_undo(const history& owner);
+    /// Those of an undo or an imported step. None if they have expired.
+    awaitable<std::vector<change>> listed_changes(const period& during);
+
     /// The tree, which is scanned once.
     awaitable<snapshot> now();
     awaitable<snapshot> scan_again();

@@ -5,13 +5,16 @@
 #include "store/base/strings.hpp"
 #include "tools/checkpoints/snapshots/snapshot_store.hpp"
 
+#include <whilst/text.hpp>
+
 namespace whilst::tools::checkpointing {
 namespace {
 
 constexpr int log_format = 1;
 constexpr std::size_t largest_log = std::size_t{256} << 20U;
+constexpr std::size_t largest_news = 20'000;
 constexpr std::array<std::string_view, std::variant_size_v<log_entry>> entry_types{
-    "turn", "work", "command", "write", "job", "rest", "undo", "undone", "imported", "damaged"};
+    "turn", "work", "command", "write", "job", "rest", "undo", "resumed", "undone", "imported", "damaged"};
 
 std::string lines_of(std::span<const log_entry> entries) {
     std::string lines;
@@ -96,6 +99,7 @@ void step_log::sync() {
 
 void step_log::rewrite(std::span<const log_entry> kept) {
     if (kept.empty()) {
+        files_.remove(news_name());
         files_.remove(name_);
     } else {
         store::replace_file(files_, name_, lines_of(kept));
@@ -105,14 +109,10 @@ void step_log::rewrite(std::span<const log_entry> kept) {
     unlock();
 }
 
-std::string step_log::read_bytes() const {
-    return store::read_file(files_, name_, largest_log).value_or("");
-}
-
 awaitable<std::vector<log_entry>> step_log::read(pacer& pace) const {
     std::vector<log_entry> entries;
     try {
-        const std::string bytes = read_bytes();
+        const std::string bytes = store::read_file(files_, name_, largest_log).value_or("");
         for (std::string_view rest = bytes; !rest.empty();) {
             entries.push_back(parse_entry(text::take_field(rest, '\n')));
             if (pace.due()) co_await pace.rest();
@@ -126,15 +126,13 @@ awaitable<std::vector<log_entry>> step_log::read(pacer& pace) const {
     co_return entries;
 }
 
-std::string step_log::last_news() const {
-    const std::string bytes = read_bytes();
-    // Inside a string, these quotes would be escaped.
-    const std::size_t start = bytes.rfind(R"({"type":"undo",)");
-    if (start == std::string::npos) return {};
-    std::string_view rest = std::string_view(bytes).substr(start);
-    const log_entry found = parse_entry(text::take_field(rest, '\n'));
-    const auto* undo = std::get_if<undo_began>(&found);
-    return undo != nullptr ? undo->news : "";
+std::string step_log::news() const {
+    const std::string text = store::read_file(files_, news_name(), largest_news).value_or("");
+    return text::valid_utf8(text.substr(0, text.find('\0')));
+}
+
+void step_log::set_news(std::string_view text) {
+    store::replace_file(files_, news_name(), text::head(text, largest_news), store::durability::lazy);
 }
 
 }  // namespace whilst::tools::checkpointing

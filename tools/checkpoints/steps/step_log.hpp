@@ -26,11 +26,12 @@ struct work_began {
 };
 BOOST_DESCRIBE_STRUCT(work_began, (), (at, tree))
 
-/// The first call since then that may change any file.
-struct command_began {
+/// From now on some command, hook or other tool is running that may change any file, or none is.
+struct commands_changed {
     std::int64_t at = 0;
+    bool is_running = false;
 };
-BOOST_DESCRIBE_STRUCT(command_began, (), (at))
+BOOST_DESCRIBE_STRUCT(commands_changed, (), (at, is_running))
 
 /// A file tool replaced the file that had one `entry::stamp` by one with another.
 struct file_written {
@@ -64,10 +65,16 @@ struct undo_began {
     object changes;
     std::int64_t oldest_pack = 0;  ///< Of those that `changes` refers to.
     checkpointing::project project;
-    std::string news;              ///< For the model.
     std::optional<snapshot> tree;  ///< Only if work or jobs had no end yet.
 };
-BOOST_DESCRIBE_STRUCT(undo_began, (), (at, changes, oldest_pack, project, news, tree))
+BOOST_DESCRIBE_STRUCT(undo_began, (), (at, changes, oldest_pack, project, tree))
+
+/// The last undo was interrupted, and is about to be finished.
+struct undo_resumed {
+    std::int64_t at = 0;
+    std::optional<snapshot> tree;  ///< As for `undo_began`.
+};
+BOOST_DESCRIBE_STRUCT(undo_resumed, (), (at, tree))
 
 struct undo_ended {
     std::int64_t at = 0;
@@ -93,8 +100,8 @@ struct line_damaged {
 };
 BOOST_DESCRIBE_STRUCT(line_damaged, (), (at))
 
-using log_entry = std::variant<turn_began, work_began, command_began, file_written, job_began, work_ended, undo_began,
-                               undo_ended, step_imported, line_damaged>;
+using log_entry = std::variant<turn_began, work_began, commands_changed, file_written, job_began, work_ended,
+                               undo_began, undo_resumed, undo_ended, step_imported, line_damaged>;
 
 std::int64_t time_of(const log_entry& entry);
 
@@ -125,11 +132,13 @@ public:
 
     /// Throws `newer_format` or `storage_error`.
     awaitable<std::vector<log_entry>> read(pacer& pace) const;
-    /// The `news` of the last undo, or nothing. It parses no other line.
-    std::string last_news() const;
+
+    /// What the model is to be told of the last undo. It has a file of its own, which each turn can afford to read.
+    std::string news() const;
+    void set_news(std::string_view text);
 
 private:
-    std::string read_bytes() const;
+    store::path news_name() const { return store::path(name_).replace_extension(".news"); }
 
     store::file_system& files_;
     store::path name_;

@@ -1,6 +1,8 @@
 #include "tools/checkpoints/steps/step_reader.hpp"
 
-#include "tools/checkpoints/snapshots/remade.hpp"
+#include "tools/checkpoints/snapshots/built.hpp"
+
+#include <fmt/format.h>
 
 namespace whilst::tools::checkpointing {
 namespace {
@@ -12,7 +14,8 @@ std::vector<std::string> files_among(const std::vector<claim>& claims, bool is_u
     std::ranges::sort(paths);
     std::set<std::string> files;
     for (const claim& one : claims) {
-        const bool counts = is_undo || remade_part(one.path, false).empty();
+        // A build makes its caches, so one that has gone was removed on purpose.
+        const bool counts = is_undo || !one.to.exists() || built_part(one.path, false).empty();
         if (one.can_be_undone() && counts && !is_same(one.from, one.to) && !is_implied(one, paths))
             files.insert(shown_path(one));
     }
@@ -20,13 +23,15 @@ std::vector<std::string> files_among(const std::vector<claim>& claims, bool is_u
 }
 
 bool is_loss(const claim& one) {
-    return one.is_unsaved && one.doubt == undo_doubt::none && remade_part(one.path, true).empty();
+    const bool is_its_own = one.doubt != undo_doubt::no_command && one.doubt != undo_doubt::other_conversation;
+    return is_its_own &&
+           (one.obstacle == undo_obstacle::moved_in || (one.is_unsaved && !one.obstacle && !one.is_built));
 }
 
 /// No step of the conversation can have ended later than this.
 std::int64_t latest_possible_end(const history& one) {
     // Files are dated by a clock that may be behind ours.
-    return one.past.open_period() != nullptr ? never : one.written_at + 2000;
+    return one.past.open_period() != nullptr || one.past.unfinished_undo ? never : one.written_at + 2000;
 }
 
 awaitable<std::vector<std::unique_ptr<step_reader>>> newest_readers(histories& known, std::size_t most) {
@@ -35,18 +40,34 @@ awaitable<std::vector<std::unique_ptr<step_reader>>> newest_readers(histories& k
                       [](const history* one) { return std::pair(latest_possible_end(*one), one->written_at); });
     using reader = std::unique_ptr<step_reader>;
     // A conversation with no step comes after all that have one.
-    const auto newest_end = [](const reader& one) {
+    const auto newest_end = [&known](const reader& one) {
+        // Half an undo must not stay hidden behind another conversation's later work.
+        if (known.unfinished_undo(one->owner()) != nullptr) return std::pair(never, one->owner().written_at);
         return one->work().steps.empty() ? std::pair(std::int64_t{0}, one->owner().written_at)
                                          : std::pair(one->work().steps.front().ended_at, std::int64_t{0});
     };
     std::vector<reader> readers;
+    std::optional<error> flaw;
+    std::int64_t flawed_at = 0;
     for (const history* one : all) {
         if (readers.size() >= most && newest_end(readers[most - 1]).first >= latest_possible_end(*one)) break;
-        auto next = std::make_unique<step_reader>(known, *one);
-        co_await next->read(1);
+        reader next;
+        try {
+            next = std::make_unique<step_reader>(known, *one);
+            co_await next->read(1);
+        } catch (const error& failure) {
+            if (failure.code() == errc::storage_error) throw;
+            if (!flaw || one->written_at > flawed_at)
+                flaw = error(failure.code(), fmt::format("the steps of conversation {:.8} cannot be read: {}",
+                                                         one->conversation, failure.what()));
+            flawed_at = std::max(flawed_at, one->written_at);
+            continue;
+        }
         const auto place = std::ranges::upper_bound(readers, newest_end(next), std::greater<>(), newest_end);
         readers.insert(place, std::move(next));
     }
+    // Damage matters only if it may hide the newest step.
+    if (flaw && (readers.empty() || newest_end(readers.front()).first < flawed_at)) throw error(*flaw);
     for (std::size_t i = 1; i < readers.size(); ++i) readers.front()->note_losses_of(*readers[i]);
     if (readers.size() > most) readers.resize(most);
     co_return readers;
@@ -82,8 +103,9 @@ awaitable<void> step_reader::read(std::size_t steps) {
 void step_reader::note_losses_of(const step_reader& later) {
     const recent_work& theirs = later.work_;
     if (work_.steps.empty() || later.owner_.written_at < work_.steps.front().ended_at) return;
-    if (theirs.steps.empty() && work_.limits.head_before.empty()) work_.limits.head_before = theirs.limits.head_before;
     if (!theirs.has_later_loss) return;
+    if (work_.limits.head_before.empty()) work_.limits.head_before = theirs.limits.head_before;
+    work_.limits.has_changed_index = work_.limits.has_changed_index || theirs.limits.has_changed_index;
     work_.has_later_loss = true;
     work_.limits.has_unsaved_turn = work_.limits.has_unsaved_turn || theirs.limits.has_unsaved_turn;
     std::ranges::copy_if(theirs.claims, std::back_inserter(work_.claims), is_loss);
@@ -106,11 +128,15 @@ awaitable<void> step_reader::read_step() {
     const step_outline& outline = owner_.past.steps[number];
     std::vector<std::string> files = files_among(step.claims, outline.is_undo);
     if (!files.empty()) {
-        work_.steps.push_back(
-            {owner_.conversation, outline.began_at, step.ended_at, outline.prompt, outline.is_undo, std::move(files)});
+        const bool is_unfinished =
+            owner_.past.unfinished_undo && owner_.past.periods[*owner_.past.unfinished_undo].step == number;
+        work_.steps.push_back({owner_.conversation, outline.began_at, step.ended_at, outline.prompt, outline.is_undo,
+                               is_unfinished, std::move(files)});
     } else if (work_.steps.empty()) {
-        work_.has_later_loss =
-            work_.has_later_loss || work_.limits.has_unsaved_turn || std::ranges::any_of(step.claims, is_loss);
+        const undo_plan& limits = work_.limits;
+        work_.has_later_loss = work_.has_later_loss || limits.has_unsaved_turn || limits.has_lost_repository ||
+                               limits.has_changed_index || !limits.head_before.empty() ||
+                               std::ranges::any_of(step.claims, is_loss);
     }
     std::ranges::move(step.claims, std::back_inserter(work_.claims));
 }
@@ -123,7 +149,7 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
 
     std::vector<change> changes;
     if (during.has_listed_changes()) {
-        changes = co_await known_.contents().read_rows<change>(during.changes, known_.pace());
+        changes = co_await known_.listed_changes(during);
         if (!during.head_before.empty()) work_.limits.head_before = during.head_before;
     } else if (during.before && during.after) {
         changes = co_await compare_ends(during);
@@ -139,7 +165,7 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
         std::int64_t at = during.is_open() && owner_.is_at_work ? unix_time() : during.last_seen_at;
         if (during.what == period::kind::jobs) {
             const auto ends = around.jobs.find(one.step);
-            const std::int64_t last_end = ends != around.jobs.end() ? ends->second.apart_from_services : 0;
+            const std::int64_t last_end = ends != around.jobs.end() ? ends->second.last_end_but_services : 0;
             at = std::max(during.began_at, std::min({last_end, during.ended_at, unix_time()}));
         }
         unread_step& step = unread_[one.step];
@@ -151,7 +177,7 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
 
 awaitable<std::vector<change>> step_reader::compare_ends(const period& during) {
     difference found = co_await compare(known_.contents(), *during.before, *during.after, known_.pace());
-    if (during.has_run_command || during.what == period::kind::jobs) {
+    if (!during.commands.empty() || during.what == period::kind::jobs) {
         work_.unchecked.merge(found.unchecked);
         note_repository(during.before->git, during.after->git);
     }
@@ -161,7 +187,7 @@ awaitable<std::vector<change>> step_reader::compare_ends(const period& during) {
         const bool is_unchecked =
             std::ranges::any_of(found.unchecked, holds_it) || std::ranges::any_of(work_.unchecked, holds_it);
         const entry unknown{.what = kind::file, .covered = coverage::inside};
-        if (is_unchecked) found.changes.push_back({write.path, unknown, unknown});
+        if (is_unchecked || write.path.starts_with(".git/")) found.changes.push_back({write.path, unknown, unknown});
     }
     co_return std::move(found.changes);
 }

@@ -39,6 +39,13 @@ void timeline::apply(const turn_began& entry) {
 }
 
 void timeline::apply(const work_began& entry) {
+    if (!entry.tree && open_period() != nullptr && periods.back().before) {
+        // With no tree to end it, the earlier period runs on, and so has this turn's changes too.
+        periods.back().what = period::kind::work;
+        periods.back().is_cut_short = true;
+        periods.back().commands.emplace_back(entry.at, never);
+        return;
+    }
     end_period(entry.at, entry.tree, false);
     // A job's end can wake the model after an undo, with no message from the user.
     if (!coming_ && (steps.empty() || steps.back().is_undo)) coming_ = {last_prompt_, false, entries_};
@@ -47,9 +54,12 @@ void timeline::apply(const work_began& entry) {
     if (!entry.tree) begun.ended_at = entry.at;
 }
 
-void timeline::apply(const command_began& entry) {
+void timeline::apply(const commands_changed& entry) {
     if (open_period() == nullptr) return;
-    periods.back().has_run_command = true;
+    auto& commands = periods.back().commands;
+    const bool was_running = !commands.empty() && commands.back().second == never;
+    if (entry.is_running && !was_running) commands.emplace_back(entry.at, never);
+    if (!entry.is_running && was_running) commands.back().second = entry.at;
     periods.back().last_seen_at = entry.at;
 }
 
@@ -76,10 +86,16 @@ void timeline::apply(const undo_began& entry) {
     period& begun = begin_period(period::kind::undo, entry.at, std::nullopt);
     begun.changes = entry.changes;
     begun.oldest_pack = entry.oldest_pack;
+    unfinished_undo = periods.size() - 1;
     begun.project = entry.project;
 }
 
+void timeline::apply(const undo_resumed& entry) {
+    end_period(entry.at, entry.tree, false);
+}
+
 void timeline::apply(const undo_ended& entry) {
+    unfinished_undo.reset();
     end_period(entry.at, std::nullopt, true);
     rest(entry.at, entry.tree);
 }

@@ -25,7 +25,7 @@ struct period {
     std::optional<snapshot> before{};
     std::optional<snapshot> after{};
     bool is_cut_short = false;  ///< Its own end is missing, so it lasts until the next entry that has a tree.
-    bool has_run_command = false;
+    std::vector<std::pair<std::int64_t, std::int64_t>> commands{};  ///< From when to when any ran, in order.
     std::vector<file_written> writes{};
 
     object changes{};
@@ -59,6 +59,8 @@ public:
     std::vector<step_outline> steps;
     std::vector<period> periods;
     std::vector<step_job> jobs;
+    /// The period of the last undo, if that was interrupted and has not been finished, whatever has come since.
+    std::optional<std::size_t> unfinished_undo;
 
     /// The last period, if it has no end. Otherwise null.
     const period* open_period() const {
@@ -68,11 +70,12 @@ public:
 private:
     void apply(const turn_began& entry);
     void apply(const work_began& entry);
-    void apply(const command_began& entry);
+    void apply(const commands_changed& entry);
     void apply(const file_written& entry);
     void apply(const job_began& entry);
     void apply(const work_ended& entry);
     void apply(const undo_began& entry);
+    void apply(const undo_resumed& entry);
     void apply(const undo_ended& entry);
     void apply(const step_imported& entry);
     void apply(const line_damaged& entry);

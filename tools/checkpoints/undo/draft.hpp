@@ -20,6 +20,8 @@ public:
     void make_file();
     /// A run of zeros stays a hole.
     void write(std::string_view bytes);
+    /// A hole of a whole number of `packs::chunk`.
+    void skip(std::uint64_t size) { size_ += size; }
     /// Gives the file its length, its mode, its owners if we may, and the attributes of any file that it is to replace.
     void finish_as(const entry& wanted);
     void date(std::int64_t modified_ns);

@@ -24,13 +24,21 @@ awaitable<bool> rename_or_copy(const spot& from, const spot& to, entry facts, pa
     if (!source) fail_on_file("save", from.path);
     draft copy(to);
     copy.make_file();
+    std::size_t chunks = 0;
     for (std::uint64_t done = 0;; done += packs::chunk) {
+        const auto data = ::lseek(source.get(), static_cast<off_t>(done), SEEK_DATA);
+        const std::uint64_t hole_end = data >= 0        ? static_cast<std::uint64_t>(data)
+                                       : errno == ENXIO ? facts.size
+                                                        : done;
+        const std::uint64_t hole = (std::max(hole_end, done) - done) / packs::chunk * packs::chunk;
+        copy.skip(hole);
+        done += hole;
         const auto bytes = os::read_at(source.get(), done, packs::chunk);
         if (!bytes) fail_on_file("read", from.path);
         copy.write(*bytes);
         if (bytes->size() < packs::chunk) break;
         // One sync of it all would hold the loop for all of its length.
-        if (done % (32 * packs::chunk) == 0) copy.sync();
+        if (++chunks % 32 == 0) copy.sync();
         if (pace.due()) co_await pace.rest();
     }
     copy.finish_as(facts);
@@ -53,7 +61,8 @@ awaitable<void> kept_files::take_from(const spot& at, entry facts, pacer& pace) 
     const store::path top = store::make_folders(files_, folder_);
     const std::string name = fmt::format("{}.{}", unix_time(), facts.stamp());
     live_tree shelf(folder_);
-    const spot kept = shelf.find(name);
+    spot kept = shelf.find(name);
+    kept.path = fmt::format("a copy of {} in {}", at.path, folder_.native());
     co_await rename_or_copy(at, kept, facts, pace);
     store::sync_folders(files_, folder_, top);
     if (const std::string older = std::exchange(names_[facts.stamp()], name); !older.empty() && older != name)
@@ -62,11 +71,19 @@ awaitable<void> kept_files::take_from(const spot& at, entry facts, pacer& pace) 
     if (::unlinkat(at.folder, at.name.c_str(), 0) < 0 && errno != ENOENT) fail_on_file("remove", at.path);
 }
 
-awaitable<void> kept_files::put_at(const spot& at, entry wanted, pacer& pace) {
+awaitable<void> kept_files::put_at(const spot& at, entry wanted, bool has_more_names, pacer& pace) {
     const auto found = names_.find(wanted.stamp());
     if (found == names_.end()) throw error(errc::file_error, "there is no copy of " + text::spelled_utf8(at.path));
     live_tree shelf(folder_);
-    const spot kept = shelf.find(found->second);
+    spot kept = shelf.find(found->second);
+    kept.path = at.path;
+    if (has_more_names) {
+        const draft spare(kept);
+        if (::linkat(kept.folder, kept.name.c_str(), kept.folder, draft::name, 0) < 0) fail_on_file("link", at.path);
+        const spot linked{kept.folder, draft::name, at.path};
+        co_await rename_or_copy(linked, at, wanted, pace);
+        co_return;
+    }
     const bool is_still_kept = co_await rename_or_copy(kept, at, wanted, pace);
     if (!is_still_kept) names_.erase(found);
 }

@@ -16,8 +16,8 @@ public:
 
     bool has(const entry& wanted) const { return names_.contains(wanted.stamp()); }
     awaitable<void> take_from(const spot& at, entry facts, pacer& pace);
-    /// Replaces any file that is there.
-    awaitable<void> put_at(const spot& at, entry wanted, pacer& pace);
+    /// Replaces any file that is there. If it `has_more_names`, it stays kept for those.
+    awaitable<void> put_at(const spot& at, entry wanted, bool has_more_names, pacer& pace);
 
     /// Removes those that were kept before then, and gives their number.
     std::size_t expire(std::int64_t before);

@@ -1,7 +1,7 @@
 #include "tools/checkpoints/undo/planner.hpp"
 
 #include "store/base/paths.hpp"
-#include "tools/checkpoints/snapshots/remade.hpp"
+#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/steps/step_reader.hpp"
 
 namespace whilst::tools::checkpointing {
@@ -17,7 +17,9 @@ bool has_any_inside(const std::set<std::string>& paths, const std::string& folde
 /// Whether an undo that was interrupted, by a power cut too, may have left `now` on its way to making `meant`.
 bool is_halfway(const entry& now, const change& meant) {
     if (now.is_folder()) return meant.from.is_folder() || meant.to.is_folder();
-    return !now.exists() || (now.what == kind::file && now.size == 0 && meant.to.what == kind::file);
+    if (now.exists()) return now.what == kind::file && now.size == 0 && meant.to.what == kind::file;
+    const bool moves_file = !meant.from.has_hash() || !meant.to.has_copy();
+    return moves_file || meant.from.is_folder() != meant.to.is_folder();
 }
 
 }  // namespace
@@ -45,7 +47,7 @@ awaitable<void> planner::take_back(std::vector<claim> claims) {
         const auto last = std::find_if(first, claims.end(), [&](const claim& one) { return one.path != first->path; });
         const std::span<const claim> of_path(std::exchange(first, last), last);
         if (std::ranges::all_of(of_path, &claim::is_unsaved)) {
-            name_unsaved(of_path.front());
+            name_unsaved(of_path.front(), std::ranges::all_of(of_path, &claim::is_built));
             continue;
         }
         const auto now = co_await read(of_path.front().path);
@@ -58,13 +60,14 @@ void planner::take_back_path(const entry& now, std::span<const claim> newest_fir
     for (const claim& one : newest_first) {
         if (is_same(made.to, one.from)) continue;
         if (one.is_unsaved) {
-            name_unsaved(one);
+            name_unsaved(one, one.is_built);
             break;
         }
         if (one.obstacle || !is_same(made.to, one.to)) {
-            if (remade_part(one.path, false).empty())
-                report_.left[shown_path(one)] = one.obstacle.value_or(undo_obstacle::changed_since);
-            passed_over_.insert(one.path);
+            const auto otherwise =
+                is_same(now, made.to) ? undo_obstacle::changed_since : undo_obstacle::changed_between;
+            if (built_part(one.path, false).empty()) report_.left[shown_path(one)] = one.obstacle.value_or(otherwise);
+            pass_over(one.path, one.from);
             break;
         }
         made.to = one.from;
@@ -86,13 +89,18 @@ awaitable<void> planner::finish(std::vector<change> meant) {
     }
 }
 
-void planner::name_unsaved(const change& one) {
+void planner::pass_over(const std::string& path, const entry& wanted) {
+    passed_over_.insert(path);
+    if (wanted.has_bytes()) stranded_.emplace(wanted.stamp(), path);
+}
+
+void planner::name_unsaved(const change& one, bool is_built) {
     passed_over_.insert(one.path);
     const std::string path = shown_path(one);
-    const coverage covered = (one.from.exists() ? one.from : one.to).covered;
-    const std::string_view remade = remade_part(path, covered == coverage::ignored || covered == coverage::inside);
-    if (!remade.empty()) {
-        remade_.emplace(remade);
+    if (is_built) {
+        // A folder that has gone is named as a loss, and stands for what was in it.
+        const std::string part(built_part(path, true));
+        if (!unsaved_.contains(part)) built_.insert(part);
         return;
     }
     // A folder that came or went stands for all that was in it.
@@ -102,14 +110,23 @@ void planner::name_unsaved(const change& one) {
     unsaved_.insert(path);
 }
 
+std::vector<std::string> planner::planned_paths() const {
+    std::vector<std::string> paths;
+    paths.reserve(operations_.size());
+    for (const auto& [path, one] : operations_) paths.push_back(path);
+    return paths;
+}
+
 void planner::keep_to(const undo_plan& agreed) {
     std::set<std::string> listed(agreed.restored.begin(), agreed.restored.end());
     listed.insert(agreed.removed.begin(), agreed.removed.end());
+    const std::vector<std::string> paths = planned_paths();
     std::erase_if(operations_, [&](const auto& each) {
         const operation& one = each.second;
         const std::string path = shown_path(one);
-        const bool is_listed = path.ends_with('/') || listed.contains(path);
-        const bool was_told = one.doubt == undo_doubt::none || path.ends_with('/') || agreed.doubtful.contains(path);
+        const bool follows_files = is_implied(one, paths);
+        const bool is_listed = follows_files || listed.contains(path);
+        const bool was_told = one.doubt == undo_doubt::none || follows_files || agreed.doubtful.contains(path);
         if (is_listed && was_told && (one.doubt == undo_doubt::none || agreed.takes_doubtful)) return false;
         if (agreed.left.contains(path)) {
             report_.left[path] = agreed.left.at(path);
@@ -118,7 +135,7 @@ void planner::keep_to(const undo_plan& agreed) {
         } else if (!is_listed || !was_told) {
             report_.left[path] = undo_obstacle::changed_since;
         }
-        passed_over_.insert(one.path);
+        pass_over(one.path, one.to);
         return true;
     });
 }
@@ -133,7 +150,7 @@ void planner::drop_uncopied() {
         const entry& wanted = each.second.to;
         if (!wanted.exists() || wanted.is_folder() || wanted.has_copy()) return false;
         if (wanted.what == kind::file && (kept_.has(wanted) || to_be_kept.contains(wanted.stamp()))) return false;
-        name_unsaved({each.first, wanted, each.second.from});
+        name_unsaved({each.first, wanted, each.second.from}, false);
         return true;
     });
 }
@@ -150,9 +167,9 @@ void planner::drop_if_not_emptied(operations::iterator folder) {
     if (is_emptied) return;
     operations_.erase(folder);
     const bool is_explained =
-        !one.to.exists() && (has_any_inside(passed_over_, one.path) || !remade_part(one.path, false).empty());
+        !one.to.exists() && (has_any_inside(passed_over_, one.path) || !built_part(one.path, false).empty());
     if (!is_explained) report_.left[shown_path(one)] = undo_obstacle::in_the_way;
-    passed_over_.insert(one.path);
+    pass_over(one.path, one.to);
 }
 
 /// False if something else is to be at `path`, or above it.
@@ -176,10 +193,36 @@ void planner::open_up_folder_of(const std::string& path) {
     if (now.is_folder() && (now.mode & open_to_owner) != open_to_owner) operations_[parent] = {{parent, now, now}};
 }
 
+/// If a renamed file cannot have its old name back, it keeps the new one.
+void planner::drop_stranded() {
+    std::erase_if(operations_, [this](const auto& each) {
+        const auto origin = stranded_.find(each.second.from.stamp());
+        if (origin == stranded_.end() || origin->second == each.first) return false;
+        report_.left[each.first] = undo_obstacle::moved_in;
+        pass_over(each.first, each.second.to);
+        return true;
+    });
+}
+
 awaitable<operations> planner::conclude() {
-    drop_uncopied();
-    std::vector<std::string> paths;
-    for (const auto& [path, one] : operations_) paths.push_back(path);
+    // Each path that stays may be in the way of more.
+    for (std::optional<std::size_t> staying; staying != passed_over_.size();) {
+        staying = passed_over_.size();
+        drop_stranded();
+        drop_uncopied();
+        co_await fit_folders();
+    }
+    const std::vector<std::string> paths = planned_paths();
+    for (const std::string& path : paths) {
+        if (pace_.due()) co_await pace_.rest();
+        open_up_folder_of(path);
+    }
+    list_operations();
+    co_return std::move(operations_);
+}
+
+awaitable<void> planner::fit_folders() {
+    const std::vector<std::string> paths = planned_paths();
     for (std::size_t i = paths.size(); i-- > 0;) {
         if (pace_.due()) co_await pace_.rest();
         const auto found = operations_.find(paths[i]);
@@ -191,25 +234,21 @@ awaitable<operations> planner::conclude() {
         if (found == operations_.end()) continue;
         if (found->second.to.exists() && !ensure_folder(std::string(parent_of(path)))) {
             report_.left[shown_path(found->second)] = undo_obstacle::in_the_way;
+            pass_over(path, found->second.to);
             operations_.erase(found);
-            continue;
         }
-        for (std::string at = path; at != "." && operations_.contains(at); at = parent_of(at)) open_up_folder_of(at);
     }
-    list_operations();
-    co_return std::move(operations_);
 }
 
 void planner::list_operations() {
-    std::vector<std::string> paths;
-    for (const auto& [path, one] : operations_) paths.push_back(path);
+    const std::vector<std::string> paths = planned_paths();
     for (const auto& [path, one] : operations_) {
         if (is_same(one.from, one.to) || is_implied(one, paths)) continue;
         (one.to.exists() ? report_.restored : report_.removed).push_back(shown_path(one));
         if (one.doubt != undo_doubt::none) report_.doubtful[shown_path(one)] = one.doubt;
     }
     report_.unsaved.assign(unsaved_.begin(), unsaved_.end());
-    report_.remade.assign(remade_.begin(), remade_.end());
+    report_.built.assign(built_.begin(), built_.end());
 }
 
 }  // namespace whilst::tools::checkpointing

@@ -33,7 +33,12 @@ private:
     /// Nothing, with a word in the report, if the path cannot be read.
     awaitable<std::optional<entry>> read(const std::string& path);
     void take_back_path(const entry& now, std::span<const claim> newest_first);
-    void name_unsaved(const change& one);
+    /// For a path that does not become `wanted`.
+    void pass_over(const std::string& path, const entry& wanted);
+    void name_unsaved(const change& one, bool is_built);
+    void drop_stranded();
+    awaitable<void> fit_folders();
+    std::vector<std::string> planned_paths() const;
     void drop_uncopied();
     void drop_if_not_emptied(operations::iterator folder);
     bool ensure_folder(const std::string& path);
@@ -46,8 +51,9 @@ private:
     undo_plan& report_;
     operations operations_;
     std::set<std::string> unsaved_;
-    std::set<std::string> remade_;
-    std::set<std::string> passed_over_;  ///< The paths that the report accounts for, and that stay.
+    std::set<std::string> built_;
+    std::set<std::string> passed_over_;            ///< The paths that the report accounts for, and that stay.
+    std::map<std::string, std::string> stranded_;  ///< By stamp, the files that those were to get back.
 };
 
 }  // namespace whilst::tools::checkpointing

@@ -13,8 +13,6 @@
 namespace whilst::tools::checkpointing {
 namespace {
 
-constexpr std::size_t most_synced_singly = 100;
-
 void change_mode(const spot& at, std::uint32_t mode) {
     const store::descriptor held(::openat(at.folder, at.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (!held || ::chmod(os::path_of_descriptor(held.get()).c_str(), mode) < 0)
@@ -55,10 +53,9 @@ awaitable<void> restorer::save(operations& planned, const std::map<digest, objec
     }
 }
 
-awaitable<bool> restorer::apply(const operations& planned) {
-    syncs_each_ = planned.size() <= most_synced_singly;
+awaitable<void> restorer::apply(const operations& planned) {
     for (const auto& [path, one] : planned) {
-        if (one.to.what == kind::file && !one.to.has_copy()) wanted_whole_.insert(one.to.stamp());
+        if (one.to.what == kind::file && !one.to.has_copy()) ++wanted_whole_[one.to.stamp()];
     }
     for (const auto& each : planned) co_await attempt(&restorer::open_up, each.second);
     for (auto each = planned.rbegin(); each != planned.rend(); ++each) co_await attempt(&restorer::clear, each->second);
@@ -67,12 +64,12 @@ awaitable<bool> restorer::apply(const operations& planned) {
     for (auto each = planned.rbegin(); each != planned.rend(); ++each)
         co_await attempt(&restorer::set_mode, each->second);
 
+    if (shortage_) throw error(*shortage_);
     const auto was_given_up = [this](const std::string& path) {
         return report_.left.contains(path) && given_up_.contains(path);
     };
     std::erase_if(report_.restored, was_given_up);
     std::erase_if(report_.removed, was_given_up);
-    co_return !syncs_each_;
 }
 
 awaitable<void> restorer::attempt(phase work, const operation& one) {
@@ -82,7 +79,8 @@ awaitable<void> restorer::attempt(phase work, const operation& one) {
     try {
         co_await (this->*work)(one);
     } catch (const error& failure) {
-        if (failure.code() == errc::storage_error) throw;
+        if (failure.code() == errc::storage_error && !shortage_) shortage_ = failure;
+        has_found_damage_ = has_found_damage_ || failure.code() == errc::damaged_file;
         given_up_.insert(shown_path(one));
         const bool has_changed = failure.code() == errc::file_changed;
         report_.left[shown_path(one)] = has_changed ? undo_obstacle::changed_since : undo_obstacle::failed;
@@ -129,7 +127,7 @@ awaitable<void> restorer::make(const operation& one) {
         co_return;
     }
     if (!one.to.has_copy()) {
-        co_await kept_.put_at(at, one.to, pace_);
+        co_await kept_.put_at(at, one.to, --wanted_whole_[one.to.stamp()] > 0, pace_);
         co_return change_mode(at, one.to.mode);
     }
     // A file that differs only in its mode keeps its times and its other names.
@@ -150,7 +148,6 @@ awaitable<void> restorer::make(const operation& one) {
         throw error(errc::damaged_file, fmt::format("the copy of {} is damaged", text::spelled_utf8(one.path)));
     if (one.to.what == kind::link) next.make_link(target);
     next.finish_as(one.to);
-    if (syncs_each_) next.sync();
     require_unchanged(at, expected);
     next.publish();
 }

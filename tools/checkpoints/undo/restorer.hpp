@@ -8,7 +8,7 @@ namespace whilst::tools::checkpointing {
 /// at any point.
 ///
 /// A path that cannot be changed is named in the report, and the rest go on. Only what a later try may get past, such
-/// as a full disk, is thrown.
+/// as a full disk, is thrown, once all else has been tried.
 class restorer {
 public:
     /// All must outlive it.
@@ -16,8 +16,9 @@ public:
 
     /// Gives each file that is to go a copy in the packs, without committing. `known` are copies that may do, by hash.
     awaitable<void> save(operations& planned, const std::map<digest, object>& known);
-    /// Gives whether the files have yet to be synced, which for many is quicker all at once.
-    awaitable<bool> apply(const operations& planned);
+    /// It syncs nothing.
+    awaitable<void> apply(const operations& planned);
+    bool has_found_damage() const { return has_found_damage_; }
 
 private:
     using phase = awaitable<void> (restorer::*)(const operation&);
@@ -38,9 +39,11 @@ private:
     kept_files& kept_;
     pacer& pace_;
     undo_plan& report_;
-    std::set<std::string> wanted_whole_;  ///< The stamps of the files that are to come from `kept_`.
+    /// By stamp, the files that are to come from `kept_`, and how many names each has yet to get.
+    std::map<std::string, std::size_t> wanted_whole_;
+    std::optional<error> shortage_;
+    bool has_found_damage_ = false;
     std::set<std::string> given_up_;
-    bool syncs_each_ = false;
 };
 
 }  // namespace whilst::tools::checkpointing

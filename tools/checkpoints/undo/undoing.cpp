@@ -1,7 +1,8 @@
 #include "tools/checkpoints/undo/undoing.hpp"
 
+#include "runtime/linux/system.hpp"
 #include "store/base/strings.hpp"
-#include "tools/checkpoints/snapshots/remade.hpp"
+#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/steps/listed.hpp"
 #include "tools/checkpoints/steps/step_reader.hpp"
 #include "tools/checkpoints/undo/draft.hpp"
@@ -9,17 +10,15 @@
 
 #include <fmt/format.h>
 
+#include <fcntl.h>
+
 namespace whilst::tools::checkpointing {
 namespace {
 
 [[noreturn]] void refuse_whilst_at_work(const std::string& conversation) {
-    throw error(errc::agent_busy,
-                fmt::format("conversation {:.8} is at work; undo once it has stopped, or stop it", conversation));
-}
-
-const period* unfinished_undo(const history& owner) {
-    const period* open = owner.past.open_period();
-    return open != nullptr && open->what == period::kind::undo ? open : nullptr;
+    throw error(
+        errc::agent_busy,
+        fmt::format("conversation {:.8} is at work, or is being undone; try again once it has stopped", conversation));
 }
 
 /// One plan, and the carrying out of it. The locks are its caller's concern.
@@ -34,41 +33,52 @@ public:
     awaitable<void> plan(std::size_t steps, const undo_plan* agreed) {
         const history& owner = reader_.owner();
         if (owner.is_at_work) refuse_whilst_at_work(owner.conversation);
-        const period* unfinished = unfinished_undo(owner);
-        co_await reader_.read(unfinished != nullptr ? 1 : steps);
-        const recent_work& work = reader_.work();
-        report = work.limits;
-        report.steps = work.steps;
-        report.finishes_undo = unfinished != nullptr && !work.steps.empty();
-        report.takes_doubtful = agreed != nullptr && agreed->takes_doubtful;
-        if (!report.finishes_undo) co_await refuse_if_jobs_run();
-
         planner making(tree_, kept_, known_.pace(), report);
-        if (report.finishes_undo) {
-            co_await making.finish(std::vector<change>(work.claims.begin(), work.claims.end()));
+        if (const period* unfinished = known_.unfinished_undo(owner)) {
+            meant_ = co_await known_.listed_changes(*unfinished);
+            report.finishes_undo = true;
+            report.steps.push_back({owner.conversation, unfinished->began_at, unfinished->began_at, "", true, true});
+            co_await making.finish(meant_);
         } else {
+            co_await reader_.read(steps);
+            co_await refuse_if_jobs_run();
+            const recent_work& work = reader_.work();
+            report = work.limits;
+            report.steps = work.steps;
+            report.unchecked.assign(work.unchecked.begin(), work.unchecked.end());
+            report.takes_doubtful = agreed != nullptr && agreed->takes_doubtful;
             co_await making.take_back(claims_to_take_back());
             if (agreed != nullptr) making.keep_to(*agreed);
         }
         planned_ = co_await making.conclude();
-        for (const std::string& folder : work.unchecked) report.unchecked.push_back(folder);
     }
 
     awaitable<void> carry_out(step_log& log) {
         restorer changing(tree_, known_.contents(), kept_, known_.pace(), report);
         if (report.finishes_undo) {
+            const auto tree = co_await end_of_open_period();
+            log.append(undo_resumed{unix_time(), tree});
             remove_drafts();
         } else {
             const std::map<digest, object> copies = known_copies();
             co_await changing.save(planned_, copies);
             co_await log_beginning(log);
         }
-        const bool needs_sync = co_await changing.apply(planned_);
-        if (needs_sync) co_await sync_tree();
+        co_await changing.apply(planned_);
+        // Later checkpoints would go on counting on the damaged copies.
+        if (changing.has_found_damage()) snapshot_store(known_.place()).forget_latest();
+        co_await sync_tree();
         co_await log_end(log);
     }
 
 private:
+    /// What the undo does must not be taken for the work of a job, or of a turn that was cut short.
+    awaitable<std::optional<snapshot>> end_of_open_period() {
+        const period* open = reader_.owner().past.open_period();
+        if (open == nullptr || !open->before) co_return std::nullopt;
+        co_return co_await known_.now();
+    }
+
     awaitable<void> refuse_if_jobs_run() {
         std::vector<std::string> running;
         for (const step_job& job : reader_.work().jobs) {
@@ -85,7 +95,7 @@ private:
     std::vector<claim> claims_to_take_back() const {
         const recent_work& work = reader_.work();
         std::vector<claim> claims = work.claims;
-        if (work.steps.empty()) std::erase_if(claims, [](const claim& one) { return !one.is_unsaved; });
+        if (work.steps.empty()) std::erase_if(claims, [](const claim& one) { return one.can_be_undone(); });
         for (claim& one : claims) {
             if (work.has_later_loss && one.doubt == undo_doubt::none) one.doubt = undo_doubt::earlier_step;
         }
@@ -101,18 +111,18 @@ private:
     }
 
     awaitable<void> log_beginning(step_log& log) {
-        undo_began began{.at = unix_time(), .project = project_of(known_.place()), .news = news()};
-        if (reader_.owner().past.open_period() != nullptr) began.tree = co_await known_.now();
-        std::vector<change> changes;
+        undo_began began{.at = unix_time(), .project = project_of(known_.place())};
+        began.tree = co_await end_of_open_period();
         began.oldest_pack = known_.contents().current();
         for (const auto& [path, one] : planned_) {
-            changes.push_back(static_cast<const change&>(one));
+            meant_.push_back(static_cast<const change&>(one));
             for (const entry* side : {&one.from, &one.to}) {
                 if (side->has_copy()) began.oldest_pack = std::min(began.oldest_pack, side->content.pack);
             }
         }
-        began.changes = co_await known_.contents().put(encode_rows(changes), known_.pace());
+        began.changes = co_await known_.contents().put(encode_rows(meant_), known_.pace());
         known_.contents().commit();
+        log.set_news(news());
         log.append(began);
         log.sync();
     }
@@ -122,34 +132,59 @@ private:
         const auto& steps = reader_.owner().past.steps;
         std::set<std::string> files(report.restored.begin(), report.restored.end());
         files.insert(report.removed.begin(), report.removed.end());
-        const bool follows_undo = steps.back().is_undo;
+        std::vector<std::string> turns;
         for (const undo_step& step : report.steps) {
             if (step.is_undo) files.insert(step.files.begin(), step.files.end());
+            if (!step.prompt.empty() && turns.size() < 5) turns.push_back(text::one_line(text::head(step.prompt, 80)));
         }
         std::erase_if(files, is_build_cache);
-        const std::vector<std::string> names(files.begin(), files.end());
+        std::vector<std::string> staying = report.unsaved;
+        for (const auto& [path, why] : report.left) staying.push_back(path);
         const bool is_redo = report.steps.size() == 1 && report.steps.front().is_undo;
         // The count keeps two undos of the same files from reading as one piece of news.
         const auto count = std::ranges::count_if(steps, &step_outline::is_undo) + 1;
-        return fmt::format(
-            "The user {} (undo number {}). These files {} changed or removed, so read them again before you "
-            "use them: {}",
-            is_redo ? "took back their last undo" : "undid work of yours", count,
-            follows_undo ? "may have been" : "were", listed(names, 100));
+        std::string told = is_redo ? "The user took back their last undo" : "The user undid your changes to files";
+        if (!turns.empty()) told += fmt::format(" for \"{}\"", fmt::join(turns, "\", \""));
+        told += fmt::format(" (undo number {}).", count);
+        if (!staying.empty()) told += fmt::format(" These were not taken back: {}.", listed(std::move(staying), 20));
+        if (!report.head_before.empty() || report.has_changed_index)
+            told += " Git's commits, branches and index were not.";
+        return told + " These may have been changed or removed, so read them again before you use them: " +
+               listed({files.begin(), files.end()}, 60);
+    }
+
+    std::set<std::string> folders_touched() const {
+        std::set<std::string> folders;
+        for (const change& one : meant_) folders.emplace(parent_of(one.path));
+        return folders;
     }
 
     void remove_drafts() {
-        std::set<std::string_view> folders;
-        for (const claim& one : reader_.work().claims) folders.insert(parent_of(one.path));
-        for (const std::string_view folder : folders) {
+        for (const std::string& folder : folders_touched()) {
             try_to([&] {
-                const spot at = tree_.find(fmt::format("{}/{}", folder, draft::name));
+                const spot at = tree_.find(folder + '/' + draft::name);
                 const draft removed(at);
             });
         }
     }
 
+    /// All of it, also what an interrupted try wrote. The whole disk is synced only if that is quicker.
     awaitable<void> sync_tree() {
+        constexpr std::size_t most_synced_singly = 100;
+        if (meant_.size() > most_synced_singly) co_return co_await sync_disk();
+        std::set<std::string> paths = folders_touched();
+        for (const change& one : meant_) {
+            if (one.to.what == kind::file) paths.insert(one.path);
+        }
+        for (const std::string& path : paths) {
+            const auto opened = os::open_without_links(tree_.root() / path, O_RDONLY | O_NONBLOCK);
+            if (opened && ::fsync(opened.get()) < 0 && errno != EINVAL) fail_on_file("write", path);
+            if (known_.pace().due()) co_await known_.pace().rest();
+        }
+    }
+
+    /// In a helper, since it may take long.
+    awaitable<void> sync_disk() {
         helper_spec spec{.script = "sync -f .", .timeout = std::nullopt};
         const helper_result ran = co_await jobs_.processes().async_run(std::move(spec));
         if (!ran.succeeded())
@@ -175,6 +210,7 @@ private:
     live_tree tree_;
     kept_files kept_;
     operations planned_;
+    std::vector<change> meant_;  ///< All of the undo, as the log has it.
 };
 
 }  // namespace

@@ -35,21 +35,12 @@ awaitable<void> show_steps_changes(conversation_view& view, tools::undo_request 
     if (!patch.empty()) show_patch(view, patch);
 }
 
-/// A pause would keep the model from hearing of its jobs, so an undo that they rule out is refused before that.
-awaitable<void> refuse_if_jobs_run(session_owner& owner, tools::undo_request wanted) {
-    try {
-        if (!owner.jobs().running().empty()) co_await owner.checkpoints().plan_undo(owner.jobs(), wanted);
-    } catch (const error& failure) {
-        if (failure.code() != errc::agent_busy) throw;
-    }
-}
-
 }  // namespace
 
 awaitable<void> show_changes(conversation_view& view, std::string argument) {
     if (!argument.empty()) {
-        const tools::undo_request wanted{.steps =
-                                             typed_id(argument) == "last" ? 1 : parse_step_count(argument, "/diff")};
+        const tools::undo_request wanted{
+            .steps = typed_id(argument) == "last" ? 1 : parse_step_count(argument, "the number of steps")};
         co_return co_await show_steps_changes(view, wanted);
     }
     session_owner& owner = view.owner();
@@ -67,8 +58,10 @@ awaitable<void> undo_at_rest(conversation_view& view, std::string argument) {
         const auto steps = co_await owner.checkpoints().list_steps(owner.jobs(), latest);
         co_return steps.empty() ? view.log().note(no_steps) : view.log().lines(layout_steps(steps));
     }
-    const tools::undo_request wanted{.steps = argument.empty() ? 1 : parse_step_count(argument, "/undo")};
-    if (owner.is_at_rest()) co_await refuse_if_jobs_run(owner, wanted);
+    const tools::undo_request wanted{.steps = argument.empty() ? 1 : parse_step_count(argument, "the number of steps")};
+    // A pause would keep the model from hearing of its jobs, so an undo that they rule out is refused before that.
+    if (owner.is_at_rest() && !owner.jobs().running().empty())
+        co_await owner.checkpoints().plan_undo(owner.jobs(), wanted);
     if (!owner.is_at_rest()) throw usage_error("the model is at work; Esc stops it");
     owner.current().submit(commands::pause{});
     co_await owner.current().async_wait_until_idle();

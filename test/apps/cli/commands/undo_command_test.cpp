@@ -1,6 +1,7 @@
-#include "apps/cli/commands/undo_report.hpp"
 #include "test/apps/cli/served_program.hpp"
 #include "test/support/tree.hpp"
+
+#include <whilst/tools/checkpoints.hpp>
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
@@ -102,7 +103,7 @@ TEST_CASE_FIXTURE(program_in_repository, "whilst undo lists steps, takes several
     CHECK(workspace.read("a") == "2\n");
 
     REQUIRE(run({"undo"}) == 0);
-    CHECK(contains(err(), "  restore a\n  built   __pycache__/ left as they are\n"));
+    CHECK(contains(err(), "  restore a\n  built   __pycache__/ changed, and undo leaves what builds make\n"));
     CHECK(contains(err(), "`whilst undo --steps 3` goes back one step more"));
     REQUIRE(run({"undo", "--steps", "3"}) == 0);
     CHECK(workspace.read("a") == "a\n");
@@ -120,7 +121,6 @@ TEST_CASE_FIXTURE(program_in_repository, "a detached job's changes are undone on
     will_run("until [ -e .git/go ]; do sleep 0.02; done; rm a", true);
     will_say("begun");
     REQUIRE(run({"run", "--yes", "--detach", "Go."}) == 0);
-    sh("echo early >b");
     CHECK((run({"undo", "--yes"}) == 1 && contains(err(), "bg_0001")));
     sh("touch .git/go");
     REQUIRE(run({"jobs", "wait", "bg_0001"}) == 0);
@@ -168,7 +168,7 @@ TEST_CASE_FIXTURE(program_in_repository,
     CHECK_FALSE(contains(screen(), "uncommitted"));
     type_until("/undo x\r", "whole number");
     type_until("/undo\r", "[y/o/n]");
-    type_until("o\r", "undid 1 file");
+    type_until("o\r", "undid only 1 file");
     CHECK(sh("cat a; ls") == "mine\na\nb\n");
     type_until("/undo list\r", "an undo");
     type("/quit\r");
@@ -191,18 +191,6 @@ TEST_CASE_FIXTURE(served_program, "outside a repository, the choice of auto says
         type("/quit\r");
         CHECK(finish() == 0);
     }
-}
-
-TEST_CASE("a summary of paths gives a crowded folder one line, and accounts for every path") {
-    std::vector<std::string> paths{"README.md", "src/a.py", "src/b/c.py"};
-    for (int i = 100; i < 400; ++i) paths.push_back(fmt::format(".venv/lib/p{}/m.py", i));
-    std::ranges::sort(paths);
-    using lines = std::vector<std::string>;
-    CHECK(cli::summarise_paths(paths, 30) == lines{"300 files in .venv/lib/", "README.md", "src/a.py", "src/b/c.py"});
-    CHECK(cli::summarise_paths(paths, 3) == lines{"300 files in .venv/lib/", "README.md", "2 files in src/"});
-    CHECK(cli::summarise_paths(paths, 2) == lines{"300 files in .venv/lib/", "and 3 more"});
-    CHECK(cli::summarise_paths(lines{"d/", "d/x"}, 5) == lines{"d/", "d/x"});
-    CHECK(cli::summarise_paths({}, 5).empty());
 }
 
 }  // namespace

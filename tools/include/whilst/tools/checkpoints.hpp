@@ -20,6 +20,7 @@ struct undo_step {
     std::int64_t ended_at = 0;
     std::string prompt;  ///< The start of the message that began the turn. It may be empty.
     bool is_undo = false;
+    bool is_unfinished = false;      ///< It is an undo that was interrupted.
     std::vector<std::string> files;  ///< Apart from those that builds make.
 };
 
@@ -28,7 +29,8 @@ enum class undo_doubt {
     none,
     other_conversation,  ///< It came whilst another conversation was at work in the same tree.
     job,                 ///< It came whilst a job ran, after the model had stopped or in a later turn.
-    no_command,          ///< It came during the turn, but no file tool made it and no command ran.
+    no_command,          ///< It came during the turn, but no file tool made it and no command was running.
+    edited_too,          ///< A file tool wrote it, and something that was no command of the turn did too.
     cut_short,           ///< The turn's end was never saved, so all that happened afterwards is in the step.
     earlier_step,        ///< A later turn changed only what undo cannot restore, so this may be the wrong step.
 };
@@ -36,10 +38,11 @@ enum class undo_doubt {
 /// Why a path is left as it is.
 enum class undo_obstacle {
     changed_since,
-    anothers,    ///< Another conversation's file tool wrote it.
-    moved_in,    ///< It is older than the step, and was moved from a place that has no checkpoint.
-    in_the_way,  ///< Something that is not the step's is inside it, or where its folder should be.
-    failed,      ///< `undo_plan::failures` says how.
+    changed_between,  ///< The later steps are taken back, as far as a change that is not theirs.
+    anothers,         ///< Another conversation's file tool wrote it.
+    moved_in,         ///< It was moved from a place that it cannot go back to, so it may be the only copy.
+    in_the_way,       ///< Something that is not the step's is inside it, or where its folder should be.
+    failed,           ///< `undo_plan::failures` says how.
 };
 
 /// What an undo would do, or has done.
@@ -58,7 +61,7 @@ struct undo_plan {
     std::vector<std::string> unsaved;    ///< Changed by the steps, but ignored, too large or in another repository.
     std::vector<std::string> unchecked;  ///< Folders of that sort with too many files to compare.
     /// What builds make, such as `__pycache__/`, and is ignored. It is left, and is in none of the other lists.
-    std::vector<std::string> remade;
+    std::vector<std::string> built;
 
     /// What undo never changes. If the steps moved `HEAD` or changed a branch or the stash, this is where it was.
     std::string head_before;
@@ -72,6 +75,10 @@ struct undo_plan {
 
 /// Whether any build makes this path again, as with `__pycache__/a.pyc`, so that a person need not be shown it.
 bool is_build_cache(std::string_view path);
+
+/// At most `most` lines for sorted paths. The largest folders take one line each, so that a new environment cannot
+/// hide the source files.
+std::vector<std::string> summarise_paths(std::span<const std::string> paths, std::size_t most);
 
 /// A `sweeper` for the steps that ended `max_age` ago, and for what only they need.
 awaitable<std::size_t> expire_checkpoints(const storage& place, duration max_age);
