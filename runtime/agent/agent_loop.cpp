@@ -97,20 +97,26 @@ awaitable<void> agent_loop::work(run_state& run) {
         sync();
         if (options_.wait_for_jobs && (delivery_.has_news() || has_user_input())) continue;
         if (options_.wait_for_jobs && delivery_.pending_jobs() > 0) {
-            if (!std::exchange(run.waiting, true)) {
-                options_.observer->on_waiting(delivery_.pending_jobs());
-                if (changes_) co_await changes_->on_rest();
-                // News may have come meanwhile.
-                continue;
-            }
-            delivery_.throw_if_all_unreachable();
-            co_await delivery_.sleep();
+            co_await wait_for_jobs(run);
             continue;
         }
         const bool done = co_await may_stop(run);
-        if (done && changes_) co_await changes_->on_rest();
-        if (done) co_return;
+        if (done) co_return co_await rest();
     }
+}
+
+// News may come whilst the tree is saved, so the first call does not sleep.
+awaitable<void> agent_loop::wait_for_jobs(run_state& run) {
+    if (!std::exchange(run.waiting, true)) {
+        options_.observer->on_waiting(delivery_.pending_jobs());
+        co_return co_await rest();
+    }
+    delivery_.throw_if_all_unreachable();
+    co_await delivery_.sleep();
+}
+
+awaitable<void> agent_loop::rest() {
+    if (changes_) co_await changes_->on_rest();
 }
 
 awaitable<void> agent_loop::take_turn(run_state& run) {

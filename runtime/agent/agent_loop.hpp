@@ -81,6 +81,8 @@ private:
     awaitable<void> end_run();
     awaitable<void> until_disturbed();
     awaitable<void> work(run_state& run);
+    awaitable<void> wait_for_jobs(run_state& run);
+    awaitable<void> rest();
     awaitable<void> resume();
     awaitable<void> halve_history(std::string focus, bool& compacted);
     awaitable<void> take_turn(run_state& run);

@@ -98,8 +98,9 @@ awaitable<std::string> read_index_file(std::filesystem::path name, std::size_t h
 awaitable<bool> read_index(const repository& found, pacer& pace, const entry_handler& on_entry) {
     const std::size_t hash_size = settings_of(found).hash_size;
     const std::string shared = co_await read_index_file(found.own_folder / "index", hash_size, pace, on_entry);
-    if (!shared.empty()) co_await read_index_file(found.own_folder / shared, hash_size, pace, on_entry);
-    co_return shared.empty();
+    if (shared.empty()) co_return true;
+    co_await read_index_file(found.own_folder / shared, hash_size, pace, on_entry);
+    co_return false;
 }
 
 awaitable<void> git_index::load(const repository& found, pacer& pace) {

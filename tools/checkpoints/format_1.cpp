@@ -202,7 +202,7 @@ awaitable<step_imported> import_turn(const supervisor& jobs, confinement* sandbo
 }  // namespace
 
 awaitable<void> import_format_1(const supervisor& jobs, confinement* sandbox) {
-    const storage place = jobs.storage();
+    const storage& place = jobs.storage();
     const store::path folder = place.state_folder() / "checkpoints";
     if (!place.files->status(folder / "notes.json")) co_return;
     snapshot_store saved(place);

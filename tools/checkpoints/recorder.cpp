@@ -88,22 +88,25 @@ public:
     }
 
     void before_write(const std::string& path) override {
-        if (state_ != state::idle) try_to([&] { stamps_[path] = {look_at(path).stamp(), unix_time()}; });
+        if (state_ != state::idle) try_to([&] { writing_[path] = {look_at(path), unix_time()}; });
     }
 
     void after_write(const std::string& path, const std::string& subagent) override {
-        const auto before = stamps_.extract(path);
+        const auto before = writing_.extract(path);
         if (before.empty()) return;
+        const entry& was = before.mapped().first;
+        const std::int64_t began_at = before.mapped().second;
         // A write that is not noted is only in more doubt.
         try_to([&] {
             const entry now = look_at(path);
             // A host's tool may have a folder as its subject, and so may have written anything.
             if (now.is_folder() && state_ == state::working) {
-                note(commands_changed{before.mapped().second, true});
+                note(commands_changed{began_at, true});
                 note(commands_changed{unix_time(), is_in_command_});
             }
-            if (now.stamp() == before.mapped().first) return;
-            note(file_written{unix_time(), text::valid_utf8(path), before.mapped().first, now.stamp(), subagent});
+            if (now.version() == was.version()) return;
+            note(file_written{unix_time(), text::valid_utf8(path), was.version(), was.changed_ns, now.version(),
+                              subagent});
         });
     }
 
@@ -175,10 +178,9 @@ private:
         return briefly.is_ours();
     }
 
-    /// What a command has left running may change files as the command did.
     void note_commands() {
         if (state_ != state::working) return;
-        const bool runs = commands_ > 0 || !jobs_.leftovers().empty();
+        const bool runs = commands_ > 0;
         if (runs != is_in_command_ && !try_to([&] { note(commands_changed{unix_time(), runs}); }))
             is_in_command_ = runs;
     }
@@ -301,8 +303,8 @@ private:
     state state_ = state::idle;
     std::optional<turn_began> turn_;  ///< Until the log has it.
     std::set<std::string> running_;
-    /// Of the files that are about to be written, and when each was taken.
-    std::map<std::string, std::pair<std::string, std::int64_t>> stamps_;
+    /// The files that are about to be written, and when each was looked at.
+    std::map<std::string, std::pair<entry, std::int64_t>> writing_;
     std::set<std::string> repositories_;
     std::size_t commands_ = 0;
     bool is_new_turn_ = false;

@@ -112,9 +112,12 @@ awaitable<int> undo_steps(const tools::checkpoints& saved, const supervisor& job
     show_undo_surprises(screen, plan, done);
     const std::size_t files = count_files(done, false) + count_files(done, true);
     const bool is_whole = spared == 0 && done.failures.empty();
-    const char* verb = plan.finishes_undo ? "finished the undo with" : is_whole ? "undid" : "undid only";
-    screen.entry(is_whole ? tone::good : tone::urgent,
-                 "whilst:", fmt::format("{} {}; undo again to take that back", verb, text::counted(files, "file")));
+    // An undo that is finished keeps its place among the steps, so it may not be the last.
+    const std::string outcome = plan.finishes_undo
+                                    ? fmt::format("finished the undo, with {} more", text::counted(files, "file"))
+                                    : fmt::format("undid {}{}; undo again to take that back", is_whole ? "" : "only ",
+                                                  text::counted(files, "file"));
+    screen.entry(is_whole ? tone::good : tone::urgent, "whilst:", outcome);
     if (spared > 0) {
         screen.warn(fmt::format("left {} in doubt; `{} {}` and a yes would undo all", text::counted(spared, "file"),
                                 dialogue.command, steps + 1));

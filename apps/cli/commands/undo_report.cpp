@@ -48,7 +48,8 @@ void show_paths(console& screen, tone colour, std::string_view verb, path_group 
         screen.entry(colour, verb, text::spelled_utf8(why.empty() ? line : fmt::format("{} ({})", line, why)));
 }
 
-void show_changes(console& screen, tone colour, std::string_view verb, path_group paths, const tools::undo_plan& plan) {
+void show_operations(console& screen, tone colour, std::string_view verb, path_group paths,
+                     const tools::undo_plan& plan) {
     std::map<tools::undo_doubt, std::vector<std::string>> by_doubt;
     for (const std::string& path : paths) {
         const auto doubt = plan.doubtful.find(path);
@@ -137,8 +138,8 @@ void show_undo_plan(console& screen, const tools::undo_plan& plan) {
         if (i + 1 == most_steps && i + 1 < plan.steps.size())
             screen.entry(tone::strong, label, text::counted(plan.steps.size() - most_steps, "more step"));
     }
-    show_changes(screen, tone::good, "  restore", plan.restored, plan);
-    show_changes(screen, tone::bad, "  remove ", plan.removed, plan);
+    show_operations(screen, tone::good, "  restore", plan.restored, plan);
+    show_operations(screen, tone::bad, "  remove ", plan.removed, plan);
     show_left(screen, plan.left);
     show_limits(screen, plan);
 }

@@ -117,17 +117,51 @@ TEST_CASE_FIXTURE(undo_rig, "the user's edit whilst no command runs is not taken
     CHECK(ours.plan().doubtful == doubts{{"b", undo_doubt::no_command}});
     ours.undo();
     CHECK(sh("cat a b") == "a\nmine\n");
+    ours.play("Next.");
+    const auto& messages = ours.model->last_request();
+    CHECK(contains(messages[messages.size() - 2]->text, "were not taken back: b."));
 }
 
 TEST_CASE_FIXTURE(undo_rig, "the user's edit to a file that the model also wrote is in doubt") {
     SUBCASE("after it") {
-        ours.will_write("a", "model").will_stop_after(editing("echo mine >>a"));
+        ours.will_write("a", "model").will_think_during(editing("echo mine >>a"));
     }
     SUBCASE("before it") {
         ours.will_write("b", "model").will_think_during(editing("echo mine >>a")).will_write("a", "model");
     }
-    ours.play();
+    ours.will_act([] {}).play();
     CHECK(ours.plan().doubtful == doubts{{"a", undo_doubt::edited_too}});
+}
+
+TEST_CASE_FIXTURE(undo_rig, "what the turn's own commands and file tools do to each other's files is not in doubt") {
+    ours.will_act(running("echo command >>a"))
+        .will_think_during(editing("true"))
+        .will_write("a", "model")
+        .will_write("d/new", "x");
+    ours.will_think_during(editing("true")).will_act(running("mv d moved")).play();
+    CHECK(ours.plan().removed == names{"moved/new"});
+    CHECK(ours.plan().doubtful.empty());
+}
+
+TEST_CASE_FIXTURE(undo_rig, "the user's edit between two jobs of a turn is in doubt") {
+    condition released(executor());
+    bool is_released = false;
+    const auto think = [&](const model_request&) -> awaitable<model_reply> {
+        while (!is_released) co_await released.wait();
+        model_reply reply{.message = {.role = role::assistant}};
+        reply.message.calls.push_back(job_call("second", "slow"));
+        co_return reply;
+    };
+    ours.will_start_job().model->then(think);
+    const auto running_turn = start(ours.worker->async_run("Go."));
+    until([&] { return ours.model->request_count() == 2; });
+    ours.end_job(0);
+    editing("echo mine >a")();
+    is_released = true;
+    released.notify_all();
+    finish(running_turn);
+    ours.end_job(1);
+    CHECK(ours.plan().doubtful == doubts{{"a", undo_doubt::no_command}});
 }
 
 TEST_CASE_FIXTURE(undo_rig, "the user's edit during a turn that only looked can be passed over") {

@@ -37,7 +37,8 @@ private:
     fs::path cleared(const std::string& name) {
         fs::path at = folder_.path();
         for (const auto& part : fs::path(name).parent_path()) {
-            if (!is_directory(symlink_status(at /= part))) fs::remove(at);
+            at /= part;
+            if (!is_directory(symlink_status(at))) fs::remove(at);
             create_directory(at);
         }
         fs::remove_all(at = folder_.path() / name);
@@ -170,24 +171,34 @@ struct random_history : undo_rig {
         return lines;
     }
 
-    void check_undo(int who, const tools::undo_plan& done, const file_tree& now) {
-        const std::vector<std::size_t> made = versions_of(who, done);
-        INFO("undoing ", done.steps.size(), " of conversation ", who, " after:\n", describe());
-        std::map<std::string, std::string> wanted;
-        std::map<std::string, std::string> left_as;
-        std::set<std::string> disturbed;
+    struct expectation {
+        std::map<std::string, std::string> wanted;   ///< Each path that the steps changed, as it was before them.
+        std::map<std::string, std::string> left_as;  ///< And as they left it.
+        std::set<std::string> disturbed;             ///< By others since, or perhaps ignored.
+    };
+
+    expectation expect(const std::vector<std::size_t>& made, const file_tree& now) const {
+        expectation found;
         for (std::size_t i = made.at(0); i < versions.size(); ++i) {
             const bool is_ours = std::ranges::count(made, i) > 0;
             for (const std::string& path : differing(versions[i - 1].tree, versions[i].tree)) {
-                if (is_ours) wanted.try_emplace(path, state_in(versions[i - 1].tree, path));
-                if (is_ours) left_as[path] = state_in(versions[i].tree, path);
+                if (is_ours) found.wanted.try_emplace(path, state_in(versions[i - 1].tree, path));
+                if (is_ours) found.left_as[path] = state_in(versions[i].tree, path);
                 // The reference does not work out which rules were in force, so any of these may have been ignored.
-                if (!is_ours || has_component(path, "hidden")) disturbed.insert(path);
+                if (!is_ours || has_component(path, "hidden")) found.disturbed.insert(path);
             }
         }
         for (const auto& [path, state] : now) {
-            if (has_component(path, "hidden")) disturbed.insert(path);
+            if (has_component(path, "hidden")) found.disturbed.insert(path);
         }
+        return found;
+    }
+
+    void check_undo(int who, const tools::undo_plan& done, const file_tree& now) {
+        INFO("undoing ", done.steps.size(), " of conversation ", who, " after:\n", describe());
+        const expectation expected = expect(versions_of(who, done), now);
+        const auto& wanted = expected.wanted;
+        const auto& disturbed = expected.disturbed;
         std::vector<std::string> named = done.unsaved;
         std::vector<std::string> stranded;
         for (const auto& [path, why] : done.left) {
@@ -205,7 +216,7 @@ struct random_history : undo_rig {
                 continue;
             }
             // What the steps themselves put back is no longer their change.
-            if (left_as.at(each.first) == each.second && disturbed.contains(each.first)) continue;
+            if (expected.left_as.at(each.first) == each.second && disturbed.contains(each.first)) continue;
             // A folder has to be there for whatever is restored in it.
             const bool is_needed =
                 state_in(now, each.first).starts_with("folder") && any_related(disturbed, each.first);
@@ -245,17 +256,18 @@ struct random_history : undo_rig {
         }
     }
 
-    /// Without a yes, a file that anyone but the model or an undo of its own changed last stays as it is.
+    /// Without a yes, a file stays as it is unless the model, or an undo of its own conversation, made it so.
     void check_doubts(int who, const file_tree& now) const {
         for (const std::string& path : differing(versions.back().tree, now)) {
-            const auto changed_it = [&](std::size_t i) {
-                return state_in(versions[i - 1].tree, path) != state_in(versions[i].tree, path);
-            };
-            std::size_t last = versions.size() - 1;
-            while (last > 0 && !changed_it(last)) --last;
-            const bool is_file = state_in(versions.back().tree, path).starts_with("file");
+            const std::string state = state_in(versions.back().tree, path);
+            bool is_own = !state.starts_with("file");
+            for (std::size_t i = 1; i < versions.size(); ++i) {
+                const bool made_it =
+                    state_in(versions[i].tree, path) == state && state_in(versions[i - 1].tree, path) != state;
+                is_own = is_own || (made_it && versions[i].conversation == who && !versions[i].is_late);
+            }
             INFO(path, " in conversation ", who, " after:\n", describe());
-            if (is_file) REQUIRE((versions[last].conversation == who && !versions[last].is_late));
+            REQUIRE(is_own);
         }
     }
 
@@ -278,10 +290,10 @@ struct random_history : undo_rig {
         versions.push_back({before, who, fmt::format("undo {}", ++undos_by[who])});
     }
 
-    /// Whatever a step or an undo took away is still in the tree or in a step that can be undone.
-    void check_nothing_is_out_of_reach() {
+    static std::string bytes_in(const std::string& state) { return state.substr(state.starts_with("link") ? 5 : 9); }
+
+    std::set<std::string> contents_in_reach() {
         std::set<std::string> in_reach;
-        const auto bytes_in = [](const std::string& state) { return state.substr(state.starts_with("link") ? 5 : 9); };
         for (const auto& [path, state] : versions.back().tree) in_reach.insert(bytes_in(state));
         for (undoable_conversation* one : both) {
             tools::checkpointing::snapshot_store saved(one->worker->jobs().storage());
@@ -293,6 +305,12 @@ struct random_history : undo_rig {
                     in_reach.insert(run(saved.contents.read_whole(claim.from.content, known.pace())));
             }
         }
+        return in_reach;
+    }
+
+    /// Whatever a step or an undo took away is still in the tree or in a step that can be undone.
+    void check_nothing_is_out_of_reach() {
+        const std::set<std::string> in_reach = contents_in_reach();
         for (std::size_t i = 1; i < versions.size(); ++i) {
             // A job's changes are seen only at the moments at which the model starts and stops.
             const bool has_own_start = versions[i].step != versions[i - 1].step && versions[i].conversation >= 0;

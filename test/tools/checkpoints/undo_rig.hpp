@@ -11,7 +11,7 @@
 namespace whilst::test {
 
 using names = std::vector<std::string>;
-using action = std::function<void()>;
+using deed = std::function<void()>;
 
 /// A conversation with checkpoints. Its model has the tool `act`, which stands for a command, and its jobs end by hand.
 /// Its runs end when the model stops, as they do after Esc.
@@ -35,7 +35,7 @@ public:
     }
 
     /// These add to the next turn.
-    undoable_conversation& will_act(action doing) {
+    undoable_conversation& will_act(deed doing) {
         actions_.push_back(std::move(doing));
         model->call({call("", "act")});
         return *this;
@@ -50,21 +50,21 @@ public:
         return *this;
     }
     /// `doing` happens whilst the model writes its next reply, which makes no call.
-    undoable_conversation& will_stop_after(action doing) {
+    undoable_conversation& will_stop_after(deed doing) {
         actions_.push_back(std::move(doing));
         model->then(std::bind_front(&undoable_conversation::reply_after_action, this, false));
         return *this;
     }
 
     /// `doing` happens whilst the model writes its next reply, after which it goes on.
-    undoable_conversation& will_think_during(action doing) {
+    undoable_conversation& will_think_during(deed doing) {
         actions_.push_back(std::move(doing));
         model->then(std::bind_front(&undoable_conversation::reply_after_action, this, true));
         return *this;
     }
 
     void play(std::string prompt = "Do the task.") { events_.run(worker->async_run(std::move(prompt))); }
-    void turn(action doing) { will_act(std::move(doing)).play(); }
+    void turn(deed doing) { will_act(std::move(doing)).play(); }
     /// The model does not hear of it until its next turn.
     void end_job(std::size_t number) {
         jobs->jobs.at(number)->finish();
@@ -92,7 +92,7 @@ public:
 
 private:
     void take_action() {
-        const action doing = std::move(actions_.front());
+        const deed doing = std::move(actions_.front());
         actions_.pop_front();
         doing();
     }
@@ -108,7 +108,7 @@ private:
     }
 
     loop& events_;
-    std::deque<action> actions_;
+    std::deque<deed> actions_;
 };
 
 /// A repository with a commit, an untracked file and an ignored one, and a conversation in it.
@@ -120,11 +120,11 @@ struct undo_rig : agent_rig {
     }
 
     std::string sh(const std::string& script) const { return run_bash(workspace.path(), script); }
-    action running(std::string script) const {
+    deed running(std::string script) const {
         return [this, script = std::move(script)] { sh(script); };
     }
     /// The user's own, well apart in time from any command.
-    action editing(const std::string& script) const { return running("sleep 0.03; " + script + "; sleep 0.03"); }
+    deed editing(const std::string& script) const { return running("sleep 0.03; " + script + "; sleep 0.03"); }
     void turn(std::string script) { ours.turn(running(std::move(script))); }
     file_tree tree() const { return read_tree(workspace.path()); }
     /// File times are coarser than our clock, so what must count as later than now waits for this.

@@ -132,7 +132,11 @@ TEST_CASE_FIXTURE(undo_rig, "a renamed file that cannot have its old name back k
     SUBCASE("an ignored one") {
         name = ".env";
     }
-    turn("mkdir d; mv " + name + " d/moved; echo turn >b");
+    std::string edited = "b";
+    SUBCASE("one that is then edited") {
+        edited = "d/moved";
+    }
+    turn("mkdir d; mv " + name + " d/moved; echo turn >>" + edited + "; touch other");
     sh("echo mine >" + name);
     CHECK(ours.undo().left == obstacles{{name, undo_obstacle::changed_since}, {"d/moved", undo_obstacle::moved_in}});
     CHECK(workspace.has("d/moved"));
@@ -331,7 +335,7 @@ TEST_CASE_FIXTURE(undo_rig, "the model is told of each undo once, by file") {
     CHECK((contains(news, R"(for "Do the task.")") && contains(news, "before you use them: a, b\n")));
     CHECK_FALSE(contains(told(), "<update>"));
     ours.undo();
-    CHECK(contains(told(), "took back their last undo"));
+    CHECK(contains(told(), "used undo again"));
 }
 
 TEST_CASE_FIXTURE(undo_rig, "a step's diff has only that step's changes, and no crowd of new files") {

@@ -8,6 +8,10 @@ std::string entry::stamp() const {
     return has_bytes() ? fmt::format("{:x}-{:x}-{:x}", inode, size, modified_ns) : "";
 }
 
+std::string entry::version() const {
+    return has_bytes() ? fmt::format("{}-{:o}", stamp(), mode) : "";
+}
+
 bool is_same(const entry& one, const entry& other) {
     if (one.what != other.what || one.mode != other.mode) return false;
     if (one.has_hash() && other.has_hash()) return one.hash == other.hash;

@@ -60,6 +60,8 @@ struct entry {
     bool has_copy() const { return content.pack != 0; }
     /// Tells a version of a file from every other, under whatever name it has. Empty for no file.
     std::string stamp() const;
+    /// The same, and its mode.
+    std::string version() const;
 };
 
 /// Whether there is nothing to restore between the two. Bytes that were not read are judged by size and time.

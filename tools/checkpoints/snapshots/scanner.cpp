@@ -102,15 +102,10 @@ private:
         if (!opened.stream) co_return std::nullopt;
         if (how_.watch != nullptr && row.top == 0) how_.watch->add(opened.stream.number());
 
-        std::vector<std::string> names;
-        while (const dirent* found = opened.stream.next()) {
-            if (names.size() == most) co_return std::nullopt;
-            names.emplace_back(found->d_name);
-            if (pace_.due()) co_await pace_.rest();
-        }
-        std::ranges::sort(names);
-        opened.entries.reserve(names.size());
-        for (std::string& name : names) {
+        auto names = co_await sorted_names(opened.stream, most);
+        if (!names) co_return std::nullopt;
+        opened.entries.reserve(names->size());
+        for (std::string& name : *names) {
             if (pace_.due()) co_await pace_.rest();
             // The workspace's own repository is in `git_state`.
             if (row.path.empty() && name == ".git") continue;
@@ -122,6 +117,17 @@ private:
         if (const folder_row* last = find_row(last_table_, row.path)) opened.last_listing = last->listing;
         opened.last_entries = co_await into_.read_rows<named_entry>(opened.last_listing, pace_);
         co_return opened;
+    }
+
+    awaitable<std::optional<std::vector<std::string>>> sorted_names(os::folder_stream& stream, std::size_t most) {
+        std::vector<std::string> names;
+        while (const dirent* found = stream.next()) {
+            if (names.size() == most) co_return std::nullopt;
+            names.emplace_back(found->d_name);
+            if (pace_.due()) co_await pace_.rest();
+        }
+        std::ranges::sort(names);
+        co_return names;
     }
 
     bool is_passed_over(const std::string& folder) const {

@@ -7,21 +7,22 @@ namespace {
 
 /// What a conversation's file tools did to one path.
 struct own_writes {
-    std::string before;
-    std::string after;
-    bool is_unbroken = true;  ///< Nothing else changed the file between two of them.
+    std::vector<const file_written*> writes;
     std::size_t step = 0;
 };
+
+/// When a path was changed, in nanoseconds, if that is known.
+using change_time = std::optional<std::int64_t>;
 
 class attributor {
 public:
     attributor(const period& during, const circumstances& around) : period_(during), around_(around) {
         for (const file_written& write : during.writes) {
-            own_writes& own = written_.try_emplace(write.path, own_writes{write.before, write.before}).first->second;
-            own.is_unbroken = own.is_unbroken && own.after == write.before;
-            own.after = write.after;
+            own_writes& own = written_[write.path];
+            own.writes.push_back(&write);
             const auto job = around.steps_of_jobs.find(write.subagent);
             own.step = std::max(own.step, job != around.steps_of_jobs.end() ? job->second : during.step);
+            own_versions_.insert(write.after);
         }
     }
 
@@ -31,20 +32,18 @@ public:
     bool assign(claim& one) const {
         const own_writes* own = writes_to(one);
         one.step = own != nullptr ? own->step : period_.step;
-        const bool is_exact =
-            own != nullptr && (one.to.is_folder() ||
-                               (own->is_unbroken && own->before == one.from.stamp() && own->after == one.to.stamp()));
-        if (is_exact) return true;
+        const std::vector<change_time> times = other_changes(one, own);
+        if (times.empty()) return true;
         if (is_anothers(one)) {
             one.obstacle = undo_obstacle::anothers;
-            return own != nullptr || !period_.commands.empty() || !around_.jobs.empty();
+            return own != nullptr || !period_.commands.is_empty() || !around_.jobs.empty();
         }
         if (period_.what == period::kind::jobs) {
             if (around_.jobs.empty() && own == nullptr) return false;
             one.doubt = undo_doubt::job;
-            if (own == nullptr) give_to_job(one);
+            if (own == nullptr) give_to_job(one, times.back());
         } else {
-            assign_during_work(one, own);
+            for (const change_time& at : times) assign_during_work(one, at, own != nullptr);
         }
         if (around_.has_company) one.doubt = undo_doubt::other_conversation;
         if (period_.is_cut_short) one.doubt = undo_doubt::cut_short;
@@ -64,57 +63,65 @@ private:
     bool is_anothers(const change& one) const {
         const auto [first, last] = around_.undone_by_others.equal_range(one.path);
         return std::any_of(first, last, [&one](const auto& put) { return is_same(put.second, one.to); }) ||
-               (one.to.has_bytes() && around_.written_by_others.contains(one.to.stamp()));
+               (one.to.has_bytes() && around_.written_by_others.contains(one.to.version()));
     }
 
-    /// Whether the path's last change may have come between the two times. A removal has no time, and nor has a file
-    /// that came with its folder.
-    bool may_be_from(const change& one, std::int64_t first, std::int64_t last) const {
-        // Files are dated by a clock that may be a tick behind ours, and a job is noted just after it has started.
-        const std::int64_t slack = one.to.changed_ns % 1'000'000'000 == 0 ? 2000 : 20;
-        const std::int64_t at = one.to.changed_ns / 1'000'000;
-        if (!one.to.has_bytes() || at <= period_.before->at) return last >= period_.began_at;
-        return at + slack >= first && at <= last;
+    /// A removal has no time. Nor has a file that came with its folder, which is dated before that.
+    change_time time_of(const std::string& version, std::int64_t changed_ns) const {
+        const bool is_dated =
+            !version.empty() && !own_versions_.contains(version) && changed_ns / 1'000'000 > period_.before->at;
+        return is_dated ? change_time(changed_ns) : std::nullopt;
     }
 
-    /// The latest step that had a job running when the path last changed.
-    std::optional<std::size_t> step_of_job(const change& one) const {
-        for (auto each = around_.jobs.rbegin(); each != around_.jobs.rend(); ++each) {
-            if (may_be_from(one, each->second.first_start, each->second.last_end)) return each->first;
+    /// The times at which something other than our file tools changed the path.
+    std::vector<change_time> other_changes(const change& one, const own_writes* own) const {
+        if (own == nullptr) return {time_of(one.to.version(), one.to.changed_ns)};
+        std::vector<change_time> times;
+        if (one.to.is_folder()) return times;
+        std::string version = one.from.version();
+        for (const file_written* write : own->writes) {
+            if (write->before != version) times.push_back(time_of(write->before, write->before_changed_ns));
+            version = write->after;
         }
-        return std::nullopt;
+        if (version != one.to.version()) times.push_back(time_of(one.to.version(), one.to.changed_ns));
+        return times;
     }
 
-    void give_to_job(claim& one) const {
-        const auto step = step_of_job(one);
+    /// The latest step that had a job running then.
+    std::optional<std::size_t> step_of_job(change_time at) const {
+        std::optional<std::size_t> latest;
+        for (const auto& [step, times] : around_.jobs) {
+            if (times.all.may_hold(at)) latest = step;
+        }
+        return latest;
+    }
+
+    void give_to_job(claim& one, change_time at) const {
+        const auto step = step_of_job(at);
         one.step = step.value_or(around_.jobs.rbegin()->first);
         if (!step) one.obstacle = undo_obstacle::changed_since;
     }
 
-    void assign_during_work(claim& one, const own_writes* own) const {
-        // The time of a file tool's write says nothing of what changed the file before it.
-        const bool was_written_last = own != nullptr && own->after == one.to.stamp();
-        const auto is_in = [&](const auto& times) {
-            return was_written_last || may_be_from(one, times.first, times.second);
+    void assign_during_work(claim& one, change_time at, bool is_written) const {
+        const auto is_ours = [&](const auto& each) {
+            return each.first == period_.step && each.second.but_services.may_hold(at);
         };
-        const auto is_jobs = [&](const auto& each) {
-            return is_in(std::pair(each.second.first_start, each.second.last_end_but_services));
+        const auto is_earlier = [&](const auto& each) {
+            return each.first < period_.step && each.second.all.may_hold(at);
         };
-        const auto is_earlier_jobs = [&](const auto& each) { return each.first < period_.step && is_jobs(each); };
-        const auto ours = around_.jobs.find(period_.step);
-        const bool has_job = ours != around_.jobs.end() && ours->second.last_end_but_services > 0 && is_jobs(*ours);
-        if (has_job || std::ranges::any_of(period_.commands, is_in)) {
-            if (std::ranges::any_of(around_.jobs, is_earlier_jobs)) one.doubt = undo_doubt::job;
+        if (period_.commands.may_hold(at) || std::ranges::any_of(around_.jobs, is_ours)) {
+            if (std::ranges::any_of(around_.jobs, is_earlier)) one.doubt = undo_doubt::job;
             return;
         }
-        const auto step = step_of_job(one);
-        if (step && own == nullptr) one.step = *step;
-        one.doubt = step ? undo_doubt::job : own != nullptr ? undo_doubt::edited_too : undo_doubt::no_command;
+        const auto step = step_of_job(at);
+        if (step && !is_written) one.step = *step;
+        one.doubt = step ? undo_doubt::job : is_written ? undo_doubt::edited_too : undo_doubt::no_command;
     }
 
     const period& period_;
     const circumstances& around_;
     std::map<std::string, own_writes> written_;
+    std::set<std::string> own_versions_;
 };
 
 bool is_movable(const entry& facts) {
@@ -127,7 +134,7 @@ bool is_left_to_build(const change& one) {
     if (!built_part(one.path, false).empty()) return true;
     if (covered != coverage::ignored && covered != coverage::inside) return false;
     const std::string_view part = built_part(one.path, true);
-    return !part.empty() && !(part == one.path && one.from.is_folder() && !one.to.is_folder());
+    return !part.empty() && (part != one.path || !one.from.is_folder() || one.to.is_folder());
 }
 
 /// Says which changes have the copies that an undo needs.

@@ -21,11 +21,10 @@ struct claim : change {
     bool can_be_undone() const { return !obstacle && !is_unsaved; }
 };
 
-/// When one step's jobs ran. An end is `never` if one still runs.
+/// When one step's jobs ran.
 struct job_times {
-    std::int64_t first_start = never;
-    std::int64_t last_end = 0;
-    std::int64_t last_end_but_services = 0;
+    intervals all;
+    intervals but_services;
 };
 
 /// What else went on during a period.
@@ -33,7 +32,7 @@ struct circumstances {
     std::map<std::size_t, job_times> jobs;                 ///< By step.
     std::map<std::string, std::size_t> steps_of_jobs;      ///< For the subagents that wrote.
     bool has_company = false;                              ///< Another conversation was at work in the tree.
-    std::unordered_set<std::string> written_by_others{};   ///< Stamps.
+    std::unordered_set<std::string> written_by_others{};   ///< Versions.
     std::multimap<std::string, entry> undone_by_others{};  ///< What their undos put at each path.
 };
 

@@ -156,6 +156,19 @@ awaitable<period> histories::completed(const history& owner, period during) {
     co_return during;
 }
 
+awaitable<void> histories::add_work_of(const history& other, const period& during, circumstances& around) {
+    for (const period& theirs : other.past.periods) {
+        const std::int64_t end = theirs.is_open() && other.is_at_work ? never : theirs.last_seen_at;
+        if (theirs.began_at > during.ended_at || end < start_of(during)) continue;
+        around.has_company = around.has_company || theirs.what != period::kind::jobs;
+        for (const file_written& write : theirs.writes) around.written_by_others.insert(write.after);
+        if (theirs.what != period::kind::undo || other.state_folder != place().state_folder()) continue;
+        const auto undone = co_await listed_changes(theirs);
+        for (const change& one : undone) around.undone_by_others.emplace(one.path, one.to);
+    }
+    if (!around.has_company) around.has_company = co_await had_job_during(other, during);
+}
+
 awaitable<circumstances> histories::circumstances_of(const history& owner, const period& during) {
     circumstances around;
     for (const step_job& job : owner.past.jobs) {
@@ -165,26 +178,15 @@ awaitable<circumstances> histories::circumstances_of(const history& owner, const
         const auto known_end = co_await end_of(owner, job);
         const std::int64_t end = known_end.value_or(never);
         if (end < start_of(during)) continue;
-        job_times& ends = around.jobs[job.step];
-        ends.first_start = std::min(ends.first_start, job.at);
-        ends.last_end = std::max(ends.last_end, end);
-        if (!job.is_service) ends.last_end_but_services = std::max(ends.last_end_but_services, end);
+        around.jobs[job.step].all.add(job.at, end);
+        if (!job.is_service) around.jobs[job.step].but_services.add(job.at, end);
         around.steps_of_jobs[job.id] = job.step;
     }
     const auto others = co_await all_in_tree();
     for (const history* other : others) {
         if (other == &owner) continue;
         if (pace_.due()) co_await pace_.rest();
-        for (const period& theirs : other->past.periods) {
-            const std::int64_t end = theirs.is_open() && other->is_at_work ? never : theirs.last_seen_at;
-            if (theirs.began_at > during.ended_at || end < start_of(during)) continue;
-            around.has_company = around.has_company || theirs.what != period::kind::jobs;
-            for (const file_written& write : theirs.writes) around.written_by_others.insert(write.after);
-            if (theirs.what != period::kind::undo || other->state_folder != place().state_folder()) continue;
-            const auto undone = co_await listed_changes(theirs);
-            for (const change& one : undone) around.undone_by_others.emplace(one.path, one.to);
-        }
-        if (!around.has_company) around.has_company = co_await had_job_during(*other, during);
+        co_await add_work_of(*other, during, around);
     }
     co_return around;
 }

@@ -50,6 +50,7 @@ private:
     /// Also those of the workspaces above and below this one, which have files in common with it.
     awaitable<std::vector<const history*>> all_in_tree();
     awaitable<std::int64_t> end_of_jobs(const history& owner, const period& during);
+    awaitable<void> add_work_of(const history& other, const period& during, circumstances& around);
     awaitable<bool> had_job_during(const history& other, const period& during);
 
     const supervisor& jobs_;

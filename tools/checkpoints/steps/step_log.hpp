@@ -33,15 +33,16 @@ struct commands_changed {
 };
 BOOST_DESCRIBE_STRUCT(commands_changed, (), (at, is_running))
 
-/// A file tool replaced the file that had one `entry::stamp` by one with another.
+/// A file tool replaced the file that had one `entry::version` by one with another.
 struct file_written {
     std::int64_t at = 0;
     std::string path;
     std::string before;
+    std::int64_t before_changed_ns = 0;
     std::string after;
     std::string subagent;
 };
-BOOST_DESCRIBE_STRUCT(file_written, (), (at, path, before, after, subagent))
+BOOST_DESCRIBE_STRUCT(file_written, (), (at, path, before, before_changed_ns, after, subagent))
 
 struct job_began {
     std::int64_t at = 0;

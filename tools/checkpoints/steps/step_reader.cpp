@@ -165,7 +165,7 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
         std::int64_t at = during.is_open() && owner_.is_at_work ? unix_time() : during.last_seen_at;
         if (during.what == period::kind::jobs) {
             const auto ends = around.jobs.find(one.step);
-            const std::int64_t last_end = ends != around.jobs.end() ? ends->second.last_end_but_services : 0;
+            const std::int64_t last_end = ends != around.jobs.end() ? ends->second.but_services.end() : 0;
             at = std::max(during.began_at, std::min({last_end, during.ended_at, unix_time()}));
         }
         unread_step& step = unread_[one.step];
@@ -177,7 +177,7 @@ awaitable<bool> step_reader::read_period(std::size_t number) {
 
 awaitable<std::vector<change>> step_reader::compare_ends(const period& during) {
     difference found = co_await compare(known_.contents(), *during.before, *during.after, known_.pace());
-    if (!during.commands.empty() || during.what == period::kind::jobs) {
+    if (!during.commands.is_empty() || during.what == period::kind::jobs) {
         work_.unchecked.merge(found.unchecked);
         note_repository(during.before->git, during.after->git);
     }

@@ -43,7 +43,7 @@ void timeline::apply(const work_began& entry) {
         // With no tree to end it, the earlier period runs on, and so has this turn's changes too.
         periods.back().what = period::kind::work;
         periods.back().is_cut_short = true;
-        periods.back().commands.emplace_back(entry.at, never);
+        periods.back().commands.add(entry.at, never);
         return;
     }
     end_period(entry.at, entry.tree, false);
@@ -56,10 +56,8 @@ void timeline::apply(const work_began& entry) {
 
 void timeline::apply(const commands_changed& entry) {
     if (open_period() == nullptr) return;
-    auto& commands = periods.back().commands;
-    const bool was_running = !commands.empty() && commands.back().second == never;
-    if (entry.is_running && !was_running) commands.emplace_back(entry.at, never);
-    if (!entry.is_running && was_running) commands.back().second = entry.at;
+    if (entry.is_running) periods.back().commands.add(entry.at, never);
+    if (!entry.is_running) periods.back().commands.end_at(entry.at);
     periods.back().last_seen_at = entry.at;
 }
 

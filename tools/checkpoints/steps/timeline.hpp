@@ -1,12 +1,9 @@
 #pragma once
 
+#include "tools/checkpoints/steps/intervals.hpp"
 #include "tools/checkpoints/steps/step_log.hpp"
 
-#include <limits>
-
 namespace whilst::tools::checkpointing {
-
-inline constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 
 /// A stretch of time in which a conversation may have changed files. What changed between two periods is not its own.
 struct period {
@@ -25,7 +22,7 @@ struct period {
     std::optional<snapshot> before{};
     std::optional<snapshot> after{};
     bool is_cut_short = false;  ///< Its own end is missing, so it lasts until the next entry that has a tree.
-    std::vector<std::pair<std::int64_t, std::int64_t>> commands{};  ///< From when to when any ran, in order.
+    intervals commands{};
     std::vector<file_written> writes{};
 
     object changes{};

@@ -91,7 +91,7 @@ awaitable<void> planner::finish(std::vector<change> meant) {
 
 void planner::pass_over(const std::string& path, const entry& wanted) {
     passed_over_.insert(path);
-    if (wanted.has_bytes()) stranded_.emplace(wanted.stamp(), path);
+    if (wanted.has_bytes()) stranded_.emplace(std::pair(wanted.inode, wanted.born_ns), path);
 }
 
 void planner::name_unsaved(const change& one, bool is_built) {
@@ -196,7 +196,7 @@ void planner::open_up_folder_of(const std::string& path) {
 /// If a renamed file cannot have its old name back, it keeps the new one.
 void planner::drop_stranded() {
     std::erase_if(operations_, [this](const auto& each) {
-        const auto origin = stranded_.find(each.second.from.stamp());
+        const auto origin = stranded_.find({each.second.from.inode, each.second.from.born_ns});
         if (origin == stranded_.end() || origin->second == each.first) return false;
         report_.left[each.first] = undo_obstacle::moved_in;
         pass_over(each.first, each.second.to);

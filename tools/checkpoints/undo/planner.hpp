@@ -52,8 +52,9 @@ private:
     operations operations_;
     std::set<std::string> unsaved_;
     std::set<std::string> built_;
-    std::set<std::string> passed_over_;            ///< The paths that the report accounts for, and that stay.
-    std::map<std::string, std::string> stranded_;  ///< By stamp, the files that those were to get back.
+    std::set<std::string> passed_over_;  ///< The paths that the report accounts for, and that stay.
+    /// The files that those were to get back, by inode and time of birth, which an edit in place does not change.
+    std::map<std::pair<std::uint64_t, std::int64_t>, std::string> stranded_;
 };
 
 }  // namespace whilst::tools::checkpointing

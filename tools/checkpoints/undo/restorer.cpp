@@ -5,6 +5,7 @@
 #include "tools/checkpoints/steps/step_reader.hpp"
 #include "tools/checkpoints/undo/draft.hpp"
 
+#include <boost/range/adaptor/reversed.hpp>
 #include <fmt/format.h>
 
 #include <fcntl.h>
@@ -58,11 +59,11 @@ awaitable<void> restorer::apply(const operations& planned) {
         if (one.to.what == kind::file && !one.to.has_copy()) ++wanted_whole_[one.to.stamp()];
     }
     for (const auto& each : planned) co_await attempt(&restorer::open_up, each.second);
-    for (auto each = planned.rbegin(); each != planned.rend(); ++each) co_await attempt(&restorer::clear, each->second);
+    const auto inside_out = boost::adaptors::reverse(planned);
+    for (const auto& each : inside_out) co_await attempt(&restorer::clear, each.second);
     for (const auto& each : planned) co_await attempt(&restorer::make, each.second);
     // Last, and from the inside out, since a folder's mode may shut us out.
-    for (auto each = planned.rbegin(); each != planned.rend(); ++each)
-        co_await attempt(&restorer::set_mode, each->second);
+    for (const auto& each : inside_out) co_await attempt(&restorer::set_mode, each.second);
 
     if (shortage_) throw error(*shortage_);
     const auto was_given_up = [this](const std::string& path) {

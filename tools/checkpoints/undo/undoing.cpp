@@ -49,6 +49,7 @@ public:
             report.takes_doubtful = agreed != nullptr && agreed->takes_doubtful;
             co_await making.take_back(claims_to_take_back());
             if (agreed != nullptr) making.keep_to(*agreed);
+            if (agreed != nullptr && !agreed->takes_doubtful) spared_ = agreed->doubtful;
         }
         planned_ = co_await making.conclude();
     }
@@ -140,10 +141,13 @@ private:
         std::erase_if(files, is_build_cache);
         std::vector<std::string> staying = report.unsaved;
         for (const auto& [path, why] : report.left) staying.push_back(path);
-        const bool is_redo = report.steps.size() == 1 && report.steps.front().is_undo;
+        for (const auto& [path, why] : spared_) staying.push_back(path);
         // The count keeps two undos of the same files from reading as one piece of news.
         const auto count = std::ranges::count_if(steps, &step_outline::is_undo) + 1;
-        std::string told = is_redo ? "The user took back their last undo" : "The user undid your changes to files";
+        // After a redo, only the files can say whether the work is there.
+        std::string told = std::ranges::all_of(report.steps, &undo_step::is_undo)
+                               ? "The user has used undo again, so your work may or may not be there"
+                               : "The user undid your changes to files";
         if (!turns.empty()) told += fmt::format(" for \"{}\"", fmt::join(turns, "\", \""));
         told += fmt::format(" (undo number {}).", count);
         if (!staying.empty()) told += fmt::format(" These were not taken back: {}.", listed(std::move(staying), 20));
@@ -210,6 +214,7 @@ private:
     live_tree tree_;
     kept_files kept_;
     operations planned_;
+    std::map<std::string, undo_doubt> spared_;
     std::vector<change> meant_;  ///< All of the undo, as the log has it.
 };
 
