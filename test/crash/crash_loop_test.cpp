@@ -3,7 +3,9 @@
 #include "store/records/job_store.hpp"
 #include "test/apps/cli/served_program.hpp"
 #include "test/support/processes.hpp"
+#include "test/support/tree.hpp"
 
+#include <whilst/tools/checkpoints.hpp>
 #include <whilst/tools/subagent.hpp>
 #include <whilst/workspace.hpp>
 
@@ -46,7 +48,7 @@ struct tally {
 class crashing_conversation {
 public:
     crashing_conversation(std::mt19937& chance, tally& totals) : chance_(chance), totals_(totals) {
-        place_.write("work/.keep");
+        run_bash(place_.path(), "git init -q work");
         server_.answer_first = answer_subagent;
     }
 
@@ -125,6 +127,17 @@ public:
         }
         REQUIRE(told.empty());
         for (const auto& id : ran) REQUIRE_MESSAGE(id.starts_with('f'), id, " ran with no record");
+    }
+
+    /// Every command added to one file, so a single change that is in no step would keep that from going.
+    void undo_everything() {
+        supervisor jobs(events_.executor(), {.storage = where()});
+        const tools::checkpoints saved(where(), nullptr);
+        tools::undo_plan plan = events_.run(saved.plan_undo(jobs, {.steps = 1000}));
+        plan.takes_doubtful = true;
+        events_.run(saved.undo(jobs, plan));
+        events_.run(jobs.async_close());
+        REQUIRE_FALSE(place_.has("work/runs"));
     }
 
 private:
@@ -352,6 +365,7 @@ TEST_CASE("killed at any moment, no end or message is lost or doubled, no comman
         for (int i = 0; i < kills_per_conversation; ++i) conversation.live_until_killed();
         conversation.live_to_the_end();
         conversation.check();
+        conversation.undo_everything();
     }
     CHECK(totals.ends[job_status::completed] + totals.ends[job_status::failed] > 0);
     CHECK(totals.messages_in_flight > 0);

@@ -279,8 +279,11 @@ private:
     }
 
     void end_work(const scan& now) {
-        // An earlier process may have started some.
-        for (const job_record& job : jobs_.running()) running_.insert(job.id());
+        // An earlier process may have started some, and been killed before it could say so.
+        for (const job_record& job : jobs_.running()) {
+            if (running_.insert(job.id()).second)
+                log_.append(job_began{unix_time(), job.id(), job.handle, job.spec.service});
+        }
         log_.append(work_ended{unix_time(), now.taken, !running_.empty()});
         state_ = running_.empty() ? state::idle : state::following_jobs;
         for (const std::string& name : now.repositories) {

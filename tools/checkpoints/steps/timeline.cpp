@@ -68,7 +68,7 @@ void timeline::apply(const file_written& entry) {
 }
 
 void timeline::apply(const job_began& entry) {
-    if (!steps.empty()) jobs.push_back({entry, steps.size() - 1});
+    if (!steps.empty() && job_ids_.insert(entry.id).second) jobs.push_back({entry, steps.size() - 1});
 }
 
 void timeline::apply(const work_ended& entry) {

@@ -83,6 +83,7 @@ private:
 
     std::size_t entries_ = 0;
     std::size_t ended_jobs_ = 0;
+    std::set<std::string> job_ids_;       ///< Each process that follows a job names it again.
     std::optional<step_outline> coming_;  ///< A turn that has yet to change anything.
     std::string last_prompt_;
 };

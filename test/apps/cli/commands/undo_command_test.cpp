@@ -121,6 +121,13 @@ TEST_CASE_FIXTURE(program_in_repository, "a detached job's changes are undone on
     will_run("until [ -e .git/go ]; do sleep 0.02; done; rm a", true);
     will_say("begun");
     REQUIRE(run({"run", "--yes", "--detach", "Go."}) == 0);
+    SUBCASE("as it was noted") {}
+    SUBCASE("if a kill kept it from being noted") {
+        sh("sed -i '/\"type\":\"job\"/d' " + records().records_folder().parent_path().native() + "/undo/steps/*");
+        will_run("true");
+        will_say("again");
+        REQUIRE(run({"run", "--yes", "--detach", "-c", "More."}) == 0);
+    }
     CHECK((run({"undo", "--yes"}) == 1 && contains(err(), "bg_0001")));
     sh("touch .git/go");
     REQUIRE(run({"jobs", "wait", "bg_0001"}) == 0);
