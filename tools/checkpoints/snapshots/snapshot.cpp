@@ -1,5 +1,7 @@
 #include "tools/checkpoints/snapshots/snapshot.hpp"
 
+#include <algorithm>
+
 namespace whilst::tools::checkpointing {
 namespace {
 

@@ -19,16 +19,16 @@ constexpr std::array<std::string_view, std::variant_size_v<log_entry>> entry_typ
 std::string lines_of(std::span<const log_entry> entries) {
     std::string lines;
     for (const log_entry& one : entries) {
-        json::object stored{{"type", entry_types[one.index()]}, {"format", log_format}};
+        boost::json::object stored{{"type", entry_types[one.index()]}, {"format", log_format}};
         std::visit([&stored](const auto& fields) { store::add_fields(stored, fields); }, one);
-        lines += json::serialize(stored) + '\n';
+        lines += boost::json::serialize(stored) + '\n';
     }
     return lines;
 }
 
 log_entry parse_entry(std::string_view line) {
     try {
-        const json::object stored = store::parse_object(line);
+        const boost::json::object stored = store::parse_object(line);
         store::check_format(stored, log_format);
         const auto* type = std::ranges::find(entry_types, store::field<std::string>(stored, "type"));
         if (type == entry_types.end()) return line_damaged{};
