@@ -1,9 +1,7 @@
 #include "runtime/git/repository.hpp"
-#include "store/base/ids.hpp"
 #include "tools/checkpoints/format_1.hpp"
 #include "tools/checkpoints/patch.hpp"
 #include "tools/checkpoints/recorder.hpp"
-#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/steps/step_reader.hpp"
 #include "tools/checkpoints/undo/undoing.hpp"
 
@@ -45,10 +43,6 @@ awaitable<std::string> write_undo_news(const agent_options& /*options*/, supervi
 
 }  // namespace
 }  // namespace checkpointing
-
-bool is_build_cache(std::string_view path) {
-    return !checkpointing::built_part(path, false).empty();
-}
 
 checkpoints::checkpoints(const storage& /*place*/, std::shared_ptr<confinement> sandbox)
     : sandbox_(std::move(sandbox)) {}

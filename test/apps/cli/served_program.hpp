@@ -78,6 +78,13 @@ struct served_program : program {
         events.until([&] { return contains(screen() + err(), text); });
     }
 
+    /// Types, and waits for `text` to be drawn after that.
+    void type_until(std::string_view keys, std::string_view text) {
+        const auto from = screen().size();
+        type(keys);
+        events.until([&] { return screen().find(text, from) != std::string::npos; });
+    }
+
     void until_requests(std::size_t count) {
         events.until([&] { return server.requests.size() >= count; });
     }

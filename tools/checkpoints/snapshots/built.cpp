@@ -2,6 +2,8 @@
 
 #include "store/base/strings.hpp"
 
+#include <whilst/tools/checkpoints.hpp>
+
 #include <algorithm>
 #include <array>
 
@@ -33,3 +35,7 @@ std::string_view built_part(std::string_view path, bool is_ignored) {
 }
 
 }  // namespace whilst::tools::checkpointing
+
+bool whilst::tools::is_build_cache(std::string_view path) {
+    return !checkpointing::built_part(path, false).empty();
+}

@@ -152,8 +152,7 @@ private:
             throw error(errc::storage_error, "the workspace has over 500,000 files that git does not ignore");
 
         std::string path = absolute(folder.path);
-        const std::filesystem::path here =
-            folder.path.empty() ? root_.substr(0, root_.size() - 1) : path.substr(0, path.size() - 1);
+        const std::filesystem::path here = path.substr(0, path.size() - 1);
         const files::ignore_scope scope = co_await folder.outer.enter(here);
         const std::size_t prefix = path.size();
         const int number = opened->stream.number();

@@ -131,7 +131,7 @@ bool is_movable(const entry& facts) {
 /// The removal of a whole folder such as `build` is a loss all the same, since it may have held more than products.
 bool is_left_to_build(const change& one) {
     const coverage covered = (one.from.exists() ? one.from : one.to).covered;
-    if (!built_part(one.path, false).empty()) return true;
+    if (is_build_cache(one.path)) return true;
     if (covered != coverage::ignored && covered != coverage::inside) return false;
     const std::string_view part = built_part(one.path, true);
     return !part.empty() && (part != one.path || !one.from.is_folder() || one.to.is_folder());

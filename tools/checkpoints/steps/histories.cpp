@@ -42,13 +42,14 @@ awaitable<const history*> histories::of(std::string conversation) {
 }
 
 awaitable<std::vector<const history*>> histories::all() {
+    if (all_) co_return *all_;
     std::vector<const history*> found;
     const auto ids = step_log::list(*place().files, place().state_folder());
     for (const std::string& id : ids) {
         const history* one = co_await of(id);
         found.push_back(one);
     }
-    co_return found;
+    co_return all_.emplace(std::move(found));
 }
 
 awaitable<std::vector<const history*>> histories::all_in_tree() {

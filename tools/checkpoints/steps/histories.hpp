@@ -58,6 +58,7 @@ private:
     std::string locked_;
     pacer pace_;
     std::map<std::string, history> loaded_;
+    std::optional<std::vector<const history*>> all_;
     std::optional<std::vector<const history*>> in_tree_;
     std::map<std::string, std::optional<std::int64_t>> job_ends_;
     std::optional<snapshot> now_;

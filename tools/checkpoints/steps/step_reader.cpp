@@ -1,7 +1,5 @@
 #include "tools/checkpoints/steps/step_reader.hpp"
 
-#include "tools/checkpoints/snapshots/built.hpp"
-
 #include <fmt/format.h>
 
 namespace whilst::tools::checkpointing {
@@ -15,7 +13,7 @@ std::vector<std::string> files_among(const std::vector<claim>& claims, bool is_u
     std::set<std::string> files;
     for (const claim& one : claims) {
         // A build makes its caches, so one that has gone was removed on purpose.
-        const bool counts = is_undo || !one.to.exists() || built_part(one.path, false).empty();
+        const bool counts = is_undo || !one.to.exists() || !is_build_cache(one.path);
         if (one.can_be_undone() && counts && !is_same(one.from, one.to) && !is_implied(one, paths))
             files.insert(shown_path(one));
     }

@@ -66,7 +66,7 @@ void planner::take_back_path(const entry& now, std::span<const claim> newest_fir
         if (one.obstacle || !is_same(made.to, one.to)) {
             const auto otherwise =
                 is_same(now, made.to) ? undo_obstacle::changed_since : undo_obstacle::changed_between;
-            if (built_part(one.path, false).empty()) report_.left[shown_path(one)] = one.obstacle.value_or(otherwise);
+            if (!is_build_cache(one.path)) report_.left[shown_path(one)] = one.obstacle.value_or(otherwise);
             pass_over(one.path, one.from);
             break;
         }
@@ -166,8 +166,7 @@ void planner::drop_if_not_emptied(operations::iterator folder) {
     if (failure && failure->code() != errc::file_error) throw error(*failure);
     if (is_emptied) return;
     operations_.erase(folder);
-    const bool is_explained =
-        !one.to.exists() && (has_any_inside(passed_over_, one.path) || !built_part(one.path, false).empty());
+    const bool is_explained = !one.to.exists() && (has_any_inside(passed_over_, one.path) || is_build_cache(one.path));
     if (!is_explained) report_.left[shown_path(one)] = undo_obstacle::in_the_way;
     pass_over(one.path, one.to);
 }

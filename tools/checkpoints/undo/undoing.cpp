@@ -2,7 +2,6 @@
 
 #include "runtime/linux/system.hpp"
 #include "store/base/strings.hpp"
-#include "tools/checkpoints/snapshots/built.hpp"
 #include "tools/checkpoints/steps/listed.hpp"
 #include "tools/checkpoints/steps/step_reader.hpp"
 #include "tools/checkpoints/undo/draft.hpp"

@@ -25,13 +25,6 @@ struct program_in_repository : served_program {
         more.insert(more.begin(), {"run", "--yes"});
         REQUIRE_MESSAGE(run(more) == 0, err());
     }
-
-    /// Types, and waits for `text` to be drawn after that.
-    void type_until(std::string_view keys, std::string_view text) {
-        const auto from = screen().size();
-        type(keys);
-        events.until([&] { return screen().find(text, from) != std::string::npos; });
-    }
 };
 
 /// The large file is told by its size and its start.

@@ -18,13 +18,6 @@ struct conversing_program : second_terminal {
         until_shown("or /help");
     }
 
-    /// Types, and waits for `text` to be drawn after that.
-    void type_until(std::string_view keys, std::string_view text) {
-        const auto from = screen().size();
-        type(keys);
-        events.until([&] { return screen().find(text, from) != std::string::npos; });
-    }
-
     void open_with_job() {
         will_run(gated_job, true);
         will_say("it has begun");
